@@ -1,0 +1,1 @@
+"""The OpenHarness daemon: the session catalog, the Builder and the Runner."""
