@@ -1,0 +1,71 @@
+"""`ohctl`: finds the command, runs it, and turns a failure into one line and an exit code."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from openharness_client import commands
+from openharness_client.errors import InvalidParams, MethodNotFound, OpenHarnessError
+from openharness_client.output import harmless
+from openharness_client.version import VERSION
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+
+FAILURE, MISUSE, INTERRUPTED = 1, 2, 130
+
+
+def main(argv: list[str] | None = None) -> int:
+    try:
+        code = _run(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes again at exit, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except (OpenHarnessError, OSError) as error:
+        print(f"ohctl: {harmless(str(error), keep_newlines=True)}", file=sys.stderr)
+        return MISUSE if isinstance(error, InvalidParams | MethodNotFound) else FAILURE
+    return code
+
+
+def _run(argv: list[str]) -> int:
+    command = commands.load(argv[0]) if argv else None
+    if command is None:
+        parser = build_parser()
+        parser.parse_args(argv)
+        parser.print_help()
+        return 0
+    from openharness_client.parser import Parser
+
+    parser = Parser(prog=f"ohctl {argv[0]}", description=command.SUMMARY, example=command.EXAMPLE)
+    command.configure(parser)
+    return command.run(parser.parse_args(argv[1:]))
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """The whole tree of commands, for help, completion and the reference."""
+    from openharness_client.parser import Parser
+
+    parser = Parser(
+        prog="ohctl",
+        description="Find your agents' sessions, and build and run teams of agents.",
+        example="ohctl sessions --project .",
+    )
+    parser.add_argument("--version", action="version", version=f"ohctl {VERSION}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command_name")
+    for name, command in commands.load_all().items():
+        command.configure(
+            subparsers.add_parser(
+                name, help=command.SUMMARY, description=command.SUMMARY, example=command.EXAMPLE
+            )
+        )
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main())

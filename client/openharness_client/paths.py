@@ -1,0 +1,60 @@
+"""Where the daemon keeps its files, as both sides see it."""
+
+import os
+import sys
+
+SOCKET_NAME = "daemon.sock"
+LOCK_NAME = "daemon.lock"
+LOG_NAME = "daemon.log"
+# sun_path holds 104 bytes on macOS and 108 on Linux, with the closing NUL.
+LONGEST_SOCKET_PATH = 103
+
+
+def state_dir() -> str:
+    """The state directory. Mirrors platformdirs, whose import would double a query's time."""
+    if chosen := os.environ.get("OPENHARNESS_HOME"):
+        return absolute(chosen)
+    base = os.environ.get("XDG_STATE_HOME", "").strip()
+    if not os.path.isabs(base):
+        base = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/state"
+    return absolute(os.path.join(base, "openharness"))
+
+
+def absolute(path: "str | os.PathLike[str]") -> str:
+    """A path as a person typed it, made absolute. It need not exist."""
+    expanded = os.path.expanduser(path)
+    if os.path.isabs(expanded):
+        return os.path.normpath(expanded)
+    return os.path.normpath(os.path.join(_working_directory(), expanded))
+
+
+def _working_directory() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        # The directory was deleted under the shell, which still knows its name.
+        if named := os.environ.get("PWD"):
+            return named
+        raise FileNotFoundError("the current directory no longer exists; name a path") from None
+
+
+def socket_path(state: str) -> str:
+    """The address to connect to. Where the usual one is too long, it is a link to a short one."""
+    usual = os.path.join(state, SOCKET_NAME)
+    if len(os.fsencode(usual)) <= LONGEST_SOCKET_PATH:
+        return usual
+    short = os.readlink(usual) if os.path.islink(usual) else os.path.realpath(usual, strict=True)
+    # After a reboot, someone else could have made a directory of that name in /tmp.
+    if os.lstat(os.path.dirname(short)).st_uid != os.geteuid():
+        raise FileNotFoundError(short)
+    return short
+
+
+def recorded_daemon(state: str) -> tuple[int, str] | None:
+    """The pid and version of the daemon that last took the lock. It may have died since."""
+    try:
+        with open(os.path.join(state, LOCK_NAME), "rb") as lock:
+            pid, version = lock.read(100).split()
+        return int(pid), version.decode()
+    except (OSError, ValueError):
+        return None

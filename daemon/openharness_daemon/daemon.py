@@ -1,0 +1,26 @@
+"""The parts of a running daemon, put together."""
+
+from pathlib import Path
+
+from openharness_daemon.catalog import Catalog
+from openharness_daemon.endpoint import Endpoint
+from openharness_daemon.userdata import UserData
+
+
+class Daemon:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self.state_dir = Path(endpoint.state_dir)
+        self.userdata = UserData(self.state_dir)
+        self.catalog = Catalog(self.state_dir, self.userdata)
+
+    def start(self) -> None:
+        self.catalog.start()
+
+    def running_jobs(self) -> list[str]:
+        """The ids of the jobs that stopping the daemon would interrupt."""
+        return []
+
+    def close(self) -> None:
+        self.catalog.close()
+        self.userdata.close()

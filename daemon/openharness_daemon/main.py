@@ -1,0 +1,85 @@
+"""`openharnessd`: takes the lock, opens the socket, and only then loads the rest."""
+
+import argparse
+import os
+import sys
+import time
+
+from openharness_client import launch, paths
+from openharness_client.errors import OpenHarnessError
+from openharness_client.version import VERSION
+from openharness_daemon.endpoint import Endpoint
+
+JOB_POLL_SECONDS = 5.0
+
+
+def main() -> int:
+    args = _parser().parse_args()
+    state_dir = _state_dir()
+    endpoint = Endpoint(state_dir)
+    try:
+        while not endpoint.claim():
+            if not args.replace:
+                print(f"openharnessd: already running for {state_dir}", file=sys.stderr)
+                return 0  # a service manager would restart a failure for ever
+            _stop_the_other(state_dir)
+        endpoint.listen()
+        if args.detach:
+            _detach()
+        endpoint.record_owner()
+    except OSError as error:
+        print(f"openharnessd: cannot use {state_dir}: {error.strerror or error}", file=sys.stderr)
+        return 1
+    os.chdir("/")
+
+    from openharness_daemon.service import serve
+
+    return serve(endpoint)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="openharnessd",
+        description="The OpenHarness daemon. Any client starts it, so you rarely run it yourself.",
+    )
+    parser.add_argument("--version", action="version", version=f"openharnessd {VERSION}")
+    parser.add_argument("--detach", action="store_true", help="return once the socket listens")
+    parser.add_argument(
+        "--replace",
+        action="store_true",
+        help="take over from a running daemon, once it has no running job",
+    )
+    return parser
+
+
+def _state_dir() -> str:
+    if chosen := os.environ.get("OPENHARNESS_HOME"):
+        return paths.absolute(chosen)
+    import platformdirs
+
+    return platformdirs.user_state_dir("openharness")
+
+
+def _stop_the_other(state_dir: str) -> None:
+    from openharness_daemon.notify import notify_ready
+
+    try:
+        launch.stop(state_dir)
+    except OpenHarnessError:
+        notify_ready()  # the other one serves meanwhile, and a job outlasts any start timeout
+        time.sleep(JOB_POLL_SECONDS)
+
+
+def _detach() -> None:
+    """Leave the starter's process tree, so that whatever ends that tree spares the daemon."""
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nowhere, stream)
+    os.close(nowhere)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""The socket: JSON-RPC 2.0, one value per line."""

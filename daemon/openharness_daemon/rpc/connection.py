@@ -1,0 +1,111 @@
+"""One client, served by a thread of its own, so that it can hold up nobody else."""
+
+import contextlib
+import socket
+import threading
+from collections.abc import Callable, Iterable
+
+from openharness_client.errors import InvalidRequest, OpenHarnessError
+from openharness_daemon.daemon import Daemon
+from openharness_daemon.errors import Cancelled
+from openharness_daemon.rpc import dispatch
+from openharness_daemon.rpc.framing import LONGEST_REQUEST, Framer
+
+RECEIVE_BYTES = 1 << 16
+# A client that is still on the same refused line after this much is sent away.
+MOST_DISCARDED = 16 * LONGEST_REQUEST
+# Requests longer than one read share this many places, which bounds their memory in all.
+LARGE_REQUEST_PLACES = 12
+
+_large_requests = threading.BoundedSemaphore(LARGE_REQUEST_PLACES)
+
+
+class Connection:
+    def __init__(self, client: socket.socket, daemon: Daemon, stop: Callable[[], None]) -> None:
+        self.daemon = daemon
+        self.stop_daemon = stop
+        self._client = client
+        self._framer = Framer()
+        self._writing = threading.RLock()
+        self._after_reply: list[Callable[[], None]] = []
+        self._background: list[threading.Thread] = []
+        self._has_large_place = False
+
+    def serve(self) -> None:
+        with self._client:
+            try:
+                with contextlib.suppress(OSError, Cancelled):
+                    self._answer_requests()
+            finally:
+                self._leave_large_place()
+            # A client that has closed only its sending side, as socat does, still listens.
+            for thread in self._background:
+                thread.join()
+
+    def cancelled(self) -> bool:
+        try:
+            self._client.send(b"", socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return False
+        except OSError:
+            return True
+        return False
+
+    def notify(self, method: str, params: object) -> None:
+        notification = {"jsonrpc": "2.0", "method": method, "params": params}
+        self._send([dispatch.encode(notification) + b"\n"])
+
+    def after_reply(self, action: Callable[[], None]) -> None:
+        self._after_reply.append(action)
+
+    def keep_open(self, work: Callable[[], None]) -> None:
+        def run() -> None:
+            with contextlib.suppress(OSError, Cancelled):
+                work()
+
+        thread = threading.Thread(target=run, daemon=True)
+        self._background.append(thread)
+        self.after_reply(thread.start)
+
+    def _answer_requests(self) -> None:
+        while data := self._client.recv(RECEIVE_BYTES):
+            for line in self._framer.feed(data):
+                if line is None:
+                    self._refuse(InvalidRequest(f"a request may be {LONGEST_REQUEST >> 20} MiB"))
+                else:
+                    self._answer(line)
+            if self._framer.discarded > MOST_DISCARDED:
+                return
+            self._account_for_partial_line()
+        if last := self._framer.finish():
+            self._answer(last)
+
+    def _answer(self, line: bytes) -> None:
+        try:
+            self._send(dispatch.answer(line, self))
+        finally:
+            while self._after_reply:
+                self._after_reply.pop(0)()
+
+    def _send(self, pieces: Iterable[bytes]) -> None:
+        with contextlib.ExitStack() as whole_line:
+            for piece in pieces:
+                whole_line.enter_context(self._writing)
+                self._client.sendall(piece)
+
+    def _refuse(self, error: OpenHarnessError) -> None:
+        self._send([dispatch.refusal(error)])
+
+    def _account_for_partial_line(self) -> None:
+        if self._framer.held <= RECEIVE_BYTES:
+            self._leave_large_place()
+        elif not self._has_large_place:
+            self._has_large_place = _large_requests.acquire(timeout=1)
+            if not self._has_large_place:
+                self._framer.refuse()
+                self._refuse(OpenHarnessError("too many large requests at once; try again"))
+
+    def _leave_large_place(self) -> None:
+        if self._has_large_place:
+            self._has_large_place = False
+            _large_requests.release()

@@ -1,0 +1,1 @@
+"""One module per namespace, found by its name and imported on first use."""

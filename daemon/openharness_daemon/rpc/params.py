@@ -1,0 +1,78 @@
+"""The bases of every method's models, and the types that several methods share."""
+
+import os
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from openharness_daemon.agents import find_agent
+from openharness_daemon.errors import InvalidParams
+
+LONGEST_PATH = 4096
+LARGEST_COUNT = 2**31 - 1
+MOST_ERRORS_SHOWN = 5
+
+
+class Params(BaseModel):
+    """snake_case here, camelCase on the socket. A field's docstring is its description."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        extra="forbid",
+        strict=True,
+        defer_build=True,
+        use_attribute_docstrings=True,
+    )
+
+    @classmethod
+    def from_request(cls, given: dict[str, Any]) -> Self:
+        """Validate a request's parameters. A null stands for one that was left out."""
+        allowed = _names(cls)
+        for name in given:
+            if name not in allowed:
+                choices = ", ".join(allowed) or "none"
+                raise InvalidParams(f"unknown parameter {name[:80]!r}; allowed: {choices}")
+        try:
+            return cls.model_validate({k: v for k, v in given.items() if v is not None})
+        except ValidationError as error:
+            raise InvalidParams(_describe(error)) from None
+
+
+class Result(BaseModel):
+    """snake_case here, camelCase on the socket."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        defer_build=True,
+        use_attribute_docstrings=True,
+    )
+
+
+def _names(model: type[BaseModel]) -> list[str]:
+    return [field.alias or to_camel(name) for name, field in model.model_fields.items()]
+
+
+def _describe(error: ValidationError) -> str:
+    problems = []
+    for problem in error.errors(include_url=False, include_input=False)[:MOST_ERRORS_SHOWN]:
+        place = ".".join(str(step)[:80] for step in problem["loc"])
+        message = problem["msg"].removeprefix("Value error, ")
+        problems.append(f"{place}: {message}" if place else message)
+    return "; ".join(problems)
+
+
+def _absolute(path: str) -> str:
+    if "\0" in path:
+        raise ValueError("a path cannot hold a NUL character")
+    expanded = os.path.expanduser(path)
+    if not os.path.isabs(expanded):
+        raise ValueError(f"{path[:80]!r} is not an absolute path")
+    return "/" + os.path.normpath(expanded).lstrip("/")
+
+
+AbsolutePath = Annotated[str, Field(max_length=LONGEST_PATH), AfterValidator(_absolute)]
+AgentName = Annotated[str, AfterValidator(lambda name: find_agent(name).name)]
+Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT)]

@@ -1,0 +1,104 @@
+"""Accepts connections from the daemon's own user."""
+
+import contextlib
+import logging
+import os
+import resource
+import select
+import signal
+import socket
+import struct
+import sys
+import threading
+
+from openharness_daemon.daemon import Daemon
+from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.rpc.connection import Connection
+from openharness_daemon.rpc.dispatch import refusal
+
+MOST_CONNECTIONS = 512
+OPEN_FILES_WANTED = 4 * MOST_CONNECTIONS
+HOUSEKEEPING_SECONDS = 2.0
+ACCEPT_PAUSE_SECONDS = 0.1
+
+log = logging.getLogger(__name__)
+
+
+class Server:
+    def __init__(self, daemon: Daemon, stopping: threading.Event) -> None:
+        self._daemon = daemon
+        self._endpoint = daemon.endpoint
+        self._stopping = stopping
+        self._places = threading.BoundedSemaphore(MOST_CONNECTIONS)
+        self._woken, self._wake = socket.socketpair()
+
+    def run(self) -> None:
+        """Serve until a signal or a client asks to stop."""
+        _allow_enough_files()
+        self._wake.setblocking(False)
+        signal.set_wakeup_fd(self._wake.fileno())
+        while not self._stopping.is_set():
+            listener = self._endpoint.listener
+            ready, _, _ = select.select([listener, self._woken], [], [], HOUSEKEEPING_SECONDS)
+            if listener in ready:
+                self._accept()
+            if self._woken in ready:
+                self._woken.recv(1024)
+            self._keep_reachable()
+
+    def _stop(self) -> None:
+        self._stopping.set()
+        self._wake.send(b"\0")
+
+    def _accept(self) -> None:
+        try:
+            client, _ = self._endpoint.listener.accept()
+        except OSError as error:
+            log.warning("cannot accept a connection: %s", error)
+            self._stopping.wait(ACCEPT_PAUSE_SECONDS)
+            return
+        if _peer_uid(client) != os.geteuid():
+            _turn_away(client, "this daemon serves only the user who started it")
+        elif not self._places.acquire(blocking=False):
+            _turn_away(client, f"the daemon already serves {MOST_CONNECTIONS} connections")
+        else:
+            threading.Thread(target=self._serve, args=(client,), daemon=True).start()
+
+    def _serve(self, client: socket.socket) -> None:
+        try:
+            Connection(client, self._daemon, self._stop).serve()
+        finally:
+            self._places.release()
+
+    def _keep_reachable(self) -> None:
+        if not self._endpoint.holds_lock():
+            log.warning("the lock file is gone; stopping")
+            self._stopping.set()
+        elif not self._endpoint.is_reachable():
+            log.warning("the socket was deleted; making it again")
+            self._endpoint.listener.close()
+            self._endpoint.listen()
+
+
+def _peer_uid(client: socket.socket) -> int | None:
+    """The uid is the second field of both Linux's `ucred` and macOS's `xucred`."""
+    try:
+        if sys.platform == "linux":
+            credentials = client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        else:
+            credentials = client.getsockopt(0, socket.LOCAL_PEERCRED, 76)
+    except OSError:
+        return None
+    return int(struct.unpack_from("2I", credentials)[1])
+
+
+def _turn_away(client: socket.socket, reason: str) -> None:
+    with client, contextlib.suppress(OSError):
+        client.send(refusal(OpenHarnessError(reason)), socket.MSG_DONTWAIT)
+
+
+def _allow_enough_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES_WANTED:
+        wanted = OPEN_FILES_WANTED if hard < 0 else min(OPEN_FILES_WANTED, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,127 @@
+"""A throwaway home in which the installed commands run, with nothing of the real one."""
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from openharness_client import launch, paths
+from openharness_client.connection import Connection
+
+BIN = Path(sys.executable).parent
+PATIENCE_SECONDS = 120
+
+
+def wait_until(condition, seconds=60):
+    """Poll until the condition gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
+        time.sleep(0.02)
+    return value
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Sandbox:
+    def __init__(self, home, commands=BIN):
+        self.home = Path(home).resolve()
+        self.home.mkdir(parents=True, exist_ok=True)
+        git = Path(shutil.which("git")).parent
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": os.pathsep.join(dict.fromkeys([str(commands), str(git), "/usr/bin", "/bin"])),
+            "LANG": "C.UTF-8",
+            "TERM": "xterm-256color",
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+
+    @property
+    def state_dir(self):
+        usual = "Library/Application Support" if sys.platform == "darwin" else ".local/state"
+        return Path(self.env.get("OPENHARNESS_HOME") or self.home / usual / "openharness")
+
+    def run(self, *argv, cwd=None, env=None, input=None, check=True):
+        """Run a command, with `env` on top of the sandbox's environment."""
+        done = subprocess.run(
+            [str(word) for word in argv],
+            cwd=cwd or self.home,
+            env={**self.env, **{name: str(value) for name, value in (env or {}).items()}},
+            input=input or "",
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECONDS,
+        )
+        assert not check or done.returncode == 0, f"{argv}: {done.stdout}\n{done.stderr}"
+        return done
+
+    def ohctl(self, *args, **options):
+        return self.run("ohctl", *args, **options)
+
+    def json(self, *args, **options):
+        return json.loads(self.ohctl(*args, "--json", **options).stdout)
+
+    def start_daemon(self):
+        if not launch.is_running(str(self.state_dir)):
+            self.ohctl("daemon", "start")
+
+    def call(self, method, /, **params):
+        """Call a method over the socket. Raises the client's errors."""
+        self.start_daemon()
+        sent = json.loads(json.dumps(params, default=os.fspath))
+        with contextlib.closing(Connection(str(self.state_dir))) as connection:
+            return connection.request(method, sent)
+
+    def connect(self):
+        """A plain socket to the daemon."""
+        self.start_daemon()
+        client = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+        client.connect(paths.socket_path(str(self.state_dir)))
+        client.settimeout(PATIENCE_SECONDS)
+        return client
+
+    def daemon_pid(self):
+        """The pid of this sandbox's daemon, or None."""
+        state = str(self.state_dir)
+        return paths.recorded_daemon(state)[0] if launch.is_running(state) else None
+
+    def kill_daemon(self):
+        if pid := self.daemon_pid():
+            psutil.Process(pid).kill()
+            wait_until(lambda: is_gone(pid) and self.daemon_pid() != pid)
+
+    def git(self, cwd, *args):
+        identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+        return self.run("git", *identity, *args, cwd=cwd).stdout.strip()
+
+    def folder(self, name):
+        path = self.home / "work" / name
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def repo(self, name):
+        """A repository under ~/work with one commit of a README.md."""
+        path = self.folder(name)
+        (path / "README.md").write_text(f"# {name}\n")
+        self.git(path, "init", "-q", "-b", "main")
+        self.git(path, "add", ".")
+        self.git(path, "commit", "-q", "-m", "Start")
+        return path
+
+    def close(self):
+        try:
+            launch.stop(str(self.state_dir), force=True)
+        finally:
+            self.kill_daemon()
