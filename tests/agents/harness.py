@@ -28,6 +28,8 @@ MAY_EDIT = {
 CODEX_SETTINGS = """\
 model_provider = "mock"
 check_for_update_on_startup = false
+# Codex gives a server one second to start, which a loaded machine can miss.
+mcp_optional_startup_grace_ms = 30000
 
 [analytics]
 enabled = false

@@ -1,0 +1,1 @@
+"""`init`, `uninstall` and `doctor`. Import nothing here: queries use `grants` and `service`."""
