@@ -1,0 +1,200 @@
+"""Cuts a session file into JSON records, in bounded memory, whatever the file holds."""
+
+import contextlib
+import io
+import itertools
+import json
+import os
+import re
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import orjson
+
+Record = dict[str, Any]
+Span = tuple[int, int, int]
+"""A record's line (from 1), byte offset and length, in the uncompressed file."""
+Found = tuple[Record, Span, bytes]
+
+BUFFER_BYTES = 1 << 16
+# Above the 20 MB of a line that holds an image. Parsing takes about four times as much.
+LONGEST_RECORD = 32 << 20
+# A record of nothing but `[],` would take thirty times its size.
+MOST_VALUES = 1_000_000
+# Transcripts compress 5 to 50 times.
+HIGHEST_COMPRESSION = 200
+UNSUSPICIOUS_BYTES = 64 << 20
+# No agent writes records this short, and each line costs time.
+SHORTEST_AVERAGE_LINE = 24
+LINES_BETWEEN_CHECKS = 1 << 16
+MOST_DAMAGED_LINES = 10_000
+SALVAGE_ATTEMPTS = 32
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Unreadable(Exception):
+    """The file is past a limit or no regular file. The message holds none of its text."""
+
+
+def format_of(path: str) -> str:
+    return "jsonl.zst" if path.endswith(".zst") else path.rpartition(".")[2]
+
+
+def open_regular(path: str) -> io.FileIO:
+    """Open without blocking, which a FIFO in a file's place would do for ever."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise Unreadable("not a regular file")
+    return io.FileIO(descriptor)
+
+
+def open_session(path: str) -> io.BufferedReader:
+    """The file's uncompressed bytes."""
+    file = open_regular(path)
+    return io.BufferedReader(_Decompressed(file) if path.endswith(".zst") else file, BUFFER_BYTES)
+
+
+class _Decompressed(io.RawIOBase):
+    def __init__(self, file: io.FileIO) -> None:
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+
+        self._file = file
+        self._stream = zstd.ZstdFile(file)
+        self._damage = (EOFError, zstd.ZstdError)
+        size = os.fstat(file.fileno()).st_size
+        self._limit = max(UNSUSPICIOUS_BYTES, size * HIGHEST_COMPRESSION)
+        self._given = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            count = self._stream.readinto1(buffer)
+        except self._damage:
+            if self._given:
+                return 0  # what came before the damage still counts
+            raise Unreadable("not a valid zstd file") from None
+        self._given += count
+        if self._given > self._limit:
+            raise Unreadable(f"expands to more than {HIGHEST_COMPRESSION} times its size")
+        return count
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+class Lines:
+    """The records of a JSON Lines stream, from a position that an earlier pass reached."""
+
+    def __init__(self, offset: int = 0, lines: int = 0, inside_long_line: bool = False) -> None:
+        self.offset = offset
+        self.lines = lines
+        self.inside_long_line = inside_long_line
+        self.damaged = 0
+        self.unfinished = b""
+        """A last line that has no end yet. The position stays before it."""
+
+    def read(
+        self, stream: io.BufferedReader, wanted: Callable[[bytes], bool] | None = None
+    ) -> Iterator[Found]:
+        """Yield the records of whole lines; with `wanted`, only of the lines that it accepts."""
+        if self.inside_long_line:
+            self._skip_line(stream)
+        while not self.inside_long_line and (raw := stream.readline(LONGEST_RECORD)):
+            offset, size = self.offset, len(raw)
+            if raw[-1] != 10:
+                if size < LONGEST_RECORD:
+                    self.unfinished = raw
+                    return
+                self.offset += size
+                self.damaged += 1
+                self._skip_line(stream)
+                continue
+            self.offset += size
+            self.lines += 1
+            if not self.lines % LINES_BETWEEN_CHECKS:
+                _refuse_flood(self.lines, self.offset)
+            if wanted and not wanted(raw):
+                continue
+            try:
+                record = orjson.loads(raw) if size < MOST_VALUES else None
+            except orjson.JSONDecodeError:
+                record = None
+            if type(record) is dict:
+                yield record, (self.lines, offset, size - 1), raw
+            elif found := _parse_with_care(raw, self.lines, offset):
+                yield found
+            elif not raw.isspace():
+                self._count_damage()
+
+    def last_record(self) -> Found | None:
+        """The unfinished line, if all that it lacks is its newline."""
+        if not self.unfinished.rstrip(b"\0\r\t ").endswith(b"}"):
+            return None
+        return _parse_with_care(self.unfinished, self.lines + 1, self.offset, attempts=1)
+
+    def _skip_line(self, stream: io.BufferedReader) -> None:
+        self.inside_long_line = True
+        while piece := stream.readline(BUFFER_BYTES):
+            self.offset += len(piece)
+            if piece[-1] == 10:
+                self.lines += 1
+                self.inside_long_line = False
+                return
+
+    def _count_damage(self) -> None:
+        self.damaged += 1
+        if self.damaged > MOST_DAMAGED_LINES:
+            raise Unreadable(f"more than {MOST_DAMAGED_LINES} lines are not JSON records")
+
+
+def _refuse_flood(lines: int, size: int) -> None:
+    if size < lines * SHORTEST_AVERAGE_LINE:
+        raise Unreadable("its lines are too short to be records")
+
+
+def has_too_many_values(raw: bytes) -> bool:
+    return len(raw) > MOST_VALUES and sum(map(raw.count, (b",", b"[", b"{"))) > MOST_VALUES
+
+
+def _parse_with_care(
+    raw: bytes, line: int, offset: int, attempts: int = SALVAGE_ATTEMPTS
+) -> Found | None:
+    """Find the record that ends a line, after a BOM, NULs, or half of an earlier record."""
+    if has_too_many_values(raw):
+        return None
+    raw = raw.rstrip(b"\0\r\n\t ")
+    openings = re.compile(rb'\{\s*"').finditer(raw, raw.rfind(b"\0") + 1)
+    for opening in itertools.islice(openings, attempts):
+        candidate = raw[opening.start() :]
+        if (record := parse_object(candidate)) is not None:
+            return record, (line, offset + opening.start(), len(candidate)), candidate
+    return None
+
+
+def parse_object(raw: bytes) -> Record | None:
+    """`json` takes what orjson refuses and agents write: half an emoji, NaN, invalid UTF-8."""
+    try:
+        value = orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        value = None
+        with contextlib.suppress(ValueError, RecursionError):
+            value = json.loads(raw.decode("utf-8-sig", "replace"))
+    return value if isinstance(value, dict) else None
+
+
+def clean(value: object, longest: int) -> str | None:
+    """A field's text, cut and free of lone surrogates; None if it is empty or no text."""
+    if not isinstance(value, str) or not value:
+        return None
+    text = value[:longest]
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
