@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from openharness_daemon.catalog import Catalog
+from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.endpoint import Endpoint
 from openharness_daemon.userdata import UserData
 

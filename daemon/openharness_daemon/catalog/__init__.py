@@ -1,5 +1,4 @@
-"""Which session belongs to which project."""
+"""Which session belongs to which project. `catalog.Catalog` is the way in.
 
-from openharness_daemon.catalog.catalog import Catalog
-
-__all__ = ["Catalog"]
+Workers import single modules of this package, so it imports nothing itself.
+"""

@@ -1,14 +1,194 @@
-from pathlib import Path
+"""The catalog's answers. Each one first passes the index's barrier, so none is stale."""
 
+import collections
+import itertools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from openharness_client import results
+from openharness_client.results import Session
+from openharness_daemon.catalog import outline, projects
+from openharness_daemon.catalog.health import Health, file_problems, health
+from openharness_daemon.catalog.history import History
+from openharness_daemon.catalog.index import Index, RootNames
+from openharness_daemon.catalog.present import pointer, timestamp
+from openharness_daemon.catalog.selection import Query, Selection, select
+from openharness_daemon.catalog.store import Row
+from openharness_daemon.catalog.subscription import Subscription
+from openharness_daemon.catalog.upkeep import Upkeep
+from openharness_daemon.errors import Ambiguous, NotFound
 from openharness_daemon.userdata import UserData
+
+CANDIDATES_SHOWN = 5
+
+Answer = TypeVar("Answer")
+Cancel = Callable[[], bool]
 
 
 class Catalog:
+    """Safe to use from any thread."""
+
     def __init__(self, state_dir: Path, userdata: UserData) -> None:
-        self.state_dir = state_dir
+        self.history = History(userdata)
+        self._index = Index(state_dir, self.history)
+        self._upkeep = Upkeep(self._index)
 
     def start(self) -> None:
-        pass
+        self._upkeep.start()
 
     def close(self) -> None:
-        pass
+        self._index.close()
+        self._upkeep.close()
+
+    def sessions(
+        self,
+        query: Query,
+        page: slice,
+        cancelled: Cancel,
+        *,
+        each_agent: bool = False,
+        display: bool = False,
+    ) -> list[Session]:
+        def pick(selection: Selection) -> list[tuple[Row, Session]]:
+            rows = list(itertools.islice(selection.rows(), page.start, page.stop))
+            if each_agent and page.stop and not page.start:
+                rows = selection.with_newest_of_each_agent(rows, page.stop)
+            return [(row, selection.presenter.session(row, display)) for row in rows]
+
+        return [_shown(row, session) for row, session in self._ask(query, cancelled, pick)]
+
+    def latest(self, query: Query, cancelled: Cancel) -> Session | None:
+        """The newest session; an archived one or a teammate's only if there is no other."""
+
+        def pick(selection: Selection) -> Session | None:
+            presenter, newest = selection.presenter, None
+            for row in selection.rows():
+                if not (row.archived or presenter.job_of(row)):
+                    return presenter.session(row)
+                newest = newest or row
+            return presenter.session(newest) if newest else None
+
+        return self._ask(query, cancelled, pick)
+
+    def get(
+        self, prefix: str, roots: RootNames, project: str | None, cancelled: Cancel
+    ) -> tuple[Session, list[results.Subagent]]:
+        """The session whose id is or starts with this, and its subagents."""
+
+        def pick(selection: Selection) -> tuple[Session, list[results.Subagent]]:
+            row = _only(prefix, selection)
+            children = selection.store.children(selection.presenter.roots, row.session_id)
+            return selection.presenter.session(row), [
+                {"sessionId": one.session_id, "path": one.path, "updatedAt": timestamp(one.updated)}
+                for one in children
+            ]
+
+        session, subagents = self._ask(Query(roots, project, everything=True), cancelled, pick)
+        if session["relation"] == "visited":
+            session["matchedProject"] = session["relation"] = None
+        return session, subagents
+
+    def search(
+        self, text: str, query: Query, page: slice, most: int, display: bool, cancelled: Cancel
+    ) -> list[results.SearchHit]:
+        from openharness_daemon.catalog.search import Target, search
+
+        selection, rows = self._ask(query, cancelled, lambda chosen: (chosen, list(chosen.rows())))
+        presenter = selection.presenter
+        targets = [Target(presenter.agent_of(row), row.path, row.size) for row in rows]
+        found = search(text, targets, page.stop or 0, most + 1, cancelled)[page]
+        sessions = self._index.locked(
+            lambda: [presenter.session(rows[index], display) for index, _ in found]
+        )
+        self._index.has_work.set()  # for the memory to be given back
+        return [
+            {
+                **session,
+                "matches": [pointer(span) for span in spans[:most]],
+                "moreMatches": len(spans) > most,
+            }
+            for session, (_, spans) in zip(sessions, found, strict=True)
+        ]
+
+    def subscribe(self, query: Query, cancelled: Cancel) -> Subscription:
+        return self._ask(query, cancelled, lambda chosen: Subscription(self._index, chosen))
+
+    def projects(self, roots: RootNames, cancelled: Cancel) -> list[results.Project]:
+        return self._ask(
+            Query(roots), cancelled, lambda chosen: projects.summarise(self._index, chosen)
+        )
+
+    def find(self, session_id: str, roots: RootNames) -> Session | None:
+        """The session with exactly this id."""
+
+        def pick(selection: Selection) -> Session | None:
+            row = selection.presenter.row_with_id(session_id)
+            return selection.presenter.session(row) if row else None
+
+        return self._ask(Query(roots), bool, pick)
+
+    def files_written(self, session_id: str, roots: RootNames) -> list[str]:
+        """The real paths that a session and its subagents edited."""
+
+        def pick(selection: Selection) -> list[str]:
+            row = selection.presenter.row_with_id(session_id)
+            return sorted(selection.edits_with_subagents(row)) if row else []
+
+        return self._ask(Query(roots), bool, pick)
+
+    def edit_counts(self, project: str, roots: RootNames = ()) -> dict[str, int]:
+        """How many of the project's sessions edited each file, by its path in the project."""
+
+        def count(selection: Selection) -> dict[str, int]:
+            here, counts = selection.project, collections.Counter[str]()
+            assert here
+            for row in list(selection.rows()):
+                paths = map(here.counterpart, selection.edits_with_subagents(row))
+                counts.update({os.path.relpath(path, here.path) for path in paths if path})
+            return {path: number for path, number in counts.items() if not path.startswith("../")}
+
+        return self._ask(Query(roots, project), bool, count)
+
+    def health(self, roots: RootNames) -> Health:
+        """Waits for nothing, so that it can show the progress of the first index."""
+        return self._index.locked(lambda: health(self._index, self._upkeep, roots))
+
+    def diagnose(self, roots: RootNames, cancelled: Cancel) -> list[results.FileProblem]:
+        return self._ask(
+            Query(roots),
+            cancelled,
+            lambda chosen: file_problems(self._index, chosen.presenter.roots),
+        )
+
+    def _ask(self, query: Query, cancelled: Cancel, pick: Callable[[Selection], Answer]) -> Answer:
+        running = None
+        if query.running:
+            from openharness_daemon.catalog.running import Running
+
+            roots = self._index.locked(lambda: self._index.roots(query.roots))
+            running = Running([(root.agent, root.path) for root in roots])
+        return self._index.locked(lambda: pick(select(self._index, query, running, cancelled)))
+
+
+def _only(prefix: str, selection: Selection) -> Row:
+    roots, most = selection.presenter.roots, CANDIDATES_SHOWN + 1
+    rows = selection.store.with_id_prefix(roots, prefix, most)
+    rows = rows or selection.store.with_id_prefix(roots, prefix.lower(), most)
+    if not rows:
+        raise NotFound(f"no session has an id that starts with {prefix!r}; see `ohctl sessions`")
+    if len(rows) > 1 and rows[0].session_id != prefix:
+        ids = [row.session_id for row in rows[:CANDIDATES_SHOWN]]
+        more = ", …" if len(rows) > CANDIDATES_SHOWN else ""
+        message = f"{prefix!r} starts several ids ({', '.join(ids)}{more}); give more of it"
+        raise Ambiguous(message, {"candidates": ids})
+    return rows[0]
+
+
+def _shown(row: Row, session: Session) -> Session:
+    """For a table, add the place of the first prompt. It reads the file, so hold no lock."""
+    if "shortId" in session and not session["title"] and row.prompt_line:
+        record = (row.prompt_line, row.prompt_offset, row.prompt_length)
+        session["firstPrompt"] = outline.first_prompt(session, record)
+    return session

@@ -1,18 +1,37 @@
 import os
 
+from openharness_client.results import FileProblem, Status
+from openharness_client.version import VERSION
 from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.rpc.filters import WithRoots
 from openharness_daemon.rpc.params import Params, Result
 from openharness_daemon.rpc.registry import Call, method
 
 
-class StatusParams(Params):
-    roots: list[dict[str, str]] | None = None
-
-
 @method("daemon.status")
-def status(call: Call, params: StatusParams) -> dict[str, int]:
-    """The daemon's state."""
-    return {"pid": os.getpid()}
+def status(call: Call, params: WithRoots) -> Status:
+    """The daemon's state. It answers at once, also while the first index is built."""
+    daemon = call.daemon
+    health = daemon.catalog.health(params.root_names)
+    return {
+        "version": VERSION,
+        "pid": os.getpid(),
+        "socket": daemon.endpoint.address,
+        "stateDir": str(daemon.state_dir),
+        "sessions": health.sessions,
+        "indexing": health.pending_files > 0,
+        "pendingFiles": health.pending_files,
+        "unreadable": health.unreadable,
+        "roots": health.roots,
+        "runningJobs": daemon.running_jobs(),
+        "problems": health.problems + daemon.userdata.problems(),
+    }
+
+
+@method("daemon.diagnose")
+def diagnose(call: Call, params: WithRoots) -> list[FileProblem]:
+    """The files that cannot be read or are in an unknown format."""
+    return call.daemon.catalog.diagnose(params.root_names, call.cancelled)
 
 
 class StopParams(Params):
@@ -21,6 +40,8 @@ class StopParams(Params):
 
 
 class Stopping(Result):
+    """The answer to `daemon.stop`."""
+
     pid: int
 
 

@@ -1,0 +1,202 @@
+"""The shapes of the session methods' results, for type checkers and for `rpc.discover`."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+Scope = Literal["exact", "tree", "repo"]
+Relation = Literal["exact", "subdirectory", "worktree", "moved", "visited"]
+
+
+class Pointer(TypedDict):
+    """A place in a session file, after decompression."""
+
+    line: int
+    """Counts from 1."""
+    offset: int
+    """In bytes, from 0."""
+    length: int
+    """In bytes."""
+
+
+class Session(TypedDict):
+    """One session: a path and metadata, never transcript text."""
+
+    agent: str
+    """`claude-code`, `codex` or `gemini-cli`."""
+    path: str
+    """The session's file; its most complete copy, where there are several."""
+    format: str
+    """`jsonl`, `json` or `jsonl.zst`."""
+    updatedAt: str
+    """The time of the last message, in UTC. Not the file's mtime."""
+    matchedProject: str | None
+    """The project that was asked for."""
+    matchedBy: str
+    """`directory-name`, `workspace-field` or `project-hash`."""
+    relation: Relation | None
+    """How the launch directory relates to the project that was asked for."""
+    sessionId: str
+    cwd: str | None
+    """Where the agent was launched; null while only a hash of that is known."""
+    startedAt: str | None
+    title: str | None
+    """A name that the agent itself stored, cut to 200 characters."""
+    gitBranch: str | None
+    model: str | None
+    """The model of the last reply."""
+    messages: int
+    sizeBytes: int
+    subagent: bool
+    parentSessionId: str | None
+    archived: bool
+    jobId: str | None
+    """The job whose teammate this was."""
+    readHint: NotRequired[str]
+    """A command that prints a compressed file."""
+    forkedFromPath: NotRequired[str]
+    """The file that holds a fork's earlier history."""
+    shortId: NotRequired[str]
+    """With `display`: the shortest unique prefix of the id, of 8 characters or more."""
+    firstPrompt: NotRequired[Pointer | None]
+    """With `display`, where there is no title: the start of the first prompt's escaped text."""
+
+
+class Turn(Pointer):
+    """The record of a prompt."""
+
+    at: str | None
+
+
+class WrittenFile(Pointer):
+    """The record of a file's last edit."""
+
+    path: str
+
+
+class Subagent(TypedDict):
+    """A subagent's session, which has an outline of its own."""
+
+    sessionId: str
+    path: str
+    updatedAt: str
+
+
+class Totals(TypedDict):
+    """The length of each of an outline's lists before paging."""
+
+    turns: int
+    filesWritten: int
+    subagents: int
+
+
+class Outline(TypedDict):
+    """Pointers to the records of a session that are worth reading."""
+
+    sessionId: str
+    agent: str
+    path: str
+    format: str
+    readHint: str
+    """How to print the record that a pointer names."""
+    lines: int
+    turns: list[Turn]
+    """Each real prompt, oldest first."""
+    lastTurn: Turn | None
+    """The last prompt, whichever page this is."""
+    lastAnswer: Pointer | None
+    lastCompaction: Pointer | None
+    filesWritten: list[WrittenFile]
+    """By path. Failed edits do not count."""
+    subagents: list[Subagent]
+    totals: Totals
+    nextOffset: int | None
+    """The `offset` of the next page, if a list goes on."""
+
+
+class OutlinedSession(Session):
+    """A session, with the first page of its outline."""
+
+    outline: NotRequired[Outline]
+
+
+class SearchHit(Session):
+    """A session, with the places where the text was found."""
+
+    matches: list[Pointer]
+    """The bytes of each match, as the file escapes them."""
+    moreMatches: bool
+
+
+class Resumption(TypedDict):
+    """The agent's own command that goes on with a session."""
+
+    sessionId: str
+    agent: str
+    argv: list[str]
+    cwd: str | None
+    """Where the session was launched; null while only a hash of that is known."""
+    parentSessionId: str | None
+    """Set for a subagent, which only its parent can go on with."""
+
+
+class Change(TypedDict):
+    """The parameters of a `sessions.changed` notification."""
+
+    change: Literal["added", "updated", "removed", "missed"]
+    """`missed`: changes came faster than they were read, so list the sessions again."""
+    session: Session | None
+
+
+class Project(TypedDict):
+    """A repository, or a launch directory outside any."""
+
+    path: str
+    sessions: dict[str, int]
+    """The number of sessions, by agent."""
+    updatedAt: str
+
+
+class Link(TypedDict):
+    """Sessions launched under `old` count as `moved` for `new`."""
+
+    old: str
+    new: str
+
+
+class RootStatus(TypedDict):
+    """A directory in which an agent keeps its files."""
+
+    agent: str
+    path: str
+    exists: bool
+    watching: bool
+    """Whether changes are noticed as they happen. Answers are current either way."""
+    watchProblem: str | None
+
+
+class Status(TypedDict):
+    """The daemon's state."""
+
+    version: str
+    pid: int
+    socket: str
+    stateDir: str
+    sessions: int
+    """How many are indexed so far, without subagents."""
+    indexing: bool
+    pendingFiles: int
+    unreadable: int
+    """Files that cannot be read or are in an unknown format; `daemon.diagnose` names them."""
+    roots: list[RootStatus]
+    runningJobs: list[str]
+    problems: list[str]
+
+
+class FileProblem(TypedDict):
+    """A file that gives no session though it should."""
+
+    agent: str
+    path: str
+    kind: Literal["unreadable", "unknown-format"]
+    reason: str

@@ -1,0 +1,73 @@
+"""One spelling for each directory, whatever symlinks and Unicode form a path uses."""
+
+import os
+import unicodedata
+
+
+class Canonical:
+    """Like `realpath`, for many paths that share parents. It remembers, so keep it briefly."""
+
+    def __init__(self) -> None:
+        self._known = {"/": "/", "": "/"}
+
+    def __call__(self, path: str) -> str:
+        known = self._known.get(path)
+        if known is not None:
+            return known
+        missing = []
+        while path not in self._known:
+            missing.append(path)
+            path = path.rpartition("/")[0]
+        resolved = self._known[path]
+        for path in reversed(missing):
+            resolved = self._known[path] = self._step(resolved, path.rpartition("/")[2])
+        return resolved
+
+    def _step(self, parent: str, name: str) -> str:
+        if name in ("", "."):
+            return parent
+        if name == "..":
+            return os.path.dirname(parent)
+        path = f"{parent.rstrip('/')}/{name if name.isascii() else _spelling(parent, name)}"
+        try:
+            target = os.readlink(path)
+        except (OSError, ValueError):
+            return path
+        link = f"{parent}/{target}" if not target.startswith("/") else target
+        try:
+            os.stat(path)
+        except FileNotFoundError:
+            pass  # a dangling link still says where the directory was
+        except OSError:
+            return path  # a loop
+        return self(link)
+
+
+def _spelling(parent: str, name: str) -> str:
+    """Composed, unless the disk has the directory under another form only, or has two."""
+    composed = unicodedata.normalize("NFC", name)
+    decomposed = unicodedata.normalize("NFD", name)
+    if composed == decomposed == name:
+        return name
+    inodes = {form: _inode(f"{parent}/{form}") for form in (composed, name, decomposed)}
+    wanted = inodes[name] or inodes[composed] or inodes[decomposed]
+    return next(form for form, inode in inodes.items() if inode == wanted)
+
+
+def _inode(path: str) -> int | None:
+    try:
+        return os.lstat(path).st_ino
+    except (OSError, ValueError):
+        return None
+
+
+def is_within(path: str, directory: str) -> bool:
+    """Whether the path is the directory or below it. `/a/app` is not above `/a/app-2`."""
+    return path.startswith(directory) and (
+        len(path) == len(directory) or path[len(directory)] == "/" or directory == "/"
+    )
+
+
+def rebase(path: str, old: str, new: str) -> str:
+    """The path's counterpart under another directory."""
+    return os.path.normpath(os.path.join(new, path[len(old) :].lstrip("/")))

@@ -1,0 +1,173 @@
+"""What the disk may forget: worktrees and repositories once seen, links, and jobs' sessions."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import apsw
+
+from openharness_daemon.catalog import repos
+from openharness_daemon.catalog.canonical import Canonical
+from openharness_daemon.catalog.repos import Checkout, Fingerprint
+from openharness_daemon.errors import InvalidParams, NotFound, OpenHarnessError
+from openharness_daemon.userdata import Schema, UserData
+
+SCHEMA = Schema(
+    "history",
+    [
+        """
+        CREATE TABLE checkouts (top BLOB PRIMARY KEY, repository BLOB NOT NULL);
+        CREATE TABLE repositories (
+            path BLOB PRIMARY KEY, inode TEXT NOT NULL, born TEXT, first_commit TEXT
+        );
+        CREATE TABLE links (old TEXT PRIMARY KEY, new TEXT NOT NULL);
+        CREATE TABLE job_sessions (
+            agent TEXT NOT NULL, session_id TEXT NOT NULL, job_id TEXT NOT NULL,
+            PRIMARY KEY (agent, session_id)
+        );
+        """
+    ],
+)
+
+log = logging.getLogger(__name__)
+
+
+class Sighting(NamedTuple):
+    fingerprint: Fingerprint
+    first_commit: str | None
+
+
+@dataclass
+class Memory:
+    """The tables in memory, since every query reads them. Each dict is replaced, not changed."""
+
+    checkouts: dict[str, str] = field(default_factory=dict)
+    repositories: dict[str, Sighting] = field(default_factory=dict)
+    links: dict[str, str] = field(default_factory=dict)
+    jobs: dict[tuple[str, str], str] = field(default_factory=dict)
+
+
+class History:
+    def __init__(self, userdata: UserData) -> None:
+        self._userdata = userdata
+        self._memory: Memory | None = None
+        self._commit_is_there: dict[tuple[str, str], bool] = {}
+
+    @property
+    def memory(self) -> Memory:
+        if self._memory is None:
+            with self._userdata.transaction(SCHEMA) as db:
+                self._memory = self._memory or _load(db)
+        return self._memory
+
+    def remember_worktree(
+        self, path: str | os.PathLike[str], project: str | os.PathLike[str]
+    ) -> None:
+        """Keep the sessions launched at `path` under the project, also after its removal."""
+        canonical = Canonical()
+        if checkout := repos.checkout_around(canonical(os.fspath(project)), canonical):
+            self.saw(checkout.repository, {canonical(os.fspath(path))})
+
+    def remember_job_session(self, agent: str, session_id: str, job_id: str) -> None:
+        with self._userdata.transaction(SCHEMA) as db:
+            db.execute("REPLACE INTO job_sessions VALUES (?, ?, ?)", (agent, session_id, job_id))
+            self.memory.jobs = self.memory.jobs | {(agent, session_id): job_id}
+
+    def link(self, old: str, new: str) -> None:
+        canonical = Canonical()
+        if canonical(old) == canonical(new):
+            raise InvalidParams(f"old and new are the same directory, {new}")
+        if repos.never_widens(canonical(old), canonical):
+            raise InvalidParams(f"old is {old}, which holds every project; name one below it")
+        with self._userdata.transaction(SCHEMA) as db:
+            db.execute("REPLACE INTO links VALUES (?, ?)", (old, new))
+            self.memory.links = self.memory.links | {old: new}
+
+    def unlink(self, old: str) -> tuple[str, str]:
+        canonical = Canonical()
+        with self._userdata.transaction(SCHEMA) as db:
+            links = dict(self.memory.links)
+            stored = next((path for path in links if canonical(path) == canonical(old)), None)
+            if stored is None:
+                raise NotFound(f"{old} is not linked; linked: {', '.join(links) or 'nothing'}")
+            db.execute("DELETE FROM links WHERE old = ?", (stored,))
+            new = links.pop(stored)
+            self.memory.links = links
+        return stored, new
+
+    def saw(self, repository: str, tops: set[str]) -> None:
+        """Note a repository and its worktrees. It writes only what is news."""
+        memory = self.memory
+        news = {top: repository for top in tops if memory.checkouts.get(top) != repository}
+        fingerprint = repos.fingerprint(repository)
+        known = memory.repositories.get(repository)
+        if news:
+            rows = [(os.fsencode(top), os.fsencode(repository)) for top in news]
+            with self._noting() as db:
+                memory.checkouts = memory.checkouts | news
+                db.executemany("REPLACE INTO checkouts VALUES (?, ?)", rows)
+        if fingerprint and (not known or known.fingerprint != fingerprint):
+            self._sighted(repository, Sighting(fingerprint, None))
+
+    def lacking_first_commit(self) -> list[str]:
+        return [path for path, seen in self.memory.repositories.items() if not seen.first_commit]
+
+    def learn_first_commit(self, repository: str) -> None:
+        """Runs git, which takes seconds in a large repository: keep it off a query's path."""
+        fingerprint = self.memory.repositories[repository].fingerprint
+        commit = repos.first_commit(repository) if os.path.isdir(repository) else None
+        if commit and repos.fingerprint(repository) == fingerprint:
+            self._sighted(repository, Sighting(fingerprint, commit))
+
+    def former_homes(self, checkout: Checkout) -> list[str]:
+        """Git directories, now gone, under which this very repository was seen."""
+        repository = checkout.repository
+        current = self.memory.repositories.get(repository)
+        return [
+            path
+            for path, seen in self.memory.repositories.items()
+            if current
+            and seen.fingerprint == current.fingerprint
+            and path != repository
+            and not os.path.exists(path)
+            and self._same_history(repository, seen)
+        ]
+
+    def _same_history(self, repository: str, seen: Sighting) -> bool:
+        if not seen.first_commit:
+            return seen.fingerprint.born is not None
+        key = (repository, seen.first_commit)
+        if key not in self._commit_is_there:
+            self._commit_is_there[key] = repos.has_commit(*key)
+        return self._commit_is_there[key]
+
+    def _sighted(self, repository: str, sighting: Sighting) -> None:
+        row = (os.fsencode(repository), *sighting.fingerprint, sighting.first_commit)
+        with self._noting() as db:
+            self.memory.repositories = self.memory.repositories | {repository: sighting}
+            db.execute("REPLACE INTO repositories VALUES (?, ?, ?, ?)", row)
+
+    @contextlib.contextmanager
+    def _noting(self) -> Iterator[apsw.Connection]:
+        """A full disk must not fail the query that happened to notice something."""
+        try:
+            with self._userdata.transaction(SCHEMA) as db:
+                yield db
+        except OpenHarnessError as error:
+            log.warning("%s", error)
+
+
+def _load(db: apsw.Connection) -> Memory:
+    text = os.fsdecode
+    return Memory(
+        {text(top): text(git) for top, git in db.execute("SELECT * FROM checkouts")},
+        {
+            text(path): Sighting(Fingerprint(inode, born), commit)
+            for path, inode, born, commit in db.execute("SELECT * FROM repositories")
+        },
+        dict(db.execute("SELECT * FROM links")),
+        {(agent, key): job for agent, key, job in db.execute("SELECT * FROM job_sessions")},
+    )

@@ -1,0 +1,92 @@
+"""The kernel's own record of what changed in a directory, where it can be relied on.
+
+Linux queues an inotify event before `write` returns, so draining our own descriptor is an exact
+barrier. watchdog cannot serve for that: its events arrive later, on other threads.
+"""
+
+import contextlib
+import os
+import sys
+from typing import Generic, NamedTuple, TypeVar
+
+if sys.platform == "linux":
+    from inotify_simple import INotify, flags
+
+# On any other file system, such as NFS, FUSE or WSL's, another machine may write unseen.
+LOCAL_FILE_SYSTEMS = frozenset(
+    ("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay")
+)
+
+Owner = TypeVar("Owner")
+
+
+class Drained(NamedTuple, Generic[Owner]):
+    changed: list[tuple[Owner, str]]
+    """Directories, each with the name of an entry."""
+    ended: list[Owner]
+    """Directories that were deleted or unmounted, and are followed no longer."""
+    overflowed: bool
+
+
+class Journal(Generic[Owner]):
+    def __init__(self) -> None:
+        self._owners: dict[int, list[Owner]] = {}
+        self._is_local: dict[int, bool] = {}
+        self._inotify = None
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):
+                self._inotify = INotify(nonblocking=True)
+
+    def follow(self, path: str, device: int, owner: Owner) -> int | None:
+        """Return a handle, or None if the directory must be checked with `stat` instead."""
+        if device not in self._is_local:
+            self._is_local[device] = _file_system_of(path) in LOCAL_FILE_SYSTEMS
+        if not (self._inotify and self._is_local[device]):
+            return None
+        names = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
+        try:
+            handle: int = self._inotify.add_watch(
+                path, names | flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE | flags.ONLYDIR
+            )
+        except OSError:
+            return None
+        self._owners.setdefault(handle, []).append(owner)
+        return handle
+
+    def unfollow(self, handle: int, owner: Owner) -> None:
+        owners = self._owners.get(handle, [])
+        if owner in owners:
+            owners.remove(owner)
+        if not owners and self._inotify:
+            self._owners.pop(handle, None)
+            with contextlib.suppress(OSError):
+                self._inotify.rm_watch(handle)
+
+    def drain(self) -> Drained[Owner]:
+        changed: dict[tuple[Owner, str], None] = {}
+        ended: list[Owner] = []
+        overflowed = False
+        for event in self._inotify.read(timeout=0) if self._inotify else ():
+            if event.mask & flags.Q_OVERFLOW:
+                overflowed = True
+            elif event.mask & flags.IGNORED:
+                ended += self._owners.pop(event.wd, ())
+            elif event.name:
+                changed |= {(owner, event.name): None for owner in self._owners.get(event.wd, ())}
+        return Drained(list(changed), ended, overflowed)
+
+    def close(self) -> None:
+        if self._inotify:
+            self._inotify.close()
+            self._inotify = None
+
+
+def _file_system_of(path: str) -> str:
+    if sys.platform != "linux":
+        return ""
+    import psutil
+
+    real = os.path.realpath(path) + "/"
+    mounts = {mount.mountpoint.rstrip("/") + "/": mount for mount in psutil.disk_partitions(True)}
+    nearest = max(filter(real.startswith, mounts), key=len, default=None)
+    return mounts[nearest].fstype if nearest else ""

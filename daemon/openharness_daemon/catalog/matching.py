@@ -1,0 +1,185 @@
+"""Which launch directories belong to a project, and how they relate to it."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from openharness_client.results import Relation, Scope
+from openharness_daemon.catalog import repos
+from openharness_daemon.catalog.atlas import Atlas, digest_of
+from openharness_daemon.catalog.canonical import Canonical, is_within, rebase
+from openharness_daemon.catalog.history import History
+from openharness_daemon.catalog.nodes import Place
+from openharness_daemon.catalog.repos import Checkout
+
+# Links may form a loop that would make ever longer paths.
+MOST_FORMER_AREAS = 256
+
+
+class Match(NamedTuple):
+    relation: Relation
+    cwd: str
+
+
+class Area(NamedTuple):
+    """A directory tree that is, or once was, a part of the project."""
+
+    path: str
+    relation: Relation
+    counterpart: str
+    """The same directory in the worktree that was asked for."""
+
+
+class Project:
+    """A project as the disk shows it now. Made anew for each query."""
+
+    def __init__(self, asked: str, scope: Scope, atlas: Atlas, history: History) -> None:
+        self.asked = asked
+        self.canonical = Canonical()
+        self.path = self.canonical(asked)
+        self._atlas = atlas
+        self._history = history
+        if scope == "repo" and repos.never_widens(self.path, self.canonical):
+            scope = "exact"
+        self._is_exact = scope == "exact"
+        self._checkout = None
+        if scope == "repo":
+            self._checkout = repos.checkout_around(self.path, self.canonical)
+        self._repositories: set[str] = set()
+        top = self._checkout.top if self._checkout else self.path
+        self.areas = {top: Area(top, "subdirectory", top)}
+        if self._checkout:
+            self._add_worktrees(self._checkout)
+        if scope == "repo":
+            self._add_former_places()
+
+    def matches(self) -> dict[Place, Match]:
+        found: dict[Place, Match] = {}
+        tops = tuple(self.areas)
+        for directory, places in self._atlas.by_directory(self.canonical).items():
+            if directory.startswith(tops) and (relation := self.relation(directory)):
+                found |= {place: Match(relation, self._atlas.cwd_of[place.id]) for place in places}
+        for spelling in set(self._known_spellings()) if self._atlas.hidden else ():
+            places = self._atlas.hidden.get(digest_of(spelling), [])
+            if places and (relation := self.relation(self.canonical(spelling))):
+                found |= dict.fromkeys(places, Match(relation, spelling))
+        return found
+
+    def relation(self, directory: str) -> Relation | None:
+        """How a canonical directory relates to the project; None if it is no part of it."""
+        if directory == self.path:
+            return "exact"
+        area = None if self._is_exact else self._area_of(directory)
+        if not area or (self._checkout and self._is_in_another_repository(directory, area)):
+            return None
+        return area.relation
+
+    def same_file(self, path: str) -> set[str]:
+        """A canonical path, with its counterparts in the other worktrees and former places."""
+        if not (area := self._area_of(path)):
+            return {path}
+        here = rebase(path, area.path, area.counterpart)
+        same = {path}
+        for other in self.areas.values():
+            if is_within(here, other.counterpart):
+                same.add(rebase(here, other.counterpart, other.path))
+            elif is_within(other.counterpart, here):
+                same.add(other.path)
+        return same
+
+    def counterpart(self, path: str) -> str | None:
+        """The same file in the worktree that was asked for."""
+        area = self._area_of(path)
+        return rebase(path, area.path, area.counterpart) if area else None
+
+    def _area_of(self, directory: str) -> Area | None:
+        while directory not in self.areas and directory != "/":
+            directory = os.path.dirname(directory)
+        return self.areas.get(directory)
+
+    def _add_worktrees(self, checkout: Checkout) -> None:
+        registered = repos.registered_tops(checkout, self.canonical)
+        registered = {top for top in registered if self._is_ours(top, checkout)}
+        self._history.saw(checkout.repository, registered)
+        former = self._history.former_homes(checkout)
+        self._repositories = {checkout.repository, *former}
+        for top, repository in self._history.memory.checkouts.items():
+            if repository not in self._repositories or top in self.areas:
+                continue
+            if repository in former and os.path.dirname(repository) == top:
+                if not os.path.exists(top):
+                    self.areas[top] = Area(top, "moved", checkout.top)
+            elif top in registered or self._is_ours(top, checkout):
+                self.areas[top] = Area(top, "worktree", checkout.top)
+
+    def _is_ours(self, top: str, checkout: Checkout) -> bool:
+        """A worktree that is gone still counts, but not once something else has its path."""
+        if repos.never_widens(top, self.canonical):
+            return False
+        if top == checkout.top or not os.path.exists(top):
+            return True
+        there = repos.checkout_at(top, self.canonical)
+        return there is not None and there.repository in (checkout.repository, *self._repositories)
+
+    def _add_former_places(self) -> None:
+        links = self._history.memory.links
+        moves = [(self.canonical(old), self.canonical(new)) for old, new in links.items()]
+        moves += self._renamed_folders()
+        unvisited = list(self.areas.values())
+        while moves and unvisited and len(self.areas) < MOST_FORMER_AREAS + len(unvisited):
+            area = unvisited.pop(0)
+            for old, new in moves:
+                if is_within(new, area.path):
+                    former = Area(old, "moved", rebase(new, area.path, area.counterpart))
+                elif is_within(area.path, new):  # a folder of projects has moved
+                    former = Area(rebase(area.path, new, old), "moved", area.counterpart)
+                else:
+                    continue
+                if former.path not in self.areas and former.path.count("/") < 64:
+                    self.areas[former.path] = former
+                    unvisited.append(former)
+
+    def _renamed_folders(self) -> Iterator[tuple[str, str]]:
+        """Someone who moves a project renames its folder of sessions to match."""
+        names = {self.asked: self.path, self.path: self.path}
+        names |= {area.path: area.path for area in self.areas.values() if area.relation != "moved"}
+        for place in self._atlas.renamed:
+            cwd, _, folder = place.origin
+            assert cwd and folder
+            for name, directory in names.items():
+                if place.root.agent.folder_stands_for(folder, name):
+                    old = self.canonical(cwd)
+                    if not os.path.exists(old) and not self._area_of(old):
+                        yield old, directory
+                    break
+
+    def _is_in_another_repository(self, directory: str, area: Area) -> bool:
+        assert self._checkout
+        outer = Checkout(area.path, self._checkout.repository)
+        while directory != area.path:
+            inner = repos.checkout_at(directory, self.canonical) or self._former_checkout(directory)
+            if inner and not any(
+                repos.is_submodule(inner, outer._replace(repository=repository))
+                for repository in self._repositories
+            ):
+                return True
+            directory = os.path.dirname(directory)
+        return False
+
+    def _former_checkout(self, top: str) -> Checkout | None:
+        repository = self._history.memory.checkouts.get(top)
+        return Checkout(top, repository) if repository and not os.path.exists(top) else None
+
+    def _known_spellings(self) -> Iterator[str]:
+        """Directories that a session known only by a hash may have been launched in."""
+        lineage = [self.path]
+        while lineage[-1] not in self.areas:
+            lineage.append(os.path.dirname(lineage[-1]))
+        known = {self.asked, *self.areas, *self._history.memory.links}
+        for directory in lineage:
+            known |= self.same_file(directory)
+        for directory in known:
+            yield directory
+            if not directory.isascii():
+                yield from (unicodedata.normalize(form, directory) for form in ("NFC", "NFD"))

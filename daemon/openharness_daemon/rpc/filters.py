@@ -1,0 +1,101 @@
+"""The parameters that choose sessions, shared by the methods that read the catalog."""
+
+import math
+import re
+import time
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from openharness_client.results import Scope
+from openharness_daemon.catalog.index import RootNames
+from openharness_daemon.catalog.selection import Query
+from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params
+
+MOST_ROOTS_PER_REQUEST = 16
+UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", re.IGNORECASE | re.ASCII)
+
+
+def moment_of(since: str) -> float:
+    if age := _AGE.fullmatch(since.strip()):
+        return time.time() - float(age[1]) * UNIT_SECONDS[age[2].lower()]
+    try:
+        return datetime.fromisoformat(since.strip().upper()).timestamp()
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"{since[:80]!r} is no age or date; allowed: an age in s, m, h, d or w (2d), "
+            "a date (2026-03-17) or a time (2026-03-17T14:30:00Z)"
+        ) from None
+
+
+def _checked_since(since: str) -> str:
+    moment_of(since)
+    return since
+
+
+def _as_list(roots: Any) -> Any:
+    if isinstance(roots, dict):
+        return [{"agent": agent, "path": path} for agent, path in roots.items()]
+    return roots
+
+
+class RootParam(Params):
+    """A directory in which an agent keeps its files, such as `~/.claude`."""
+
+    agent: AgentName
+    path: AbsolutePath
+
+
+class WithRoots(Params):
+    roots: Annotated[
+        list[RootParam], Field(max_length=MOST_ROOTS_PER_REQUEST), BeforeValidator(_as_list)
+    ] = Field(default_factory=list)
+    """Roots that this answer covers as well as the daemon's own."""
+
+    @property
+    def root_names(self) -> RootNames:
+        return [(root.agent, root.path) for root in self.roots]
+
+
+class Paged(Params):
+    limit: Count = 20
+    """At most this many; 0 for all."""
+    offset: Count = 0
+    """Skip this many first."""
+
+    @property
+    def page(self) -> slice:
+        return slice(self.offset, self.offset + self.limit if self.limit else None)
+
+
+class Filter(WithRoots):
+    project: AbsolutePath | None = None
+    """The project's directory. Without it, every project."""
+    scope: Annotated[
+        Scope, BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
+    ] = "repo"
+    """Sessions launched in that directory, in its tree, or anywhere in its repository."""
+    agent: AgentName | None = None
+    """Only this agent's sessions."""
+    since: Annotated[str, AfterValidator(_checked_since)] | None = None
+    """Only sessions updated since: an age (`90m`, `2d`), or an ISO 8601 date or time (local)."""
+    subagents: bool = False
+    """Include subagents' sessions."""
+    exclude_session_id: str | list[str] = Field(default_factory=list)
+    """Leave out this session, or these, with their subagents."""
+
+    def as_query(self, **further: Any) -> Query:
+        excluded = self.exclude_session_id
+        return Query(
+            self.root_names,
+            self.project,
+            self.scope,
+            self.agent,
+            moment_of(self.since) if self.since else -math.inf,
+            self.subagents,
+            exclude=frozenset([excluded] if isinstance(excluded, str) else excluded),
+            **further,
+        )

@@ -1,0 +1,152 @@
+from typing import Annotated, cast
+
+from pydantic import AfterValidator, Field
+
+from openharness_client.results import Outline, OutlinedSession, Resumption, SearchHit, Session
+from openharness_daemon.agents import AGENTS
+from openharness_daemon.catalog.outline import outline as make_outline
+from openharness_daemon.rpc.filters import Filter, Paged, WithRoots
+from openharness_daemon.rpc.params import AbsolutePath, Count, Params, Result
+from openharness_daemon.rpc.registry import Call, method
+
+LONGEST_QUERY = 1000
+LONGEST_ID = 200
+MOST_MATCHES = 1000
+
+
+class Displayed(Params):
+    display: bool = False
+    """Add what a table for people needs: `shortId` and `firstPrompt`."""
+
+
+class ListParams(Displayed, Paged, Filter):
+    file: AbsolutePath | None = None
+    """Only sessions that edited this file, or a file in this directory, in any worktree."""
+    visited: bool = False
+    """Also sessions that were launched elsewhere but edited files of the project."""
+    running: bool = False
+    """Only sessions that an agent process is working on now."""
+    each_agent: bool = False
+    """Where `limit` allows, put each agent's newest session on the first page."""
+
+
+@method("sessions.list")
+def list_sessions(call: Call, params: ListParams) -> list[Session]:
+    """Sessions, newest first."""
+    query = params.as_query(file=params.file, visited=params.visited, running=params.running)
+    return call.daemon.catalog.sessions(
+        query, params.page, call.cancelled, each_agent=params.each_agent, display=params.display
+    )
+
+
+@method("sessions.latest")
+def latest(call: Call, params: Filter) -> Session | None:
+    """The newest session, or null. An archived one or a teammate's only if there is no other."""
+    return call.daemon.catalog.latest(params.as_query(), call.cancelled)
+
+
+class OneSession(WithRoots):
+    session_id: Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
+    """The session's id, or a unique prefix of it."""
+    project: AbsolutePath | None = None
+    """A project that the session may belong to, which reveals a `cwd` known only by its hash."""
+
+
+class GetParams(OneSession):
+    outline: bool = True
+    """Add the first page of the outline, which reads the file."""
+
+
+@method("sessions.get")
+def get(call: Call, params: GetParams) -> OutlinedSession:
+    """One session, with its outline."""
+    catalog = call.daemon.catalog
+    session, subagents = catalog.get(
+        params.session_id, params.root_names, params.project, call.cancelled
+    )
+    outlined = cast(OutlinedSession, session)
+    if params.outline:
+        outlined["outline"] = make_outline(session, subagents, None, 0, call.cancelled)
+    return outlined
+
+
+class OutlineParams(OneSession):
+    limit: Count | None = None
+    """At most this many entries in each list; 0 for all. By default, what fits in 8 KB."""
+    offset: Count = 0
+    """Skip this many entries of each list."""
+
+
+@method("sessions.outline")
+def outline(call: Call, params: OutlineParams) -> Outline:
+    """Pointers to a session's prompts, edits, last answer and last compaction."""
+    catalog = call.daemon.catalog
+    session, subagents = catalog.get(
+        params.session_id, params.root_names, params.project, call.cancelled
+    )
+    return make_outline(session, subagents, params.limit, params.offset, call.cancelled)
+
+
+@method("sessions.resumeCommand")
+def resume_command(call: Call, params: OneSession) -> Resumption:
+    """The agent's own command that resumes a session. Nothing is run."""
+    catalog = call.daemon.catalog
+    session, _ = catalog.get(params.session_id, params.root_names, params.project, call.cancelled)
+    return {
+        "sessionId": session["sessionId"],
+        "agent": session["agent"],
+        "argv": AGENTS[session["agent"]].resume_command(session["sessionId"]),
+        "cwd": session["cwd"],
+        "parentSessionId": session["parentSessionId"],
+    }
+
+
+def _searchable(text: str) -> str:
+    if not text.strip():
+        raise ValueError("the search text is empty")
+    if len(text) > LONGEST_QUERY:
+        raise ValueError(f"the search text may have {LONGEST_QUERY} characters; use a part of it")
+    return text
+
+
+class SearchParams(Displayed, Paged, Filter):
+    query: Annotated[str, AfterValidator(_searchable)]
+    """A literal of up to 1,000 characters. Letter case is ignored."""
+    max_matches: Annotated[int, Field(ge=1, le=MOST_MATCHES)] = 5
+    """At most this many matches for each session."""
+    confine_to: AbsolutePath | None = None
+    """Refuse a project outside this directory's repository, and search no session outside it."""
+
+
+@method("sessions.search")
+def search(call: Call, params: SearchParams) -> list[SearchHit]:
+    """Sessions in which something said, a tool call or a result holds the text; newest first."""
+    return call.daemon.catalog.search(
+        params.query,
+        params.as_query(confine_to=params.confine_to),
+        params.page,
+        params.max_matches,
+        params.display,
+        call.cancelled,
+    )
+
+
+class Subscribed(Result):
+    """The answer to `sessions.subscribe`."""
+
+    subscribed: bool
+
+
+@method("sessions.subscribe")
+def subscribe(call: Call, params: Filter) -> Subscribed:
+    """From now on, send a `sessions.changed` notification for each change, on this connection."""
+    subscription = call.daemon.catalog.subscribe(params.as_query(everything=True), call.cancelled)
+
+    def relay() -> None:
+        with subscription:
+            while not call.cancelled():
+                for change in subscription.next_changes():
+                    call.notify("sessions.changed", change)
+
+    call.keep_open(relay)
+    return Subscribed(subscribed=True)
