@@ -8,6 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
 
+    from openharness_client import options
+
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
@@ -29,7 +31,7 @@ def add_agent(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--agent", metavar="A", help="only claude-code, codex or gemini-cli")
 
 
-def add_scope(parser: argparse.ArgumentParser) -> None:
+def _add_scope(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scope",
         metavar="S",
@@ -38,8 +40,39 @@ def add_scope(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_paging(parser: argparse.ArgumentParser, default: int) -> None:
+def add_filters(parser: argparse.ArgumentParser, *, project: str | None) -> None:
+    """The flags that choose sessions; `filters` reads them back."""
+    add_project(parser, default=project)
+    add_agent(parser)
+    _add_scope(parser)
     parser.add_argument(
-        "--limit", metavar="N", type=int, help=f"at most N (default: {default}; 0 for all)"
+        "--since", metavar="WHEN", help="only updated since an age (2d) or a date (2026-03-17)"
+    )
+    parser.add_argument("--subagents", action="store_true", help="include subagents")
+
+
+def filters(args: argparse.Namespace) -> options.Filter:
+    return {
+        "project": args.project,
+        "agent": args.agent,
+        "scope": args.scope,
+        "since": args.since,
+        "subagents": args.subagents,
+    }
+
+
+def add_paging(parser: argparse.ArgumentParser, default: int = 20) -> None:
+    parser.add_argument(
+        "--limit",
+        metavar="N",
+        type=int,
+        default=default,
+        help=f"at most N; 0 for all (default: {default})",
     )
     parser.add_argument("--offset", metavar="N", type=int, help="skip the first N")
+
+
+def limit_to_ask_for(args: argparse.Namespace) -> int:
+    """One more than a person is shown, which tells whether there are more."""
+    limit: int = args.limit
+    return limit + 1 if limit > 0 and not args.json else limit

@@ -12,7 +12,7 @@ from openharness_client.version import VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable, Generator, Mapping
     from typing import Any, Self
 
 ATTEMPTS = 3
@@ -70,6 +70,26 @@ class Caller:
                 attempts_left -= 1
                 if not attempts_left:
                     raise self._went_away() from error
+
+    def notifications(
+        self, method: str, params: Mapping[str, object]
+    ) -> Generator[Any, None, None]:
+        """Call a method now, on a connection of its own, and give what it sends afterwards."""
+        listener = Caller(self.state_dir, start=self._start, on_wait=self._on_wait)
+        try:
+            listener.call(method, params)
+        except BaseException:
+            listener.close()
+            raise
+        return listener._listen()
+
+    def _listen(self) -> Generator[Any, None, None]:
+        with self:
+            while self._connection:
+                try:
+                    yield self._connection.receive()["params"]
+                except ConnectionError as error:
+                    raise DaemonUnavailable("the daemon has stopped") from error
 
     def _sent(self, method: str, params: Mapping[str, object] | None) -> dict[str, object]:
         sent = {name: value for name, value in (params or {}).items() if value is not None}

@@ -11,6 +11,7 @@ from openharness_client.connection import Connection
 from openharness_client.errors import DaemonUnavailable, OpenHarnessError
 from openharness_client.paths import LOCK_NAME, LOG_NAME, absolute, recorded_daemon
 from openharness_client.roots import ROOT_VARIABLES
+from openharness_client.setup.service import start_installed
 from openharness_client.version import VERSION
 
 # Long enough for fifty clients that start at once on a busy machine.
@@ -26,7 +27,7 @@ INHERITED = (
 
 def start_and_connect(state_dir: str) -> Connection:
     began = time.monotonic()
-    service_has_until = began + (SERVICE_PATIENCE_SECONDS if _start_service(state_dir) else 0)
+    service_has_until = began + (SERVICE_PATIENCE_SECONDS if start_installed(state_dir) else 0)
     while time.monotonic() < began + PATIENCE_SECONDS:
         with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
             return Connection(state_dir)
@@ -81,10 +82,6 @@ def is_running(state_dir: str) -> bool:
 
 def _release(version: str) -> list[int]:
     return [int(part) for part in version.split(".") if part.isdecimal()]
-
-
-def _start_service(state_dir: str) -> bool:
-    return False
 
 
 def _start_detached(state_dir: str) -> None:

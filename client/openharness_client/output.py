@@ -34,7 +34,7 @@ def print_json(value: object, *, one_line: bool = False) -> None:
     if sys.stdout.isatty() and not one_line:
         text = json.dumps(value, ensure_ascii=False, indent=2)
     else:
-        text = json.dumps(value, ensure_ascii=False)
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     if not text.isascii() or "\x7f" in text:
         text = text.translate({code: f"\\u{code:04x}" for code in _UNSAFE if code >= 0x7F})
     print(text, flush=one_line)
@@ -92,6 +92,14 @@ def print_table(
             padded = text if header == headers[-1] else set_cell_size(text, width)
             cells.append(styled(padded, style) if style else padded)
         print((" " * _COLUMN_GAP).join(cells).rstrip())
+
+
+def print_fields(fields: Mapping[str, str | None]) -> None:
+    """One labelled line for each field that has a value."""
+    shown = {label: value for label, value in fields.items() if value}
+    width = max(map(len, shown))
+    for label, value in shown.items():
+        print(styled(label.ljust(width), "bold"), harmless(value), sep=" " * _COLUMN_GAP)
 
 
 def styled(text: str, style: str) -> str:

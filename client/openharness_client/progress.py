@@ -1,0 +1,38 @@
+"""A client for `ohctl` that says on a terminal why an answer takes long."""
+
+from __future__ import annotations
+
+import sys
+
+from openharness_client import Client, OpenHarnessError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+CLEAR_LINE = "\r\x1b[K"
+
+
+class PatientClient(Client):
+    def __init__(self) -> None:
+        super().__init__(on_wait=self._show_progress if sys.stderr.isatty() else None)
+        self._has_shown = False
+
+    def call(self, method: str, params: Mapping[str, object] | None = None) -> Any:
+        try:
+            return super().call(method, params)
+        finally:
+            if self._has_shown:
+                self._has_shown = False
+                print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
+
+    def _show_progress(self) -> None:
+        try:
+            with Client(start=False) as bystander:
+                pending = bystander.daemon.status()["pendingFiles"]
+        except OpenHarnessError:
+            return
+        self._has_shown = True
+        doing = f"Indexing: {pending:,} files to go…" if pending else "Reading sessions…"
+        print(CLEAR_LINE + doing, end="", file=sys.stderr, flush=True)
