@@ -1,0 +1,103 @@
+"""Each tool, as one call to the daemon."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from openharness_client import Client, InvalidParams, OpenHarnessError
+from openharness_client.paths import absolute
+from openharness_mcp_shim.catalogue import TOOLS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from openharness_mcp_shim.host import Host
+
+    Json = dict[str, Any]
+
+DEFAULT_LIMIT = 10
+# Gemini CLI offers the model this argument on every tool, for its own scheduler.
+HOST_ARGUMENTS = ("wait_for_previous",)
+ASK_FOR_ACCESS = (
+    "If you are not allowed to read a session's file, ask the user to run "
+    "`openharness init --allow-read` and restart you, or to approve that one read."
+)
+
+
+class Tools:
+    def __init__(self) -> None:
+        self._client = Client()
+
+    def call(self, name: object, arguments: Json, host: Host) -> Json:
+        """An unknown tool is a protocol error. Any other failure is a result, for the model."""
+        tool = next((tool for tool in TOOLS if tool["name"] == name), None)
+        if not tool:
+            known = ", ".join(tool["name"] for tool in TOOLS)
+            raise InvalidParams(f"unknown tool {name!r}; there are {known}")
+        try:
+            params = _with_absolute_paths(_checked(arguments, tool["inputSchema"]), host)
+            key, value = self._ask(tool["name"], params, host)
+        except (OpenHarnessError, OSError) as error:
+            return {"content": [_text(str(error))], "isError": True}
+        return _result(key, value or None, host)
+
+    def _ask(self, name: str, params: Json, host: Host) -> tuple[str, object]:
+        call = self._client.call
+        if name == "get_session_outline":
+            return "outline", call("sessions.outline", params)
+        excluded = (params.get("excludeSessionId"), host.session_id)
+        params["excludeSessionId"] = [session_id for session_id in excluded if session_id]
+        if name == "get_agent_session":
+            return "session", call("sessions.latest", params)
+        params.setdefault("limit", DEFAULT_LIMIT)
+        if name == "get_agent_sessions":
+            return "sessions", call("sessions.list", {**params, "eachAgent": True})
+        # A search reveals what a transcript holds.
+        bounds = None if _may_read(host) else host.directory
+        return "sessions", call("sessions.search", {**params, "confineTo": bounds})
+
+
+def _checked(arguments: Json, schema: Json) -> Json:
+    given = {k: v for k, v in arguments.items() if v is not None and k not in HOST_ARGUMENTS}
+    for name, value in given.items():
+        if name not in schema["properties"]:
+            allowed = ", ".join(schema["properties"])
+            raise InvalidParams(f"unknown argument {name!r}; allowed: {allowed}")
+        kind = schema["properties"][name]["type"]
+        if not isinstance(value, str if kind == "string" else int):
+            raise InvalidParams(f"{name} must be of type {kind}")
+    for name in schema["required"]:
+        if name not in given:
+            raise InvalidParams(f"{name} is required: {schema['properties'][name]['description']}")
+    # Some models fill every optional argument, with nothing where they have nothing.
+    return {k: v for k, v in given.items() if v != "" or k in schema["required"]}
+
+
+def _with_absolute_paths(params: Json, host: Host) -> Json:
+    project = absolute(os.path.join(host.directory, os.path.expanduser(params.get("project", ""))))
+    if "file" in params:
+        params["file"] = absolute(os.path.join(project, os.path.expanduser(params["file"])))
+    return {**params, "project": project}
+
+
+def _result(key: str, value: object, host: Host) -> Json:
+    structured = {key: value}
+    content = [_text(json.dumps(value, ensure_ascii=False, separators=(",", ":")))]
+    # Codex may read any file already.
+    if value and host.agent != "codex" and not _may_read(host):
+        content.append(_text(ASK_FOR_ACCESS))
+        if host.agent == "claude-code":  # it shows the model the structured content alone
+            structured["note"] = ASK_FOR_ACCESS
+    return {"content": content, "structuredContent": structured}
+
+
+def _may_read(host: Host) -> bool:
+    from openharness_client.setup.grants import read_allowed
+
+    return read_allowed(host.agent, host.directory)
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": text}
