@@ -1,0 +1,94 @@
+"""Agent files: Markdown with YAML front matter, as Claude Code reads them."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from openharness_daemon.teams.files import AGENTS_DIR, agent_path
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_PLAIN_FIELD = re.compile(r"^([\w-]+):[ \t]+([^\s\"'\[{|>].*)$", re.MULTILINE)
+_TOOL = re.compile(r"[^\s,(]+(?:\([^()]*\))?")
+
+
+class MalformedAgentFileError(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class AgentFile:
+    """`tools` are in Claude Code's names; None means that the file sets no limit."""
+
+    name: str | None
+    description: str
+    tools: tuple[str, ...] | None
+    model: str | None
+    skills: tuple[str, ...]
+    prompt: str
+
+
+def find_agent_file(project: Path, name: str) -> str | None:
+    """The path of a teammate's file: the team's, else the user's own agent of that name."""
+    paths = (agent_path(name), f"{AGENTS_DIR}/{name}.md")
+    return next((path for path in paths if os.path.lexists(project / path)), None)
+
+
+def parse_agent_file(text: str) -> AgentFile:
+    fields, prompt = split_front_matter(text)
+    return AgentFile(
+        name=_text(fields, "name"),
+        description=_text(fields, "description") or "",
+        tools=_names(fields, "tools"),
+        model=_text(fields, "model"),
+        skills=_names(fields, "skills") or (),
+        prompt=prompt,
+    )
+
+
+def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """The fields and the body. Every scalar stays text, so `no` is not turned into False."""
+    match = _FRONT_MATTER.match(text)
+    if match is None:
+        if text.lstrip().startswith("---"):
+            raise MalformedAgentFileError("its front matter has no closing --- line")
+        return {}, text.strip()
+    fields = _load_yaml(match[1]) or {}
+    if not isinstance(fields, dict):
+        raise MalformedAgentFileError("its front matter is not a list of `key: value` lines")
+    return fields, text[match.end() :].strip()
+
+
+def _load_yaml(header: str) -> object:
+    # People write `description: Use when: x`, which Claude Code takes and YAML does not.
+    quoted = _PLAIN_FIELD.sub(lambda m: "{}: '{}'".format(m[1], m[2].replace("'", "''")), header)
+    for candidate in (header, quoted):
+        try:
+            return yaml.load(candidate, Loader=yaml.BaseLoader)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 2 if error.problem_mark else 1
+            cause = f"line {line}: {error.problem}"
+        except (yaml.YAMLError, RecursionError):
+            cause = "it holds control characters or is nested too deeply"
+    raise MalformedAgentFileError(f"its front matter is not valid YAML ({cause})")
+
+
+def _text(fields: dict[str, Any], key: str) -> str | None:
+    value = fields.get(key)
+    if value is not None and not isinstance(value, str):
+        raise MalformedAgentFileError(f"its `{key}` is not text")
+    return value or None
+
+
+def _names(fields: dict[str, Any], key: str) -> tuple[str, ...] | None:
+    value = fields.get(key)
+    if value is None or value == "":
+        return None
+    if isinstance(value, str):
+        return tuple(_TOOL.findall(value))
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return tuple(value)
+    raise MalformedAgentFileError(f"its `{key}` is not a list of names")

@@ -1,0 +1,108 @@
+"""Finds a project's teams and chooses one."""
+
+import os
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from openharness_daemon.errors import Ambiguous, NotFound, OpenHarnessError
+from openharness_daemon.teams.files import HARNESS_DIR, MANIFEST_NAME, read_text
+from openharness_daemon.teams.manifest import SLUG, SPEC_ID, Manifest, slug_of
+from openharness_daemon.teams.validation import Checked, Problem, check_text
+
+
+@dataclass
+class Team:
+    """A manifest file, valid or not. `path` is relative to `project`, which is a real path."""
+
+    project: Path
+    path: str
+    slug: str
+    checked: Checked
+
+    @property
+    def manifest(self) -> Manifest:
+        """Raises an error that lists every problem, if there are any."""
+        if self.checked.manifest is None:
+            raise invalid_manifest(self.path, self.checked.errors)
+        return self.checked.manifest
+
+
+def invalid_manifest(path: str, errors: list[Problem]) -> OpenHarnessError:
+    lines = "".join(f"\n  {error}" for error in errors)
+    return OpenHarnessError(f"{path} is not valid:{lines}", [asdict(error) for error in errors])
+
+
+def project_directory(project: str | Path) -> Path:
+    directory = Path(os.path.realpath(project))
+    if not directory.is_dir():
+        raise NotFound(f"{project} is not a directory; name the project with --project")
+    return directory
+
+
+def team_root(project: str | Path) -> Path:
+    """The directory whose teams serve `project`: itself, or one above it in its repository."""
+    start = project_directory(project)
+    lineage = [start, *start.parents]
+    top = next((at for at in lineage if os.path.lexists(at / ".git")), start)
+    if top == Path.home().resolve():
+        return start
+    inside = lineage[: lineage.index(top) + 1]
+    return next((at for at in inside if _manifest_paths(at)), start)
+
+
+def find_teams(project: Path) -> list[Team]:
+    """The teams of exactly this directory, invalid ones included."""
+    return [load_team(project, path) for path in _manifest_paths(project)]
+
+
+def choose_team(project: str | Path, name: str | None = None) -> Team:
+    """The team with this slug, spec id or name, or the only one. Work in its `project`."""
+    root = team_root(project)
+    teams = find_teams(root)
+    if not teams:
+        raise NotFound(f"{root} has no team; create one with `ohctl harness build`")
+    slugs = ", ".join(team.slug for team in teams)
+    if name is None:
+        if len(teams) > 1:
+            raise Ambiguous(f"{root} has several teams; name one of {slugs}")
+        return teams[0]
+    matches = [team for team in teams if team.slug == name.lower()] or [
+        team for team in teams if name.casefold() in _other_names(team)
+    ]
+    if not matches:
+        raise NotFound(f"{root} has no team {name!r}; its teams are {slugs}")
+    if len(matches) > 1:
+        paths = " and ".join(team.path for team in matches)
+        raise Ambiguous(f"{paths} are each called {name!r}; give them different slugs")
+    return matches[0]
+
+
+def load_team(project: Path, path: str) -> Team:
+    try:
+        checked = check_text(read_text(project / path))
+    except OSError as error:
+        checked = Checked(errors=[Problem("", f"cannot be read: {error.strerror}")])
+    return Team(project, path, _slug(path, checked), checked)
+
+
+def _manifest_paths(project: Path) -> list[str]:
+    home = project / HARNESS_DIR
+    found = [home / MANIFEST_NAME, *sorted(home.glob(f"*/{MANIFEST_NAME}"))]
+    return [path.relative_to(project).as_posix() for path in found if os.path.lexists(path)]
+
+
+def _slug(path: str, checked: Checked) -> str:
+    """A broken manifest needs a name too, or it could not be edited or removed."""
+    slug, spec_id = checked.data.get("slug"), checked.data.get("spec_id")
+    if isinstance(slug, str) and re.fullmatch(SLUG, slug):
+        return slug
+    if isinstance(spec_id, str) and re.fullmatch(SPEC_ID, spec_id):
+        return slug_of(spec_id)
+    folder = Path(path).parent
+    return "default" if folder == Path(HARNESS_DIR) else folder.name
+
+
+def _other_names(team: Team) -> set[str]:
+    names = (team.checked.data.get(key, team.slug) for key in ("spec_id", "name"))
+    return {str(name).casefold() for name in names} | {team.slug.removesuffix("-team")}

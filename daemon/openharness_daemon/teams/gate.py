@@ -1,0 +1,62 @@
+"""The text that a person reads before approving a team."""
+
+from collections.abc import Iterator
+
+from openharness_daemon.teams.manifest import Teammate
+from openharness_daemon.teams.snapshot import WORKTREE_INCLUDE, Snapshot
+
+
+def describe(snapshot: Snapshot) -> str:
+    """Everything that the approval covers, with every mode, allow and setup verbatim."""
+    return "\n".join(map(one_line, _lines(snapshot)))
+
+
+def one_line(text: str) -> str:
+    """Spell out whatever could hide or fake a line on a terminal."""
+    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
+
+
+def _lines(snapshot: Snapshot) -> Iterator[str]:
+    manifest = snapshot.manifest
+    yield f"Team: {manifest.name} ({snapshot.slug})"
+    yield f"Manifest: {snapshot.manifest_path}"
+    yield f"Isolation: {manifest.worktree_isolation}"
+    if manifest.setup:
+        yield f"Setup, run in each new worktree: {manifest.setup}"
+    for phase in snapshot.phases():
+        yield ""
+        yield f"Phase {phase.name}" + (f": {phase.description}" if phase.description else "")
+        for teammate in phase.teammates:
+            yield from _teammate_lines(snapshot, teammate)
+        if not phase.teammates:
+            yield "  nobody"
+    if snapshot.worktree_include is not None:
+        yield ""
+        yield f"Ignored files copied into each worktree ({WORKTREE_INCLUDE}):"
+        yield from (f"  {line}" for line in snapshot.worktree_include.split("\n") if line.strip())
+    if snapshot.settings:
+        yield ""
+        yield "The project's own agent settings, which a teammate loads unasked:"
+        yield from (f"  {s.path} {s.key}: {s.shown}" for s in snapshot.settings)
+
+
+def _teammate_lines(snapshot: Snapshot, teammate: Teammate) -> Iterator[str]:
+    file, source = snapshot.agent_file(teammate), snapshot.agent_files.get(teammate.name)
+    facts = [teammate.agent, f"model {teammate.model}", f"mode {teammate.mode}"]
+    if teammate.isolation:
+        facts.append(f"parallel ({teammate.isolation})")
+    yield f"  {teammate.name}: {teammate.role}"
+    yield "    " + ", ".join(facts)
+    if teammate.mode == "bypassPermissions":
+        yield "    WARNING: it may run any command unasked; a job also needs --allow-bypass"
+    yield "    prompt: " + (source.path if source else "built in" if file else "its role alone")
+    if file and file.tools is not None:
+        yield "    tools: " + (", ".join(file.tools) or "none")
+    if teammate.writes is not None:
+        yield "    writes: " + (", ".join(teammate.writes) or "nothing")
+    if teammate.depends_on:
+        yield "    after: " + ", ".join(teammate.depends_on)
+    for name in snapshot.skill_names(teammate):
+        skill = snapshot.skills.get(name)
+        yield f"    skill: {name} ({skill.path if skill else 'not installed'})"
+    yield from (f"    allow: {command}" for command in teammate.allow)

@@ -1,0 +1,96 @@
+"""What a project's own agent settings would make a headless CLI load or run unasked."""
+
+import hashlib
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import json5
+from pydantic import BaseModel
+
+from openharness_daemon.agents import AGENTS
+from openharness_daemon.teams.files import read_text
+
+# Every other key counts, since many besides hooks and servers run a command (`apiKeyHelper`).
+_INERT_KEYS = frozenset(
+    {"$schema", "attribution", "cleanupPeriodDays", "effortLevel", "includeCoAuthoredBy"}
+    | {"language", "model", "model_reasoning_effort", "outputStyle", "theme", "tui", "ui"}
+)
+_SECRET_KEY = re.compile(r"^env$|headers$|token$|secret$|api_?key$|password$", re.IGNORECASE)
+_PATH_IN_COMMAND = re.compile(r"(?:\$\{?\w+\}?[\"']?/)?([\w.][\w./-]*)")
+
+
+class Setting(BaseModel):
+    """One top-level key. Settings may hold credentials, so only a masked copy is kept."""
+
+    path: str
+    key: str
+    shown: str
+    digest: str
+
+
+def project_settings(project: Path) -> list[Setting]:
+    paths = dict.fromkeys(path for agent in AGENTS.values() for path in agent.project_settings)
+    return [
+        setting
+        for path in paths
+        if os.path.exists(project / path)
+        for setting in _settings_in(project, path)
+    ]
+
+
+def _settings_in(project: Path, path: str) -> Iterator[Setting]:
+    try:
+        entries = [
+            (key, json.dumps(value, sort_keys=True, default=str), json.dumps(_masked(key, value)))
+            for key, value in sorted(_parse(path, read_text(project / path)).items())
+            if key not in _INERT_KEYS and value not in ({}, [])
+        ]
+    except (OSError, ValueError, RecursionError):
+        # The agent may read what we cannot, so any change to such a file counts.
+        shown = "cannot be parsed; read it before you approve"
+        yield Setting(path=path, key="*", shown=shown, digest=_file_digest(project / path))
+        return
+    for key, canonical, shown in entries:
+        scripts = _script_digests(project, canonical) if key == "hooks" else []
+        digest = hashlib.sha256(" ".join([canonical, *scripts]).encode()).hexdigest()
+        # An agent adds to its local file whenever the user answers "don't ask again".
+        volatile = key == "permissions" and ".local." in path
+        yield Setting(
+            path=path, key=ascii(key)[1:-1], shown=shown, digest="" if volatile else digest
+        )
+
+
+def _parse(path: str, text: str) -> dict[str, Any]:
+    data = tomllib.loads(text) if path.endswith(".toml") else json5.loads(text.strip() or "{}")
+    if not isinstance(data, dict):
+        raise ValueError("not an object")
+    return data
+
+
+def _masked(key: str, value: object, secret: bool = False) -> object:
+    secret = secret or bool(_SECRET_KEY.search(key))
+    if isinstance(value, dict):
+        return {name: _masked(name, item, secret) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(key, item, secret) for item in value]
+    if secret:
+        return "***"
+    return value if isinstance(value, int | None) else str(value)
+
+
+def _script_digests(project: Path, hooks: str) -> list[str]:
+    """A hook is also the project's script that it names."""
+    words = sorted(set(_PATH_IN_COMMAND.findall(hooks.replace('\\"', ""))))
+    return [_file_digest(project / word) for word in words if os.path.isfile(project / word)]
+
+
+def _file_digest(path: Path) -> str:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return "unreadable"
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,150 @@
+"""A copy of everything that an approval covers. A job runs from it, never from the project."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.teams import manager_docs
+from openharness_daemon.teams.agent_file import (
+    AgentFile,
+    MalformedAgentFileError,
+    find_agent_file,
+    parse_agent_file,
+)
+from openharness_daemon.teams.discovery import Team
+from openharness_daemon.teams.files import read_text
+from openharness_daemon.teams.manifest import Manifest, Phase, Teammate
+from openharness_daemon.teams.settings import Setting, project_settings
+from openharness_daemon.teams.skills import installed_skills
+
+WORKTREE_INCLUDE = ".worktreeinclude"
+
+
+class Source(BaseModel):
+    """A file's text. `path` is relative to the project, or absolute for a user's skill."""
+
+    path: str
+    text: str
+
+
+class Snapshot(BaseModel):
+    """Stored as JSON, so a new field needs a default."""
+
+    project: str
+    slug: str
+    manifest_path: str
+    manifest: Manifest
+    agent_files: dict[str, Source]
+    skills: dict[str, Source]
+    worktree_include: str | None
+    settings: list[Setting]
+
+    def phases(self) -> list[Phase]:
+        """What a job runs, in order, the built-in manager-docs included."""
+        return manager_docs.phases_to_run(self.manifest)
+
+    def agent_file(self, teammate: Teammate) -> AgentFile | None:
+        """None for a teammate that has only its `role`."""
+        if source := self.agent_files.get(teammate.name):
+            return parse_agent_file(source.text)
+        return manager_docs.AGENT_FILE if teammate.name == manager_docs.NAME else None
+
+    def skill_names(self, teammate: Teammate) -> list[str]:
+        """The manifest's and the agent file's. One that is not in `skills` is not installed."""
+        file = self.agent_file(teammate)
+        return list(dict.fromkeys([*teammate.skills, *(file.skills if file else ())]))
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{teammate.name}: the skill {name} is not installed, so it works without it"
+            for teammate in self.manifest.teammates()
+            for name in self.skill_names(teammate)
+            if name not in self.skills
+        ]
+
+    def bypassing(self) -> list[str]:
+        """The teammates for which a job needs --allow-bypass."""
+        return [mate.name for mate in self.manifest.teammates() if mate.mode == "bypassPermissions"]
+
+    def digest(self) -> str:
+        """Ties a yes to what was shown."""
+        return hashlib.sha256(json.dumps(self._parts(), sort_keys=True).encode()).hexdigest()
+
+    def changes_since(self, approved: "Snapshot") -> list[str]:
+        """Lines such as ".mcp.json (mcpServers) was added"; none if the approval still holds."""
+        old, new = approved._parts(), self._parts()
+        return [
+            f"{part} was {'added' if part not in old else 'changed' if part in new else 'removed'}"
+            for part in old | new
+            if old.get(part) != new.get(part)
+        ]
+
+    def paths(self) -> list[str]:
+        """The team's own files inside the project."""
+        sources = [*self.agent_files.values(), *self.skills.values()]
+        return [self.manifest_path, *(s.path for s in sources if not os.path.isabs(s.path))]
+
+    def settings_changes(self, directory: Path) -> list[str]:
+        """How the hooks and MCP servers in the project, or a worktree, differ from this copy."""
+        return self.model_copy(update={"settings": project_settings(directory)}).changes_since(self)
+
+    def _parts(self) -> dict[str, str]:
+        manifest = self.manifest.model_dump(exclude_defaults=True, exclude={"builder"})
+        parts = {self.manifest_path: json.dumps(manifest, sort_keys=True)}
+        for source in [*self.agent_files.values(), *self.skills.values()]:
+            parts[source.path] = source.text
+        if self.worktree_include is not None:
+            parts[WORKTREE_INCLUDE] = self.worktree_include
+        return parts | {f"{s.path} ({s.key})": s.digest for s in self.settings if s.digest}
+
+
+def take_snapshot(
+    team: Team, env: Mapping[str, str], planned: Mapping[str, str] | None = None
+) -> Snapshot:
+    """The team as it is on disk now. `env` is the user's, and locates the user's skills.
+
+    `planned` holds agent files, by path, that are not written yet.
+    """
+    project, manifest = team.project, team.manifest
+    has_include = os.path.lexists(project / WORKTREE_INCLUDE)
+    snapshot = Snapshot(
+        project=str(project),
+        slug=team.slug,
+        manifest_path=team.path,
+        manifest=manifest,
+        agent_files=_agent_files(team, planned or {}),
+        skills={},
+        worktree_include=_read(project, WORKTREE_INCLUDE).text if has_include else None,
+        settings=project_settings(project),
+    )
+    wanted = {name for mate in manifest.teammates() for name in snapshot.skill_names(mate)}
+    for name, path in installed_skills(project, env).items():
+        if name in wanted:
+            shown = path.relative_to(project) if path.is_relative_to(project) else path
+            snapshot.skills[name] = _read(project, str(shown))
+    return snapshot
+
+
+def _agent_files(team: Team, planned: Mapping[str, str]) -> dict[str, Source]:
+    sources = {Path(path).stem: Source(path=path, text=text) for path, text in planned.items()}
+    for teammate in team.manifest.teammates():
+        path = find_agent_file(team.project, teammate.name)
+        if path and teammate.name not in sources:
+            sources[teammate.name] = source = _read(team.project, path)
+            try:
+                parse_agent_file(source.text)
+            except MalformedAgentFileError as error:
+                raise OpenHarnessError(f"{path} is malformed: {error}") from error
+    return sources
+
+
+def _read(project: Path, path: str) -> Source:
+    try:
+        return Source(path=path, text=read_text(project / path))
+    except OSError as error:
+        raise OpenHarnessError(f"{path} cannot be read: {error.strerror}") from error
