@@ -4,6 +4,7 @@ from pathlib import Path
 
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.endpoint import Endpoint
+from openharness_daemon.runner.host import RunnerHost
 from openharness_daemon.userdata import UserData
 
 
@@ -13,14 +14,17 @@ class Daemon:
         self.state_dir = Path(endpoint.state_dir)
         self.userdata = UserData(self.state_dir)
         self.catalog = Catalog(self.state_dir, self.userdata)
+        self.jobs = RunnerHost(self.state_dir, self.userdata, self.catalog)
 
     def start(self) -> None:
         self.catalog.start()
+        self.jobs.start()
 
     def running_jobs(self) -> list[str]:
         """The ids of the jobs that stopping the daemon would interrupt."""
-        return []
+        return self.jobs.running_jobs()
 
     def close(self) -> None:
+        self.jobs.close()
         self.catalog.close()
         self.userdata.close()

@@ -1,0 +1,202 @@
+import base64
+import os
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from openharness_daemon.errors import InvalidParams, OpenHarnessError
+from openharness_daemon.rpc.job_results import Diff, DryRun, Job, LogEntry, dry_run, shown
+from openharness_daemon.rpc.params import AbsolutePath, Count, Params
+from openharness_daemon.rpc.registry import Call, method
+from openharness_daemon.runner.records import Options
+from openharness_daemon.runner.states import check_transition
+from openharness_daemon.teams.approvals import Approvals
+from openharness_daemon.teams.discovery import choose_team
+from openharness_daemon.teams.manifest import MODEL
+from openharness_daemon.teams.snapshot import take_snapshot
+
+LONGEST_TASK = 500_000  # characters; more than a model takes in beside its other input
+LONGEST_WAIT = 30 * 24 * 3600
+
+
+def _usable(env: dict[str, str]) -> dict[str, str]:
+    for name, value in env.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise ValueError(f"{name[:80]!r} cannot be an environment variable")
+    return env
+
+
+class EnvParams(Params):
+    env: Annotated[dict[str, str], AfterValidator(_usable)] | None = None
+    """The environment for the agents and git; by default the daemon's. It is never stored."""
+
+    def environment(self) -> dict[str, str]:
+        return dict(os.environ) if self.env is None else self.env
+
+
+class JobParams(Params):
+    job_id: str = Field(min_length=1, max_length=100)
+    """A job's id, or a unique prefix."""
+    project: AbsolutePath | None = None
+    """Not needed, since an id names one job of all projects."""
+
+
+class RunParams(EnvParams):
+    yes: bool = False
+    """Approve the team as it is on disk."""
+    model: str | None = Field(None, pattern=MODEL, max_length=200)
+    """What `inherit` stands for, with the agent whose model it is."""
+    timeout: float | None = Field(None, gt=0, le=LONGEST_WAIT)
+    """Seconds that each teammate may take; 1800 by default."""
+    max_cost: float | None = Field(None, ge=0)
+    """US dollars after which no further teammate is launched."""
+    max_parallel: int | None = Field(None, ge=1, le=1000)
+    """Teammates at once; 8 by default."""
+    on_conflict: Literal["retry", "stop"] | None = None
+    """Whether a teammate whose result conflicts runs once more; `retry` by default."""
+    allow_bypass: bool | None = None
+    """Accept teammates whose mode is `bypassPermissions`."""
+    umask: int | None = Field(None, ge=0, le=0o777)
+    """For the files that the job creates; 18 (octal 022) by default."""
+
+    def options(self) -> dict[str, Any]:
+        given = self.model_dump() | {"timeout_seconds": self.timeout}
+        return {name: given[name] for name in Options.model_fields if given[name] is not None}
+
+
+class StartParams(RunParams):
+    project: AbsolutePath
+    """The project's directory."""
+    team: str | None = None
+    """The team's slug. It may be left out when there is only one."""
+    task: str = Field("", max_length=LONGEST_TASK)
+    """What the team is to do. Only a dry run can do without."""
+    dry_run: bool = False
+    """Start nothing, and return who would run when, where and why."""
+
+
+@method("jobs.start")
+def start(call: Call, params: StartParams) -> Job | DryRun:
+    """Start a job, or queue it behind the one that is at work in the project."""
+    if not params.task.strip() and not params.dry_run:
+        raise InvalidParams("task: say what the team is to do, with --task")
+    runner, env = call.daemon.jobs.get(), params.environment()
+    options, approvals = Options(**params.options()), Approvals(call.daemon.userdata)
+    team = choose_team(params.project, params.team)
+    if params.dry_run:
+        plan = runner.plan(take_snapshot(team, env), options, env)
+        try:
+            approvals.approved(team, env)
+        except OpenHarnessError as error:
+            return dry_run(plan, params.task, not_approved=str(error))
+        return dry_run(plan, params.task, not_approved=None)
+    if params.yes:
+        approvals.approve(take_snapshot(team, env))
+    return shown(runner.start(approvals.approved(team, env), params.task, options, env))
+
+
+class ResumeParams(RunParams, JobParams):
+    this_branch: bool = False
+    """Go on with the branch that is checked out now, though the job began on another."""
+
+
+@method("jobs.resume")
+def resume(call: Call, params: ResumeParams) -> Job:
+    """Redo what did not succeed, with the team as it is approved now and the job's options."""
+    runner, env = call.daemon.jobs.get(), params.environment()
+    job, approvals = runner.get(params.job_id), Approvals(call.daemon.userdata)
+    check_transition(job.id, job.state, "queued")
+    team = choose_team(job.project, job.team)
+    if str(team.project) != job.project:
+        raise OpenHarnessError(f"{job.project} no longer has the team {job.team}")
+    if params.yes:
+        approvals.approve(take_snapshot(team, env))
+    approved = approvals.approved(team, env)
+    return shown(
+        runner.resume(job.id, approved, params.options(), env, this_branch=params.this_branch)
+    )
+
+
+class ListParams(Params):
+    project: AbsolutePath | None = None
+    """A project's directory, or one inside it; by default every project."""
+    limit: Count = 20
+    """At most this many; 0 for all."""
+    offset: Count = 0
+    """How many to skip."""
+
+
+@method("jobs.list")
+def list_jobs(call: Call, params: ListParams) -> list[Job]:
+    """Jobs, newest first."""
+    project = params.project and os.path.realpath(params.project)
+    jobs = call.daemon.jobs.get().newest(project, params.limit, params.offset)
+    return [shown(job) for job in jobs]
+
+
+@method("jobs.get")
+def get(call: Call, params: JobParams) -> Job:
+    """One job."""
+    return shown(call.daemon.jobs.get().get(params.job_id))
+
+
+class WaitParams(JobParams):
+    timeout: float | None = Field(None, ge=0, le=LONGEST_WAIT)
+    """Seconds after which to return the job as it is; by default no limit."""
+
+
+@method("jobs.wait")
+def wait(call: Call, params: WaitParams) -> Job:
+    """The job, once it has ended."""
+    return shown(call.daemon.jobs.get().wait(params.job_id, params.timeout, call.cancelled))
+
+
+class LogsParams(JobParams):
+    limit: Count = 0
+    """At most this many; 0 for all."""
+    offset: Count = 0
+    """How many to skip. The log only grows, so this is how to follow it."""
+
+
+@method("jobs.logs")
+def logs(call: Call, params: LogsParams) -> list[LogEntry]:
+    """A job's state changes, tool names, paths and errors, oldest first."""
+    store = call.daemon.jobs.get().store
+    entries = store.log(store.find(params.job_id)["id"], params.offset, params.limit)
+    return [LogEntry(**entry) for entry in entries]
+
+
+@method("jobs.cancel")
+def cancel(call: Call, params: JobParams) -> Job:
+    """End a job and all its processes, keeping the work done so far."""
+    runner = call.daemon.jobs.get()
+    runner.cancel(params.job_id)
+    return shown(runner.wait(params.job_id, None, call.cancelled))
+
+
+class ChangesParams(EnvParams, JobParams):
+    all: bool = False
+    """Take in the job's `otherChanges` as well."""
+
+
+class DiffParams(ChangesParams):
+    teammate: str | None = None
+    """Only this teammate's latest result, whether or not it was integrated."""
+
+
+@method("jobs.diff")
+def diff(call: Call, params: DiffParams) -> Diff:
+    """What a job changed, as a patch from the top of the repository."""
+    patch = call.daemon.jobs.get().diff(
+        params.job_id, params.environment(), params.teammate, everything=params.all
+    )
+    text = patch.decode(errors="replace")
+    exact = None if text.encode() == patch else base64.b64encode(patch).decode()
+    return Diff(diff=text, diff_base64=exact)
+
+
+@method("jobs.undo")
+def undo(call: Call, params: ChangesParams) -> Job:
+    """Save the tree under a ref, then take the job's changes out and keep the user's."""
+    runner = call.daemon.jobs.get()
+    return shown(runner.undo(params.job_id, params.environment(), everything=params.all))

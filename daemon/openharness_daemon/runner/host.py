@@ -1,0 +1,58 @@
+"""Holds the Runner for the daemon, and loads it only once there is something for it to do."""
+
+import logging
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from openharness_daemon.catalog import Catalog
+from openharness_daemon.userdata import UserData
+
+from .store import JobStore
+
+if TYPE_CHECKING:
+    from .runner import Runner
+
+UPKEEP_SECONDS = 6 * 3600
+
+log = logging.getLogger(__name__)
+
+
+class RunnerHost:
+    def __init__(self, state_dir: Path, userdata: UserData, catalog: Catalog) -> None:
+        self._state_dir, self._userdata, self._catalog = state_dir, userdata, catalog
+        self._runner: Runner | None = None
+        self._loading = threading.Lock()
+        self._closed = threading.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._keep_up, name="job upkeep", daemon=True).start()
+
+    def get(self) -> "Runner":
+        """Returns once the jobs that a crash left behind are settled."""
+        with self._loading:
+            if not self._runner:
+                from .runner import Runner
+
+                runner = Runner(self._state_dir, self._userdata, self._catalog)
+                runner.recover()
+                self._runner = runner
+            return self._runner
+
+    def running_jobs(self) -> list[str]:
+        return self._runner.running() if self._runner else []
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._loading:
+            if self._runner:
+                self._runner.close()
+
+    def _keep_up(self) -> None:
+        while not self._closed.is_set():
+            try:
+                if self._userdata.path.exists() and JobStore(self._userdata).needs_upkeep():
+                    self.get().expire()
+            except Exception:
+                log.exception("old jobs could not be cleared up")
+            self._closed.wait(UPKEEP_SECONDS)

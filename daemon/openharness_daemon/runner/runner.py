@@ -1,0 +1,284 @@
+"""The daemon's jobs: which run, which wait, and what can be asked of them."""
+
+import contextlib
+import logging
+import os
+import secrets
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from openharness_daemon.agents import roots_of
+from openharness_daemon.catalog import Catalog
+from openharness_daemon.errors import Cancelled, OpenHarnessError
+from openharness_daemon.teams.snapshot import Snapshot
+from openharness_daemon.userdata import UserData
+
+from . import changes, teardown, workplace
+from .execution import Execution
+from .git.repo import GitError
+from .ledger import Ledger
+from .plan import Plan, make_plan
+from .processes import MARK
+from .records import Job, Member, Options, now
+from .states import ACTIVE, Halt, JobState, check_transition
+from .store import JobStore
+
+SHUTDOWN_PATIENCE_SECONDS = 45
+CLIENT_CHECK_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Runner:
+    def __init__(self, state_dir: Path, userdata: UserData, catalog: Catalog) -> None:
+        self.store = JobStore(userdata)
+        self._state_dir, self._catalog = state_dir, catalog
+        self._changed = threading.Condition()
+        self._active: dict[str, Execution] = {}  # queued and running, oldest first
+        self._busy: dict[str, Path] = {}  # the project of each job that is running or being undone
+        self._unsaved: dict[str, Ledger] = {}  # ended while the database could not be written
+        self._closing = False
+        self._emptying = threading.Lock()
+
+    def recover(self) -> None:
+        """Settle what an earlier daemon left. Call it before anything else."""
+        for record in self.store.unsettled():
+            ledger = self._ledger(Job.model_validate(record), os.environ)
+            teardown.recover(ledger)
+            if ledger.job.state in ACTIVE:
+                self._end(ledger, "interrupted", "the daemon ended while the job was under way")
+            else:
+                ledger.save()
+        workplace.delete(self._state_dir / "scratch")
+        self._empty_trash()
+
+    def expire(self) -> None:
+        with self._changed:
+            for record in self.store.expired():
+                if record["id"] not in self._busy:
+                    teardown.expire(self._ledger(Job.model_validate(record), os.environ))
+
+    def plan(self, team: Snapshot, options: Options, env: Mapping[str, str]) -> Plan:
+        return make_plan(team, options, env, self._catalog, self._state_dir / "scratch")
+
+    def start(self, team: Snapshot, task: str, options: Options, env: Mapping[str, str]) -> Job:
+        plan = self._checked_plan(team, options, env)
+        job = Job(
+            id=secrets.token_hex(5),
+            project=team.project,
+            team=team.slug,
+            task=task,
+            options=options,
+            created_at=now(),
+            warnings=plan.warnings,
+            repository=str(plan.repo.top) if plan.repo else None,
+            branch=plan.repo.branch() if plan.repo else None,
+            roots=roots_of(env),
+            teammates=plan.members(),
+        )
+        ledger = self._ledger(job, env)
+        with self._changed:
+            self._check_open()
+            ledger.save()
+            ledger.log("job queued")
+            self._enqueue(ledger, plan)
+        return job
+
+    def resume(
+        self,
+        job_id: str,
+        team: Snapshot,
+        changed_options: Mapping[str, Any],
+        env: Mapping[str, str],
+        *,
+        this_branch: bool,
+    ) -> Job:
+        """Queue a job again, with the team as it is approved now."""
+        options = self.get(job_id).options.model_copy(update=changed_options)
+        plan = self._checked_plan(team, options, env)
+        with self._changed:
+            self._check_open()
+            job = self.get(job_id).model_copy(deep=True)
+            check_transition(job.id, job.state, "queued")
+            _check_resumable(job, plan, undoing=job.id in self._busy)
+            job.options, job.roots = options, list(dict.fromkeys([*roots_of(env), *job.roots]))
+            job.teammates = _carried_over(job.teammates, plan.members())
+            job.warnings = list(dict.fromkeys([*job.warnings, *plan.warnings]))
+            if plan.repo and this_branch:
+                job.branch = plan.repo.branch()
+            ledger = self._ledger(job, env)
+            ledger.move("queued")
+            self._unsaved.pop(job.id, None)
+            self._enqueue(ledger, plan)
+        return job
+
+    def get(self, prefix: str) -> Job:
+        job_id = prefix if prefix in self._active else self.store.find(prefix)["id"]
+        with self._changed:
+            return self._in_memory(job_id) or Job.model_validate(self.store.find(job_id))
+
+    def newest(self, project: str | None, limit: int, offset: int) -> list[Job]:
+        records = self.store.newest(project, limit, offset)
+        return [self._in_memory(record["id"]) or Job.model_validate(record) for record in records]
+
+    def wait(self, prefix: str, seconds: float | None, cancelled: Callable[[], bool]) -> Job:
+        job_id = self.get(prefix).id
+        deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
+        with self._changed:
+            while job_id in self._active and (left := deadline - time.monotonic()) > 0:
+                if cancelled():
+                    raise Cancelled
+                self._changed.wait(min(left, CLIENT_CHECK_SECONDS))
+        return self.get(job_id)
+
+    def cancel(self, prefix: str) -> None:
+        with self._changed:
+            job = self.get(prefix)
+            if job.state != "cancelled":
+                check_transition(job.id, job.state, "cancelled")
+                self._halt(job.id, Halt("cancelled", "cancelled by the user"))
+
+    def undo(self, prefix: str, env: Mapping[str, str], *, everything: bool) -> Job:
+        with self._changed:
+            job = self.get(prefix)
+            check_transition(job.id, job.state, "undone")
+            if other := self._occupant(Path(job.project)):
+                raise OpenHarnessError(f"job {other} is at work there; wait for it or cancel it")
+            self._busy[job.id] = Path(job.project)
+        ledger = self._ledger(job, env)
+        try:
+            changes.undo(ledger, everything=everything)
+        except GitError as error:
+            raise OpenHarnessError(str(error)) from error
+        finally:
+            self._release(ledger)
+        return job
+
+    def diff(
+        self, prefix: str, env: Mapping[str, str], teammate: str | None, *, everything: bool
+    ) -> bytes:
+        try:
+            return changes.diff(self._ledger(self.get(prefix), env), teammate, everything=everything)
+        except GitError as error:
+            raise OpenHarnessError(str(error)) from error
+
+    def running(self) -> list[str]:
+        with self._changed:
+            return list(self._busy | self._active)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing = True
+            for job_id in list(self._active):
+                self._halt(job_id, Halt("interrupted", "the daemon was stopped"))
+            self._changed.wait_for(lambda: not self._busy, SHUTDOWN_PATIENCE_SECONDS)
+
+    def _ledger(self, job: Job, env: Mapping[str, str]) -> Ledger:
+        return Ledger(job, self.store, self._catalog, self._state_dir, env)
+
+    def _in_memory(self, job_id: str) -> Job | None:
+        if execution := self._active.get(job_id):
+            return execution.ledger.job
+        if ledger := self._unsaved.get(job_id):
+            with contextlib.suppress(OpenHarnessError):
+                ledger.save()
+                self._unsaved.pop(job_id, None)
+            return ledger.job
+        return None
+
+    def _checked_plan(self, team: Snapshot, options: Options, env: Mapping[str, str]) -> Plan:
+        if env.get(MARK, "").partition("/")[0] in self._active:
+            raise OpenHarnessError("a teammate cannot start a job: it would wait for its own")
+        plan = self.plan(team, options, env)
+        if plan.obstacles:
+            raise OpenHarnessError("; ".join(plan.obstacles))
+        return plan
+
+    def _check_open(self) -> None:
+        if self._closing:
+            raise OpenHarnessError("the daemon is stopping; try again")
+
+    def _occupant(self, project: Path) -> str | None:
+        for job_id, other in self._busy.items():
+            if project.is_relative_to(other) or other.is_relative_to(project):
+                return job_id
+        return None
+
+    def _enqueue(self, ledger: Ledger, plan: Plan) -> None:
+        self._active[ledger.job.id] = Execution(ledger, plan)
+        if other := self._occupant(Path(ledger.job.project)):
+            ledger.log(f"waits for job {other}, which is at work in this directory")
+        self._dispatch()
+
+    def _dispatch(self) -> None:
+        for job_id, execution in self._active.items():
+            project = Path(execution.ledger.job.project)
+            if not self._closing and not self._occupant(project):
+                self._busy[job_id] = project
+                threading.Thread(target=self._run, args=[execution], daemon=True).start()
+        self._changed.notify_all()
+
+    def _run(self, execution: Execution) -> None:
+        state, reason = execution.run()
+        with self._changed:
+            self._end(execution.ledger, state, reason)
+            self._release(execution.ledger)
+        self._empty_trash()
+
+    def _halt(self, job_id: str, halt: Halt) -> None:
+        ledger = self._active[job_id].ledger
+        ledger.stop = ledger.stop or halt
+        if job_id not in self._busy:
+            teardown.settle(ledger)
+            self._end(ledger, halt.state, str(halt))
+            self._release(ledger)
+
+    def _end(self, ledger: Ledger, state: JobState, reason: str | None) -> None:
+        try:
+            ledger.move(state, reason)
+        except OpenHarnessError as error:
+            log.error("job %s ended, but that is not stored yet: %s", ledger.job.id, error)
+            self._unsaved[ledger.job.id] = ledger
+
+    def _release(self, ledger: Ledger) -> None:
+        with self._changed:
+            if ledger.job.id not in self._active:  # an undo, which may have stopped halfway
+                self._unsaved[ledger.job.id] = ledger
+                self._in_memory(ledger.job.id)
+            self._active.pop(ledger.job.id, None)
+            self._busy.pop(ledger.job.id, None)
+            self._dispatch()
+
+    def _empty_trash(self) -> None:
+        def empty() -> None:
+            with self._emptying:
+                for folder in (self._state_dir / "trash").glob("*"):
+                    workplace.delete(folder)
+
+        threading.Thread(target=empty, daemon=True).start()
+
+
+def _check_resumable(job: Job, plan: Plan, *, undoing: bool) -> None:
+    if undoing:
+        raise OpenHarnessError(f"job {job.id} is being undone")
+    if job.expired:
+        raise OpenHarnessError(f"job {job.id} has expired; start a new one with `ohctl run`")
+    if job.repository != (str(plan.repo.top) if plan.repo else None):
+        raise OpenHarnessError("the project's repository has changed; start a new job")
+
+
+def _carried_over(old: list[Member], planned: list[Member]) -> list[Member]:
+    """Keep what each teammate has done, and let the rest follow the new plan."""
+    earlier = {member.key: member for member in old}
+    members = []
+    for new in planned:
+        member = earlier.pop(new.key, new)
+        update = new.model_dump(include={"wave"})
+        if member.state != "succeeded" and not member.awaits_merge:
+            plan_fields = {"agent", "model", "writes", "isolated", "isolation_reason", "state"}
+            update |= new.model_dump(include=plan_fields)
+        members.append(member.model_copy(update=update))
+    return members + [member for member in earlier.values() if member.attempts]

@@ -1,0 +1,81 @@
+"""Leaves nothing of a job running or half done, whether it ended by itself or in a crash."""
+
+import contextlib
+import logging
+import uuid
+from collections.abc import Iterator
+
+from . import in_place, integration, processes, workplace
+from .git import worktrees, writer
+from .git.repo import GitError
+from .ledger import EXPECTED_ERRORS, Ledger, explain
+from .records import Step
+
+log = logging.getLogger(__name__)
+
+
+def settle(ledger: Ledger) -> None:
+    """Never raises: whatever goes wrong becomes a warning, and the rest is still done."""
+    job = ledger.job
+    for member in job.teammates:
+        with _reported(ledger, f"clearing up after {member.name}"):
+            workplace.clear_up(ledger, member)
+        if member.state == "pending":
+            member.state = "skipped"
+    for step in job.steps:
+        if not step.done:
+            with _reported(ledger, "recording the job's last changes"):
+                _close(ledger, step)
+            if not step.done:
+                step.after, step.done = step.after or step.before, True
+                ref = job.ref("steps", len(job.steps) - 1, "before")
+                ledger.warn(f"undo will miss the last changes; the tree before them is {ref}")
+                return  # its folder may hold the only copy of an ignored file
+    if ledger.folder.exists() and not any(member.attempt for member in job.teammates):
+        with _reported(ledger, "removing the job's folder"):
+            worktrees.move(ledger.folder, ledger.trash / uuid.uuid4().hex)
+
+
+def recover(ledger: Ledger) -> None:
+    """Settle a job that a daemon before this one left behind."""
+    job = ledger.job
+    for attempt in (member.attempt for member in job.teammates):
+        if attempt and attempt.pid and processes.is_same_process(attempt.pid, attempt.pid_created):
+            processes.end_processes(job.id, attempt.pid)
+    processes.end_processes(job.id)
+    settle(ledger)
+
+
+def _close(ledger: Ledger, step: Step) -> None:
+    if step.kind == "in-place":
+        in_place.close_step(ledger, step)
+        return
+    # Where the user has edited a file since, `resume` merges the rest anew.
+    with contextlib.suppress(writer.MovedError, writer.BlockedError):
+        integration.finish(ledger, step)
+
+
+def expire(ledger: Ledger) -> None:
+    """Drop the refs that only undo and diff need. Snapshots hold the user's untracked files."""
+    job = ledger.job
+    if job.repository:
+        try:
+            refs = ledger.repo.refs(job.ref())
+            kept = f"{job.ref('kept')}/"
+            ledger.repo.set_refs({ref: None for ref in refs if not ref.startswith(kept)})
+        except GitError as error:
+            log.warning("the refs of job %s were not removed: %s", job.id, error)
+    for step in job.steps:
+        step.writes, step.permissions = [], {}
+    job.expired, job.expires_at = True, None
+    ledger.save()
+
+
+@contextlib.contextmanager
+def _reported(ledger: Ledger, activity: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, EXPECTED_ERRORS):
+            log.exception("%s failed in job %s", activity, ledger.job.id)
+        ledger.warn(f"{activity} failed: {explain(error)}")
