@@ -102,7 +102,9 @@ def test_a_teammate_gets_its_model_prompt_skills_and_reports(project, agents, ag
     for part in ("PROMPT-BODY", "SKILL-BODY", "FIRST-REPORT", "TASK $(touch x)"):
         assert part in json.dumps(request)
     assert "FILE-BODY" not in json.dumps(request)
-    assert MODELS[agent] in request.get("model", "") + " ".join(agents.mocks[agent].paths)
+    # Gemini's model is in the URL. Its mock echoes that into the reply, and so the transcript.
+    model = request.get("model") or project.json("session", teammate["sessionId"])["model"]
+    assert model.startswith(MODELS[agent])
     assert (teammate["report"], teammate["filesChanged"]) == ("Wrote it", ["a.txt"])
     assert teammate["tokens"] >= 240
     assert bool(teammate["costUsd"]) == (agent == "claude-code")
