@@ -39,7 +39,9 @@ class Project:
             "version": "1.0.0",
             "created_at": "2026-07-01T10:00:00Z",
             "worktree_isolation": "L1_optional",
-            "phases": [{"name": n, "teammates": list(t)} for n, t in phases.items() if t is not None],
+            "phases": [
+                {"name": n, "teammates": list(t)} for n, t in phases.items() if t is not None
+            ],
         }
         self.write({MANIFEST: json.dumps(manifest | fields)})
 

@@ -147,7 +147,9 @@ class TeammateRun:
         ledger, member, turn = self._ledger, self._member, self._turn
         uses = []
         # An event of a shape that we do not know costs that event only.
-        with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        with contextlib.suppress(
+            ValueError, LookupError, TypeError, AttributeError, RecursionError
+        ):
             uses = turn.read(json.loads(line.decode(errors="replace")))
         for use in uses:
             self._calls += 1

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from openharness_daemon.errors import NotFound, OpenHarnessError
 
-from . import integration
+from . import integration, teardown
 from .git import trees, writer
 from .git.repo import Repo
 from .git.writer import Original
@@ -22,6 +22,7 @@ def undo(ledger: Ledger, *, everything: bool) -> None:
     job = ledger.job
     check_transition(job.id, job.state, "undone")
     _check_recorded(job, "undone")
+    teardown.ensure_settled(ledger)
     if job.undo and (job.undo.everything or not everything):
         raise OpenHarnessError(f"job {job.id} is already undone")
     repo, steps = ledger.repo, job.work_steps()
@@ -40,7 +41,9 @@ def undo(ledger: Ledger, *, everything: bool) -> None:
         integration.write(ledger, since, draft, _originals(repo, steps))
     except trees.ConflictError as conflict:
         names = trees.name_some(job.shown(conflict.paths))
-        shell = not everything and not set(job.other_changes()).isdisjoint(job.shown(conflict.paths))
+        shell = not everything and not set(job.other_changes()).isdisjoint(
+            job.shown(conflict.paths)
+        )
         way_out = "--all takes out what else changed meanwhile" if shell else "take them out first"
         raise OpenHarnessError(
             f"nothing was undone: later edits overlap the job's changes in {names}; {way_out}"

@@ -44,7 +44,9 @@ def close_step(ledger: Ledger, step: Step) -> None:
     before, after, beyond_undo = _with_ignored(ledger, step.before, after, edited)
     changed = {c.path for c in trees.changes(repo, before, after) if not c.is_submodule}
     number = len(job.steps) - 1
-    repo.set_refs({job.ref("steps", number, "before"): before, job.ref("steps", number, "after"): after})
+    repo.set_refs(
+        {job.ref("steps", number, "before"): before, job.ref("steps", number, "after"): after}
+    )
     # Another job may be at work in another folder of this repository.
     others = [path for path in changed - edited if (repo.top / path).is_relative_to(job.project)]
     with ledger.lock:
@@ -68,7 +70,9 @@ def _backup_folder(ledger: Ledger) -> Path:
 
 def _back_up_ignored(repo: Repo, folder: Path) -> list[str]:
     listed = repo.fields("ls-files", "-o", "-i", "--exclude-standard", "--directory", "-z")
-    sizes = {path: status.st_size for path in listed if (status := disk.file_status(repo.top, path))}
+    sizes = {
+        path: status.st_size for path in listed if (status := disk.file_status(repo.top, path))
+    }
     small = [path for path, size in sizes.items() if size <= LARGEST_BACKUP]
     small.sort(key=lambda path: (path.count("/"), sizes[path]))
     (folder / "files").mkdir(parents=True, exist_ok=True)

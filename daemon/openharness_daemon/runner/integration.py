@@ -59,7 +59,8 @@ def write(
                 refs = {"before": step.before, "after": step.after, "exact": exact}
                 repo.set_refs({job.ref("steps", len(job.steps), n): c for n, c in refs.items()})
                 job.steps.append(step)
-                return finish(ledger, step)
+                finish(ledger, step)
+                return
             except writer.MovedError as path:
                 if not tries_left:
                     raise writer.BlockedError(f"{path} keeps changing") from None

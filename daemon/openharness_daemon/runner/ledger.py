@@ -56,7 +56,7 @@ class Ledger:
     def save(self) -> None:
         with self.lock:
             job = self.job
-            unsettled = job.state in ACTIVE or not all(step.done for step in job.steps)
+            unsettled = job.state in ACTIVE or not job.is_settled()
             self._store.save(job.model_dump(), unsettled=unsettled)
 
     def log(self, message: str, member: Member | None = None) -> None:

@@ -146,7 +146,8 @@ def _check_agents(plan: Plan, options: Options, env: Mapping[str, str]) -> None:
             plan.warnings.append(f"{label} reports no cost, so --max-cost does not count it")
     if not options.allow_bypass and (names := plan.team.bypassing()):
         plan.obstacles.append(
-            f"{', '.join(names)} would run with bypassPermissions; add --allow-bypass to accept that"
+            f"{', '.join(names)} would run with bypassPermissions; "
+            "accept that with --allow-bypass"
         )
 
 

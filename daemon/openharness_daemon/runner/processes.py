@@ -62,7 +62,9 @@ class Supervised:
         """The end of what it printed that was no event."""
         return self._tail.decode(errors="replace")
 
-    def run(self, stdin: bytes, on_event: Callable[[bytes], None], check: Callable[[], None]) -> int:
+    def run(
+        self, stdin: bytes, on_event: Callable[[bytes], None], check: Callable[[], None]
+    ) -> int:
         """Return the exit code. `on_event` gets each JSON line; `check` raises to give up."""
         process, self._unsent = self._process, memoryview(stdin)
         assert process.stdin and process.stdout and process.stderr

@@ -154,5 +154,9 @@ class Job(BaseModel):
     def other_changes(self) -> list[str]:
         return self.shown({path for step in self.work_steps() for path in step.others})
 
+    def is_settled(self) -> bool:
+        attempts = any(member.attempt for member in self.teammates)
+        return not attempts and all(step.done for step in self.steps)
+
     def work_steps(self) -> list[Step]:
         return [step for step in self.steps if step.done and step.kind != "undo"]

@@ -104,12 +104,13 @@ class Runner:
             job = self.get(job_id).model_copy(deep=True)
             check_transition(job.id, job.state, "queued")
             _check_resumable(job, plan, undoing=job.id in self._busy)
+            ledger = self._ledger(job, env)
+            teardown.ensure_settled(ledger)
             job.options, job.roots = options, list(dict.fromkeys([*roots_of(env), *job.roots]))
             job.teammates = _carried_over(job.teammates, plan.members())
             job.warnings = list(dict.fromkeys([*job.warnings, *plan.warnings]))
             if plan.repo and this_branch:
                 job.branch = plan.repo.branch()
-            ledger = self._ledger(job, env)
             ledger.move("queued")
             self._unsaved.pop(job.id, None)
             self._enqueue(ledger, plan)
@@ -161,7 +162,9 @@ class Runner:
         self, prefix: str, env: Mapping[str, str], teammate: str | None, *, everything: bool
     ) -> bytes:
         try:
-            return changes.diff(self._ledger(self.get(prefix), env), teammate, everything=everything)
+            return changes.diff(
+                self._ledger(self.get(prefix), env), teammate, everything=everything
+            )
         except GitError as error:
             raise OpenHarnessError(str(error)) from error
 

@@ -2,8 +2,11 @@
 
 import contextlib
 import logging
+import os
 import uuid
 from collections.abc import Iterator
+
+from openharness_daemon.errors import OpenHarnessError
 
 from . import in_place, integration, processes, workplace
 from .git import worktrees, writer
@@ -26,14 +29,20 @@ def settle(ledger: Ledger) -> None:
         if not step.done:
             with _reported(ledger, "recording the job's last changes"):
                 _close(ledger, step)
-            if not step.done:
-                step.after, step.done = step.after or step.before, True
-                ref = job.ref("steps", len(job.steps) - 1, "before")
-                ledger.warn(f"undo will miss the last changes; the tree before them is {ref}")
-                return  # its folder may hold the only copy of an ignored file
-    if ledger.folder.exists() and not any(member.attempt for member in job.teammates):
+    # Until all is recorded, the folder may hold the only copy of something.
+    if ledger.folder.exists() and job.is_settled():
         with _reported(ledger, "removing the job's folder"):
+            ledger.save()
             worktrees.move(ledger.folder, ledger.trash / uuid.uuid4().hex)
+
+
+def ensure_settled(ledger: Ledger) -> None:
+    """Catch up on what could not be recorded when the job ended, as on a full disk."""
+    if not ledger.job.is_settled():
+        settle(ledger)
+        ledger.save()
+    if not ledger.job.is_settled():
+        raise OpenHarnessError(ledger.job.warnings[-1])
 
 
 def recover(ledger: Ledger) -> None:
@@ -47,6 +56,9 @@ def recover(ledger: Ledger) -> None:
 
 
 def _close(ledger: Ledger, step: Step) -> None:
+    if not os.path.isdir(ledger.job.repository or ""):
+        step.after, step.done = step.before, True
+        return
     if step.kind == "in-place":
         in_place.close_step(ledger, step)
         return

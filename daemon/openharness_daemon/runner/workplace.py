@@ -106,7 +106,7 @@ def _leave_worktree(ledger: Ledger, member: Member, attempt: Attempt, path: Path
     destination = ledger.trash / uuid.uuid4().hex
     kept = ledger.state_dir / "kept" / path.name
     try:
-        if attempt.base and not kept.exists():
+        if attempt.base:
             _keep_work(ledger, member, attempt, attempt.base)
     except EXPECTED_ERRORS as error:
         destination = kept

@@ -82,7 +82,7 @@ def test_a_flood_of_output_is_stopped(project, sandbox, flood):
 
 def test_a_cli_that_exits_0_without_a_result_has_failed(project):
     project.team(mate("one"))
-    job = project.run(env=project.program("claude", "echo '{\"type\":\"user\"}'; echo Oops >&2"))
+    job = project.run(env=project.program("claude", 'echo \'{"type":"user"}\'; echo Oops >&2'))
     assert job["error"] == "one: Claude Code exited with code 0 and gave no result: Oops"
 
 
@@ -219,13 +219,18 @@ def test_a_kill_during_undo_is_finished_at_the_next_start(project, sandbox):
     files = project.files()
     job = project.run()
     strike = 'case "$*" in *"cat-file blob"*) kill -9 $PPID;; esac\nexec $REAL "$@"'
-    assert "went away" in project.refusal("jobs", "undo", job["id"], env=project.program("git", strike))
+    assert "went away" in project.refusal(
+        "jobs", "undo", job["id"], env=project.program("git", strike)
+    )
     assert project.get(job["id"])["state"] == "undone"
     assert project.files() == files
 
 
 def test_refs_expire_but_unintegrated_work_stays(project, sandbox):
-    project.team(mate("a", "@write a.txt a", "@fail 400", **PARALLEL), mate("b", "@write b.txt b", **PARALLEL))
+    project.team(
+        mate("a", "@write a.txt a", "@fail 400", **PARALLEL),
+        mate("b", "@write b.txt b", **PARALLEL),
+    )
     job = project.run()
     sandbox.ohctl("daemon", "stop")
     with sqlite3.connect(sandbox.state_dir / "state.db") as database:

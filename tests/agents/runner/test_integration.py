@@ -22,7 +22,9 @@ def test_a_conflict_is_retried_on_the_tree_as_it_stands(rivals, agents):
     assert job["state"] == "succeeded"
     assert [t["attempts"] for t in job["teammates"]] == [1, 2, 1]
     assert rivals.read("f.txt") == numbered(l5="second")
-    assert any("clashed with other changes in f.txt" in str(r) for r in agents.requests("claude-code"))
+    assert any(
+        "clashed with other changes in f.txt" in str(r) for r in agents.requests("claude-code")
+    )
 
 
 def test_a_conflict_can_stop_the_job(rivals):
@@ -87,7 +89,9 @@ def test_work_in_a_submodule_is_kept_and_reported(project, sandbox):
 
 def test_undo_reverts_only_what_a_teammate_in_place_edited(project):
     project.commit({"f.txt": numbered(), "mine.txt": "old\n"})
-    project.team(mate("one", put("f.txt", numbered(l5="mate")), "@write new/n.txt n", project.gate()))
+    project.team(
+        mate("one", put("f.txt", numbered(l5="mate")), "@write new/n.txt n", project.gate())
+    )
     job_id = project.start()
     project.reach_gate(job_id)
     project.write({"mine.txt": "typed meanwhile\n"})

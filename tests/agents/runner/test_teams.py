@@ -57,10 +57,8 @@ def test_three_vendors_and_the_user_edit_one_file_at_once(project):
     mine = {"l1": "staged", "l5": "unstaged"}
     project.write({"shared.txt": numbered(**mine), "notes.txt": "untracked\n"})
     edits = {"claude-code": "l10", "codex": "l20", "gemini-cli": "l30"}
-    project.team(*(
-        mate(a, put("shared.txt", numbered(**mine, **{line: a})), project.gate(), agent=a, **PARALLEL)
-        for a, line in edits.items()
-    ))  # fmt: skip
+    scripts = {a: put("shared.txt", numbered(**mine, **{line: a})) for a, line in edits.items()}
+    project.team(*(mate(a, scripts[a], project.gate(), agent=a, **PARALLEL) for a in edits))
     state = project.git_state()
 
     job_id = project.start()
@@ -73,7 +71,9 @@ def test_three_vendors_and_the_user_edit_one_file_at_once(project):
     assert job["state"] == "succeeded", job
     theirs = {line: agent for agent, line in edits.items()}
     assert project.read("shared.txt") == numbered(**mine, **theirs, l40="meanwhile")
-    assert [(t["attempts"], t["filesChanged"]) for t in job["teammates"]] == [(1, ["shared.txt"])] * 3
+    assert [(t["attempts"], t["filesChanged"]) for t in job["teammates"]] == [
+        (1, ["shared.txt"])
+    ] * 3
     assert project.git_state() == state
     patch = project.ohctl("jobs", "diff", job_id).stdout
     assert re.findall(r"^\+(?!\+)(.*)", patch, re.M) == list(edits)
@@ -89,7 +89,7 @@ def test_a_teammate_gets_its_model_prompt_skills_and_reports(project, agents, ag
     header = "---\nname: second\ndescription: d\ntools: Read, Write\n---\n"
     project.write({
         ".claude/skills/style/SKILL.md": "---\nname: style\ndescription: d\n---\nSKILL-BODY\n",
-        ".claude/agents/harness/second.md": f"{header}PROMPT-BODY\n@write a.txt hi\n@say Wrote it\n",
+        ".claude/agents/harness/second.md": f"{header}PROMPT-BODY\n@write a.txt hi\n@say Wrote it",
         "private.txt": "FILE-BODY\n",
     })  # fmt: skip
     second = mate("second", agent=agent, model=MODELS[agent], skills=["style"], allow=[])
@@ -169,7 +169,7 @@ def test_a_worktree_can_build(project):
     project.commit({
         ".gitignore": ".env\nprivate\nout/\n.moai/\n.claude/\n",
         ".worktreeinclude": ".env\n",
-        "build.sh": f"cat .env prepared .claude/skills/s/notes >built; ls private {MANIFEST} >seen\n",
+        "build.sh": f"cat .env prepared .claude/skills/s/notes >built; ls private {MANIFEST} >seen",
     })  # fmt: skip
     project.write({".env": "A=1\n", "private": "", ".claude/skills/s/notes": "notes\n"})
     builder = mate("builder", "@shell sh build.sh", "@write out/kept.txt precious", **PARALLEL)
@@ -188,7 +188,10 @@ def test_a_worktree_can_build(project):
 def test_a_project_in_a_subdirectory(sandbox, agents):
     top = sandbox.repo("mono")
     project = Project(sandbox, top / "packages" / "api")
-    project.team(*(mate(name, f"@write {name}.txt x", **PARALLEL) for name in "ab"), mate("c", "@write c.txt x"))
+    project.team(
+        *(mate(name, f"@write {name}.txt x", **PARALLEL) for name in "ab"),
+        mate("c", "@write c.txt x"),
+    )
     files = project.files()
     job = project.run()
     assert job["filesChanged"] == ["a.txt", "b.txt", "c.txt"]

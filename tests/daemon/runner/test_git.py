@@ -66,7 +66,16 @@ def test_uncommitted_work_reaches_the_worktree_and_git_state_is_untouched(sandbo
 
 
 def test_every_kind_of_change_arrives(sandbox):
-    names = ["with space", "日本語", "new\nline", "*", "-dash", ":colon", 'q"\\', os.fsdecode(b"\xff")]
+    names = [
+        "with space",
+        "日本語",
+        "new\nline",
+        "*",
+        "-dash",
+        ":colon",
+        'q"\\',
+        os.fsdecode(b"\xff"),
+    ]
     start = {"gone/deep/x": "x", "to-folder": "f", "to-file/x": "x", "bin": b"\0\1", "run": "r"}
     bench = Bench(sandbox, start | {"secret": "s"} | dict.fromkeys(names, "old\n"))
     (bench.root / "secret").chmod(0o600)

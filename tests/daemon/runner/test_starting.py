@@ -73,7 +73,11 @@ def test_a_dry_run_explains_and_changes_nothing(project):
 
 @pytest.mark.parametrize(
     ("model", "expected"),
-    [("opus", ["opus", None, "sonnet"]), ("gpt-5", [None, "gpt-5", "sonnet"]), ("x", [None, None, "sonnet"])],
+    [
+        ("opus", ["opus", None, "sonnet"]),
+        ("gpt-5", [None, "gpt-5", "sonnet"]),
+        ("x", [None, None, "sonnet"]),
+    ],
 )
 def test_inherit_never_takes_another_vendors_model(project, model, expected):
     project.team(mate("a"), mate("b", agent="codex"), mate("c", model="sonnet"))
@@ -102,5 +106,7 @@ def test_an_unknown_job_is_not_found(sandbox):
 
 def test_an_idle_daemon_does_not_load_the_runner(sandbox):
     code = "import sys, openharness_daemon.daemon; print(*sys.modules)"
-    loaded = [name for name in sandbox.run("python", "-c", code).stdout.split() if ".runner." in name]
+    loaded = [
+        name for name in sandbox.run("python", "-c", code).stdout.split() if ".runner." in name
+    ]
     assert sorted(name.rpartition(".")[2] for name in loaded) == ["host", "store"]

@@ -65,7 +65,9 @@ def _print(job: Job, args: argparse.Namespace, for_people: Callable[[Job], None]
 
 def _list(client: Client, args: argparse.Namespace) -> int:
     project = None if args.all else args.project
-    jobs = client.call("jobs.list", {"project": project, "limit": args.limit, "offset": args.offset})
+    jobs = client.call(
+        "jobs.list", {"project": project, "limit": args.limit, "offset": args.offset}
+    )
     if args.json:
         print_json(jobs)
     elif jobs:

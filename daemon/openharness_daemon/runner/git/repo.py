@@ -153,7 +153,9 @@ def _git_env(env: Mapping[str, str]) -> dict[str, str]:
 def _run(
     args: tuple[str, ...], cwd: Path, env: Mapping[str, str], stdin: bytes = b"", umask: int = -1
 ) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run([*_PREFIX, *args], cwd=cwd, env=env, input=stdin, capture_output=True, umask=umask)
+    return subprocess.run(
+        [*_PREFIX, *args], cwd=cwd, env=env, input=stdin, capture_output=True, umask=umask
+    )
 
 
 def _failure(command: str, done: subprocess.CompletedProcess[bytes]) -> GitError:

@@ -206,7 +206,9 @@ def _write(repo: Repo, write: Write, staged: Path | None) -> None:
         for folder in disk.folders_above(write.path):
             if not (top / folder).exists():
                 (top / folder).mkdir()
-                (top / folder).chmod((top / folder).stat().st_mode & stat.S_ISGID | 0o777 & ~repo.umask)
+                (top / folder).chmod(
+                    (top / folder).stat().st_mode & stat.S_ISGID | 0o777 & ~repo.umask
+                )
         if _is_folder(target):
             for emptied, _, _ in os.walk(target, topdown=False):
                 os.rmdir(emptied)
