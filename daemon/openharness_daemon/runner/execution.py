@@ -4,8 +4,6 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from openharness_daemon.teams.settings import project_settings
-
 from . import in_place, integration, teardown, workplace
 from .attempt import TeammateRun
 from .git import guard, trees, writer
@@ -133,8 +131,7 @@ class Execution:
     def _check_settings(self) -> None:
         """A CLI loads the project's hooks from disk, where a teammate may have put new ones."""
         team = self._plan.team
-        current = team.model_copy(update={"settings": project_settings(Path(team.project))})
-        if changes := current.changes_since(team):
+        if changes := team.settings_changes(Path(team.project)):
             raise Halt(
                 "failed",
                 f"{', '.join(changes)} since the team was approved; "

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from openharness_daemon.catalog import Catalog
+from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.userdata import UserData
 
 from .store import JobStore

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from openharness_daemon.catalog import Catalog
+from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
 
 from .environment import Redactor

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from openharness_daemon.agents import AGENTS, roots_of
 from openharness_daemon.agents.launch import SHELL_TOOL, Permissions, launcher_for
-from openharness_daemon.catalog import Catalog
+from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.teams.manifest import INHERIT, Phase, Teammate
 from openharness_daemon.teams.snapshot import Snapshot
 
@@ -146,8 +146,7 @@ def _check_agents(plan: Plan, options: Options, env: Mapping[str, str]) -> None:
             plan.warnings.append(f"{label} reports no cost, so --max-cost does not count it")
     if not options.allow_bypass and (names := plan.team.bypassing()):
         plan.obstacles.append(
-            f"{', '.join(names)} would run with bypassPermissions; "
-            "accept that with --allow-bypass"
+            f"{', '.join(names)} would run with bypassPermissions; accept that with --allow-bypass"
         )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from openharness_daemon.agents import roots_of
-from openharness_daemon.catalog import Catalog
+from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import Cancelled, OpenHarnessError
 from openharness_daemon.teams.snapshot import Snapshot
 from openharness_daemon.userdata import UserData

@@ -86,13 +86,13 @@ def start(call: Call, params: StartParams) -> Job | DryRun:
     if params.dry_run:
         plan = runner.plan(take_snapshot(team, env), options, env)
         try:
-            approvals.approved(team, env)
+            approvals.require(team, env)
         except OpenHarnessError as error:
             return dry_run(plan, params.task, not_approved=str(error))
         return dry_run(plan, params.task, not_approved=None)
     if params.yes:
-        approvals.approve(take_snapshot(team, env))
-    return shown(runner.start(approvals.approved(team, env), params.task, options, env))
+        approvals.record(take_snapshot(team, env))
+    return shown(runner.start(approvals.require(team, env), params.task, options, env))
 
 
 class ResumeParams(RunParams, JobParams):
@@ -110,8 +110,8 @@ def resume(call: Call, params: ResumeParams) -> Job:
     if str(team.project) != job.project:
         raise OpenHarnessError(f"{job.project} no longer has the team {job.team}")
     if params.yes:
-        approvals.approve(take_snapshot(team, env))
-    approved = approvals.approved(team, env)
+        approvals.record(take_snapshot(team, env))
+    approved = approvals.require(team, env)
     return shown(
         runner.resume(job.id, approved, params.options(), env, this_branch=params.this_branch)
     )
