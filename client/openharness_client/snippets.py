@@ -5,9 +5,9 @@ import io
 import json
 import os
 import re
-import sys
 
 from openharness_client.results import Pointer
+from openharness_client.zstd import zstd
 
 CONTEXT_BYTES = 160
 CONTEXT_CHARACTERS = 60
@@ -36,11 +36,6 @@ def match_in_context(path: str, place: Pointer) -> tuple[str, str, str]:
 
 def _read(path: str, offset: int, length: int) -> bytes:
     """Nothing, if the file has gone or changed beyond reading since the daemon saw it."""
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
     with (
         contextlib.suppress(OSError, EOFError, zstd.ZstdError),
         io.FileIO(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as file,

@@ -7,7 +7,6 @@ import json
 import os
 import re
 import stat
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -60,10 +59,7 @@ def open_session(path: str) -> io.BufferedReader:
 
 class _Decompressed(io.RawIOBase):
     def __init__(self, file: io.FileIO) -> None:
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
+        from openharness_client.zstd import zstd
 
         self._file = file
         self._stream = zstd.ZstdFile(file)

@@ -1,0 +1,10 @@
+"""The zstd module, under the name that this Python has for it."""
+
+import sys
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+__all__ = ["zstd"]

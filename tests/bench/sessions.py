@@ -1,0 +1,314 @@
+"""Measures the catalog beside its peers, checks its answers, and prints a table.
+
+    .venv/bin/python -m tests.bench.sessions [--keep DIR] [--agentsview] [--skip-scale]
+
+It needs `rg` on PATH, PyPI, and about 3 GB of disk. Everything runs under a temporary home.
+"""
+
+import argparse
+import collections
+import contextlib
+import json
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from openharness_client.connection import Connection
+from tests.bench import measure
+from tests.bench.corpus import make_corpus
+from tests.bench.measure import command, medians, seconds
+from tests.support.sandbox import Sandbox
+from tests.support.transcripts import Claude
+
+CHECKOUT = Path(__file__).parents[2]
+FAST_RESUME, AGENTSVIEW = "fast-resume==2.14.0", "agentsview==0.46.1"
+SESSIONS, PROJECTS, SEED = 10_000, 60, 1
+NEEDLES_CHECKED = 200
+IDLE_SECONDS = 60
+
+
+class Corpus:
+    def __init__(self, home, commands, sessions=SESSIONS, projects=PROJECTS, small=False):
+        self.box = Sandbox(home, commands)
+        self.ohctl = commands / "ohctl"
+        if not (home / "truth.json").exists():
+            make_corpus(self.box.home, sessions, projects, SEED, small)
+        self.truth = json.loads((home / "truth.json").read_text())
+        self.sizes = collections.Counter(entry["cwd"] for entry in self.truth)
+        self.project = self.sizes.most_common(1)[0][0]
+
+    def command(self, *args):
+        return command(self.box, self.ohctl, *args, "--json")
+
+    def forget(self):
+        self.box.close()
+        shutil.rmtree(self.box.state_dir, ignore_errors=True)
+
+    def from_nothing(self, *args):
+        self.forget()
+        return seconds(self.command(*args))
+
+    @contextlib.contextmanager
+    def listing_over_socket(self, project):
+        with contextlib.closing(Connection(str(self.box.state_dir))) as connection:
+            yield lambda: connection.request("sessions.list", {"project": project})
+
+
+def install(directory, *requirements):
+    if not directory.exists():
+        subprocess.run([sys.executable, "-m", "venv", directory], check=True)
+    subprocess.run([directory / "bin/pip", "install", "-q", *requirements], check=True)
+    return directory / "bin"
+
+
+def first_index(table, corpus, fr):
+    cache = corpus.box.home / ".cache"
+    peer, project, full = [], [], []
+    for _ in range(5):
+        corpus.forget()
+        shutil.rmtree(cache, ignore_errors=True)
+        peer.append(seconds(command(corpus.box, fr, "--json")))
+        project.append(corpus.from_nothing("sessions", "--project", corpus.project))
+        full.append(corpus.from_nothing("sessions"))
+    peer, project, full = map(statistics.median, (peer, project, full))
+    table.ratio("First complete answer for a project", project, "fast-resume", peer, 0.5)
+    table.ratio("Full first index", full, "fast-resume", peer, 1.0)
+    corpus.forget()
+    peak = measure.peak_megabytes(corpus.box.daemon_pid, corpus.command("sessions"))
+    table.figure("Memory at peak, all processes", peak, 250, "MB")
+    time.sleep(3)
+    sizes = map(measure.megabytes_on_disk, (corpus.box.state_dir, cache))
+    table.ratio("Index on disk", next(sizes), "fast-resume", next(sizes), 0.5, "MB")
+
+
+def listings(table, corpus, fr):
+    box, project = corpus.box, corpus.project
+    peer = medians(15, fr=command(box, fr, "--json", "--limit", 20, "-d", project))["fr"]
+    times = medians(
+        61,
+        ours=corpus.command("sessions", "--project", project),
+        python=command(box, corpus.ohctl.with_name("python"), "-c", "pass"),
+    )
+    table.ratio("Listing, whole command", times["ours"], "fast-resume", peer, 0.2)
+    table.ratio("Listing, whole command", times["ours"], "`python -c pass`", times["python"], 2.5)
+    with corpus.listing_over_socket(project) as ask, mcp_listing(corpus) as call:
+        times = medians(301, socket=ask, mcp=call)
+    table.ratio("Listing over an open socket", times["socket"], "fast-resume", peer, 0.02)
+    table.ratio("Listing over MCP", times["mcp"], "fast-resume", peer, 0.02)
+    edited = next(entry["filesWritten"][0] for entry in corpus.truth if entry["filesWritten"])
+    times = medians(
+        21, file=corpus.command("sessions", "--file", edited), all=corpus.command("sessions")
+    )
+    table.ratio("`--file`, whole command", times["file"], "listing all projects", times["all"], 1.5)
+
+
+@contextlib.contextmanager
+def mcp_listing(corpus):
+    arguments = {"project": corpus.project, "limit": 20}
+    params = {"name": "get_agent_sessions", "arguments": arguments}
+    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+
+    def call():
+        shim.stdin.write(request.encode() + b"\n")
+        shim.stdin.flush()
+        assert (
+            len(json.loads(shim.stdout.readline())["result"]["structuredContent"]["sessions"]) > 0
+        )
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(
+        corpus.ohctl.with_name("openharness"), env=corpus.box.env, **pipes
+    ) as shim:
+        yield call
+
+
+def searches(table, corpus, fr):
+    box = corpus.box
+    needle = next(entry["needle"] for entry in corpus.truth if is_indexed_by_all(entry, corpus))
+    roots = [box.home / name for name in (".claude", ".codex", ".gemini")]
+    times = medians(
+        15,
+        project=corpus.command("search", needle, "--project", corpus.project),
+        everything=corpus.command("search", needle),
+        fr=command(box, fr, "--json", needle),
+        rg=command(box, shutil.which("rg"), "-l", "-i", "-F", needle, *roots),
+    )
+    table.ratio("Search in one project", times["project"], "fast-resume", times["fr"], 0.5)
+    table.ratio("Search everything", times["everything"], "`rg -l -i -F`", times["rg"], 1.5)
+
+
+def is_indexed_by_all(entry, corpus):
+    return entry["cwd"] == corpus.project and entry["agent"] != "gemini-cli"
+
+
+def outlines(table, corpus):
+    largest = max(corpus.truth, key=lambda entry: os.path.getsize(entry["path"]))
+    size = f"{os.path.getsize(largest['path']) / measure.MEGABYTE:.0f} MB"
+    ask = ("session", largest["sessionId"], "--json")
+    peak = measure.peak_megabytes(
+        corpus.box.daemon_pid, lambda: [corpus.box.ohctl(*ask) for _ in range(5)]
+    )
+    table.figure(f"Outline of a {size} session: memory, all processes", peak, 150, "MB")
+    table.figure("The same: size of the answer", len(corpus.box.ohctl(*ask).stdout) / 1e3, 8, "KB")
+
+
+def appends(table, corpus):
+    box = corpus.box
+    small, large = (Claude(box.home, box.home / name) for name in ("small", "large"))
+    try:
+        small.prompt("Hello")
+        large.prompt("Hello")
+        for _ in range(3000):
+            large.answer("word " * 20_000)
+        box.call("sessions.list")
+        with (
+            corpus.listing_over_socket(small.cwd) as ask_small,
+            corpus.listing_over_socket(large.cwd) as ask_large,
+        ):
+            times = medians(
+                101,
+                small=lambda: (small.answer("More"), ask_small()),
+                large=lambda: (large.answer("More"), ask_large()),
+            )
+    finally:
+        for transcript in (small, large):
+            shutil.rmtree(transcript.path.parent)
+    work = "Append a line to a 300 MB file, then list"
+    table.ratio(work, times["large"], "a small file", times["small"], 1.0)
+
+
+def at_rest(table, corpus):
+    box = corpus.box
+    corpus.command("sessions")()
+    time.sleep(5)
+    pid = box.daemon_pid()
+    before = measure.cpu_seconds(pid)
+    time.sleep(IDLE_SECONDS)
+    share = (measure.cpu_seconds(pid) - before) / IDLE_SECONDS
+    table.figure("Idle memory, all processes", measure.resident_megabytes(pid), 60, "MB")
+    table.figure("Idle share of a core", share * 100, 0.1, "%")
+    box.close()
+    restart = seconds(corpus.command("sessions"))
+    daemon = psutil.Process(box.daemon_pid())
+    read = getattr(daemon.io_counters(), "read_chars", 0) / measure.MEGABYTE
+    table.ratio(
+        f"Restart and list (reads {read:.0f} MB: code, catalog)", restart, "", restart, None
+    )
+
+
+def scale(table, work, commands):
+    corpora = [
+        Corpus(work / f"small-{count}", commands, count, count * PROJECTS // SESSIONS, small=True)
+        for count in (SESSIONS, 10 * SESSIONS)
+    ]
+    few, many = corpora
+    try:
+        indexing = [
+            statistics.median(corpus.from_nothing("sessions") for _ in range(3))
+            for corpus in corpora
+        ]
+        size = few.sizes[few.project]
+        alike = min(many.sizes, key=lambda cwd: abs(many.sizes[cwd] - size))
+        time.sleep(3)
+        with (
+            few.listing_over_socket(few.project) as small,
+            many.listing_over_socket(alike) as large,
+        ):
+            times = medians(301, few=small, many=large)
+    finally:
+        for corpus in corpora:
+            corpus.box.close()
+    table.ratio("First index of 100,000 small sessions", indexing[1], "10,000", indexing[0], 10)
+    work = f"Listing among 100,000 (a project of {many.sizes[alike]} against {size})"
+    table.ratio(work, times["many"], "among 10,000", times["few"], 1.5)
+
+
+def beside_agentsview(table, corpus, agentsview):
+    box, name = corpus.box, Path(corpus.project).name
+    box.env["AGENTSVIEW_NO_DAEMON"] = "1"
+    sync = seconds(command(box, agentsview, "sync"))
+    table.ratio("Full first index", corpus.from_nothing("sessions"), "agentsview", sync, None)
+    listing = ("session", "list", "--json", "--limit", 20, "--project", name, "--include-one-shot")
+    needle = corpus.truth[0]["needle"]
+    times = medians(
+        5,
+        ours=corpus.command("sessions", "--project", corpus.project),
+        theirs=command(box, agentsview, *listing),
+        our_search=corpus.command("search", needle),
+        their_search=command(box, agentsview, "session", "search", needle, "--json"),
+    )
+    table.ratio("Listing, whole command", times["ours"], "agentsview", times["theirs"], None)
+    table.ratio("Search everything", times["our_search"], "agentsview", times["their_search"], None)
+
+
+def check_answers(corpus):
+    """Every project's listing, every written file, and a sample of the needles."""
+    fields = ("path", "agent", "sessionId", "cwd", "updatedAt")
+    editors = collections.defaultdict(set)
+    for entry in corpus.truth:
+        for path in entry["filesWritten"]:
+            editors[path].add(entry["sessionId"])
+    for cwd in corpus.sizes:
+        found = corpus.box.json("sessions", "--project", cwd, "--scope", "exact", "--limit", 0)
+        wanted = [entry for entry in corpus.truth if entry["cwd"] == cwd]
+        assert sorted([one[f] for f in fields] for one in found) == sorted(
+            [one[f] for f in fields] for one in wanted
+        ), cwd
+        assert [one["updatedAt"] for one in found] == sorted(
+            (one["updatedAt"] for one in wanted), reverse=True
+        ), cwd
+    for path, ids in editors.items():
+        found = corpus.box.call("sessions.list", file=path, limit=0)
+        assert {session["sessionId"] for session in found} == ids, path
+    for entry in random.Random(SEED).sample(corpus.truth, NEEDLES_CHECKED):
+        found = corpus.box.call("sessions.search", query=entry["needle"])
+        assert [hit["sessionId"] for hit in found] == [entry["sessionId"]], entry["needle"]
+    checked = f"{len(corpus.sizes)} projects, {len(editors)} files, {NEEDLES_CHECKED} needles"
+    print(f"\nAll answers agree with truth.json: {checked}.")
+
+
+def run(work, args):
+    commands = install(work / "openharness", CHECKOUT)
+    peers = install(work / "peers", FAST_RESUME, *([AGENTSVIEW] if args.agentsview else []))
+    corpus, table = Corpus(work / "home", commands), measure.Table()
+    try:
+        first_index(table, corpus, peers / "fr")
+        listings(table, corpus, peers / "fr")
+        searches(table, corpus, peers / "fr")
+        outlines(table, corpus)
+        appends(table, corpus)
+        at_rest(table, corpus)
+        if args.agentsview:
+            beside_agentsview(table, corpus, peers / "agentsview")
+        if not args.skip_scale:
+            scale(table, work, commands)
+        if not args.skip_check:
+            check_answers(corpus)
+    finally:
+        corpus.box.close()
+    return 1 if table.missed else 0
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--keep", metavar="DIR", type=Path, help="work here, and reuse its corpora")
+    parser.add_argument("--agentsview", action="store_true", help="its first sync takes minutes")
+    parser.add_argument("--skip-scale", action="store_true", help="leave out 100,000 sessions")
+    parser.add_argument("--skip-check", action="store_true", help="leave out checking the answers")
+    args = parser.parse_args()
+    if not shutil.which("rg"):
+        parser.error("rg (ripgrep) must be on PATH")
+    with tempfile.TemporaryDirectory() as scratch:
+        return run((args.keep or Path(scratch)).resolve(), args)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
