@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
 from openharness_client import commands
 from openharness_client.errors import InvalidParams, MethodNotFound, OpenHarnessError
 from openharness_client.output import harmless
+from openharness_client.quick_parser import NotPlain, QuickParser
 from openharness_client.version import VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
+    from typing import Any
 
 FAILURE, MISUSE, INTERRUPTED = 1, 2, 130
 
 
 def main(argv: list[str] | None = None) -> int:
+    gc.freeze()  # spares the collection at exit
     try:
         code = _run(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
@@ -40,11 +44,23 @@ def _run(argv: list[str]) -> int:
         parser.parse_args(argv)
         parser.print_help()
         return 0
-    from openharness_client.parser import Parser
+    return command.run(parse(command, argv))
 
-    parser = Parser(prog=f"ohctl {argv[0]}", description=command.SUMMARY, example=command.EXAMPLE)
-    command.configure(parser)
-    return command.run(parser.parse_args(argv[1:]))
+
+def parse(command: commands.Command, argv: list[str]) -> argparse.Namespace:
+    parser: Any = QuickParser()
+    try:
+        command.configure(parser)
+        args: argparse.Namespace = parser.parse_args(argv[1:])
+    except NotPlain:
+        from openharness_client.parser import Parser
+
+        parser = Parser(
+            prog=f"ohctl {argv[0]}", description=command.SUMMARY, example=command.EXAMPLE
+        )
+        command.configure(parser)
+        args = parser.parse_args(argv[1:])
+    return args
 
 
 def build_parser() -> argparse.ArgumentParser:

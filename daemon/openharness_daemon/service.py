@@ -34,13 +34,17 @@ def serve(endpoint: Endpoint) -> int:
 
 
 def _run(endpoint: Endpoint, stopping: threading.Event) -> None:
+    # Looking for plugins costs pydantic 20 ms and some megabytes.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"
     from openharness_daemon.daemon import Daemon
-    from openharness_daemon.rpc.server import Server
 
     daemon = Daemon(endpoint)
     try:
         daemon.start()
         notify_ready()
+        # After the start, so that workers index while pydantic loads.
+        from openharness_daemon.rpc.server import Server
+
         Server(daemon, stopping).run()
     finally:
         endpoint.close()

@@ -93,7 +93,7 @@ class Table:
         self._row(work, *cells, aim, ours / theirs <= aim if aim else None)
 
     def figure(self, work, ours, aim, unit):
-        self._row(work, _shown(ours, unit), "", "", _shown(aim, unit), ours <= aim)
+        self._row(work, _shown(ours, unit), "", "", aim and _shown(aim, unit), aim and ours <= aim)
 
     def _row(self, work, ours, against, ratio, aim, met):
         self.missed += met is False

@@ -19,8 +19,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
 from openharness_client.connection import Connection
 from tests.bench import measure
 from tests.bench.corpus import make_corpus
@@ -196,11 +194,8 @@ def at_rest(table, corpus):
     table.figure("Idle memory, all processes", measure.resident_megabytes(pid), 60, "MB")
     table.figure("Idle share of a core", share * 100, 0.1, "%")
     box.close()
-    restart = seconds(corpus.command("sessions"))
-    daemon = psutil.Process(box.daemon_pid())
-    read = getattr(daemon.io_counters(), "read_chars", 0) / measure.MEGABYTE
-    table.ratio(
-        f"Restart and list (reads {read:.0f} MB: code, catalog)", restart, "", restart, None
+    table.figure(
+        "Restart with nothing changed, and list", seconds(corpus.command("sessions")), None, "s"
     )
 
 

@@ -1,11 +1,12 @@
 """Reads a session that is one JSON object as if it were JSON Lines, one element at a time."""
 
-import codecs
 import io
 import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
+
+import orjson
 
 from openharness_daemon.agents.records import (
     BUFFER_BYTES,
@@ -18,12 +19,14 @@ from openharness_daemon.agents.records import (
 )
 
 MOST_MEMBERS = 1000
+FIRST_GUESS_BYTES = 512
+LONGEST_GUESS_BYTES = 1 << 18
 SHORTEST_AVERAGE_ELEMENT = 24
 UNSUSPICIOUS_ELEMENTS = 1 << 16
 
-_FILLER = re.compile(r"[\s,:\ufeff\0]*")
+_FILLER = re.compile(rb"[\s,:\0\xef\xbb\xbf]*")
 # How the agents indent an element of a top-level array; no string holds a raw newline.
-_NEXT_ELEMENT = re.compile(r"\n {4}\{")
+_ELEMENT_OPENING, _ELEMENT_CLOSING = b"\n    {", b"\n    }"
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -36,8 +39,7 @@ class Document:
 
     def __init__(self, stream: io.BufferedReader) -> None:
         self._stream = stream
-        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-        self._text = ""
+        self._held = b""
         self._at = 0
         self._offset = 0
         self._newlines = 0
@@ -55,20 +57,20 @@ class Document:
                     yield found
         except _Damaged:
             self.damaged += 1
-        while self._at < len(self._text) or self._fill():
-            self._take(len(self._text))
+        while self._at < len(self._held) or self._fill():
+            self._take(len(self._held))
 
     def _members(self) -> Iterator[Found]:
-        if self._peek() != "{":
+        if self._peek() != b"{":
             if self._peek():
                 raise _Damaged
             return
         self._take(self._at + 1)
         for _ in range(MOST_MEMBERS):
-            if self._peek() != '"':
+            if self._peek() != b'"':
                 return
             key = self._value()[0]
-            if self._peek() == "[":
+            if self._peek() == b"[":
                 self._take(self._at + 1)
                 yield from self._elements()
             else:
@@ -77,7 +79,7 @@ class Document:
 
     def _elements(self) -> Iterator[Found]:
         count = 0
-        while (opening := self._peek()) and opening != "]":
+        while (opening := self._peek()) and opening != b"]":
             count += 1
             if count > UNSUSPICIOUS_ELEMENTS and self._offset < count * SHORTEST_AVERAGE_ELEMENT:
                 raise Unreadable("its elements are too short to be messages")
@@ -92,44 +94,73 @@ class Document:
             self._take(self._at + 1)
 
     def _skip_to_next_element(self) -> None:
-        while not (following := _NEXT_ELEMENT.search(self._text, self._at)):
-            self._take(max(self._at, len(self._text) - 8))
+        while (following := self._held.find(_ELEMENT_OPENING, self._at)) < 0:
+            self._take(max(self._at, len(self._held) - len(_ELEMENT_OPENING)))
             if not self._fill():
                 raise _Damaged
-        self._take(following.end() - 1)
+        self._take(following + len(_ELEMENT_OPENING) - 1)
         self.damaged += 1
         if self.damaged > MOST_DAMAGED_LINES:
             raise Unreadable(f"more than {MOST_DAMAGED_LINES} elements are not JSON")
 
-    def _peek(self) -> str:
-        """Pass white space and punctuation, and return the next character; empty at the end."""
+    def _peek(self) -> bytes:
+        """Pass white space and punctuation, and return the next byte; empty at the end."""
         while True:
-            filler = _FILLER.match(self._text, self._at)
+            filler = _FILLER.match(self._held, self._at)
             assert filler
             self._take(filler.end())
-            if self._at < len(self._text):
-                return self._text[self._at]
+            if self._at < len(self._held):
+                return self._held[self._at : self._at + 1]
             if not self._fill():
-                return ""
+                return b""
 
     def _value(self) -> tuple[Any, Span, bytes]:
+        value, size = self._indented_object() or self._any_value()
+        line, offset = self._newlines + 1, self._offset
+        return value, (line, offset, size), self._take(self._at + size)
+
+    def _indented_object(self) -> tuple[Any, int] | None:
+        """The quick way: guess the end from the indentation. If that parses, it was right."""
+        if not self._held.startswith((b"{\n     ", b"{\r\n     "), self._at):
+            return None
+        while (
+            end := self._held.find(_ELEMENT_CLOSING, self._at, self._at + LONGEST_GUESS_BYTES)
+        ) < 0:
+            if len(self._held) - self._at >= LONGEST_GUESS_BYTES or not self._fill():
+                return None
+        size = end + len(_ELEMENT_CLOSING) - self._at
+        try:
+            return orjson.loads(memoryview(self._held)[self._at : self._at + size]), size
+        except orjson.JSONDecodeError:
+            return None
+
+    def _any_value(self) -> tuple[Any, int]:
+        """Parse ever longer pieces until one holds the whole value."""
+        size = FIRST_GUESS_BYTES
         while True:
+            while len(self._held) - self._at < size and self._fill():
+                pass
+            raw = self._held[self._at : self._at + size]
+            if has_too_many_values(raw):
+                raise _Damaged
+            text, is_all = raw.decode(errors="surrogateescape"), len(raw) < size
             try:
-                value, end = _decode(self._text, self._at)
+                value, end = _decode(text)
             except json.JSONDecodeError as error:
-                # An error that a newline follows was not caused by the end of the buffer.
-                if self._text.find("\n", error.pos) >= 0 or not self._fill():
+                # An error that a newline follows was not caused by the end of the piece.
+                if is_all or text.find("\n", error.pos) >= 0:
                     raise _Damaged from None
             except (ValueError, RecursionError):
                 raise _Damaged from None
             else:
-                if end < len(self._text) or not self._fill():
-                    line, offset = self._newlines + 1, self._offset
-                    raw = self._take(end)
-                    return value, (line, offset, len(raw)), raw
+                if is_all or end < len(text):
+                    return value, len(text[:end].encode(errors="surrogateescape"))
+            if size >= LONGEST_RECORD:
+                raise _Damaged
+            size *= 4
 
     def _take(self, end: int) -> bytes:
-        raw = self._text[self._at : end].encode(errors="surrogateescape")
+        raw = self._held[self._at : end]
         self._at = end
         if raw:
             self._offset += len(raw)
@@ -138,13 +169,9 @@ class Document:
         return raw
 
     def _fill(self) -> bool:
-        """Read as much again as is held, so that a long value is parsed only a few times."""
-        held = len(self._text) - self._at
-        if held >= LONGEST_RECORD:
-            return False
-        data = self._stream.read(max(BUFFER_BYTES, held))
-        if has_too_many_values(data):
-            raise Unreadable("a message holds too many values")
-        self._text = self._text[self._at :] + self._decoder.decode(data, final=not data)
-        self._at = 0
+        """Read as much again as is held, so that a long value is copied only a few times."""
+        held = len(self._held) - self._at
+        data = self._stream.read(max(BUFFER_BYTES, held)) if held < LONGEST_RECORD else b""
+        if data:
+            self._held, self._at = self._held[self._at :] + data, 0
         return bool(data)

@@ -136,7 +136,8 @@ class Reader:
         name = clean(path, LONGEST_PATH)
         if not name or "\0" in name:
             return
-        name = os.path.normpath(os.path.join(directory or "", name))
+        name = os.path.normpath(f"{directory}/{name}" if directory and name[0] != "/" else name)
+        name = name.removeprefix("/") if name.startswith("//") else name
         if name in self.files_written or len(self.files_written) < MOST_FILES_WRITTEN:
             self.files_written[name] = max(span, self.files_written.get(name, span))
 

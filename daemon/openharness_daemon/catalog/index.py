@@ -80,7 +80,7 @@ class Index:
         shape = self.tree.shape
         self.tree.catch_up(roots)
         self.indexer.advance()
-        if shape != self.tree.shape:
+        if shape != self.tree.shape or self.store.has_uncommitted():
             self.has_work.set()
 
     def settle_all(self, roots: Sequence[Root], cancelled: Callable[[], bool]) -> None:
@@ -106,7 +106,7 @@ class Index:
             if checked and not fresh and all(t.done or t.peeked for t in unread):
                 return project, matches
             checked |= fresh
-            self.tree.check_files([file for place in fresh for file in place.files])
+            self.tree.check_project_files(set().union(*(place.files for place in fresh)))
             owed = [
                 ticket
                 for ticket in self.indexer.unread(roots)

@@ -177,16 +177,15 @@ class Indexer:
         if not ready or sum(ticket.cost for ticket in ready) > ON_THE_SPOT_BYTES:
             return
         budget, canonical = ON_THE_SPOT_BYTES, Canonical()
-        with self._store.transaction():
-            for ticket in ready:
-                try:
-                    outcome = read_file(self._job(ticket.file), canonical, max(budget, 0))
-                except OverBudget:
-                    ticket.needs_worker = True
-                    continue
-                budget -= outcome.bytes_read
-                self._keep(ticket.file, ticket.file.signature or 0, outcome)
-                self._take(ticket).done = True
+        for ticket in ready:
+            try:
+                outcome = read_file(self._job(ticket.file), canonical, max(budget, 0))
+            except OverBudget:
+                ticket.needs_worker = True
+                continue
+            budget -= outcome.bytes_read
+            self._keep(ticket.file, ticket.file.signature or 0, outcome)
+            self._take(ticket).done = True
         self._changed.notify_all()
 
     def _is_ready(self, ticket: Ticket) -> bool:
@@ -218,10 +217,9 @@ class Indexer:
         if not self._removed:
             return
         removed, self._removed = self._removed, []
-        with self._store.transaction():
-            self._before_change(lambda: itertools.chain(*map(self._store.identities_in, removed)))
-            for file_id in removed:
-                self._store.delete(file_id)
+        self._before_change(lambda: itertools.chain(*map(self._store.identities_in, removed)))
+        for file_id in removed:
+            self._store.delete(file_id)
         self._changed.notify_all()
 
     def _start_workers(self) -> None:
@@ -293,10 +291,9 @@ class Indexer:
     def _keep_batch(self, batch: Batch, outcomes: list[Outcome]) -> None:
         self._failures.clear()
         self._delete_removed()
-        with self._store.transaction():
-            for ticket, signature, outcome in zip(*batch[:2], outcomes, strict=True):
-                if ticket.file in self._files:
-                    self._keep(ticket.file, signature, outcome)
+        for ticket, signature, outcome in zip(*batch[:2], outcomes, strict=True):
+            if ticket.file in self._files:
+                self._keep(ticket.file, signature, outcome)
         for ticket in batch.tickets:
             ticket.done = True
 

@@ -22,9 +22,9 @@ Owner = TypeVar("Owner")
 
 class Drained(NamedTuple, Generic[Owner]):
     changed: list[tuple[Owner, str]]
-    """Directories, each with the name of an entry."""
+    """Files, and directories with the name of an entry."""
     ended: list[Owner]
-    """Directories that were deleted or unmounted, and are followed no longer."""
+    """Those that were deleted or unmounted, and are followed no longer."""
     overflowed: bool
 
 
@@ -44,10 +44,17 @@ class Journal(Generic[Owner]):
         if not (self._inotify and self._is_local[device]):
             return None
         names = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
+        writes = flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE
+        return self._add(path, names | writes | flags.ONLYDIR, owner)
+
+    def follow_file(self, path: str, owner: Owner) -> int | None:
+        """Also reports a write through another hard link, which the directory does not hear of."""
+        return self._add(path, flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE, owner)
+
+    def _add(self, path: str, mask: int, owner: Owner) -> int | None:
+        assert self._inotify
         try:
-            handle: int = self._inotify.add_watch(
-                path, names | flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE | flags.ONLYDIR
-            )
+            handle: int = self._inotify.add_watch(path, mask)
         except OSError:
             return None
         self._owners.setdefault(handle, []).append(owner)
@@ -71,7 +78,7 @@ class Journal(Generic[Owner]):
                 overflowed = True
             elif event.mask & flags.IGNORED:
                 ended += self._owners.pop(event.wd, ())
-            elif event.name:
+            else:
                 changed |= {(owner, event.name): None for owner in self._owners.get(event.wd, ())}
         return Drained(list(changed), ended, overflowed)
 

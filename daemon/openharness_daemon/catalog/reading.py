@@ -1,7 +1,9 @@
 """Reads session files into what the catalog stores. Runs in the daemon or in a worker."""
 
 import errno
+import functools
 import os
+import time
 from typing import NamedTuple
 
 from openharness_daemon.agents import AGENTS
@@ -12,6 +14,7 @@ from openharness_daemon.catalog.canonical import Canonical
 
 # These say nothing about the file, so they must not be held against it.
 OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+SYMLINK_MEMORY_SECONDS = 5
 
 
 class Job(NamedTuple):
@@ -30,8 +33,14 @@ class Outcome(NamedTuple):
 
 
 def read_batch(jobs: list[Job]) -> list[Outcome]:
-    canonical = Canonical()
+    canonical = _canonical(int(time.monotonic() // SYMLINK_MEMORY_SECONDS))
     return [read_file(job, canonical) for job in jobs]
+
+
+@functools.lru_cache(maxsize=1)
+def _canonical(period: int) -> Canonical:
+    """Batches edit the same files over and over, so they share what was resolved."""
+    return Canonical()
 
 
 def read_file(job: Job, canonical: Canonical, budget: int | None = None) -> Outcome:

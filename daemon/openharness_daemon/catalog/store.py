@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from openharness_daemon.catalog.nodes import File, Root, stable_id
 from openharness_daemon.catalog.reading import Outcome
 
 FILE_NAME = "catalog.db"
-CACHE_KIBIBYTES = 4096
+CACHE_KIBIBYTES = 32 << 10
 LOG_LIMIT_BYTES = 1 << 20
 
 SCHEMA = """
@@ -113,18 +114,28 @@ class Store:
 
     def close(self) -> None:
         with contextlib.suppress(apsw.Error):
+            self.commit()
+        with contextlib.suppress(apsw.Error):
             self._db.close(force=True)
 
-    def transaction(self) -> apsw.Connection:
-        return self._db
+    def has_uncommitted(self) -> bool:
+        return self._db.in_transaction
+
+    def commit(self) -> None:
+        """Writes wait for this. Queries see them before it, and a crash only loses work."""
+        if self._db.in_transaction:
+            self._db.execute("COMMIT")
 
     def rest(self) -> None:
         """Fold the write-ahead log into the database and give memory back."""
+        self.commit()
         self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
         self._db.release_memory()
 
     def load_root(self, root: Root) -> dict[str, Stored]:
-        self._db.execute("INSERT OR IGNORE INTO roots VALUES (?, ?)", (root.id, root.path.encode()))
+        self._db.execute(
+            "INSERT OR IGNORE INTO roots VALUES (?, ?)", (root.id, os.fsencode(root.path))
+        )
         origins = {key: Origin(*rest) for key, *rest in self._db.execute("SELECT * FROM places")}
         stored: dict[str, Stored] = {}
         for path, signature, place in self._db.execute(
@@ -138,14 +149,14 @@ class Store:
         return stored
 
     def forget_missing_roots(self) -> None:
-        with self._db:
-            for root, path in list(self._db.execute("SELECT id, path FROM roots")):
-                if not Path(path.decode()).exists():
-                    files = self._db.execute("SELECT id FROM files WHERE root = ?", (root,))
-                    for (file,) in list(files):
-                        self.delete(file)
-                    self._db.execute("DELETE FROM roots WHERE id = ?", (root,))
-            self._db.execute("DELETE FROM places WHERE id NOT IN (SELECT place FROM sessions)")
+        for root, path in list(self._db.execute("SELECT id, path FROM roots")):
+            if not os.path.exists(path):
+                for (file,) in list(
+                    self._db.execute("SELECT id FROM files WHERE root = ?", (root,))
+                ):
+                    self.delete(file)
+                self._db.execute("DELETE FROM roots WHERE id = ?", (root,))
+        self._db.execute("DELETE FROM places WHERE id NOT IN (SELECT place FROM sessions)")
 
     def checkpoint(self, file: File) -> bytes | None:
         state: bytes | None = self._db.execute(
@@ -154,6 +165,8 @@ class Store:
         return state
 
     def delete(self, file_id: int) -> None:
+        if not self._db.in_transaction:
+            self._db.execute("BEGIN")
         if self._db.execute("DELETE FROM files WHERE id = ? RETURNING 1", (file_id,)).get:
             self._db.execute(
                 "DELETE FROM edits WHERE session IN (SELECT id FROM sessions WHERE file = :file);"

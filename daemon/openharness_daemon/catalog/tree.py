@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import itertools
 import os
 import stat
 import time
@@ -17,6 +18,9 @@ from openharness_daemon.catalog.nodes import File, Folder, Root, signature
 # Two changes within one tick of the file system's clock get the same time.
 TICK_NANOSECONDS = 20_000_000
 COARSE_TICK_NANOSECONDS = 2_000_000_000
+FEWEST_WORTH_FOLLOWING = 100
+# Watches are shared with the user's editor, and old kernels allow only 8,192.
+MOST_FOLLOWED_FILES = 2048
 ABSENT = (errno.ENOENT, errno.ENOTDIR)
 
 
@@ -31,7 +35,8 @@ class Listener(Protocol):
 class Tree:
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
-        self._journal: Journal[Folder] = Journal()
+        self._journal: Journal[Folder | File] = Journal()
+        self._followed: dict[File, int] = {}
         self._just_written: set[File] = set()
         self._roots: set[Root] = set()
         self.shape = 0
@@ -58,13 +63,15 @@ class Tree:
         just_written, self._just_written = self._just_written, set()
         self.check_files(just_written, forced=True)
         drained = self._journal.drain()
-        for folder in drained.ended:
-            self._reopen(folder)
+        for node in drained.ended:
+            self._reopen(node)
         if drained.overflowed:
             self._follow_again()
-        for folder, name in drained.changed:
-            if folder.is_attached():
-                self._check_entry(folder, name)
+        for node, name in drained.changed:
+            if isinstance(node, File):
+                self.check_files([node])
+            elif name and node.is_attached():
+                self._check_entry(node, name)
         for root in roots:
             self._check_uncovered_entries(root)
 
@@ -78,6 +85,21 @@ class Tree:
         for folder in root.top.walk():
             if folder not in root.unfollowed:  # `catch_up` has just checked those
                 self.check_files(folder.files.values())
+
+    def check_project_files(self, files: set[File]) -> None:
+        """A large project's files are followed one by one, which spares the next query a `stat`."""
+        if len(files) < FEWEST_WORTH_FOLLOWING:
+            self.check_files(files)
+            return
+        unfollowed = files.difference(self._followed)
+        for file in itertools.islice(unfollowed, MOST_FOLLOWED_FILES - len(self._followed)):
+            if file.folder.handle and (handle := self._journal.follow_file(file.path, file)):
+                self._followed[file] = handle
+        self.check_files(unfollowed)
+
+    def release_files(self) -> None:
+        for file in list(self._followed):
+            self._unfollow_file(file)
 
     def check_files(self, files: Iterable[File], forced: bool = False) -> None:
         """Also catches what no event reports, such as a write through a hard link."""
@@ -116,15 +138,18 @@ class Tree:
 
     def _follow_again(self) -> None:
         """Lost events may include the end of a watch, so each one is made anew."""
+        self.release_files()
         for root in self._roots:
             for folder in root.top.walk():
                 if folder.parent and folder.is_attached():
                     self._reopen(folder)
 
-    def _reopen(self, folder: Folder) -> None:
-        if folder.is_attached():
-            self._unfollow(folder)
-            self._open(folder)
+    def _reopen(self, node: Folder | File) -> None:
+        if isinstance(node, File):
+            self._unfollow_file(node)
+        elif node.is_attached():
+            self._unfollow(node)
+            self._open(node)
             self.shape += 1
 
     def _check_folder(self, folder: Folder) -> None:
@@ -224,6 +249,7 @@ class Tree:
         file.signature, file.size = current, status.st_size
         if unchanged and not forced:
             return
+        self._unfollow_file(file)  # the name may now stand for another inode
         if _is_just_written(status):
             self._just_written.add(file)
         if kind is Kind.SIDE_FILE:
@@ -234,6 +260,7 @@ class Tree:
     def _drop_file(self, file: File) -> None:
         root = file.folder.root
         self._just_written.discard(file)
+        self._unfollow_file(file)
         if root.side_facts.pop(file.path, None):
             root.version += 1
         self._listener.removed(file)
@@ -252,6 +279,10 @@ class Tree:
         problems = folder.root.problems
         for path in [path for path in problems if f"{path}/".startswith(f"{folder.path}/")]:
             del problems[path]
+
+    def _unfollow_file(self, file: File) -> None:
+        if handle := self._followed.pop(file, None):
+            self._journal.unfollow(handle, file)
 
     def _unfollow(self, folder: Folder) -> None:
         folder.root.unfollowed.discard(folder)

@@ -85,6 +85,7 @@ class Upkeep:
         index.indexer.advance()
         if is_first:
             index.store.forget_missing_roots()
+        index.store.commit()
         self._watch()
         if not index.indexer.pending:
             self._remember_repositories(roots)
@@ -101,6 +102,7 @@ class Upkeep:
     def _poll_and_sweep(self, roots: list[Root]) -> None:
         began = time.monotonic()
         if began >= self._next_sweep:
+            self._index.tree.release_files()
             for root in roots:
                 self._index.tree.sweep(root)
             self._watched_shape = None  # a watch that failed may succeed now
