@@ -144,5 +144,5 @@ class Execution:
             names = ", ".join(seat.teammate.name for seat in seats)
             self.ledger.warn(
                 f"{trees.name_some(changed)} changed while {names} ran; "
-                "if that was not you, look at `git reflog`"
+                "if that was not you, check `git status` and `git reflog`"
             )

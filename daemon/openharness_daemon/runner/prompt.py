@@ -20,9 +20,8 @@ def _sections(team: Snapshot, seat: Seat, job: Job, member: Member) -> Iterator[
         if skill := team.skills.get(name):
             yield _tagged("skill", skill.text, f' name="{name}" file="{skill.path}"')
     for other in job.teammates:
-        if other is not member and other.report and other.state == "succeeded":
-            if other.wave == member.wave and not member.attempts:
-                continue
+        earlier = other.wave != member.wave or member.attempts
+        if earlier and other.report and other.state == "succeeded" and not other.awaits_merge:
             changed = "".join(f"\nChanged: {path}" for path in other.files_changed[:100])
             yield _tagged("report", other.report + changed, f' from="{other.key}"')
     yield _tagged("task", job.task)
@@ -49,6 +48,8 @@ def _rules(seat: Seat, job: Job, member: Member) -> Iterator[str]:
         "Work in the current directory. It holds the user's uncommitted work, so leave your "
         "changes uncommitted, and never stage, stash, reset, clean or switch branches."
     )
+    if member.isolated:
+        yield "This is your own copy of the project. `git show HEAD` has the work done before you."
     if member.conflicts:
         yield (
             f"Your last attempt clashed with other changes in {', '.join(member.conflicts[:20])} "

@@ -222,7 +222,8 @@ def test_a_kill_during_undo_is_finished_at_the_next_start(project, sandbox):
     assert "went away" in project.refusal(
         "jobs", "undo", job["id"], env=project.program("git", strike)
     )
-    assert project.get(job["id"])["state"] == "undone"
+    wait_until(lambda: not sandbox.daemon_pid())
+    assert project.json("jobs", "show", job["id"])["state"] == "undone"
     assert project.files() == files
 
 

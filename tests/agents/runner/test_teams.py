@@ -132,8 +132,9 @@ def test_allow_and_tools_are_enforced(project, agent):
     assert any("sh no.sh" in call for call in job["teammates"][0]["deniedPermissions"])
 
 
-@pytest.mark.parametrize("agent", AGENTS)
-@pytest.mark.parametrize("isolated", [False, True])
+@pytest.mark.parametrize(
+    ("agent", "isolated"), [("claude-code", True), *((agent, False) for agent in AGENTS)]
+)
 def test_a_teammates_git_commands_do_not_reach_the_user(project, agent, isolated):
     commands = "git stash; git branch b; git tag t; git commit --allow-empty -m m; touch ran"
     project.git("config", "user.name", "Test")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import tomlkit
 
+from openharness_daemon.errors import OpenHarnessError
+
 from ..launch import (
     EDIT_TOOLS,
     SHELL_TOOL,
@@ -82,12 +84,12 @@ class GeminiLauncher(Launcher):
     def command(self, assignment: Assignment) -> Command:
         policy = assignment.scratch / "policy.toml"
         policy.write_text(tomlkit.dumps({"rule": _rules(assignment.permissions)}), encoding="utf-8")
-        arguments = ["--output-format", "stream-json", "--skip-trust", "--policy", str(policy)]
+        arguments = ["--output-format", "stream-json", "--skip-trust", *_policy_flag(policy)]
         # --policy takes the place of the user's own policies, unless they are named too.
         home = assignment.env.get("GEMINI_CLI_HOME") or assignment.env.get("HOME")
         own_policies = Path(home or os.path.expanduser("~"), ".gemini", "policies")
         if own_policies.is_dir():
-            arguments += ["--policy", str(own_policies)]
+            arguments += _policy_flag(own_policies)
         arguments += ["--approval-mode", _MODES[assignment.permissions.mode]]
         if assignment.model:
             arguments += ["--model", assignment.model]
@@ -95,6 +97,12 @@ class GeminiLauncher(Launcher):
 
     def new_turn(self) -> Turn:
         return GeminiTurn()
+
+
+def _policy_flag(path: Path) -> list[str]:
+    if "," in str(path):  # it would be split there, and the rules silently lost
+        raise OpenHarnessError(f"Gemini CLI cannot load rules from a path with a comma: {path}")
+    return ["--policy", str(path)]
 
 
 def _rules(permissions: Permissions) -> list[dict[str, object]]:

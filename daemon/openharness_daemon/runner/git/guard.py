@@ -46,5 +46,9 @@ def _quoted(text: str) -> str:
 
 def shared_state(repo: Repo) -> dict[str, str]:
     """What no teammate should change, to compare before and after."""
-    config = hashlib.sha256((repo.common_dir / "config").read_bytes()).hexdigest()
-    return repo.refs("refs/heads", "refs/tags", "refs/stash") | {"the git settings": config}
+    contents = {
+        "the git settings": (repo.common_dir / "config").read_bytes(),
+        "the index": repo.call("ls-files", "--stage", "-z").stdout,
+    }
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    return repo.refs("refs/heads", "refs/tags", "refs/stash") | digests
