@@ -1,0 +1,128 @@
+"""The daemon, the roots that it reads, its watches, and the files that it cannot use."""
+
+import os
+import shlex
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from openharness_client import Client, OpenHarnessError, launch, paths
+from openharness_client.results import FileProblem, RootStatus, Status
+from openharness_client.setup.agents import AGENTS
+from openharness_client.setup.findings import Finding
+from openharness_client.version import VERSION
+
+STATUS_PATIENCE_SECONDS = 15
+MOST_FILES_NAMED = 20
+_LIMITS = {"max_user_watches": 524288, "max_user_instances": 1024}
+
+
+def check_daemon(state_dir: str) -> list[Finding]:
+    if not launch.is_running(state_dir):
+        return [_check_stopped(Path(state_dir)), *_check_roots([]), *_check_watch_limit()]
+    try:
+        with Client(state_dir, start=False, on_wait=_deadline(STATUS_PATIENCE_SECONDS)) as client:
+            status = client.daemon.status()
+        with Client(state_dir, start=False) as client:
+            problems = client.daemon.diagnose()
+    except OpenHarnessError as error:
+        pid = (paths.recorded_daemon(state_dir) or ("its pid",))[0]
+        fix = f"run `ohctl daemon restart`; if that fails, `kill -9 {pid}`"
+        failure = Finding("daemon", "error", f"running, but failing: {error}", fix=fix)
+        return [failure, *_check_roots([])]
+    roots = status["roots"]
+    return _check_status(status) + _check_roots(roots) + _check_watches(roots) + _files(problems)
+
+
+def _deadline(seconds: float) -> Callable[[], None]:
+    end = time.monotonic() + seconds
+
+    def give_up_when_late() -> None:
+        if time.monotonic() > end:
+            raise OpenHarnessError(f"no answer within {seconds} seconds")
+
+    return give_up_when_late
+
+
+def _check_stopped(state_dir: Path) -> Finding:
+    existing = next(path for path in (state_dir, *state_dir.parents) if os.path.exists(path))
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        message = "not a folder that you can write, so the daemon cannot start"
+        return Finding("daemon", "error", message, existing, "mend it, or set OPENHARNESS_HOME")
+    message = "not running, so no session file was checked; any query starts it"
+    return Finding("daemon", "note", message, fix="run `ohctl daemon start`, then this again")
+
+
+def _check_status(status: Status) -> list[Finding]:
+    message = f"running: version {status['version']}, pid {status['pid']}"
+    findings = [Finding("daemon", "ok", message, status["stateDir"])]
+    if status["version"] != VERSION:
+        message = f"its version is not this command's ({VERSION})"
+        findings.append(Finding("daemon", "warning", message, fix="run `ohctl daemon restart`"))
+    log = f"see {os.path.join(status['stateDir'], paths.LOG_NAME)}"
+    return findings + [Finding("daemon", "warning", text, fix=log) for text in status["problems"]]
+
+
+def _check_roots(served: list[RootStatus]) -> list[Finding]:
+    roots = {str(agent.root): agent.name for agent in AGENTS}
+    roots |= {root["path"]: root["agent"] for root in served}
+    return [_check_root(agent, path) for path, agent in roots.items()]
+
+
+def _check_root(agent: str, path: str) -> Finding:
+    if not os.path.lexists(path):
+        return Finding("root", "note", f"not there yet; {agent} is picked up when it is", path)
+    if not os.path.isdir(path):
+        return Finding("root", "error", "does not lead to a folder", path, "mend or delete it")
+    if not os.access(path, os.R_OK | os.X_OK):
+        return Finding("root", "error", "cannot be read", path, f"chmod u+rx {shlex.quote(path)}")
+    return Finding("root", "ok", f"holds the files of {agent}", path)
+
+
+def _check_watches(roots: list[RootStatus]) -> list[Finding]:
+    findings = []
+    for root in roots:
+        if problem := root["watchProblem"]:
+            limit = next((name for name in _LIMITS if name in problem), None)
+            fix = _raise(limit) if limit else "run `ohctl daemon restart`"
+            message = f"polled, which is slower but as right: {problem}"
+            findings.append(Finding("watches", "warning", message, root["path"], fix))
+    return findings or [Finding("watches", "ok", "no limit is reached")]
+
+
+def _check_watch_limit() -> list[Finding]:
+    """Without a daemon to ask: Linux takes one watch for each folder."""
+    try:
+        limit = int(Path("/proc/sys/fs/inotify/max_user_watches").read_text())
+    except OSError:
+        return []
+    tops = [
+        agent.root / name.partition("/")[0] for agent in AGENTS for name in agent.session_folders
+    ]
+    needed = sum(1 for top in tops for _ in os.walk(top))
+    message = f"up to {needed:,} are needed, and the limit is {limit:,}"
+    if needed > limit:
+        return [Finding("watches", "warning", message, fix=_raise("max_user_watches"))]
+    return [Finding("watches", "ok", message)]
+
+
+def _raise(limit: str) -> str:
+    return f"sudo sysctl fs.inotify.{limit}={_LIMITS[limit]}, then `ohctl daemon restart`"
+
+
+def _files(problems: list[FileProblem]) -> list[Finding]:
+    problems = sorted(problems, key=lambda problem: problem["kind"] != "unreadable")
+    findings = [_file(problem) for problem in problems[:MOST_FILES_NAMED]]
+    if more := len(problems) - len(findings):
+        fix = "list them all with `ohctl call daemon.diagnose`"
+        findings.append(Finding("files", "warning", f"and {more:,} more", fix=fix))
+    return findings or [Finding("files", "ok", "every session file is readable and understood")]
+
+
+def _file(problem: FileProblem) -> Finding:
+    path, reason = problem["path"], problem["reason"]
+    if problem["kind"] == "unreadable":
+        fix = "make it readable, or move it out of the agent's folder"
+        return Finding("files", "error", f"cannot be read: {reason}", path, fix)
+    fix = "upgrade OpenHarness; if it is no session, move it out of the agent's folder"
+    return Finding("files", "warning", f"format not understood: {reason}", path, fix)

@@ -1,0 +1,77 @@
+"""Each registration, checked by starting its command as the agent would."""
+
+import os
+import shlex
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from openharness_client.setup import install
+from openharness_client.setup.agents import AGENTS
+from openharness_client.setup.agents.base import Agent
+from openharness_client.setup.doctor.probe import ProbeError, list_tools
+from openharness_client.setup.errors import SetupError
+from openharness_client.setup.findings import Finding, Status, attempt, has
+from openharness_client.setup.installation import TOOLS
+from openharness_client.setup.record import Ledger
+
+
+def check_registrations(ledger: Ledger) -> list[Finding]:
+    """A project's command runs only where `init` registered it: any clone could name one."""
+    scopes = ledger.record.scopes()
+    findings = []
+    for agent in AGENTS:
+        recorded = [scope.project for scope in scopes if scope.agent == agent.name]
+        projects = [Path(name) if name else None for name in recorded]
+        for project in projects or ([None] if agent.is_installed() else []):
+            step = partial(_check, ledger, agent, project)
+            findings += attempt(agent.name, agent.registration(project).path, step)
+    if not findings:
+        fix = "install one, then run `openharness init`"
+        return [Finding("agents", "warning", "no agent is installed", fix=fix)]
+    if not has(findings, "ok", "error"):
+        message = "no agent has the MCP server"
+        findings.append(Finding("agents", "error", message, fix="run `openharness init`"))
+    return findings
+
+
+def _check(ledger: Ledger, agent: Agent, project: Path | None) -> list[Finding]:
+    registration, scope = agent.registration(project), install.scope_of(agent, project)
+    path = registration.path
+    flags = f"--agent {agent.name}" + (f" --project {shlex.quote(str(project))}" if project else "")
+    fix = f"run `openharness init {flags}`"
+    if project and not project.is_dir():
+        fix = f"run `ohctl uninstall {flags}`"
+        return [Finding(agent.name, "note", "the project is gone", project, fix)]
+    entry = registration.document().get(registration.server_keys, dict)
+    if entry is None:
+        status: Status = "error" if str(path) in ledger.record.settings else "warning"
+        return [Finding(agent.name, status, "the MCP server is not registered", path, fix)]
+    count = _probe(agent, entry, project or Path.home(), fix)
+    findings = [Finding(agent.name, "ok", f"the server starts and lists {count} tools", path)]
+    may_read = scope in ledger.record.read_grants
+    for finding in install.set_up(ledger, agent, project, may_read=may_read):
+        if finding.status == "planned":
+            message = f"differs from what `init` writes ({finding.message})"
+            findings.append(Finding(agent.name, "warning", message, finding.path, fix))
+        elif finding.status in ("warning", "error"):
+            findings.append(finding)
+    if not may_read and agent.folders_to_read(AGENTS):
+        fix = f"run `openharness init --allow-read {flags}`"
+        findings.append(Finding(agent.name, "note", "may not read the session files", fix=fix))
+    return findings
+
+
+def _probe(agent: Agent, entry: dict[str, Any], cwd: Path, fix: str) -> int:
+    command, args, own_env = entry.get("command"), entry.get("args", []), entry.get("env", {})
+    if not (isinstance(command, str) and isinstance(args, list) and isinstance(own_env, dict)):
+        raise SetupError("the registration has no usable `command`, `args` or `env`", fix)
+    env = agent.server_environment(entry, dict(os.environ))
+    env |= {name: str(value) for name, value in own_env.items()}
+    try:
+        tools = list_tools([command, *map(str, args)], env, cwd)
+    except ProbeError as error:
+        raise SetupError(f"`{command}` {error}", fix) from None
+    if missing := [tool for tool in TOOLS if tool not in tools]:
+        raise SetupError(f"`{command}` does not list {', '.join(missing)}", fix)
+    return len(tools)

@@ -1,0 +1,106 @@
+"""`init`: bring every chosen agent, and the login service, to the state that we need."""
+
+import shutil
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from openharness_client.setup import own_files, settings
+from openharness_client.setup.agents import AGENTS
+from openharness_client.setup.agents.base import Agent, Folder, below_home
+from openharness_client.setup.findings import Finding, attempt, has
+from openharness_client.setup.installation import SERVER
+from openharness_client.setup.record import Ledger, Scope
+from openharness_client.setup.service import lifecycle
+
+
+@dataclass(frozen=True)
+class Choices:
+    agents: Sequence[Agent]
+    project: Path | None
+    readers: Collection[Agent]
+    """The agents that may read the session folders."""
+    service: bool
+
+
+def scope_of(agent: Agent, project: Path | None) -> Scope:
+    return Scope(agent=agent.name, project=str(project) if project else None)
+
+
+def install(ledger: Ledger, choices: Choices) -> list[Finding]:
+    findings = []
+    for agent in choices.agents:
+        findings += set_up(ledger, agent, choices.project, may_read=agent in choices.readers)
+    if not choices.agents:
+        fix = "install one and run this again, or name it with --agent"
+        message = "none of " + ", ".join(agent.title for agent in AGENTS) + " is installed"
+        findings.append(Finding("agents", "warning", message, fix=fix))
+    if choices.project and not shutil.which(SERVER):
+        message = f"a project's files name `{SERVER}` without a path, and it is not on your PATH"
+        fix = "add its folder to PATH, or run `openharness init` without --project"
+        findings.append(Finding("agents", "warning", message, fix=fix))
+    return findings + (lifecycle.install(ledger) if choices.service else [])
+
+
+def set_up(ledger: Ledger, agent: Agent, project: Path | None, *, may_read: bool) -> list[Finding]:
+    scope = scope_of(agent, project)
+    readable, findings = _readable(agent, project) if may_read else ([], [])
+    if not may_read:
+        findings += _record_grant(ledger, scope, may_read=False)
+    plan = agent.plan(project, readable)
+    for wanted in plan:
+        if isinstance(wanted, settings.Settings):
+            step = partial(settings.put_in, ledger, scope, wanted)
+        else:
+            step = partial(own_files.put_in, ledger, scope, wanted)
+        findings += attempt(agent.name, wanted.path, step)
+        if wanted is plan[0] and has(findings, "error"):
+            return findings  # the rest is of no use without the registration
+    for folder in agent.folders_to_create(readable):
+        findings += attempt(agent.name, folder, partial(_create, ledger, folder))
+    findings += _drop_unwanted_files(ledger, scope, agent, {wanted.path for wanted in plan})
+    if has(findings, "error"):
+        return findings
+    if may_read:
+        findings += _record_grant(ledger, scope, may_read=True)
+    return findings + attempt(agent.name, None, partial(agent.obstacles, project))
+
+
+def _readable(agent: Agent, project: Path | None) -> tuple[list[Folder], list[Finding]]:
+    folders = agent.folders_to_read(AGENTS)
+    unnamed = {root for root, _ in folders if project and not below_home(root)}
+    message = "not granted: it is outside your home, and a project's files hold no full path"
+    fix = "run `openharness init --allow-read` without --project"
+    findings = [Finding(agent.name, "warning", message, root, fix) for root in sorted(unnamed)]
+    return [folder for folder in folders if folder[0] not in unnamed], findings
+
+
+def _create(ledger: Ledger, folder: Path) -> list[Finding]:
+    ledger.make_folders(folder)
+    return []
+
+
+def _drop_unwanted_files(
+    ledger: Ledger, scope: Scope, agent: Agent, wanted: set[Path]
+) -> list[Finding]:
+    """Such as the policy that came with a grant. Another home of the same agent keeps its own."""
+    findings = []
+    for name, known in list(ledger.record.own_files.items()):
+        path = Path(name)
+        if known.scope == scope and path not in wanted and path.is_relative_to(agent.root):
+            findings += attempt(agent.name, path, partial(own_files.take_out, ledger, path))
+    return findings
+
+
+def _record_grant(ledger: Ledger, scope: Scope, *, may_read: bool) -> list[Finding]:
+    grants = ledger.record.read_grants
+    if may_read == (scope in grants):
+        return []
+    if may_read:
+        grants.append(scope)
+    else:
+        grants.remove(scope)
+    ledger.save()
+    message = "may search every project's sessions" if may_read else "may no longer read sessions"
+    return [Finding(scope.agent, "planned" if ledger.dry_run else "changed", message)]

@@ -1,0 +1,57 @@
+"""Files that are ours as a whole. One that the user wrote or changed is never touched."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from openharness_client.setup import files
+from openharness_client.setup.errors import SetupError
+from openharness_client.setup.findings import Finding
+from openharness_client.setup.record import Ledger, OwnFile, Scope
+
+
+@dataclass(frozen=True)
+class WholeFile:
+    path: Path
+    text: str
+    purpose: str
+
+
+def put_in(ledger: Ledger, scope: Scope, wanted: WholeFile) -> list[Finding]:
+    path, known = wanted.path, ledger.record.own_files.get(str(wanted.path))
+    old = files.read(path)
+    if old == wanted.text:
+        return [Finding(scope.agent, "ok", f"already {wanted.purpose}", path)]
+    if old is not None and not (known and files.digest(old) == known.digest):
+        fix = "to get ours instead, delete it and run `openharness init`"
+        return [Finding(scope.agent, "note", "left alone: you wrote or changed it", path, fix)]
+    if ledger.dry_run:
+        return [Finding(scope.agent, "planned", wanted.purpose, path)]
+    ledger.make_folders(path.parent, 0o777 if scope.project else 0o700)
+    write(path, old, wanted.text)
+    ledger.record.own_files[str(path)] = OwnFile(scope=scope, digest=files.digest(wanted.text))
+    ledger.save()
+    return [Finding(scope.agent, "changed", wanted.purpose, path)]
+
+
+def take_out(ledger: Ledger, path: Path) -> list[Finding]:
+    known = ledger.record.own_files[str(path)]
+    findings = remove(known.scope.agent, path, known.digest, dry_run=ledger.dry_run)
+    del ledger.record.own_files[str(path)]
+    ledger.save()
+    return findings
+
+
+def remove(subject: str, path: Path, digest: str, *, dry_run: bool) -> list[Finding]:
+    old = files.read(path)
+    if old is None:
+        return []
+    if files.digest(old) != digest:
+        return [Finding(subject, "note", "left alone: you changed it", path)]
+    if not dry_run:
+        write(path, old, None)
+    return [Finding(subject, "planned" if dry_run else "changed", "removed", path)]
+
+
+def write(path: Path, old: str | None, new: str | None) -> None:
+    if not files.replace(path, old, new, 0o644):
+        raise SetupError("another program changed it just now", fix="run this again")

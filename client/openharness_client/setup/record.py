@@ -1,0 +1,127 @@
+"""What `init` has put where, so that `uninstall` can take out exactly that."""
+
+import contextlib
+import fcntl
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from openharness_client.errors import OpenHarnessError
+from openharness_client.setup import files
+from openharness_client.setup.errors import SetupError
+from openharness_client.setup.grants import RECORD_NAME
+
+LOCK_NAME = "setup.lock"
+BACKUPS_NAME = "settings-backups"
+
+Item = tuple[tuple[str, ...], str]
+"""A list's keys, and one of its items."""
+
+
+class Scope(BaseModel, frozen=True):
+    """An agent, in one project or (None) in all."""
+
+    agent: str
+    project: str | None = None
+
+
+class Server(BaseModel):
+    keys: tuple[str, ...]
+    written: dict[str, Any]
+    before: dict[str, Any] | None
+    """The user's own registration, where there was one."""
+
+
+class Edits(BaseModel):
+    """Our entries in one settings file."""
+
+    scope: Scope
+    syntax: str
+    locked: bool = False
+    server: Server | None = None
+    items: list[Item] = []
+    containers: list[tuple[str, ...]] = []
+    created: bool = False
+    original: str | None = None
+    """A backup of the file without our entries."""
+    digest: str | None = None
+    """Of what we last wrote. While the file still has it, `original` is the way back."""
+
+
+class OwnFile(BaseModel):
+    scope: Scope
+    digest: str
+
+
+class Service(BaseModel):
+    manager: Literal["systemd", "launchd"]
+    path: str
+    digest: str
+
+
+class Record(BaseModel):
+    version: Literal[1] = 1
+    settings: dict[str, Edits] = {}
+    own_files: dict[str, OwnFile] = {}
+    folders: list[str] = []
+    read_grants: list[Scope] = []
+    service: Service | None = None
+
+    def scopes(self) -> list[Scope]:
+        found = [edits.scope for edits in self.settings.values()]
+        found += [file.scope for file in self.own_files.values()]
+        return list(dict.fromkeys(found + self.read_grants))
+
+
+class Ledger:
+    """The record, and the changes to files that it keeps track of. A dry run makes none."""
+
+    def __init__(self, state_dir: str, *, dry_run: bool) -> None:
+        self.state_dir = Path(state_dir)
+        self.dry_run = dry_run
+        self._path = self.state_dir / RECORD_NAME
+        try:
+            self._saved = files.read(self._path)
+            self.record = Record.model_validate(json.loads(self._saved or "{}"))
+        except (SetupError, ValueError, RecursionError):
+            raise OpenHarnessError(
+                f"{self._path} is damaged or from a newer version; "
+                "upgrade, or move it aside and run `openharness init`"
+            ) from None
+
+    def save(self) -> None:
+        if self.dry_run:
+            return
+        text = None
+        if self.record != Record():
+            text = json.dumps(self.record.model_dump(mode="json"), indent=2) + "\n"
+        if text != self._saved:
+            files.replace(self._path, files.read(self._path), text)
+            self._saved = text
+
+    def make_folders(self, folder: Path, mode: int = 0o700) -> None:
+        if not self.dry_run:
+            created = files.make_folders(folder, mode)
+            self.record.folders = sorted({*self.record.folders, *created})
+
+    def back_up(self, path: Path, text: str) -> str:
+        return str(files.back_up(path, text, self.state_dir / BACKUPS_NAME))
+
+
+@contextlib.contextmanager
+def open_ledger(state_dir: str, *, dry_run: bool) -> Iterator[Ledger]:
+    """One `init` or `uninstall` at a time."""
+    if dry_run:
+        yield Ledger(state_dir, dry_run=True)
+        return
+    Path(state_dir).mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(Path(state_dir, LOCK_NAME), "a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        ledger = Ledger(state_dir, dry_run=False)
+        try:
+            yield ledger
+        finally:
+            ledger.save()

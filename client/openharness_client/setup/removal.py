@@ -1,0 +1,126 @@
+"""`uninstall`: take out what the record says that `init` put in."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from openharness_client import launch, paths
+from openharness_client.setup import files, own_files, settings
+from openharness_client.setup.agents import AGENTS
+from openharness_client.setup.agents.base import Agent
+from openharness_client.setup.findings import Finding, attempt, has
+from openharness_client.setup.installation import SERVER
+from openharness_client.setup.record import BACKUPS_NAME, Ledger, Scope, open_ledger
+from openharness_client.setup.service import lifecycle
+
+# OPENHARNESS_HOME may name a folder that holds other things too, so ours go by name.
+DATA = (
+    *("daemon.*", "catalog.db*", "state.db*", "setup.json", "setup.lock"),
+    *(BACKUPS_NAME, "jobs", "kept", "scratch", "trash"),
+)
+
+
+@dataclass(frozen=True)
+class Extent:
+    agents: Sequence[Agent]
+    """None of them means all."""
+    project: Path | None
+
+    @classmethod
+    def of(cls, agents: Sequence[Agent], project: str | None) -> Self:
+        return cls(agents, Path(project).resolve() if project else None)
+
+    @property
+    def is_everything(self) -> bool:
+        return not self.agents and self.project is None
+
+    def covers(self, scope: Scope) -> bool:
+        named = not self.agents or any(scope.agent == agent.name for agent in self.agents)
+        return named and (self.project is None or scope.project == str(self.project))
+
+
+def uninstall(extent: Extent, *, purge: bool, force: bool, dry_run: bool) -> list[Finding]:
+    state_dir = Path(paths.state_dir())
+    has_data = state_dir.exists()
+    with open_ledger(str(state_dir), dry_run=dry_run or not has_data) as ledger:
+        findings = []
+        if extent.is_everything:
+            findings += _stop_daemon(ledger, force=force) + lifecycle.uninstall(ledger)
+        findings += _remove_entries(ledger, extent)
+        _remove_folders(ledger)
+    if not (extent.is_everything and has_data):
+        return findings
+    if purge and not has(findings, "error"):
+        return findings + attempt("data", state_dir, partial(_purge, state_dir, dry_run=dry_run))
+    message = "kept until the errors above are mended" if purge else "kept; --purge deletes it"
+    return [*findings, Finding("data", "note", message, state_dir)]
+
+
+def _remove_entries(ledger: Ledger, extent: Extent) -> list[Finding]:
+    record, findings = ledger.record, []
+    for name, edits in list(record.settings.items()):
+        if extent.covers(edits.scope):
+            step = partial(settings.take_out, ledger, Path(name))
+            findings += attempt(edits.scope.agent, Path(name), step)
+    for name, file in list(record.own_files.items()):
+        if extent.covers(file.scope):
+            step = partial(own_files.take_out, ledger, Path(name))
+            findings += attempt(file.scope.agent, Path(name), step)
+    record.read_grants = [scope for scope in record.read_grants if not extent.covers(scope)]
+    handled = {finding.path for finding in findings}
+    for agent in extent.agents or AGENTS:
+        registration = agent.registration(extent.project)
+        if registration.path not in handled:
+            findings += _left_registered(agent, registration)
+    return findings
+
+
+def _stop_daemon(ledger: Ledger, *, force: bool) -> list[Finding]:
+    """Raises while a job runs, so it comes before any other change."""
+    state_dir = str(ledger.state_dir)
+    if ledger.dry_run:
+        return [Finding("daemon", "planned", "stopped")] if launch.is_running(state_dir) else []
+    return [Finding("daemon", "changed", "stopped")] if launch.stop(state_dir, force=force) else []
+
+
+def _remove_folders(ledger: Ledger) -> None:
+    """The empty ones that `init` made, except those that a remaining grant may name."""
+    record = ledger.record
+    if ledger.dry_run:
+        return
+    needed = set()
+    if record.read_grants:
+        needed = {str(agent.root / name) for agent in AGENTS for name in agent.session_folders}
+    left = files.remove_if_empty([folder for folder in record.folders if folder not in needed])
+    still_installed = record.scopes() or record.service
+    record.folders = sorted({*left, *needed} & {*record.folders}) if still_installed else []
+
+
+def _purge(state_dir: Path, *, dry_run: bool) -> list[Finding]:
+    ours = [path for pattern in DATA for path in state_dir.glob(pattern)]
+    if dry_run:
+        return [Finding("data", "planned", "deleted", state_dir)] if ours else []
+    for path in ours:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    if files.remove_if_empty([str(state_dir)]) and any(state_dir.iterdir()):
+        return [Finding("data", "changed", "deleted, but for files that are not ours", state_dir)]
+    return [Finding("data", "changed", "deleted", state_dir)]
+
+
+def _left_registered(agent: Agent, registration: settings.Settings) -> list[Finding]:
+    def look() -> list[Finding]:
+        entry = registration.document().get(registration.server_keys, dict)
+        if not (entry and settings.is_our_server(entry)):
+            return []
+        message = "left alone: `init` has no record of making this registration"
+        fix = f"remove it with `{agent.command} mcp remove {SERVER}`"
+        return [Finding(agent.name, "note", message, registration.path, fix)]
+
+    # A file that we never changed is not our failure, whatever its state.
+    return [each for each in attempt(agent.name, registration.path, look) if each.status == "note"]

@@ -1,0 +1,64 @@
+import os
+import plistlib
+import time
+from pathlib import Path
+
+from openharness_client.setup.service import LABEL
+from openharness_client.setup.service.manager import Manager
+
+LOG_NAME = "daemon.stderr.log"
+# For a few seconds after a bootout, launchd refuses to load the same label again.
+RELOAD_PATIENCE_SECONDS = 10
+_DOMAIN = f"gui/{os.getuid()}"
+_TARGET = f"{_DOMAIN}/{LABEL}"
+
+
+class Launchd(Manager):
+    name = "launchd"
+    log_hint = f"see `launchctl print {_TARGET}`, or do without: `openharness init --no-service`"
+
+    @property
+    def path(self) -> Path:
+        return Path.home() / "Library" / "LaunchAgents" / f"{LABEL}.plist"
+
+    def render(self, daemon: str, env: dict[str, str]) -> str:
+        agent = plistlib.loads(self.template().encode())
+        agent["ProgramArguments"][0] = daemon
+        agent["EnvironmentVariables"] = env
+        agent["StandardErrorPath"] = os.path.join(env["OPENHARNESS_HOME"], LOG_NAME)
+        return plistlib.dumps(agent).decode()
+
+    def is_available(self) -> bool:
+        return self.ask("launchctl", "print", _DOMAIN) is not None
+
+    def is_enabled(self) -> bool:
+        return self.ask("launchctl", "print", _TARGET) is not None
+
+    def is_running(self) -> bool:
+        return "state = running" in (self.ask("launchctl", "print", _TARGET) or "")
+
+    def activate(self, *, restart: bool) -> None:
+        if restart:
+            self.deactivate()
+        if self.is_enabled():
+            self.run("launchctl", "kickstart", _TARGET)
+            return
+        self.run("launchctl", "enable", _TARGET)
+        bootstrap = ("launchctl", "bootstrap", _DOMAIN, str(self.path))
+        deadline = time.monotonic() + RELOAD_PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            if self.ask(*bootstrap) is not None:
+                return
+            time.sleep(0.5)
+        self.run(*bootstrap)
+
+    def deactivate(self) -> None:
+        if self.is_enabled():
+            self.run("launchctl", "bootout", _TARGET)
+            # It would otherwise look loaded to whoever asks next.
+            deadline = time.monotonic() + RELOAD_PATIENCE_SECONDS
+            while self.is_enabled() and time.monotonic() < deadline:
+                time.sleep(0.1)
+
+    def forget(self) -> None:
+        """launchd keeps nothing of an agent that was booted out."""

@@ -1,0 +1,55 @@
+import re
+from pathlib import Path
+
+import platformdirs
+
+from openharness_client.setup.service import UNIT
+from openharness_client.setup.service.manager import Manager
+
+_SYSTEMCTL = ("systemctl", "--user")
+_SPECIAL = re.compile(r"""[\\"'\x00-\x1f\x7f]""")
+
+
+class Systemd(Manager):
+    name = "systemd"
+    log_hint = f"see `journalctl --user -u {UNIT}`, or do without: `openharness init --no-service`"
+
+    @property
+    def path(self) -> Path:
+        return platformdirs.user_config_path("systemd") / "user" / UNIT
+
+    def render(self, daemon: str, env: dict[str, str]) -> str:
+        command = _quoted(daemon)
+        if _SPECIAL.search(daemon) or "$" in daemon:
+            # systemd takes these characters in an argument, but not in the program's own name.
+            command = "/usr/bin/env " + command.replace("$", "$$")
+        lines = [f"Environment={_quoted(f'{name}={value}')}\n" for name, value in env.items()]
+        text = self.template().replace("ExecStart=openharnessd", f"ExecStart={command}")
+        return text.replace("[Service]\n", "[Service]\n" + "".join(lines), 1)
+
+    def is_available(self) -> bool:
+        return self.ask(*_SYSTEMCTL, "show-environment") is not None
+
+    def is_enabled(self) -> bool:
+        return self.ask(*_SYSTEMCTL, "is-enabled", UNIT) is not None
+
+    def is_running(self) -> bool:
+        return self.ask(*_SYSTEMCTL, "is-active", UNIT) is not None
+
+    def activate(self, *, restart: bool) -> None:
+        self.run(*_SYSTEMCTL, "daemon-reload")
+        self.ask(*_SYSTEMCTL, "reset-failed", UNIT)
+        if restart:
+            self.run(*_SYSTEMCTL, "stop", UNIT)
+        self.run(*_SYSTEMCTL, "enable", "--now", UNIT)
+
+    def deactivate(self) -> None:
+        self.run(*_SYSTEMCTL, "disable", "--now", UNIT)
+
+    def forget(self) -> None:
+        self.run(*_SYSTEMCTL, "daemon-reload")
+
+
+def _quoted(text: str) -> str:
+    escaped = _SPECIAL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+    return '"' + escaped.replace("%", "%%") + '"'

@@ -1,0 +1,207 @@
+"""Putting our entries into another program's settings file, and taking them out again."""
+
+import contextlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from openharness_client.setup import files
+from openharness_client.setup.document import Document, Keys
+from openharness_client.setup.errors import SetupError
+from openharness_client.setup.findings import Finding
+from openharness_client.setup.installation import SERVER
+from openharness_client.setup.json_document import CommentedJsonDocument, JsonDocument
+from openharness_client.setup.record import Edits, Item, Ledger, Scope, Server
+from openharness_client.setup.toml_document import TomlDocument
+
+SYNTAXES: dict[str, Callable[[str], Document]] = {
+    "json": JsonDocument,
+    "jsonc": CommentedJsonDocument,
+    "toml": TomlDocument,
+}
+ATTEMPTS = 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What one settings file should hold of ours."""
+
+    path: Path
+    syntax: str
+    purpose: str
+    server_keys: tuple[str, ...] = ()
+    server: dict[str, Any] | None = None
+    items: Sequence[Item] = ()
+    locked: bool = False
+    """Whether its owner takes `<path>.lock` to write it."""
+
+    def document(self) -> Document:
+        return SYNTAXES[self.syntax](files.read(self.path) or "")
+
+
+def put_in(ledger: Ledger, scope: Scope, wanted: Settings) -> list[Finding]:
+    ledger.make_folders(wanted.path.parent, 0o777 if scope.project else 0o700)
+    return _update(ledger, scope, wanted)
+
+
+def take_out(ledger: Ledger, path: Path) -> list[Finding]:
+    edits = ledger.record.settings[str(path)]
+    if not path.exists():
+        del ledger.record.settings[str(path)]
+        return []
+    nothing = Settings(path, edits.syntax, "our entries removed", locked=edits.locked)
+    return _update(ledger, edits.scope, nothing)
+
+
+def is_our_server(entry: dict[str, Any]) -> bool:
+    """An unrelated project goes by the same name."""
+    name = os.path.basename(str(entry.get("command")))
+    return name == SERVER or "openharness_mcp_shim" in str(entry.get("args"))
+
+
+def _update(ledger: Ledger, scope: Scope, wanted: Settings) -> list[Finding]:
+    path = wanted.path
+    known = ledger.record.settings.get(str(path))
+    known = known or Edits(scope=scope, syntax=wanted.syntax, locked=wanted.locked)
+    locking = wanted.locked and not ledger.dry_run
+    with files.lock_folder(Path(f"{path}.lock")) if locking else contextlib.nullcontext():
+        for _ in range(ATTEMPTS):
+            edits = known.model_copy(deep=True)
+            old = files.read(path)
+            new = _edited(old, edits, wanted)
+            if new == old:
+                _remember(ledger, path, edits)
+                return [Finding(scope.agent, "ok", f"already {wanted.purpose}", path)]
+            message = "removed" if new is None else wanted.purpose
+            if ledger.dry_run:
+                return [Finding(scope.agent, "planned", message, path)]
+            backup = None if old is None else ledger.back_up(path, old)
+            if files.replace(path, old, new, 0o644 if scope.project else 0o600):
+                _note_the_way_back(edits, known, old, new, backup)
+                _remember(ledger, path, edits)
+                return [Finding(scope.agent, "changed", message, path, backup=backup)]
+            if backup:
+                os.unlink(backup)
+    raise SetupError("another program keeps changing it", fix="close it, then run this again")
+
+
+def _note_the_way_back(
+    edits: Edits, known: Edits, old: str | None, new: str | None, backup: str | None
+) -> None:
+    if known.digest is None or old is None:
+        edits.created, edits.original = old is None, backup
+    elif files.digest(old) != known.digest:
+        edits.original = None
+    edits.digest = files.digest(new or "")
+
+
+def _remember(ledger: Ledger, path: Path, edits: Edits) -> None:
+    if edits.server or edits.items:
+        ledger.record.settings[str(path)] = edits
+    else:
+        ledger.record.settings.pop(str(path), None)
+    ledger.save()
+
+
+def _edited(old: str | None, edits: Edits, wanted: Settings) -> str | None:
+    """The file's new text, or None for no file. Brings `edits` up to date."""
+    document = SYNTAXES[wanted.syntax](old or "")
+    untouched = document.text
+    _update_server(document, edits, wanted)
+    if isinstance(document, JsonDocument):
+        _update_items(document, edits, wanted.items)
+    for keys in sorted(edits.containers, key=len, reverse=True):
+        if isinstance(document.get(keys), dict | list) and document.is_bare(keys):
+            document.delete(keys)
+    if document.text == untouched:
+        return old
+    if edits.server or edits.items:
+        return document.text
+    if edits.created and document.is_bare(()) and not wanted.path.is_symlink():
+        return None
+    if edits.original and edits.digest == files.digest(old or ""):
+        original = files.read(Path(edits.original))
+        if original is not None:
+            return original
+    return document.text
+
+
+def _update_server(document: Document, edits: Edits, wanted: Settings) -> None:
+    known = edits.server
+    if wanted.server is None:
+        if known and document.get(known.keys) is not None:
+            _assign(document, known.keys, _as_before(document.get(known.keys, dict), known))
+        edits.server = None
+        return
+    keys = wanted.server_keys
+    current = document.get(keys, dict)
+    if current and not known and not is_our_server(current):
+        raise SetupError(
+            f"another server is registered as `{SERVER}`", fix="rename it, then run this again"
+        )
+    before = known.before if known else current
+    kept = _without(current or {}, known.written) if known else current or {}
+    target = _merged(kept, wanted.server)
+    if known or target != current:
+        _note_missing_containers(document, edits, keys[:-1])
+        _assign(document, keys, target)
+        edits.server = Server(keys=keys, written=wanted.server, before=before)
+
+
+def _as_before(current: dict[str, Any], known: Server) -> dict[str, Any] | None:
+    """The user's own registration, with whatever they have changed in it since."""
+    if known.before is None:
+        return None
+    return _merged(known.before, _without(current, known.written))
+
+
+def _update_items(document: JsonDocument, edits: Edits, wanted: Sequence[Item]) -> None:
+    for keys, item in reversed(edits.items):
+        if (keys, item) not in wanted and item in (document.get(keys, list) or ()):
+            document.remove(keys, item)
+    edits.items = [item for item in edits.items if item in wanted]
+    for keys, item in wanted:
+        if item not in (document.get(keys, list) or ()):
+            _note_missing_containers(document, edits, keys)
+            document.append(keys, item)
+            if (keys, item) not in edits.items:
+                edits.items.append((keys, item))
+
+
+def _note_missing_containers(document: Document, edits: Edits, keys: tuple[str, ...]) -> None:
+    for depth in range(1, len(keys) + 1):
+        if document.get(keys[:depth]) is None and keys[:depth] not in edits.containers:
+            edits.containers.append(keys[:depth])
+
+
+def _assign(document: Document, keys: Keys, target: object) -> None:
+    """Change only the values that differ, so that the comments among the others stay."""
+    current = document.get(keys)
+    if current == target:
+        return
+    if target is None:
+        document.delete(keys)
+    elif isinstance(current, dict) and isinstance(target, dict):
+        for name in target | current:
+            _assign(document, (*keys, name), target.get(name))
+    else:
+        document.set(keys, target)
+
+
+def _merged(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+    merged = base | top
+    for name in base.keys() & top.keys():
+        if isinstance(base[name], dict) and isinstance(top[name], dict):
+            merged[name] = base[name] | top[name]
+    return merged
+
+
+def _without(entry: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
+    """The entry less the values that are as we wrote them."""
+    left = {name: value for name, value in entry.items() if value != written.get(name)}
+    for name in left.keys() & written.keys():
+        if isinstance(left[name], dict) and isinstance(written[name], dict):
+            left[name] = _without(left[name], written[name])
+    return left
