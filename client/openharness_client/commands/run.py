@@ -1,4 +1,5 @@
 import argparse
+import os
 import sys
 
 from openharness_client import Client
@@ -22,7 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    task = sys.stdin.read().removesuffix("\n") if args.task == "-" else args.task
+    typed = sys.stdin.buffer.read() if args.task == "-" else os.fsencode(args.task or "")
+    task = typed.decode("utf-8-sig", errors="replace").rstrip("\r\n")
     params = {"project": args.project, "team": args.team, "task": task, "dryRun": args.dry_run}
     with Client() as client:
         answer = client.call("jobs.start", params | flags.run_params(args))

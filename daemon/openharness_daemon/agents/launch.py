@@ -38,6 +38,7 @@ class Permissions:
     tools: Sequence[str] | None  # None means all
     allow: Sequence[str]
     forbid: Sequence[str] = ()
+    only_edits: Sequence[str] = ()  # globs; where there are any, other edits are denied
 
     def tool_names(self) -> set[str] | None:
         """Return the tools without their argument patterns, as in `Bash(git:*)`."""

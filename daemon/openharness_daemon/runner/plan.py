@@ -8,6 +8,7 @@ from pathlib import Path
 from openharness_daemon.agents import AGENTS, roots_of
 from openharness_daemon.agents.launch import SHELL_TOOL, Permissions, launcher_for
 from openharness_daemon.catalog.catalog import Catalog
+from openharness_daemon.teams import manager_docs
 from openharness_daemon.teams.manifest import INHERIT, Phase, Teammate
 from openharness_daemon.teams.snapshot import Snapshot
 
@@ -98,7 +99,9 @@ def _seat(
     team: Snapshot, phase: Phase, teammate: Teammate, wave: list[Teammate], models: dict[str, str]
 ) -> Seat:
     file = team.agent_file(teammate)
-    permissions = Permissions(teammate.mode, file.tools if file else None, teammate.allow)
+    only_edits = manager_docs.WRITES if file is manager_docs.AGENT_FILE else ()
+    tools = file.tools if file else None
+    permissions = Permissions(teammate.mode, tools, teammate.allow, only_edits=only_edits)
     notes = launcher_for(teammate.agent).unenforced(permissions)
     if teammate.allow and not permissions.has_tool(SHELL_TOOL):
         notes.append(f"`allow` is of no use, since its agent file's `tools` lack {SHELL_TOOL}")

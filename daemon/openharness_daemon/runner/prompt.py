@@ -49,7 +49,10 @@ def _rules(seat: Seat, job: Job, member: Member) -> Iterator[str]:
         "changes uncommitted, and never stage, stash, reset, clean or switch branches."
     )
     if member.isolated:
-        yield "This is your own copy of the project. `git show HEAD` has the work done before you."
+        yield (
+            f"You are in your own copy of {job.project}; read any path there as one in your copy. "
+            "`git show HEAD` has the uncommitted work that was done before you."
+        )
     if member.conflicts:
         yield (
             f"Your last attempt clashed with other changes in {', '.join(member.conflicts[:20])} "

@@ -87,6 +87,17 @@ def test_work_in_a_submodule_is_kept_and_reported(project, sandbox):
     assert project.files() == files
 
 
+def test_setup_can_fill_a_submodule(project, sandbox):
+    local = ("-c", "protocol.file.allow=always")
+    project.git(*local, "submodule", "add", str(sandbox.repo("library")), "lib")
+    project.write({"make.sh": "cp lib/README.md copied\n"})
+    wave = mate("one", "@shell sh make.sh", **PARALLEL), mate("two", **PARALLEL)
+    project.team(*wave, setup=f"git {' '.join(local)} submodule update --init")
+    job = project.run()
+    assert (job["error"], job["warnings"], job["filesChanged"]) == (None, [], ["copied"])
+    project.assert_nothing_left()
+
+
 def test_undo_reverts_only_what_a_teammate_in_place_edited(project):
     project.commit({"f.txt": numbered(), "mine.txt": "old\n"})
     project.team(

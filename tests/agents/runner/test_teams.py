@@ -154,6 +154,15 @@ def test_a_teammates_git_commands_do_not_reach_the_user(project, agent, isolated
     assert project.read("README.md") == "uncommitted\n"
 
 
+@pytest.mark.parametrize("agent", ["claude-code", "gemini-cli"])
+def test_manager_docs_edits_documentation_only(project, agent):
+    project.team(mate("reader", agent=agent, mode="default"), sync=None)
+    paths = ["CHANGELOG", "docs/img/flow.svg", "src/NOTES.md", "src/code.py"]
+    task = "\n".join(f"@write {path} x" for path in paths)
+    job = project.json("run", "--yes", "--wait", "--task", "-", input=task)
+    assert by_name(job)["manager-docs"]["filesChanged"] == job["filesChanged"] == paths[:3]
+
+
 def test_depends_on_puts_the_result_in_the_tree(project):
     project.write({"copy.sh": "cp made.txt copied.txt\n"})
     project.team(

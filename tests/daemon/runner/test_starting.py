@@ -87,7 +87,14 @@ def test_inherit_never_takes_another_vendors_model(project, model, expected):
 
 @pytest.mark.parametrize(
     "bad",
-    [{"task": " "}, {"model": "--help"}, {"maxParallel": 0}, {"timeout": -1}, {"env": {"A=": ""}}],
+    [
+        {"task": " "},
+        {"model": "--help"},
+        {"maxParallel": 0},
+        {"timeout": -1},
+        {"timeout": "soon"},
+        {"env": {"A=": ""}},
+    ],
 )
 def test_a_bad_parameter_is_named(project, sandbox, bad):
     with pytest.raises(InvalidParams, match=next(iter(bad))):

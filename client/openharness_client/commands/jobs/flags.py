@@ -5,16 +5,14 @@ import math
 import os
 import re
 
-_SECONDS = {"h": 3600, "m": 60, "s": 1}
-_PART = r"(\d+(?:\.\d+)?)\s*([hms])\s*"
+from openharness_client import durations
 
 
 def duration(text: str) -> float:
-    spelled = text.strip().lower()
-    spelled += "s" if re.fullmatch(r"[\d.]+", spelled) else ""
-    if not re.fullmatch(f"(?:{_PART})+", spelled):
-        raise argparse.ArgumentTypeError(f"{text!r} is no time such as 90, 45m or 1h30m")
-    return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_PART, spelled))
+    try:
+        return durations.seconds(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def dollars(text: str) -> float:

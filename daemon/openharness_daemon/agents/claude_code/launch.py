@@ -100,14 +100,16 @@ class ClaudeLauncher(Launcher):
 
     def command(self, assignment: Assignment) -> Command:
         permissions = assignment.permissions
+        edits = [f"Edit(./{glob})" for glob in permissions.only_edits]
+        mode = "default" if edits else permissions.mode
         rules = {
-            "allow": _shell_rules(permissions.allowed_commands()),
+            "allow": _shell_rules(permissions.allowed_commands()) + edits,
             "deny": _shell_rules(list(permissions.forbid)),
         }
         settings = assignment.scratch / "settings.json"
         settings.write_text(json.dumps({"permissions": rules}), encoding="utf-8")
         arguments = ["-p", "--output-format", "stream-json", "--verbose"]
-        arguments += ["--permission-mode", permissions.mode, "--settings", str(settings)]
+        arguments += ["--permission-mode", mode, "--settings", str(settings)]
         if assignment.model:
             arguments += ["--model", assignment.model]
         if (tools := permissions.tool_names()) is not None:

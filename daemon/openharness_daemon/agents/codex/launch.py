@@ -89,6 +89,8 @@ class CodexLauncher(Launcher):
             notes.append(f"Codex CLI cannot enforce `tools`{sandbox}")
         if permissions.allow:
             notes.append("Codex CLI cannot enforce `allow`: it runs any command in its sandbox")
+        if permissions.only_edits:
+            notes.append("Codex CLI cannot enforce `writes`")
         return notes
 
 

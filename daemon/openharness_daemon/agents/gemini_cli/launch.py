@@ -90,7 +90,8 @@ class GeminiLauncher(Launcher):
         own_policies = Path(home or os.path.expanduser("~"), ".gemini", "policies")
         if own_policies.is_dir():
             arguments += _policy_flag(own_policies)
-        arguments += ["--approval-mode", _MODES[assignment.permissions.mode]]
+        mode = "default" if assignment.permissions.only_edits else assignment.permissions.mode
+        arguments += ["--approval-mode", _MODES[mode]]
         if assignment.model:
             arguments += ["--model", assignment.model]
         return Command(arguments, _escape(assignment.prompt))
@@ -116,7 +117,18 @@ def _rules(permissions: Permissions) -> list[dict[str, object]]:
         if commands:
             rule = {"toolName": _SHELL, "commandPrefix": commands}
             rules.append({**rule, "decision": decision, "priority": priority})
+    for glob in permissions.only_edits:
+        rule = {"toolName": list(_EDITING), "argsPattern": _path_pattern(glob)}
+        rules.append({**rule, "decision": "allow", "priority": 0})
     return rules
+
+
+def _path_pattern(glob: str) -> str:
+    """Match a call's arguments, as JSON. The path may be absolute, so any folder may lead it."""
+    wildcards = {"**/": "", "**": '[^"]*', "*": '[^"/]*'}
+    parts = re.split(r"(\*\*/|\*\*|\*)", glob)
+    path = "".join(wildcards.get(part, re.escape(part)) for part in parts)
+    return rf'\x00"file_path":"([^"]*/)?{path}"'
 
 
 def _escape(prompt: str) -> str:

@@ -2,8 +2,9 @@ import base64
 import os
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from openharness_client import durations
 from openharness_daemon.errors import InvalidParams, OpenHarnessError
 from openharness_daemon.rpc.job_results import Diff, DryRun, Job, LogEntry, dry_run, shown
 from openharness_daemon.rpc.params import AbsolutePath, Count, Params
@@ -26,6 +27,13 @@ def _usable(env: dict[str, str]) -> dict[str, str]:
     return env
 
 
+def _seconds(given: object) -> object:
+    return durations.seconds(given) if isinstance(given, str) else given
+
+
+Seconds = Annotated[float, BeforeValidator(_seconds, json_schema_input_type=float | str)]
+
+
 class EnvParams(Params):
     env: Annotated[dict[str, str], AfterValidator(_usable)] | None = None
     """The environment for the agents and git; by default the daemon's. It is never stored."""
@@ -42,12 +50,14 @@ class JobParams(Params):
 
 
 class RunParams(EnvParams):
+    wait: bool = False
+    """Answer only once the job has ended."""
     yes: bool = False
     """Approve the team as it is on disk."""
     model: str | None = Field(None, pattern=MODEL, max_length=200)
     """What `inherit` stands for, with the agent whose model it is."""
-    timeout: float | None = Field(None, gt=0, le=LONGEST_WAIT)
-    """Seconds that each teammate may take; 1800 by default."""
+    timeout: Seconds | None = Field(None, gt=0, le=LONGEST_WAIT)
+    """How long each teammate may take, in seconds or as in `45m`; 30 minutes by default."""
     max_cost: float | None = Field(None, ge=0)
     """US dollars after which no further teammate is launched."""
     max_parallel: int | None = Field(None, ge=1, le=1000)
@@ -92,7 +102,8 @@ def start(call: Call, params: StartParams) -> Job | DryRun:
         return dry_run(plan, params.task, not_approved=None)
     if params.yes:
         approvals.record(take_snapshot(team, env))
-    return shown(runner.start(approvals.require(team, env), params.task, options, env))
+    job = runner.start(approvals.require(team, env), params.task, options, env)
+    return shown(runner.wait(job.id, None, call.cancelled) if params.wait else job)
 
 
 class ResumeParams(RunParams, JobParams):
@@ -112,9 +123,8 @@ def resume(call: Call, params: ResumeParams) -> Job:
     if params.yes:
         approvals.record(take_snapshot(team, env))
     approved = approvals.require(team, env)
-    return shown(
-        runner.resume(job.id, approved, params.options(), env, this_branch=params.this_branch)
-    )
+    job = runner.resume(job.id, approved, params.options(), env, this_branch=params.this_branch)
+    return shown(runner.wait(job.id, None, call.cancelled) if params.wait else job)
 
 
 class ListParams(Params):
@@ -141,7 +151,7 @@ def get(call: Call, params: JobParams) -> Job:
 
 
 class WaitParams(JobParams):
-    timeout: float | None = Field(None, ge=0, le=LONGEST_WAIT)
+    timeout: Seconds | None = Field(None, ge=0, le=LONGEST_WAIT)
     """Seconds after which to return the job as it is; by default no limit."""
 
 

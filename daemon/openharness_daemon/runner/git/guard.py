@@ -33,7 +33,7 @@ def install(repo: Repo, folder: Path, env: Mapping[str, str]) -> dict[str, str]:
     for key, value in (("core.hooksPath", str(hook.parent)), ("core.fsmonitor", "false")):
         repo.call("config", "--file", str(config), key, value)
     pattern = re.sub(r"[*?\[\\]", r"\\\g<0>", str(repo.common_dir))
-    keys = (f"includeIf.gitdir:{pattern}{rest}.path" for rest in ("", "/worktrees/"))
+    keys = (f"includeIf.gitdir:{pattern}{rest}.path" for rest in ("", "/worktrees/*"))
     # One variable, since the CLIs may filter out the GIT_CONFIG_KEY_n of the other way.
     settings = [f"{_quoted(key)}={_quoted(str(config))}" for key in keys]
     given = env.get("GIT_CONFIG_PARAMETERS", "")

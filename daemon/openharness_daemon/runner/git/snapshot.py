@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 from .disk import file_status
@@ -20,12 +20,19 @@ class Snapshot(NamedTuple):
     nested_repositories: list[str]  # untracked, and left out
 
 
-def snapshot(repo: Repo, since: Iterable[str] = (), without: Collection[str] = ()) -> Snapshot:
+def snapshot(repo: Repo, since: Collection[str] = (), without: Collection[str] = ()) -> Snapshot:
     """Record the files on disk.
 
     Files of the commits in `since` stay in, even if an ignore rule now matches them.
     Paths in `without` stay out, even if none does.
     """
+    try:
+        return _take(repo, since, without)
+    except GitError:  # git fails on a file that is cut short or removed while it reads it
+        return _take(repo, since, without)
+
+
+def _take(repo: Repo, since: Collection[str], without: Collection[str]) -> Snapshot:
     with repo.temp_index() as staging:
         _seed(staging)
         untracked = staging.fields("ls-files", "-o", "--exclude-standard", "-z")
