@@ -128,7 +128,8 @@ def _path_pattern(glob: str) -> str:
     wildcards = {"**/": "", "**": '[^"]*', "*": '[^"/]*'}
     parts = re.split(r"(\*\*/|\*\*|\*)", glob)
     path = "".join(wildcards.get(part, re.escape(part)) for part in parts)
-    return rf'\x00"file_path":"([^"]*/)?{path}"'
+    # Not `([^"]*/)?`: the CLI drops a rule in which it sees one quantifier inside another.
+    return rf'\x00"file_path":("|"[^"]*/){path}"'
 
 
 def _escape(prompt: str) -> str:
