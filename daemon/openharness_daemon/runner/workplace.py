@@ -116,15 +116,12 @@ def _leave_worktree(ledger: Ledger, member: Member, attempt: Attempt, path: Path
         cause = ledger.redact(f"its work could not be stored in git ({explain(error)})")
         member.error = f"{member.error}; {cause}" if member.error else cause
         ledger.log(cause, member)
-    repo = None
-    with contextlib.suppress(GitError):
-        repo = ledger.repo
     if path.exists():
         worktrees.move(path, destination)
     if kept.exists():
         member.kept_path = str(kept)
-    if repo:
-        worktrees.forget(repo, path)
+    with contextlib.suppress(GitError):  # the repository is gone, and its record with it
+        worktrees.forget(ledger.repo, path)
 
 
 def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, base: str) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from pathlib import Path
 
 import pytest
 
@@ -132,10 +133,20 @@ def test_work_that_git_has_no_room_for_stays_on_disk(project):
     env = project.program("git", f'[ -e a.txt ] && {{ {full}; }}\nexec $REAL "$@"')
     job = project.run(env=env)
     assert (job["state"], "No space left" in job["error"]) == ("failed", True)
-    with open(f"{job['teammates'][0]['keptPath']}/a.txt") as kept:
-        assert kept.read() == "work\n"
+    assert Path(job["teammates"][0]["keptPath"], "a.txt").read_text() == "work\n"
     project.assert_nothing_left()
     assert project.resume(job["id"])["filesChanged"] == ["a.txt"]
+
+
+def test_work_survives_the_project_being_moved(project):
+    project.team(mate("a", "@write a.txt work", project.gate(), **PARALLEL), mate("b", **PARALLEL))
+    job_id = project.start()
+    project.reach_gate(job_id)
+    project.root.rename(project.root.with_name("moved"))
+    project.open()
+    job = project.wait(job_id)
+    assert (job["state"], job["warnings"]) == ("failed", [])
+    assert Path(job["teammates"][0]["keptPath"], "a.txt").read_text() == "work\n"
 
 
 def crash_team(project, *script):
@@ -168,7 +179,7 @@ def assert_resumes(project, job_id, files, state):
         pytest.param("ls-tree", False, id="start"),
         pytest.param("reset -q --hard", True, id="spawn"),
         pytest.param("merge-tree", False, id="merge"),
-        pytest.param("cat-file blob", False, id="write"),
+        pytest.param("cat-file --batch", False, id="write"),
         pytest.param("worktree remove", None, id="teardown"),
     ],
 )
@@ -218,7 +229,7 @@ def test_a_kill_during_undo_is_finished_at_the_next_start(project, sandbox):
     project.team(mate("one", "@read old.txt", "@write old.txt new", "@write a.txt a"))
     files = project.files()
     job = project.run()
-    strike = 'case "$*" in *"cat-file blob"*) kill -9 $PPID;; esac\nexec $REAL "$@"'
+    strike = 'case "$*" in *"cat-file --batch"*) kill -9 $PPID;; esac\nexec $REAL "$@"'
     assert "went away" in project.refusal(
         "jobs", "undo", job["id"], env=project.program("git", strike)
     )

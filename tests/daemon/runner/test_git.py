@@ -143,6 +143,19 @@ def test_a_file_keeps_its_crlf_under_text_auto(sandbox):
     assert (bench.root / "a").read_bytes() == b"1\r\n2\r\n3\r\n"
 
 
+def test_filters_and_eol_apply_in_a_linked_worktree(sandbox):
+    main = Bench(sandbox, {".gitattributes": "*.bat eol=crlf\n*.rot filter=rot\n"})
+    for direction in ("clean", "smudge"):
+        main.git("config", f"filter.rot.{direction}", "tr a-z n-za-m")
+    main.git("worktree", "add", "-q", str(sandbox.home / "linked"))
+    bench = Bench(sandbox, {"a.bat": "1\r\n", "b.rot": "abc\n"}, sandbox.home / "linked")
+    write(bench.branch_off(), {"a.bat": "1\n2\n", "b.rot": "abc\ndef\n"})
+    bench.integrate()
+    assert (bench.root / "a.bat").read_bytes() == b"1\r\n2\r\n"
+    assert (bench.root / "b.rot").read_text() == "abc\ndef\n"
+    assert main.git("status", "-s") == ""
+
+
 def test_no_commit_no_identity_and_no_hook(sandbox):
     root = sandbox.folder("new")
     sandbox.git(root, "init", "-q", "--object-format=sha256")

@@ -103,7 +103,7 @@ def _diff(client: Client, args: argparse.Namespace) -> int:
     if args.json:
         print_json(patch)
     elif not patch["diff"]:
-        note("No changes by a teammate's edit tools; --all adds those by shell commands.")
+        note("No changes." if args.all else "No changes; --all adds any by shell commands.")
     elif sys.stdout.isatty():
         for line in patch["diff"].removesuffix("\n").split("\n"):
             text, style = harmless(line.expandtabs()), _DIFF_STYLES.get(line[:1])

@@ -56,6 +56,8 @@ class Repo:
     def call(
         self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)
     ) -> subprocess.CompletedProcess[bytes]:
+        if not self.top.is_dir():
+            raise GitError(f"{self.top} is gone")
         # Naming both directories keeps git from falling through to an enclosing repository
         # when a teammate has removed its worktree's .git file.
         place = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}

@@ -6,15 +6,18 @@ Once the caller has recorded that journal, `apply` can be repeated until it is t
 
 import contextlib
 import hashlib
+import io
 import os
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from . import disk, trees
-from .repo import Repo, nul_separated
+from .repo import GitError, Repo, nul_separated
 from .trees import EXECUTABLE, SYMLINK, Change, Entry
+
+BLOBS_AT_ONCE = 32  # they are held in memory together
 
 
 class Write(NamedTuple):
@@ -169,21 +172,31 @@ def _temp_name(path: str) -> str:
 def _stage(repo: Repo, writes: Sequence[Write]) -> dict[str, Path]:
     """Put each new file, under a temporary name, in the nearest folder that exists."""
     staged = {}
-    for path, _, new, permissions in writes:
-        if not new:
-            continue
+    files = [(write.path, write.new, write.permissions) for write in writes if write.new]
+    contents = _contents(repo, [new.id for _, new, _ in files])
+    for (path, new, permissions), content in zip(files, contents, strict=True):
         folder = repo.top
         for above in disk.folders_above(path):
             if not _is_folder(repo.top / above):
                 break
             folder = repo.top / above
         staged[path] = temp = folder / _temp_name(path)
-        content = repo.call("cat-file", "blob", new.id).stdout
         if new.mode == SYMLINK:
             os.symlink(content, temp)
         else:
             _create(temp, content, _permissions(new.mode, permissions or 0o666 & ~repo.umask))
     return staged
+
+
+def _contents(repo: Repo, blobs: Sequence[str]) -> Iterator[bytes]:
+    for start in range(0, len(blobs), BLOBS_AT_ONCE):
+        asked = "".join(f"{blob}\n" for blob in blobs[start : start + BLOBS_AT_ONCE])
+        answer = io.BytesIO(repo.call("cat-file", "--batch", stdin=asked.encode()).stdout)
+        while header := answer.readline().split():
+            if header[1] != b"blob":
+                raise GitError(f"git has lost the object {header[0].decode()}")
+            yield answer.read(int(header[2]))
+            answer.read(1)
 
 
 def _permissions(mode: str, bits: int) -> int:
