@@ -25,7 +25,9 @@ def run(args: argparse.Namespace) -> int:
     parser = build_parser()
     directory, file = shtab.DIRECTORY, shtab.FILE
     _add_hints(parser, {"project": directory, "old": directory, "new": directory, "file": file})
-    print(shtab.complete(parser, args.shell))
+    script = shtab.complete(parser, args.shell)
+    # shtab's zsh script registers itself under `eval` alone, and people also `source` it.
+    print(script.replace("context[-1] == eval ]]", "context[-1] == (eval|file) ]]"))
     return 0
 
 

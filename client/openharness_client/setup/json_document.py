@@ -9,6 +9,7 @@ from openharness_client.setup.document import Document, Keys
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\r\n]*|/\*.*?(\*/|\Z)', re.DOTALL)
 _SEPARATORS = re.compile(r"[ \t\r\n,:]*")
 _FIRST_INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
+_LINE_END = re.compile(r"[\r\n]")
 _DECODER = json.JSONDecoder()
 
 
@@ -83,7 +84,10 @@ class JsonDocument(Document):
 
     def _parse(self, text: str) -> dict[str, Any]:
         self._code = self._without_comments(text)
-        data = json.loads(self._code)
+        try:
+            data = json.loads(self._code)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {error.lineno}: {_cause(error)}") from None
         if not isinstance(data, dict):
             raise ValueError("it does not hold a JSON object")
         return data
@@ -137,7 +141,7 @@ class JsonDocument(Document):
             self._splice((place, place, addition))
 
     def _is_spread(self, container: _Container) -> bool:
-        return "\n" in self._text[container.opening : container.closing]
+        return bool(_LINE_END.search(self._text, container.opening, container.closing))
 
     def _start_of_space(self, position: int) -> int:
         return len(self._text[:position].rstrip(" \t\r\n"))
@@ -171,6 +175,15 @@ class CommentedJsonDocument(JsonDocument):
 
     def _without_comments(self, text: str) -> str:
         return _STRING_OR_COMMENT.sub(_blank_comment, text)
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if rest.startswith(("//", "/*")):
+        return "a comment, which the agent does not accept there"
+    if before.endswith(",") and rest.startswith(("}", "]")):
+        return "a comma before the closing bracket, which the agent does not accept"
+    return f"{error.msg} (column {error.colno})"
 
 
 def _blank_comment(match: re.Match[str]) -> str:

@@ -1,0 +1,109 @@
+import os
+import signal
+
+import pytest
+
+from openharness_client.setup.doctor import daemon, probe
+from tests.client.setup.support import CODEX, GEMINI, SETTINGS, findings, init, snapshot, write
+from tests.support.sandbox import BIN
+
+
+def doctor(sandbox):
+    done = sandbox.ohctl("doctor", "--json", check=False)
+    assert all(each["fix"] for each in findings(done, "warning", "error"))
+    assert done.returncode == bool(findings(done, "error"))
+    return done
+
+
+def test_a_sound_set_up_passes_and_nothing_is_started_or_changed(sandbox, home):
+    init(sandbox, "--allow-read")
+    before = snapshot(home)
+
+    done = doctor(sandbox)
+
+    assert not findings(done, "warning", "error")
+    assert sum("lists 4 tools" in each["message"] for each in findings(done, "ok")) == 3
+    assert snapshot(home) == before
+
+
+def test_before_init_the_fix_is_init(sandbox, home):
+    [error] = findings(doctor(sandbox), "error")
+    assert "openharness init" in error["fix"]
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        (None, "cannot be started"),
+        ("echo 'No module named x' >&2", "No module named x"),
+        ("echo hello; sleep 60", "does not answer as an MCP server"),
+        (
+            """echo '{"id":1,"result":{}}'; echo '{"id":2,"result":{"tools":[]}}'; sleep 60""",
+            "does not list get_agent_sessions",
+        ),
+    ],
+)
+def test_a_broken_command_is_found_by_starting_it_and_init_mends_it(sandbox, home, script, words):
+    init(sandbox)
+    if script:
+        write(home / "shim", f"#!/bin/sh\n{script}\n").chmod(0o755)
+    text = (home / CODEX).read_text()
+    write(home / CODEX, text.replace(str(BIN / "openharness"), str(home / "shim")))
+
+    [error] = findings(doctor(sandbox), "error")
+
+    assert error["path"] == str(home / CODEX)
+    assert words in error["message"]
+    init(sandbox)
+    assert doctor(sandbox).returncode == 0
+
+
+def test_a_silent_command_is_given_up_on(monkeypatch, tmp_path):
+    monkeypatch.setattr(probe, "PATIENCE_SECONDS", 0.2)
+    with pytest.raises(probe.ProbeError, match="did not answer"):
+        probe.list_tools(["/bin/sleep", "600"], {}, tmp_path)
+
+
+def test_a_lost_registration_and_a_broken_file_are_errors(sandbox, home):
+    init(sandbox)
+    write(home / CODEX, SETTINGS[CODEX]), write(home / GEMINI, "{")
+
+    errors = findings(doctor(sandbox), "error")
+
+    assert [each["path"] for each in errors] == [str(home / CODEX), str(home / GEMINI)]
+
+
+def test_unreadable_and_unknown_files_and_a_dead_root_are_named(sandbox, home):
+    init(sandbox, "--agent", "codex")
+    day = home / ".codex/sessions/2026/01/02"
+    unreadable = write(day / "rollout-a.jsonl.zst", "not zstd")
+    unknown = write(day / "rollout-b.jsonl", '{"format": 2}\n' * 3)
+    sandbox.env["CLAUDE_CONFIG_DIR"] = str(home / "dead")
+    (home / "dead").symlink_to(home / "nowhere")
+    sandbox.start_daemon()
+
+    found = {each["path"]: each for each in findings(doctor(sandbox), "warning", "error")}
+
+    assert found[str(unreadable)]["status"] == found[str(home / "dead")]["status"] == "error"
+    assert "format not understood" in found[str(unknown)]["message"]
+
+
+def test_a_reached_watch_limit_comes_with_the_command_that_raises_it():
+    problem = "the limit on watchers is reached (fs.inotify.max_user_instances)"
+    [finding] = daemon._check_watches([{"path": "/h/.codex", "watchProblem": problem}])
+    assert "sysctl fs.inotify.max_user_instances=" in finding.fix
+
+
+def test_a_frozen_daemon_is_reported(sandbox, monkeypatch):
+    monkeypatch.setenv("HOME", str(sandbox.home))
+    monkeypatch.setattr(daemon, "STATUS_PATIENCE_SECONDS", 0)
+    sandbox.start_daemon()
+    pid = sandbox.daemon_pid()
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        finding = daemon.check_daemon(str(sandbox.state_dir))[0]
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+    assert finding.status == "error"
+    assert str(pid) in finding.fix

@@ -1,0 +1,215 @@
+import json
+
+import pexpect
+import pytest
+
+from openharness_client.setup import grants
+from openharness_client.setup.installation import TOOLS
+from openharness_mcp_shim import catalogue
+from tests.client.setup.support import (
+    CLAUDE,
+    CODEX,
+    GEMINI,
+    PERMISSIONS,
+    SETTINGS,
+    findings,
+    init,
+    servers,
+    settings_of,
+    snapshot,
+    write,
+)
+from tests.support.sandbox import BIN
+
+
+@pytest.fixture
+def may_read(sandbox, monkeypatch):
+    monkeypatch.setenv("OPENHARNESS_HOME", str(sandbox.state_dir))
+    return lambda agent, project="/p/app": grants.read_allowed(agent, str(project))
+
+
+def rules(home):
+    return json.loads((home / PERMISSIONS).read_text())["permissions"]["allow"]
+
+
+def converse(sandbox, command, *answers):
+    """Run at a terminal; return the exit code and all that was shown."""
+    terminal = pexpect.spawn(str(BIN / "ohctl"), command, env=sandbox.env, encoding="utf-8")
+    shown = ""
+    for answer in answers:
+        terminal.expect(r"\[y/N\]|\[Y/n\]", timeout=60)
+        shown += terminal.before
+        terminal.sendline(answer)
+    shown += terminal.read()
+    terminal.close()
+    return terminal.exitstatus, shown
+
+
+def test_the_tools_that_we_allow_are_the_shims_and_all_read_only():
+    assert sorted(TOOLS) == sorted(tool["name"] for tool in catalogue.TOOLS)
+    assert all(tool["annotations"]["readOnlyHint"] for tool in catalogue.TOOLS)
+
+
+def test_yes_allows_our_tools_and_nothing_else(sandbox, home, may_read):
+    said = init(sandbox).stdout
+
+    assert rules(home) == ["Bash(ls)", *(f"mcp__openharness__{tool}" for tool in TOOLS)]
+    assert "includeDirectories" not in (home / GEMINI).read_text()
+    assert not may_read(None)
+    assert "~/.codex/config.toml" in said
+    assert "Review what Claude Code just did" in said
+
+
+def test_the_grant_names_the_session_folders_and_can_be_taken_back(sandbox, home, may_read):
+    init(sandbox)
+    without = {name: (home / name).read_text() for name in SETTINGS}
+
+    init(sandbox, "--allow-read")
+    folders = [".claude/projects", ".codex/sessions", ".codex/archived_sessions"]
+    assert rules(home)[5:] == [f"Read(/{home}/{f}/**)" for f in [*folders, ".gemini/tmp/*/chats"]]
+    assert all(f'"{home}/{folder}"' in (home / GEMINI).read_text() for folder in folders)
+    assert may_read("codex")
+
+    init(sandbox, "--no-allow-read")
+    assert {name: (home / name).read_text() for name in SETTINGS} == without
+    assert not (home / ".gemini/policies/openharness.toml").exists()
+    assert not may_read(None)
+
+
+@pytest.mark.parametrize(("answer", "granted"), [("", False), ("Y", True)])
+def test_a_person_is_asked_and_told_where_it_is_not_read_only(
+    sandbox, home, may_read, answer, granted
+):
+    code, shown = converse(sandbox, ["init"], answer, "")
+
+    assert code == 0
+    assert "Gemini CLI: NOT read-only" in shown
+    assert "openharness" in servers(home / CLAUDE)
+    assert may_read("claude-code") == granted
+
+
+def test_a_no_and_a_dry_run_change_nothing(sandbox, home):
+    before = snapshot(home)
+
+    assert converse(sandbox, ["init"], "y", "n")[0] == 1
+    planned = findings(init(sandbox, "--dry-run", "--allow-read", "--json"), "planned")
+
+    assert snapshot(home) == before
+    changed = findings(init(sandbox, "--allow-read", "--json"), "changed")
+    assert [each["path"] for each in planned] == [each["path"] for each in changed]
+
+
+def test_only_installed_or_named_agents_are_set_up(sandbox, may_read):
+    assert "is installed" in init(sandbox).stdout
+    assert settings_of(sandbox) == {}
+
+    init(sandbox, "--agent", "Codex-CLI", "--allow-read")
+
+    assert list(settings_of(sandbox)) == [".codex", CODEX]
+    assert may_read("codex")
+    assert not may_read("claude-code")
+
+
+@pytest.mark.parametrize("flags", [["--agent", "vim"], ["--project", "gone"], ["--project", "~"]])
+def test_misuse_changes_nothing(sandbox, home, flags):
+    before = snapshot(home)
+    done = init(sandbox, *flags, check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert snapshot(home) == before
+
+
+def test_a_project_gets_no_path_of_this_machine_and_the_user_no_change(sandbox, home, may_read):
+    project, outside = sandbox.folder("app"), home.parent / "outside"
+    outside.mkdir()
+
+    done = init(sandbox, "--project", ".", "--allow-read", cwd=project, env={"CODEX_HOME": outside})
+
+    assert f"{outside}: not granted" in done.stdout
+    written = b"".join(filter(None, snapshot(project).values())).decode()
+    assert all(path not in written for path in (str(home), str(BIN), str(outside)))
+    assert servers(project / ".mcp.json")["openharness"]["command"] == "openharness"
+    assert {name: (home / name).read_text() for name in SETTINGS} == SETTINGS
+    assert may_read("codex", project / "src")
+    assert not may_read("codex", f"{project}-2")
+
+    sandbox.ohctl("uninstall", "--project", project)
+    assert snapshot(project) == {}
+    assert not may_read("codex", project)
+
+
+def test_a_harness_command_of_the_users_own_is_never_touched(sandbox, home):
+    path = write(home / ".claude/commands/harness.md", "mine")
+    init(sandbox), sandbox.ohctl("uninstall")
+    assert path.read_text() == "mine"
+
+    path.unlink()
+    init(sandbox)
+    changed = write(path, path.read_text() + "and mine").read_text()
+    init(sandbox), sandbox.ohctl("uninstall")
+    assert path.read_text() == changed
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        (PERMISSIONS, "{// note\n}", "comments"),
+        (GEMINI, "\ufeff{}", "byte order mark"),
+        (GEMINI, '{"mcp": {"allowed": ["docs"]}}', "shuts the server out"),
+        (CODEX, '[mcp_servers.openharness]\ncommand = "openharness"\nenabled = false', "off"),
+    ],
+)
+def test_what_keeps_the_agent_from_using_our_entry_is_said(sandbox, home, name, text, words):
+    write(home / name, text)
+    [warning] = findings(init(sandbox, "--json"), "warning")
+    assert words in warning["message"]
+
+
+def test_uninstall_of_one_agent_leaves_the_others_and_the_daemon(sandbox, home):
+    init(sandbox)
+    sandbox.start_daemon()
+
+    sandbox.ohctl("uninstall", "--agent", "codex")
+
+    assert (home / CODEX).read_text() == SETTINGS[CODEX]
+    assert "openharness" in servers(home / GEMINI)
+    assert sandbox.daemon_pid()
+
+
+def test_uninstall_finds_relocated_homes_without_the_variables(sandbox):
+    moved = {name: sandbox.home / name for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME")}
+    init(sandbox, "--agent", "claude,codex", env=moved)
+    assert "openharness" in servers(moved["CLAUDE_CONFIG_DIR"] / CLAUDE)
+
+    sandbox.ohctl("uninstall")
+
+    assert settings_of(sandbox) == {}
+
+
+def test_data_stays_until_purge_which_spares_what_is_not_ours(sandbox, home):
+    init(sandbox)
+    link = {"old": home / "gone", "new": sandbox.folder("app")}
+    sandbox.call("projects.link", **link)
+    theirs = write(sandbox.state_dir / "notes.txt", "mine")
+
+    before = snapshot(home).keys()
+    sandbox.ohctl("uninstall", "--purge", "--dry-run")
+    assert snapshot(home).keys() >= before
+    sandbox.ohctl("uninstall")
+    assert converse(sandbox, ["uninstall", "--purge"], "")[0] == 1
+    sandbox.call("projects.unlink", old=link["old"])
+
+    sandbox.ohctl("uninstall", "--purge")
+    assert list(sandbox.state_dir.iterdir()) == [theirs]
+    theirs.unlink()
+    sandbox.ohctl("uninstall", "--purge")
+    assert not sandbox.state_dir.exists()
+
+
+def test_without_its_record_uninstall_says_what_is_left(sandbox, home):
+    init(sandbox)
+    (sandbox.state_dir / "setup.json").write_text("{")
+    assert "setup.json is damaged" in sandbox.ohctl("uninstall", check=False).stderr
+    (sandbox.state_dir / "setup.json").unlink()
+
+    assert "codex mcp remove openharness" in sandbox.ohctl("uninstall").stdout
+    assert "openharness" in servers(home / CODEX)
