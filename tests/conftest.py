@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.samples import install_samples
 from tests.support.sandbox import Sandbox
 
 settings.register_profile(
@@ -16,5 +17,13 @@ settings.load_profile("seeded")
 @pytest.fixture
 def sandbox(tmp_path):
     box = Sandbox(tmp_path / "home")
+    yield box
+    box.close()
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    """A sandbox whose home holds the sample files. Tests must not change it."""
+    box = install_samples(Sandbox(tmp_path_factory.mktemp("samples")))
     yield box
     box.close()

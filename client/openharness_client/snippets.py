@@ -12,7 +12,9 @@ from openharness_client.zstd import zstd
 CONTEXT_BYTES = 160
 CONTEXT_CHARACTERS = 60
 
-_ESCAPE = re.compile(r'(?:\\+u[0-9a-fA-F]{4})+|\\+["/bfnrt]|\\\\')
+_ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["/\\bfnrt]')
+# What is left of a string that was inside another; a lone backslash may be meant as it is.
+_INNER_ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\"')
 _STRING_EDGE = re.compile(rb'(?<!\\)"')
 
 
@@ -48,7 +50,7 @@ def _read(path: str, offset: int, length: int) -> bytes:
 
 def _unescaped(raw: bytes) -> str:
     def decode(escape: re.Match[str]) -> str:
-        once = escape[0] if escape[0] == "\\\\" else re.sub(r"\\+", r"\\", escape[0])
-        return str(json.loads(f'"{once}"'))
+        return str(json.loads(f'"{escape[0]}"'))
 
-    return re.sub(r"\s+", " ", _ESCAPE.sub(decode, raw.decode(errors="ignore")))
+    text = _INNER_ESCAPE.sub(decode, _ESCAPE.sub(decode, raw.decode(errors="ignore")))
+    return re.sub(r"\s+", " ", text)

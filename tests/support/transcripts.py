@@ -114,8 +114,8 @@ class Codex(Transcript):
         context = [{"type": "input_text", "text": "<environment_context>injected words"}]
         self._item(next_time(), type="message", role="user", content=context)
 
-    def header(self, session_id, **more):
-        payload = {"id": session_id, "cwd": self.cwd, "base_instructions": {"text": "boilerplate"}}
+    def header(self, identity, **more):
+        payload = {"id": identity, "cwd": self.cwd, "base_instructions": {"text": "boilerplate"}}
         return {"timestamp": next_time(), "type": "session_meta", "payload": payload | more}
 
     def prompt(self, text):

@@ -3,12 +3,16 @@
 import os
 import unicodedata
 
+# As many as Linux follows.
+MOST_LINKS = 40
+
 
 class Canonical:
     """Like `realpath`, for many paths that share parents. It remembers, so keep it briefly."""
 
     def __init__(self) -> None:
         self._known = {"/": "/", "": "/"}
+        self._following: set[str] = set()
 
     def __call__(self, path: str) -> str:
         known = self._known.get(path)
@@ -33,14 +37,12 @@ class Canonical:
             target = os.readlink(path)
         except (OSError, ValueError):
             return path
-        link = f"{parent}/{target}" if not target.startswith("/") else target
-        try:
-            os.stat(path)
-        except FileNotFoundError:
-            pass  # a dangling link still says where the directory was
-        except OSError:
+        if path in self._following or len(self._following) >= MOST_LINKS:
             return path  # a loop
-        return self(link)
+        self._following.add(path)
+        resolved = self(target if target.startswith("/") else f"{parent}/{target}")
+        self._following.remove(path)
+        return resolved
 
 
 def _spelling(parent: str, name: str) -> str:

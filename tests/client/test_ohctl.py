@@ -1,0 +1,149 @@
+import contextlib
+import os
+import subprocess
+
+import pexpect
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from openharness_client import InvalidParams, commands, main
+from openharness_client.parser import Parser
+from tests.support.samples import MY_APP
+from tests.support.sandbox import BIN
+from tests.support.transcripts import WRITERS, Claude, Codex
+
+HEAVY = {"pydantic", "asyncio", "apsw", "watchdog", "mcp", "rich", "typing", "argparse"}
+
+
+def on_terminal(sandbox, *args, columns=100, **env):
+    child = pexpect.spawn(
+        str(BIN / "ohctl"), list(args), env=sandbox.env | env, dimensions=(40, columns)
+    )
+    return child.read().decode()
+
+
+@pytest.mark.parametrize("name", commands.load_all())
+def test_help_shows_an_example(samples, name):
+    assert "example:\n" in samples.ohctl(name, "--help").stdout
+
+
+def test_a_query_imports_nothing_heavy(samples):
+    samples.start_daemon()
+    profile = {"PYTHONPROFILEIMPORTTIME": "1"}
+    call = '{"id": 1, "method": "tools/call", "params": {"name": "get_agent_sessions"}}'
+
+    def imports(*argv, **options):
+        lines = samples.run(*argv, env=profile, **options).stderr.splitlines()
+        return {line.rpartition("| ")[2].strip() for line in lines}
+
+    query = imports("ohctl", "sessions", "--project", MY_APP, "--json")
+    shim = imports("openharness", input=call)
+
+    assert "openharness_client.connection" in query & shim
+    assert (query | shim) & HEAVY <= imports("python", "-c", "pass")
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "cause"),
+    [
+        ("sessions --agent cursor", 2, "claude-code, codex, gemini-cli"),
+        ("sessions --scope all", 2, "'exact', 'tree' or 'repo'"),
+        ("sessions --since soon", 2, "2026-03-17"),
+        ("sessions --limit x", 2, "--limit"),
+        ("sessions --projekt .", 2, "--projekt"),
+        ("sesions", 2, "sessions"),
+        ("call sessions.list {", 2, "not JSON"),
+        ("session nothing", 1, "ohctl sessions"),
+        ("session 01a2", 1, "several ids"),
+        ("resume fcc80591", 1, f"{MY_APP} no longer exists"),
+        ("resume a4d4f226", 1, "ohctl resume 135ff903"),
+        ("resume 215a4234", 1, "--project"),
+    ],
+)
+def test_an_error_is_one_line_with_its_exit_code(samples, args, code, cause):
+    done = samples.ohctl(*args.split(), check=False)
+
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (code, "", 1)
+    assert cause in done.stderr
+
+
+def test_an_empty_result_says_where_it_looked_and_what_to_try(samples):
+    done = samples.ohctl("sessions", "--project", ".")
+    latest = samples.ohctl("latest", check=False)
+
+    assert all(word in done.stderr for word in ("~/.claude", "~/.codex", "ohctl projects"))
+    assert samples.json("sessions", "--project", ".") == []
+    assert (latest.returncode, latest.stdout) == (1, "")
+
+
+def test_latest_prints_the_path_alone(samples):
+    path = samples.ohctl(
+        "latest", "--project", MY_APP, "--agent", "claude", "--scope", "exact"
+    ).stdout
+
+    assert path.endswith("/135ff903-ddca-41eb-8851-20659b8d3da2.jsonl\n")
+    assert os.path.isfile(path.strip())
+
+
+def test_a_closed_pipe_is_no_error(samples):
+    reading, writing = os.pipe()
+    os.close(reading)
+
+    done = subprocess.run(
+        ["ohctl", "sessions"], env=samples.env, stdout=writing, stderr=subprocess.PIPE
+    )
+
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_terminal_shows_first_prompts_fitted_and_harmless(sandbox):
+    for writer in WRITERS:
+        writer(sandbox.home, "/p", ascii_only=True).prompt('\n設計 "a"\x1b[2J' + "長い" * 300)
+    Codex(sandbox.home, "/p/\x1b]0;x\x07").prompt("packed prompt").compress()
+
+    shown = on_terminal(sandbox, "sessions", columns=80, NO_COLOR="1")
+
+    assert (shown.count('設計 "a"\ufffd[2J'), shown.count("packed prompt")) == (4, 1)
+    assert "\x1b" not in shown
+    assert max(map(cell_len, shown.splitlines())) == 80
+    assert "\x1b[36mcodex" in on_terminal(sandbox, "sessions")
+    assert "設計" not in sandbox.ohctl("sessions").stdout
+
+
+def test_resume_runs_the_agent_in_the_sessions_directory(sandbox):
+    app, programs = sandbox.folder("it's $(here)"), sandbox.folder("bin")
+    for name in ("claude", "codex"):
+        (programs / name).write_text(f'#!/bin/sh\necho "$(pwd): {name} $*"\n')
+        (programs / name).chmod(0o755)
+    Claude(sandbox.home, app, id="one").turn()
+    Codex(sandbox.home, app, id="two").turn()
+    assert "codex is not on PATH" in sandbox.ohctl("resume", "two", check=False).stderr
+    sandbox.env["PATH"] += f":{programs}"
+
+    printed = sandbox.ohctl("resume", "--print", cwd=app).stdout
+
+    assert sandbox.run("sh", "-c", printed).stdout == f"{app}: codex resume two\n"
+    assert sandbox.ohctl("resume", "one").stdout == f"{app}: claude --resume one\n"
+
+
+words = st.sampled_from(
+    ["--project", "--limit", "--json", "--agent", "--max-matches", "--", "-1", "5", "a b", "~", ""]
+)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(["sessions", "search", "latest", "session"]), st.lists(words, max_size=5))
+def test_the_quick_parser_agrees_with_argparse(name, argv):
+    command, parser = commands.load(name), Parser()
+    command.configure(parser)
+    results = [None, None]
+
+    with contextlib.suppress(InvalidParams):
+        results[0] = vars(parser.parse_args(argv))
+    with contextlib.suppress(InvalidParams):
+        results[1] = vars(main.parse(command, [name, *argv]))
+
+    assert results[0] == results[1]

@@ -1,0 +1,160 @@
+"""An answer reflects every write that returned before the request was sent."""
+
+import os
+import random
+import shutil
+
+import pytest
+
+from tests.support.conditions import linux_only, start_with_inotify_limit
+from tests.support.sandbox import wait_until
+from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, ids
+
+
+def newest(sandbox, **params):
+    session = sandbox.call("sessions.latest", **params)
+    return session and (session["sessionId"], session["updatedAt"])
+
+
+def state_of(transcript):
+    return transcript.id, transcript.updated_at
+
+
+@pytest.mark.parametrize("watches", [None, 0])
+def test_a_thousand_rounds_of_write_then_ask(sandbox, watches):
+    if watches is not None:
+        start_with_inotify_limit(sandbox, "watches", watches)
+    chance, written = random.Random(1), []
+    for number in range(1000):
+        if not written or chance.random() < 0.2:
+            written.append(chance.choice(WRITERS)(sandbox.home, "/p"))
+        transcript = chance.choice([written[-1], chance.choice(written)]).prompt("x")
+        assert newest(sandbox, project="/p" if number % 4 else None) == state_of(transcript)
+
+
+def test_a_writer_that_keeps_its_file_open(sandbox):
+    transcript = Claude(sandbox.home, "/p").turn()
+    with transcript.path.open("ab", buffering=0) as file:
+        for _ in range(20):
+            file.write(transcript.encode(transcript.record("user", "x")))
+            assert newest(sandbox, project="/p") == state_of(transcript)
+
+
+@pytest.mark.parametrize("others", [0, 150])
+def test_a_write_that_the_folder_never_hears_of(sandbox, others):
+    transcript = Claude(sandbox.home, "/p").turn()
+    for _ in range(others):
+        Claude(sandbox.home, "/p").turn()
+    sandbox.json("sessions", "--project", "/p")
+    sandbox.json("sessions", "--project", "/p")
+
+    os.link(transcript.path, sandbox.home / "elsewhere")
+    transcript.path = sandbox.home / "elsewhere"
+
+    for project in ("/p", None, "/p"):
+        transcript.turn()
+        assert newest(sandbox, project=project) == state_of(transcript)
+
+
+def test_a_rewrite_of_the_same_size_and_mtime(sandbox):
+    transcript = Claude(sandbox.home, "/p/a").turn()
+    before, data = transcript.path.stat(), transcript.path.read_bytes()
+    for name in "bcdefgh":
+        transcript.path.write_bytes(data.replace(b"/p/a", f"/p/{name}".encode()))
+        os.utime(transcript.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert newest(sandbox, project=f"/p/{name}") == state_of(transcript)
+
+
+def test_a_root_may_appear_later_vanish_and_be_replaced(sandbox):
+    assert not any(root["exists"] for root in sandbox.json("status")["roots"])
+    for remove in (shutil.rmtree, lambda root: root.rename(sandbox.home / "aside"), shutil.rmtree):
+        transcript = Claude(sandbox.home, "/p").turn()
+        assert ids(sandbox.call("sessions.list", project="/p")) == [transcript.id]
+        assert sandbox.json("status")["roots"][0]["watching"]
+        remove(sandbox.home / ".claude")
+    assert sandbox.json("sessions", "--project", "/p") == []
+
+
+def test_symlinked_stores_are_followed_and_each_file_listed_once(sandbox):
+    store, folder = sandbox.folder("store"), sandbox.folder("folder")
+    (sandbox.home / ".claude").mkdir()
+    (sandbox.home / ".claude/projects").symlink_to(store)
+    for name in ("-p", "alias"):
+        (store / name).symlink_to(folder)
+    (store / "loop").symlink_to(store)
+    sandbox.start_daemon()
+
+    for _ in range(3):
+        transcript = Claude(sandbox.home, "/p").turn()
+        assert ids(sandbox.call("sessions.list", project="/p")) == [transcript.id]
+        transcript.path.unlink()
+
+
+def test_files_that_vanish_during_the_first_scan_leave_no_dead_path(sandbox):
+    written = [Claude(sandbox.home, "/p").prompt("x" * 20_000) for _ in range(1000)]
+    sandbox.run("openharnessd", "--detach")
+    for transcript in written[1:]:
+        transcript.path.unlink()
+
+    assert ids(sandbox.call("sessions.list")) == [written[0].id]
+    assert sandbox.call("daemon.diagnose") == []
+
+
+def test_an_answer_during_the_first_index_is_complete(sandbox):
+    written = {f"/p/{number}": [] for number in range(10)}
+    for number in range(1500):
+        cwd = f"/p/{number % 10}"
+        written[cwd].append(WRITERS[number // 10 % 4](sandbox.home, cwd).prompt("x" * 30_000).id)
+
+    for cwd in ("/p/7", "/p/2"):
+        assert ids(sandbox.call("sessions.list", project=cwd, limit=0)) == written[cwd][::-1]
+
+
+def test_relocated_homes_are_read_for_the_client_that_has_them(sandbox):
+    moved = {
+        name: sandbox.home / name for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
+    }
+    Claude(sandbox.home, "/p", id="usual").turn()
+    Claude(sandbox.home, "/p", id="claude", root=moved["CLAUDE_CONFIG_DIR"]).turn()
+    Codex(sandbox.home, "/p", id="codex", root=moved["CODEX_HOME"]).turn()
+    Gemini(sandbox.home, "/p", id="gemini", root=moved["GEMINI_CLI_HOME"] / ".gemini").turn()
+
+    assert ids(sandbox.json("sessions")) == ["usual"]
+    assert ids(sandbox.json("sessions", env=moved)) == ["gemini", "codex", "claude", "usual"]
+    assert str(moved["CODEX_HOME"]) in [
+        r["path"] for r in sandbox.json("status", env=moved)["roots"]
+    ]
+    assert ids(sandbox.json("sessions")) == ["usual"]
+    sandbox.ohctl("daemon", "restart", env=moved)
+    assert ids(sandbox.call("sessions.list")) == ["gemini", "codex", "claude"]
+    assert "usual" in ids(sandbox.json("sessions"))
+
+
+class Opens:
+    """Tells which files of a folder anybody opens."""
+
+    def __init__(self, folder):
+        from inotify_simple import INotify, flags
+
+        self.inotify = INotify()
+        self.inotify.add_watch(folder, flags.OPEN)
+
+    def names(self):
+        return {event.name for event in self.inotify.read(timeout=0) if event.name}
+
+
+@linux_only
+def test_files_are_read_ahead_and_only_when_they_change(sandbox):
+    quiet, busy = (Claude(sandbox.home, "/p").turn() for _ in range(2))
+    broken = Claude(sandbox.home, "/p").add_bytes(b"not JSON\n")
+    sandbox.json("sessions")
+    assert [problem["path"] for problem in sandbox.call("daemon.diagnose")] == [str(broken.path)]
+    opens = Opens(quiet.path.parent)
+
+    sandbox.ohctl("daemon", "restart")
+    assert len(sandbox.json("sessions")) == 2
+    assert opens.names() == set()
+    with busy.path.open("ab", buffering=0) as file:
+        opens.names()
+        file.write(busy.encode(busy.record("user", "x")))
+        assert wait_until(opens.names, seconds=8) == {busy.path.name}

@@ -1,0 +1,251 @@
+"""Every session of the project, and no session of another."""
+
+import os
+import shutil
+import tempfile
+import unicodedata
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from openharness_client import InvalidParams, NotFound
+from openharness_daemon.catalog.canonical import Canonical, is_within
+from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, claude_folder, ids
+
+
+def relations(sandbox, project, **params):
+    found = sandbox.call("sessions.list", project=project, limit=0, **params)
+    return {session["sessionId"]: session["relation"] for session in found}
+
+
+def launch(sandbox, **directories):
+    for name, cwd in directories.items():
+        Claude(sandbox.home, cwd, id=name).turn()
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_directories_that_look_alike_stay_apart(sandbox, writer):
+    alike = ["/p/a-b", "/p/a/b", "/p/a_b", "/p/猫", "/p/犬", "/p/a-b-2", "/q/a-b"]
+    written = {cwd: writer(sandbox.home, cwd).turn() for cwd in alike}
+
+    for cwd, transcript in written.items():
+        assert relations(sandbox, cwd) == {transcript.id: "exact"}
+
+
+def test_a_folder_may_have_any_name(sandbox):
+    long = "/p/" + "x" * 130 + "/" + "y" * 130
+    Claude(sandbox.home, long, id="long", folder=claude_folder(long)[:200] + "-1a2b3c").turn()
+    Claude(sandbox.home, "/p/app", id="chosen", folder="job7").turn()
+
+    assert relations(sandbox, long) == {"long": "exact"}
+    assert relations(sandbox, "/p/app") == {"chosen": "exact"}
+
+
+@pytest.mark.parametrize("exists", [True, False])
+@pytest.mark.parametrize(("recorded", "asked"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_unicode_forms_of_one_directory_match(sandbox, recorded, asked, exists):
+    cwd = unicodedata.normalize(recorded, str(sandbox.home / "café"))
+    if exists:
+        os.mkdir(cwd)
+    written = [Claude(sandbox.home, cwd).turn(), Gemini(sandbox.home, cwd, slug=None).turn()]
+
+    found = sandbox.call("sessions.list", project=unicodedata.normalize(asked, cwd))
+
+    assert [(one["sessionId"], one["cwd"]) for one in found] == [(t.id, cwd) for t in written[::-1]]
+
+
+def test_two_directories_that_differ_only_in_form_stay_apart(sandbox):
+    composed, decomposed = sandbox.folder("caf\u00e9"), sandbox.folder("cafe\u0301")
+    launch(sandbox, composed=composed, decomposed=decomposed)
+
+    wanted = {"composed", "decomposed"} if composed.samefile(decomposed) else {"decomposed"}
+    assert set(relations(sandbox, decomposed)) == wanted
+
+
+def test_symlinks_are_resolved_on_both_sides_as_they_are_now(sandbox):
+    real, other, link = sandbox.folder("real"), sandbox.folder("other"), sandbox.home / "link"
+    link.symlink_to(real)
+    launch(sandbox, by_link=link, by_real=real)
+
+    assert set(relations(sandbox, link)) == set(relations(sandbox, real)) == {"by_link", "by_real"}
+    link.unlink()
+    link.symlink_to(other)
+    assert set(relations(sandbox, real)) == {"by_real"}
+
+
+@pytest.mark.parametrize("spelling", [".", "../app/", "~/work/app", "./src/.."])
+def test_the_project_may_be_spelt_as_people_type_it(sandbox, spelling):
+    project = sandbox.folder("app")
+    launch(sandbox, one=project)
+
+    (session,) = sandbox.json("sessions", "--project", spelling, cwd=project)
+
+    assert session["matchedProject"] == str(project)
+
+
+def test_the_three_scopes(sandbox):
+    app, fix = sandbox.repo("app"), sandbox.home / "work/fix"
+    sandbox.git(app, "worktree", "add", fix)
+    nested, library = sandbox.repo("app/src/nested"), sandbox.repo("library")
+    sandbox.git(app, "-c", "protocol.file.allow=always", "submodule", "add", library, "lib")
+    launch(sandbox, top=app, src=app / "src", fix=fix, fix_src=fix / "src", nested=nested)
+    launch(sandbox, module=app / "lib", sibling=f"{app}-2", above=app.parent)
+
+    assert relations(sandbox, app, scope="exact") == {"top": "exact"}
+    assert set(relations(sandbox, app, scope="tree")) == {"top", "src", "nested", "module"}
+    assert relations(sandbox, app) == {
+        "top": "exact",
+        "src": "subdirectory",
+        "module": "subdirectory",
+        "fix": "worktree",
+        "fix_src": "worktree",
+    }
+    assert set(relations(sandbox, app / "src")) == set(relations(sandbox, app))
+    assert relations(sandbox, fix)["top"] == "worktree"
+    assert relations(sandbox, nested) == {"nested": "exact"}
+    shutil.rmtree(nested)
+    assert "nested" not in relations(sandbox, app)
+
+
+def test_the_home_directory_and_the_root_never_widen(sandbox):
+    sandbox.git(sandbox.home, "init")
+    notes = sandbox.folder("notes")
+    launch(sandbox, home=sandbox.home, notes=notes, below=notes / "a", root="/")
+
+    assert relations(sandbox, sandbox.home) == {"home": "exact"}
+    assert relations(sandbox, "/") == {"root": "exact"}
+    assert relations(sandbox, notes) == {"notes": "exact", "below": "subdirectory"}
+
+
+def test_a_removed_worktree_counts_until_another_repository_takes_its_path(sandbox):
+    app, fix = sandbox.repo("app"), sandbox.home / "work/fix"
+    sandbox.git(app, "worktree", "add", fix)
+    written = [Codex(sandbox.home, fix).turn(), Gemini(sandbox.home, fix, slug=None).turn()]
+    wanted = {transcript.id: "worktree" for transcript in written}
+    assert relations(sandbox, app) == wanted
+
+    sandbox.git(app, "worktree", "remove", fix)
+    sandbox.ohctl("daemon", "restart")
+    assert relations(sandbox, app) == wanted
+    assert [project["path"] for project in sandbox.call("projects.list")] == [str(app)]
+    sandbox.repo("fix")
+    assert relations(sandbox, app) == {}
+
+
+def test_a_worktree_is_remembered_without_a_query_for_its_project(sandbox):
+    app, fix = sandbox.repo("app"), sandbox.home / "work/fix"
+    sandbox.git(app, "worktree", "add", fix)
+    launch(sandbox, fix=fix)
+    sandbox.call("sessions.list")
+
+    sandbox.git(app, "worktree", "remove", fix)
+
+    assert relations(sandbox, app) == {"fix": "worktree"}
+
+
+def test_a_later_cwd_or_folder_does_not_take_a_session_away(sandbox):
+    transcript = Claude(sandbox.home, "/p/app", id="one").turn()
+    assert relations(sandbox, "/p/app") == {"one": "exact"}
+
+    transcript.cwd = "/p/elsewhere"
+    moved = transcript.turn().path.parent.with_name("-p-app--claude-worktrees-x")
+    transcript.path.parent.rename(moved)
+
+    (session,) = sandbox.call("sessions.list")
+    assert (session["cwd"], session["path"]) == ("/p/app", str(moved / "one.jsonl"))
+    assert relations(sandbox, "/p/elsewhere") == {}
+
+
+def test_a_moved_repository_keeps_its_sessions_and_a_clone_gets_none(sandbox):
+    old = sandbox.repo("old")
+    written = [writer(sandbox.home, old).turn() for writer in (Claude, Codex)]
+    written.append(Gemini(sandbox.home, old, slug=None).turn())
+    assert len(relations(sandbox, old)) == 3
+    clone = old.with_name("clone")
+    sandbox.git(old, "clone", old, clone)
+
+    new = old.rename(old.with_name("new"))
+
+    assert relations(sandbox, new) == {transcript.id: "moved" for transcript in written}
+    assert relations(sandbox, new, scope="tree") == relations(sandbox, clone) == {}
+    assert set(relations(sandbox, old).values()) == {"exact"}
+    assert len(relations(sandbox, new.rename(old.with_name("newer")))) == 3
+
+
+def test_a_renamed_claude_folder_shows_a_move(sandbox):
+    old, new, kept = sandbox.home / "old", sandbox.folder("new"), sandbox.folder("kept")
+    Claude(sandbox.home, old, id="renamed", folder=claude_folder(new)).turn()
+    Claude(sandbox.home, kept, id="still there", folder=claude_folder(new)).turn()
+    Codex(sandbox.home, old / "src", id="companion").turn()
+
+    assert relations(sandbox, new) == {"renamed": "moved", "companion": "moved"}
+
+
+def test_links_chain_survive_a_restart_and_can_be_removed(sandbox):
+    new = sandbox.folder("new")
+    launch(sandbox, first="/p/first", second="/p/second/src")
+    sandbox.ohctl("projects", "link", "/p/first", "/p/second")
+    sandbox.ohctl("projects", "link", "/p/second", "new", cwd=new.parent)
+    sandbox.ohctl("daemon", "restart")
+
+    assert relations(sandbox, new) == {"first": "moved", "second": "moved"}
+    assert sandbox.json("projects", "unlink", "/p/first") == {"old": "/p/first", "new": "/p/second"}
+    assert relations(sandbox, new) == {"second": "moved"}
+    with pytest.raises(NotFound, match="linked: /p/second"):
+        sandbox.call("projects.unlink", old="/p/first")
+    with pytest.raises(InvalidParams, match="same directory"):
+        sandbox.call("projects.link", old=new, new=new)
+
+
+def test_links_that_form_a_loop_end(sandbox):
+    launch(sandbox, one="/p/a/b")
+    sandbox.call("projects.link", old="/p/a/b", new="/p/a")
+    sandbox.call("projects.link", old="/p/c", new="/p/a/b")
+    sandbox.call("projects.link", old="/p/a", new="/p/c/d")
+
+    assert relations(sandbox, "/p/c") == {"one": "moved"}
+
+
+def test_gemini_finds_its_project_by_marker_registry_or_known_directory(sandbox):
+    Gemini(sandbox.home, "/p/marked", id="marked").turn()
+    listed = Gemini(sandbox.home, "/p/listed", id="listed", slug="listed").turn()
+    (listed.path.parents[1] / ".project_root").unlink()
+    (sandbox.home / ".gemini/projects.json").write_text('{"projects": {"/p/listed": "listed"}}')
+    Gemini(sandbox.home, "/p/known", id="hashed", slug=None).turn()
+    Codex(sandbox.home, "/p/known", id="other").turn()
+    Gemini(sandbox.home, "/p/secret", id="unknown", slug=None).turn()
+
+    found = sandbox.call("sessions.list", agent="Gemini")
+
+    assert [one["cwd"] for one in found] == [None, "/p/known", "/p/listed", "/p/marked"]
+    assert ids(sandbox.call("sessions.list", project="/p/secret")) == ["unknown"]
+
+
+names = st.lists(st.sampled_from(["a", "b", "l1", "l2", "gone", ".", ".."]), max_size=5)
+
+
+@given(names, names, names)
+def test_canonical_paths_agree_with_realpath(first_target, second_target, asked):
+    with tempfile.TemporaryDirectory() as scratch:
+        base = Path(scratch, "1/2/3/4/5")
+        (base / "a/b").mkdir(parents=True)
+        (base / "l1").symlink_to(os.path.join(".", *(n for n in first_target if n[0] != "l")))
+        (base / "a/l2").symlink_to(os.path.join(base, *(n for n in second_target if n != "l2")))
+        path = os.path.join(base, *asked)
+
+        assert Canonical()(path) == os.path.realpath(path)
+
+
+def test_a_link_that_leads_back_to_itself_ends(tmp_path):
+    (tmp_path / "loop").symlink_to("gone/../loop")
+
+    assert Canonical()(f"{tmp_path}/loop/a").endswith("/a")
+
+
+@given(*[st.lists(st.sampled_from(["a", "a-2", "b"]), max_size=3)] * 2)
+def test_a_path_is_within_exactly_its_ancestors(path, directory):
+    within = is_within("/" + "/".join(path), "/" + "/".join(directory))
+
+    assert within == (path[: len(directory)] == directory)

@@ -1,0 +1,144 @@
+import json
+import os
+import stat
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from openharness_daemon.service import LOG_BYTES
+from tests.support.conditions import background, patched_python
+from tests.support.sandbox import is_gone, wait_until
+from tests.support.transcripts import Claude, ids
+
+PRETEND_VERSION = """
+import sys, types
+sys.modules["openharness_client.version"] = types.SimpleNamespace(VERSION="{}")
+"""
+
+
+def mode(path):
+    return stat.S_IMODE(os.stat(path).st_mode)
+
+
+def test_a_client_starts_a_private_detached_daemon(sandbox):
+    status = sandbox.json("status", env={"API_KEY": "secret"})
+
+    daemon = psutil.Process(status["pid"])
+    assert (daemon.cwd(), os.getsid(daemon.pid)) == ("/", daemon.pid)
+    assert "API_KEY" not in daemon.environ()
+    assert (mode(status["stateDir"]), mode(status["socket"])) == (0o700, 0o600)
+
+
+@pytest.mark.parametrize(
+    "env", [{}, {"XDG_STATE_HOME": "{}/state"}, {"XDG_STATE_HOME": "relative"}]
+)
+def test_the_client_and_platformdirs_agree_on_the_state_directory(sandbox, env):
+    env = {name: value.format(sandbox.home) for name, value in env.items()}
+    code = "from openharness_client import paths; from openharness_daemon import main;"
+    code += "print(paths.state_dir()); print(main._state_dir())"
+
+    client, daemon = sandbox.run("python", "-c", code, env=env).stdout.splitlines()
+
+    assert client == daemon
+
+
+@pytest.mark.parametrize(
+    ("args", "code"),
+    [("daemon stop", 0), ("--help", 0), ("--version", 0), ("status --no-start", 1)],
+)
+def test_some_commands_never_start_it(sandbox, args, code):
+    assert sandbox.ohctl(*args.split(), check=False).returncode == code
+    assert not sandbox.state_dir.exists()
+
+
+def test_sigterm_ends_it_cleanly_and_a_second_one_gives_way(sandbox):
+    with background(sandbox, "openharnessd") as daemon:
+        wait_until(lambda: sandbox.daemon_pid() == daemon.pid)
+        assert "already running" in sandbox.run("openharnessd").stderr
+        assert sandbox.json("status")["pid"] == daemon.pid
+
+        daemon.terminate()
+
+        assert daemon.wait(30) == 0
+    assert not (sandbox.state_dir / "daemon.sock").exists()
+
+
+def test_stop_returns_once_the_process_is_gone(sandbox):
+    pid = sandbox.json("status")["pid"]
+
+    sandbox.ohctl("daemon", "stop")
+
+    assert is_gone(pid)
+
+
+def test_fifty_clients_after_a_crash_start_one_daemon(sandbox):
+    sandbox.start_daemon()
+    sandbox.kill_daemon()
+    assert (sandbox.state_dir / "daemon.sock").exists()
+
+    clients = [
+        subprocess.Popen(["ohctl", "status", "--json"], env=sandbox.env, stdout=subprocess.PIPE)
+        for _ in range(50)
+    ]
+    pids = {json.loads(client.communicate()[0])["pid"] for client in clients}
+
+    assert pids == {sandbox.daemon_pid()}
+
+
+def test_a_state_directory_too_deep_for_a_socket(sandbox):
+    sandbox.env["OPENHARNESS_HOME"] = str(sandbox.home / ("deep" * 40))
+    crashed = Path(sandbox.json("status")["socket"])
+    sandbox.kill_daemon()
+
+    address = Path(sandbox.json("status")["socket"])
+
+    assert len(str(address)) < 100
+    assert (mode(address.parent), crashed.parent.exists()) == (0o700, False)
+    sandbox.ohctl("daemon", "stop")
+    assert not address.parent.exists()
+
+
+def test_a_deleted_socket_comes_back_and_a_deleted_lock_ends_the_daemon(sandbox):
+    pid = sandbox.json("status")["pid"]
+    (sandbox.state_dir / "daemon.sock").unlink()
+    assert sandbox.json("status")["pid"] == pid
+
+    sandbox.run("rm", "-r", sandbox.state_dir)
+
+    assert sandbox.json("status")["pid"] != pid
+    wait_until(lambda: is_gone(pid))
+
+
+def test_an_unusable_state_directory_is_named(sandbox):
+    (sandbox.home / "file").touch()
+
+    done = sandbox.ohctl("status", env={"OPENHARNESS_HOME": sandbox.home / "file"}, check=False)
+
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert str(sandbox.home / "file") in done.stderr
+
+
+def test_the_log_is_rotated(sandbox):
+    sandbox.state_dir.mkdir(parents=True)
+    (sandbox.state_dir / "daemon.log").write_text("x" * LOG_BYTES)
+
+    sandbox.start_daemon()
+
+    assert (sandbox.state_dir / "daemon.log").stat().st_size < 1000
+    assert (sandbox.state_dir / "daemon.log.1").stat().st_size == LOG_BYTES
+
+
+def test_a_newer_client_replaces_the_daemon_and_an_older_one_uses_it(sandbox):
+    older = patched_python(sandbox, "older", PRETEND_VERSION.format("0.0.9"))
+    Claude(sandbox.home, "/p/old", id="one").turn()
+    sandbox.ohctl("projects", "link", "/p/old", "/p/new", env=older)
+    before = sandbox.json("status", env=older)
+
+    after = sandbox.json("status")
+
+    assert before["version"] == "0.0.9" != after["version"]
+    assert is_gone(before["pid"])
+    assert ids(sandbox.json("sessions", "--project", "/p/new", env=older)) == ["one"]
+    assert sandbox.daemon_pid() == after["pid"]

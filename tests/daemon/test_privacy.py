@@ -1,0 +1,54 @@
+"""Transcript text is never stored or relayed, and session files are never written."""
+
+import json
+import zlib
+
+import apsw
+import psutil
+
+from tests.support.mcp import Shim
+from tests.support.transcripts import WRITERS, Codex, Gemini
+
+MARKER = "zebrafrost"
+
+
+def files_below(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_marker_word_appears_in_no_reply_and_nowhere_in_the_state(sandbox):
+    app, padding = sandbox.folder("app"), "x" * 300_000
+    written = [
+        writer(sandbox.home, app).prompt(MARKER).tool(MARKER, MARKER + padding).answer(MARKER)
+        for writer in (*WRITERS, Codex)
+    ]
+    written[-1].compress()
+    written[0].add_bytes(f'{{"broken": {MARKER}\n'.encode()).subagent().prompt(MARKER)
+    helper = Gemini(sandbox.home, app).add({"kind": "subagent"}).prompt(padding)
+    helper.add({"$set": {"summary": MARKER}})
+    written[0].path.with_name("unknown.jsonl").write_text(f"{MARKER}\n")
+    before = {root: files_below(sandbox.home / root) for root in (".claude", ".codex", ".gemini")}
+
+    with Shim(sandbox, cwd=app) as shim:
+        replies = [
+            sandbox.call("sessions.list", subagents=True, display=True),
+            hits := sandbox.call("sessions.search", query=MARKER, subagents=True, display=True),
+            *(sandbox.call("sessions.get", sessionId=one.id) for one in written),
+            *map(sandbox.call, ("projects.list", "daemon.status", "daemon.diagnose")),
+            sandbox.ohctl("sessions").stdout,
+            shim.tool("get_agent_sessions"),
+            shim.tool("search_sessions", query=MARKER),
+            shim.tool("get_session_outline", sessionId=written[0].id),
+        ]
+    network = psutil.Process(sandbox.daemon_pid()).net_connections("inet")
+    sandbox.ohctl("daemon", "stop")
+
+    stored = list(files_below(sandbox.state_dir).values())
+    catalog = apsw.Connection(str(sandbox.state_dir / "catalog.db"))
+    checkpoints = [
+        zlib.decompress(one) for (one,) in catalog.execute("SELECT state FROM checkpoints")
+    ]
+    assert (len(hits), len(checkpoints), network) == (6, 4, [])
+    assert MARKER not in json.dumps(replies)
+    assert not any(MARKER.encode() in content for content in stored + checkpoints)
+    assert before == {root: files_below(sandbox.home / root) for root in before}

@@ -1,0 +1,22 @@
+import functools
+
+from tests.faults.model import Model
+from tests.support.conditions import start_with_inotify_limit
+
+
+def test_random_changes(sandbox):
+    model = Model(sandbox, seed=7)
+
+    model.run(2500)
+
+    assert model.done["kill"]
+    assert model.done["replace_root"]
+
+
+def test_random_changes_with_too_few_watches(sandbox):
+    model = Model(sandbox, 8, functools.partial(start_with_inotify_limit, sandbox, "watches", 9))
+
+    model.run(1200)
+
+    problems = [root["watchProblem"] or "" for root in sandbox.json("status")["roots"]]
+    assert any("max_user_watches" in problem for problem in problems)

@@ -1,0 +1,133 @@
+import asyncio
+import json
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from tests.support.mcp import Shim
+from tests.support.sandbox import BIN
+from tests.support.transcripts import Claude, Codex, Gemini, ids
+
+VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+
+
+@pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
+def test_the_sdk_calls_every_tool(sandbox, mode, version):
+    app = sandbox.folder("app")
+    rollout = Codex(sandbox.home, app).turn()
+    server = StdioServerParameters(command=str(BIN / "openharness"), env=sandbox.env, cwd=app)
+    calls = {
+        "get_agent_sessions": {"project": str(app)},
+        "get_agent_session": {"agent": "CODEX-CLI"},
+        "get_session_outline": {"sessionId": rollout.id},
+        "search_sessions": {"query": "question"},
+    }
+
+    async def converse():
+        async with Client(server, mode=mode) as client:
+            assert client.protocol_version == version
+            tools = (await client.list_tools()).tools
+            assert [tool.name for tool in tools if tool.annotations.read_only_hint] == list(calls)
+            return [await client.call_tool(name, arguments) for name, arguments in calls.items()]
+
+    results = asyncio.run(converse())
+
+    listed, latest, outline, hits = (json.loads(result.content[0].text) for result in results)
+    assert {listed[0]["path"], latest["path"], outline["path"], hits[0]["path"]} == {
+        str(rollout.path)
+    }
+    assert [result.structured_content for result in results] == [
+        {"sessions": listed},
+        {"session": latest},
+        {"outline": outline},
+        {"sessions": hits},
+    ]
+
+
+def test_the_handshake_needs_no_daemon_and_calls_outlive_one(sandbox):
+    with Shim(sandbox) as shim:
+        assert len(shim.request("tools/list")["result"]["tools"]) == 4
+        assert not sandbox.state_dir.exists()
+        assert shim.tool("get_agent_sessions")["structuredContent"] == {"sessions": None}
+
+        sandbox.kill_daemon()
+
+        assert shim.tool("get_agent_session", agent="codex")["content"] == [
+            {"type": "text", "text": "null"}
+        ]
+
+
+def test_each_agents_newest_session_is_among_the_results(sandbox):
+    Gemini(sandbox.home, "/p", id="gemini").turn()
+    for name in ("codex-1", "codex-2"):
+        Codex(sandbox.home, "/p", id=name).turn()
+    for number in range(12):
+        Claude(sandbox.home, "/p", id=f"c{number}").turn()
+
+    with Shim(sandbox) as shim:
+        found = {n: ids(shim.value("get_agent_sessions", project="/p", limit=n)) for n in (2, 4)}
+        assert len(shim.value("get_agent_sessions", project="/p")) == 10
+
+    assert found == {2: ["c11", "c10"], 4: ["c11", "c10", "codex-2", "gemini"]}
+
+
+def test_the_callers_own_session_is_left_out(sandbox):
+    for name in ("first", "second", "own"):
+        Claude(sandbox.home, sandbox.home, id=name).turn()
+    env = {"CLAUDE_CODE_SESSION_ID": "own"}
+
+    def latest(shim, **arguments):
+        return shim.value("get_agent_session", agent="claude", **arguments)["sessionId"]
+
+    with Shim(sandbox, env=env, client="claude-code") as shim:
+        assert (latest(shim), latest(shim, excludeSessionId="second")) == ("second", "first")
+    with Shim(sandbox, env=env, client="codex-mcp-client") as shim:
+        assert (latest(shim), latest(shim, _meta={"threadId": "own"})) == ("own", "second")
+
+
+def test_without_the_grant_a_search_stays_in_the_working_repository(sandbox):
+    app, nested = sandbox.repo("app"), sandbox.repo("app/nested")
+    for name, cwd in {"app": app, "nested": nested, "other": "/p"}.items():
+        Claude(sandbox.home, cwd, id=name).prompt("secret")
+
+    with Shim(sandbox, cwd=sandbox.folder("app/src"), client="claude-code") as shim:
+        allowed = shim.tool("search_sessions", query="secret", project="..")["structuredContent"]
+        refused = [
+            shim.tool("search_sessions", query="secret", project=str(project))
+            for project in ("/p", nested, app.parent)
+        ]
+
+    assert ids(allowed["sessions"]) == ["app"]
+    assert "--allow-read" in allowed["note"]
+    assert all(one["isError"] and "--allow-read" in one["content"][0]["text"] for one in refused)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"agent": "cursor"}, "claude-code, codex, gemini-cli"),
+        ({}, "agent is required"),
+        ({"agent": "codex", "projet": "."}, "allowed: agent, project"),
+        ({"agent": "codex", "project": 5}, "project must be of type string"),
+    ],
+)
+def test_a_bad_argument_is_explained_to_the_model(sandbox, arguments, cause):
+    with Shim(sandbox) as shim:
+        result = shim.tool("get_agent_session", **arguments)
+
+    assert result["isError"]
+    assert cause in result["content"][0]["text"]
+
+
+def test_protocol_errors_get_their_codes_and_end_nothing(sandbox):
+    with Shim(sandbox) as shim:
+        replies = [
+            shim.exchange(b"{"),
+            shim.exchange(b"[" * 5_000_000),
+            shim.request("resources/list"),
+            shim.request("tools/call", name="nothing"),
+            shim.request("tools/list", _meta={VERSION_KEY: "2099-01-01"}),
+        ]
+        assert shim.request("ping")["result"] == {}
+
+    assert [reply["error"]["code"] for reply in replies] == [-32700, -32700, -32601, -32602, -32022]

@@ -1,0 +1,54 @@
+"""Puts a sandbox's daemon under conditions that an ordinary test would not meet."""
+
+import contextlib
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.support.sandbox import wait_until
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+
+def start_with_inotify_limit(sandbox, limit, value):
+    """A user namespace has limits of its own, so the machine's stay as they are."""
+    script = f"echo {value} > /proc/sys/user/max_inotify_{limit} && exec openharnessd --detach"
+    if sys.platform != "linux" or sandbox.run("unshare", "-Ur", "true", check=False).returncode:
+        pytest.skip("needs user namespaces")
+    sandbox.run("unshare", "-Ur", "sh", "-c", script)
+
+
+def patched_python(sandbox, name, source):
+    """An environment in which every Python process first runs this source."""
+    folder = sandbox.home / name
+    folder.mkdir()
+    (folder / "sitecustomize.py").write_text(source)
+    return {"PYTHONPATH": str(folder)}
+
+
+@contextlib.contextmanager
+def paused(sandbox):
+    daemon = psutil.Process(sandbox.daemon_pid())
+    daemon.suspend()
+    wait_until(lambda: daemon.status() == psutil.STATUS_STOPPED)
+    try:
+        yield
+    finally:
+        daemon.resume()
+
+
+@contextlib.contextmanager
+def background(sandbox, *argv, **options):
+    process = subprocess.Popen([str(word) for word in argv], env=sandbox.env, **options)
+    with process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def peak_megabytes(pid):
+    with open(f"/proc/{pid}/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1000
