@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.agents.harness import AGENTS, COMMANDS
+from tests.client.setup.support import use_service_manager
+from tests.support.jobs import Project, mate
 from tests.support.sandbox import BIN, wait_until
 
 INIT = ("init", "--yes", "--no-service")
@@ -99,3 +101,26 @@ def test_claude_code_knows_the_harness_command(agents, sandbox):
     agents.run("claude-code", "/harness list", sandbox.repo("app"))
 
     assert f"{BIN / 'ohctl'} harness list" in json.dumps(agents.requests("claude-code"))
+
+
+def test_neither_init_nor_uninstall_ends_a_running_job(agents, sandbox, tmp_path):
+    use_service_manager(sandbox, tmp_path / "manager", "systemctl")
+    project = Project(sandbox)
+    project.team(mate("one", project.gate()))
+    job_id = project.start()
+    project.reach_gate(job_id)
+
+    sandbox.ohctl("init", "--yes")
+    refusal = sandbox.ohctl("uninstall", "--purge", check=False)
+
+    assert refusal.returncode == 1
+    assert job_id in refusal.stderr
+    assert "openharness" in servers(sandbox, "codex")
+    assert project.get(job_id)["state"] == "running"
+    project.open()
+    service = int((tmp_path / "manager/pid").read_text())
+    wait_until(lambda: sandbox.daemon_pid() == service)
+    assert project.get(job_id)["state"] == "succeeded"
+
+    sandbox.ohctl("uninstall", "--purge")
+    assert not sandbox.state_dir.exists()

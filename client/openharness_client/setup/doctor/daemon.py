@@ -85,7 +85,7 @@ def _check_watches(roots: list[RootStatus]) -> list[Finding]:
         if problem := root["watchProblem"]:
             limit = next((name for name in _LIMITS if name in problem), None)
             fix = _raise(limit) if limit else "run `ohctl daemon restart`"
-            message = f"polled, which is slower but as right: {problem}"
+            message = f"{problem} (answers stay current)"
             findings.append(Finding("watches", "warning", message, root["path"], fix))
     return findings or [Finding("watches", "ok", "no limit is reached")]
 
