@@ -47,8 +47,8 @@ def _quoted(text: str) -> str:
 def shared_state(repo: Repo) -> dict[str, str]:
     """What no teammate should change, to compare before and after."""
     contents = {
-        "the git settings": (repo.common_dir / "config").read_bytes(),
         "the index": repo.call("ls-files", "--stage", "-z").stdout,
+        "the git settings": (repo.common_dir / "config").read_bytes(),
     }
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
     return repo.refs("refs/heads", "refs/tags", "refs/stash") | digests
