@@ -101,7 +101,7 @@ def test_a_damaged_database_of_user_data_is_set_aside_and_reported(sandbox, dama
     (kept,) = sandbox.state_dir.glob("state.db.damaged-*[0-9]")
     assert kept.read_bytes() == damaged
     assert str(kept) in sandbox.json("status")["problems"][0]
-    assert sandbox.ohctl("doctor", check=False).returncode == 1
+    assert kept.name in sandbox.ohctl("doctor", check=False).stdout
 
 
 @linux_only
