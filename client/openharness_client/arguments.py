@@ -7,8 +7,7 @@ from openharness_client.paths import absolute
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
-
-    from openharness_client import options
+    from typing import Any
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +50,7 @@ def add_filters(parser: argparse.ArgumentParser, *, project: str | None) -> None
     parser.add_argument("--subagents", action="store_true", help="include subagents")
 
 
-def filters(args: argparse.Namespace) -> options.Filter:
+def filters(args: argparse.Namespace) -> dict[str, Any]:
     return {
         "project": args.project,
         "agent": args.agent,

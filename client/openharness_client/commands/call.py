@@ -12,7 +12,7 @@ ohctl call rpc.discover"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("method", metavar="METHOD")
+    parser.add_argument("method", metavar="METHOD", help="such as sessions.list")
     parser.add_argument(
         "params", metavar="JSON", nargs="?", default="{}", help="an object, or - for stdin"
     )

@@ -9,7 +9,9 @@ EXAMPLE = "ohctl daemon restart"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("action", choices=("start", "stop", "restart"))
+    parser.add_argument(
+        "action", choices=("start", "stop", "restart"), help="`stop` waits until it is gone"
+    )
     parser.add_argument("--force", action="store_true", help="stop even while a job runs")
     add_json(parser)
 

@@ -3,9 +3,9 @@ import contextlib
 import sys
 import time
 from collections.abc import Generator
+from typing import Any
 
 from openharness_client import Client, DaemonUnavailable, arguments
-from openharness_client.options import Filter
 from openharness_client.output import harmless, note, print_json, tilde
 from openharness_client.progress import PatientClient
 from openharness_client.results import Change
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         _print({"change": "missed", "session": None}, args.json)
 
 
-def _after_restart(filters: Filter) -> Generator[Change, None, None]:
+def _after_restart(filters: dict[str, Any]) -> Generator[Change, None, None]:
     """Outlive a restart or an upgrade, but do not undo `ohctl daemon stop`."""
     deadline = time.monotonic() + RECONNECT_SECONDS
     while time.monotonic() < deadline:

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 
 import psutil
@@ -12,8 +14,6 @@ from openharness_daemon.catalog.present import Presenter
 from openharness_daemon.catalog.store import Row
 
 INTERPRETERS = ("node", "bun", "deno")
-# A process's start time is known only to the second.
-CLOCK_SLACK_SECONDS = 1
 
 
 class Running:
@@ -39,7 +39,7 @@ class Running:
                 yield row
             elif started and not row.subagent and (cwd := presenter.cwd_of(row)):
                 times = started.get((agent, self._canonical(cwd)), [])
-                earlier = [time for time in times if time <= row.updated + CLOCK_SLACK_SECONDS]
+                earlier = [began for began in times if began <= row.updated]
                 if earlier:
                     times.remove(earlier[-1])
                     yield row
@@ -52,7 +52,15 @@ class Running:
         parent = process.parent()
         if not (parent and _command(parent.cmdline()) == agent.command):  # else it relaunched
             key = (agent.name, self._canonical(process.cwd()))
-            self._started.setdefault(key, []).append(process.create_time())
+            self._started.setdefault(key, []).append(_start_of(process))
+
+
+def _start_of(process: psutil.Process) -> float:
+    if sys.platform != "linux":
+        return process.create_time()
+    # psutil counts from a boot time that is cut to whole seconds.
+    booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    return process.create_time() - psutil.boot_time() + booted
 
 
 def _command(argv: list[str]) -> str:

@@ -42,7 +42,7 @@ def _as_list(roots: Any) -> Any:
     return roots
 
 
-class RootParam(Params):
+class AgentRoot(Params):
     """A directory in which an agent keeps its files, such as `~/.claude`."""
 
     agent: AgentName
@@ -51,7 +51,7 @@ class RootParam(Params):
 
 class WithRoots(Params):
     roots: Annotated[
-        list[RootParam], Field(max_length=MOST_ROOTS_PER_REQUEST), BeforeValidator(_as_list)
+        list[AgentRoot], Field(max_length=MOST_ROOTS_PER_REQUEST), BeforeValidator(_as_list)
     ] = Field(default_factory=list)
     """Roots that this answer covers as well as the daemon's own."""
 
