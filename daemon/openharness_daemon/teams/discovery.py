@@ -8,7 +8,7 @@ from pathlib import Path
 from openharness_daemon.errors import Ambiguous, NotFound, OpenHarnessError
 from openharness_daemon.teams.files import HARNESS_DIR, MANIFEST_NAME, read_text
 from openharness_daemon.teams.manifest import SLUG, SPEC_ID, Manifest, slug_of
-from openharness_daemon.teams.validation import Checked, Problem, check_text
+from openharness_daemon.teams.validation import Checked, Problem, check_text, teammate_names
 
 
 @dataclass
@@ -26,6 +26,11 @@ class Team:
         if self.checked.manifest is None:
             raise invalid_manifest(self.path, self.checked.errors)
         return self.checked.manifest
+
+    @property
+    def teammate_names(self) -> set[str]:
+        """The usable names, also where the manifest has errors elsewhere."""
+        return teammate_names(self.checked.data)
 
 
 def invalid_manifest(path: str, errors: list[Problem]) -> OpenHarnessError:
@@ -57,7 +62,7 @@ def find_teams(project: Path) -> list[Team]:
 
 
 def choose_team(project: str | Path, name: str | None = None) -> Team:
-    """The team with this slug, spec id or name, or the only one. Work in its `project`."""
+    """The team with this slug, spec id, name or path, or the only one. Work in its `project`."""
     root = team_root(project)
     teams = find_teams(root)
     if not teams:
@@ -105,4 +110,7 @@ def _slug(path: str, checked: Checked) -> str:
 
 def _other_names(team: Team) -> set[str]:
     names = (team.checked.data.get(key, team.slug) for key in ("spec_id", "name"))
-    return {str(name).casefold() for name in names} | {team.slug.removesuffix("-team")}
+    return {str(name).casefold() for name in names} | {
+        team.slug.removesuffix("-team"),
+        team.path.casefold(),
+    }

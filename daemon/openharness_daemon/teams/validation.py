@@ -1,6 +1,7 @@
 """Reads a manifest, reporting every problem at once, each with its place."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from openharness_daemon.teams.manifest import (
     MAX_TEAMMATES,
     PATTERN_RULES,
     PHASE_ORDER,
+    TEAMMATE_NAME,
     Entry,
     Manifest,
     Phase,
@@ -93,6 +95,12 @@ def check_data(data: object) -> Checked:
     if checked.errors:
         checked.manifest = None
     return checked
+
+
+def teammate_names(data: Json) -> set[str]:
+    phases = (phase for _, phase in _objects(data, "phases"))
+    names = (mate.get("name") for phase in phases for _, mate in _objects(phase, "teammates"))
+    return {name for name in names if isinstance(name, str) and re.fullmatch(TEAMMATE_NAME, name)}
 
 
 def _syntax_problem(error: json.JSONDecodeError) -> Problem:

@@ -1,0 +1,1 @@
+"""The Builder: from a project to an approved team of agents."""

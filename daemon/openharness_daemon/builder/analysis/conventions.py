@@ -1,0 +1,88 @@
+"""The project's rules: what its instruction files say, and what its tools enforce."""
+
+import re
+from collections.abc import Iterator
+
+from openharness_daemon.builder.analysis.listing import Tree
+from openharness_daemon.builder.analysis.model import Conventions, Package, some
+
+INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md")
+# A prompt quotes the firmest rules and points to the file for the rest.
+MOST_RULES = 14
+LONGEST_RULE = 320
+
+_BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?:\[.\]\s+)?")
+_FIRM = re.compile(
+    r"\b(?:always|never|must|do not|don't|avoid|prefer|only|required?|should|use)\b"
+    r"|必ず|禁止|こと|しない|必须|不要|반드시|금지",
+    re.IGNORECASE,
+)
+_LINE_LENGTH = re.compile(
+    r'(?m)^\W*(?:(?:max[-_])?line[-_]length|max_width|printWidth)"?\s*[=:]\s*(\d+)'
+)
+_STYLE_FILES = (
+    *("ruff.toml", ".ruff.toml", "pyproject.toml", "rustfmt.toml", ".rustfmt.toml"),
+    *(".prettierrc", ".prettierrc.json", ".flake8", "setup.cfg"),
+)
+_CONFIGURATION = re.compile(
+    r"\.editorconfig|\.?prettier(rc|\.config).*|\.?eslint(rc|\.config).*|biome\.jsonc?|\.?rustfmt\.toml"
+    r"|\.golangci\..*|\.?ruff\.toml|\.rubocop\.yml|\.clang-format|\.pre-commit-config\.yaml"
+)
+
+
+def read_instructions(tree: Tree) -> dict[str, str]:
+    return {path: text for path in INSTRUCTION_FILES if (text := tree.text(path))}
+
+
+def find_conventions(
+    tree: Tree, packages: list[Package], instructions: dict[str, str]
+) -> Conventions:
+    conventions, seen = Conventions(tooling=list(_tooling(tree, packages))), set[str]()
+    for path, text in instructions.items():
+        rules = [rule for rule in dict.fromkeys(_statements(text)) if rule not in seen]
+        seen.update(rules)
+        kept = set(sorted(rules, key=lambda rule: not _FIRM.search(rule))[:MOST_RULES])
+        conventions.rules[path] = [rule for rule in rules if rule in kept]
+    return conventions
+
+
+def _statements(markdown: str) -> Iterator[str]:
+    """Each list item and paragraph, unwrapped, less code, tables and headings."""
+    prose = re.sub(r"(?ms)^[ \t]*```.*?(?:^[ \t]*```|\Z)|<!--.*?(?:-->|\Z)", "\n", markdown)
+    blocks: list[list[str]] = [[]]
+    for line in prose.splitlines():
+        if not line.strip() or line.lstrip().startswith(("#", "|", "@", "---", "===")):
+            blocks.append([])
+        elif bullet := _BULLET.match(line):
+            blocks.append([line[bullet.end() :]])
+        else:
+            blocks[-1].append(line)
+    for block in blocks:
+        statement = " ".join(" ".join(block).split())
+        if 8 <= len(statement) <= LONGEST_RULE and not statement.endswith((":", ":**")):
+            yield statement
+
+
+def _tooling(tree: Tree, packages: list[Package]) -> Iterator[str]:
+    top = [path for path in tree.paths if "/" not in path]
+    if versions := list(dict.fromkeys(p.requires for p in packages[:4] if p.requires)):
+        yield f"The project targets {' and '.join(versions)}; use nothing that needs a newer one."
+    for name in filter(top.__contains__, _STYLE_FILES):
+        if match := _LINE_LENGTH.search(tree.text(name)):
+            yield f"Lines are at most {match[1]} characters (`{name}`)."
+            break
+    if re.search(r'(?m)^[^/\n]*"strict"\s*:\s*true', tree.text("tsconfig.json")):
+        yield "TypeScript is in strict mode (`tsconfig.json`)."
+    for package in packages[:4]:
+        if checkers := sorted(package.tools & {"mypy", "pyright"}):
+            yield f"Types are checked with {checkers[0]} (`{package.path}`), so annotate new code."
+    if files := [f"`{path}`" for path in top if _CONFIGURATION.fullmatch(path)]:
+        yield f"Style is set by {some(files, 5)}."
+    for path in top:
+        if path.lower() == "contributing.md":
+            yield f"`{path}` has the rules for contributions."
+    nested = [
+        f"`{path}`" for path in tree.paths if "/" in path and path.endswith(INSTRUCTION_FILES)
+    ]
+    if nested:
+        yield f"Some directories have rules of their own: {some(nested, 5)}."

@@ -1,0 +1,182 @@
+"""The project's main directories, and where its tests are."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from openharness_daemon.builder.analysis.listing import Tree
+from openharness_daemon.builder.analysis.model import (
+    ROOT,
+    Directory,
+    Package,
+    SourceFile,
+    Tests,
+    is_within,
+    join,
+    parent,
+)
+from openharness_daemon.builder.analysis.sources import TEST_FOLDERS, TEST_NAME, Sources
+from openharness_daemon.builder.knowledge import LANGUAGES
+
+MOST_DIRECTORIES = 14
+MOST_TEST_GLOBS = 8
+# A directory with more of the code than this is described by its subdirectories.
+DOMINANT_SHARE = 0.45
+MINOR_SHARE = 0.005
+MOST_ROOTS = 24
+# Long enough to show the style, short enough to read.
+EXAMPLE_LINES = 150
+
+_CONTAINERS = frozenset(
+    {"src", "internal", "pkg", "cmd", "packages", "apps", "services", "crates", "libs", "modules"}
+)
+_HELPER = re.compile(r"conftest|helper|support|util|factor|setup", re.IGNORECASE)
+_TEST_ENDING = re.compile(r"(?:[_.](?:test|spec)|Tests?)\.\w+$")
+
+
+def find_structure(tree: Tree, files: list[SourceFile], packages: list[Package]) -> list[Directory]:
+    code = [file for file in files if file.kind == "code"]
+    total = sum(file.lines for file in code)
+    directories = sorted(_split(ROOT, code, total * DOMINANT_SHARE), key=lambda d: -d.lines)
+    # What little lies at the top is configuration.
+    notable = (
+        d for d in directories if d.lines >= total * MINOR_SHARE * (10 if d.path == ROOT else 1)
+    )
+    kept = sorted(list(notable)[:MOST_DIRECTORIES], key=lambda directory: directory.path)
+    for directory in kept:
+        directory.about = _about(tree, directory, packages)
+    return kept
+
+
+def find_roots(files: list[SourceFile], packages: list[Package]) -> list[str]:
+    """Each package, top directory or kind of top-level file that holds code."""
+    code = [file.path for file in files if file.kind == "code"]
+    loose = {path for path in code if "/" not in path}
+    if len(loose) > 2 or len(loose) == len(code):
+        loose = {f"*{PurePosixPath(path).suffix}" for path in loose}
+    folders = Counter(parent(path) for path in code if "/" in path)
+    inner = sorted({package.directory for package in packages} - {ROOT})
+    roots = Counter[str]()
+    for folder, count in folders.items():
+        homes = (home for home in inner[: MOST_ROOTS * 4] if is_within(folder, home))
+        top = "src/main" if is_within(folder, "src/main") else folder.partition("/")[0]
+        roots[top if len(inner) > MOST_ROOTS / 2 else next(homes, top)] += count
+    return sorted(f"{root}/" for root, _ in roots.most_common(MOST_ROOTS)) + sorted(loose)
+
+
+def _split(path: str, files: list[SourceFile], dominant: float) -> Iterator[Directory]:
+    start = len(join(path, ""))
+    children: dict[str, list[SourceFile]] = defaultdict(list)
+    for file in files:
+        name, slash, _ = file.path[start:].partition("/")
+        children[name if slash else ""].append(file)
+    own = children.pop("", [])
+    is_container = path == ROOT or path.rpartition("/")[2] in _CONTAINERS
+    is_corridor = len(children) == 1 and not own
+    is_large = sum(file.lines for file in files) > dominant
+    if not children or not (is_container or is_corridor or is_large):
+        yield from _described(path, files, whole=path != ROOT)
+        return
+    yield from _described(path, own, whole=False)
+    for name, inside in children.items():
+        yield from _split(join(path, name), inside, dominant)
+
+
+def _described(path: str, files: list[SourceFile], whole: bool) -> Iterator[Directory]:
+    lines = Counter[str]()
+    for file in files:
+        lines[file.language] += file.lines
+    if lines.total():
+        language = lines.most_common(1)[0][0]
+        ranked = sorted(files, key=lambda file: (file.language != language, -file.lines))
+        largest = [file.path for file in ranked[:3]]
+        yield Directory(path, language, len(files), lines.total(), largest, whole)
+
+
+def _about(tree: Tree, directory: Directory, packages: list[Package]) -> str:
+    """What the directory says about itself: its package's description or its doc comment."""
+    path, name = directory.path, directory.path.rpartition("/")[2]
+    for package in packages:
+        if path != ROOT and package.description and path.removesuffix("/src") == package.directory:
+            return first_sentence(package.description)
+    go_comment = r"(?m)^// (Package \w+ .*(?:\n//.*)*)\npackage"
+    for file, pattern in [
+        ("__init__.py", r'\A(?:#.*\n|\n)*"""\s*([^"]+)'),
+        ("doc.go", go_comment),
+        (f"{name}.go", go_comment),
+        ("mod.rs", r"\A(?:/\*!\s*|//! )(.+(?:\n(?://! )?\w.*)*)"),
+    ]:
+        if (source := join(path, file)) in tree and (
+            match := re.search(pattern, tree.text(source))
+        ):
+            return first_sentence(re.sub(r"\n//!?", "\n", match[1]))
+    return ""
+
+
+def first_sentence(text: str) -> str:
+    paragraph = " ".join(text.strip().split("\n\n")[0].split())
+    sentence = re.split(r"(?<=[\w)]{2})\. ", paragraph)[0].rstrip(".")
+    return sentence if len(sentence) <= 200 else sentence[:200].rpartition(" ")[0] + "…"
+
+
+def find_tests(sources: Sources, structure: list[Directory]) -> Tests:
+    support = [
+        f for f in sources.files if f.kind == "test" and not LANGUAGES[f.language].supporting
+    ]
+    support = [file for file in support if not file.path.endswith("/__init__.py")]
+    helpers = [file for file in support if _is_helper(file.path)]
+    cases = sorted(set(support) - set(helpers))
+    named = [file for file in cases if TEST_NAME.search(file.path.rpartition("/")[2])] or cases
+    examples: dict[str, str] = {}
+    globs = Counter(_test_glob(file.path) for file in support)
+    for file in sorted(named, key=lambda file: abs(file.lines - EXAMPLE_LINES)):
+        examples.setdefault(_test_glob(file.path), file.path)
+    ranked = [glob for glob, _ in globs.most_common(MOST_TEST_GLOBS)]
+    return Tests(
+        files=len(cases) + len(sources.inline_tests),
+        globs=ranked,
+        examples=[examples[g] for g in ranked if g in examples and globs[g] * 5 > len(cases)][:2],
+        helpers=[file.path for file in sorted(helpers, key=lambda file: -file.lines)[:3]],
+        inline=bool(sources.inline_tests),
+        untested=list(_untested(structure, [f.path for f in cases] + sources.inline_tests)),
+    )
+
+
+def _is_helper(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    if name == "conftest.py":
+        return True
+    return not TEST_NAME.search(name) and bool(_HELPER.search(path))
+
+
+def _test_glob(path: str) -> str:
+    *folders, name = path.split("/")
+    for depth, folder in enumerate(folders):
+        if folder.lower() in TEST_FOLDERS:
+            scattered = folder == "__tests__"
+            return (
+                f"**/{folder}/**" if scattered else glob_for("/".join(folders[: depth + 1]) + "/")
+            )
+    if ending := _TEST_ENDING.search(name):
+        return f"**/*{ending[0]}"
+    return f"**/test_*{PurePosixPath(name).suffix}" if name.startswith("test_") else f"**/{name}"
+
+
+def glob_for(place: str) -> str:
+    """The glob for a file, or for a directory with its trailing slash."""
+    return re.sub(r"[\[\]\\]|^[!#]", "?", place) + ("**" if place.endswith("/") else "")
+
+
+def _untested(structure: list[Directory], tests: list[str]) -> Iterator[str]:
+    """Directories that hold no test, and whose name and main files no test's path repeats."""
+    folders, paths = set(map(parent, tests)), "\n".join(tests).lower()
+    for directory in sorted(structure, key=lambda directory: -directory.lines):
+        names = [PurePosixPath(path).stem.lower() for path in (directory.path, *directory.largest)]
+        if (
+            directory.whole
+            and not LANGUAGES[directory.language].supporting
+            and not any(is_within(folder, directory.path) for folder in folders)
+            and not any(name.removesuffix("s") in paths for name in names)
+        ):
+            yield directory.path

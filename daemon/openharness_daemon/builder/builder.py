@@ -1,0 +1,202 @@
+"""The Builder's steps. Only these write to a project or record an approval."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from openharness_client.harness_results import Gated, Outcome, Plan, Question
+from openharness_daemon.builder import checks
+from openharness_daemon.builder.analysis.model import Analysis
+from openharness_daemon.builder.editing import Edits, edited
+from openharness_daemon.builder.ownership import is_sealed, sealed
+from openharness_daemon.builder.planning import interview
+from openharness_daemon.builder.planning.plan import make_plan
+from openharness_daemon.builder.planning.store import Plans, StoredPlan
+from openharness_daemon.builder.writing.agent_files import agent_files
+from openharness_daemon.builder.writing.changeset import Changeset
+from openharness_daemon.builder.writing.transaction import applied
+from openharness_daemon.errors import InvalidParams, OpenHarnessError
+from openharness_daemon.teams import gate
+from openharness_daemon.teams.agent_file import find_agent_file
+from openharness_daemon.teams.approvals import Approvals
+from openharness_daemon.teams.discovery import (
+    Team,
+    find_teams,
+    invalid_manifest,
+    load_team,
+    project_directory,
+)
+from openharness_daemon.teams.files import agent_path, command_path
+from openharness_daemon.teams.snapshot import Snapshot, take_snapshot
+from openharness_daemon.teams.validation import check_data
+from openharness_daemon.userdata import UserData
+
+# Held from deciding whose a file is until it is written.
+_WRITING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Consent:
+    yes: bool = False
+    dry_run: bool = False
+    force: bool = False
+    digest: str | None = None
+
+
+class Builder:
+    def __init__(self, userdata: UserData, env: Mapping[str, str]) -> None:
+        """`env` is the user's, which says what is installed."""
+        self._plans, self._approvals, self._env = Plans(userdata), Approvals(userdata), env
+
+    def plan(self, project: Path, analysis: Analysis, answers: Mapping[str, str]) -> Plan:
+        draft = make_plan(project, analysis, answers, self._env)
+        stored = StoredPlan(
+            project=str(project),
+            manifest_path=draft.manifest_path,
+            manifest=draft.manifest,
+            agent_files=draft.agent_files,
+            replaces=load_team(project, draft.manifest_path).checked.data or None,
+        )
+        snapshot, changeset = self._prepare(stored)
+        return {
+            "id": self._plans.add(stored),
+            "project": str(project),
+            "slug": snapshot.slug,
+            "manifest": draft.manifest,
+            "files": [*draft.agent_files, draft.manifest_path],
+            "questions": [_question(question) for question in draft.questions],
+            "reasons": [{"choice": choice, "reason": why} for choice, why in draft.reasons],
+            "gate": gate.describe(snapshot) + changeset.describe(),
+            "warnings": draft.warnings + checks.missing_agents(snapshot.manifest, self._env),
+        }
+
+    def generate(
+        self, plan_id: str, project: str | None, consent: Consent, activate: bool
+    ) -> Gated:
+        plan = self._plans.get(plan_id)
+        if project and project_directory(project) != Path(plan.project):
+            raise OpenHarnessError(f"plan {plan_id} is for {plan.project}, not for {project}")
+        with _WRITING:
+            snapshot, changeset = self._prepare(plan)
+            for other in find_teams(changeset.project):
+                if other.slug == snapshot.slug and other.path != plan.manifest_path:
+                    raise OpenHarnessError(
+                        f"{other.path} has taken the slug {other.slug}; plan again"
+                    )
+            if activate:
+                changeset.put_command(snapshot.slug)
+            return self._pass_gate(snapshot, changeset, consent, approve=activate)
+
+    def activate(self, team: Team, consent: Consent) -> Gated:
+        with _WRITING:
+            validation = checks.validate(team, self._env)
+            if errors := validation["errors"]:
+                lines = "".join(f"\n  {checks.as_line(error)}" for error in errors)
+                raise OpenHarnessError(f"{team.slug} is not valid:{lines}", errors)
+            snapshot, changeset = take_snapshot(team, self._env), Changeset(team.project, team.path)
+            changeset.warnings += map(checks.as_line, validation["warnings"])
+            changeset.put_command(team.slug)
+            if not consent.force:
+                changeset.spare_users()
+            if missing := checks.missing_agents(team.manifest, self._env):
+                if consent.yes and not consent.dry_run:
+                    raise OpenHarnessError(f"{'; '.join(missing)}; install it, or change `agent`")
+                changeset.warnings += missing
+            return self._pass_gate(snapshot, changeset, consent, approve=True)
+
+    def edit(
+        self, team: Team, edits: Edits, analyze: Callable[[Path], Analysis], force: bool
+    ) -> Outcome:
+        """Apply the edits, if any, and bring the team's other files in line with its manifest."""
+        analysis = analyze(team.project)
+        with _WRITING:
+            team, changeset = load_team(team.project, team.path), Changeset(team.project, team.path)
+            if not team.checked.data:
+                raise invalid_manifest(team.path, team.checked.errors)
+            data = edited(team.checked.data, edits)
+            checked, is_changed = check_data(data), data != team.checked.data
+            if not (manifest := checked.manifest):
+                if is_changed:
+                    problems = "; ".join(map(str, checked.errors))
+                    raise InvalidParams(
+                        f"{team.path} would not be valid, so it is unchanged: {problems}"
+                    )
+                raise invalid_manifest(team.path, checked.errors)
+            if is_changed:
+                changeset.put_manifest(
+                    sealed(data) if is_sealed(team.checked.data) else data, is_ours=True
+                )
+            files, shared = (
+                agent_files(manifest, team.path, analysis),
+                changeset.used_by_other_teams(),
+            )
+            for path, text in files.items():
+                found = find_agent_file(team.project, Path(path).stem)
+                if found is None or (found == path and path not in shared):
+                    changeset.put(path, text)
+            changeset.remove_others(keep={*files, command_path(manifest.team_slug)})
+            changeset.warnings += (f"{team.path}: {warning}" for warning in checked.warnings)
+            if not force:
+                changeset.spare_users()
+            with applied(team.project, changeset.changes):
+                return changeset.outcome(manifest.team_slug)
+
+    def remove(self, team: Team, force: bool) -> Outcome:
+        with _WRITING:
+            changeset = Changeset(team.project, team.path)
+            changeset.put(team.path, None, is_ours=is_sealed(team.checked.data))
+            paths = {agent_path(name) for name in team.teammate_names} | {command_path(team.slug)}
+            for path in sorted(paths - changeset.used_by_other_teams()):
+                changeset.put(path, None)
+            changeset.remove_others(keep=paths)
+            changeset.check(force)
+            with applied(team.project, changeset.changes):
+                self._approvals.revoke(team.project, team.slug)
+            return changeset.outcome(team.slug)
+
+    def _prepare(self, plan: StoredPlan) -> tuple[Snapshot, Changeset]:
+        project, checked = project_directory(plan.project), check_data(plan.manifest)
+        team = Team(project, plan.manifest_path, plan.manifest["slug"], checked)
+        changeset = Changeset(project, plan.manifest_path)
+        for path, text in plan.agent_files.items():
+            changeset.put(path, text)
+        current = load_team(project, plan.manifest_path).checked.data
+        changeset.put_manifest(
+            plan.manifest, is_ours=current == plan.replaces and is_sealed(current)
+        )
+        changeset.remove_others(keep={*plan.agent_files, command_path(team.slug)})
+        return take_snapshot(team, self._env, plan.agent_files), changeset
+
+    def _pass_gate(
+        self, snapshot: Snapshot, changeset: Changeset, consent: Consent, approve: bool
+    ) -> Gated:
+        shown, digest = gate.describe(snapshot) + changeset.describe(), snapshot.digest()
+        approval = self._approvals.find(changeset.project, snapshot.slug)
+        if approval and (changes := snapshot.changes_since(approval.snapshot)):
+            lines = "".join(f"\n  {gate.one_line(change)}" for change in changes)
+            shown += f"\n\nSince your last approval:{lines}"
+        changeset.check(consent.force)
+        outcome = changeset.outcome(snapshot.slug)
+        if consent.dry_run:
+            return {**outcome, "gate": shown, "digest": digest, "active": False}
+        if not consent.yes:
+            message = "nothing was written: show the gate to the user, then send `yes`"
+            raise OpenHarnessError(message, {"gate": shown, "digest": digest})
+        if consent.digest not in (None, digest):
+            raise OpenHarnessError("the team changed after it was shown, so nothing was done")
+        with applied(changeset.project, changeset.changes):
+            if approve:
+                self._approvals.record(snapshot)
+        return {**outcome, "gate": shown, "digest": digest, "active": approve}
+
+
+def _question(question: interview.Question) -> Question:
+    return {
+        "key": question.key,
+        "question": question.text,
+        "reason": question.reason,
+        "default": question.default,
+        "choices": list(question.choices),
+        "meanings": dict(question.choices),
+    }

@@ -1,0 +1,76 @@
+"""Whether a team's files are valid, and whether this machine can run it."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+
+from openharness_client.harness_results import Problem, Validation
+from openharness_daemon.agents import AGENTS
+from openharness_daemon.builder.writing.agent_files import model_in_file
+from openharness_daemon.teams.agent_file import (
+    MalformedAgentFileError,
+    find_agent_file,
+    parse_agent_file,
+)
+from openharness_daemon.teams.discovery import Team, find_teams
+from openharness_daemon.teams.files import agent_path, read_text
+from openharness_daemon.teams.manifest import Manifest, Teammate
+from openharness_daemon.teams.skills import installed_skills
+
+
+def validate(team: Team, env: Mapping[str, str]) -> Validation:
+    checked = team.checked
+    errors = [_problem(team.path, found.message, found.place) for found in checked.errors]
+    warnings = [_problem(team.path, found.message, found.place) for found in checked.warnings]
+    for other in find_teams(team.project):
+        if other.slug == team.slug and other.path != team.path:
+            errors.append(_problem(team.path, f"{other.path} has the same slug", "slug"))
+    teammates = (
+        {mate.name: mate for mate in checked.manifest.teammates()} if checked.manifest else {}
+    )
+    installed = installed_skills(team.project, env)
+    for name in sorted(team.teammate_names):
+        path = find_agent_file(team.project, name)
+        try:
+            doubts = _doubts(team, path, teammates.get(name))
+            warnings += [_problem(path or agent_path(name), doubt) for doubt in doubts]
+        except MalformedAgentFileError as error:
+            errors.append(_problem(str(path), f"malformed: {error}"))
+        except OSError as error:
+            errors.append(_problem(str(path), f"cannot be read: {error.strerror}"))
+    for teammate in teammates.values():
+        for skill in teammate.skills:
+            if skill not in installed:
+                message = f"the skill {skill} of {teammate.name} is not installed"
+                warnings.append(_problem(team.path, message))
+    return {"slug": team.slug, "valid": not errors, "errors": errors, "warnings": warnings}
+
+
+def as_line(problem: Problem) -> str:
+    return ": ".join(filter(None, (problem["file"], problem["place"], problem["message"])))
+
+
+def missing_agents(manifest: Manifest, env: Mapping[str, str]) -> list[str]:
+    return [
+        f"`{agent.command}` is not on PATH, and the team needs {agent.label} ({agent.name})"
+        for agent in map(AGENTS.__getitem__, sorted({mate.agent for mate in manifest.teammates()}))
+        if not shutil.which(agent.command, path=env.get("PATH"))
+    ]
+
+
+def _problem(file: str, message: str, place: str = "") -> Problem:
+    return {"file": file, "place": place, "message": message}
+
+
+def _doubts(team: Team, path: str | None, teammate: Teammate | None) -> Iterator[str]:
+    if path is None:
+        yield "missing, so the teammate has only its role; `ohctl harness edit --sync` writes it"
+        return
+    file = parse_agent_file(read_text(team.project / path))
+    if not (file.name and file.description):
+        yield "it needs a `name` and a `description` for Claude Code to load it as an agent"
+    if not file.prompt:
+        yield "it has no prompt"
+    if teammate and file.name and file.name != teammate.name:
+        yield f"its name is {file.name}, but the teammate's is {teammate.name}"
+    if teammate and file.model and file.model not in (teammate.model, model_in_file(teammate)):
+        yield f"its model is {file.model}, but a job uses the manifest's {teammate.model}"

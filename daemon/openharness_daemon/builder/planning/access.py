@@ -1,0 +1,142 @@
+"""What each teammate may write and run."""
+
+from collections.abc import Mapping
+from itertools import takewhile
+
+from openharness_daemon.builder.analysis.gaps import holds
+from openharness_daemon.builder.analysis.layout import glob_for
+from openharness_daemon.builder.analysis.model import (
+    ROOT,
+    Analysis,
+    Directory,
+    Toolchain,
+    is_within,
+    parent,
+)
+from openharness_daemon.builder.knowledge import LANGUAGES, PROFILES, Specialty
+from openharness_daemon.builder.planning.lineup import GENERALISTS
+from openharness_daemon.teams import manager_docs
+
+MOST_PACKAGE_FILES = 4
+_READ_HISTORY = ["git diff", "git log", "git status"]
+# Where a first test goes.
+_USUAL_TESTS = {
+    "go": ["**/*_test.go"],
+    "python": ["tests/**"],
+    "node": ["**/*.test.*", "tests/**"],
+    "rust": ["tests/**"],
+    "jvm": ["**/src/test/**"],
+    "ruby": ["spec/**", "test/**"],
+    "php": ["tests/**"],
+}
+_LOCK_FILES = {"go.mod": "go.sum", "Cargo.toml": "Cargo.lock"}
+
+
+def divide_code(analysis: Analysis, keys: list[str]) -> dict[str, list[str] | None]:
+    """The places of each implementer; None where they are not known.
+
+    One of them also takes whatever the others leave, so that no part of a task lacks an owner.
+    """
+    places = {key: list(area.places) for key in keys if (area := analysis.areas.get(key))}
+    keeper = keeper_of(keys)
+    taken = [place for key in places if key != keeper for place in places[key]]
+    rest = [root for root in analysis.roots if not holds(taken, root)]
+    own = [place for place in places.get(keeper, []) if not holds(rest, place)]
+    files = [package.path for package in analysis.packages if not holds(taken + rest, package.path)]
+    files = files[:MOST_PACKAGE_FILES]
+    files += [lock for name, lock in _LOCK_FILES.items() if name in files]
+    places[keeper] = rest + own + files if analysis.roots else []
+    return {key: places.get(key) or None for key in keys}
+
+
+def keeper_of(keys: list[str]) -> str:
+    """The implementer that owns what no other does."""
+    return next((key for key in (*GENERALISTS, "api", "cli", "data") if key in keys), keys[0])
+
+
+def writes_of(
+    specialty: Specialty, analysis: Analysis, places: Mapping[str, list[str] | None]
+) -> list[str] | None:
+    if not PROFILES[specialty.profile].edits:
+        return []
+    if specialty.key == "docs":
+        return manager_docs.WRITES
+    if specialty.profile == "implementer":
+        owned = places.get(specialty.key)
+        return [glob_for(place) for place in owned] if owned else None
+    ecosystem = LANGUAGES[analysis.language].ecosystem if analysis.language else ""
+    globs = analysis.tests.globs or _USUAL_TESTS.get(ecosystem, [])
+    return [*globs, *["**/*.rs"] * (ecosystem == "rust")] or None
+
+
+def directories_of(
+    analysis: Analysis, writes: list[str], others: list[list[str]]
+) -> list[Directory]:
+    """The directories in which no other implementer has a narrower glob than this one."""
+
+    def claim(globs: list[str], directory: Directory) -> int:
+        places = [glob.rstrip("*") if "/" in glob else ROOT for glob in globs]
+        if directory.path == ROOT:
+            return ROOT in places
+        covering = (p for p in places if p != ROOT and is_within(directory.path, p))
+        holds_a_file = any(parent(place) == directory.path for place in places)
+        return max(map(len, covering), default=0) or len(directory.path) * holds_a_file
+
+    return [
+        directory
+        for directory in analysis.structure
+        if claim(writes, directory) >= max([1, *(claim(globs, directory) for globs in others)])
+    ]
+
+
+def toolchains_for(analysis: Analysis, directories: list[Directory]) -> list[Toolchain]:
+    """The toolchains that check these directories; all of them where that is not known."""
+    used = []
+    for directory in directories:
+        ecosystem = LANGUAGES[directory.language].ecosystem
+        fitting = (c for c in analysis.toolchains if c.ecosystem in (ecosystem, ""))
+        around = [chain for chain in fitting if is_within(directory.path, chain.directory)]
+        used += sorted(around, key=lambda chain: len(chain.directory))[-1:]
+    chains = [chain for chain in analysis.toolchains if chain in used]
+    if not any(chain.test for chain in chains):
+        return analysis.toolchains
+    return chains
+
+
+def allow_of(specialty: Specialty, analysis: Analysis, chains: list[Toolchain]) -> list[str]:
+    """Each entry also allows further arguments, so a single test needs only its fixed words."""
+    profile = PROFILES[specialty.profile]
+    if "Bash" not in profile.tools or specialty.key == "docs":
+        return []
+    commands = []
+    for chain in chains:
+        one_test = " ".join(takewhile(lambda word: "<" not in word, chain.one_test.split()))
+        commands += [chain.test, one_test]
+        commands += chain.lint if specialty.profile != "researcher" else []
+        commands += [chain.generate] if specialty.key == "database" else []
+    if analysis.in_git and not profile.edits:
+        commands += _READ_HISTORY
+    tests = {chain.test for chain in chains}
+    return [
+        command
+        for command in dict.fromkeys(filter(None, commands))
+        if not any(command.startswith(f"{test} ") for test in tests)
+    ]
+
+
+def overlap(first: list[str] | None, second: list[str] | None) -> str:
+    """Where two teammates' globs may meet; empty where they cannot."""
+    if first is None or second is None:
+        return "anywhere, since their files are not known yet"
+    for one in first:
+        for other in second:
+            outer, inner = sorted((_folder(one), _folder(other)), key=len)
+            if one.startswith("**") or other.startswith("**"):
+                return "anywhere"
+            if outer == inner or (outer and inner.startswith(outer)):
+                return f"in {inner or 'the top directory'}"
+    return ""
+
+
+def _folder(glob: str) -> str:
+    return glob[: glob.rfind("/") + 1]

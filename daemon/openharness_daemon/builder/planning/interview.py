@@ -1,0 +1,106 @@
+"""The interview. Planning asks a question when it needs the answer, and goes on with the default.
+
+So each question is raised by the analysis or by an earlier answer, and its answer is used.
+"""
+
+import contextlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from openharness_daemon.agents import AGENTS, find_agent
+from openharness_daemon.builder.analysis.model import ROOT, Analysis, Toolchain
+from openharness_daemon.builder.knowledge import LANGUAGES, WORK, mentions
+from openharness_daemon.builder.planning.goal import FOCUSES
+from openharness_daemon.errors import InvalidParams
+from openharness_daemon.teams.manifest import SLUG
+
+YES_NO = ("yes", "no")
+MIXED = "mixed"
+# Longer than any goal that a person types, and short enough to stand in every prompt.
+LONGEST_ANSWER = 10_000
+LONGEST_SLUG = 60
+
+# Every key, with its values; none for free text.
+ANSWERS: dict[str, Sequence[str]] = {
+    "goal": (),
+    "stack": (),
+    "work": tuple(WORK),
+    "focus": (*FOCUSES, "core"),
+    "schema": YES_NO,
+    "compatibility": ("keep", "break"),
+    "tests": ("first", "after"),
+    "parallel": YES_NO,
+    "test-command": (),
+    "agent": (*AGENTS, MIXED),
+    "name": (),
+    "slug": (),
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    key: str
+    text: str
+    reason: str
+    default: str
+    choices: Mapping[str, str]
+    """Each value with its meaning; empty where any text will do."""
+
+
+class Interview:
+    def __init__(self, answers: Mapping[str, str]) -> None:
+        checked = dict(_checked(key, value) for key, value in answers.items())
+        self.given = {key: checked[key] for key in ANSWERS if checked.get(key)}
+        self.open: list[Question] = []
+        self.settled = dict(self.given)
+        """The answers in effect, defaults included."""
+
+    def ask(
+        self,
+        key: str,
+        text: str,
+        reason: str,
+        default: str,
+        choices: Mapping[str, str] | None = None,
+    ) -> str:
+        if key not in self.settled:
+            self.open.append(Question(key, text, reason, default, choices or {}))
+        return self.assume(key, default)
+
+    def assume(self, key: str, default: str) -> str:
+        """Settle what is not worth a question, unless the user answered it anyway."""
+        return self.settled.setdefault(key, default)
+
+
+def with_answers(analysis: Analysis, answers: Mapping[str, str]) -> Analysis:
+    """The analysis, with what the user said where the files said nothing or were wrong."""
+    if not analysis.languages:
+        stack = answers.get("stack", "")
+        named = [name for name, known in LANGUAGES.items() if mentions(stack, known.words)]
+        analysis = replace(analysis, languages=dict.fromkeys(named, 0))
+    if command := answers.get("test-command"):
+        at_root = [chain for chain in analysis.toolchains if chain.directory == ROOT][:1]
+        first = at_root[0] if at_root else Toolchain(ROOT, "", "")
+        others = [chain for chain in analysis.toolchains if chain is not first]
+        analysis = replace(analysis, toolchains=[replace(first, test=command), *others])
+    return analysis
+
+
+def _checked(given_key: str, given: str) -> tuple[str, str]:
+    key, value = given_key.strip().lower().replace("_", "-"), given.strip()
+    if key not in ANSWERS:
+        raise InvalidParams(f"no question has the key {key[:80]!r}; allowed: {', '.join(ANSWERS)}")
+    if len(value) > LONGEST_ANSWER or "\0" in value:
+        raise InvalidParams(f"{key}: at most {LONGEST_ANSWER:,} characters, and no NUL")
+    if key == "slug" and not (re.fullmatch(SLUG, value) and len(value) <= LONGEST_SLUG):
+        raise InvalidParams(f"slug: at most {LONGEST_SLUG} lower-case letters, digits and hyphens")
+    if not ANSWERS[key]:
+        return key, value
+    value = {"y": "yes", "true": "yes", "n": "no", "false": "no"}.get(value.lower(), value.lower())
+    if key == "agent":
+        with contextlib.suppress(ValueError):
+            value = find_agent(value).name
+    if value not in ANSWERS[key]:
+        raise InvalidParams(f"{key}: {given[:80]!r} is not one of {', '.join(ANSWERS[key])}")
+    return key, value

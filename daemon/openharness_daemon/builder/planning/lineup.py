@@ -1,0 +1,253 @@
+"""Who is on the team, in which order, and why."""
+
+from dataclasses import dataclass, field
+
+from openharness_daemon.builder.analysis.model import Analysis, counted, some
+from openharness_daemon.builder.knowledge import LANGUAGES, PROFILES, SPECIALTIES, WORK, Specialty
+from openharness_daemon.builder.planning.goal import FOCUSES, Goal, read_goal
+from openharness_daemon.builder.planning.interview import Interview
+
+SMALLEST, LARGEST = 3, 5
+# A gap that scores less is too small a part of the project for an implementer of its own.
+OWN_IMPLEMENTER_SCORE = 2.9
+DEFAULT_GOAL = "Everyday features and fixes"
+GENERALISTS = ("core", "library", "performance")
+
+
+@dataclass
+class Seat:
+    specialty: Specialty
+    reason: str
+    parallel: bool = False
+
+    @property
+    def phase(self) -> str:
+        plans = self.specialty.profile in ("researcher", "architect", "designer")
+        return "plan" if plans else "run"
+
+
+@dataclass
+class Lineup:
+    goal: Goal
+    work: str
+    focus: str
+    size_reason: str
+    seats: list[Seat] = field(default_factory=list)
+
+    @property
+    def implementers(self) -> list[Seat]:
+        return [seat for seat in self.seats if seat.specialty.profile == "implementer"]
+
+
+def choose_lineup(analysis: Analysis, interview: Interview) -> Lineup:
+    goal = _ask_goal(analysis, interview)
+    work = _ask_work(goal, interview)
+    focus = _ask_focus(analysis, goal, work, interview)
+    size, size_reason = _size(analysis, goal)
+    lineup = Lineup(goal, work, focus, size_reason)
+    casting = _Casting(analysis, interview, lineup, size)
+    lineup.seats = casting.changing() if WORK[work].changes_code else casting.other()
+    return lineup
+
+
+def _ask_goal(analysis: Analysis, interview: Interview) -> Goal:
+    gaps = [SPECIALTIES[gap.key].topic for gap in analysis.gaps]
+    seen = f"The project lacks expertise in: {some(gaps)}." if gaps else "The files show no gap."
+    interview.ask(
+        "goal",
+        "What should this team get done?",
+        f"{seen} What you are after decides who is needed.",
+        DEFAULT_GOAL,
+    )
+    goal = read_goal(interview.given.get("goal", ""))
+    if analysis.files:
+        return goal
+    if goal.stack:
+        stack = interview.assume("stack", ", ".join(goal.stack))
+    else:
+        question = "Which language and frameworks will the project use?"
+        stack = interview.ask("stack", question, "There is no source file to tell from.", "")
+    named = read_goal(f" {stack}")
+    return Goal(goal.work, list(dict.fromkeys(goal.areas + named.areas)), named.stack)
+
+
+def _ask_work(goal: Goal, interview: Interview) -> str:
+    default = goal.work or "feature"
+    if not WORK[default].changes_code:
+        reason = f"The goal reads as: {WORK[default].meaning}. Such a team leaves the code alone."
+    elif goal.work or goal.areas:
+        return interview.assume("work", default)
+    else:
+        reason = "A fault needs other roles than a feature does, and the goal does not say which."
+    return interview.ask(
+        "work",
+        "What kind of work is that, mostly?",
+        reason,
+        default,
+        {key: work.meaning for key, work in WORK.items()},
+    )
+
+
+def _ask_focus(analysis: Analysis, goal: Goal, work: str, interview: Interview) -> str:
+    gaps = {gap.key: gap for gap in analysis.gaps if gap.key in (*FOCUSES, "core")}
+    leading = (
+        k for k, gap in gaps.items() if k != "security" and gap.score >= OWN_IMPLEMENTER_SCORE
+    )
+    default = next(leading, "core")
+    if goal.areas or not set(gaps) - {default} or work == "docs":
+        return interview.assume("focus", next(iter(goal.areas), default))
+    choices = {key: f"{SPECIALTIES[key].title}: {gap.evidence[0]}" for key, gap in gaps.items()}
+    return interview.ask(
+        "focus",
+        "Where would a mistake cost you most?",
+        "The goal names no part of the project. The one that you choose gets the first specialist.",
+        default,
+        choices | {"core": choices.get("core", "No part more than another")},
+    )
+
+
+def _size(analysis: Analysis, goal: Goal) -> tuple[int, str]:
+    needs = len({gap.key for gap in analysis.gaps} | set(goal.areas))
+    points = {"medium": 1, "large": 2}.get(analysis.size, 0) + analysis.monorepo + needs // 2
+    size = min(SMALLEST + (points + 1) // 2 * (points > 0), LARGEST)
+    shape = f"{analysis.size} {'monorepo' if analysis.monorepo else 'project'}"
+    scale = f"{counted(analysis.files, 'source files')}, {counted(analysis.lines, 'lines')}"
+    return size, f"{shape} ({scale}) with {counted(needs, 'areas')} of expertise to cover"
+
+
+class _Casting:
+    def __init__(self, analysis: Analysis, interview: Interview, lineup: Lineup, size: int) -> None:
+        self.analysis, self.interview, self.lineup, self.size = analysis, interview, lineup, size
+        self.wanted = list(dict.fromkeys([lineup.focus, *lineup.goal.areas]))
+
+    def changing(self) -> list[Seat]:
+        """A team that changes code: at least one implementer and a tester."""
+        keys = self._implementers()
+        reviewer, work = self._reviewer(), self.lineup.work
+        lead = "research" if work == "fix" or keys == ["performance"] else "architecture"
+        if keys[0] == "frontend" and work == "feature" and len(keys) == 1:
+            lead = "design"
+        # Several implementers need their interfaces settled; one needs a reviewer more.
+        needs_lead = len(keys) > 1 or lead != "architecture" or work == "refactor"
+        needs_lead = needs_lead or not self.analysis.files
+        required = [lead] * needs_lead + [reviewer] * ("security" in self.wanted)
+        extras = list(dict.fromkeys([*required, reviewer, lead, "architecture", "research"]))
+        room = max(self.size - len(keys) - 1, len(required), 1)
+        chosen = extras[:room]
+        planners = [key for key in ("research", "design", "architecture") if key in chosen]
+        builders = [self._seat(key) for key in keys]
+        if len(builders) > 1 and self._ask_parallel(builders):
+            for seat in builders:
+                seat.parallel = True
+        builders.sort(key=lambda seat: seat.specialty.key != "database")
+        tester = [self._seat("testing")]
+        middle = tester + builders if self._ask_tests_first() else builders + tester
+        return [*map(self._seat, planners), *middle, *map(self._seat, {reviewer} & {*chosen})]
+
+    def other(self) -> list[Seat]:
+        """A team that tests, reviews or documents, and leaves the code alone."""
+        reviewer, large = self._reviewer(), self.size > SMALLEST
+        if self.lineup.work == "tests":
+            keys = ["research", "testing", *["e2e"] * large, reviewer]
+        elif self.lineup.work == "docs":
+            keys = ["research", "docs", "review"]
+        else:
+            keys = ["research", "architecture", *dict.fromkeys([reviewer, "review"])]
+        return [self._seat(key) for key in keys]
+
+    def _implementers(self) -> list[str]:
+        def implements(key: str) -> bool:
+            return SPECIALTIES[key].profile == "implementer"
+
+        asked = [key for key in self.wanted if implements(key)]
+        gaps = [
+            gap.key
+            for gap in self.analysis.gaps
+            if implements(gap.key) and gap.score >= OWN_IMPLEMENTER_SCORE
+        ]
+        # An architect and a tester need a seat too, and so does a reviewer for security.
+        most = LARGEST - 2 - ("security" in self.wanted)
+        keys = asked[:most] or gaps[:1] or ["core"]
+        if self.lineup.work == "feature" and keys[0] not in GENERALISTS:
+            partners = [key for key in gaps if key not in keys and key not in GENERALISTS]
+            if self.lineup.goal.areas:  # then only what cannot be done without the goal's areas
+                domains = {SPECIALTIES[key].domain for key in keys}
+                partners = [key for key in partners if SPECIALTIES[key].domain in domains]
+            keys += partners[: max(0, min(self.size - 2, most) - len(keys))]
+        return keys
+
+    def _reviewer(self) -> str:
+        area = self.analysis.areas.get("security")
+        exposed = area and not area.covered_by and area.score >= SPECIALTIES["security"].weight
+        return "security" if "security" in self.wanted or exposed else "review"
+
+    def _ask_parallel(self, builders: list[Seat]) -> bool:
+        names = " and ".join(seat.specialty.topic for seat in builders)
+        if not self.analysis.in_git:
+            return self.interview.assume("parallel", "no") == "yes"
+        return (
+            self.interview.ask(
+                "parallel",
+                "Should the implementers work at the same time?",
+                f"The team has {len(builders)} of them, for {names}.",
+                "yes",
+                {
+                    "yes": "faster; each builds on the plan",
+                    "no": "slower; each sees the last one's code",
+                },
+            )
+            == "yes"
+        )
+
+    def _ask_tests_first(self) -> bool:
+        thin, work = self.analysis.areas.get("testing"), self.lineup.work
+        default = "first" if work in ("fix", "refactor") else "after"
+        if not thin and work == "feature":
+            return self.interview.assume("tests", default) == "first"
+        reason = {
+            "fix": "A fault is only known to be fixed once a test has shown it.",
+            "refactor": "Only tests written beforehand show that the behaviour was kept.",
+        }.get(work) or f"Little would catch a mistake today: {thin.evidence[0] if thin else ''}."
+        return (
+            self.interview.ask(
+                "tests",
+                "Should the tests be written before the code, or after it?",
+                reason,
+                default,
+                {
+                    "first": "the tester goes first, and sets the target",
+                    "after": "the tester goes last",
+                },
+            )
+            == "first"
+        )
+
+    def _seat(self, key: str) -> Seat:
+        specialty, area = SPECIALTIES[key], self.analysis.areas.get(key)
+        causes = []
+        if key in self.lineup.goal.areas:
+            causes.append(f"the goal is about {specialty.topic}")
+        elif key == self.interview.given.get("focus"):
+            causes.append(f"you put {specialty.topic} first")
+        if area:
+            covered = f"although {area.covered_by} covers" if area.covered_by else "no agent covers"
+            causes.append(f"{covered} {specialty.topic}: {'; '.join(area.evidence)}")
+        if key == "core":
+            main = sorted(self.analysis.structure, key=lambda directory: -directory.lines)
+            places = some([directory.path for directory in main]) or "a new project"
+            causes.append(
+                f"the work is general {self.analysis.language} code, in {places}".replace("  ", " ")
+            )
+        if key == "testing" and not area and self.analysis.tests.files:
+            tests = self.analysis.tests
+            causes.append(f"keeps up {counted(tests.files, 'test files')} ({some(tests.globs)})")
+        return Seat(specialty, "; ".join(causes) or PROFILES[specialty.profile].reason)
+
+
+def teammate_name(specialty: Specialty, language: str) -> str:
+    """The generalist is named after the language that it writes."""
+    known = LANGUAGES.get(language)
+    if specialty.key == "core" and known and not known.supporting:
+        prefix = language.lower().replace("++", "pp").replace("#", "sharp")
+        return f"{prefix}-{specialty.name}"
+    return specialty.name

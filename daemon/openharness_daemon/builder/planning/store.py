@@ -1,0 +1,50 @@
+"""Plans, kept between `plan` and `generate`, so that what is written is what was shown."""
+
+import secrets
+import time
+from typing import Any
+
+from pydantic import BaseModel
+
+from openharness_daemon.errors import Ambiguous, NotFound
+from openharness_daemon.userdata import Schema, UserData
+
+KEPT_DAYS = 7
+SCHEMA = Schema(
+    "plans",
+    ["CREATE TABLE plans (id TEXT PRIMARY KEY, created_at REAL NOT NULL, plan TEXT NOT NULL)"],
+)
+
+
+class StoredPlan(BaseModel):
+    project: str
+    manifest_path: str
+    manifest: dict[str, Any]
+    agent_files: dict[str, str]
+    replaces: dict[str, Any] | None
+    """The manifest that was at that path when the plan was made."""
+
+
+class Plans:
+    def __init__(self, userdata: UserData) -> None:
+        self._userdata = userdata
+
+    def add(self, plan: StoredPlan) -> str:
+        plan_id, now = secrets.token_hex(6), time.time()
+        with self._userdata.transaction(SCHEMA) as db:
+            db.execute("DELETE FROM plans WHERE created_at < ?", (now - KEPT_DAYS * 86400,))
+            db.execute("INSERT INTO plans VALUES (?, ?, ?)", (plan_id, now, plan.model_dump_json()))
+        return plan_id
+
+    def get(self, prefix: str) -> StoredPlan:
+        with self._userdata.transaction(SCHEMA) as db:
+            query = "SELECT plan FROM plans WHERE instr(id, ?) = 1 LIMIT 2"
+            rows = db.execute(query, (prefix.lower(),)).fetchall()
+        if not rows:
+            raise NotFound(
+                f"there is no plan {prefix!r} (plans last {KEPT_DAYS} days); "
+                "make one with `ohctl harness plan`"
+            )
+        if len(rows) > 1:
+            raise Ambiguous(f"several plans start with {prefix!r}; give more of the id")
+        return StoredPlan.model_validate_json(str(rows[0][0]))

@@ -1,0 +1,69 @@
+"""The agent file of each teammate."""
+
+import re
+
+from openharness_daemon.builder.analysis.model import Analysis
+from openharness_daemon.builder.knowledge import PROFILES, SPECIALTIES, Specialty, mentions
+from openharness_daemon.builder.ownership import stamped
+from openharness_daemon.builder.planning.interview import with_answers
+from openharness_daemon.builder.writing.front_matter import markdown_file
+from openharness_daemon.builder.writing.prompt import Member, Prompt
+from openharness_daemon.teams.files import agent_path
+from openharness_daemon.teams.manifest import DEFAULT_AGENT, INHERIT, Manifest, Teammate
+
+_EDIT_TOOLS = ["Edit", "Write"]
+
+
+def agent_files(manifest: Manifest, manifest_path: str, analysis: Analysis) -> dict[str, str]:
+    """The text of each file, by its path. It follows from the manifest and the project alone."""
+    answers = manifest.builder.answers if manifest.builder else {}
+    analysis = with_answers(analysis, answers)
+    team = [Member(mate, _specialty(manifest, mate)) for mate in manifest.teammates()]
+    files: dict[str, str] = {}
+    for member in team:
+        teammate = member.teammate
+        role = " ".join(teammate.role.split()).rstrip(".")
+        fields: dict[str, str | list[str]] = {
+            "name": teammate.name,
+            "description": f"{role}. Part of the team for {analysis.name}.",
+            "tools": ", ".join(_tools(member)),
+            "model": model_in_file(teammate),
+            "skills": teammate.skills,
+        }
+        text = markdown_file(fields, Prompt(member, team, analysis, answers).text())
+        files.setdefault(agent_path(teammate.name), stamped(text, manifest_path))
+    return files
+
+
+def model_in_file(teammate: Teammate) -> str:
+    """Claude Code loads these files as its own subagents, and cannot run another vendor's model."""
+    return teammate.model if teammate.agent == DEFAULT_AGENT else INHERIT
+
+
+def _tools(member: Member) -> list[str]:
+    teammate, tools = member.teammate, PROFILES[member.specialty.profile].tools
+    tools = tools + _EDIT_TOOLS * member.edits + ["Bash"] * bool(teammate.allow)
+    return [tool for tool in dict.fromkeys(tools) if member.edits or tool not in _EDIT_TOOLS]
+
+
+def _specialty(manifest: Manifest, teammate: Teammate) -> Specialty:
+    """The recorded one; for a teammate that a person added, what its name or role suggests."""
+    recorded = manifest.builder.specialties.get(teammate.name) if manifest.builder else None
+    if recorded in SPECIALTIES:
+        return SPECIALTIES[recorded]
+    for known in SPECIALTIES.values():
+        if known.name == teammate.name:
+            return known
+    name = re.sub(r"[-_]", " ", teammate.name)
+    reviews = bool(mentions(name, ["review*", "audit*"]))
+    for text in (name, teammate.role):
+        for known in sorted(SPECIALTIES.values(), key=lambda known: known.profile == "implementer"):
+            # A role that only mentions security or design may still have to write code.
+            fits = (
+                known.profile == "reviewer"
+                if reviews
+                else known.profile in ("implementer", "tester")
+            )
+            if fits and mentions(text, known.words):
+                return known
+    return SPECIALTIES["review" if reviews else "core"]

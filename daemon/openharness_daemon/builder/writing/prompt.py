@@ -1,0 +1,326 @@
+"""A teammate's prompt: this project, its own part in it, and what it hands on."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from openharness_daemon.builder.analysis.model import (
+    ROOT,
+    Analysis,
+    Directory,
+    counted,
+    from_root,
+    some,
+)
+from openharness_daemon.builder.knowledge import LANGUAGES, PROFILES, SPECIALTIES, WORK, Specialty
+from openharness_daemon.builder.planning.access import directories_of, keeper_of, toolchains_for
+from openharness_daemon.builder.planning.lineup import DEFAULT_GOAL
+from openharness_daemon.teams.gate import one_line
+from openharness_daemon.teams.manifest import Teammate
+
+# A language with less of the code than this is not worth a word.
+NOTABLE_SHARE = 0.03
+
+_LIMITS = {
+    ("schema", "no"): "The database schema is fixed: no migration and no change that needs one. "
+    "If the task cannot be done without, say so in your report.",
+    ("compatibility", "keep"): "Code that uses this package must keep working: add or deprecate, "
+    "and never remove, rename or change the meaning of anything public.",
+    ("compatibility", "break"): "Breaking changes to the public interface are allowed. "
+    "Each must be listed, with what a user has to change.",
+}
+
+
+@dataclass(eq=False)
+class Member:
+    teammate: Teammate
+    specialty: Specialty
+
+    @property
+    def edits(self) -> bool:
+        writes = self.teammate.writes
+        return PROFILES[self.specialty.profile].edits if writes is None else bool(writes)
+
+
+def code(text: str) -> str:
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence}{text}{fence}" if fence == "`" else f"{fence} {text} {fence}"
+
+
+def _codes(texts: Iterable[str], most: int = 12) -> str:
+    return some([code(text) for text in texts], most)
+
+
+def _names(members: list[Member]) -> str:
+    *others, last = [member.teammate.name for member in members]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+class Prompt:
+    def __init__(
+        self, member: Member, team: list[Member], analysis: Analysis, answers: Mapping[str, str]
+    ) -> None:
+        self.member, self.team, self.analysis, self.answers = member, team, analysis, answers
+        self.teammate, self.specialty = member.teammate, member.specialty
+        self.profile = member.specialty.profile
+        self.implementers = [m for m in team if m.specialty.profile == "implementer"]
+        self.testers = [m for m in team if m.specialty.profile == "tester"]
+        self.position = team.index(member)
+
+    def text(self) -> str:
+        sections = {
+            "The project": self._project(),
+            "Your part": self._part(),
+            "How to work": self._method(),
+            "Checks": self._checks(),
+            "Conventions": self._conventions(),
+            "Hand-over": self._hand_over(),
+        }
+        lines = list(self._opening())
+        for title, section in sections.items():
+            if body := list(section):
+                lines += ["", f"## {title}", "", *body]
+        return "\n".join(map(one_line, lines))
+
+    def _opening(self) -> Iterator[str]:
+        role = " ".join(self.teammate.role.split()).rstrip(".")
+        about = f" ({self.analysis.description})" if self.analysis.description else ""
+        yield f"You are {self.teammate.name}, on a team that works on {self.analysis.name}{about}."
+        yield f"Your role: {role}."
+        if (goal := self.answers.get("goal")) and goal != DEFAULT_GOAL:
+            yield from ("", "The team was set up for this goal. Each job brings its own task.", "")
+            yield from (f"> {line}" for line in goal.splitlines())
+
+    def _project(self) -> Iterator[str]:
+        analysis = self.analysis
+        if not analysis.files:
+            stack = " ".join(self.answers.get("stack", "").split())
+            yield "There was no source code when this was written, so look at what exists now."
+            yield f"The stack is to be: {stack}." if stack else "The task decides the stack."
+            return
+        languages = [
+            name
+            for name, lines in analysis.languages.items()
+            if name == analysis.language or lines >= analysis.lines * NOTABLE_SHARE
+        ]
+        frameworks = [use.framework.name for use in analysis.frameworks]
+        yield f"Written in {' and '.join(languages[:3])}" + (
+            f", with {some(frameworks, 12)}." if frameworks else "."
+        )
+        if analysis.monorepo:
+            yield f"It has several packages: {_codes(analysis.package_directories, 8)}."
+        yield from ("", "The main directories, with their largest files:", "")
+        yield from map(self._directory, analysis.structure)
+        if analysis.generated:
+            yield from ("", f"Generated, so never edited by hand: {_codes(analysis.generated, 3)}.")
+
+    def _directory(self, directory: Directory) -> str:
+        is_root = directory.path == ROOT
+        place = "The top directory" if is_root else code(f"{directory.path}/")
+        if not directory.whole and not is_root:
+            place += " itself"
+        files = _codes(path.removeprefix(f"{directory.path}/") for path in directory.largest)
+        about = f"{directory.about}. " if directory.about else ""
+        language = f" {directory.language}" * (directory.language != self.analysis.language)
+        size = counted(directory.files, f"{language} files".strip())
+        return f"- {place} ({size}): {about}{files}"
+
+    def _part(self) -> Iterator[str]:
+        writes = self.teammate.writes
+        if not self.member.edits:
+            yield "- You change no file. Your report is your whole result."
+        elif writes:
+            yield f"- You may change {_codes(writes, 30)}."
+        if self.profile == "implementer":
+            yield from self._boundaries()
+        if self.profile == "tester":
+            yield from self._test_layout()
+        for key in self._areas():
+            area, title = self.analysis.areas.get(key), SPECIALTIES[key].title
+            if area and area.places:
+                start = f" Read {_codes(area.examples)} for the pattern." * bool(area.examples)
+                yield f"- {title}: {_codes(area.places)}.{start if self.member.edits else ''}"
+            if area and area.covered_by:
+                yield f"- {title} has the project's own guidance in {code(area.covered_by)}."
+        for (key, value), limit in _LIMITS.items():
+            if self.answers.get(key) == value and self.profile not in ("tester", "researcher"):
+                yield f"- {limit}"
+
+    def _boundaries(self) -> Iterator[str]:
+        others = [member for member in self.implementers if member is not self.member]
+        keeper = keeper_of([member.specialty.key for member in self.implementers])
+        if others and self.specialty.key == keeper:
+            for other in others:
+                theirs = other.teammate.writes
+                part = _codes(theirs) if theirs else other.specialty.title
+                yield f"- Leave to {other.teammate.name}: {part}."
+            yield "- Whatever else the task needs in the code is yours, dependencies included."
+        elif not others and self.specialty.key != "docs":
+            yield "- You are the only implementer, so all the code that the task needs is yours."
+        elif others:
+            owner = next(m.teammate.name for m in others if m.specialty.key == keeper)
+            yield f"- The rest is {owner}'s. If you need a change there, put it in your report."
+        if self.testers and self.specialty.key != "docs":
+            if self._is_earlier(self.testers[0]):
+                yield f"- The tests from {_names(self.testers)} are your target. Do not edit them."
+            else:
+                yield f"- New tests come from {_names(self.testers)}. Keep the others passing."
+
+    def _test_layout(self) -> Iterator[str]:
+        tests = self.analysis.tests
+        if not tests.files:
+            yield "- The project has no tests yet. Use its language's usual runner and layout."
+        if tests.examples:
+            yield f"- Name and build new tests like {_codes(tests.examples)}."
+        if tests.helpers:
+            yield f"- Reuse the helpers in {_codes(tests.helpers)}."
+        if tests.files and tests.untested:
+            yield f"- No test is named after {_codes(tests.untested, 4)}, so expect gaps there."
+        if self.implementers and not self._is_earlier(self.implementers[0]):
+            if self.answers.get("work") == "refactor":
+                yield "- You go first. Pin down today's behaviour with tests that pass now."
+            else:
+                yield (
+                    "- You go first. Write tests that fail now, and check that each fails for "
+                    "the reason that the task describes."
+                )
+        else:
+            yield "- Change tests only, not the code under test."
+
+    def _areas(self) -> list[str]:
+        """The specialties whose knowledge this teammate needs."""
+        keys = [self.specialty.key]
+        if self.profile == "implementer":
+            staffed = [member.specialty.key for member in self.implementers]
+            if self.specialty.key == keeper_of(staffed) and self.specialty.key != "docs":
+                keys += [key for key in self.analysis.areas if key not in staffed]
+        elif self.profile == "designer":
+            keys.append("frontend")
+        elif self.profile != "tester":
+            keys += [member.specialty.key for member in self.implementers] + [*self.analysis.areas]
+        if self.answers.get("focus") in SPECIALTIES and not self.implementers:
+            keys.append(self.answers["focus"])
+        return list(dict.fromkeys(keys))
+
+    def _method(self) -> Iterator[str]:
+        steps = list(PROFILES[self.profile].method)
+        if work := WORK.get(self.answers.get("work", "")):
+            steps.append(work.advice.get(self.profile, ""))
+        if self.profile == "reviewer" and self.implementers and self.analysis.in_git:
+            steps.append(
+                "The changes are uncommitted: `git status` and `git diff` show them, together with "
+                "any unfinished work of the user's, so keep to the files that the reports name."
+            )
+        if not self.implementers and (focus := SPECIALTIES.get(self.answers.get("focus", ""))):
+            steps.append(f"Where the task leaves a choice, this comes first: {focus.title}.")
+        steps += self.specialty.advice
+        if self.profile == "reviewer":
+            steps += [SPECIALTIES[key].review for key in self._areas()[1:]]
+        if self.profile == "tester":
+            keys = [member.specialty.key for member in self.implementers] or self.analysis.areas
+            steps += [SPECIALTIES[key].test for key in keys]
+        if self.profile == "architect" and self.analysis.monorepo:
+            steps.append(
+                "Name each package that the change touches, and add no cycle between them."
+            )
+        if self.profile == "implementer" and "library" in self._areas():
+            steps += SPECIALTIES["library"].advice
+        steps += self._stack_advice()
+        return (f"- {step}" for step in dict.fromkeys(steps) if step)
+
+    def _stack_advice(self) -> Iterator[str]:
+        if (
+            self.profile not in ("implementer", "tester", "reviewer")
+            or self.specialty.key == "docs"
+        ):
+            return
+        languages = [LANGUAGES[name] for name in self._languages()]
+        areas = ["testing", "e2e"] if self.profile == "tester" else [*self._areas(), ""]
+        if self.profile != "tester" and "testing" in areas:
+            areas.remove("testing")
+        ecosystems = {language.ecosystem for language in languages}
+        for use in self.analysis.frameworks:
+            known = use.framework
+            in_use = use.files or not known.marker
+            if known.area in areas and in_use and (known.area or known.ecosystem in ecosystems):
+                yield known.advice
+        for language in languages:
+            yield language.test_advice if self.profile == "tester" else language.advice
+
+    def _directories(self) -> list[Directory]:
+        """Those that it owns, if it is an implementer."""
+        writes = self.teammate.writes if self.profile == "implementer" else None
+        others = [member.teammate.writes or [] for member in self.implementers]
+        return directories_of(self.analysis, writes or [], others)
+
+    def _languages(self) -> list[str]:
+        directories = self._directories() or self.analysis.structure
+        floor = sum(directory.lines for directory in directories) * NOTABLE_SHARE
+        names = [directory.language for directory in directories if directory.lines >= floor]
+        return list(dict.fromkeys(names)) or list(self.analysis.languages)[:1]
+
+    def _checks(self) -> Iterator[str]:
+        allow = self.teammate.allow
+        runs = bool(allow) or "Bash" in PROFILES[self.profile].tools
+        chains = toolchains_for(self.analysis, self._directories())
+        for chain in chains:
+            if chain.test:
+                one = f"; one test: {code(chain.one_test)}" if chain.one_test and runs else ""
+                yield f"- Tests: {code(from_root(chain.directory, chain.test))}{one}"
+            if chain.lint and runs and self.profile != "researcher":
+                yield f"- Lint: {_codes(from_root(chain.directory, line) for line in chain.lint)}"
+            if chain.generate and self.specialty.key == "database":
+                yield f"- After a change: {code(from_root(chain.directory, chain.generate))}"
+        if not runs:
+            yield "- You run nothing yourself. Say in your report what the tests must show."
+            return
+        if not any(chain.test for chain in chains):
+            yield "- No test command is known. Say in your report how the work should be checked."
+        yield (
+            "- In a job nobody can grant a permission, so run commands as written here. If one is "
+            "refused or cannot run, say so. Report a check as passed only if you saw it pass."
+        )
+
+    def _conventions(self) -> Iterator[str]:
+        conventions = self.analysis.conventions
+        yield from (f"- {line}" for line in conventions.tooling)
+        for path, rules in conventions.rules.items():
+            intro = f"- Read {code(path)} first; it overrides the general advice above."
+            yield intro + " Among its rules:" * bool(rules)
+            yield from (f"  - {rule}" for rule in rules)
+        if self.member.edits and self.analysis.in_git:
+            yield "- Leave your changes uncommitted, and do not switch branches or stash."
+
+    def _is_earlier(self, other: Member) -> bool:
+        return self.team.index(other) < self.position
+
+    def _wave(self) -> list[Member]:
+        """This teammate and those that run at the same time."""
+        start = end = self.position
+        if self.teammate.isolation:
+            while start > 0 and self.team[start - 1].teammate.isolation:
+                start -= 1
+            while end + 1 < len(self.team) and self.team[end + 1].teammate.isolation:
+                end += 1
+        return self.team[start : end + 1]
+
+    def _hand_over(self) -> Iterator[str]:
+        wave = self._wave()
+        start = self.team.index(wave[0])
+        before, after = self.team[:start], self.team[start + len(wave) :]
+        if before:
+            yield f"- You start from the report{'s' * (len(before) > 1)} of {_names(before)}."
+        if beside := [member for member in wave if member is not self.member]:
+            yield (
+                f"- At the same time as you: {_names(beside)}, whose changes you may not see. Keep "
+                "exactly to the planned interfaces, and write no stand-in for their part."
+            )
+        if self.profile in ("architect", "designer"):
+            for member in filter(lambda member: member.edits, after):
+                writes = member.teammate.writes
+                part = f", in {_codes(writes, 6)}" if writes else ""
+                yield f"- Plan for {member.teammate.name}: {member.specialty.topic}{part}."
+        extra = f"; also {self.specialty.report}" if self.specialty.report else ""
+        reader = f"{_names(after)}, who see nothing else of your session" if after else "the user"
+        reader = reader.replace("who see ", "who sees ") if len(after) == 1 else reader
+        yield f"- End with a report for {reader}. Give {PROFILES[self.profile].report}{extra}."

@@ -1,0 +1,86 @@
+"""Changes several files of a project, all of them or none."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from openharness_daemon.errors import OpenHarnessError
+
+Changes = Mapping[str, str | None]
+"""The new text of each path; None removes the file."""
+
+
+def refuse_escapes(project: Path, changes: Changes) -> None:
+    """A file that is itself a link is replaced and never followed, so its folder is what counts."""
+    for path in changes:
+        folder = Path(os.path.realpath((project / path).parent))
+        if not folder.is_relative_to(project) or folder.is_relative_to(project / ".git"):
+            raise OpenHarnessError(
+                f"{path} leads through a symlink to {folder}, outside the project's files; "
+                "nothing was written"
+            )
+
+
+@contextlib.contextmanager
+def applied(project: Path, changes: Changes) -> Iterator[None]:
+    """Make the changes, and take them back if any of them or the block fails."""
+    refuse_escapes(project, changes)
+    suffix = f".{secrets.token_hex(4)}"
+    with contextlib.ExitStack() as undo:
+        try:
+            # Everything that needs room on the disk comes before the first rename.
+            for path, text in changes.items():
+                if text is not None:
+                    _stage(project / path, text, f"{suffix}.new", undo)
+            for path, text in changes.items():
+                _swap(project / path, suffix, text is not None, undo)
+        except OSError as error:
+            raise OpenHarnessError(
+                f"cannot write {path}: {error.strerror}; nothing was changed"
+            ) from error
+        yield
+        undo.pop_all()
+    for path in changes:
+        with contextlib.suppress(OSError):
+            _beside(project / path, f"{suffix}.old").unlink(missing_ok=True)
+            _remove_empty_folders(project, project / path)
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    return path.with_name(f".{path.name}{suffix}")
+
+
+def _stage(path: Path, text: str, suffix: str, undo: contextlib.ExitStack) -> None:
+    for folder in reversed(path.parents):
+        if not folder.is_dir():
+            folder.mkdir()
+            undo.callback(folder.rmdir)
+    staged = _beside(path, suffix)
+    with staged.open("x", encoding="utf-8") as file:
+        undo.callback(staged.unlink, missing_ok=True)
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    if path.is_file() and not path.is_symlink():
+        shutil.copymode(path, staged)
+
+
+def _swap(path: Path, suffix: str, has_text: bool, undo: contextlib.ExitStack) -> None:
+    if path.is_dir() and not path.is_symlink():
+        raise IsADirectoryError(0, "it is a directory")
+    if os.path.lexists(path):
+        kept = path.rename(_beside(path, f"{suffix}.old"))
+        undo.callback(kept.replace, path)
+    if has_text:
+        _beside(path, f"{suffix}.new").rename(path)
+        undo.callback(path.unlink)
+
+
+def _remove_empty_folders(project: Path, path: Path) -> None:
+    for folder in path.parents:
+        if folder == project:
+            return
+        folder.rmdir()
