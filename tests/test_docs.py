@@ -82,7 +82,7 @@ def test_the_client_gives_a_type_checker_real_types(sandbox):
     script = sandbox.home / "script.py"
     mistake = 'Client().sessions.list(limit="5")[0]["pth"]\n'
     script.write_text(
-        example(RECIPES, "Print the last") + example(RECIPES, "Start a job") + mistake
+        example(RECIPES, "Print the last") + mistake + example(RECIPES, "Start a job")
     )
 
     report = sandbox.run("mypy", "--strict", script, check=False).stdout

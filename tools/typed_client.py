@@ -44,7 +44,7 @@ SHAPES = f'''"""The shapes that `results` does not define. {NOTICE}"""
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, final
 
 from openharness_client import results
 '''
@@ -65,8 +65,11 @@ def _shape(named: tuple[str, Schema]) -> str:
         return ""
     if "properties" not in schema:
         return f"\n\n{name} = {_type(schema)}\n"
+    # `final` lets a type checker tell the members of a union apart by a key.
     fields = "".join(f"    {key}: {_type(field)}\n" for key, field in schema["properties"].items())
-    return f"\n\nclass {name}(TypedDict):\n{fields}".replace("shapes.", "").replace("builtins.", "")
+    return f"\n\n@final\nclass {name}(TypedDict):\n{fields}".replace("shapes.", "").replace(
+        "builtins.", ""
+    )
 
 
 def _method(method: Schema) -> str:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, final
 
 
+@final
 class AgentRoot(TypedDict):
     agent: str
     path: str
 
 
+@final
 class Diff(TypedDict):
     diff: str
     diffBase64: str | None
 
 
+@final
 class DryRun(TypedDict):
     project: str
     team: str
@@ -25,6 +28,7 @@ class DryRun(TypedDict):
     teammates: list[PlannedTeammate]
 
 
+@final
 class Job(TypedDict):
     id: str
     project: str
@@ -46,12 +50,14 @@ class Job(TypedDict):
     teammates: list[Teammate]
 
 
+@final
 class LogEntry(TypedDict):
     at: str
     teammate: str | None
     message: str
 
 
+@final
 class PlannedTeammate(TypedDict):
     name: str
     phase: str
@@ -64,14 +70,17 @@ class PlannedTeammate(TypedDict):
     notes: list[str]
 
 
+@final
 class Stopping(TypedDict):
     pid: int
 
 
+@final
 class Subscribed(TypedDict):
     subscribed: bool
 
 
+@final
 class Teammate(TypedDict):
     name: str
     phase: str
@@ -107,6 +116,7 @@ class Teammate(TypedDict):
     keptPath: str | None
 
 
+@final
 class Undo(TypedDict):
     savedRef: str
     reverted: list[str]

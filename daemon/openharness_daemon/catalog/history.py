@@ -1,9 +1,8 @@
 """What the disk may forget: worktrees and repositories once seen, links, and jobs' sessions."""
 
-import contextlib
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -69,7 +68,7 @@ class History:
         """Keep the sessions launched at `path` under the project, also after its removal."""
         canonical = Canonical()
         if checkout := repos.checkout_around(canonical(os.fspath(project)), canonical):
-            self.saw(checkout.repository, {canonical(os.fspath(path))})
+            self.saw([checkout._replace(top=canonical(os.fspath(path)))])
 
     def remember_job_session(self, agent: str, session_id: str, job_id: str) -> None:
         with self._userdata.transaction(SCHEMA) as db:
@@ -98,19 +97,17 @@ class History:
             self.memory.links = links
         return stored, new
 
-    def saw(self, repository: str, tops: set[str]) -> None:
-        """Note a repository and its worktrees. It writes only what is news."""
-        memory = self.memory
-        news = {top: repository for top in tops if memory.checkouts.get(top) != repository}
-        fingerprint = repos.fingerprint(repository)
-        known = memory.repositories.get(repository)
-        if news:
-            rows = [(os.fsencode(top), os.fsencode(repository)) for top in news]
-            with self._noting() as db:
-                memory.checkouts = memory.checkouts | news
-                db.executemany("REPLACE INTO checkouts VALUES (?, ?)", rows)
-        if fingerprint and (not known or known.fingerprint != fingerprint):
-            self._sighted(repository, Sighting(fingerprint, None))
+    def saw(self, checkouts: Iterable[Checkout]) -> None:
+        """Note worktrees and their repositories. It writes only what is news."""
+        memory, seen = self.memory, dict(checkouts)
+        tops = {top: git for top, git in seen.items() if memory.checkouts.get(top) != git}
+        sightings = {}
+        for repository in set(seen.values()):
+            fingerprint, known = repos.fingerprint(repository), memory.repositories.get(repository)
+            if fingerprint and (not known or known.fingerprint != fingerprint):
+                sightings[repository] = Sighting(fingerprint, None)
+        if tops or sightings:
+            self._note(tops, sightings)
 
     def lacking_first_commit(self) -> list[str]:
         return [path for path, seen in self.memory.repositories.items() if not seen.first_commit]
@@ -120,7 +117,7 @@ class History:
         fingerprint = self.memory.repositories[repository].fingerprint
         commit = repos.first_commit(repository) if os.path.isdir(repository) else None
         if commit and repos.fingerprint(repository) == fingerprint:
-            self._sighted(repository, Sighting(fingerprint, commit))
+            self._note({}, {repository: Sighting(fingerprint, commit)})
 
     def former_homes(self, checkout: Checkout) -> list[str]:
         """Git directories, now gone, under which this very repository was seen."""
@@ -144,18 +141,20 @@ class History:
             self._commit_is_there[key] = repos.has_commit(*key)
         return self._commit_is_there[key]
 
-    def _sighted(self, repository: str, sighting: Sighting) -> None:
-        row = (os.fsencode(repository), *sighting.fingerprint, sighting.first_commit)
-        with self._noting() as db:
-            self.memory.repositories = self.memory.repositories | {repository: sighting}
-            db.execute("REPLACE INTO repositories VALUES (?, ?, ?, ?)", row)
-
-    @contextlib.contextmanager
-    def _noting(self) -> Iterator[apsw.Connection]:
+    def _note(self, tops: dict[str, str], sightings: dict[str, Sighting]) -> None:
         """A full disk must not fail the query that happened to notice something."""
+        memory, encode = self.memory, os.fsencode
         try:
             with self._userdata.transaction(SCHEMA) as db:
-                yield db
+                memory.checkouts = memory.checkouts | tops
+                memory.repositories = memory.repositories | sightings
+                for top, repository in tops.items():
+                    db.execute(
+                        "REPLACE INTO checkouts VALUES (?, ?)", (encode(top), encode(repository))
+                    )
+                for repository, (fingerprint, commit) in sightings.items():
+                    row = (encode(repository), *fingerprint, commit)
+                    db.execute("REPLACE INTO repositories VALUES (?, ?, ?, ?)", row)
         except OpenHarnessError as error:
             log.warning("%s", error)
 

@@ -11,7 +11,9 @@ import apsw
 
 from openharness_client.results import Scope
 from openharness_daemon.agents import AGENTS, roots_of
+from openharness_daemon.catalog import repos
 from openharness_daemon.catalog.atlas import Atlas
+from openharness_daemon.catalog.canonical import Canonical
 from openharness_daemon.catalog.feed import Feed
 from openharness_daemon.catalog.history import History
 from openharness_daemon.catalog.indexer import Indexer, Rebuilt
@@ -45,6 +47,7 @@ class Index:
         """The least recently used first."""
         self.closed = False
         self._own = roots_of(os.environ)
+        self._remembered: set[int] = set()
         self._atlases: dict[object, Atlas] = {}
 
     def locked(self, work: Callable[[], Answer]) -> Answer:
@@ -73,8 +76,18 @@ class Index:
             if len(self._atlases) >= MOST_ATLASES:
                 self._atlases.clear()
             self._atlases[key] = Atlas(roots)
-            self.has_work.set()  # there may be a repository to remember
+            self._remember_repositories(self._atlases[key])
         return self._atlases[key]
+
+    def _remember_repositories(self, atlas: Atlas) -> None:
+        """A worktree may be gone by the time that someone asks for its sessions."""
+        canonical, new = Canonical(), atlas.cwd_of.keys() - self._remembered
+        directories = {canonical(atlas.cwd_of[place]) for place in new}
+        checkouts = {repos.checkout_around(directory, canonical) for directory in directories}
+        self.history.saw(filter(None, checkouts))
+        self._remembered |= new
+        if new:
+            self.has_work.set()
 
     def notice_changes(self, roots: Sequence[Root]) -> None:
         shape = self.tree.shape

@@ -147,6 +147,7 @@ class Indexer:
         self._read_on_the_spot(tickets)
         self._awaited |= {t.file: t for t in tickets if self._waiting.get(t.file) is t}
         rebuilds = self._rebuilds
+        self._failures.clear()  # each query gets its own tries
         while tickets := [ticket for ticket in tickets if not ticket.done]:
             if len(self._failures) >= MOST_WORKER_FAILURES:
                 cause, self._failures = self._failures[-1], []
@@ -276,7 +277,8 @@ class Indexer:
 
     def _fill(self, batch: Batch) -> None:
         cost = 0
-        for ticket in () if self._closed else (self._awaited or self._waiting).values():
+        queue = self._awaited if any(map(self._is_ready, self._awaited.values())) else self._waiting
+        for ticket in () if self._closed else queue.values():
             if self._is_ready(ticket) and (not cost or cost + ticket.cost <= BATCH_BYTES):
                 cost += ticket.cost
                 batch.tickets.append(ticket)

@@ -101,7 +101,7 @@ class Project:
     def _add_worktrees(self, checkout: Checkout) -> None:
         registered = repos.registered_tops(checkout, self.canonical)
         registered = {top for top in registered if self._is_ours(top, checkout)}
-        self._history.saw(checkout.repository, registered)
+        self._history.saw(Checkout(top, checkout.repository) for top in registered)
         former = self._history.former_homes(checkout)
         self._repositories = {checkout.repository, *former}
         for top, repository in self._history.memory.checkouts.items():

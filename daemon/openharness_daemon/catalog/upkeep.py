@@ -7,8 +7,6 @@ import sys
 import threading
 import time
 
-from openharness_daemon.catalog import repos
-from openharness_daemon.catalog.canonical import Canonical
 from openharness_daemon.catalog.index import Index
 from openharness_daemon.catalog.nodes import Root
 from openharness_daemon.catalog.watcher import Hint, Watcher
@@ -36,7 +34,6 @@ class Upkeep:
         self._hints_lock = threading.Lock()
         self._next_sweep = time.monotonic() + SWEEP_SECONDS
         self._next_poll = 0.0
-        self._remembered: set[int] = set()
         self._asked_for_commit: set[str] = set()
         self._needs_rest = True
         self._is_quiet = False
@@ -88,7 +85,7 @@ class Upkeep:
         index.store.commit()
         self._watch()
         if not index.indexer.pending:
-            self._remember_repositories(roots)
+            index.atlas(roots)  # which remembers the repositories of new sessions
             self._rest()
 
     def _follow_hints(self) -> None:
@@ -118,15 +115,6 @@ class Upkeep:
         if self._watched_shape != self._index.tree.shape:
             self._watched_shape = self._index.tree.shape
             self._watcher.watch(self._index.open_roots.values())
-
-    def _remember_repositories(self, roots: list[Root]) -> None:
-        """A worktree may be gone by the time that someone asks for its sessions."""
-        atlas, canonical = self._index.atlas(roots), Canonical()
-        new = atlas.cwd_of.keys() - self._remembered
-        self._remembered = set(atlas.cwd_of)
-        for cwd in {atlas.cwd_of[place] for place in new}:
-            if checkout := repos.checkout_around(canonical(cwd), canonical):
-                self._index.history.saw(checkout.repository, {checkout.top})
 
     def _learn_first_commits(self) -> None:
         history = self._index.history
