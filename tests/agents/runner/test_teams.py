@@ -239,16 +239,23 @@ def test_no_value_of_the_environment_is_stored(project, sandbox):
 def test_the_slash_command_starts_a_job_on_the_callers_model(project, agents):
     project.team(mate("one", "@write a.txt x", "@say ONE-REPORT"))
     project.ohctl("harness", "activate", "--yes")
-    start = "ohctl run test-team --wait --task 'Add a'"
+    task = 'Add $(touch expanded) `id` "q" it\'s {a,b} *\nand a second line'
 
-    done = agents.run(
-        "claude-code", f"/harness:test-team Add a\n@shell {start}", project.root, "--model", "haiku"
-    )
+    def host_runs(command):
+        """The mock plays the model that follows the command's text, with its permissions alone."""
+        prompt = f"/harness:test-team {task}\n@mcp Bash {json.dumps({'command': command})}\n."
+        flags = ("--model", "haiku", "--permission-mode", "default")
+        return agents.run("claude-code", prompt, project.root, *flags).stdout
 
-    [job] = project.json("jobs", "list")
-    assert (job["state"], job["task"]) == ("succeeded", "Add a")
+    text = project.read(".claude/commands/harness/test-team.md")
+    started = host_runs(re.search(r"```sh\n(.*?)\n```", text, re.S)[1].replace("the task", task))
+    job_id = re.search(r"Started job (\w+)", started)[1]
+    summary = host_runs(re.search(r"`(ohctl jobs wait ID.*?)`", text)[1].replace("ID", job_id))
+
+    job = project.get(job_id)
+    assert (job["state"], job["task"]) == ("succeeded", task)
     assert "haiku" in job["teammates"][0]["model"]
-    assert "ONE-REPORT" in done.stdout
+    assert "ONE-REPORT" in summary and "a.txt" in summary
 
 
 def test_progress_on_a_terminal_and_ctrl_c(project, sandbox):
