@@ -14,6 +14,7 @@ from openharness_daemon.builder.analysis.layout import (
     find_structure,
     find_tests,
     first_sentence,
+    generated_places,
 )
 from openharness_daemon.builder.analysis.listing import Tree
 from openharness_daemon.builder.analysis.model import ROOT, Analysis, Package, SourceFile
@@ -53,7 +54,7 @@ def analyze(root: Path, edit_counts: dict[str, int]) -> Analysis:
         tests=find_tests(sources, structure),
         conventions=find_conventions(tree, packages, instructions),
         agents=find_agents(root, tree.warnings),
-        generated=sources.generated,
+        generated=generated_places(sources),
         hot_spots=dict(edited.most_common(MOST_HOT_SPOTS)),
     )
     analysis.areas = find_areas(analysis, tree.paths, sources)

@@ -16,7 +16,8 @@ def find_frameworks(
 ) -> list[FrameworkUse]:
     """The most used first. A framework's own repository does not use it."""
     is_own = any(package.published for package in packages)
-    others = (known for known in FRAMEWORKS if not (is_own and known.name.lower() == name.lower()))
+    own = name.lower() if is_own else ""
+    others = (known for known in FRAMEWORKS if own not in (known.name.lower(), *known.packages))
     uses = [use for framework in others if (use := _use_of(framework, packages, sources))]
     uses += [
         FrameworkUse(known, file, [])

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from openharness_daemon.builder.analysis.model import (
@@ -23,9 +24,21 @@ from openharness_daemon.builder.knowledge import LANGUAGES, SPECIALTIES, Special
 
 # Fewer test files than this for each source file is thin in any language.
 THIN_TESTS = 0.2
+SMALL_PROJECT_FILES = 30
 MOST_PLACES = 8
 MOST_CANDIDATES = 200
-_FROM_FILES = ("database", "api", "frontend", "cli", "jobs", "data", "infrastructure", "security")
+_FROM_FILES = (
+    "database",
+    "api",
+    "frontend",
+    "cli",
+    "jobs",
+    "data",
+    "infrastructure",
+    "security",
+    "parsing",
+    "concurrency",
+)
 
 
 def find_areas(analysis: Analysis, paths: list[str], sources: Sources) -> dict[str, Area]:
@@ -33,10 +46,12 @@ def find_areas(analysis: Analysis, paths: list[str], sources: Sources) -> dict[s
     areas = [_from_files(SPECIALTIES[key], analysis, code) for key in _FROM_FILES]
     areas += [_testing(analysis), _architecture(analysis), _library(analysis, paths, sources)]
     found = {area.key: area for area in areas if area.evidence}
-    if "library" in found and not any(
+    if {"library", "api"} <= found.keys() and not any(
         use.framework.area == "api" and use.framework.packages for use in analysis.frameworks
     ):
-        found.pop("api", None)  # a library built on bare HTTP has no endpoints of its own
+        api = found.pop("api")
+        score = api.score * SPECIALTIES["protocol"].weight / SPECIALTIES["api"].weight
+        found["protocol"] = replace(api, key="protocol", score=score)
     _add_hot_spots(analysis.hot_spots, found)
     for agent in analysis.agents:
         for key in () if agent.generated else _covered(agent, analysis):
@@ -50,6 +65,7 @@ class _Code:
 
     def __init__(self, paths: list[str], files: list[SourceFile]) -> None:
         self.lines = {file.path: file.lines for file in files if file.kind == "code"}
+        self.total_lines = sum(self.lines.values())
         others = {file.path for file in files if file.kind != "code"}
         own = (path for path in paths if path not in others and folder_kind(parent(path)) == "code")
         self.listing = "\n" + "\n".join(own) + "\n"
@@ -91,6 +107,7 @@ def _from_files(specialty: Specialty, analysis: Analysis, code: _Code) -> Area:
                 area.migrations = [f"{_migrations_folder(folder)}/" for folder in folders]
                 area.migrations = list(dict.fromkeys(area.migrations))[:MOST_PLACES]
                 area.examples.append(matches[-1])
+    has_signs = bool(files)
     for use in analysis.frameworks:
         if use.framework.area == specialty.key and (use.files or not use.framework.marker):
             used = f", used in {counted(len(use.files), 'files')}" if use.files else ""
@@ -101,8 +118,15 @@ def _from_files(specialty: Specialty, analysis: Analysis, code: _Code) -> Area:
     inside = [path for path in dict.fromkeys(files) if holds(area.places, path)]
     inside.sort(key=lambda path: (not holds(named, path), -code.lines.get(path, 0)))
     area.examples += [path for path in inside if not holds(area.migrations, path)][:2]
-    share = len(set(files)) / max(len(code.lines), 1)
-    area.score = specialty.weight * (0.5 + min(1.0, 2 * math.sqrt(share)))
+    places = tuple(area.places)
+    lines = (
+        sum(count for path, count in code.lines.items() if path.startswith(places)) if files else 0
+    )
+    area.share = lines / max(code.total_lines, 1)
+    users = len(set(files)) / max(len(code.lines), 1)
+    area.score = specialty.weight * (0.5 + min(1.0, 2 * math.sqrt(max(users, area.share / 2))))
+    if specialty.whole_package and not has_signs and analysis.code_files > SMALL_PROJECT_FILES:
+        area.score /= 2  # an adapter for a front-end framework is no front end
     return area
 
 

@@ -120,6 +120,19 @@ def first_sentence(text: str) -> str:
     return sentence if len(sentence) <= 200 else sentence[:200].rpartition(" ")[0] + "…"
 
 
+def generated_places(sources: Sources) -> list[str]:
+    """The outermost directories that hold only generated code, and such files elsewhere."""
+    folders = {parent(file.path) for file in sources.files}
+    written = {str(at) for folder in folders for at in PurePosixPath(folder, "_").parents} | {ROOT}
+    places = Counter[str]()
+    for path in sources.generated:
+        place, above = path, parent(path)
+        while above not in written:
+            place, above = f"{above}/", parent(above)
+        places[place] += 1
+    return [place for place, _ in places.most_common()]
+
+
 def find_tests(sources: Sources, structure: list[Directory]) -> Tests:
     support = [
         f for f in sources.files if f.kind == "test" and not LANGUAGES[f.language].supporting

@@ -22,6 +22,7 @@ _FOREIGN = frozenset(
     | {"third-party", "thirdparty", "site-packages", "venv", "__pycache__", "Pods"}
     | {"generated", "__generated__", "htmlcov"}
 )
+_VERSIONED = re.compile(r"[a-z]-\d+\.\d+\.\d+$")  # a copy of somebody's release
 # Output beside a dependency file, but ordinary names deeper in the source.
 _OUTPUT = frozenset({"build", "dist", "target", "out", "coverage"})
 _PACKAGE_FILES = ("package.json", "pyproject.toml", "Cargo.toml", "pom.xml", "build.gradle")
@@ -80,6 +81,8 @@ class Tree:
         if directory.count("/") >= MAX_DEPTH:
             return False
         if name in _FOREIGN or (name.startswith(".") and name != ".github"):
+            return False
+        if above != ROOT and _VERSIONED.search(name):
             return False
         if name in _OUTPUT and not os.path.exists(self.root / directory / "__init__.py"):
             beside = (self.root / above / file for file in _PACKAGE_FILES)

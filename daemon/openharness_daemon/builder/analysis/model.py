@@ -88,6 +88,8 @@ class Area:
 
     key: str
     score: float = 0
+    share: float = 0
+    """How much of the code lies in its places."""
     evidence: list[str] = field(default_factory=list)
     places: list[str] = field(default_factory=list)
     """Files, and directories with a trailing slash."""

@@ -8,7 +8,7 @@ from openharness_daemon.builder.knowledge import FRAMEWORKS, LANGUAGES, SPECIALT
 # The specialties that a goal can put first.
 FOCUSES = (
     *("database", "api", "frontend", "cli", "library", "jobs", "data", "infrastructure"),
-    *("performance", "security"),
+    *("protocol", "parsing", "concurrency", "performance", "security"),
 )
 
 _JOINERS = (

@@ -10,6 +10,8 @@ from openharness_daemon.builder.planning.interview import Interview
 SMALLEST, LARGEST = 3, 5
 # A gap that scores less is too small a part of the project for an implementer of its own.
 OWN_IMPLEMENTER_SCORE = 2.9
+# Where the specialists know less of the code than this, the rest needs an owner of its own.
+COVERED_SHARE = 0.4
 DEFAULT_GOAL = "Everyday features and fixes"
 GENERALISTS = ("core", "library", "performance")
 
@@ -75,7 +77,7 @@ def _ask_work(goal: Goal, interview: Interview) -> str:
     default = goal.work or "feature"
     if not WORK[default].changes_code:
         reason = f"The goal reads as: {WORK[default].meaning}. Such a team leaves the code alone."
-    elif goal.work or goal.areas:
+    elif goal.work or goal.areas or "goal" not in interview.given:
         return interview.assume("work", default)
     else:
         reason = "A fault needs other roles than a feature does, and the goal does not say which."
@@ -168,13 +170,21 @@ class _Casting:
         # An architect and a tester need a seat too, and so does a reviewer for security.
         most = LARGEST - 2 - ("security" in self.wanted)
         keys = asked[:most] or gaps[:1] or ["core"]
-        if self.lineup.work == "feature" and keys[0] not in GENERALISTS:
-            partners = [key for key in gaps if key not in keys and key not in GENERALISTS]
-            if self.lineup.goal.areas:  # then only what cannot be done without the goal's areas
-                domains = {SPECIALTIES[key].domain for key in keys}
-                partners = [key for key in partners if SPECIALTIES[key].domain in domains]
-            keys += partners[: max(0, min(self.size - 2, most) - len(keys))]
-        return keys
+        if self.lineup.work != "feature":
+            return keys
+        return keys + self._partners(keys, gaps)[: max(0, min(self.size - 2, most) - len(keys))]
+
+    def _partners(self, keys: list[str], gaps: list[str]) -> list[str]:
+        """Further implementers for a team with room, the most needed first."""
+        areas = self.analysis.areas
+        partners = [key for key in gaps if key not in keys and key not in GENERALISTS]
+        if self.lineup.goal.areas:  # only what belongs with the goal's areas
+            domains = {SPECIALTIES[key].domain for key in keys}
+            return [key for key in partners if SPECIALTIES[key].domain in domains]
+        covered = sum(areas[key].share for key in keys + partners if key in areas)
+        if covered < COVERED_SHARE and not set(keys) & set(GENERALISTS):
+            partners.insert(0, "library" if "library" in areas else "core")
+        return partners
 
     def _reviewer(self) -> str:
         area = self.analysis.areas.get("security")
@@ -235,9 +245,7 @@ class _Casting:
         if key == "core":
             main = sorted(self.analysis.structure, key=lambda directory: -directory.lines)
             places = some([directory.path for directory in main]) or "a new project"
-            causes.append(
-                f"the work is general {self.analysis.language} code, in {places}".replace("  ", " ")
-            )
+            causes.append(f"no specialty accounts for the core code ({places})")
         if key == "testing" and not area and self.analysis.tests.files:
             tests = self.analysis.tests
             causes.append(f"keeps up {counted(tests.files, 'test files')} ({some(tests.globs)})")

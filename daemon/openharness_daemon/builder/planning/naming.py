@@ -15,7 +15,7 @@ from openharness_daemon.teams.discovery import Team, find_teams
 from openharness_daemon.teams.files import HARNESS_DIR, MANIFEST_NAME, agent_path, command_path
 from openharness_daemon.teams.manifest import slug_of
 
-_TITLES = {"CLI": "CLI", "FULLSTACK": "Full-stack", "INFRA": "Infrastructure"}
+_TITLES = {"CLI": "CLI", "HTTP": "HTTP", "FULLSTACK": "Full-stack", "INFRA": "Infrastructure"}
 
 
 @dataclass

@@ -187,6 +187,8 @@ class _Planner:
             used = [self.analysis.language] if self.analysis.language else []
         if used:
             role += f" ({', '.join(used[:3])})"
+        if specialty.key == self.lineup.focus and len(self.lineup.implementers) > 1:
+            role += "; its needs come first"
         if specialty.profile == "implementer" and answers.get("compatibility") == "break":
             role += "; may break compatibility"
         return role

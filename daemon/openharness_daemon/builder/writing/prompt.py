@@ -84,8 +84,7 @@ class Prompt:
 
     def _opening(self) -> Iterator[str]:
         role = " ".join(self.teammate.role.split()).rstrip(".")
-        about = f" ({self.analysis.description})" if self.analysis.description else ""
-        yield f"You are {self.teammate.name}, on a team that works on {self.analysis.name}{about}."
+        yield f"You are {self.teammate.name}, on a team that works on {self.analysis.name}."
         yield f"Your role: {role}."
         if (goal := self.answers.get("goal")) and goal != DEFAULT_GOAL:
             yield from ("", "The team was set up for this goal. Each job brings its own task.", "")
@@ -98,6 +97,8 @@ class Prompt:
             yield "There was no source code when this was written, so look at what exists now."
             yield f"The stack is to be: {stack}." if stack else "The task decides the stack."
             return
+        if analysis.description:
+            yield f"{analysis.description}."
         languages = [
             name
             for name, lines in analysis.languages.items()
@@ -112,7 +113,7 @@ class Prompt:
         yield from ("", "The main directories, with their largest files:", "")
         yield from map(self._directory, analysis.structure)
         if analysis.generated:
-            yield from ("", f"Generated, so never edited by hand: {_codes(analysis.generated, 3)}.")
+            yield from ("", f"Generated, so never edited by hand: {_codes(analysis.generated, 6)}.")
 
     def _directory(self, directory: Directory) -> str:
         is_root = directory.path == ROOT
@@ -172,6 +173,8 @@ class Prompt:
             yield "- The project has no tests yet. Use its language's usual runner and layout."
         if tests.examples:
             yield f"- Name and build new tests like {_codes(tests.examples)}."
+        if tests.inline:
+            yield "- In a source file, touch only its `#[cfg(test)]` module."
         if tests.helpers:
             yield f"- Reuse the helpers in {_codes(tests.helpers)}."
         if tests.files and tests.untested:
@@ -211,8 +214,9 @@ class Prompt:
                 "The changes are uncommitted: `git status` and `git diff` show them, together with "
                 "any unfinished work of the user's, so keep to the files that the reports name."
             )
-        if not self.implementers and (focus := SPECIALTIES.get(self.answers.get("focus", ""))):
-            steps.append(f"Where the task leaves a choice, this comes first: {focus.title}.")
+        focus = SPECIALTIES.get(self.answers.get("focus", ""))
+        if focus and len(self.implementers) != 1:
+            steps.append(f"Where concerns conflict, put this first: {focus.topic}.")
         steps += self.specialty.advice
         if self.profile == "reviewer":
             steps += [SPECIALTIES[key].review for key in self._areas()[1:]]

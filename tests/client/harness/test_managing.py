@@ -1,0 +1,93 @@
+import json
+import sys
+
+import pytest
+
+from openharness_daemon.teams.agent_file import parse_agent_file
+from tests.support.projects import MANIFEST, contents, teammates, write
+
+
+@pytest.fixture
+def built(shop):
+    shop.before = contents(shop.path)
+    shop.harness("build", "--yes")
+    return shop
+
+
+def editor(shop, old, new):
+    script = "import sys, pathlib\npath = pathlib.Path(sys.argv[1])\n"
+    script += f"path.write_text(path.read_text().replace({old!r}, {new!r}))"
+    return {"EDITOR": f"{sys.executable} {write(shop.sandbox.home, {'ed.py': script})}/ed.py"}
+
+
+def test_several_teams_keep_their_names_apart(built):
+    first = contents(built.path)
+    write(built.path, {".claude/agents/mine.md": "---\nname: reviewer\ndescription: Mine\n---\nHi"})
+    plan = built.json("build", "--yes", "--goal", "Fix the login")
+    assert ".moai/harness/bugfix-team/manifest.json" in plan["written"]
+    assert "bugfix-team-test-engineer" in teammates(plan["manifest"])
+    assert "bugfix-team-reviewer" in teammates(
+        built.json("plan", "--goal", "Fix it", "--answer", "slug=bugfix-team")["manifest"]
+    )
+    assert built.json("plan", "--goal", "Add an API")["slug"] == "backend-2-team"
+    assert [(team["slug"], team["state"]) for team in built.json("list")] == [
+        ("backend-team", "active"),
+        ("bugfix-team", "active"),
+    ]
+    assert "several teams" in built.refused("status")
+    built.harness("remove", "bugfix-team")
+    (built.path / ".claude/agents/mine.md").unlink()
+    assert contents(built.path) == first
+
+
+def test_remove_takes_out_everything_but_spares_changed_files(built):
+    file = built.agent_file("architect")
+    written = file.read_text()
+    file.write_text(written + "Mine\n")
+    assert "architect.md" in built.refused("remove", "backend-team")
+    assert (built.path / MANIFEST).exists()
+    file.write_bytes(written.replace("\n", "\r\n").encode())
+    built.harness("remove", "backend-team")
+    assert contents(built.path) == built.before
+    assert built.json("list") == []
+
+
+def test_flags_change_the_manifest_and_the_agent_files_follow(built):
+    built.harness(
+        *("edit", "--add", "auditor", "--role", 'Audit: "auth" #1', "--drop", "db-engineer"),
+        *("--set", "architect.model=opus", "--set", "auditor.allow=echo a,b"),
+    )
+    team = teammates(built.manifest())
+    assert (team["auditor"]["allow"], "db-engineer" in team) == (["echo a,b"], False)
+    assert not built.agent_file("db-engineer").exists()
+    architect = parse_agent_file(built.agent_file("architect").read_text())
+    assert architect.model == "opus" and "db-engineer" not in architect.prompt
+    auditor = parse_agent_file(built.agent_file("auditor").read_text())
+    assert auditor.description.startswith('Audit: "auth" #1') and "Edit" not in auditor.tools
+    assert built.json("status")["state"] == "changed"
+    assert "auditor.md was added" in built.harness("activate", "--yes").stdout
+
+
+def test_a_bad_edit_by_flag_changes_nothing(built):
+    before = contents(built.path)
+    assert "acceptEdits" in built.refused("edit", "--set", "architect.mode=yolo", code=2)
+    assert "hyphens" in built.refused("edit", "--add", "../x", code=2)
+    assert "allowed: name, role" in built.refused("edit", "--set", "architect.mood=x", code=2)
+    assert "no teammate" in built.refused("edit", "--drop", "nobody")
+    assert contents(built.path) == before
+
+
+def test_the_editor_s_changes_are_checked_and_kept(built):
+    mine = built.agent_file("architect")
+    mine.write_text(mine.read_text() + "Mine\n")
+    done = built.harness("edit", env=editor(built, '"inherit"', '"opus"'))
+    assert parse_agent_file(built.agent_file("db-engineer").read_text()).model == "opus"
+    assert "architect.md was left" in done.stderr and mine.read_text().endswith("Mine\n")
+    assert MANIFEST in built.refused("remove", "backend-team")
+
+    shown = built.refused("edit", env=editor(built, '"acceptEdits"', '"yolo"'))
+    assert "phases[1].teammates[0].mode" in shown
+    assert teammates(built.manifest())["db-engineer"]["mode"] == "yolo"
+    assert len(json.loads(built.refused("validate", "--json"))["errors"]) == 3
+    built.harness("remove", "backend-team", "--force")
+    assert contents(built.path) == built.before

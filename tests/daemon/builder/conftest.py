@@ -1,0 +1,16 @@
+import pytest
+
+from openharness_daemon.builder.analysis.analyze import analyze
+from tests.support.projects import write
+
+
+@pytest.fixture
+def project(sandbox, monkeypatch):
+    """An empty repository, for a Builder in this process that sees only the sandbox."""
+    monkeypatch.setattr("os.environ", dict(sandbox.env))
+    return sandbox.repo("shop")
+
+
+@pytest.fixture
+def analyzed(project):
+    return lambda files, edits=None: analyze(write(project, files), edits or {})
