@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         raise InvalidParams("--purge deletes all data, so it goes without --agent and --project")
     if args.purge and questions.can_ask() and not (args.yes or args.dry_run):
         folder = output.harmless(output.tilde(paths.state_dir()))
-        if not questions.confirm(f"Delete {folder}, with every job's work in it?", default=False):
+        if not questions.confirm(f"Delete {folder}? No job can be undone then.", default=False):
             output.note("Nothing was changed.")
             return 1
     done = uninstall(extent, purge=args.purge, force=args.force, dry_run=args.dry_run)

@@ -12,6 +12,7 @@ from openharness_client.setup.agents.base import Agent, Folder, below_home
 from openharness_client.setup.findings import Finding, attempt, has
 from openharness_client.setup.installation import SERVER
 from openharness_client.setup.record import Ledger, Scope
+from openharness_client.setup.recovery import recover
 from openharness_client.setup.service import lifecycle
 
 
@@ -30,6 +31,7 @@ def scope_of(agent: Agent, project: Path | None) -> Scope:
 
 def install(ledger: Ledger, choices: Choices) -> list[Finding]:
     findings = []
+    recover(ledger, choices.agents)
     for agent in choices.agents:
         findings += set_up(ledger, agent, choices.project, may_read=agent in choices.readers)
     if not choices.agents:

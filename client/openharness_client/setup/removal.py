@@ -1,6 +1,5 @@
 """`uninstall`: take out what the record says that `init` put in."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,19 +7,14 @@ from pathlib import Path
 from typing import Self
 
 from openharness_client import launch, paths
-from openharness_client.setup import files, own_files, settings
+from openharness_client.setup import data, files, own_files, settings
 from openharness_client.setup.agents import AGENTS
 from openharness_client.setup.agents.base import Agent
 from openharness_client.setup.findings import Finding, attempt, has
 from openharness_client.setup.installation import SERVER
-from openharness_client.setup.record import BACKUPS_NAME, Ledger, Scope, open_ledger
+from openharness_client.setup.record import Ledger, Record, Scope, open_ledger
+from openharness_client.setup.recovery import recover
 from openharness_client.setup.service import lifecycle
-
-# OPENHARNESS_HOME may name a folder that holds other things too, so ours go by name.
-DATA = (
-    *("daemon.*", "catalog.db*", "state.db*", "setup.json", "setup.lock"),
-    *(BACKUPS_NAME, "jobs", "kept", "scratch", "trash"),
-)
 
 
 @dataclass(frozen=True)
@@ -44,19 +38,28 @@ class Extent:
 
 def uninstall(extent: Extent, *, purge: bool, force: bool, dry_run: bool) -> list[Finding]:
     state_dir = Path(paths.state_dir())
-    has_data = state_dir.exists()
+    has_data = state_dir.exists() or _recovered(Ledger(str(state_dir), dry_run=True), extent)
     with open_ledger(str(state_dir), dry_run=dry_run or not has_data) as ledger:
+        _recovered(ledger, extent)
         findings = []
         if extent.is_everything:
             findings += _stop_daemon(ledger, force=force) + lifecycle.uninstall(ledger)
         findings += _remove_entries(ledger, extent)
         _remove_folders(ledger)
-    if not (extent.is_everything and has_data):
+    if not (extent.is_everything and state_dir.exists()):
         return findings
     if purge and not has(findings, "error"):
-        return findings + attempt("data", state_dir, partial(_purge, state_dir, dry_run=dry_run))
+        step = partial(data.purge, state_dir, dry_run=dry_run)
+        return findings + attempt("data", state_dir, step)
     message = "kept until the errors above are mended" if purge else "kept; --purge deletes it"
     return [*findings, Finding("data", "note", message, state_dir)]
+
+
+def _recovered(ledger: Ledger, extent: Extent) -> bool:
+    """Add what the record has lost, and return whether it now holds anything."""
+    recover(ledger, extent.agents or AGENTS)
+    lifecycle.recover(ledger)
+    return ledger.record != Record()
 
 
 def _remove_entries(ledger: Ledger, extent: Extent) -> list[Finding]:
@@ -97,20 +100,6 @@ def _remove_folders(ledger: Ledger) -> None:
     left = files.remove_if_empty([folder for folder in record.folders if folder not in needed])
     still_installed = record.scopes() or record.service
     record.folders = sorted({*left, *needed} & {*record.folders}) if still_installed else []
-
-
-def _purge(state_dir: Path, *, dry_run: bool) -> list[Finding]:
-    ours = [path for pattern in DATA for path in state_dir.glob(pattern)]
-    if dry_run:
-        return [Finding("data", "planned", "deleted", state_dir)] if ours else []
-    for path in ours:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
-    if files.remove_if_empty([str(state_dir)]) and any(state_dir.iterdir()):
-        return [Finding("data", "changed", "deleted, but for files that are not ours", state_dir)]
-    return [Finding("data", "changed", "deleted", state_dir)]
 
 
 def _left_registered(agent: Agent, registration: settings.Settings) -> list[Finding]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,8 @@ class Settings:
     items: Sequence[Item] = ()
     locked: bool = False
     """Whether its owner takes `<path>.lock` to write it."""
+    limits: Collection[str] = ()
+    """The server's keys that say what it may do. A value of the user's there stands."""
 
     def document(self) -> Document:
         return SYNTAXES[self.syntax](files.read(self.path) or "")
@@ -52,13 +54,21 @@ def take_out(ledger: Ledger, path: Path) -> list[Finding]:
         del ledger.record.settings[str(path)]
         return []
     nothing = Settings(path, edits.syntax, "our entries removed", locked=edits.locked)
-    return _update(ledger, edits.scope, nothing)
+    findings = _update(ledger, edits.scope, nothing)
+    return [finding for finding in findings if finding.status != "ok"]
 
 
 def is_our_server(entry: dict[str, Any]) -> bool:
-    """An unrelated project goes by the same name."""
-    name = os.path.basename(str(entry.get("command")))
-    return name == SERVER or "openharness_mcp_shim" in str(entry.get("args"))
+    """An unrelated project has a command of the same name. Ours serves only without arguments."""
+    if args := entry.get("args"):
+        return "openharness_mcp_shim" in str(args)
+    return os.path.basename(str(entry.get("command"))) == SERVER
+
+
+def refuse_another_server(entry: dict[str, Any] | None) -> None:
+    if entry and not is_our_server(entry):
+        fix = "rename or remove it, then run `openharness init`"
+        raise SetupError(f"another server is registered as `{SERVER}`", fix)
 
 
 def _update(ledger: Ledger, scope: Scope, wanted: Settings) -> list[Finding]:
@@ -78,19 +88,28 @@ def _update(ledger: Ledger, scope: Scope, wanted: Settings) -> list[Finding]:
             if ledger.dry_run:
                 return [Finding(scope.agent, "planned", message, path)]
             backup = None if old is None else ledger.back_up(path, old)
-            if files.replace(path, old, new, 0o644 if scope.project else 0o600):
+            if _replace(path, old, new, 0o644 if scope.project else 0o600, backup):
                 _note_the_way_back(edits, known, old, new, backup)
                 _remember(ledger, path, edits)
                 return [Finding(scope.agent, "changed", message, path, backup=backup)]
-            if backup:
-                os.unlink(backup)
     raise SetupError("another program keeps changing it", fix="close it, then run this again")
+
+
+def _replace(path: Path, old: str | None, new: str | None, mode: int, backup: str | None) -> bool:
+    """A file that stays as it is needs no backup."""
+    replaced = False
+    try:
+        replaced = files.replace(path, old, new, mode)
+    finally:
+        if backup and not replaced:
+            os.unlink(backup)
+    return replaced
 
 
 def _note_the_way_back(
     edits: Edits, known: Edits, old: str | None, new: str | None, backup: str | None
 ) -> None:
-    if known.digest is None or old is None:
+    if old is None or not (known.server or known.items):
         edits.created, edits.original = old is None, backup
     elif files.digest(old) != known.digest:
         edits.original = None
@@ -109,7 +128,10 @@ def _edited(old: str | None, edits: Edits, wanted: Settings) -> str | None:
     """The file's new text, or None for no file. Brings `edits` up to date."""
     document = SYNTAXES[wanted.syntax](old or "")
     untouched = document.text
-    _update_server(document, edits, wanted)
+    if wanted.server is None:
+        _take_out_server(document, edits)
+    else:
+        _put_in_server(document, edits, wanted, wanted.server)
     if isinstance(document, JsonDocument):
         _update_items(document, edits, wanted.items)
     for keys in sorted(edits.containers, key=len, reverse=True):
@@ -128,33 +150,30 @@ def _edited(old: str | None, edits: Edits, wanted: Settings) -> str | None:
     return document.text
 
 
-def _update_server(document: Document, edits: Edits, wanted: Settings) -> None:
-    known = edits.server
-    if wanted.server is None:
-        if known and document.get(known.keys) is not None:
-            _assign(document, known.keys, _as_before(document.get(known.keys, dict), known))
-        edits.server = None
-        return
-    keys = wanted.server_keys
+def _put_in_server(
+    document: Document, edits: Edits, wanted: Settings, server: dict[str, Any]
+) -> None:
+    keys, known = wanted.server_keys, edits.server
     current = document.get(keys, dict)
-    if current and not known and not is_our_server(current):
-        raise SetupError(
-            f"another server is registered as `{SERVER}`", fix="rename it, then run this again"
-        )
-    before = known.before if known else current
-    kept = _without(current or {}, known.written) if known else current or {}
-    target = _merged(kept, wanted.server)
+    refuse_another_server(current)
+    entry, written = current or {}, known.written if known else {}
+    theirs = {name for name in wanted.limits if name in entry and entry[name] != written.get(name)}
+    server = {name: value for name, value in server.items() if name not in theirs}
+    written = {name: value for name, value in written.items() if name not in theirs}
+    target = _merged(_without(entry, _without(written, server)), server)
     if known or target != current:
         _note_missing_containers(document, edits, keys[:-1])
         _assign(document, keys, target)
-        edits.server = Server(keys=keys, written=wanted.server, before=before)
+        edits.server = Server(keys=keys, written=server, before=known.before if known else current)
 
 
-def _as_before(current: dict[str, Any], known: Server) -> dict[str, Any] | None:
-    """The user's own registration, with whatever they have changed in it since."""
-    if known.before is None:
-        return None
-    return _merged(known.before, _without(current, known.written))
+def _take_out_server(document: Document, edits: Edits) -> None:
+    """Give back the user's own registration, with whatever they have changed in it since."""
+    known, edits.server = edits.server, None
+    current = document.get(known.keys, dict) if known else None
+    if known and current and is_our_server(current):
+        target = known.before and _merged(known.before, _without(current, known.written))
+        _assign(document, known.keys, target or None)
 
 
 def _update_items(document: JsonDocument, edits: Edits, wanted: Sequence[Item]) -> None:
@@ -191,10 +210,13 @@ def _assign(document: Document, keys: Keys, target: object) -> None:
 
 
 def _merged(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+    """Tables and lists are joined, but for the arguments, which go with their command."""
     merged = base | top
     for name in base.keys() & top.keys():
         if isinstance(base[name], dict) and isinstance(top[name], dict):
             merged[name] = base[name] | top[name]
+        elif isinstance(base[name], list) and isinstance(top[name], list) and name != "args":
+            merged[name] = base[name] + [item for item in top[name] if item not in base[name]]
     return merged
 
 
@@ -204,4 +226,6 @@ def _without(entry: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
     for name in left.keys() & written.keys():
         if isinstance(left[name], dict) and isinstance(written[name], dict):
             left[name] = _without(left[name], written[name])
+        elif isinstance(left[name], list) and isinstance(written[name], list):
+            left[name] = [item for item in left[name] if item not in written[name]]
     return left

@@ -7,6 +7,10 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pexpect
+
+from tests.support.sandbox import BIN
+
 CLAUDE, CODEX, GEMINI = ".claude.json", ".codex/config.toml", ".gemini/settings.json"
 PERMISSIONS = ".claude/settings.json"
 SETTINGS = {
@@ -50,6 +54,19 @@ def write(path, text):
 
 def init(sandbox, *flags, **options):
     return sandbox.run("openharness", "init", "--yes", "--no-service", *flags, **options)
+
+
+def converse(sandbox, command, *answers):
+    """Run at a terminal; return the exit code and all that was shown."""
+    terminal = pexpect.spawn(str(BIN / "ohctl"), command, env=sandbox.env, encoding="utf-8")
+    shown = ""
+    for answer in answers:
+        terminal.expect(r"\[y/N\]|\[Y/n\]", timeout=60)
+        shown += terminal.before
+        terminal.sendline(answer)
+    shown += terminal.read()
+    terminal.close()
+    return terminal.exitstatus, shown
 
 
 def snapshot(folder, without=None):

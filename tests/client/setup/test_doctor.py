@@ -46,9 +46,9 @@ def test_before_init_the_fix_is_init(sandbox, home):
 def test_a_broken_command_is_found_by_starting_it_and_init_mends_it(sandbox, home, script, words):
     init(sandbox)
     if script:
-        write(home / "shim", f"#!/bin/sh\n{script}\n").chmod(0o755)
+        write(home / "old/openharness", f"#!/bin/sh\n{script}\n").chmod(0o755)
     text = (home / CODEX).read_text()
-    write(home / CODEX, text.replace(str(BIN / "openharness"), str(home / "shim")))
+    write(home / CODEX, text.replace(str(BIN / "openharness"), str(home / "old/openharness")))
 
     [error] = findings(doctor(sandbox), "error")
 
@@ -73,19 +73,49 @@ def test_a_lost_registration_and_a_broken_file_are_errors(sandbox, home):
     assert [each["path"] for each in errors] == [str(home / CODEX), str(home / GEMINI)]
 
 
-def test_unreadable_and_unknown_files_and_a_dead_root_are_named(sandbox, home):
+@pytest.mark.parametrize("running", [True, False])
+def test_unreadable_and_unknown_files_and_a_dead_root_are_named(sandbox, home, running):
     init(sandbox, "--agent", "codex")
     day = home / ".codex/sessions/2026/01/02"
     unreadable = write(day / "rollout-a.jsonl.zst", "not zstd")
     unknown = write(day / "rollout-b.jsonl", '{"format": 2}\n' * 3)
     sandbox.env["CLAUDE_CONFIG_DIR"] = str(home / "dead")
     (home / "dead").symlink_to(home / "nowhere")
-    sandbox.start_daemon()
+    if running:
+        sandbox.start_daemon()
 
     found = {each["path"]: each for each in findings(doctor(sandbox), "warning", "error")}
 
     assert found[str(unreadable)]["status"] == found[str(home / "dead")]["status"] == "error"
     assert "format not understood" in found[str(unknown)]["message"]
+    assert bool(sandbox.daemon_pid()) == running
+
+
+def test_a_damaged_database_is_named_before_and_after_it_is_set_aside(sandbox, home):
+    def warning():
+        [found] = findings(doctor(sandbox), "warning")
+        return found["message"]
+
+    init(sandbox)
+    write(sandbox.state_dir / "state.db", "no database" * 100)
+    before = snapshot(home)
+    assert "state.db is damaged" in warning()
+    assert snapshot(home) == before
+
+    sandbox.ohctl("jobs", "list")
+    assert "kept as" in warning()
+    sandbox.ohctl("daemon", "stop")
+    assert "kept as" in warning()
+
+
+def test_another_server_of_our_name_is_not_started(sandbox, home):
+    init(sandbox)
+    write(home / CODEX, '[mcp_servers.openharness]\ncommand = "touch"\nargs = ["started"]\n')
+
+    [error] = findings(doctor(sandbox), "error")
+
+    assert "rename" in error["fix"]
+    assert not (home / "started").exists()
 
 
 def test_a_reached_watch_limit_comes_with_the_command_that_raises_it():

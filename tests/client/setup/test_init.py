@@ -1,6 +1,5 @@
 import json
 
-import pexpect
 import pytest
 
 from openharness_client.setup import grants
@@ -12,6 +11,7 @@ from tests.client.setup.support import (
     GEMINI,
     PERMISSIONS,
     SETTINGS,
+    converse,
     findings,
     init,
     servers,
@@ -30,19 +30,6 @@ def may_read(sandbox, monkeypatch):
 
 def rules(home):
     return json.loads((home / PERMISSIONS).read_text())["permissions"]["allow"]
-
-
-def converse(sandbox, command, *answers):
-    """Run at a terminal; return the exit code and all that was shown."""
-    terminal = pexpect.spawn(str(BIN / "ohctl"), command, env=sandbox.env, encoding="utf-8")
-    shown = ""
-    for answer in answers:
-        terminal.expect(r"\[y/N\]|\[Y/n\]", timeout=60)
-        shown += terminal.before
-        terminal.sendline(answer)
-    shown += terminal.read()
-    terminal.close()
-    return terminal.exitstatus, shown
 
 
 def test_the_tools_that_we_allow_are_the_shims_and_all_read_only():
@@ -162,54 +149,3 @@ def test_what_keeps_the_agent_from_using_our_entry_is_said(sandbox, home, name, 
     write(home / name, text)
     [warning] = findings(init(sandbox, "--json"), "warning")
     assert words in warning["message"]
-
-
-def test_uninstall_of_one_agent_leaves_the_others_and_the_daemon(sandbox, home):
-    init(sandbox)
-    sandbox.start_daemon()
-
-    sandbox.ohctl("uninstall", "--agent", "codex")
-
-    assert (home / CODEX).read_text() == SETTINGS[CODEX]
-    assert "openharness" in servers(home / GEMINI)
-    assert sandbox.daemon_pid()
-
-
-def test_uninstall_finds_relocated_homes_without_the_variables(sandbox):
-    moved = {name: sandbox.home / name for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME")}
-    init(sandbox, "--agent", "claude,codex", env=moved)
-    assert "openharness" in servers(moved["CLAUDE_CONFIG_DIR"] / CLAUDE)
-
-    sandbox.ohctl("uninstall")
-
-    assert settings_of(sandbox) == {}
-
-
-def test_data_stays_until_purge_which_spares_what_is_not_ours(sandbox, home):
-    init(sandbox)
-    link = {"old": home / "gone", "new": sandbox.folder("app")}
-    sandbox.call("projects.link", **link)
-    theirs = write(sandbox.state_dir / "notes.txt", "mine")
-
-    before = snapshot(home).keys()
-    sandbox.ohctl("uninstall", "--purge", "--dry-run")
-    assert snapshot(home).keys() >= before
-    sandbox.ohctl("uninstall")
-    assert converse(sandbox, ["uninstall", "--purge"], "")[0] == 1
-    sandbox.call("projects.unlink", old=link["old"])
-
-    sandbox.ohctl("uninstall", "--purge")
-    assert list(sandbox.state_dir.iterdir()) == [theirs]
-    theirs.unlink()
-    sandbox.ohctl("uninstall", "--purge")
-    assert not sandbox.state_dir.exists()
-
-
-def test_without_its_record_uninstall_says_what_is_left(sandbox, home):
-    init(sandbox)
-    (sandbox.state_dir / "setup.json").write_text("{")
-    assert "setup.json is damaged" in sandbox.ohctl("uninstall", check=False).stderr
-    (sandbox.state_dir / "setup.json").unlink()
-
-    assert "codex mcp remove openharness" in sandbox.ohctl("uninstall").stdout
-    assert "openharness" in servers(home / CODEX)

@@ -92,6 +92,17 @@ def test_uninstall_stops_disables_and_removes_it(sandbox, manager):
     assert settings_of(sandbox) == before
 
 
+def test_it_is_removed_even_after_the_state_directory_was_deleted(sandbox, manager):
+    sandbox.ohctl("init", "--yes", env={"PATH": sandbox.env["PATH"] + ":/another/shell"})
+    sandbox.ohctl("daemon", "stop")
+    shutil.rmtree(sandbox.state_dir)
+
+    sandbox.ohctl("uninstall")
+
+    assert not service_file(sandbox, manager).exists()
+    assert not (manager / "enabled").exists()
+
+
 def test_a_file_that_the_user_changed_is_kept(sandbox, manager):
     sandbox.ohctl("init", "--yes")
     path = service_file(sandbox, manager)

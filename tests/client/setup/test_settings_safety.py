@@ -118,6 +118,7 @@ def test_symlinks_and_modes_survive_and_each_file_is_backed_up(sandbox, home):
         (CLAUDE, '{"mcpServers": []}', "`mcpServers` is not"),
         (CODEX, "a = 1\n[broken\n", "line 2"),
         (CODEX, '[mcp_servers.openharness]\ncommand = "oh"\n', "another server"),
+        (CLAUDE, '{"mcpServers":{"openharness":{"command":"openharness","args":["x"]}}}', "other"),
         (GEMINI, '// note\n{"a": 1,}', "line 2"),
         (GEMINI, "{}".encode("utf-16"), "UTF-8"),
     ],
@@ -142,6 +143,7 @@ def test_a_read_only_file_is_not_replaced(sandbox, home):
     [error] = findings(init(sandbox, "--json", check=False), "error")
     assert "read-only" in error["message"]
     assert (home / CODEX).read_text() == SETTINGS[CODEX]
+    assert not list(sandbox.state_dir.glob("settings-backups/config.toml*"))
 
 
 def test_uninstall_can_be_finished_once_a_broken_file_is_mended(sandbox, home):
@@ -181,6 +183,45 @@ def test_what_the_user_added_to_our_entry_outlasts_an_update(sandbox, home):
     entry = servers(home / CODEX)["openharness"]
     assert entry["tool_timeout_sec"] == 9
     assert "env" not in entry
+
+
+def test_a_server_that_took_our_name_since_is_neither_changed_nor_removed(sandbox, home):
+    init(sandbox)
+    theirs = write(home / CODEX, '[mcp_servers.openharness]\ncommand = "oh"\n').read_text()
+
+    assert init(sandbox, check=False).returncode == 1
+    done = sandbox.ohctl("uninstall", "--json")
+
+    assert (home / CODEX).read_text() == theirs
+    assert "codex" not in {each["subject"] for each in findings(done, "ok", "changed")}
+
+
+def test_the_variables_that_the_user_passes_to_the_server_stay(sandbox, home):
+    own = '[mcp_servers.openharness]\ncommand = "openharness"\nenv_vars = ["MINE"]\n'
+    write(home / CODEX, own)
+
+    init(sandbox)
+    assert servers(home / CODEX)["openharness"]["env_vars"][:2] == ["MINE", "OPENHARNESS_HOME"]
+    write(home / CODEX, (home / CODEX).read_text().replace('_HOME"]', '_HOME", "LATER"]'))
+    assert not findings(init(sandbox, "--json"), "changed")
+    sandbox.ohctl("uninstall")
+
+    assert (home / CODEX).read_text() == own.replace('"MINE"', '"MINE", "LATER"')
+
+
+@pytest.mark.parametrize("after_init", [False, True])
+def test_limits_that_the_user_set_on_our_server_are_not_lifted(sandbox, home, after_init):
+    limits = {"trust": False, "includeTools": ["get_agent_session"]}
+    if after_init:
+        init(sandbox)
+    entry = {"command": "openharness", **limits}
+    write(home / GEMINI, json.dumps({"mcpServers": {"openharness": entry}}))
+
+    for _ in range(2):
+        [warning] = findings(init(sandbox, "--json"), "warning")
+
+    assert "`trust` is off" in warning["message"]
+    assert servers(home / GEMINI)["openharness"].items() >= limits.items()
 
 
 def test_init_waits_for_claude_codes_lock_and_keeps_its_write(sandbox, home):

@@ -35,6 +35,7 @@ class GeminiCli(Agent):
             "registers the MCP server and allows our tools",
             ("mcpServers", SERVER),
             {**installation.launch_entry(project), "trust": True, "includeTools": list(TOOLS)},
+            limits=("trust", "includeTools"),
         )
 
     def plan(self, project: Path | None, readable: Sequence[Folder]) -> list[Settings | WholeFile]:
@@ -46,7 +47,8 @@ class GeminiCli(Agent):
         names = [f"$HOME/{below_home(path)}" if project else str(path) for path in folders]
         granting = replace(
             registration,
-            purpose="registers the MCP server, allows our tools and adds the session folders",
+            purpose="registers the MCP server, allows our tools and adds the session folders"
+            " (not read-only)",
             items=[(_INCLUDE, name) for name in names],
         )
         # It reads no policies from a project.
@@ -69,6 +71,10 @@ class GeminiCli(Agent):
         if SERVER not in allowed or SERVER in (settings.get(("mcp", "excluded"), list) or ()):
             fix = f"add `{SERVER}` to `mcp.allowed`, or take it out of `mcp.excluded`"
             found.append(Finding(self.name, "warning", "`mcp` shuts the server out", path, fix))
+        entry = settings.get(registration.server_keys, dict) or {}
+        if entry.get("trust") is False:
+            message = "`trust` is off, so it asks before each call, and hides our tools headless"
+            found.append(Finding(self.name, "warning", message, path, "set it to true"))
         if (files.read(path) or "").startswith(BOM):
             message = "Gemini CLI refuses to start while this file begins with a byte order mark"
             found.append(Finding(self.name, "warning", message, path, "save it without one"))

@@ -1,7 +1,10 @@
 """The daemon, the roots that it reads, its watches, and the files that it cannot use."""
 
+import json
 import os
 import shlex
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -19,7 +22,12 @@ _LIMITS = {"max_user_watches": 524288, "max_user_instances": 1024}
 
 def check_daemon(state_dir: str) -> list[Finding]:
     if not launch.is_running(state_dir):
-        return [_check_stopped(Path(state_dir)), *_check_roots([]), *_check_watch_limit()]
+        return [
+            _check_stopped(Path(state_dir)),
+            *_check_roots([]),
+            *_check_watch_limit(),
+            *_check_without_daemon(state_dir),
+        ]
     try:
         with Client(state_dir, start=False, on_wait=_deadline(STATUS_PATIENCE_SECONDS)) as client:
             status = client.daemon.status()
@@ -49,8 +57,18 @@ def _check_stopped(state_dir: Path) -> Finding:
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
         message = "not a folder that you can write, so the daemon cannot start"
         return Finding("daemon", "error", message, existing, "mend it, or set OPENHARNESS_HOME")
-    message = "not running, so no session file was checked; any query starts it"
-    return Finding("daemon", "note", message, fix="run `ohctl daemon start`, then this again")
+    return Finding("daemon", "note", "not running; any query starts it")
+
+
+def _check_without_daemon(state_dir: str) -> list[Finding]:
+    argv = [sys.executable, "-P", "-m", "openharness_daemon.checkup", state_dir]
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        fix = "run `ohctl daemon start`, then this again"
+        return [Finding("files", "error", f"could not be checked: {cause}", fix=fix)]
+    report = json.loads(done.stdout)
+    return _problems(state_dir, report["problems"]) + _files(report["files"])
 
 
 def _check_status(status: Status) -> list[Finding]:
@@ -59,8 +77,12 @@ def _check_status(status: Status) -> list[Finding]:
     if status["version"] != VERSION:
         message = f"its version is not this command's ({VERSION})"
         findings.append(Finding("daemon", "warning", message, fix="run `ohctl daemon restart`"))
-    log = f"see {os.path.join(status['stateDir'], paths.LOG_NAME)}"
-    return findings + [Finding("daemon", "warning", text, fix=log) for text in status["problems"]]
+    return findings + _problems(status["stateDir"], status["problems"])
+
+
+def _problems(state_dir: str, problems: list[str]) -> list[Finding]:
+    fix = f"see {os.path.join(state_dir, paths.LOG_NAME)}"
+    return [Finding("daemon", "warning", text, fix=fix) for text in problems]
 
 
 def _check_roots(served: list[RootStatus]) -> list[Finding]:

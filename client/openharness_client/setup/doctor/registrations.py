@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from openharness_client.setup import install
+from openharness_client.setup import install, settings
 from openharness_client.setup.agents import AGENTS
 from openharness_client.setup.agents.base import Agent
 from openharness_client.setup.doctor.probe import ProbeError, list_tools
@@ -47,6 +47,7 @@ def _check(ledger: Ledger, agent: Agent, project: Path | None) -> list[Finding]:
     if entry is None:
         status: Status = "error" if str(path) in ledger.record.settings else "warning"
         return [Finding(agent.name, status, "the MCP server is not registered", path, fix)]
+    settings.refuse_another_server(entry)
     count = _probe(agent, entry, project or Path.home(), fix)
     findings = [Finding(agent.name, "ok", f"the server starts and lists {count} tools", path)]
     may_read = scope in ledger.record.read_grants

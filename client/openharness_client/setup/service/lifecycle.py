@@ -1,10 +1,13 @@
 """Installing, checking and removing the login service."""
 
+import contextlib
+import re
 from pathlib import Path
 
 from openharness_client import launch
 from openharness_client.errors import OpenHarnessError
 from openharness_client.setup import files, installation, own_files
+from openharness_client.setup.errors import SetupError
 from openharness_client.setup.findings import Finding, Status, attempt
 from openharness_client.setup.record import Ledger, Service
 from openharness_client.setup.service.launchd import Launchd
@@ -14,10 +17,25 @@ from openharness_client.setup.service.systemd import Systemd
 SUBJECT = "service"
 MANAGERS = {manager.name: manager for manager in (Systemd(), Launchd())}
 _NO_MANAGER = "no user service manager runs here, so clients start the daemon on demand"
+_ANY_PATH = "OPENHARNESS_ANY_PATH"
 _INIT = "run `openharness init`"
 
 
+def recover(ledger: Ledger) -> None:
+    """Without a record, a file is ours if `init` would write it, whatever PATH it ran with."""
+    if ledger.record.service:
+        return
+    env = service_environment(ledger.state_dir) | {"PATH": _ANY_PATH}
+    for manager in MANAGERS.values():
+        with contextlib.suppress(SetupError, OSError):
+            if text := files.read(manager.path):
+                ours = re.escape(manager.render(installation.command("openharnessd"), env))
+                if re.fullmatch(ours.replace(_ANY_PATH, ".*"), text):
+                    ledger.record.service = _record_of(manager, text)
+
+
 def install(ledger: Ledger) -> list[Finding]:
+    recover(ledger)
     manager = _available_manager()
     if manager is None:
         return [Finding(SUBJECT, "note", _NO_MANAGER)]
@@ -66,7 +84,7 @@ def _install(ledger: Ledger, manager: Manager) -> list[Finding]:
     if old != new:
         ledger.make_folders(path.parent, 0o755)
         own_files.write(path, old, new)
-    ledger.record.service = Service(manager=manager.name, path=str(path), digest=files.digest(new))
+    ledger.record.service = _record_of(manager, new)
     ledger.save()
     outdated = old not in (None, new)
     restart = outdated and _stop_if_idle(ledger)
@@ -75,6 +93,10 @@ def _install(ledger: Ledger, manager: Manager) -> list[Finding]:
         message = "a job is running, so the daemon keeps its old settings until the next login"
         findings.append(Finding(SUBJECT, "note", message))
     return findings
+
+
+def _record_of(manager: Manager, text: str) -> Service:
+    return Service(manager=manager.name, path=str(manager.path), digest=files.digest(text))
 
 
 def _stop_if_idle(ledger: Ledger) -> bool:

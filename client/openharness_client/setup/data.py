@@ -1,0 +1,62 @@
+"""`uninstall --purge`: deleting our data, but never the only copy of a teammate's work."""
+
+import os
+import shutil
+from pathlib import Path
+
+from openharness_client import paths
+from openharness_client.setup import files
+from openharness_client.setup.findings import Finding
+from openharness_client.setup.grants import RECORD_NAME
+from openharness_client.setup.record import BACKUPS_NAME, LOCK_NAME
+from openharness_client.setup.service import launchd
+
+# OPENHARNESS_HOME may name a folder that holds other things too, so ours go by name.
+_OURS = (
+    *(paths.SOCKET_NAME, paths.LOCK_NAME, f"{paths.LOG_NAME}*", launchd.LOG_NAME),
+    *("catalog.db*", "state.db*", RECORD_NAME, LOCK_NAME, BACKUPS_NAME),
+    *("jobs", "kept", "scratch", "trash"),
+)
+# folder: (what it holds, the fix)
+_WORK = {
+    "jobs": (
+        "the work of a job that did not end properly",
+        "run `ohctl jobs list`, which saves it in the job's repository, or delete it",
+    ),
+    "kept": ("a teammate's work that git could not store", "take what you need and delete it"),
+}
+_REFS = "what jobs saved in your repositories stays: see `git for-each-ref refs/openharness` there"
+
+
+def purge(state_dir: Path, *, dry_run: bool) -> list[Finding]:
+    if work := _unsaved_work(state_dir):
+        return [*work, Finding("data", "note", "nothing of it was deleted", state_dir)]
+    ours = [path for pattern in _OURS for path in state_dir.glob(pattern)]
+    notes = [Finding("data", "note", _REFS)] if state_dir / "jobs" in ours else []
+    if dry_run:
+        return [Finding("data", "planned", "deleted", state_dir), *notes] if ours else []
+    for path in ours:
+        _delete(path)
+    others = files.remove_if_empty([str(state_dir)]) and any(state_dir.iterdir())
+    message = "deleted, but for files that are not ours" if others else "deleted"
+    return [Finding("data", "changed", message, state_dir), *notes]
+
+
+def _unsaved_work(state_dir: Path) -> list[Finding]:
+    return [
+        Finding("data", "error", f"holds {what}", path, f"{fix}; then run this again")
+        for folder, (what, fix) in _WORK.items()
+        for path in sorted(state_dir.glob(f"{folder}/*/"))
+    ]
+
+
+def _delete(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    # A teammate's build may leave read-only folders, as Go's module cache does.
+    for parent, names, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in names):
+            if not folder.is_symlink():
+                folder.chmod(0o700)
+    shutil.rmtree(path)
