@@ -8,7 +8,7 @@ import pytest
 
 from tests.agents.harness import AGENTS, COMMANDS
 from tests.client.setup.support import use_service_manager
-from tests.support.jobs import Project, mate
+from tests.support.jobs import PARALLEL, Project, mate
 from tests.support.sandbox import BIN, wait_until
 
 INIT = ("init", "--yes", "--no-service")
@@ -124,3 +124,30 @@ def test_neither_init_nor_uninstall_ends_a_running_job(agents, sandbox, tmp_path
 
     sandbox.ohctl("uninstall", "--purge")
     assert not sandbox.state_dir.exists()
+
+
+def test_purge_waits_until_the_work_of_a_crashed_job_is_in_its_repository(agents, sandbox):
+    project = Project(sandbox)
+    project.team(
+        mate("one", "@write new.txt work", project.gate(), **PARALLEL), mate("two", **PARALLEL)
+    )
+    job_id = project.start()
+    project.reach_gate(job_id)
+    sandbox.kill_daemon()
+
+    refusal = sandbox.ohctl("uninstall", "--purge", check=False)
+    sandbox.ohctl("jobs", "list")
+    purged = sandbox.ohctl("uninstall", "--purge")
+
+    assert refusal.returncode == 1
+    assert "ohctl jobs list" in refusal.stdout
+    assert "refs/openharness" in purged.stdout
+    assert not sandbox.state_dir.exists()
+    assert project.git("show", f"refs/openharness/{job_id}/kept/run-one-1:new.txt") == "work"
+    project.assert_nothing_left()
+
+
+def test_a_registration_made_with_claude_mcp_add_is_not_taken_for_ours(agents, sandbox):
+    sandbox.run("claude", "mcp", "add", "--scope", "user", "openharness", "--", BIN / "openharness")
+    sandbox.ohctl("uninstall")
+    assert "openharness" in servers(sandbox, "claude-code")
