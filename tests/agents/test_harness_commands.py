@@ -71,3 +71,10 @@ def test_only_what_approves_nothing_runs_unasked(agents, built, command, shell, 
     )
     assert bool(json.loads(done.stdout)["permission_denials"]) != runs
     assert not runs or "backend-team" in agents.tool_results(CLAUDE)[0]
+
+
+def test_what_it_edits_becomes_evidence(agents, sandbox):
+    project = write(sandbox.repo("shop"), GO_SERVICE)
+    agents.run(CLAUDE, "Go\n@write internal/store/new.go package store", project, edit=True)
+    found = sandbox.json("harness", "analyze", cwd=project)["analysis_result"]
+    assert found["evidence"]["hot_spots"] == {"internal/store/new.go": 1}

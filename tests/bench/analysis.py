@@ -1,4 +1,7 @@
-"""How fast `ohctl harness analyze` is on 20,000 files: python -m tests.bench.analysis"""
+"""How fast `ohctl harness analyze` is on 20,000 files.
+
+.venv/bin/python -m tests.bench.analysis
+"""
 
 import random
 import statistics

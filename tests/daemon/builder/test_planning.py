@@ -73,6 +73,13 @@ def test_isolation_follows_from_whether_parallel_teammates_can_collide(plan, pro
     assert plan({}, parallel="no").manifest["worktree_isolation"] == "none"
 
 
+def test_teammates_in_separate_packages_share_the_directory(plan):
+    service = {"requirements.txt": "fastapi\npytest\n", "app/api/a.py": "import fastapi\n"}
+    manifest = plan(under("api", service) | under("web", REACT_APP), goal="API and UI").manifest
+    parallel = [mate["writes"] for mate in teammates(manifest).values() if "isolation" in mate]
+    assert (parallel, manifest["worktree_isolation"]) == ([["api/**"], ["web/**"]], "none")
+
+
 @pytest.mark.parametrize(
     ("goal", "work", "areas"),
     [

@@ -4,9 +4,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from openharness_daemon.builder.analysis.model import (
     ROOT,
@@ -16,6 +14,7 @@ from openharness_daemon.builder.analysis.model import (
     SourceFile,
     counted,
     is_within,
+    lineage,
     parent,
     some,
 )
@@ -72,7 +71,7 @@ class _Code:
         self.folder_sizes = Counter(map(parent, self.lines))
         self.by_name: dict[str, list[str]] = {}
         """Directories and files by their bare name."""
-        for folder in {at for leaf in self.folder_sizes for at in _lineage(leaf)}:
+        for folder in {at for leaf in self.folder_sizes for at in lineage(leaf)}:
             self.by_name.setdefault(folder.rpartition("/")[2].lower(), []).append(f"{folder}/")
         for path in self.lines:
             self.by_name.setdefault(path.rpartition("/")[2].partition(".")[0], []).append(path)
@@ -85,12 +84,6 @@ class _Code:
             if match[0].startswith(".") or self.listing[match.start() - 1] in "/\n":
                 found.append(self.listing[start : match.end() - 1])
         return found
-
-
-def _lineage(folder: str) -> Iterator[str]:
-    while folder != ROOT:
-        yield folder
-        folder = parent(folder)
 
 
 def _from_files(specialty: Specialty, analysis: Analysis, code: _Code) -> Area:
@@ -122,9 +115,9 @@ def _from_files(specialty: Specialty, analysis: Analysis, code: _Code) -> Area:
     lines = (
         sum(count for path, count in code.lines.items() if path.startswith(places)) if files else 0
     )
-    area.share = lines / max(code.total_lines, 1)
-    users = len(set(files)) / max(len(code.lines), 1)
-    area.score = specialty.weight * (0.5 + min(1.0, 2 * math.sqrt(max(users, area.share / 2))))
+    users, in_places = len(set(files)) / max(len(code.lines), 1), lines / max(code.total_lines, 1)
+    area.share = max(users, in_places)
+    area.score = specialty.weight * (0.5 + min(1.0, 2 * math.sqrt(max(users, in_places / 2))))
     if specialty.whole_package and not has_signs and analysis.code_files > SMALL_PROJECT_FILES:
         area.score /= 2  # an adapter for a front-end framework is no front end
     return area
@@ -140,7 +133,7 @@ def _named_places(
 ) -> list[str]:
     """Places with a telling name. A `store` in the front end is not the back end's database."""
     homes = {_home(path, analysis) for path in files[:MOST_CANDIDATES]}
-    endings = ("/", *{PurePosixPath(path).suffix or "/" for path in files})
+    endings = ("/", *{"." + path.rpartition(".")[2] for path in files})
     named = [place for name in specialty.folders for place in sorted(code.by_name.get(name, []))]
     return [
         place

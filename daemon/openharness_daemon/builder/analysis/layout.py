@@ -14,6 +14,7 @@ from openharness_daemon.builder.analysis.model import (
     Tests,
     is_within,
     join,
+    lineage,
     parent,
 )
 from openharness_daemon.builder.analysis.sources import TEST_FOLDERS, TEST_NAME, Sources
@@ -123,7 +124,7 @@ def first_sentence(text: str) -> str:
 def generated_places(sources: Sources) -> list[str]:
     """The outermost directories that hold only generated code, and such files elsewhere."""
     folders = {parent(file.path) for file in sources.files}
-    written = {str(at) for folder in folders for at in PurePosixPath(folder, "_").parents} | {ROOT}
+    written = {at for folder in folders for at in lineage(folder)} | {ROOT}
     places = Counter[str]()
     for path in sources.generated:
         place, above = path, parent(path)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -89,7 +90,7 @@ class Area:
     key: str
     score: float = 0
     share: float = 0
-    """How much of the code lies in its places."""
+    """How much of the code uses it or lies in its places."""
     evidence: list[str] = field(default_factory=list)
     places: list[str] = field(default_factory=list)
     """Files, and directories with a trailing slash."""
@@ -180,6 +181,13 @@ class Analysis:
 
 def parent(path: str) -> str:
     return path.rpartition("/")[0] or ROOT
+
+
+def lineage(folder: str) -> Iterator[str]:
+    """The folder and those above it, less the root."""
+    while folder != ROOT:
+        yield folder
+        folder = parent(folder)
 
 
 def join(directory: str, name: str) -> str:

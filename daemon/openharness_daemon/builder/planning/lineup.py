@@ -132,7 +132,7 @@ class _Casting:
         # Several implementers need their interfaces settled; one needs a reviewer more.
         needs_lead = len(keys) > 1 or lead != "architecture" or work == "refactor"
         needs_lead = needs_lead or not self.analysis.files
-        required = [lead] * needs_lead + [reviewer] * ("security" in self.wanted)
+        required = [lead] * needs_lead + [reviewer] * (reviewer == "security")
         extras = list(dict.fromkeys([*required, reviewer, lead, "architecture", "research"]))
         room = max(self.size - len(keys) - 1, len(required), 1)
         chosen = extras[:room]
@@ -168,7 +168,7 @@ class _Casting:
             if implements(gap.key) and gap.score >= OWN_IMPLEMENTER_SCORE
         ]
         # An architect and a tester need a seat too, and so does a reviewer for security.
-        most = LARGEST - 2 - ("security" in self.wanted)
+        most = LARGEST - 2 - (self._reviewer() == "security")
         keys = asked[:most] or gaps[:1] or ["core"]
         if self.lineup.work != "feature":
             return keys

@@ -215,7 +215,7 @@ class Prompt:
                 "any unfinished work of the user's, so keep to the files that the reports name."
             )
         focus = SPECIALTIES.get(self.answers.get("focus", ""))
-        if focus and len(self.implementers) != 1:
+        if focus and len(self.implementers) != 1 and self.specialty.key != "security":
             steps.append(f"Where concerns conflict, put this first: {focus.topic}.")
         steps += self.specialty.advice
         if self.profile == "reviewer":
