@@ -6,7 +6,7 @@ import os
 
 from openharness_client import paths
 from openharness_client.connection import Connection
-from openharness_client.errors import DaemonUnavailable
+from openharness_client.errors import DaemonUnavailable, OpenHarnessError
 from openharness_client.roots import agent_roots
 from openharness_client.version import VERSION
 
@@ -24,6 +24,16 @@ def _only_reads_catalog(method: str) -> bool:
         "daemon.status",
         "daemon.diagnose",
     )
+
+
+def _in_own_zone(since: str) -> str:
+    """The daemon's time zone may be another. What is no date is left for it to refuse."""
+    from datetime import datetime
+
+    try:
+        return datetime.fromisoformat(since.strip()).astimezone().isoformat()
+    except (ValueError, OverflowError):
+        return since
 
 
 class Caller:
@@ -70,6 +80,11 @@ class Caller:
                 attempts_left -= 1
                 if not attempts_left:
                     raise self._went_away() from error
+            except OpenHarnessError:
+                raise
+            except BaseException:
+                self.close()  # which tells the daemon that nobody waits any more
+                raise
 
     def notifications(
         self, method: str, params: Mapping[str, object]
@@ -96,6 +111,8 @@ class Caller:
         if _only_reads_catalog(method) and "roots" not in sent:
             # The usual roots too: whoever started the daemon may have had them moved.
             sent["roots"] = [{"agent": name, "path": path} for name, path in agent_roots().items()]
+        if isinstance(since := sent.get("since"), str) and not since[-1:].isalpha():
+            sent["since"] = _in_own_zone(since)
         return sent
 
     def _went_away(self) -> DaemonUnavailable:

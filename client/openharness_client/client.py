@@ -7,6 +7,7 @@ from openharness_client.caller import Caller
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from openharness_client.api.daemon import Daemon
+    from openharness_client.api.harness import Harness
     from openharness_client.api.jobs import Jobs
     from openharness_client.api.projects import Projects
     from openharness_client.api.rpc import Rpc
@@ -31,6 +32,12 @@ class Client(Caller):
         from openharness_client.api.projects import Projects
 
         return Projects(self)
+
+    @property
+    def harness(self) -> Harness:
+        from openharness_client.api.harness import Harness
+
+        return Harness(self)
 
     @property
     def jobs(self) -> Jobs:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import _socket  # `socket` adds enums and selectors, a fifth of a query's time
 import json
 
-from openharness_client.errors import error_from_reply
+from openharness_client.errors import InvalidParams, error_from_reply
 from openharness_client.paths import socket_path
 
 TYPE_CHECKING = False
@@ -48,7 +48,7 @@ class Connection:
         self._last_id += 1
         request = {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
         self._socket.settimeout(None)
-        self._socket.sendall(json.dumps(request).encode() + b"\n")
+        self._socket.sendall(_encoded(request))
         reply = self.receive(on_wait)
         while reply.get("id", 0) not in (self._last_id, None):
             reply = self.receive(on_wait)
@@ -73,3 +73,12 @@ class Connection:
         line = self._received[:end].decode()
         del self._received[: end + 1]
         return json.loads(line)
+
+
+def _encoded(request: object) -> bytes:
+    try:
+        return json.dumps(request, ensure_ascii=False).encode() + b"\n"
+    except UnicodeEncodeError as error:
+        before, after = error.object[: error.start], error.object[error.start :]
+        text = before.rpartition('"')[2][-200:] + after.partition('"')[0][:200]
+        raise InvalidParams(f"{text!r} is not valid UTF-8, which the socket needs") from None

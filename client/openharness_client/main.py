@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import os
 import sys
 
@@ -22,6 +23,8 @@ FAILURE, MISUSE, INTERRUPTED = 1, 2, 130
 
 def main(argv: list[str] | None = None) -> int:
     gc.freeze()  # spares the collection at exit
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         code = _run(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()

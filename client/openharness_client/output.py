@@ -20,7 +20,7 @@ _UNSAFE = (
 _REPLACEMENTS = dict.fromkeys(_UNSAFE, "\ufffd") | dict.fromkeys(b"\t\n\r", " ")
 _AGES = ((365 * 86400, "y"), (30 * 86400, "mo"), (86400, "d"), (3600, "h"), (60, "m"))
 _COLUMN_GAP = 2
-_NARROWEST_COLUMN = 12
+_NARROWEST_COLUMN = 8
 
 
 def harmless(text: str, *, keep_newlines: bool = False) -> str:
@@ -35,7 +35,9 @@ def print_json(value: object, *, one_line: bool = False) -> None:
         text = json.dumps(value, ensure_ascii=False, indent=2)
     else:
         text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    if not text.isascii() or "\x7f" in text:
+    if sys.stdout.encoding.lower() != "utf-8":
+        text = json.dumps(value)
+    elif not text.isascii() or "\x7f" in text:
         text = text.translate({code: f"\\u{code:04x}" for code in _UNSAFE if code >= 0x7F})
     print(text, flush=one_line)
 

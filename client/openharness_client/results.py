@@ -136,6 +136,8 @@ class Resumption(TypedDict):
     argv: list[str]
     cwd: str | None
     """Where the session was launched; null while only a hash of that is known."""
+    root: str
+    """The root that holds the session, which the agent must be pointed at."""
     parentSessionId: str | None
     """Set for a subagent, which only its parent can go on with."""
 

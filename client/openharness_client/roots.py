@@ -26,3 +26,11 @@ def agent_roots(env: "Mapping[str, str]" = os.environ) -> dict[str, str]:
         )
         for agent, (variable, below, usual) in RELOCATIONS.items()
     }
+
+
+def variables_for(agent: str, root: str) -> dict[str, str]:
+    """What must be set for the agent to use this root; nothing if it would already."""
+    if agent not in RELOCATIONS or agent_roots()[agent] == root:
+        return {}
+    variable, below, _ = RELOCATIONS[agent]
+    return {variable: os.path.dirname(root) if below else root}

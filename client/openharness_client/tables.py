@@ -1,7 +1,6 @@
 """Sessions as people read them."""
 
 import os
-import sys
 
 from openharness_client import Client, snippets
 from openharness_client.output import note, print_table, relative_time, tilde
@@ -10,14 +9,14 @@ from openharness_client.results import Session
 AGENT_STYLES = {"claude-code": "yellow", "codex": "cyan", "gemini-cli": "magenta"}
 
 
-def print_sessions(sessions: list[Session]) -> None:
+def print_sessions(sessions: list[Session], with_prompts: bool) -> None:
     columns = {
         "ID": [session.get("shortId", session["sessionId"]) for session in sessions],
         "AGENT": [session["agent"] for session in sessions],
         "UPDATED": [relative_time(session["updatedAt"]) for session in sessions],
         "MSGS": [str(session["messages"]) for session in sessions],
         "WHERE": [where(session) for session in sessions],
-        "TITLE": [_caption(session) for session in sessions],
+        "TITLE": [_caption(session, with_prompts) for session in sessions],
     }
     if set(columns["WHERE"]) == {"."}:
         del columns["WHERE"]
@@ -54,9 +53,9 @@ def explain_nothing(client: Client, what: str, advice: str) -> None:
     note(advice)
 
 
-def _caption(session: Session) -> str:
+def _caption(session: Session, with_prompt: bool) -> str:
     text = session["title"] or ""
-    if not text and sys.stdout.isatty() and (prompt := session.get("firstPrompt")):
+    if not text and with_prompt and (prompt := session.get("firstPrompt")):
         text = snippets.text_at(session["path"], prompt)
     marks = {
         "subagent": session["subagent"],

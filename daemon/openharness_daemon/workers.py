@@ -10,7 +10,8 @@ import pickle
 import select
 import subprocess
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import Self, TypeVar, TypeVarTuple, cast
 
 from openharness_daemon.errors import Cancelled, OpenHarnessError
@@ -18,9 +19,12 @@ from openharness_daemon.errors import Cancelled, OpenHarnessError
 CANCEL_POLL_MILLISECONDS = 50
 # Beyond this the disk is the limit, and each worker costs memory.
 MOST_WORKERS = 16
+HEAVY_TURNS = 3
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
+
+_heavy_turns = threading.BoundedSemaphore(HEAVY_TURNS)
 
 
 class WorkerDied(OpenHarnessError):
@@ -93,3 +97,15 @@ def run_in_worker(
     """Run one call in a process of its own. Arguments, result and exceptions must pickle."""
     with Worker() as worker:
         return worker.run(function, *arguments, cancelled=cancelled)
+
+
+@contextlib.contextmanager
+def heavy_turn(cancelled: Callable[[], bool]) -> Iterator[None]:
+    """Wait for one of the few turns at work that may hold a huge record in memory."""
+    while not _heavy_turns.acquire(timeout=CANCEL_POLL_MILLISECONDS / 1000):
+        if cancelled():
+            raise Cancelled
+    try:
+        yield
+    finally:
+        _heavy_turns.release()

@@ -87,5 +87,6 @@ TOOLS = [
         project=PROJECT,
         agent=AGENT,
         limit=_number("Default 10."),
+        subagents={"type": "boolean", "description": "Search subagents' sessions too."},
     ),
 ]

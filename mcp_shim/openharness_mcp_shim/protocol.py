@@ -18,7 +18,7 @@ from openharness_mcp_shim.tools import Tools
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
     from typing import Any
 
     Json = dict[str, Any]
@@ -35,10 +35,16 @@ class UnsupportedVersion(OpenHarnessError):
     code = -32022
 
 
+class _Cancelled(Exception):
+    pass
+
+
 class Server:
-    def __init__(self, env: Mapping[str, str]) -> None:
+    def __init__(self, env: Mapping[str, str], on_wait: Callable[[], None]) -> None:
+        """`on_wait` is called for each second that a tool takes."""
         self._env = env
-        self._tools = Tools()
+        self._tools = Tools(on_wait)
+        self._current_id: object = None
         self._client_info: object = None
 
     def answer(self, line: bytes) -> Json | list[Json] | None:
@@ -50,13 +56,29 @@ class Server:
             return [reply for request in message if (reply := self._reply(request))]
         return self._reply(message)
 
+    def answer_meanwhile(self, line: bytes) -> Json | None:
+        """While a tool waits: answer a ping, or raise if the line cancels it. None for the rest."""
+        try:
+            message = json.loads(line)
+            if message["method"] == "ping":
+                return {"jsonrpc": "2.0", "id": message["id"], "result": {}}
+            cancels = message["method"] == "notifications/cancelled"
+            if cancels and message["params"]["requestId"] == self._current_id:
+                raise _Cancelled
+        except (ValueError, RecursionError, KeyError, TypeError):
+            pass
+        return None
+
     def _reply(self, request: object) -> Json | None:
         if not isinstance(request, dict):
             return _failure(None, InvalidRequest("a request is a JSON object"))
         if "id" not in request or "result" in request or "error" in request:
             return None
+        self._current_id = request["id"]
         try:
             result = self._result(request.get("method"), _object(request, "params"))
+        except _Cancelled:
+            return None
         except OpenHarnessError as error:
             return _failure(request["id"], error)
         return {"jsonrpc": "2.0", "id": request["id"], "result": result}

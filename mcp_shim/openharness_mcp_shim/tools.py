@@ -11,6 +11,7 @@ from openharness_mcp_shim.catalogue import TOOLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from openharness_mcp_shim.host import Host
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     Json = dict[str, Any]
 
 DEFAULT_LIMIT = 10
+TYPES = {"string": str, "integer": int, "boolean": bool}
 # Gemini CLI offers the model this argument on every tool, for its own scheduler.
 HOST_ARGUMENTS = ("wait_for_previous",)
 ASK_FOR_ACCESS = (
@@ -27,8 +29,8 @@ ASK_FOR_ACCESS = (
 
 
 class Tools:
-    def __init__(self) -> None:
-        self._client = Client()
+    def __init__(self, on_wait: Callable[[], None]) -> None:
+        self._client = Client(on_wait=on_wait)
 
     def call(self, name: object, arguments: Json, host: Host) -> Json:
         """An unknown tool is a protocol error. Any other failure is a result, for the model."""
@@ -39,7 +41,7 @@ class Tools:
         try:
             params = _with_absolute_paths(_checked(arguments, tool["inputSchema"]), host)
             key, value = self._ask(tool["name"], params, host)
-        except (OpenHarnessError, OSError) as error:
+        except (OpenHarnessError, OSError, ValueError) as error:
             return {"content": [_text(str(error))], "isError": True}
         return _result(key, value or None, host)
 
@@ -66,7 +68,9 @@ def _checked(arguments: Json, schema: Json) -> Json:
             allowed = ", ".join(schema["properties"])
             raise InvalidParams(f"unknown argument {name!r}; allowed: {allowed}")
         kind = schema["properties"][name]["type"]
-        if not isinstance(value, str if kind == "string" else int):
+        if isinstance(value, float) and value.is_integer():
+            value = given[name] = int(value)
+        if not isinstance(value, TYPES[kind]):
             raise InvalidParams(f"{name} must be of type {kind}")
     for name in schema["required"]:
         if name not in given:

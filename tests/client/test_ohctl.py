@@ -104,6 +104,7 @@ def test_a_terminal_shows_first_prompts_fitted_and_harmless(sandbox):
         writer(sandbox.home, "/p", ascii_only=True).prompt('\n設計 "a"\x1b[2J' + "長い" * 300)
     Codex(sandbox.home, "/p/\x1b]0;x\x07").prompt("packed prompt").compress()
 
+    sandbox.json("sessions")  # so that no progress line comes first
     shown = on_terminal(sandbox, "sessions", columns=80, NO_COLOR="1")
 
     assert (shown.count('設計 "a"\ufffd[2J'), shown.count("packed prompt")) == (4, 1)
@@ -147,3 +148,19 @@ def test_the_quick_parser_agrees_with_argparse(name, argv):
         results[1] = vars(main.parse(command, [name, *argv]))
 
     assert results[0] == results[1]
+
+
+def test_resume_points_the_agent_at_the_sessions_root(sandbox):
+    moved = sandbox.folder("moved")
+    Claude(sandbox.home, sandbox.home, id="one", root=moved).turn()
+    sandbox.ohctl("daemon", "start", env={"CLAUDE_CONFIG_DIR": moved})
+
+    assert f"&& CLAUDE_CONFIG_DIR={moved} claude" in sandbox.ohctl("resume", "--print").stdout
+
+
+def test_a_locale_that_is_not_utf_8(sandbox):
+    Claude(sandbox.home, "/p").turn().add({"type": "ai-title", "aiTitle": "設計"})
+    env = {"PYTHONIOENCODING": "latin-1"}
+
+    assert "??" in sandbox.ohctl("sessions", env=env).stdout
+    assert sandbox.json("sessions", env=env)[0]["title"] == "設計"

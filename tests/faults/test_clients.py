@@ -8,6 +8,7 @@ import random
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.conditions import linux_only, peak_megabytes
@@ -107,3 +108,18 @@ def test_another_user_can_neither_connect_nor_read(name):
             address.parent.chmod(0o755)
             address.chmod(0o777)
             assert "serves only the user who started it" in sandbox.run(*attempt).stdout
+
+
+@linux_only
+def test_many_clients_and_huge_first_lines(sandbox):
+    written = [Claude(sandbox.home, "/p").prompt("x" * 20_000_000) for _ in range(4)]
+    sandbox.run("openharnessd", "--detach")
+
+    def ask(number):
+        assert len(sandbox.call("sessions.list", project="/p")) == 4
+        sandbox.call("sessions.outline", sessionId=written[number % 4].id)
+        return len(psutil.Process(sandbox.daemon_pid()).children())
+
+    with concurrent.futures.ThreadPoolExecutor(20) as pool:
+        assert max(pool.map(ask, range(20))) <= 3 + os.cpu_count()
+    assert peak_megabytes(sandbox.daemon_pid()) < 100

@@ -88,6 +88,16 @@ def test_a_damaged_catalog_is_rebuilt(sandbox, damage, while_running):
     assert listed(sandbox, project="/p") == listed(sandbox) == wanted
 
 
+def test_one_changed_letter_in_a_stopped_catalog_is_noticed(sandbox):
+    transcript, catalog = Claude(sandbox.home, "/p").turn(), sandbox.state_dir / "catalog.db"
+    listed(sandbox)
+    sandbox.ohctl("daemon", "stop")
+
+    catalog.write_bytes(catalog.read_bytes().replace(b"claude-test", b"claude-tesx"))
+
+    assert sandbox.call("sessions.get", sessionId=transcript.id)["model"] == "claude-test"
+
+
 @pytest.mark.parametrize("damage", ["junk", "cut", "overwritten"])
 def test_a_damaged_database_of_user_data_is_set_aside_and_reported(sandbox, damage):
     sandbox.call("projects.link", old="/p/old", new="/p/new")

@@ -4,6 +4,7 @@ import json
 import pytest
 from mcp import Client, StdioServerParameters
 
+from tests.support.conditions import paused
 from tests.support.mcp import Shim
 from tests.support.sandbox import BIN
 from tests.support.transcripts import Claude, Codex, Gemini, ids
@@ -106,6 +107,8 @@ def test_without_the_grant_a_search_stays_in_the_working_repository(sandbox):
     ("arguments", "cause"),
     [
         ({"agent": "cursor"}, "claude-code, codex, gemini-cli"),
+        ({"agent": "codex", "project": "~\0"}, "null"),
+        ({"agent": "codex", "project": "/\ud83d"}, "not valid UTF-8"),
         ({}, "agent is required"),
         ({"agent": "codex", "projet": "."}, "allowed: agent, project"),
         ({"agent": "codex", "project": 5}, "project must be of type string"),
@@ -131,3 +134,15 @@ def test_protocol_errors_get_their_codes_and_end_nothing(sandbox):
         assert shim.request("ping")["result"] == {}
 
     assert [reply["error"]["code"] for reply in replies] == [-32700, -32700, -32601, -32602, -32022]
+
+
+def test_a_waiting_call_lets_a_ping_by_and_can_be_cancelled(sandbox):
+    call = {"id": "slow", "method": "tools/call", "params": {"name": "get_agent_sessions"}}
+    cancel = {"method": "notifications/cancelled", "params": {"requestId": "slow"}}
+    sandbox.start_daemon()
+
+    with Shim(sandbox) as shim, paused(sandbox):
+        pong = shim.exchange(json.dumps(call).encode() + b'\n{"id": 2, "method": "ping"}')
+        tools = shim.exchange(json.dumps(cancel).encode() + b'\n{"id": 3, "method": "tools/list"}')
+
+    assert (pong["id"], tools["id"]) == (2, 3)

@@ -2,13 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict, final
+from typing import Any, Literal, TypedDict, final
 
 
 @final
 class AgentRoot(TypedDict):
     agent: str
     path: str
+
+
+@final
+class AnalysisResult(TypedDict):
+    languages: list[str]
+    frameworks: list[str]
+    scale: Scale
+    existing_agents: int
+    expertise_gaps: list[Gap]
+    structure: Structure
+    dependencies: dict[str, list[str]]
+    commands: Commands
+    evidence: Evidence
+    warnings: list[str]
+
+
+@final
+class Analyzed(TypedDict):
+    analysis_result: AnalysisResult
+
+
+@final
+class Commands(TypedDict):
+    test: str | None
+    lint: str | None
+    others: list[str]
+
+
+@final
+class CorePackage(TypedDict):
+    path: str
+    language: str
+    files: int
+    lines: int
 
 
 @final
@@ -26,6 +60,37 @@ class DryRun(TypedDict):
     obstacles: list[str]
     warnings: list[str]
     teammates: list[PlannedTeammate]
+
+
+@final
+class Evidence(TypedDict):
+    languages: dict[str, int]
+    frameworks: dict[str, str]
+    test_command: str | None
+    test_files: int
+    agents: list[str]
+    covered: dict[str, str]
+    instructions: list[str]
+    hot_spots: dict[str, int]
+
+
+@final
+class Gap(TypedDict):
+    area: str
+    title: str
+    evidence: list[str]
+
+
+@final
+class Gated(TypedDict):
+    project: str
+    slug: str
+    written: list[str]
+    removed: list[str]
+    warnings: list[str]
+    gate: str
+    digest: str
+    active: bool
 
 
 @final
@@ -58,6 +123,28 @@ class LogEntry(TypedDict):
 
 
 @final
+class Outcome(TypedDict):
+    project: str
+    slug: str
+    written: list[str]
+    removed: list[str]
+    warnings: list[str]
+
+
+@final
+class Plan(TypedDict):
+    id: str
+    project: str
+    slug: str
+    manifest: dict[str, Any]
+    files: list[str]
+    questions: list[Question]
+    reasons: list[Reason]
+    gate: str
+    warnings: list[str]
+
+
+@final
 class PlannedTeammate(TypedDict):
     name: str
     phase: str
@@ -71,13 +158,65 @@ class PlannedTeammate(TypedDict):
 
 
 @final
+class Problem(TypedDict):
+    file: str
+    place: str
+    message: str
+
+
+@final
+class Question(TypedDict):
+    key: str
+    question: str
+    reason: str
+    default: str
+    choices: list[str]
+    meanings: dict[str, str]
+
+
+@final
+class Reason(TypedDict):
+    choice: str
+    reason: str
+
+
+@final
+class Scale(TypedDict):
+    files: int
+    lines: int
+    size: str
+
+
+@final
 class Stopping(TypedDict):
     pid: int
 
 
 @final
+class Structure(TypedDict):
+    core_packages: list[CorePackage]
+    monorepo: bool
+    packages: list[str]
+    tests: list[str]
+
+
+@final
 class Subscribed(TypedDict):
     subscribed: bool
+
+
+@final
+class TeamStatus(TypedDict):
+    slug: str
+    name: str | None
+    project: str
+    manifest: str
+    state: Literal["invalid", "inactive", "changed", "active"]
+    details: list[str]
+    approvedAt: str | None
+    isolation: str | None
+    teammates: list[TeammateStatus]
+    lastJob: dict[str, Any] | None
 
 
 @final
@@ -117,7 +256,26 @@ class Teammate(TypedDict):
 
 
 @final
+class TeammateStatus(TypedDict):
+    name: str
+    phase: str
+    role: str
+    agent: str
+    model: str
+    mode: str
+    parallel: bool
+
+
+@final
 class Undo(TypedDict):
     savedRef: str
     reverted: list[str]
     left: list[str]
+
+
+@final
+class Validation(TypedDict):
+    slug: str
+    valid: bool
+    errors: list[Problem]
+    warnings: list[Problem]

@@ -1,7 +1,8 @@
 import argparse
+import os
 
 from openharness_client import arguments
-from openharness_client.output import harmless, print_json, print_table, relative_time, tilde
+from openharness_client.output import harmless, note, print_json, print_table, relative_time, tilde
 from openharness_client.progress import PatientClient
 from openharness_client.results import Project
 
@@ -49,6 +50,8 @@ def run(args: argparse.Namespace) -> int:
 def _change_link(client: PatientClient, args: argparse.Namespace) -> int:
     if args.action == "link":
         link, counts = client.projects.link(args.old, args.new), "now count"
+        if not os.path.isdir(link["new"]):
+            note(f"{link['new']} does not exist; `ohctl projects unlink OLD` undoes a typo.")
     else:
         link, counts = client.projects.unlink(args.old), "no longer count"
     if args.json:

@@ -9,6 +9,7 @@ from openharness_client import Client, NotFound, OpenHarnessError, arguments
 from openharness_client.output import harmless, print_json
 from openharness_client.progress import PatientClient
 from openharness_client.results import Resumption
+from openharness_client.roots import variables_for
 
 SUMMARY = "Go on with a session in its own agent, in the directory where it began"
 EXAMPLE = """ohctl resume --agent codex
@@ -30,24 +31,26 @@ def run(args: argparse.Namespace) -> int:
     session_id = args.id if args.id is not None else _latest(client, args)
     resumption = client.sessions.resume_command(session_id, project=args.project)
     cwd, argv = _directory(resumption), resumption["argv"]
+    variables = variables_for(resumption["agent"], resumption["root"])
     if args.json:
         print_json(resumption)
     elif args.print:
-        line = f"cd {shlex.quote(cwd)} && {shlex.join(argv)}"
+        settings = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
+        line = f"cd {shlex.quote(cwd)} && {settings}{shlex.join(argv)}"
         print(harmless(line) if sys.stdout.isatty() else line)
     else:
-        _become(argv, cwd)
+        _become(argv, cwd, variables)
     return 0
 
 
-def _become(argv: list[str], cwd: str) -> None:
+def _become(argv: list[str], cwd: str, variables: dict[str, str]) -> None:
     program = shutil.which(argv[0])
     if not program:
         raise OpenHarnessError(f"{argv[0]} is not on PATH; install it, or use --print")
     program = os.path.abspath(program)
     os.chdir(cwd)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would pass that on
-    os.execve(program, argv, {**os.environ, "PWD": cwd})
+    os.execve(program, argv, {**os.environ, **variables, "PWD": cwd})
 
 
 def _latest(client: Client, args: argparse.Namespace) -> str:

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import sys
+
 from openharness_client import arguments
 from openharness_client.output import note, print_json, tilde
 from openharness_client.paths import absolute
@@ -24,6 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--visited", action="store_true", help="also those that edited it from another directory"
     )
     parser.add_argument("--running", action="store_true", help="only those in use now")
+    parser.add_argument(
+        "--prompts", action="store_true", help="show first prompts in a pipe too, as on a terminal"
+    )
     arguments.add_paging(parser)
     arguments.add_json(parser)
 
@@ -48,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         what = f"sessions for {tilde(args.project)}" if args.project else "sessions"
         tables.explain_nothing(client, what, _advice(args))
         return 0
-    tables.print_sessions(sessions[: args.limit or None])
+    tables.print_sessions(sessions[: args.limit or None], args.prompts or sys.stdout.isatty())
     if 0 < args.limit < len(sessions):
         note("There are more; --limit 0 shows all.")
     return 0

@@ -66,6 +66,10 @@ class Agent:
         """The values in a record that hold what was said, tool calls and their results."""
         return ()
 
+    def message_id(self, record: Record) -> str | None:
+        """For an agent that writes one message several times, as it grows."""
+        return None
+
     def prompt_text(self, record: Record) -> str | None:
         """The string in a prompt's record that the user typed."""
         return None

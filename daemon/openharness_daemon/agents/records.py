@@ -31,6 +31,7 @@ LINES_BETWEEN_CHECKS = 1 << 16
 MOST_DAMAGED_LINES = 10_000
 SALVAGE_ATTEMPTS = 32
 
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -159,7 +160,12 @@ def _refuse_flood(lines: int, size: int) -> None:
 
 
 def has_too_many_values(raw: bytes) -> bool:
-    return len(raw) > MOST_VALUES and sum(map(raw.count, (b",", b"[", b"{"))) > MOST_VALUES
+    """Taking the strings out is slow, so it waits until a rough count is too high."""
+    return _marks(raw) > MOST_VALUES and _marks(_STRING.sub(b"", raw, MOST_VALUES)) > MOST_VALUES
+
+
+def _marks(raw: bytes) -> int:
+    return sum(map(raw.count, (b",", b"[", b"{"))) if len(raw) > MOST_VALUES else 0
 
 
 def _parse_with_care(

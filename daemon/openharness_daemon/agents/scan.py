@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from openharness_daemon.agents.document import Document
 from openharness_daemon.agents.reader import Landmarks, Origin, Reader, StartOver, Summary
-from openharness_daemon.agents.records import Found, Lines, format_of, open_session
+from openharness_daemon.agents.records import BUFFER_BYTES, Found, Lines, format_of, open_session
 
 # A smaller file is read again in under a millisecond, which also catches every rewrite.
 SMALLEST_CHECKPOINTED = 256 << 10
 FINGERPRINT_BYTES = 4096
-PEEK_BYTES = 1 << 20
+PEEK_STEPS = (32 << 10, 1 << 20)
 WRONG_SHAPE = (AttributeError, KeyError, IndexError, TypeError, ValueError)
 
 NewReader = Callable[[str], Reader]
@@ -57,13 +57,14 @@ def read(new: NewReader, path: str, saved: bytes | None, budget: int | None) -> 
 def peek(reader: Reader) -> Origin | None:
     """The file's origin, if its first records tell it."""
     with open_session(reader.path) as stream:
-        for found in records(reader.path, stream):
-            _feed(reader, [found])
-            origin = reader.origin()
-            if origin.cwd or origin.digest:
-                return origin
-            if found[1][1] > PEEK_BYTES:
-                break
+        head = b""
+        for size in PEEK_STEPS:
+            head += stream.read(size - len(head))
+            for found in records(reader.path, io.BufferedReader(io.BytesIO(head))):
+                _feed(reader, [found])
+                origin = reader.origin()
+                if origin.cwd or origin.digest:
+                    return origin
     return None
 
 
@@ -186,5 +187,5 @@ def skip_to(stream: io.BufferedReader, offset: int) -> None:
     if stream.seekable():
         stream.seek(offset)
         return
-    while offset > 0 and (piece := stream.read(min(offset, PEEK_BYTES))):
+    while offset > 0 and (piece := stream.read(min(offset, BUFFER_BYTES))):
         offset -= len(piece)

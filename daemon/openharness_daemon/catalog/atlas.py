@@ -60,9 +60,10 @@ class Atlas:
             cwd, digest, folder = place.origin
             if cwd and folder:
                 self.renamed.append(place)
-            cwd = cwd or by_digest.get(digest or "") or named.get((place.root, folder or ""))
-            if cwd:
+            cwd = cwd or by_digest.get(digest or "")
+            if not cwd and digest:
+                self.hidden.setdefault(digest, []).append(place)
+            # A marker that someone edited after a move no longer fits the hash, and still counts.
+            if cwd := cwd or named.get((place.root, folder or "")):
                 self.cwd_of[place.id] = cwd
                 self._by_cwd.setdefault(cwd, []).append(place)
-            elif digest:
-                self.hidden.setdefault(digest, []).append(place)

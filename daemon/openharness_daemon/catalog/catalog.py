@@ -90,6 +90,23 @@ class Catalog:
             session["matchedProject"] = session["relation"] = None
         return session, subagents
 
+    def resumption(
+        self, prefix: str, roots: RootNames, project: str | None, cancelled: Cancel
+    ) -> results.Resumption:
+        def pick(selection: Selection) -> results.Resumption:
+            row = _only(prefix, selection)
+            root = selection.presenter.root_of(row)
+            return {
+                "sessionId": row.session_id,
+                "agent": root.agent.name,
+                "argv": root.agent.resume_command(row.session_id),
+                "cwd": selection.presenter.cwd_of(row),
+                "root": root.path,
+                "parentSessionId": row.parent_id,
+            }
+
+        return self._ask(Query(roots, project, everything=True), cancelled, pick)
+
     def search(
         self, text: str, query: Query, page: slice, most: int, display: bool, cancelled: Cancel
     ) -> list[results.SearchHit]:

@@ -63,12 +63,17 @@ def _matches(
     agent: Agent, path: str, literal: Literal, cancelled: Callable[[], bool]
 ) -> Iterator[Span]:
     checked = 0
+    reported: set[tuple[str, int]] = set()
     with open_session(path) as stream:
         for record, (line, offset, _), raw in scan.records(path, stream, literal.may_be_in):
             searchable: list[object] = []
             with contextlib.suppress(*scan.WRONG_SHAPE):
                 searchable.extend(agent.searchable(record))
-            for start, end in literal.find(raw, searchable):
+            matching = literal.matching(searchable)
+            if matching and (message := agent.message_id(record)):
+                matching = [text for text in matching if (message, hash(text)) not in reported]
+                reported |= {(message, hash(text)) for text in matching}
+            for start, end in literal.find(raw, matching):
                 yield line + raw.count(b"\n", 0, start), offset + start, end - start
             if offset > checked + CANCEL_CHECK_BYTES:
                 checked = offset

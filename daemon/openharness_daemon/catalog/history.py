@@ -1,6 +1,7 @@
 """What the disk may forget: worktrees and repositories once seen, links, and jobs' sessions."""
 
 import logging
+import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ SCHEMA = Schema(
     [
         """
         CREATE TABLE checkouts (top BLOB PRIMARY KEY, repository BLOB NOT NULL);
+        CREATE TABLE handovers (top BLOB NOT NULL, repository BLOB NOT NULL, until REAL NOT NULL);
         CREATE TABLE repositories (
             path BLOB PRIMARY KEY, inode TEXT NOT NULL, born TEXT, first_commit TEXT
         );
@@ -31,6 +33,10 @@ SCHEMA = Schema(
     ],
 )
 
+NO_REPOSITORY = ""
+
+Period = tuple[float, float]
+
 log = logging.getLogger(__name__)
 
 
@@ -39,11 +45,21 @@ class Sighting(NamedTuple):
     first_commit: str | None
 
 
+class Handover(NamedTuple):
+    """A path was this repository's worktree until another repository took it."""
+
+    top: str
+    repository: str
+    until: float
+
+
 @dataclass
 class Memory:
     """The tables in memory, since every query reads them. Each dict is replaced, not changed."""
 
     checkouts: dict[str, str] = field(default_factory=dict)
+    handovers: tuple[Handover, ...] = ()
+    """Oldest first."""
     repositories: dict[str, Sighting] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
     jobs: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -106,8 +122,28 @@ class History:
             fingerprint, known = repos.fingerprint(repository), memory.repositories.get(repository)
             if fingerprint and (not known or known.fingerprint != fingerprint):
                 sightings[repository] = Sighting(fingerprint, None)
+                if (
+                    known
+                    and known.first_commit
+                    and not repos.has_commit(repository, known.first_commit)
+                ):
+                    # An unrelated repository has taken the path, but not the old one's worktrees.
+                    earlier = [top for top, git in memory.checkouts.items() if git == repository]
+                    tops |= {top: NO_REPOSITORY for top in earlier if top not in seen}
         if tops or sightings:
             self._note(tops, sightings)
+
+    def periods(self, top: str, repositories: set[str]) -> list[Period]:
+        """When the path was a worktree of one of these repositories."""
+        periods, start = [], -math.inf
+        for handover in self.memory.handovers:
+            if handover.top == top:
+                if handover.repository in repositories:
+                    periods.append((start, handover.until))
+                start = handover.until
+        if self.memory.checkouts.get(top) in repositories:
+            periods.append((start, math.inf))
+        return periods
 
     def lacking_first_commit(self) -> list[str]:
         return [path for path, seen in self.memory.repositories.items() if not seen.first_commit]
@@ -144,9 +180,18 @@ class History:
     def _note(self, tops: dict[str, str], sightings: dict[str, Sighting]) -> None:
         """A full disk must not fail the query that happened to notice something."""
         memory, encode = self.memory, os.fsencode
+        handovers = [
+            Handover(top, memory.checkouts[top], repos.made_at(top))
+            for top, repository in tops.items()
+            if repository and top in memory.checkouts
+        ]
         try:
             with self._userdata.transaction(SCHEMA) as db:
                 memory.checkouts = memory.checkouts | tops
+                memory.handovers = (*memory.handovers, *handovers)
+                for top, repository, until in handovers:
+                    values = (encode(top), encode(repository), until)
+                    db.execute("INSERT INTO handovers VALUES (?, ?, ?)", values)
                 memory.repositories = memory.repositories | sightings
                 for top, repository in tops.items():
                     db.execute(
@@ -163,6 +208,10 @@ def _load(db: apsw.Connection) -> Memory:
     text = os.fsdecode
     return Memory(
         {text(top): text(git) for top, git in db.execute("SELECT * FROM checkouts")},
+        tuple(
+            Handover(text(top), text(git), until)
+            for top, git, until in db.execute("SELECT * FROM handovers ORDER BY rowid")
+        ),
         {
             text(path): Sighting(Fingerprint(inode, born), commit)
             for path, inode, born, commit in db.execute("SELECT * FROM repositories")

@@ -47,7 +47,6 @@ class Index:
         """The least recently used first."""
         self.closed = False
         self._own = roots_of(os.environ)
-        self._remembered: set[int] = set()
         self._atlases: dict[object, Atlas] = {}
 
     def locked(self, work: Callable[[], Answer]) -> Answer:
@@ -58,7 +57,7 @@ class Index:
                     raise Cancelled
                 try:
                     return work()
-                except apsw.Error as error:
+                except (apsw.Error, UnicodeDecodeError) as error:
                     self.indexer.rebuild(error)
                     for backlog in self.feed.backlogs:
                         backlog.overflow()
@@ -76,17 +75,18 @@ class Index:
             if len(self._atlases) >= MOST_ATLASES:
                 self._atlases.clear()
             self._atlases[key] = Atlas(roots)
-            self._remember_repositories(self._atlases[key])
+        self._remember_repositories(self._atlases[key])
         return self._atlases[key]
 
     def _remember_repositories(self, atlas: Atlas) -> None:
-        """A worktree may be gone by the time that someone asks for its sessions."""
-        canonical, new = Canonical(), atlas.cwd_of.keys() - self._remembered
-        directories = {canonical(atlas.cwd_of[place]) for place in new}
-        checkouts = {repos.checkout_around(directory, canonical) for directory in directories}
-        self.history.saw(filter(None, checkouts))
-        self._remembered |= new
-        if new:
+        """Look where sessions are at work: a worktree may be gone by the time someone asks."""
+        active = self.indexer.active_places
+        if places := [place for place in active if place in atlas.places]:
+            active.difference_update(places)
+            canonical = Canonical()
+            directories = {canonical(atlas.cwd_of[one]) for one in places if one in atlas.cwd_of}
+            checkouts = {repos.checkout_around(directory, canonical) for directory in directories}
+            self.history.saw(filter(None, checkouts))
             self.has_work.set()
 
     def notice_changes(self, roots: Sequence[Root]) -> None:

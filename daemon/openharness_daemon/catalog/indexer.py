@@ -67,6 +67,8 @@ class Indexer:
         self._changed = changed
         self._before_change = before_change
         self._after_work = after_work
+        self.active_places: set[int] = set()
+        """Those with a file that was read. Whoever has dealt with one takes it out."""
         self._stored: dict[str, Stored] = {}
         self._waiting: dict[File, Ticket] = {}
         self._awaited: dict[File, Ticket] = {}
@@ -76,6 +78,7 @@ class Indexer:
         self._workers = 0
         self._failures: list[Exception] = []
         self._rebuilds = 0
+        self._is_peeking = False
         self._closed = False
 
     @property
@@ -88,6 +91,7 @@ class Indexer:
         scan(root)
         self._removed += [stable_id(root.id, path) for path in self._stored]
         self._stored = {}
+        self.active_places.update(place.id for place in root.places.values())
 
     def found(self, file: File) -> None:
         self._files.add(file)
@@ -127,13 +131,19 @@ class Indexer:
         """Learn whose the unread files are from their first records, with the lock released."""
         rebuilds = self._rebuilds
         unknown = (t for t in reversed(list(tickets)) if not (t.done or t.peeked))
-        while some := list(itertools.islice(unknown, PEEKS_AT_A_TIME)):
+        # One query at a time: the others then find the work done.
+        while self._changed.wait_for(lambda: not (tickets and self._is_peeking)):
+            if not (some := list(itertools.islice(unknown, PEEKS_AT_A_TIME))):
+                return
             signatures = [ticket.file.signature for ticket in some]
+            self._is_peeking = True
             self._changed.release()
             try:
                 origins = [_peek(ticket.file) for ticket in some]
             finally:
                 self._changed.acquire()
+                self._is_peeking = False
+                self._changed.notify_all()
             for ticket, signature, origin in zip(some, signatures, origins, strict=True):
                 file = ticket.file
                 if origin and not ticket.done and file in self._files:
@@ -212,6 +222,7 @@ class Indexer:
         # What a peek at a later change has shown must stay known until that change is read.
         later = self._waiting.get(file) if file in self._reading else None
         root.put(file, origins + [place.origin for place in file.places if later])
+        self.active_places.update(place.id for place in file.places)
         self._store.replace(file, signature, outcome)
 
     def _delete_removed(self) -> None:

@@ -4,6 +4,7 @@ import collections
 import itertools
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 
 import stringzilla
@@ -18,39 +19,44 @@ OVERLAP_BYTES = 12 * LONGEST_ANCHOR
 Range = tuple[int, int]
 Finder = Callable[[str], Iterable[Range]]
 
-_ALWAYS_OR_OFTEN_ESCAPED = re.compile(r'["\\/\x00-\x1f]+')
-_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*:)?', re.DOTALL)
+_OFTEN_ESCAPED = re.compile(r'["\\/\x00-\x1f]+')
+# A string that is never closed runs to the end, or each later quote would scan that far again.
+_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"?(\s*:)?', re.DOTALL)
 _ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.", re.DOTALL)
 
 
 class Literal:
     def __init__(self, text: str, boilerplate: re.Pattern[str] | None = None) -> None:
-        self._pattern = re.compile(re.escape(text), re.IGNORECASE)
+        forms = sorted({text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))})
+        self._pattern = re.compile("|".join(map(re.escape, forms)), re.IGNORECASE)
         self._boilerplate = boilerplate
-        anchor = max(_ALWAYS_OR_OFTEN_ESCAPED.split(text), key=len)[:LONGEST_ANCHOR]
-        self._anchor = anchor.encode()
-        # Any one of the anchor's characters may be written as \uXXXX, in either letter case.
-        cased = anchor + anchor.lower() + anchor.upper() + anchor.casefold()
+        anchors = {max(_OFTEN_ESCAPED.split(form), key=len)[:LONGEST_ANCHOR] for form in forms}
+        self._anchors = [anchor.encode() for anchor in anchors]
+        # Any one of an anchor's characters may be written as \uXXXX, in either letter case.
+        cased = "".join(one + one.lower() + one.upper() + one.casefold() for one in anchors)
         units = sorted({character.encode("utf-16-be")[:2].hex() for character in cased})
         self._escaped = re.compile(rb"\\u(?i:%s)" % "|".join(units).encode())
         self._escape_opening = rb"\u00" if cased.isascii() else rb"\u"
 
     def may_be_in(self, raw: bytes | memoryview) -> bool:
         """Quick, and never wrong when it says no."""
-        if not self._anchor or stringzilla.utf8_uncased_search(raw, self._anchor) >= 0:
-            return True
+        for anchor in self._anchors:
+            if not anchor or stringzilla.utf8_uncased_search(raw, anchor) >= 0:
+                return True
         first = stringzilla.find(raw, self._escape_opening)
         return first >= 0 and self._escaped.search(raw, first) is not None
 
-    def find(self, raw: bytes, searchable: Iterable[object]) -> Iterator[Range]:
-        """Where in a record's bytes the literal stands inside one of these values."""
-        matching = [text for text in strings_in(searchable) if any(self._in_value(text))]
+    def matching(self, searchable: Iterable[object]) -> list[str]:
+        return [text for text in strings_in(searchable) if any(self._in_value(text))]
+
+    def find(self, raw: bytes, matching: list[str]) -> Iterator[Range]:
+        """Where in a record's bytes the literal stands inside one of these strings."""
         return locate(raw, matching, self._in_value)
 
     def _in_value(self, text: str) -> Iterator[Range]:
         if not isinstance(text, Encoded):
             return self._in_text(text)
-        inner = _in_strings(text, lambda value: self._in_text(value))
+        inner = _in_strings(text, self._in_text)
         if parse_object(text.encode(errors="replace")) is not None:
             return inner
         direct = self._in_text(text)
@@ -58,11 +64,9 @@ class Literal:
         return itertools.chain([first], direct) if first else inner
 
     def _in_text(self, text: str) -> Iterator[Range]:
-        found = (match.span() for match in self._pattern.finditer(text))
-        if not self._boilerplate or not self._boilerplate.search(text):
-            return found
-        blanked = self._boilerplate.sub(lambda passage: "\0" * len(passage[0]), text)
-        return (match.span() for match in self._pattern.finditer(blanked))
+        if self._boilerplate and self._pattern.search(text):
+            text = self._boilerplate.sub(lambda passage: "\0" * len(passage[0]), text)
+        return (match.span() for match in self._pattern.finditer(text))
 
 
 def locate(raw: bytes, values: list[str], find: Finder) -> Iterator[Range]:

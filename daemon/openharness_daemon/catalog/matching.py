@@ -1,5 +1,6 @@
 """Which launch directories belong to a project, and how they relate to it."""
 
+import math
 import os
 import unicodedata
 from collections.abc import Iterator
@@ -9,17 +10,22 @@ from openharness_client.results import Relation, Scope
 from openharness_daemon.catalog import repos
 from openharness_daemon.catalog.atlas import Atlas, digest_of
 from openharness_daemon.catalog.canonical import Canonical, is_within, rebase
-from openharness_daemon.catalog.history import History
+from openharness_daemon.catalog.history import History, Period
 from openharness_daemon.catalog.nodes import Place
 from openharness_daemon.catalog.repos import Checkout
 
 # Links may form a loop that would make ever longer paths.
 MOST_FORMER_AREAS = 256
+ALWAYS = ((-math.inf, math.inf),)
 
 
 class Match(NamedTuple):
     relation: Relation
     cwd: str
+    periods: tuple[Period, ...] = ALWAYS
+
+    def covers(self, started: float) -> bool:
+        return any(start <= started < end for start, end in self.periods)
 
 
 class Area(NamedTuple):
@@ -29,6 +35,7 @@ class Area(NamedTuple):
     relation: Relation
     counterpart: str
     """The same directory in the worktree that was asked for."""
+    periods: tuple[Period, ...] = ALWAYS
 
 
 class Project:
@@ -45,7 +52,7 @@ class Project:
         self._is_exact = scope == "exact"
         self._checkout = None
         if scope == "repo":
-            self._checkout = repos.checkout_around(self.path, self.canonical)
+            self._checkout = repos.checkout_around(self.path, self.canonical, self._former_checkout)
         self._repositories: set[str] = set()
         top = self._checkout.top if self._checkout else self.path
         self.areas = {top: Area(top, "subdirectory", top)}
@@ -58,19 +65,30 @@ class Project:
         found: dict[Place, Match] = {}
         tops = tuple(self.areas)
         for directory, places in self._atlas.by_directory(self.canonical).items():
-            if directory.startswith(tops) and (relation := self.relation(directory)):
-                found |= {place: Match(relation, self._atlas.cwd_of[place.id]) for place in places}
+            if directory.startswith(tops) and (match := self._match(directory)):
+                for place in places:
+                    found[place] = match._replace(cwd=self._atlas.cwd_of[place.id])
         for spelling in set(self._known_spellings()) if self._atlas.hidden else ():
             places = self._atlas.hidden.get(digest_of(spelling), [])
-            if places and (relation := self.relation(self.canonical(spelling))):
-                found |= dict.fromkeys(places, Match(relation, spelling))
+            if places and (match := self._match(self.canonical(spelling))):
+                found |= dict.fromkeys(places, match._replace(cwd=spelling))
         return found
 
     def relation(self, directory: str) -> Relation | None:
         """How a canonical directory relates to the project; None if it is no part of it."""
         if directory == self.path:
             return "exact"
-        area = None if self._is_exact else self._area_of(directory)
+        return None if self._is_exact else self._relation_by_area(directory)
+
+    def holds(self, file: str) -> bool:
+        """Whether a canonical path lies in the project. Its subdirectories count in any scope."""
+        directory = os.path.dirname(file)
+        if self._is_exact and repos.never_widens(self.path, self.canonical):
+            return directory == self.path
+        return self._relation_by_area(directory) is not None
+
+    def _relation_by_area(self, directory: str) -> Relation | None:
+        area = self._area_of(directory)
         if not area or (self._checkout and self._is_in_another_repository(directory, area)):
             return None
         return area.relation
@@ -93,34 +111,47 @@ class Project:
         area = self._area_of(path)
         return rebase(path, area.path, area.counterpart) if area else None
 
+    def spellings(self, path: str) -> set[str]:
+        """A canonical path as sessions wrote it before their directory became a symlink."""
+        return {
+            rebase(path, directory, cwd) if is_within(path, directory) else cwd
+            for directory, places in self._atlas.by_directory(self.canonical).items()
+            if is_within(path, directory) or is_within(directory, path)
+            for cwd in {self._atlas.cwd_of[place.id] for place in places} - {directory}
+        }
+
+    def _match(self, directory: str) -> Match | None:
+        relation, area = self.relation(directory), self._area_of(directory)
+        return Match(relation, directory, area.periods) if relation and area else None
+
     def _area_of(self, directory: str) -> Area | None:
         while directory not in self.areas and directory != "/":
             directory = os.path.dirname(directory)
         return self.areas.get(directory)
 
     def _add_worktrees(self, checkout: Checkout) -> None:
-        registered = repos.registered_tops(checkout, self.canonical)
-        registered = {top for top in registered if self._is_ours(top, checkout)}
-        self._history.saw(Checkout(top, checkout.repository) for top in registered)
-        former = self._history.former_homes(checkout)
+        history, canonical = self._history, self.canonical
+        known = history.memory.checkouts
+        tops = repos.registered_tops(checkout, canonical)
+        tops |= {top for top, repository in known.items() if repository == checkout.repository}
+        present = filter(None, (repos.checkout_at(top, canonical) for top in tops))
+        history.saw([*(checkout._replace(top=top) for top in tops - known.keys()), *present])
+        former = history.former_homes(checkout)
         self._repositories = {checkout.repository, *former}
-        for top, repository in self._history.memory.checkouts.items():
-            if repository not in self._repositories or top in self.areas:
-                continue
-            if repository in former and os.path.dirname(repository) == top:
-                if not os.path.exists(top):
-                    self.areas[top] = Area(top, "moved", checkout.top)
-            elif top in registered or self._is_ours(top, checkout):
-                self.areas[top] = Area(top, "worktree", checkout.top)
+        owners = (*history.memory.checkouts.items(), *(one[:2] for one in history.memory.handovers))
+        for top in {top for top, repository in owners if repository in self._repositories}:
+            if top not in self.areas and not repos.never_widens(top, canonical):
+                self._add_worktree(
+                    top, checkout, "moved" if f"{top}/.git" in former else "worktree"
+                )
 
-    def _is_ours(self, top: str, checkout: Checkout) -> bool:
-        """A worktree that is gone still counts, but not once something else has its path."""
-        if repos.never_widens(top, self.canonical):
-            return False
-        if top == checkout.top or not os.path.exists(top):
-            return True
-        there = repos.checkout_at(top, self.canonical)
-        return there is not None and there.repository in (checkout.repository, *self._repositories)
+    def _add_worktree(self, top: str, checkout: Checkout, relation: Relation) -> None:
+        """A worktree that is gone still counts, but not for what has happened at its path since."""
+        periods = self._history.periods(top, self._repositories)
+        if not repos.is_gone(top) and not os.path.exists(f"{top}/.git"):
+            periods = [period for period in periods if period[1] < math.inf]
+        if periods:
+            self.areas[top] = Area(top, relation, checkout.top, tuple(periods))
 
     def _add_former_places(self) -> None:
         links = self._history.memory.links
@@ -169,7 +200,7 @@ class Project:
 
     def _former_checkout(self, top: str) -> Checkout | None:
         repository = self._history.memory.checkouts.get(top)
-        return Checkout(top, repository) if repository and not os.path.exists(top) else None
+        return Checkout(top, repository) if repository and repos.is_gone(top) else None
 
     def _known_spellings(self) -> Iterator[str]:
         """Directories that a session known only by a hash may have been launched in."""

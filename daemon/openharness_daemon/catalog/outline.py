@@ -13,7 +13,7 @@ from openharness_daemon.agents.reader import Landmarks
 from openharness_daemon.agents.records import Span, Unreadable, open_session, parse_object
 from openharness_daemon.catalog.present import pointer, timestamp
 from openharness_daemon.errors import NotFound, OpenHarnessError
-from openharness_daemon.workers import run_in_worker
+from openharness_daemon.workers import heavy_turn, run_in_worker
 
 ON_THE_SPOT_BYTES = 4 << 20
 DEFAULT_PAGE = 50
@@ -30,7 +30,8 @@ def outline(
     offset: int,
     cancelled: Callable[[], bool],
 ) -> Outline:
-    marks = _landmarks(session, cancelled)
+    with heavy_turn(cancelled):
+        marks = _landmarks(session, cancelled)
     if limit is not None:
         return _page(session, marks, subagents, offset, limit)
     for size in range(DEFAULT_PAGE, 0, -1):

@@ -43,8 +43,15 @@ class Presenter:
         self._jobs = jobs
         self._project = project
 
+    def root_of(self, row: Row) -> Root:
+        return self._root_of[row.root]
+
     def agent_of(self, row: Row) -> str:
         return self._root_of[row.root].agent.name
+
+    def match_of(self, row: Row) -> Match | None:
+        match = self.matches.get(row.place)
+        return match if match and match.covers(row.started or row.updated) else None
 
     def cwd_of(self, row: Row) -> str | None:
         match = self.matches.get(row.place)
@@ -54,7 +61,7 @@ class Presenter:
         return self._jobs.get((self.agent_of(row), row.parent_id or row.session_id))
 
     def session(self, row: Row, with_short_id: bool = False) -> Session:
-        root, match = self._root_of[row.root], self.matches.get(row.place)
+        root, match = self.root_of(row), self.match_of(row)
         session: Session = {
             "agent": root.agent.name,
             "path": row.path,
@@ -83,6 +90,11 @@ class Presenter:
         if with_short_id:
             session["shortId"] = self._short_id(row)
         return session
+
+    def differs_from(self, other: "Presenter") -> bool:
+        """Whether sessions that both know have joined or left the project, as through a link."""
+        moved = self.matches.keys() ^ other.matches.keys()
+        return any(place in self._atlas.places and place in other._atlas.places for place in moved)
 
     def row_with_id(self, session_id: str) -> Row | None:
         rows = self._store.with_id_prefix(self.roots, session_id, 1)

@@ -4,6 +4,8 @@ import contextlib
 import os
 import re
 import subprocess
+import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from openharness_daemon.agents.records import Unreadable, open_regular
@@ -33,10 +35,14 @@ def never_widens(directory: str, canonical: Canonical) -> bool:
     return directory in ("/", canonical(os.path.expanduser("~")))
 
 
-def checkout_around(directory: str, canonical: Canonical) -> Checkout | None:
+def checkout_around(
+    directory: str,
+    canonical: Canonical,
+    former: Callable[[str], Checkout | None] = lambda top: None,
+) -> Checkout | None:
     """A dotfiles repository at the home directory or `/` does not count."""
     while not never_widens(directory, canonical):
-        if checkout := checkout_at(directory, canonical):
+        if checkout := checkout_at(directory, canonical) or former(directory):
             return checkout
         directory = os.path.dirname(directory)
     return None
@@ -57,6 +63,22 @@ def checkout_at(top: str, canonical: Canonical) -> Checkout | None:
     elif not os.path.exists(git) and os.path.dirname(git).endswith("/worktrees"):
         git = os.path.dirname(os.path.dirname(git))  # pruned, or the repository has moved
     return Checkout(top, git)
+
+
+def is_gone(top: str) -> bool:
+    """An editor or an agent may have put its hidden folder back where a worktree was."""
+    try:
+        return all(name.startswith(".") and name != ".git" for name in os.listdir(top))
+    except OSError:
+        return not os.path.exists(top)
+
+
+def made_at(top: str) -> float:
+    """When the checkout was made, by a file that git writes only then."""
+    for path in (f"{top}/.git/description", f"{top}/.git"):
+        with contextlib.suppress(OSError):
+            return os.stat(path).st_mtime
+    return time.time()
 
 
 def main_top(checkout: Checkout) -> str:

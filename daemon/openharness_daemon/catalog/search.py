@@ -8,17 +8,13 @@ from typing import NamedTuple
 from openharness_daemon.agents.records import Span
 from openharness_daemon.catalog.grep import search_files
 from openharness_daemon.errors import Cancelled
-from openharness_daemon.workers import Worker, WorkerDied, core_count
+from openharness_daemon.workers import Worker, WorkerDied, core_count, heavy_turn
 
 BATCH_BYTES = 8 << 20
 BYTES_PER_FILE = 32 << 10
 # Below this the search is over before a worker has started.
 BYTES_PER_WORKER = 256 << 20
-# Each search may hold one parsed record of the largest size.
-MOST_AT_ONCE = 2
 WAIT_SECONDS = 0.1
-
-_running = threading.BoundedSemaphore(MOST_AT_ONCE)
 
 
 class Target(NamedTuple):
@@ -31,13 +27,8 @@ def search(
     text: str, targets: Sequence[Target], wanted: int, most: int, cancelled: Callable[[], bool]
 ) -> list[tuple[int, list[Span]]]:
     """The first `wanted` targets (0 for all) that hold the text, by index, with their matches."""
-    while not _running.acquire(timeout=WAIT_SECONDS):
-        if cancelled():
-            raise Cancelled
-    try:
+    with heavy_turn(cancelled):
         return _Search(text, targets, wanted or len(targets), most, cancelled).run()
-    finally:
-        _running.release()
 
 
 class _Search:

@@ -94,29 +94,40 @@ class Selection:
         return {path for path in paths if path}
 
     def _candidates(self) -> Iterator[Row]:
-        query, presenter = self.query, self.presenter
-        places = presenter.matches if self.project else None
-        if query.file and (around := self.file_project):
-            rows = self._editors_of(around.same_file(around.canonical(query.file)))
+        query, around = self.query, self.file_project
+        if query.file and around:
+            same = around.same_file(around.canonical(query.file))
+            rows = self._editors_of({query.file, *same}.union(*map(around.spellings, same)))
         elif query.visited and self.project:
-            launched = self.store.newest(presenter.roots, places, True, query.since)
-            rows = {*launched, *self._editors_of(set(self.project.areas), self.project)}
+            rows = {*self._launched_here(), *self._editors_of(set(self.project.areas))}
         else:
-            return self.store.newest(presenter.roots, places, query.subagents, query.since)
+            return self._launched_here()
         return iter(_newest_first(rows))
 
-    def _editors_of(self, targets: set[str], within: Project | None = None) -> set[Row]:
+    def _launched_here(self) -> Iterator[Row]:
+        query, presenter = self.query, self.presenter
+        places = presenter.matches if self.project else None
+        rows = self.store.newest(presenter.roots, places, query.subagents, query.since)
+        return filter(presenter.match_of, rows) if self.project else rows
+
+    def _editors_of(self, targets: set[str]) -> set[Row]:
         """The sessions that edited one of these files, or a file in one of these directories."""
 
-        def is_target(path: str | None) -> bool:
+        def counts(row: Row, path: str | None) -> bool:
             if not path or not any(is_within(path, target) for target in targets):
                 return False
-            return not within or within.relation(os.path.dirname(path)) is not None
+            # A session from elsewhere is a visitor only through an edit inside the project.
+            project = self.project
+            return (
+                not project
+                or bool(self.presenter.match_of(row))
+                or project.holds(self._canonical(path))
+            )
 
         editors = {
             row
             for row, paths in self.store.edits_under(self.presenter.roots, targets)
-            if any(is_target(self._absolute(path, row)) for path in paths)
+            if any(counts(row, self._absolute(path, row)) for path in paths)
         }
         return self._with_ancestors(editors)
 

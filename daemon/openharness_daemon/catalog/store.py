@@ -1,6 +1,7 @@
 """The catalog's database. All of it is derived, so it is thrown away when in doubt."""
 
 import contextlib
+import hashlib
 import json
 import logging
 import os
@@ -103,20 +104,23 @@ class Store:
     def __init__(self, state_dir: Path) -> None:
         self._path = state_dir / FILE_NAME
         self.problem: str | None = None
+        self._seal = Path(f"{self._path}-checksum")
         try:
+            self._check_seal()
             self._db = _connect(self._path)
         except (apsw.Error, OSError) as error:
             self._db = self._start_afresh(error)
 
     def reset(self, cause: Exception) -> None:
-        self.close()
+        self._disconnect()
         self._db = self._start_afresh(cause)
 
     def close(self) -> None:
         with contextlib.suppress(apsw.Error):
             self.commit()
-        with contextlib.suppress(apsw.Error):
-            self._db.close(force=True)
+        self._disconnect()
+        with contextlib.suppress(OSError):
+            self._seal.write_bytes(self._checksum())
 
     def has_uncommitted(self) -> bool:
         return self._db.in_transaction
@@ -145,6 +149,8 @@ class Store:
         ):
             entry = stored.setdefault(path, Stored(signature, []))
             if place is not None:
+                if place not in origins:
+                    raise apsw.CorruptError("a session has no place")
                 entry.origins.append(origins[place])
         return stored
 
@@ -288,6 +294,22 @@ class Store:
     def _rows(self, source: str, roots: Sequence[Root], **values: str | float) -> Iterator[Row]:
         rows = self._db.execute(f"SELECT {COLUMNS} FROM {source}", {"roots": _ids(roots), **values})
         return map(Row._make, rows)
+
+    def _disconnect(self) -> None:
+        with contextlib.suppress(apsw.Error):
+            self._db.close(force=True)
+
+    def _check_seal(self) -> None:
+        """SQLite checks its structure, but would not notice a changed byte inside a row."""
+        with contextlib.suppress(FileNotFoundError):
+            sealed = self._seal.read_bytes()
+            self._seal.unlink()
+            if sealed != self._checksum():
+                raise apsw.CorruptError("it changed while the daemon was stopped")
+
+    def _checksum(self) -> bytes:
+        with self._path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
 
     def _start_afresh(self, cause: Exception) -> apsw.Connection:
         log.warning("rebuilding the catalog: %s", cause)

@@ -9,7 +9,7 @@ from openharness_daemon.catalog.selection import Selection, selection_of
 from openharness_daemon.catalog.store import Row
 
 CHANGES_AT_A_TIME = 100
-# How soon a subscriber that left is noticed.
+# How soon a subscriber that left, or a project that changed shape, is noticed.
 WAIT_SECONDS = 2.0
 
 
@@ -18,15 +18,12 @@ class Subscription:
 
     def __init__(self, index: Index, selection: Selection) -> None:
         self._index = index
-        self._selection = selection
+        self._selection = self._checked = selection
         self._backlog = Backlog(selection.presenter.roots)
         index.feed.backlogs.append(self._backlog)
         index.has_work.set()
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         with self._index.changed:
             self._index.feed.backlogs.remove(self._backlog)
 
@@ -36,12 +33,13 @@ class Subscription:
 
     def _next_changes(self) -> list[Change]:
         backlog = self._backlog
-        if not self._index.changed.wait_for(lambda: backlog.before or backlog.missed, WAIT_SECONDS):
-            return []
+        self._index.changed.wait_for(lambda: backlog.before or backlog.missed, WAIT_SECONDS)
         # A session that is gone may have taken its place along, so the earlier view describes it.
         earlier = self._selection
         now = selection_of(self._index, earlier.query, backlog.roots)
-        changes: list[Change] = [{"change": "missed", "session": None}] if backlog.missed else []
+        missed = backlog.missed or now.presenter.differs_from(self._checked.presenter)
+        changes: list[Change] = [{"change": "missed", "session": None}] if missed else []
+        self._checked = now
         backlog.missed = False
         for identity in list(itertools.islice(backlog.before, CHANGES_AT_A_TIME)):
             before = _if_wanted(backlog.before.pop(identity), earlier, now)
@@ -60,6 +58,6 @@ class Subscription:
 
 def _if_wanted(row: Row | None, *views: Selection) -> tuple[Row, Selection] | None:
     for view in views:
-        if row and view.admits(row) and (not view.project or row.place in view.presenter.matches):
+        if row and view.admits(row) and (not view.project or view.presenter.match_of(row)):
             return row, view
     return None

@@ -16,6 +16,7 @@ RECEIVE_BYTES = 1 << 16
 MOST_DISCARDED = 16 * LONGEST_REQUEST
 # Requests longer than one read share this many places, which bounds their memory in all.
 LARGE_REQUEST_PLACES = 12
+MOST_SUBSCRIPTIONS = 8
 
 _large_requests = threading.BoundedSemaphore(LARGE_REQUEST_PLACES)
 
@@ -63,6 +64,8 @@ class Connection:
             with contextlib.suppress(OSError, Cancelled):
                 work()
 
+        if len(self._background) >= MOST_SUBSCRIPTIONS:
+            raise OpenHarnessError(f"a connection may have {MOST_SUBSCRIPTIONS} subscriptions")
         thread = threading.Thread(target=run, daemon=True)
         self._background.append(thread)
         self.after_reply(thread.start)

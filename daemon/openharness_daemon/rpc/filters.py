@@ -14,9 +14,17 @@ from openharness_daemon.catalog.selection import Query
 from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params
 
 MOST_ROOTS_PER_REQUEST = 16
-UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+UNIT_SECONDS = {
+    "s": 1,
+    "m": 60,
+    "h": 3600,
+    "d": 86400,
+    "w": 7 * 86400,
+    "mo": 30 * 86400,
+    "y": 365 * 86400,
+}
 
-_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", re.IGNORECASE | re.ASCII)
+_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(mo|[smhdwy])", re.IGNORECASE | re.ASCII)
 
 
 def moment_of(since: str) -> float:
@@ -26,7 +34,7 @@ def moment_of(since: str) -> float:
         return datetime.fromisoformat(since.strip().upper()).timestamp()
     except (ValueError, OverflowError):
         raise ValueError(
-            f"{since[:80]!r} is no age or date; allowed: an age in s, m, h, d or w (2d), "
+            f"{since[:80]!r} is no age or date; allowed: an age in s, m, h, d, w, mo or y (2d), "
             "a date (2026-03-17) or a time (2026-03-17T14:30:00Z)"
         ) from None
 
@@ -81,7 +89,7 @@ class Filter(WithRoots):
     agent: AgentName | None = None
     """Only this agent's sessions."""
     since: Annotated[str, AfterValidator(_checked_since)] | None = None
-    """Only sessions updated since: an age (`90m`, `2d`), or an ISO 8601 date or time (local)."""
+    """Only sessions updated since: an age (`90m`, `2d`), or an ISO 8601 date or time."""
     subagents: bool = False
     """Include subagents' sessions."""
     exclude_session_id: str | list[str] = Field(default_factory=list)

@@ -152,3 +152,25 @@ def test_who_touched_a_file(sandbox, writer):
     assert ids(sandbox.call("sessions.list", file=fix / "src")) == ["other", *editors]
     assert "visitor" not in ids(sandbox.call("sessions.list", project=app))
     assert len(sandbox.call("sessions.list", project=app, visited=True)) == 5
+
+
+def test_only_an_edit_inside_the_project_makes_a_visitor(sandbox):
+    app, nested = sandbox.repo("app"), sandbox.repo("app/vendor")
+    Claude(sandbox.home, "/other", id="stranger").prompt("x").edit("/other/a.py")
+    Claude(sandbox.home, nested, id="nested").prompt("x").edit(nested / "a.py")
+    Claude(sandbox.home, "/other", id="visitor").prompt("x").edit(app / "src/a.py")
+
+    assert ids(sandbox.call("sessions.list", project=app, file="/")) == ["visitor"]
+    assert "visitor" in ids(sandbox.call("sessions.list", project=app, scope="exact", visited=True))
+
+
+def test_a_date_is_in_the_callers_time_zone(sandbox):
+    transcript = Claude(sandbox.home, "/p")
+    transcript.add(transcript.record("user", "x", timestamp="2026-01-01T00:30:00Z"))
+
+    counts = [
+        len(sandbox.json("sessions", "--since", "2026-01-01T09:00", env={"TZ": zone}))
+        for zone in ("UTC0", "JST-9")
+    ]
+
+    assert counts == [0, 1]

@@ -81,3 +81,21 @@ def test_a_process_that_names_no_session_has_the_newest_since_it_began(sandbox):
             transcript.add(transcript.record("user", "x", timestamp="2100-01-01T00:00:00Z"))
         assert ids(sandbox.json("sessions", "--running")) == ["here"]
     assert sandbox.json("sessions", "--running") == []
+
+
+def test_a_link_makes_a_subscriber_list_again(sandbox):
+    Claude(sandbox.home, "/old").turn()
+    subscriber = Subscriber(sandbox, project="/p")
+
+    sandbox.call("projects.link", old="/old", new="/p")
+
+    assert subscriber.next() == ("missed", None)
+
+
+def test_a_connection_has_a_limited_number_of_subscriptions(sandbox):
+    batch = [{"jsonrpc": "2.0", "id": n, "method": "sessions.subscribe"} for n in range(20)]
+    with sandbox.connect() as client:
+        client.sendall(json.dumps(batch).encode() + b"\n")
+        replies = json.loads(client.makefile("rb").readline())
+
+    assert ["result" in reply for reply in replies] == [True] * 8 + [False] * 12

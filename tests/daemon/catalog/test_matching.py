@@ -4,14 +4,17 @@ import os
 import shutil
 import tempfile
 import unicodedata
+from datetime import UTC, datetime
 from pathlib import Path
 
+import apsw
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from openharness_client import InvalidParams, NotFound
 from openharness_daemon.catalog.canonical import Canonical, is_within
+from tests.support.sandbox import wait_until
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, claude_folder, ids
 
 
@@ -130,8 +133,9 @@ def test_a_removed_worktree_counts_until_another_repository_takes_its_path(sandb
     sandbox.ohctl("daemon", "restart")
     assert relations(sandbox, app) == wanted
     assert [project["path"] for project in sandbox.call("projects.list")] == [str(app)]
-    sandbox.repo("fix")
-    assert relations(sandbox, app) == {}
+    later = Claude(sandbox.home, sandbox.repo("fix"))
+    later.add(later.record("user", "x", timestamp=datetime.now(UTC).isoformat()))
+    assert relations(sandbox, app) == wanted
 
 
 def test_a_worktree_is_remembered_without_a_query_for_its_project(sandbox):
@@ -249,3 +253,77 @@ def test_a_path_is_within_exactly_its_ancestors(path, directory):
     within = is_within("/" + "/".join(path), "/" + "/".join(directory))
 
     assert within == (path[: len(directory)] == directory)
+
+
+def test_a_checkout_that_is_gone_still_names_its_repository(sandbox):
+    app, fix = sandbox.repo("app"), sandbox.home / "work/fix"
+    sandbox.git(app, "worktree", "add", fix)
+    nested = sandbox.repo("app/vendor")
+    launch(sandbox, app=app, fix=fix, nested=nested / "src")
+    sandbox.call("sessions.list")
+
+    shutil.rmtree(nested)
+    sandbox.git(app, "worktree", "remove", fix)
+    (fix / ".idea").mkdir(parents=True)
+
+    assert relations(sandbox, nested) == {"nested": "subdirectory"}
+    assert relations(sandbox, fix) == {"fix": "exact", "app": "worktree"}
+    assert relations(sandbox, app) == {"fix": "worktree", "app": "exact"}
+
+
+def test_an_unrelated_repository_inherits_no_worktree(sandbox):
+    app, fix = sandbox.repo("app"), sandbox.home / "work/fix"
+    sandbox.git(app, "worktree", "add", fix)
+    launch(sandbox, fix=fix)
+    assert relations(sandbox, app) == {"fix": "worktree"}
+    state = apsw.Connection(str(sandbox.state_dir / "state.db"))
+    wait_until(lambda: state.execute("SELECT first_commit FROM repositories").get)
+
+    sandbox.run("rm", "-rf", app, fix)
+    sandbox.repo("other").rename(app)
+
+    assert relations(sandbox, app) == {}
+
+
+@pytest.mark.parametrize("marker", ["\ufeff/p/app \r\n", "/p/edited"])
+def test_a_marker_never_hides_a_session_from_the_project_of_its_hash(sandbox, marker):
+    chat = Gemini(sandbox.home, "/p/app").turn()
+    (chat.path.parents[1] / ".project_root").write_text(marker)
+
+    assert relations(sandbox, "/p/app") == {chat.id: "exact"}
+
+
+def test_two_repositories_that_use_one_worktree_path_in_turn(sandbox):
+    fix = sandbox.home / "work/fix"
+    for name in ("a", "b"):
+        sandbox.git(sandbox.repo(name), "worktree", "add", fix)
+        transcript = Claude(sandbox.home, fix, id=name)
+        transcript.add(transcript.record("user", "x", timestamp=datetime.now(UTC).isoformat()))
+        sandbox.call("sessions.list")
+        sandbox.git(fix.with_name(name), "worktree", "remove", fix)
+    sandbox.ohctl("daemon", "restart")
+
+    assert [relations(sandbox, fix.with_name(name)) for name in "ab"] == [
+        {"a": "worktree"},
+        {"b": "worktree"},
+    ]
+
+
+def test_a_repository_made_during_a_session_can_move(sandbox):
+    transcript = Claude(sandbox.home, sandbox.folder("old")).turn()
+    sandbox.call("sessions.list")
+    old = sandbox.repo("old")
+    transcript.turn()
+    sandbox.call("sessions.list")
+
+    assert relations(sandbox, old.rename(old.with_name("new"))) == {transcript.id: "moved"}
+
+
+def test_edits_follow_a_project_that_left_a_symlink_behind(sandbox):
+    old = sandbox.folder("old")
+    Claude(sandbox.home, old, id="one").prompt("x").edit(old / "a.py")
+    sandbox.call("sessions.list")
+
+    old.symlink_to(new := old.rename(old.with_name("new")))
+
+    assert ids(sandbox.call("sessions.list", file=new / "a.py")) == ["one"]

@@ -9,7 +9,7 @@ from openharness_client import InvalidParams
 from openharness_daemon.catalog.grep import CHUNK_BYTES, search_files
 from tests.support.conditions import linux_only
 from tests.support.sandbox import wait_until
-from tests.support.transcripts import WRITERS, Claude, Codex, ids
+from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, ids
 
 
 def found_in(transcript, text):
@@ -139,3 +139,40 @@ def test_a_long_outline_fits_in_8_kilobytes_and_pages(sandbox):
 
     assert lines == list(range(1, 900, 3))
     assert page["totals"] == {"turns": 300, "filesWritten": 300, "subagents": 0}
+
+
+def test_a_string_that_is_never_closed_is_scanned_once(tmp_path):
+    source = "run('" + 'echo \\"needle\\" ' * 100_000 + "')"
+    rollout = Codex(tmp_path, "/p")._call("custom_tool_call", "", name="exec", input=source)
+
+    assert found_in(rollout, "needle/x") == []
+
+
+@pytest.mark.parametrize(
+    ("said", "asked"),
+    [
+        ("<system-reminder> is a tag, afterword", "afterword"),
+        ("1," * 1_100_000 + "csv", "csv"),
+        ("cafe\u0301", "caf\u00e9"),
+    ],
+    ids=["open tag", "commas", "decomposed"],
+)
+def test_unusual_text_hides_nothing(tmp_path, said, asked):
+    assert len(found_in(Claude(tmp_path, "/p").prompt(said), asked)) == 1
+
+
+def test_a_repeated_gemini_message_matches_once(tmp_path):
+    chat = Gemini(tmp_path, "/p")
+    message = chat.message("gemini", "needle")
+
+    assert found_in(chat.add(message, message).answer("needle"), "needle") == [b"needle"] * 2
+
+
+def test_what_is_typed_while_claude_works_is_a_turn(sandbox):
+    queued = {"type": "queued_command", "prompt": "Steer left", "commandMode": "prompt"}
+    transcript = Claude(sandbox.home, "/p").turn().add({"type": "attachment", "attachment": queued})
+
+    (hit,) = sandbox.call("sessions.search", query="steer")
+
+    assert hit["messages"] == 2
+    assert sandbox.call("sessions.outline", sessionId=transcript.id)["lastTurn"]["line"] == 3

@@ -6,7 +6,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from openharness_daemon.agents.base import Agent, Kind
-from openharness_daemon.agents.claude_code.reader import ClaudeReader, is_folder_of, typed_text
+from openharness_daemon.agents.claude_code.reader import (
+    ClaudeReader,
+    is_folder_of,
+    queued_prompt,
+    typed_text,
+)
 from openharness_daemon.agents.records import BUFFER_BYTES, Record, open_regular, parse_object
 
 if TYPE_CHECKING:
@@ -27,7 +32,9 @@ class ClaudeCode(Agent):
     top_names = ("projects",)
     matched_by = "directory-name"
     reader = ClaudeReader
-    boilerplate = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
+    boilerplate = re.compile(
+        r"<system-reminder>(?:[^<]++|<(?!/?system-reminder>))*+</system-reminder>"
+    )
     project_settings = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
     project_skills = (".claude/skills",)
     model_aliases = ("sonnet", "opus", "haiku")
@@ -45,9 +52,11 @@ class ClaudeCode(Agent):
     def searchable(self, record: Record) -> Iterator[object]:
         if record.get("type") in ("user", "assistant") and not record.get("isMeta"):
             yield from _content(record["message"]["content"])
+        else:
+            yield from _content(queued_prompt(record))
 
     def prompt_text(self, record: Record) -> str | None:
-        return typed_text(record["message"]["content"])
+        return typed_text(queued_prompt(record) or record["message"]["content"])
 
     def folder_stands_for(self, folder: str, directory: str) -> bool:
         return is_folder_of(folder, directory)

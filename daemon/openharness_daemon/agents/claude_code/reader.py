@@ -11,6 +11,7 @@ from openharness_daemon.agents.reader import (
     Origin,
     Reader,
     absolute_or_none,
+    parse_time,
 )
 from openharness_daemon.agents.records import Record, Span, clean
 
@@ -56,6 +57,8 @@ class ClaudeReader(Reader):
             rank, field = TITLES[kind]
             if rank >= self._title_rank and not self.subagent:
                 self._title_rank, self.title = rank, clean(record[field], LONGEST_TITLE)
+        elif kind == "attachment" and typed_text(queued_prompt(record)):
+            self.saw_prompt(span, parse_time(record.get("timestamp")))
         elif kind == "system" and record.get("subtype") == "compact_boundary":
             self.last_compaction = span
 
@@ -127,6 +130,14 @@ class ClaudeReader(Reader):
         self._awaiting_result[call_id] = (path, span)
         if len(self._awaiting_result) > MOST_PENDING_EDITS:
             self.saw_edit(*self._awaiting_result.pop(next(iter(self._awaiting_result))), self.cwd)
+
+
+def queued_prompt(record: Record) -> str | list[Record]:
+    """What the user types while the agent works is stored as an attachment, and no message."""
+    attachment = record.get("attachment", {})
+    is_prompt = attachment.get("type") == "queued_command" and not attachment.get("isMeta")
+    prompt: str | list[Record] = attachment.get("prompt", "")
+    return prompt if is_prompt and attachment.get("commandMode", "prompt") == "prompt" else ""
 
 
 def typed_text(content: str | list[Record]) -> str | None:

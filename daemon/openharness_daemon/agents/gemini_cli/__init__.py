@@ -44,7 +44,7 @@ class GeminiCli(Agent):
             content = stream.read(LONGEST_RECORD)
         folder, name = os.path.split(path)
         if name == MARKER:
-            slugs = {content.decode("utf-8-sig", "replace").strip("\r\n"): os.path.basename(folder)}
+            slugs = {content.decode("utf-8-sig", "replace").strip(): os.path.basename(folder)}
         else:
             slugs = (parse_object(content) or {}).get("projects") or {}
         directories = {slug: absolute_or_none(named) for named, slug in slugs.items()}
@@ -58,6 +58,9 @@ class GeminiCli(Agent):
             for call in message.get("toolCalls") or ():
                 yield [call.get("name"), call.get("args")]
                 yield from _parts(call.get("result"))
+
+    def message_id(self, record: Record) -> str | None:
+        return str(record["id"]) if "id" in record else None
 
     def prompt_text(self, record: Record) -> str | None:
         prompts = (message for message in _messages(record) if message.get("type") == "user")

@@ -1,10 +1,11 @@
+import contextlib
 from typing import Annotated, cast
 
 from pydantic import AfterValidator, Field
 
 from openharness_client.results import Outline, OutlinedSession, Resumption, SearchHit, Session
-from openharness_daemon.agents import AGENTS
 from openharness_daemon.catalog.outline import outline as make_outline
+from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.rpc.filters import Filter, Paged, WithRoots
 from openharness_daemon.rpc.params import AbsolutePath, Count, Params, Result
 from openharness_daemon.rpc.registry import Call, method
@@ -91,14 +92,7 @@ def outline(call: Call, params: OutlineParams) -> Outline:
 def resume_command(call: Call, params: OneSession) -> Resumption:
     """The agent's own command that resumes a session. Nothing is run."""
     catalog = call.daemon.catalog
-    session, _ = catalog.get(params.session_id, params.root_names, params.project, call.cancelled)
-    return {
-        "sessionId": session["sessionId"],
-        "agent": session["agent"],
-        "argv": AGENTS[session["agent"]].resume_command(session["sessionId"]),
-        "cwd": session["cwd"],
-        "parentSessionId": session["parentSessionId"],
-    }
+    return catalog.resumption(params.session_id, params.root_names, params.project, call.cancelled)
 
 
 def _searchable(text: str) -> str:
@@ -143,10 +137,14 @@ def subscribe(call: Call, params: Filter) -> Subscribed:
     subscription = call.daemon.catalog.subscribe(params.as_query(everything=True), call.cancelled)
 
     def relay() -> None:
-        with subscription:
+        with contextlib.closing(subscription):
             while not call.cancelled():
                 for change in subscription.next_changes():
                     call.notify("sessions.changed", change)
 
-    call.keep_open(relay)
+    try:
+        call.keep_open(relay)
+    except OpenHarnessError:
+        subscription.close()
+        raise
     return Subscribed(subscribed=True)
