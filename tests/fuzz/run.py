@@ -1,6 +1,6 @@
 """Fuzzes a reader or the socket's framing with atheris (`pip install atheris`).
 
-    .venv/bin/python -m tests.fuzz.run claude-code|codex|gemini-cli|socket -max_total_time=600
+.venv/bin/python -m tests.fuzz.run claude-code|codex|gemini-cli|socket -max_total_time=600
 """
 
 import json
@@ -14,7 +14,23 @@ import atheris
 with atheris.instrument_imports(include=["openharness_daemon"]):
     from tests.fuzz import targets
 
-STRANGE_VALUES = (None, True, 0, -1, 2**70, 1e999, "", "\ud83d", "\0", "/", "..", [], {}, [[]], [{}])
+STRANGE_VALUES = (
+    None,
+    True,
+    0,
+    -1,
+    2**70,
+    1e999,
+    "",
+    "\ud83d",
+    "\0",
+    "/",
+    "..",
+    [],
+    {},
+    [[]],
+    [{}],
+)
 
 
 def mutate(data, most, seed):

@@ -23,7 +23,10 @@ from tests.support.transcripts import WRITERS, Claude
 NAMES = (*AGENTS, "socket")
 INTERNAL_ERROR = -32603
 REQUESTS = (
-    ("sessions.list", {"project": "/p", "since": "2d", "limit": 3, "file": "/p/a", "scope": "tree"}),
+    (
+        "sessions.list",
+        {"project": "/p", "since": "2d", "limit": 3, "file": "/p/a", "scope": "tree"},
+    ),
     ("sessions.latest", {"agent": "claude", "since": "2026-01-01", "excludeSessionId": ["a"]}),
     ("sessions.search", {"query": "question", "project": "/p", "display": True}),
     ("sessions.outline", {"sessionId": "one", "limit": 1, "offset": 0}),
@@ -71,7 +74,9 @@ def _check_file(agent, path, data):
     agent.peek(name)
     spans = search_files("the", [(agent.name, name)], 5).get(0, [])
     for summary in whole:
-        orjson.dumps([*summary.origin, *summary[2:], summary.session_id, timestamp(summary.updated)])
+        orjson.dumps(
+            [*summary.origin, *summary[2:], summary.session_id, timestamp(summary.updated)]
+        )
         marks = agent.landmarks(name, summary.session_id)
         spans += [*marks.files_written.values(), *(span for span, _ in marks.turns)]
         if summary.first_prompt:
@@ -90,10 +95,14 @@ def _socket_target(scratch):
 
     def target(data):
         # These would need a whole daemon, or send the catalog outside the scratch folder.
-        if any(word in data for word in (b"daemon.", b"jobs.", b"harness.", b"subscribe", b"roots")):
+        if any(
+            word in data for word in (b"daemon.", b"jobs.", b"harness.", b"subscribe", b"roots")
+        ):
             return
         framer, middle = Framer(longest=4096), len(data) // 2
-        for line in filter(None, [*framer.feed(data[:middle]), *framer.feed(data[middle:] + b"\n")]):
+        for line in filter(
+            None, [*framer.feed(data[:middle]), *framer.feed(data[middle:] + b"\n")]
+        ):
             if answer := b"".join(dispatch.answer(line, call)):
                 assert answer.index(b"\n") == len(answer) - 1
                 replies = json.loads(answer)
