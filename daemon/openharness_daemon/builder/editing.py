@@ -92,9 +92,13 @@ def _specialties(data: Json) -> Json:
 
 
 def _add(data: Json, name: str, role: str, phase_name: PhaseName) -> None:
-    teammate = {"name": name, "role": role}
+    teammate: Json = {"name": name, "role": role}
     if agent := next((mate["agent"] for mate in _teammates(data) if "agent" in mate), None):
         teammate["agent"] = agent
+    # Its prompt tells it to run the checks, so it may run what all the others may.
+    allowed = [mate["allow"] for mate in _teammates(data) if isinstance(mate.get("allow"), list)]
+    if len(allowed) > 1 and (shared := [c for c in allowed[0] if all(c in a for a in allowed)]):
+        teammate["allow"] = shared
     phase = next((phase for phase in _phases(data) if phase.get("name") == phase_name), None)
     if phase is None and isinstance(data.get("phases"), list):
         earlier = PHASE_ORDER[: PHASE_ORDER.index(phase_name)]

@@ -91,3 +91,19 @@ def test_the_editor_s_changes_are_checked_and_kept(built):
     assert len(json.loads(built.refused("validate", "--json"))["errors"]) == 3
     built.harness("remove", "backend-team", "--force")
     assert contents(built.path) == built.before
+
+
+@pytest.mark.parametrize(
+    ("role", "edits"), [("セキュリティをレビューする", False), ("Owns product reviews", True)]
+)
+def test_a_newcomer_s_tools_fit_its_role_and_it_may_run_the_tests(built, role, edits):
+    built.harness("edit", "--add", "sam", "--role", role)
+    assert ("Edit" in parse_agent_file(built.agent_file("sam").read_text()).tools) == edits
+    assert "go test ./..." in teammates(built.manifest())["sam"]["allow"]
+
+
+def test_a_team_with_a_broken_manifest_keeps_its_files_when_another_is_built(built):
+    write(built.path, {MANIFEST: "{,}"})
+    before = contents(built.path)
+    assert built.json("build", "--yes")["slug"] == "backend-2-team"
+    assert before.items() <= contents(built.path).items()

@@ -32,7 +32,9 @@ class Session:
 
     def say(self, text: str = "") -> None:
         """Text for a person, which stays out of the way of JSON."""
-        print(harmless(text, keep_newlines=True), file=sys.stderr if self.as_json else sys.stdout)
+        stream = sys.stderr if self.as_json else sys.stdout
+        # Flushed, so that in a pipe an error still comes after the text that it is about.
+        print(harmless(text, keep_newlines=True), file=stream, flush=True)
 
     def warn(self, warnings: Iterable[str]) -> None:
         for warning in warnings:

@@ -1,9 +1,11 @@
 """How the project is tested and linted, as its own files say."""
 
 import re
-from collections.abc import Callable, Iterator
+import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from openharness_daemon.builder.analysis.documented import prefer_documented
 from openharness_daemon.builder.analysis.listing import Tree
 from openharness_daemon.builder.analysis.model import (
     ROOT,
@@ -39,23 +41,7 @@ _OTHER_BUILDS = {
     "build.sbt": "sbt test",
     "pubspec.yaml": "dart test",
 }
-_RUNNER = (
-    r"(?:make|just|task|go|cargo|npm|npx|pnpm|yarn|bun|deno|uv|poetry|hatch|pdm|python3?|mvn|gradle"
-    r"|bundle|composer|dotnet|mix|swift|\./[\w./-]+|bin/\w+)"
-)
-_DOCUMENTED = {
-    "test": re.compile(
-        rf"(?:pytest|tox|nox)\b|{_RUNNER}(?: [\w./:=-]+){{0,3}}? (?:py|next)?test\b"
-    ),
-    "lint": re.compile(
-        rf"ruff check|golangci-lint run|{_RUNNER}(?: \w+)? (?:lint|clippy|ruff check)\b"
-    ),
-}
-# Such a command goes into `allow`: one plain command, and for the whole project.
-_PLAIN_COMMAND = re.compile(
-    r"(?!.*(?:::|watch|fix|install|path/to| -k | -run ))[\w ./:=,@+-]{2,100}"
-)
-_FORBIDDING = re.compile(r"\b(?:never|not|don't|avoid|instead of)\b[^`.;,]*$", re.IGNORECASE)
+_IN_PACKAGE = {"pnpm": "pnpm --dir {} exec", "npm": "npm exec -w {} --", "yarn": "yarn --cwd {}"}
 
 
 @dataclass
@@ -67,6 +53,8 @@ class _Part:
     packages: list[Package]
     frameworks: set[str]
     has_tests: bool
+    inner: list[Package]
+    """The packages of the ecosystem at or below the directory."""
 
     def has(self, *names: str) -> bool:
         return any(join(self.directory, name) in self.tree for name in names)
@@ -112,14 +100,16 @@ def find_toolchains(
         if len(chains) == MOST_TOOLCHAINS or any(is_within(directory, c.directory) for c in outer):
             continue
         chain = Toolchain(directory, ecosystem, members[0].path if members else "the source files")
-        _DETECTORS[ecosystem](_Part(tree, directory, members, names, ecosystem in tested), chain)
+        inner = [p for p in packages if p.ecosystem == ecosystem and is_within(p.path, directory)]
+        part = _Part(tree, directory, members, names, ecosystem in tested, inner)
+        _DETECTORS[ecosystem](part, chain)
         chains.append(chain)
     if not any(chain.directory == ROOT and chain.ecosystem == primary for chain in chains):
         test, source = next(((c, f) for f, c in _OTHER_BUILDS.items() if f in tree), ("", ""))
         chains.insert(0, Toolchain(ROOT, "", source, test))
     chains.sort(key=lambda chain: chain.directory != ROOT or chain.ecosystem not in (primary, ""))
     _prefer_task_runner(tree, chains[0])
-    _prefer_documented(instructions, chains[0])
+    prefer_documented(instructions, chains[0])
     return [chain for chain in chains if chain.test or chain.lint]
 
 
@@ -157,8 +147,13 @@ def _node(part: _Part, chain: Toolchain) -> None:
         if part.uses(tool) and (tool in scripts.get("test", tool)):
             chain.one_test = f"{execute} {command} <file>"
             chain.test = chain.test or f"{execute} {command}"
-    for tool in filter(part.uses, ("prisma", "drizzle-kit")):
-        chain.generate = f"{execute} {tool} generate"
+    for package in reversed(part.inner):
+        for tool in sorted({"prisma", "drizzle-kit"} & (package.development | package.runtime)):
+            if package.directory == part.directory:
+                chain.generate = f"{execute} {tool} generate"
+            elif part.directory == ROOT and manager in _IN_PACKAGE:
+                inside = _IN_PACKAGE[manager].format(shlex.quote(package.directory))
+                chain.generate = f"{inside} {tool} generate"
     chain.lint = run("lint:check", "eslint:check", "lint", "eslint")
     chain.lint += run("typecheck", "type-check", "check-types") or (
         [f"{execute} tsc --noEmit"] if part.has("tsconfig.json") and part.uses("typescript") else []
@@ -187,6 +182,8 @@ def _python(part: _Part, chain: Toolchain) -> None:
         chain.lint.append(f"{prefix}ruff check .")
     elif part.uses("flake8") or part.has(".flake8"):
         chain.lint.append(f"{prefix}flake8")
+    if any("mypy" in package.tools for package in part.packages) or part.has("mypy.ini"):
+        chain.lint.append(f"{prefix}mypy" + " ." * (not part.uses("mypy.files")))
     if "test" in part.scripts and not prefix:
         chain.test, chain.one_test = "hatch run test", ""
         if script := next((s for s in ("lint-check", "lint") if s in part.scripts), None):
@@ -234,7 +231,10 @@ def _ruby(part: _Part, chain: Toolchain) -> None:
         chain.test, chain.one_test = "bin/rails test", "bin/rails test <file>:<line>"
     elif part.has("Rakefile"):
         chain.test = "bundle exec rake test"
-    if part.uses("rubocop") or part.has(".rubocop.yml"):
+    if {"Rails", "Active Record"} <= part.frameworks:
+        # Tests refuse to run while a migration is pending, and this also rewrites db/schema.rb.
+        chain.generate = "bin/rails db:migrate RAILS_ENV=test"
+    if any(map(part.uses, ("rubocop", "rubocop-rails"))) or part.has(".rubocop.yml"):
         chain.lint = ["bundle exec rubocop"]
 
 
@@ -250,6 +250,8 @@ def _php(part: _Part, chain: Toolchain) -> None:
         chain.lint = ["composer lint"]
     elif part.uses("phpstan/phpstan"):
         chain.lint = ["vendor/bin/phpstan analyse"]
+    elif part.uses("laravel/pint"):
+        chain.lint = ["vendor/bin/pint --test"]
 
 
 _DETECTORS: dict[str, Callable[[_Part, Toolchain], None]] = {
@@ -271,28 +273,3 @@ def _prefer_task_runner(tree: Tree, chain: Toolchain) -> None:
             chain.test, chain.source = f"{runner} test", name
         if "lint" in targets:
             chain.lint = [f"{runner} lint"]
-
-
-def _prefer_documented(instructions: dict[str, str], chain: Toolchain) -> None:
-    documented = [(path, c) for path, text in instructions.items() for c in _commands_in(text)]
-    for path, command in reversed(documented):
-        if _DOCUMENTED["test"].match(command):
-            chain.test, chain.source = command, path
-        elif _DOCUMENTED["lint"].match(command):
-            chain.lint = [command]
-
-
-def _commands_in(markdown: str) -> Iterator[str]:
-    fenced = elsewhere = False
-    for line in markdown.splitlines():
-        line = line.strip()[:500]
-        if line.startswith("```"):
-            fenced, elsewhere = not fenced, False
-            continue
-        if fenced:
-            elsewhere = elsewhere or line.startswith("cd ")
-            found = [] if elsewhere else [line.removeprefix("$ ").partition(" #")[0].strip()]
-        else:
-            spans = re.finditer(r"`([^`]+)`", line)
-            found = [span[1] for span in spans if not _FORBIDDING.search(line[: span.start()])]
-        yield from filter(_PLAIN_COMMAND.fullmatch, found)

@@ -10,7 +10,17 @@ INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md")
 # A prompt quotes the firmest rules and points to the file for the rest.
 MOST_RULES = 14
 LONGEST_RULE = 320
+SHORTEST_RULE_BYTES = 8
+MOST_LEADS = 4
 
+_HEADING, _PARAGRAPH = -2, -1
+_LABEL = re.compile(r"\*\*[^*.!。]{1,24}\*\*|don['’]?ts?|do not|never|avoid", re.IGNORECASE)
+# Without such a heading, the items under it would say something else.
+_QUALIFYING = re.compile(
+    r"\b(?:never|not|don['’]?ts?|avoid|forbidden|prohibited|banned|bad|wrong|anti-?patterns?"
+    r"|pitfalls?|mistakes?|deprecated)\b|❌|🚫|禁止|いけない|ないこと|避け|不要|금지",
+    re.IGNORECASE,
+)
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?:\[.\]\s+)?")
 _FIRM = re.compile(
     r"\b(?:always|never|must|do not|don't|avoid|prefer|only|required?|should|use)\b"
@@ -47,20 +57,46 @@ def find_conventions(
 
 
 def _statements(markdown: str) -> Iterator[str]:
-    """Each list item and paragraph, unwrapped, less code, tables and headings."""
-    prose = re.sub(r"(?ms)^[ \t]*```.*?(?:^[ \t]*```|\Z)|<!--.*?(?:-->|\Z)", "\n", markdown)
-    blocks: list[list[str]] = [[]]
-    for line in prose.splitlines():
-        if not line.strip() or line.lstrip().startswith(("#", "|", "@", "---", "===")):
-            blocks.append([])
-        elif bullet := _BULLET.match(line):
-            blocks.append([line[bullet.end() :]])
-        else:
-            blocks[-1].append(line)
-    for block in blocks:
-        statement = " ".join(" ".join(block).split())
-        if 8 <= len(statement) <= LONGEST_RULE and not statement.endswith((":", ":**")):
+    """Each list item and paragraph, with what leads in to it: "Never:" reverses its items."""
+    heading, level = "", 0
+    leads: list[tuple[int, str]] = []
+    for depth, text in _blocks(markdown):
+        if depth == _HEADING:
+            leads, marks = [], len(text) - len(text.lstrip("#"))
+            if not heading or marks <= level:
+                heading, level = _lead(text) if _QUALIFYING.search(text) else "", marks
+            continue
+        leads = [(at, lead) for at, lead in leads if at < depth][-MOST_LEADS:]
+        if text.rstrip("*_").endswith((":", "：")) or _LABEL.fullmatch(text):
+            leads.append((depth, _lead(text)))
+            continue
+        context = [heading] * (depth > _PARAGRAPH) + [lead for _, lead in leads]
+        statement = ": ".join(filter(None, [*context, text]))
+        if len(statement.encode()) >= SHORTEST_RULE_BYTES and len(statement) <= LONGEST_RULE:
             yield statement
+        if depth > _PARAGRAPH:
+            leads.append((depth, _lead(text)))
+
+
+def _lead(text: str) -> str:
+    """Its last sentence, cut where no rule could follow it any more."""
+    return re.split(r"(?<=[.!?]) ", text.strip("#*_:：. "))[-1][:LONGEST_RULE]
+
+
+def _blocks(markdown: str) -> Iterator[tuple[int, str]]:
+    """Headings, paragraphs and list items by their indentation, unwrapped, less code and tables."""
+    prose = re.sub(r"(?ms)^[ \t]*```.*?(?:^[ \t]*```|\Z)|<!--.*?(?:-->|\Z)", "\n", markdown)
+    blocks: list[tuple[int, list[str]]] = [(_PARAGRAPH, [])]
+    for line in prose.expandtabs(4).splitlines():
+        if line.lstrip().startswith("#"):
+            blocks += [(_HEADING, [line]), (_PARAGRAPH, [])]
+        elif not line.strip() or line.lstrip().startswith(("|", "@", "---", "===")):
+            blocks.append((_PARAGRAPH, []))
+        elif bullet := _BULLET.match(line):
+            blocks.append((len(line) - len(line.lstrip()), [line[bullet.end() :]]))
+        else:
+            blocks[-1][1].append(line)
+    return ((depth, " ".join(" ".join(lines).split())) for depth, lines in blocks if lines)
 
 
 def _tooling(tree: Tree, packages: list[Package]) -> Iterator[str]:

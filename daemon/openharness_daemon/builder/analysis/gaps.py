@@ -25,7 +25,10 @@ from openharness_daemon.builder.knowledge import LANGUAGES, SPECIALTIES, Special
 THIN_TESTS = 0.2
 SMALL_PROJECT_FILES = 30
 MOST_PLACES = 8
+# Every app of a Django project has models and migrations of its own.
+MOST_DATABASE_PLACES = 100
 MOST_CANDIDATES = 200
+_MODELS = re.compile(r"(?:^|/)(?:models|entity|entities)[./]", re.IGNORECASE)
 _FROM_FILES = (
     "database",
     "api",
@@ -98,7 +101,7 @@ def _from_files(specialty: Specialty, analysis: Analysis, code: _Code) -> Area:
             files += matches
             if label == "migrations":
                 area.migrations = [f"{_migrations_folder(folder)}/" for folder in folders]
-                area.migrations = list(dict.fromkeys(area.migrations))[:MOST_PLACES]
+                area.migrations = list(dict.fromkeys(area.migrations))[:MOST_DATABASE_PLACES]
                 area.examples.append(matches[-1])
     has_signs = bool(files)
     for use in analysis.frameworks:
@@ -157,10 +160,16 @@ def _places(
         elif is_mostly and not is_everything and folder.rpartition("/")[2] not in others:
             weights[f"{_migrations_folder(folder)}/"] += count
     weights.update([path for path in files if path not in code.lines] if weights else files)
+    most = MOST_PLACES
+    if specialty.key == "database":
+        most = min(max(most, len(set(named))), MOST_DATABASE_PLACES)
+        if not any(map(_MODELS.search, named)):  # then only their imports show where they are
+            serving = {f for u in analysis.frameworks if u.framework.area == "api" for f in u.files}
+            weights.update(sorted(set(files) - serving))
     ranked = [place for place, _ in weights.most_common(MOST_CANDIDATES)]
     folders = [place for place in ranked if place.endswith("/")]
     outermost = (p for p in ranked if not any(p != f and p.startswith(f) for f in folders))
-    return sorted(list(outermost)[:MOST_PLACES])
+    return sorted(list(outermost)[:most])
 
 
 def _is_whole_package(folder: str, analysis: Analysis) -> bool:

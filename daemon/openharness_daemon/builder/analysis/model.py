@@ -57,7 +57,7 @@ class Toolchain:
     one_test: str = ""
     """How to run a single test, with placeholders in angle brackets."""
     generate: str = ""
-    """What turns a changed database model into migrations or code, with no database."""
+    """What turns a changed database model into migrations or code, and touches no real data."""
     setup: str = ""
     """What a fresh checkout needs before its tests run."""
 

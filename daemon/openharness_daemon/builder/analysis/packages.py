@@ -116,6 +116,8 @@ def _package_json(package: Package, text: str) -> None:
     package.tools = {_text(data, "packageManager").partition("@")[0]}
     package.workspace, package.executable = "workspaces" in data, "bin" in data
     package.published = not data.get("private") and bool({"exports", "types", "files"} & {*data})
+    if "/" in package.path and data.get("version") == "0.0.0":
+        package.published = False  # shared within its workspace, and never released
     if node := _text(data, "engines", "node"):
         package.requires = f"Node {node}"
 
@@ -142,6 +144,8 @@ def _pyproject(package: Package, text: str) -> None:
         name: str(script) for name, script in _table(environments, "default", "scripts").items()
     }
     package.tools = set(tool)
+    if {"files", "packages", "modules"} & _table(tool, "mypy").keys():
+        package.tools.add("mypy.files")
     package.workspace = "workspace" in _table(tool, "uv")
     package.executable = bool(project.get("scripts") or poetry.get("scripts"))
     package.published = "classifiers" in project or "classifiers" in poetry
@@ -238,6 +242,8 @@ def _gradle(package: Package, text: str) -> None:
     package.published = "maven-publish" in text or "java-library" in text
     if match := re.search(r"(?:sourceCompatibility|JavaLanguageVersion)\D{1,30}(\d[\d._]*)", text):
         package.requires = "Java " + match[1].replace("_", ".")
+    if match := re.search(r"""(?m)^rootProject\.name\s*=\s*["']([\w. -]+)["']""", text):
+        package.name = match[1]
     if match := re.search(r"""(?m)^description\s*=\s*["'](.+)["']""", text):
         package.description = _text(match[1])
 
@@ -262,6 +268,8 @@ def _gemfile(package: Package, text: str) -> None:
 def _composer(package: Package, text: str) -> None:
     data = _json_object(text)
     package.name, package.description = _text(data, "name"), _text(data, "description")
+    if package.name in ("laravel/laravel", "symfony/skeleton"):  # left over from the template
+        package.name = package.description = ""
     package.runtime = {name for name in _names(_table(data, "require")) if "/" in name}
     package.development = _names(_table(data, "require-dev"))
     package.scripts = {name: str(script) for name, script in _table(data, "scripts").items()}

@@ -1,5 +1,7 @@
 """What each teammate may write and run."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping
 from itertools import takewhile
 
@@ -18,6 +20,7 @@ from openharness_daemon.builder.planning.lineup import GENERALISTS
 from openharness_daemon.teams import manager_docs
 
 MOST_PACKAGE_FILES = 4
+FEWEST_FOLDED = 4
 _READ_HISTORY = ["git diff", "git log", "git status"]
 # Where a first test goes.
 _USUAL_TESTS = {
@@ -51,7 +54,8 @@ def divide_code(analysis: Analysis, keys: list[str]) -> dict[str, list[str] | No
 
 def keeper_of(keys: list[str]) -> str:
     """The implementer that owns what no other does."""
-    return next((key for key in (*GENERALISTS, "api", "cli", "data") if key in keys), keys[0])
+    broadest = (key for key in (*GENERALISTS, "api", "cli", "data") if key in keys)
+    return next(broadest, min(keys, key=lambda key: key == "database"))
 
 
 def writes_of(
@@ -66,7 +70,17 @@ def writes_of(
         return [glob_for(place) for place in owned] if owned else None
     ecosystem = LANGUAGES[analysis.language].ecosystem if analysis.language else ""
     globs = analysis.tests.globs or _USUAL_TESTS.get(ecosystem, [])
-    return [*globs, *["**/*.rs"] * (ecosystem == "rust")] or None
+    if "frontend" in analysis.areas:  # a component's test needs JSX
+        globs = globs + [f"{glob}x" for glob in globs if glob.endswith((".ts", ".js"))]
+    return list(dict.fromkeys([*globs, *["**/*.rs"] * (ecosystem == "rust")])) or None
+
+
+def folded(globs: list[str]) -> list[str]:
+    """One glob for what many sibling directories have in common, such as `*/models.py`."""
+    shapes = {glob: re.sub(r"[^/]+(/[^/*]+(?:/\*\*)?)$", r"*\1", glob) for glob in globs}
+    counts = Counter(shapes.values())
+    kept = (shape if counts[shape] >= FEWEST_FOLDED else glob for glob, shape in shapes.items())
+    return list(dict.fromkeys(kept))
 
 
 def directories_of(
@@ -131,7 +145,7 @@ def overlap(first: list[str] | None, second: list[str] | None) -> str:
     for one in first:
         for other in second:
             outer, inner = sorted((_folder(one), _folder(other)), key=len)
-            if one.startswith("**") or other.startswith("**"):
+            if one.startswith(("**", "*/")) or other.startswith(("**", "*/")):
                 return "anywhere"
             if outer == inner or (outer and inner.startswith(outer)):
                 return f"in {inner or 'the top directory'}"
@@ -139,4 +153,5 @@ def overlap(first: list[str] | None, second: list[str] | None) -> str:
 
 
 def _folder(glob: str) -> str:
-    return glob[: glob.rfind("/") + 1]
+    fixed = glob.partition("*")[0]
+    return fixed[: fixed.rfind("/") + 1]

@@ -1,5 +1,6 @@
 """What a goal asks for, as far as its words show."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 
@@ -28,6 +29,14 @@ _JOINERS = (
     "和",
     "并",
 )
+# "Don't touch the database" names an area only to rule it out.
+_HANDS_OFF = re.compile(
+    r"\b(?:(?:do not|don['’]t|never|without) (?:touch|chang|modify|alter)\w*|no changes? to)"
+    r"(?: (?!and\b|but\b|when\b|while\b)[\w-]+){1,3}"
+    r"|\b(?:without|no)(?: an?| any)? [\w-]+(?: [\w-]+)? changes?\b"
+    r"|(?:[^\s、。ぁ-ん]|の){1,30}(?:は|を|には?|も)(?:変更(?:せず|しない)|(?:変え|触ら|触れ)(?:ず|ない))",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -38,9 +47,12 @@ class Goal:
     """In the order in which they are named."""
     stack: list[str]
     """The languages and frameworks that it names."""
+    spared: list[str]
+    """The areas that it says to leave alone."""
 
 
 def read_goal(text: str) -> Goal:
+    untouchable, text = " ".join(_HANDS_OFF.findall(text)), _HANDS_OFF.sub(" ", text)
     frameworks = [
         known for known in FRAMEWORKS if known.area in FOCUSES and _names(text, known.name)
     ]
@@ -51,7 +63,8 @@ def read_goal(text: str) -> Goal:
             places[key] = min(found.values())
     languages = [name for name, known in LANGUAGES.items() if known.words and _names(text, name)]
     stack = list(dict.fromkeys(languages + [known.name for known in frameworks]))
-    return Goal(_work(text), sorted(places, key=places.__getitem__), stack)
+    spared = [key for key in FOCUSES if mentions(untouchable, SPECIALTIES[key].words)]
+    return Goal(_work(text), sorted(places, key=places.__getitem__), stack, spared)
 
 
 def _names(text: str, name: str) -> bool:

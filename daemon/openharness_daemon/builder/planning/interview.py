@@ -79,6 +79,9 @@ def with_answers(analysis: Analysis, answers: Mapping[str, str]) -> Analysis:
         stack = answers.get("stack", "")
         named = [name for name, known in LANGUAGES.items() if mentions(stack, known.words)]
         analysis = replace(analysis, languages=dict.fromkeys(named, 0))
+    if answers.get("schema") == "no":
+        chains = [replace(chain, generate="") for chain in analysis.toolchains]
+        analysis = replace(analysis, toolchains=chains)
     if command := answers.get("test-command"):
         at_root = [chain for chain in analysis.toolchains if chain.directory == ROOT][:1]
         first = at_root[0] if at_root else Toolchain(ROOT, "", "")

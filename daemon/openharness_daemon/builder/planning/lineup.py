@@ -1,6 +1,6 @@
 """Who is on the team, in which order, and why."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from openharness_daemon.builder.analysis.model import Analysis, counted, some
 from openharness_daemon.builder.knowledge import LANGUAGES, PROFILES, SPECIALTIES, WORK, Specialty
@@ -70,7 +70,7 @@ def _ask_goal(analysis: Analysis, interview: Interview) -> Goal:
         question = "Which language and frameworks will the project use?"
         stack = interview.ask("stack", question, "There is no source file to tell from.", "")
     named = read_goal(f" {stack}")
-    return Goal(goal.work, list(dict.fromkeys(goal.areas + named.areas)), named.stack)
+    return replace(goal, areas=list(dict.fromkeys(goal.areas + named.areas)), stack=named.stack)
 
 
 def _ask_work(goal: Goal, interview: Interview) -> str:
@@ -92,10 +92,11 @@ def _ask_work(goal: Goal, interview: Interview) -> str:
 
 def _ask_focus(analysis: Analysis, goal: Goal, work: str, interview: Interview) -> str:
     gaps = {gap.key: gap for gap in analysis.gaps if gap.key in (*FOCUSES, "core")}
+    gaps = {key: gap for key, gap in gaps.items() if key not in goal.spared}
     leading = (
         k for k, gap in gaps.items() if k != "security" and gap.score >= OWN_IMPLEMENTER_SCORE
     )
-    default = next(leading, "core")
+    default = _all_rounder(analysis, goal) if work in ("fix", "refactor") else next(leading, "core")
     if goal.areas or not set(gaps) - {default} or work == "docs":
         return interview.assume("focus", next(iter(goal.areas), default))
     choices = {key: f"{SPECIALTIES[key].title}: {gap.evidence[0]}" for key, gap in gaps.items()}
@@ -106,6 +107,17 @@ def _ask_focus(analysis: Analysis, goal: Goal, work: str, interview: Interview) 
         default,
         choices | {"core": choices.get("core", "No part more than another")},
     )
+
+
+def _all_rounder(analysis: Analysis, goal: Goal) -> str:
+    """Who works alone where the goal names no code: a specialist only for much of the project."""
+    broad = (
+        gap.key
+        for gap in analysis.gaps
+        if (gap.key == "library" or gap.share >= COVERED_SHARE)
+        and gap.key not in ("database", "security", *goal.spared)
+    )
+    return next(broad, "core")
 
 
 def _size(analysis: Analysis, goal: Goal) -> tuple[int, str]:
@@ -165,11 +177,13 @@ class _Casting:
         gaps = [
             gap.key
             for gap in self.analysis.gaps
-            if implements(gap.key) and gap.score >= OWN_IMPLEMENTER_SCORE
+            if implements(gap.key)
+            and gap.score >= OWN_IMPLEMENTER_SCORE
+            and gap.key not in self.lineup.goal.spared
         ]
         # An architect and a tester need a seat too, and so does a reviewer for security.
         most = LARGEST - 2 - (self._reviewer() == "security")
-        keys = asked[:most] or gaps[:1] or ["core"]
+        keys = asked[:most] or [_all_rounder(self.analysis, self.lineup.goal)]
         if self.lineup.work != "feature":
             return keys
         return keys + self._partners(keys, gaps)[: max(0, min(self.size - 2, most) - len(keys))]

@@ -58,8 +58,7 @@ def choose_identity(
         replaces = by_slug.get(slug)
         if "slug" in interview.given or _goal_of(replaces) == interview.settled["goal"]:
             break
-        command = project / command_path(slug)
-        if not replaces and (not os.path.lexists(command) or stamp_at(command)):
+        if not replaces and _is_unclaimed(project, command_path(slug)):
             break
     others = [team for team in teams if team is not replaces]
     taken = {name.lower() for team in others for name in team.teammate_names}
@@ -71,6 +70,12 @@ def choose_identity(
     return Identity(
         spec_id, slug, interview.given.get("name") or title, path, replaces, taken, project
     )
+
+
+def _is_unclaimed(project: Path, path: str) -> bool:
+    """A team whose manifest cannot be read still owns the files that were written for it."""
+    stamp = stamp_at(project / path)
+    return not os.path.lexists(project / (stamp.manifest_path if stamp else path))
 
 
 def _goal_of(team: Team | None) -> str | None:

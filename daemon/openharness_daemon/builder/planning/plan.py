@@ -88,6 +88,8 @@ class _Planner:
     def _ask_limits(self, analysis: Analysis) -> None:
         keys = {seat.specialty.key for seat in self.lineup.implementers} - {"docs"}
         database = analysis.areas.get("database")
+        if "database" in self.lineup.goal.spared:
+            self.interview.assume("schema", "no")
         if "database" in keys and database and database.migrations:
             self.interview.ask(
                 "schema",
@@ -165,8 +167,8 @@ class _Planner:
         writes = access.writes_of(seat.specialty, self.analysis, self.places)
         database = self.analysis.areas.get("database")
         if writes and database and self.interview.settled.get("schema") == "no":
-            return [glob for glob in writes if glob.rstrip("*") not in database.migrations] or None
-        return writes
+            writes = [g for g in writes if g.rstrip("*") not in database.migrations] or None
+        return access.folded(writes) if writes and seat.specialty.key == "database" else writes
 
     def _toolchains(self, seat: Seat) -> list[Toolchain]:
         implementers = self.lineup.implementers

@@ -12,6 +12,10 @@ from openharness_daemon.teams.files import agent_path
 from openharness_daemon.teams.manifest import DEFAULT_AGENT, INHERIT, Manifest, Teammate
 
 _EDIT_TOOLS = ["Edit", "Write"]
+# Only as the role's verb: whoever "owns product reviews" writes code.
+_REVIEWING = re.compile(
+    r"^(?:review|audit)|(?:レビュー|監査)(?:する|担当|を行う)?。?$", re.IGNORECASE
+)
 
 
 def agent_files(manifest: Manifest, manifest_path: str, analysis: Analysis) -> dict[str, str]:
@@ -55,7 +59,7 @@ def _specialty(manifest: Manifest, teammate: Teammate) -> Specialty:
         if known.name == teammate.name:
             return known
     name = re.sub(r"[-_]", " ", teammate.name)
-    reviews = bool(mentions(name, ["review*", "audit*"]))
+    reviews = bool(mentions(name, ["review*", "audit*"]) or _REVIEWING.search(teammate.role))
     for text in (name, teammate.role):
         for known in sorted(SPECIALTIES.values(), key=lambda known: known.profile == "implementer"):
             # A role that only mentions security or design may still have to write code.

@@ -52,8 +52,19 @@ def _codes(texts: Iterable[str], most: int = 12) -> str:
 
 
 def _names(members: list[Member]) -> str:
-    *others, last = [member.teammate.name for member in members]
+    return _listed([member.teammate.name for member in members])
+
+
+def _listed(words: list[str]) -> str:
+    *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def _inside(outer: Member, inner: Member) -> list[str]:
+    """The globs of one teammate that lie within a directory of another's."""
+    theirs = outer.teammate.writes or []
+    folders = tuple(glob.removesuffix("**") for glob in theirs if glob.endswith("/**"))
+    return [g for g in inner.teammate.writes or [] if g.startswith(folders) and g not in theirs]
 
 
 class Prompt:
@@ -105,7 +116,7 @@ class Prompt:
             if name == analysis.language or lines >= analysis.lines * NOTABLE_SHARE
         ]
         frameworks = [use.framework.name for use in analysis.frameworks]
-        yield f"Written in {' and '.join(languages[:3])}" + (
+        yield f"Written in {_listed(languages[:3])}" + (
             f", with {some(frameworks, 12)}." if frameworks else "."
         )
         if analysis.monorepo:
@@ -154,12 +165,17 @@ class Prompt:
             for other in others:
                 theirs = other.teammate.writes
                 part = _codes(theirs) if theirs else other.specialty.title
+                if own := _inside(other, self.member):
+                    part += f", except {_codes(own)}"
                 yield f"- Leave to {other.teammate.name}: {part}."
             yield "- Whatever else the task needs in the code is yours, dependencies included."
         elif not others and self.specialty.key != "docs":
             yield "- You are the only implementer, so all the code that the task needs is yours."
         elif others:
             owner = next(m.teammate.name for m in others if m.specialty.key == keeper)
+            for other in others:
+                if inner := _inside(self.member, other):
+                    yield f"- Leave to {other.teammate.name}: {_codes(inner)}."
             yield f"- The rest is {owner}'s. If you need a change there, put it in your report."
         if self.testers and self.specialty.key != "docs":
             if self._is_earlier(self.testers[0]):
@@ -230,6 +246,8 @@ class Prompt:
         if self.profile == "implementer" and "library" in self._areas():
             steps += SPECIALTIES["library"].advice
         steps += self._stack_advice()
+        if self.answers.get("schema") == "no" and self.profile == "implementer":
+            steps = [step for step in steps if not re.search(r"\bmigration\b", step)]
         return (f"- {step}" for step in dict.fromkeys(steps) if step)
 
     def _stack_advice(self) -> Iterator[str]:
