@@ -2,7 +2,7 @@
 
     .venv/bin/python -m tests.bench.sessions [--keep DIR] [--agentsview] [--skip-scale]
 
-It needs `rg` on PATH, PyPI, and about 3 GB of disk. Everything runs under a temporary home.
+It needs `rg` on PATH, PyPI, and about 4 GB of disk. Everything runs under a temporary home.
 """
 
 import argparse
@@ -228,7 +228,9 @@ def scale(table, work, commands):
 
 def beside_agentsview(table, corpus, agentsview):
     box, name = corpus.box, Path(corpus.project).name
-    box.env["AGENTSVIEW_NO_DAEMON"] = "1"
+    # Nothing of it may outlive the run, or call home.
+    box.env["AGENTSVIEW_NO_DAEMON"] = box.env["AGENTSVIEW_DISABLE_UPDATE_CHECK"] = "1"
+    box.env["AGENTSVIEW_TELEMETRY_ENABLED"] = "0"
     sync = seconds(command(box, agentsview, "sync"))
     table.ratio("Full first index", corpus.from_nothing("sessions"), "agentsview", sync, None)
     listing = ("session", "list", "--json", "--limit", 20, "--project", name, "--include-one-shot")

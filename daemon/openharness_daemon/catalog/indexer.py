@@ -155,16 +155,17 @@ class Indexer:
         """Return once the store reflects these reads."""
         self._delete_removed()
         self._read_on_the_spot(tickets)
-        self._awaited |= {t.file: t for t in tickets if self._waiting.get(t.file) is t}
+        if len(tickets) < len(self._waiting):  # with everything awaited, nothing can go first
+            self._awaited |= {t.file: t for t in tickets if self._waiting.get(t.file) is t}
         rebuilds = self._rebuilds
         self._failures.clear()  # each query gets its own tries
-        while tickets := [ticket for ticket in tickets if not ticket.done]:
-            if len(self._failures) >= MOST_WORKER_FAILURES:
-                cause, self._failures = self._failures[-1], []
-                raise OpenHarnessError(f"cannot read the session files: {cause}")
-            self._start_workers()
-            self._changed.wait(WAIT_SECONDS)
-            self._check_still_wanted(rebuilds, cancelled)
+        for ticket in tickets:
+            while not ticket.done:
+                if len(self._failures) >= MOST_WORKER_FAILURES:
+                    raise OpenHarnessError(f"cannot read the session files: {self._failures[-1]}")
+                self._start_workers()
+                self._changed.wait(WAIT_SECONDS)
+                self._check_still_wanted(rebuilds, cancelled)
         self._delete_removed()
 
     def rebuild(self, cause: Exception) -> None:

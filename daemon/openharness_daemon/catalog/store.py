@@ -18,7 +18,9 @@ from openharness_daemon.catalog.nodes import File, Root, stable_id
 from openharness_daemon.catalog.reading import Outcome
 
 FILE_NAME = "catalog.db"
-CACHE_KIBIBYTES = 32 << 10
+# Room for 150,000 sessions. It is used only while indexing, and given back at rest.
+CACHE_KIBIBYTES = 128 << 10
+FEWEST_FILES_PER_COMMIT = 4000
 LOG_LIMIT_BYTES = 1 << 20
 
 SCHEMA = """
@@ -104,6 +106,7 @@ class Store:
     def __init__(self, state_dir: Path) -> None:
         self._path = state_dir / FILE_NAME
         self.problem: str | None = None
+        self._files_written = self._files_committed = 0
         self._seal = Path(f"{self._path}-checksum")
         try:
             self._check_seal()
@@ -129,6 +132,12 @@ class Store:
         """Writes wait for this. Queries see them before it, and a crash only loses work."""
         if self._db.in_transaction:
             self._db.execute("COMMIT")
+        self._files_committed = self._files_written
+
+    def commit_now_and_then(self) -> None:
+        """A commit during a large index rewrites most pages, so each one waits twice as long."""
+        if self._files_written >= max(FEWEST_FILES_PER_COMMIT, 2 * self._files_committed):
+            self.commit()
 
     def rest(self) -> None:
         """Fold the write-ahead log into the database and give memory back."""
@@ -185,6 +194,7 @@ class Store:
         """Store what was read. The file must already be in its places."""
         root, file_id, execute = file.folder.root, file.id, self._db.execute
         self.delete(file_id)
+        self._files_written += 1
         problem = outcome.problem or (None, None)
         execute(
             "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)",

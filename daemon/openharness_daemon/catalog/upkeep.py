@@ -82,9 +82,11 @@ class Upkeep:
         index.indexer.advance()
         if is_first:
             index.store.forget_missing_roots()
-        index.store.commit()
         self._watch()
-        if not index.indexer.pending:
+        if index.indexer.pending:
+            index.store.commit_now_and_then()
+        else:
+            index.store.commit()
             index.atlas(roots)  # which remembers the repositories of new sessions
             self._rest()
 
