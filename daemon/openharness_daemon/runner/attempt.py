@@ -20,7 +20,7 @@ from openharness_daemon.agents.launch import (
 )
 from openharness_daemon.teams.snapshot import Snapshot
 
-from . import environment, prompt, workplace
+from . import environment, prompt, trust, workplace
 from .git import guard
 from .ledger import EXPECTED_ERRORS, Ledger, explain
 from .plan import Seat, missing_cli
@@ -60,6 +60,8 @@ class TeammateRun:
             self._begin()
             if self._base:
                 self._enter_worktree(self._base)
+            else:  # it may have waited for a free place, behind others of its wave
+                trust.check_settings(self._team)
             self._launch(text)
             member.state = "succeeded"
         except Exception as error:
@@ -91,6 +93,7 @@ class TeammateRun:
 
     def _enter_worktree(self, base: str) -> None:
         self._cwd = workplace.create(self._ledger, self._team, self._attempt, base)
+        trust.check_worktree(self._team, self._cwd)
         if command := self._team.manifest.setup:
             self._ledger.log("running the setup command", self._member)
             code, said = self._supervise(["/bin/sh", "-c", command], "", lambda _: None)
@@ -166,9 +169,11 @@ class TeammateRun:
             ledger.save()
         edited = {os.path.realpath(self._cwd / path) for path in turn.edited[self._edits :]}
         self._edits = len(turn.edited)
-        if new := edited.difference(self._attempt.edited):
-            self._attempt.edited += sorted(new)
-            ledger.save()
+        if edited:
+            with ledger.lock:
+                self._attempt.edited += sorted(edited.difference(self._attempt.edited))
+                self._attempt.edited_at |= {path: workplace.modified_at(path) for path in edited}
+                ledger.save()
 
     def _record_turn(self) -> None:
         member, turn, redact = self._member, self._turn, self._ledger.redact

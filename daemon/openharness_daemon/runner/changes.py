@@ -1,11 +1,12 @@
 """A job's changes as a whole: showing them, and taking them out again."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from openharness_daemon.errors import NotFound, OpenHarnessError
 
 from . import integration, teardown
-from .git import trees, writer
+from .git import disk, trees, writer
 from .git.repo import Repo
 from .git.writer import Original
 from .ledger import Ledger
@@ -26,7 +27,8 @@ def undo(ledger: Ledger, *, everything: bool) -> None:
     if job.undo and (job.undo.everything or not everything):
         raise OpenHarnessError(f"job {job.id} is already undone")
     repo, steps = ledger.repo, job.work_steps()
-    spans = [_span(repo, s, own=not job.undo, others=everything) for s in steps]
+    spared = _rewritten_since(repo, steps) if everything else set()
+    spans = [_span(repo, s, own=not job.undo, others=everything, spared=spared) for s in steps]
 
     def draft(current: str) -> Step:
         target = current
@@ -65,9 +67,23 @@ def _check_recorded(job: Job, verb: str) -> None:
         raise OpenHarnessError(f"job {job.id} has expired, so its changes cannot be {verb}")
 
 
-def _span(repo: Repo, step: Step, *, own: bool = True, others: bool = False) -> Span:
+def _rewritten_since(repo: Repo, steps: list[Step]) -> set[str]:
+    """An ignored file that every test run writes anew, as .coverage, must not stop an undo."""
+    last: dict[str, trees.Entry | None] = {}
+    for step in steps:
+        if step.after and step.overwritten:
+            files = trees.entries(repo, step.after)
+            last |= {path: files.get(path) for path in step.overwritten}
+    found = disk.as_snapshot(repo, disk.store(repo, last))
+    return {path for path, entry in last.items() if found.get(path) != entry}
+
+
+def _span(
+    repo: Repo, step: Step, *, own: bool = True, others: bool = False, spared: Collection[str] = ()
+) -> Span:
     assert step.after
-    paths = (step.paths if own else []) + (step.others if others else [])
+    paths = [path for path in step.others if others and path not in spared]
+    paths += step.paths if own else []
     return Span(step.before, trees.restrict(repo, step.before, step.after, paths))
 
 

@@ -2,9 +2,10 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from . import in_place, integration, teardown, workplace
+from openharness_daemon.teams.approvals import Approvals
+
+from . import in_place, integration, teardown, trust, workplace
 from .attempt import TeammateRun
 from .git import guard, trees, writer
 from .git.snapshot import snapshot
@@ -17,9 +18,9 @@ log = logging.getLogger(__name__)
 
 
 class Execution:
-    def __init__(self, ledger: Ledger, plan: Plan) -> None:
+    def __init__(self, ledger: Ledger, plan: Plan, approvals: Approvals) -> None:
         self.ledger = ledger
-        self._plan = plan
+        self._plan, self._approvals = plan, approvals
         self._job = ledger.job
 
     def run(self) -> tuple[JobState, str | None]:
@@ -29,6 +30,7 @@ class Execution:
         try:
             first_run = not self._job.started_at
             ledger.move("running")
+            trust.check_not_revoked(self._plan.team, self._approvals)
             if first_run and self._job.repository:  # it may have been queued for a long time
                 self._job.branch = ledger.repo.branch()
             for wave in self._plan.waves:
@@ -68,7 +70,7 @@ class Execution:
         if not seats:
             return
         ledger.check_stop()
-        self._check_settings()
+        trust.check_settings(self._plan.team)
         if reason := self._over_budget():
             raise Halt("failed", reason)
         if not self._job.repository:
@@ -127,16 +129,6 @@ class Execution:
         if limit is None or spent < limit:
             return None
         return f"the cost limit of ${limit:g} is reached (${spent:g} spent); raise --max-cost"
-
-    def _check_settings(self) -> None:
-        """A CLI loads the project's hooks from disk, where a teammate may have put new ones."""
-        team = self._plan.team
-        if changes := team.settings_changes(Path(team.project)):
-            raise Halt(
-                "failed",
-                f"{', '.join(changes)} since the team was approved; "
-                f"review it with `ohctl harness activate {team.slug}`, then resume",
-            )
 
     def _compare_shared(self, seats: list[Seat], before: dict[str, str]) -> None:
         after = guard.shared_state(self.ledger.repo)

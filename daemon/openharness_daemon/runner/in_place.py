@@ -1,10 +1,12 @@
 """Teammates in the project directory write there themselves, so it is recorded around them."""
 
+import contextlib
 import json
 import os
 import shutil
 import stat
 from pathlib import Path
+from typing import NamedTuple
 
 from . import workplace
 from .git import disk, trees
@@ -41,16 +43,16 @@ def close_step(ledger: Ledger, step: Step) -> None:
     repo, job = ledger.repo, ledger.job
     edited = {path for paths in step.edited.values() for path in paths}
     after = snapshot(repo, since=[step.before]).commit
-    before, after, beyond_undo = _with_ignored(ledger, step.before, after, edited)
+    before, after, exact, beyond_undo, overwritten = _with_ignored(ledger, step, after, edited)
     changed = {c.path for c in trees.changes(repo, before, after) if not c.is_submodule}
-    number = len(job.steps) - 1
-    repo.set_refs(
-        {job.ref("steps", number, "before"): before, job.ref("steps", number, "after"): after}
-    )
+    refs = {"before": before, "after": after, "exact": exact}
+    repo.set_refs({job.ref("steps", len(job.steps) - 1, name): to for name, to in refs.items()})
     # Another job may be at work in another folder of this repository.
-    others = [path for path in changed - edited if (repo.top / path).is_relative_to(job.project)]
+    foreign = tuple(f"{project}/" for project in ledger.neighbours())
+    others = [path for path in changed - edited if not f"{repo.top}/{path}".startswith(foreign)]
     with ledger.lock:
-        step.before, step.after, step.done = before, after, True
+        step.before, step.after, step.exact, step.done = before, after, exact, True
+        step.overwritten = sorted(overwritten.intersection(others))
         step.paths, step.others = sorted(changed & edited), sorted(others)
         step.beyond_undo = beyond_undo
         step.permissions = {p: bits for p, bits in step.permissions.items() if p in changed}
@@ -84,18 +86,23 @@ def _back_up_ignored(repo: Repo, folder: Path) -> list[str]:
         except (FileNotFoundError, PermissionError):
             continue
         copied.append(path)
-    (folder / "listed.json").write_text(json.dumps(listed), encoding="utf-8")
+    # Git also lists a folder that merely has nothing but ignored files, followed by those.
+    holders = {f"{at}/" for path in listed for at in disk.folders_above(path.removesuffix("/"))}
+    (folder / "listed.json").write_text(json.dumps([*set(listed) - holders]), encoding="utf-8")
     return copied
 
 
-def _with_ignored(
-    ledger: Ledger, before: str, after: str, edited: set[str]
-) -> tuple[str, str, list[str]]:
-    """Add the ignored files that were edited or deleted to both snapshots.
+class _Completed(NamedTuple):
+    before: str
+    after: str
+    exact: str | None
+    unknown: list[str]  # edited, and their old content was not saved
+    overwritten: set[str]  # by something other than an edit tool
 
-    Only these enter the object store. Also return the edited paths whose old content is unknown.
-    """
-    repo, folder = ledger.repo, _backup_folder(ledger)
+
+def _with_ignored(ledger: Ledger, step: Step, after: str, edited: set[str]) -> _Completed:
+    """Add the ignored files that changed to both snapshots. Only these enter the object store."""
+    repo, folder, before, exact = ledger.repo, _backup_folder(ledger), step.before, step.exact
     listed = {path.removesuffix("/") for path in json.loads((folder / "listed.json").read_bytes())}
     saved = set(disk.files_under(folder / "files", ""))
     old_files, new_files = trees.entries(repo, before), trees.entries(repo, after)
@@ -110,14 +117,27 @@ def _with_ignored(
     revealed = {path for path in new_files.keys() - old_files.keys() if was_unseen(path)}
     unseen = {path for path in edited - old_files.keys() if was_unseen(path)}
     deleted = {path for path in saved if not os.path.lexists(repo.top / path)}
-    old = disk.store(repo, (saved & unseen) | deleted, folder / "files")
+    overwritten = {p for p in saved - edited if _is_overwritten(folder / "files", repo.top, p)}
+    old = disk.store(repo, (saved & unseen) | deleted | overwritten, folder / "files")
     unknown = unseen - saved
-    new = disk.store(repo, edited - old_files.keys() - new_files.keys() - unknown)
+    new = disk.store(repo, (edited | overwritten) - old_files.keys() - new_files.keys() - unknown)
     if old:
-        before = trees.build(repo, old, before)
-    if overlay := {**dict.fromkeys(revealed - old.keys()), **new}:
+        before = trees.build(repo, disk.as_snapshot(repo, old), before)
+        exact = trees.build(repo, old, exact)
+    if overlay := {**dict.fromkeys(revealed - old.keys()), **disk.as_snapshot(repo, new)}:
         after = trees.build(repo, overlay, after)
-    return before, after, sorted(unknown)
+    return _Completed(before, after, exact, sorted(unknown), overwritten)
+
+
+def _is_overwritten(backup: Path, top: Path, path: str) -> bool:
+    """A file that only grew, as a log does, has lost nothing."""
+    statuses = (disk.file_status(folder, path) for folder in (backup, top))
+    if not all(status and stat.S_ISREG(status.st_mode) for status in statuses):
+        return False
+    old = (backup / path).read_bytes()
+    with contextlib.suppress(FileNotFoundError, PermissionError), open(top / path, "rb") as file:
+        return file.read(len(old)) != old
+    return False
 
 
 def _unusual_permissions(repo: Repo, paths: list[str]) -> dict[str, int]:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .git import trees, writer
+from .git import disk, trees, writer
 from .git.snapshot import check_merged, snapshot
 from .ledger import Ledger
 from .records import Member, Step, Undone
@@ -58,12 +58,22 @@ def write(
                 exact = writer.pin(repo, step.writes)
                 refs = {"before": step.before, "after": step.after, "exact": exact}
                 repo.set_refs({job.ref("steps", len(job.steps), n): c for n, c in refs.items()})
+                _warn_of_filters(ledger, step, job.ref("steps", len(job.steps), "exact"))
                 job.steps.append(step)
                 finish(ledger, step)
                 return
             except writer.MovedError as path:
                 if not tries_left:
                     raise writer.BlockedError(f"{path} keeps changing") from None
+
+
+def _warn_of_filters(ledger: Ledger, step: Step, exact_ref: str) -> None:
+    replaced = {write.path: write.old for write in step.writes if write.old}
+    if cut := disk.cut_by_filter(ledger.repo, step.before, replaced):
+        ledger.warn(
+            f"what a git filter hides in {trees.name_some(ledger.job.shown(set(cut)))} is gone "
+            f"from your tree; the earlier bytes are under {exact_ref}:old/"
+        )
 
 
 def finish(ledger: Ledger, step: Step) -> None:
@@ -100,6 +110,7 @@ def _mark_integrated(ledger: Ledger, member: Member, step: Step) -> None:
 def _mark_undone(ledger: Ledger, step: Step) -> None:
     job = ledger.job
     left = {path for done in job.work_steps() for path in done.beyond_undo}
+    left |= {path for done in job.work_steps() for path in done.overwritten} - set(step.paths)
     if not step.everything:
         left.update(path for done in job.work_steps() for path in done.others)
     job.undo = Undone(

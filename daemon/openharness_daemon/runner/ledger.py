@@ -86,6 +86,11 @@ class Ledger:
             job.state = state
             self.save()
 
+    def neighbours(self) -> list[Path]:
+        """The projects whose jobs can run at the same time as this one."""
+        own, known = Path(self.job.project), map(Path, self._store.projects())
+        return [at for at in known if not (own.is_relative_to(at) or at.is_relative_to(own))]
+
     def check_stop(self) -> None:
         if self.stop:
             raise Halt(self.stop.state, str(self.stop))

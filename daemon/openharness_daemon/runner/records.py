@@ -36,6 +36,8 @@ class Attempt(BaseModel):
     pid: int | None = None
     pid_created: float = 0
     edited: list[str] = []  # real paths that its edit tools wrote
+    edited_at: dict[str, int] = {}  # their mtimes, in nanoseconds, just after that
+    unwatched: bool = False  # the daemon died meanwhile
 
 
 class Outcome(BaseModel):
@@ -96,6 +98,7 @@ class Step(BaseModel):
     exact: str | None = None  # a commit with the bytes that `before` has normalised
     permissions: dict[str, int] = {}  # where they were not the usual ones
     beyond_undo: list[str] = []
+    overwritten: list[str] = []  # the ignored files among `others`
     # A merge or an undo:
     member: str | None = None
     writes: list[Write] = []

@@ -13,6 +13,7 @@ from typing import Any
 from openharness_daemon.agents import roots_of
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import Cancelled, OpenHarnessError
+from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.snapshot import Snapshot
 from openharness_daemon.userdata import UserData
 
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 class Runner:
     def __init__(self, state_dir: Path, userdata: UserData, catalog: Catalog) -> None:
         self.store = JobStore(userdata)
+        self._approvals = Approvals(userdata)
         self._state_dir, self._catalog = state_dir, catalog
         self._changed = threading.Condition()
         self._active: dict[str, Execution] = {}  # queued and running, oldest first
@@ -211,7 +213,7 @@ class Runner:
         return None
 
     def _enqueue(self, ledger: Ledger, plan: Plan) -> None:
-        self._active[ledger.job.id] = Execution(ledger, plan)
+        self._active[ledger.job.id] = Execution(ledger, plan, self._approvals)
         if other := self._occupant(Path(ledger.job.project)):
             ledger.log(f"waits for job {other}, which is at work in this directory")
         self._dispatch()

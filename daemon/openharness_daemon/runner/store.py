@@ -82,6 +82,9 @@ class JobStore:
             return summary | {"createdAt": record["created_at"], "endedAt": record["ended_at"]}
         return None
 
+    def projects(self) -> list[str]:
+        return [os.fsdecode(path) for (path,) in self._run("SELECT DISTINCT project FROM jobs")]
+
     def unsettled(self) -> list[Record]:
         return self._records("unsettled ORDER BY number")
 

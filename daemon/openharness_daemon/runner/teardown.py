@@ -48,8 +48,9 @@ def ensure_settled(ledger: Ledger) -> None:
 def recover(ledger: Ledger) -> None:
     """Settle a job that a daemon before this one left behind."""
     job = ledger.job
-    for attempt in (member.attempt for member in job.teammates):
-        if attempt and attempt.pid and processes.is_same_process(attempt.pid, attempt.pid_created):
+    for attempt in filter(None, (member.attempt for member in job.teammates)):
+        attempt.unwatched = True
+        if attempt.pid and processes.is_same_process(attempt.pid, attempt.pid_created):
             processes.end_processes(job.id, attempt.pid)
     processes.end_processes(job.id)
     settle(ledger)

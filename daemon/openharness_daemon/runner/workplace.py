@@ -74,6 +74,10 @@ def clear_up(ledger: Ledger, member: Member) -> None:
     if member.state == "running":
         member.state, member.ended_at = "interrupted", now()
     _consult_transcript(ledger, member, attempt)
+    if attempt.unwatched and ledger.job.repository and not attempt.worktree:
+        # The user may have gone on in these for days, so undo must not take them for the job's.
+        later = {path for path, at in attempt.edited_at.items() if modified_at(path) != at}
+        attempt.edited = [path for path in attempt.edited if path not in later]
     if attempt.worktree:
         _leave_worktree(ledger, member, attempt, Path(attempt.worktree))
     elif ledger.job.repository:
@@ -82,6 +86,13 @@ def clear_up(ledger: Ledger, member: Member) -> None:
         note_files(ledger, member, _inside(ledger.job.project, attempt.edited))
     member.attempt = None
     ledger.save()
+
+
+def modified_at(path: str) -> int:
+    try:
+        return os.lstat(path).st_mtime_ns
+    except OSError:
+        return 0
 
 
 def _consult_transcript(ledger: Ledger, member: Member, attempt: Attempt) -> None:
@@ -134,8 +145,8 @@ def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, base: str) -> N
         refs[f"{ref}-ignored"] = trees.build(worktree, harvest.stranded)
         names = trees.name_some(ledger.job.shown(set(harvest.stranded)))
         ledger.warn(
-            f"{member.name} wrote files that git does not track here ({names}); "
-            f"they are not in your tree, but under {ref}-ignored"
+            f"{member.name} wrote files that git ignores or filters here ({names}); "
+            f"as it wrote them, they are not in your tree, but under {ref}-ignored"
         )
     ledger.repo.set_refs(refs)
     with ledger.lock:

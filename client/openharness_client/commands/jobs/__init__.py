@@ -129,4 +129,5 @@ def _resume(client: Client, args: argparse.Namespace) -> int:
 
 def _undo(client: Client, args: argparse.Namespace) -> int:
     params = {"jobId": args.job_id, "all": args.all, "env": flags.environment()}
-    return _print(client.call("jobs.undo", params), args, report.print_undone)
+    job = client.call("jobs.undo", params)
+    return _print(job, args, lambda job: report.print_undone(job, everything=args.all))

@@ -6,6 +6,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterator
+from itertools import compress
 
 from openharness_client import Client
 from openharness_client.commands.jobs import report
@@ -14,6 +15,8 @@ from openharness_client.output import harmless, note, print_json
 
 REFRESH_SECONDS = 0.5
 STATUS_SECONDS = 60  # between status lines, where there is no terminal to redraw
+_WIDE_TERMINAL = 80
+_WIDE_COLUMNS = ("PHASE", "AGENT", "TOKENS")  # left out below that, so state, time and cost fit
 
 Show = Callable[[Job, list[Job]], None]
 
@@ -91,12 +94,14 @@ def _terminal() -> Iterator[Show]:
     def show(job: Job, entries: list[Job]) -> None:
         latest.update((entry["teammate"], entry["message"]) for entry in entries)
         table = Table(box=None, pad_edge=False, expand=True)
-        for header in report.COLUMNS:
+        hidden = _WIDE_COLUMNS if live.console.width < _WIDE_TERMINAL else ()
+        shown = [header not in hidden for header in report.COLUMNS]
+        for header in compress(report.COLUMNS, shown):
             table.add_column(header, no_wrap=True)
         table.add_column("NOW", no_wrap=True, ratio=1)
         for teammate in job["teammates"]:
             doing = latest.get(teammate["name"], "") if teammate["state"] == "running" else ""
-            cells = (harmless(cell) for cell in (*report.row(teammate), doing))
+            cells = (harmless(cell) for cell in (*compress(report.row(teammate), shown), doing))
             table.add_row(*(Text(cell, report.STYLES.get(cell, "")) for cell in cells))
         waiting = f": {latest.get(None)}" if job["state"] == "queued" else ""
         live.update(Group(Text(harmless(report.headline(job) + waiting)), table), refresh=True)

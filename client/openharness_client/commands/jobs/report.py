@@ -148,12 +148,12 @@ def _next_commands(job: Job, in_full: bool) -> Iterator[str]:
         yield f"ohctl jobs {verb} {job['id']}".ljust(30) + f"# {purpose}"
 
 
-def print_undone(job: Job) -> None:
+def print_undone(job: Job, *, everything: bool) -> None:
     undo = job["undo"]
     say(f"Job {job['id']} is undone. The tree as it was is saved as {undo['savedRef']}")
     _print_block("Reverted", undo["reverted"], MOST_LISTED)
     _print_block("Left as they are", undo["left"], None)
-    if not set(job["otherChanges"]).isdisjoint(undo["left"]):
+    if not everything and not set(job["otherChanges"]).isdisjoint(undo["left"]):
         say()
         say("No teammate's edit tool changed these; a shell command or you did.")
         say(f"To revert them too: ohctl jobs undo {job['id']} --all")

@@ -99,3 +99,32 @@ def converted(repo: Repo, paths: Sequence[str]) -> list[str]:
         found = set(paths)
     trusted = {p for p, name, value in attributes if name == "filter" and value in _TRUSTED_FILTERS}
     return sorted(found - trusted)
+
+
+def as_snapshot(repo: Repo, exact: dict[str, Entry]) -> dict[str, Entry]:
+    """Return the entries that a snapshot would give to files with these bytes."""
+    found = dict(exact)
+    for path in converted(repo, [path for path in exact if exact[path].mode != SYMLINK]):
+        content = repo.call("cat-file", "blob", exact[path].id).stdout
+        blob = repo.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
+        found[path] = Entry(exact[path].mode, blob)
+    return found
+
+
+def filtered(repo: Repo, paths: Sequence[str]) -> list[str]:
+    fields = repo.fields("check-attr", "-z", "--stdin", "filter", stdin=nul_separated(paths))
+    harmless = {"unspecified", "unset", *_TRUSTED_FILTERS}
+    return [p for p, name in zip(fields[::3], fields[2::3], strict=True) if name not in harmless]
+
+
+def cut_by_filter(repo: Repo, commit: str, exact: dict[str, Entry]) -> dict[str, Entry]:
+    """Return the files that `commit` cannot give back whole, as a notebook without its outputs."""
+
+    def lines(*what: str) -> list[bytes]:
+        return repo.call("cat-file", *what).stdout.splitlines()
+
+    return {
+        path: exact[path]
+        for path in filtered(repo, [path for path in exact if exact[path].mode != SYMLINK])
+        if lines("blob", exact[path].id) != lines("--filters", f"{commit}:{path}")
+    }

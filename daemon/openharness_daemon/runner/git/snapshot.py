@@ -39,10 +39,9 @@ def _take(repo: Repo, since: Collection[str], without: Collection[str]) -> Snaps
         files = sorted({path for path in untracked if not path.endswith("/")}.difference(without))
         _check_size(repo, files)
         staging.call("add", "-u", "--sparse")
+        _renormalise(staging)
         _add(staging, files)
-        if without:
-            drop = ("update-index", "--force-remove", "-z", "--stdin")
-            staging.call(*drop, stdin=nul_separated(without))
+        _drop(staging, without)
         for commit in since:
             gone = ("--cached", "--name-only", "--no-renames", "--diff-filter=D", "-z", commit)
             _add(staging, staging.fields("diff-index", *gone))
@@ -71,6 +70,18 @@ def _seed(staging: Repo) -> None:
             staging.call("update-index", option, "-z", "--stdin", stdin=nul_separated(paths))
 
 
+def _renormalise(staging: Repo) -> None:
+    """Git converts a file committed with CRLF under a `text` rule only once it has been touched.
+
+    A mere checkout would then look like a change of every line.
+    """
+    ruled = (f":(attr:{rule})" for rule in ("text", "eol=lf", "eol=crlf"))
+    listed = staging.text("grep", "-lzF", "--no-color", "\r", "--", *ruled, ok=(0, 1))
+    paths = [path for path in listed.split("\0")[:-1] if file_status(staging.top, path)]
+    _drop(staging, paths)
+    _add(staging, paths)
+
+
 def check_merged(repo: Repo) -> None:
     if unmerged := {line.partition("\t")[2] for line in repo.fields("ls-files", "-u", "-z")}:
         raise GitError(f"a merge is unresolved in {name_some(unmerged)}: finish or abort it first")
@@ -88,6 +99,11 @@ def _check_size(repo: Repo, paths: list[str]) -> None:
             f"untracked files hold over {MAX_UNTRACKED_BYTES // 1024**3} GiB, the largest being "
             f"{max(sizes, key=sizes.__getitem__)}: add what is no source to .gitignore"
         )
+
+
+def _drop(staging: Repo, paths: Collection[str]) -> None:
+    if paths:
+        staging.call("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(paths))
 
 
 def _add(staging: Repo, paths: list[str]) -> None:

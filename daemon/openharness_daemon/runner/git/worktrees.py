@@ -78,7 +78,9 @@ def harvest(worktree: Repo, base: str, supplied: Collection[str], edited: Iterab
         loose += disk.files_under(worktree.top, folder)
     changed = [change.path for change in changes]
     result = worktree.commit(f"{commit}^{{tree}}", base)
-    return Harvest(result, changed, sorted(submodules), disk.store(worktree, loose))
+    filtered = disk.filtered(worktree, [path for path in changed if path in files])
+    cut = disk.cut_by_filter(worktree, commit, disk.store(worktree, filtered))
+    return Harvest(result, changed, sorted(submodules), disk.store(worktree, loose) | cut)
 
 
 def _has_work(worktree: Repo, submodule: str) -> bool:
