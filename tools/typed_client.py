@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
-from openharness_client import results
+from openharness_client import harness_results, results
 from openharness_client.namespace import PATH_PARAMETERS
 
 Schema = dict[str, Any]
@@ -34,19 +34,19 @@ if TYPE_CHECKING:
     from collections.abc import Generator, Mapping
     from typing import Any, Literal
 
-    from openharness_client import results
+    from openharness_client import harness_results, results
     from openharness_client.api import shapes
 
 
 class {title}(Namespace):
 '''
-SHAPES = f'''"""The shapes that `results` does not define. {NOTICE}"""
+SHAPES = f'''"""The shapes that only the daemon defines. {NOTICE}"""
 
 from __future__ import annotations
 
 from typing import Any, Literal, TypedDict, final
 
-from openharness_client import results
+from openharness_client import harness_results, results
 '''
 
 
@@ -61,7 +61,7 @@ def modules(document: Schema) -> dict[str, str]:
 
 def _shape(named: tuple[str, Schema]) -> str:
     name, schema = named
-    if hasattr(results, name):
+    if _module_of(name) != "shapes":
         return ""
     if "properties" not in schema:
         return f"\n\n{name} = {_type(schema)}\n"
@@ -97,7 +97,7 @@ def _parameter(param: Schema) -> str:
 def _type(schema: Schema) -> str:
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
-        return f"results.{name}" if hasattr(results, name) else f"shapes.{name}"
+        return f"{_module_of(name)}.{name}"
     if "anyOf" in schema:
         return " | ".join(map(_type, schema["anyOf"]))
     if values := schema.get("enum", [schema["const"]] if "const" in schema else []):
@@ -108,3 +108,10 @@ def _type(schema: Schema) -> str:
         values = schema.get("additionalProperties")
         return f"dict[str, {_type(values) if isinstance(values, dict) else 'Any'}]"
     return PRIMITIVES.get(schema.get("type", ""), "Any")
+
+
+def _module_of(shape: str) -> str:
+    for module in (results, harness_results):
+        if hasattr(module, shape):
+            return module.__name__.rpartition(".")[2]
+    return "shapes"

@@ -227,10 +227,18 @@ def scale(table, work, commands):
 
 
 def beside_agentsview(table, corpus, agentsview):
+    """It answers through a daemon of its own, which the first command starts."""
+    env = {"AGENTSVIEW_DISABLE_UPDATE_CHECK": "1", "AGENTSVIEW_TELEMETRY_ENABLED": "0"}
+    corpus.box.env |= env
+    shutil.rmtree(corpus.box.home / ".agentsview", ignore_errors=True)
+    try:
+        compare_with_agentsview(table, corpus, agentsview)
+    finally:
+        corpus.box.run(agentsview, "daemon", "stop", check=False)
+
+
+def compare_with_agentsview(table, corpus, agentsview):
     box, name = corpus.box, Path(corpus.project).name
-    # Nothing of it may outlive the run, or call home.
-    box.env["AGENTSVIEW_NO_DAEMON"] = box.env["AGENTSVIEW_DISABLE_UPDATE_CHECK"] = "1"
-    box.env["AGENTSVIEW_TELEMETRY_ENABLED"] = "0"
     sync = seconds(command(box, agentsview, "sync"))
     table.ratio("Full first index", corpus.from_nothing("sessions"), "agentsview", sync, None)
     listing = ("session", "list", "--json", "--limit", 20, "--project", name, "--include-one-shot")

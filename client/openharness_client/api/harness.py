@@ -11,15 +11,15 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any, Literal
 
-    from openharness_client.api import shapes
+    from openharness_client import harness_results
 
 
 class Harness(Namespace):
     def analyze(
         self, project: str | os.PathLike[str], *, env: Mapping[str, str] | None = None
-    ) -> shapes.Analyzed:
+    ) -> harness_results.Analyzed:
         """What the project is and which expertise it lacks. It runs none of the project's code."""
-        result: shapes.Analyzed = self._call("harness.analyze", env=env, project=project)
+        result: harness_results.Analyzed = self._call("harness.analyze", env=env, project=project)
         return result
 
     def plan(
@@ -29,10 +29,10 @@ class Harness(Namespace):
         env: Mapping[str, str] | None = None,
         goal: str | None = None,
         answer: Mapping[str, str] | None = None,
-    ) -> shapes.Plan:
+    ) -> harness_results.Plan:
         """Plan a team. Open questions take their defaults, and nothing is written in the
         project."""
-        result: shapes.Plan = self._call(
+        result: harness_results.Plan = self._call(
             "harness.plan", env=env, project=project, goal=goal, answer=answer
         )
         return result
@@ -48,9 +48,9 @@ class Harness(Namespace):
         force: bool | None = None,
         project: str | os.PathLike[str] | None = None,
         activate: bool | None = None,
-    ) -> shapes.Gated:
+    ) -> harness_results.Gated:
         """Write a plan's agent files and manifest, all or nothing."""
-        result: shapes.Gated = self._call(
+        result: harness_results.Gated = self._call(
             "harness.generate",
             env=env,
             yes=yes,
@@ -73,10 +73,10 @@ class Harness(Namespace):
         dry_run: bool | None = None,
         digest: str | None = None,
         force: bool | None = None,
-    ) -> shapes.Gated:
+    ) -> harness_results.Gated:
         """Check a team and the tools that it needs, register its command, and record the
         approval."""
-        result: shapes.Gated = self._call(
+        result: harness_results.Gated = self._call(
             "harness.activate",
             env=env,
             project=project,
@@ -90,9 +90,9 @@ class Harness(Namespace):
 
     def list(
         self, project: str | os.PathLike[str], *, env: Mapping[str, str] | None = None
-    ) -> builtins.list[shapes.TeamStatus]:
+    ) -> builtins.list[harness_results.TeamStatus]:
         """The project's teams, invalid ones included."""
-        result: builtins.list[shapes.TeamStatus] = self._call(
+        result: builtins.list[harness_results.TeamStatus] = self._call(
             "harness.list", env=env, project=project
         )
         return result
@@ -103,9 +103,9 @@ class Harness(Namespace):
         *,
         env: Mapping[str, str] | None = None,
         team: str | None = None,
-    ) -> shapes.TeamStatus:
+    ) -> harness_results.TeamStatus:
         """A team's teammates, models, state and last job."""
-        result: shapes.TeamStatus = self._call(
+        result: harness_results.TeamStatus = self._call(
             "harness.status", env=env, project=project, team=team
         )
         return result
@@ -116,9 +116,9 @@ class Harness(Namespace):
         *,
         env: Mapping[str, str] | None = None,
         team: str | None = None,
-    ) -> shapes.Validation:
+    ) -> harness_results.Validation:
         """Every problem in a team's manifest and agent files."""
-        result: shapes.Validation = self._call(
+        result: harness_results.Validation = self._call(
             "harness.validate", env=env, project=project, team=team
         )
         return result
@@ -136,9 +136,9 @@ class Harness(Namespace):
         set: Mapping[str, Any] | None = None,
         unset: builtins.list[str] | None = None,
         force: bool | None = None,
-    ) -> shapes.Outcome:
+    ) -> harness_results.Outcome:
         """Change a manifest, and bring the agent files in line with it. It approves nothing."""
-        result: shapes.Outcome = self._call(
+        result: harness_results.Outcome = self._call(
             "harness.edit",
             env=env,
             project=project,
@@ -160,9 +160,9 @@ class Harness(Namespace):
         *,
         env: Mapping[str, str] | None = None,
         force: bool | None = None,
-    ) -> shapes.Outcome:
+    ) -> harness_results.Outcome:
         """Remove a team's files and its approval."""
-        result: shapes.Outcome = self._call(
+        result: harness_results.Outcome = self._call(
             "harness.remove", env=env, project=project, team=team, force=force
         )
         return result
