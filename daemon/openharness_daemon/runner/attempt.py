@@ -18,6 +18,7 @@ from openharness_daemon.agents.launch import (
     Assignment,
     launcher_for,
 )
+from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.teams.snapshot import Snapshot
 
 from . import environment, prompt, trust, workplace
@@ -70,6 +71,9 @@ class TeammateRun:
             member.state = error.state if isinstance(error, Halt) else "failed"
             member.error = ledger.redact(explain(error))
         self._record_turn()
+        # Or a crash while its transcript is read would have finished work done again.
+        with contextlib.suppress(OpenHarnessError):  # a full disk is reported by the next save
+            ledger.save()
         ledger.log(f"{member.state}: {member.error}" if member.error else member.state, member)
 
     def _begin(self) -> None:
@@ -101,6 +105,7 @@ class TeammateRun:
                 raise Halt("failed", f"the setup command {_ending(code)}: {said}")
             # What setup made is not the teammate's work.
             base = workplace.current(self._ledger, self._attempt, base)
+            workplace.keep_base(self._ledger, base)
         self._attempt.base = base
         self._ledger.save()
 

@@ -78,14 +78,18 @@ class Execution:
         else:
             integration.check_tree(ledger)
             base, shared = snapshot(ledger.repo).commit, guard.shared_state(ledger.repo)
-            ledger.repo.set_refs({self._job.ref("base"): base})
-            if any_in_place := not all(self._member(seat).isolated for seat in seats):
+            workplace.keep_base(ledger, base)
+            if any_in_place := any(self._may_edit_in_place(seat) for seat in seats):
                 in_place.open_step(ledger, base)
             self._run_together(seats, base)
             if any_in_place:
                 in_place.close_step(ledger, self._job.steps[-1])
             self._compare_shared(seats, shared)
         ledger.check_stop()
+
+    def _may_edit_in_place(self, seat: Seat) -> bool:
+        """With no permission checks, nothing holds a teammate to its worktree."""
+        return not self._member(seat).isolated or seat.permissions.mode == "bypassPermissions"
 
     def _run_together(self, seats: list[Seat], base: str | None) -> None:
         def run(seat: Seat) -> None:

@@ -53,6 +53,11 @@ def _team_files(team: Snapshot, top: Path, prefix: Path) -> list[str]:
     return paths + [file for path in paths for file in disk.files_under(top, path)]
 
 
+def keep_base(ledger: Ledger, base: str) -> None:
+    """Keep what teammates start from safe from `git gc`, until the job expires."""
+    ledger.repo.set_refs({ledger.job.ref("bases", base): base})
+
+
 def current(ledger: Ledger, attempt: Attempt, base: str) -> str:
     """Snapshot the attempt's worktree."""
     return snapshot(_view(ledger, attempt), [base], _supplied(ledger, attempt)).commit
@@ -79,6 +84,7 @@ def clear_up(ledger: Ledger, member: Member) -> None:
         later = {path for path, at in attempt.edited_at.items() if modified_at(path) != at}
         attempt.edited = [path for path in attempt.edited if path not in later]
     if attempt.worktree:
+        _note_strays(ledger, member, attempt)
         _leave_worktree(ledger, member, attempt, Path(attempt.worktree))
     elif ledger.job.repository:
         ledger.job.steps[-1].edited[member.key] = _inside(ledger.job.repository, attempt.edited)
@@ -111,6 +117,21 @@ def _consult_transcript(ledger: Ledger, member: Member, attempt: Attempt) -> Non
 
 def _inside(top: str, paths: list[str]) -> list[str]:
     return [path.removeprefix(f"{top}/") for path in paths if path.startswith(f"{top}/")]
+
+
+def _note_strays(ledger: Ledger, member: Member, attempt: Attempt) -> None:
+    """An absolute path leads a teammate out of its worktree, into the user's own files."""
+    job = ledger.job
+    outside = [path for path in attempt.edited if not path.startswith(f"{attempt.worktree}/")]
+    if not (strays := _inside(job.repository or job.project, outside)):
+        return
+    said = f"{member.name} left its worktree and edited {trees.name_some(job.shown(strays))}"
+    if job.steps and not job.steps[-1].done:
+        job.steps[-1].edited[member.key] = strays
+        ledger.warn(f"{said} in your tree")
+    elif attempt.base:
+        before = job.ref("bases", attempt.base)
+        ledger.warn(f"{said} in your tree, which undo leaves; the tree before is {before}")
 
 
 def _leave_worktree(ledger: Ledger, member: Member, attempt: Attempt, path: Path) -> None:

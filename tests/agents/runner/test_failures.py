@@ -200,7 +200,9 @@ def test_a_kill_during_a_wave_keeps_the_work_and_interrupts_the_queue(project, s
     files, state = crash_team(project, project.gate())
     job_id, queued = project.start(), project.start()
     project.reach_gate(job_id)
-    wait_until(lambda: states(project.get(job_id))["b"] == "succeeded")
+    wait_until(
+        lambda: ("b", "succeeded") in {(e["teammate"], e["message"]) for e in project.log(job_id)}
+    )
     sandbox.kill_daemon()
     assert project.processes()
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.jobs import PARALLEL, Project, by_name, mate, put, states
 from tests.support.sandbox import wait_until
-from tests.support.working_tree import numbered
+from tests.support.working_tree import numbered, write
 
 
 def crlf(text):
@@ -109,6 +109,49 @@ def test_undo_leaves_a_file_that_the_user_went_on_with_after_a_crash(project, sa
     undo = project.json("jobs", "undo", job_id)["undo"]
     assert (undo["reverted"], undo["left"]) == (["b.txt"], ["a.txt"])
     assert "my own work" in project.read("a.txt")
+
+
+def test_a_teammate_that_leaves_its_worktree_can_be_undone(project):
+    project.write({"f.txt": "uncommitted\n"})
+    stray = mate("a", put(project.root / "f.txt", "lost"), mode="bypassPermissions", **PARALLEL)
+    project.team(stray, mate("b", "@write b.txt b", **PARALLEL))
+    files = project.files()
+    job = project.run("--allow-bypass", env={"IS_SANDBOX": "1"})  # or it refuses to run as root
+    assert job["filesChanged"] == ["b.txt", "f.txt"]
+    assert job["warnings"] == ["a left its worktree and edited f.txt in your tree"]
+    project.ohctl("jobs", "undo", job["id"])
+    assert project.files() == files
+
+
+def test_the_tree_before_an_edit_that_undo_cannot_see_is_named(project):
+    settings = {"permissions": {"additionalDirectories": [str(project.root)]}}
+    write(project.sandbox.home, {".claude/settings.json": json.dumps(settings)})
+    project.write({"f.txt": "uncommitted\n"})
+    stray = mate("a", put(project.root / "f.txt", "lost"), **PARALLEL)
+    project.team(stray, mate("b", **PARALLEL), mate("c"))
+    [warning] = project.run()["warnings"]
+    assert project.git("show", f"{warning.split()[-1]}:f.txt") == "uncommitted"
+
+
+def test_a_garbage_collection_after_setup_loses_nothing(project):
+    one = mate("a", "@write a.txt a", project.gate(), **PARALLEL)
+    project.team(one, mate("b", **PARALLEL), setup="echo made >made")
+    job_id = project.start()
+    project.reach_gate(job_id)
+    wait_until(lambda: states(project.get(job_id))["b"] == "succeeded")
+    project.git("gc", "-q", "--prune=now")
+    project.open()
+    assert project.wait(job_id)["filesChanged"] == ["a.txt"]
+
+
+def test_a_dropped_stash_entry_is_named(project):
+    for text in ("older", "newer"):
+        project.write({"README.md": text})
+        project.git("stash")
+    older = project.git("rev-parse", "stash@{1}")
+    project.write({"drop.sh": "git stash drop 'stash@{1}'"})
+    project.team(mate("a", "@shell sh drop.sh"))
+    assert f"the stash entry {older[:12]} changed" in project.run()["warnings"][0]
 
 
 def hook_settings(project):

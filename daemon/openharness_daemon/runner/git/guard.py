@@ -51,4 +51,7 @@ def shared_state(repo: Repo) -> dict[str, str]:
         "the git settings": (repo.common_dir / "config").read_bytes(),
     }
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-    return repo.refs("refs/heads", "refs/tags", "refs/stash") | digests
+    # Dropping an older entry moves no ref, so the hook cannot refuse it. Its id brings it back.
+    stashed = repo.text("stash", "list", "--format=%H").split()
+    stash = {f"the stash entry {commit[:12]}": commit for commit in stashed}
+    return repo.refs("refs/heads", "refs/tags") | stash | digests
