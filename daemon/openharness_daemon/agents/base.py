@@ -52,6 +52,10 @@ class Agent:
     """Injected passages inside otherwise searchable text."""
     project_settings: tuple[str, ...] = ()
     """The files in a project that can give the agent hooks or MCP servers."""
+    ancestor_settings: tuple[str, ...] = ()
+    """Those that it also loads from every folder above the project."""
+    repository_settings: tuple[str, ...] = ()
+    """Those that it also loads from the top of the repository and of its main checkout."""
     project_skills: tuple[str, ...] = ()
     model_aliases: tuple[str, ...] = ()
     """Model names that only this agent takes."""

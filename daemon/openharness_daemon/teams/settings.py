@@ -1,5 +1,6 @@
 """What a project's own agent settings would make a headless CLI load or run unasked."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -34,13 +35,31 @@ class Setting(BaseModel):
 
 
 def project_settings(project: Path) -> list[Setting]:
-    paths = dict.fromkeys(path for agent in AGENTS.values() for path in agent.project_settings)
     return [
         setting
-        for path in paths
+        for path in dict.fromkeys(_settings_paths(project))
         if os.path.exists(project / path)
         for setting in _settings_in(project, path)
     ]
+
+
+def _settings_paths(project: Path) -> Iterator[str]:
+    tops = list(_repository_tops(project))
+    for agent in AGENTS.values():
+        yield from agent.project_settings
+        above = [at / name for at in project.parents for name in agent.ancestor_settings]
+        above += [top / name for top in tops for name in agent.repository_settings]
+        yield from (os.path.relpath(path, project) for path in above)
+
+
+def _repository_tops(project: Path) -> Iterator[Path]:
+    """The top of the project's checkout and, for a linked worktree, of the main one."""
+    if top := next((at for at in (project, *project.parents) if os.path.exists(at / ".git")), None):
+        yield top
+        with contextlib.suppress(OSError):
+            record = top / read_text(top / ".git").removeprefix("gitdir:").strip()
+            common = (record / read_text(record / "commondir").strip()).resolve()
+            yield common.parent if common.name == ".git" else common
 
 
 def _settings_in(project: Path, path: str) -> Iterator[Setting]:

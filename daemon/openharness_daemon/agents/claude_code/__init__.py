@@ -36,6 +36,8 @@ class ClaudeCode(Agent):
         r"<system-reminder>(?:[^<]++|<(?!/?system-reminder>))*+</system-reminder>"
     )
     project_settings = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
+    ancestor_settings = (".mcp.json",)
+    repository_settings = (".claude/settings.local.json",)
     project_skills = (".claude/skills",)
     model_aliases = ("sonnet", "opus", "haiku")
     routine_model = "sonnet"
