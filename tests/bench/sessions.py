@@ -10,7 +10,6 @@ import collections
 import contextlib
 import json
 import os
-import random
 import shutil
 import statistics
 import subprocess
@@ -23,13 +22,13 @@ from openharness_client.connection import Connection
 from tests.bench import measure
 from tests.bench.corpus import make_corpus
 from tests.bench.measure import command, medians, seconds
+from tests.bench.truth import check_answers
 from tests.support.sandbox import Sandbox
 from tests.support.transcripts import Claude
 
 CHECKOUT = Path(__file__).parents[2]
 FAST_RESUME, AGENTSVIEW = "fast-resume==2.14.0", "agentsview==0.46.1"
 SESSIONS, PROJECTS, SEED = 10_000, 60, 1
-NEEDLES_CHECKED = 200
 IDLE_SECONDS = 60
 
 
@@ -254,32 +253,6 @@ def compare_with_agentsview(table, corpus, agentsview):
     table.ratio("Search everything", times["our_search"], "agentsview", times["their_search"], None)
 
 
-def check_answers(corpus):
-    """Every project's listing, every written file, and a sample of the needles."""
-    fields = ("path", "agent", "sessionId", "cwd", "updatedAt")
-    editors = collections.defaultdict(set)
-    for entry in corpus.truth:
-        for path in entry["filesWritten"]:
-            editors[path].add(entry["sessionId"])
-    for cwd in corpus.sizes:
-        found = corpus.box.json("sessions", "--project", cwd, "--scope", "exact", "--limit", 0)
-        wanted = [entry for entry in corpus.truth if entry["cwd"] == cwd]
-        assert sorted([one[f] for f in fields] for one in found) == sorted(
-            [one[f] for f in fields] for one in wanted
-        ), cwd
-        assert [one["updatedAt"] for one in found] == sorted(
-            (one["updatedAt"] for one in wanted), reverse=True
-        ), cwd
-    for path, ids in editors.items():
-        found = corpus.box.call("sessions.list", file=path, limit=0)
-        assert {session["sessionId"] for session in found} == ids, path
-    for entry in random.Random(SEED).sample(corpus.truth, NEEDLES_CHECKED):
-        found = corpus.box.call("sessions.search", query=entry["needle"])
-        assert [hit["sessionId"] for hit in found] == [entry["sessionId"]], entry["needle"]
-    checked = f"{len(corpus.sizes)} projects, {len(editors)} files, {NEEDLES_CHECKED} needles"
-    print(f"\nAll answers agree with truth.json: {checked}.")
-
-
 def run(work, args):
     commands = install(work / "openharness", CHECKOUT)
     peers = install(work / "peers", FAST_RESUME, *([AGENTSVIEW] if args.agentsview else []))
@@ -295,8 +268,7 @@ def run(work, args):
             beside_agentsview(table, corpus, peers / "agentsview")
         if not args.skip_scale:
             scale(table, work, commands)
-        if not args.skip_check:
-            check_answers(corpus)
+        check_answers(corpus, args.every_file)
     finally:
         corpus.box.close()
     return 1 if table.missed else 0
@@ -307,7 +279,7 @@ def main():
     parser.add_argument("--keep", metavar="DIR", type=Path, help="work here, and reuse its corpora")
     parser.add_argument("--agentsview", action="store_true", help="its first sync takes minutes")
     parser.add_argument("--skip-scale", action="store_true", help="leave out 100,000 sessions")
-    parser.add_argument("--skip-check", action="store_true", help="leave out checking the answers")
+    parser.add_argument("--every-file", action="store_true", help="check --file for all, not 200")
     args = parser.parse_args()
     if not shutil.which("rg"):
         parser.error("rg (ripgrep) must be on PATH")
