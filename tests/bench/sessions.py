@@ -88,12 +88,13 @@ def first_index(table, corpus, fr):
 
 def listings(table, corpus, fr):
     box, project = corpus.box, corpus.project
-    peer = medians(15, fr=command(box, fr, "--json", "--limit", 20, "-d", project))["fr"]
     times = medians(
         61,
         ours=corpus.command("sessions", "--project", project),
         python=command(box, corpus.ohctl.with_name("python"), "-c", "pass"),
+        fr=command(box, fr, "--json", "--limit", 20, "-d", project),
     )
+    peer = times["fr"]
     table.ratio("Listing, whole command", times["ours"], "fast-resume", peer, 0.2)
     table.ratio("Listing, whole command", times["ours"], "`python -c pass`", times["python"], 2.5)
     with corpus.listing_over_socket(project) as ask, mcp_listing(corpus) as call:

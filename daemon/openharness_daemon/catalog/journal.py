@@ -6,6 +6,7 @@ barrier. watchdog cannot serve for that: its events arrive later, on other threa
 
 import contextlib
 import os
+import re
 import sys
 from typing import Generic, NamedTuple, TypeVar
 
@@ -89,11 +90,15 @@ class Journal(Generic[Owner]):
 
 
 def _file_system_of(path: str) -> str:
-    if sys.platform != "linux":
+    """psutil knows this too, but would cost the idle daemon two megabytes."""
+    try:
+        with open("/proc/self/mounts", "rb") as table:
+            mounts = [line.split()[1:3] for line in table]
+    except OSError:
         return ""
-    import psutil
-
-    real = os.path.realpath(path) + "/"
-    mounts = {mount.mountpoint.rstrip("/") + "/": mount for mount in psutil.disk_partitions(True)}
-    nearest = max(filter(real.startswith, mounts), key=len, default=None)
-    return mounts[nearest].fstype if nearest else ""
+    kinds = {point.rstrip(b"/") + b"/": kind for point, kind in mounts}
+    real = re.sub(
+        rb"[ \t\n\\]", lambda odd: b"\\%03o" % odd[0][0], os.fsencode(os.path.realpath(path))
+    )
+    nearest = max(filter((real + b"/").startswith, kinds), key=len, default=b"")
+    return kinds.get(nearest, b"").decode()
