@@ -1,8 +1,13 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.samples import install_samples
 from tests.support.sandbox import Sandbox
+
+# A run that was started in the background ignores Ctrl-C, and so would the commands under test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

@@ -1,5 +1,6 @@
 import json
 import socket
+from codecs import BOM_UTF8
 
 import jsonschema
 import pytest
@@ -115,5 +116,6 @@ def test_framing_does_not_depend_on_how_the_bytes_arrive(pieces):
     framer = Framer(longest=8)
     framed = [line for piece in [*pieces, b"\n"] for line in framer.feed(piece)]
 
-    lines = [None if len(line) > 8 else line.strip() for line in b"".join(pieces).split(b"\n")]
+    sent = b"".join(pieces).split(b"\n")
+    lines = [None if len(line) > 8 else line.removeprefix(BOM_UTF8).strip() for line in sent]
     assert framed == [line for line in lines if line != b""]
