@@ -35,15 +35,15 @@ class Endpoint:
         for _ in range(CLAIM_ATTEMPTS):
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self.record_owner()
+                self.record_owner(os.getpid())
                 return True
             time.sleep(CLAIM_PAUSE_SECONDS)
         os.close(self._lock)
         return False
 
-    def record_owner(self) -> None:
+    def record_owner(self, pid: int) -> None:
         """One write of a fixed size, so that a reader never sees half of it."""
-        os.pwrite(self._lock, f"{os.getpid()} {VERSION}".ljust(RECORD_BYTES).encode() + b"\n", 0)
+        os.pwrite(self._lock, f"{pid} {VERSION}".ljust(RECORD_BYTES).encode() + b"\n", 0)
 
     def listen(self) -> None:
         self._remove_socket()

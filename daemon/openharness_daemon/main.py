@@ -25,8 +25,7 @@ def main() -> int:
             _stop_the_other(state_dir)
         endpoint.listen()
         if args.detach:
-            _detach()
-        endpoint.record_owner()
+            _detach(endpoint)
     except OSError as error:
         print(f"openharnessd: cannot use {state_dir}: {error.strerror or error}", file=sys.stderr)
         return 1
@@ -70,9 +69,12 @@ def _stop_the_other(state_dir: str) -> None:
         time.sleep(JOB_POLL_SECONDS)
 
 
-def _detach() -> None:
+def _detach(endpoint: Endpoint) -> None:
     """Leave the starter's process tree, so that whatever ends that tree spares the daemon."""
-    if os.fork():
+    child = os.fork()
+    # Both record it: the starter may look once the parent ends, a client once the child answers.
+    endpoint.record_owner(child or os.getpid())
+    if child:
         os._exit(0)
     os.setsid()
     nowhere = os.open(os.devnull, os.O_RDWR)

@@ -22,6 +22,15 @@ def mode(path):
     return stat.S_IMODE(os.stat(path).st_mode)
 
 
+def test_detaching_returns_with_the_daemon_on_record(sandbox):
+    slow_child = """import os, time
+os.register_at_fork(after_in_child=lambda: (os.close(1), os.close(2), time.sleep(1)))"""
+
+    sandbox.run("openharnessd", "--detach", env=patched_python(sandbox, "slow", slow_child))
+
+    assert not is_gone(sandbox.daemon_pid())
+
+
 def test_a_client_starts_a_private_detached_daemon(sandbox):
     status = sandbox.json("status", env={"API_KEY": "secret"})
 
