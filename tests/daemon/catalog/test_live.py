@@ -49,8 +49,15 @@ def test_a_subscriber_that_stops_reading_is_told_that_it_missed_changes(sandbox)
     told = sum(1 for _ in iter(subscriber.next, ("missed", None)))
 
     assert told < 2000
-    Claude(sandbox.home, "/p", id="later").prompt("x")
-    assert subscriber.next() == ("added", "later")
+    # It may have fallen behind again while the first notice was on its way.
+    for later in map(str, range(10)):
+        Claude(sandbox.home, "/p", id=later).prompt("x")
+        news = (("added", later), ("missed", None))
+        while (change := subscriber.next()) not in news:
+            pass
+        if change[0] == "added":
+            break
+    assert change == ("added", later)
 
 
 def test_watch_prints_each_change_and_outlives_a_restart(sandbox):
