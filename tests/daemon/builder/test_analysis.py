@@ -28,6 +28,17 @@ STACKS = {
         {"FastAPI", "pytest"},
         "uv run pytest",
     ),
+    "library with tools and tutorials": (
+        {
+            "pyproject.toml": '[project]\nname = "a"\nclassifiers = []\ndependencies = ["click"]\n',
+            "requirements/typing.txt": "cryptography\npytest\nsqlmodel\n",
+            "a/main.py": "import click\n",
+            "docs_src/tutorial.py": "import sqlmodel\n",
+        },
+        "Python",
+        {"Click", "pytest"},
+        "pytest",
+    ),
     "django": (
         {"requirements.txt": "-r base.txt\nDjango==5.0  # web\n# flask\n", "manage.py": "x = 1\n"},
         "Python",
@@ -95,6 +106,13 @@ def test_language_frameworks_and_test_command(analyzed, stack, windows):
     found = report(analyzed(files))
     assert (found["languages"][0], set(found["frameworks"])) == (language, frameworks)
     assert (found["commands"]["test"], found["warnings"]) == (test, [])
+
+
+def test_a_library_s_subpaths_make_no_monorepo(analyzed):
+    names = {"ajax": "lib/ajax", "fetch": "@scope/lib/fetch", "real": "@scope/real"}
+    files = {f"{at}/package.json": json.dumps({"name": name}) for at, name in names.items()}
+    analysis = analyzed(REACT_APP | files)
+    assert (analysis.package_directories, analysis.monorepo) == (["real"], False)
 
 
 def test_a_monorepo_has_commands_for_each_package(analyzed):

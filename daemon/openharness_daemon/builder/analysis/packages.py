@@ -42,16 +42,30 @@ def read_packages(tree: Tree) -> list[Package]:
         except (ValueError, SyntaxError, RecursionError, configparser.Error) as error:
             cause = " ".join(str(error).split())[:200]
             tree.warn(path, f"cannot be parsed, so its dependencies are unknown: {cause}")
-        # A bare nested package.json only tells Node how to load its directory.
-        if (
-            "/" not in path
-            or ecosystem != "node"
-            or package.name
-            or package.runtime
-            or package.scripts
-        ):
+        if not _only_guides_node(package):
             packages.append(package)
+    _demote_requirements_of_libraries(packages)
     return sorted(packages, key=lambda package: (package.path.count("/"), not package.name))
+
+
+def _only_guides_node(package: Package) -> bool:
+    """A nested package.json that is bare, or named `library/subpath`, says how to load a folder."""
+    is_subpath = package.name.count("/") > package.name.startswith("@")
+    is_bare = not (package.runtime or package.scripts) and (is_subpath or not package.name)
+    return package.ecosystem == "node" and "/" in package.path and is_bare
+
+
+def _demote_requirements_of_libraries(packages: list[Package]) -> None:
+    """A published package declares what it needs, so its requirements files are for its tools."""
+    libraries = {
+        package.directory
+        for package in packages
+        if package.ecosystem == "python" and package.published and package.runtime
+    }
+    for package in packages:
+        if package.path.endswith(".txt") and package.directory in libraries:
+            package.development |= package.runtime
+            package.runtime = set()
 
 
 def _at(data: object, *keys: str) -> Any:

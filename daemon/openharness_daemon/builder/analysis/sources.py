@@ -27,7 +27,7 @@ TEST_FOLDERS = frozenset(
 _EXTRA_FOLDERS = frozenset(
     {"example", "examples", "samples", "demo", "demos", "doc", "docs", "bench", "benches"}
     | {"benchmarks", "testdata", "fixtures", "__fixtures__", "__mocks__", "_fixture"}
-    | {"__testfixtures__", "javadoc", "ci"}
+    | {"__testfixtures__", "javadoc", "ci", "docs_src", "docs-src", "doc_src"}
 )
 _JVM_SOURCES = re.compile(r"(?:^|/)src/\w+/(?:java|kotlin|scala)(?=/)")
 TEST_NAME = re.compile(
