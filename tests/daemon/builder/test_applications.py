@@ -166,3 +166,17 @@ def test_what_a_goal_rules_out_gets_no_specialist(plan, goal):
 )
 def test_everyday_goals(goal, work, areas):
     assert (read_goal(goal).work, read_goal(goal).areas) == (work, areas)
+
+
+def test_beside_a_python_back_end_all_typescript_is_the_front_end_s(plan):
+    project = {
+        "pyproject.toml": '[project]\nname = "a"\ndependencies = ["flask"]\n',
+        "server/handlers.py": "from flask import Flask\n" * 60,
+        "package.json": '{"name": "a", "dependencies": {"react": "19"}}',
+        "src/model.ts": "export const a = 1\n" * 60,
+        "style/base.css": "a { color: red }\n" * 60,
+    }
+    project |= {f"src/components/{n}.tsx": "import React from 'react'\n" * 20 for n in range(4)}
+    team = teammates(plan(project, goal="Add an API endpoint and its UI component").manifest)
+    assert team["frontend-developer"]["writes"] == ["src/**", "style/**"]
+    assert team["api-developer"]["writes"] == ["server/**", "package.json", "pyproject.toml"]

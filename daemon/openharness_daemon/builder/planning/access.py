@@ -32,6 +32,7 @@ _USUAL_TESTS = {
     "ruby": ["spec/**", "test/**"],
     "php": ["tests/**"],
 }
+_BROWSER_LANGUAGES = ("TypeScript", "JavaScript", "Vue", "Svelte", "CSS")
 _LOCK_FILES = {"go.mod": "go.sum", "Cargo.toml": "Cargo.lock"}
 
 
@@ -42,6 +43,8 @@ def divide_code(analysis: Analysis, keys: list[str]) -> dict[str, list[str] | No
     """
     places = {key: list(area.places) for key in keys if (area := analysis.areas.get(key))}
     keeper = keeper_of(keys)
+    if "frontend" in places and keeper != "frontend" and keeper in places:
+        places["frontend"] = _whole_front_end(analysis, places["frontend"], places[keeper])
     taken = [place for key in places if key != keeper for place in places[key]]
     rest = [root for root in analysis.roots if not holds(taken, root)]
     own = [place for place in places.get(keeper, []) if not holds(rest, place)]
@@ -50,6 +53,23 @@ def divide_code(analysis: Analysis, keys: list[str]) -> dict[str, list[str] | No
     files += [lock for name, lock in _LOCK_FILES.items() if name in files]
     places[keeper] = rest + own + files if analysis.roots else []
     return {key: places.get(key) or None for key in keys}
+
+
+def _whole_front_end(analysis: Analysis, front: list[str], back: list[str]) -> list[str]:
+    """Beside a back end in another language, the scripts and styles all are the front end's."""
+
+    def for_browser(places: list[str]) -> list[bool]:
+        return [
+            directory.language in _BROWSER_LANGUAGES
+            for directory in analysis.structure
+            if holds(places, f"{directory.path}/") or directory.path in map(parent, places)
+        ]
+
+    if any(for_browser(back)):
+        return front
+    roots = [root for root in analysis.roots if root.endswith("/")]
+    roots = [root for root in roots if set(for_browser([root])) == {True}]
+    return roots + [place for place in front if not holds(roots, place)]
 
 
 def keeper_of(keys: list[str]) -> str:
