@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import _socket  # `socket` adds enums and selectors, a fifth of a query's time
-import json
 
+from openharness_client import quick_json
 from openharness_client.errors import InvalidParams, error_from_reply
 from openharness_client.paths import socket_path
 
@@ -72,12 +72,12 @@ class Connection:
             self._received += data
         line = self._received[:end].decode()
         del self._received[: end + 1]
-        return json.loads(line)
+        return quick_json.loads(line)
 
 
 def _encoded(request: object) -> bytes:
     try:
-        return json.dumps(request, ensure_ascii=False).encode() + b"\n"
+        return quick_json.dumps(request).encode() + b"\n"
     except UnicodeEncodeError as error:
         before, after = error.object[: error.start], error.object[error.start :]
         text = before.rpartition('"')[2][-200:] + after.partition('"')[0][:200]

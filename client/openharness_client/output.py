@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
+
+from openharness_client import quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,11 +33,13 @@ def harmless(text: str, *, keep_newlines: bool = False) -> str:
 
 def print_json(value: object, *, one_line: bool = False) -> None:
     if sys.stdout.isatty() and not one_line:
+        import json
+
         text = json.dumps(value, ensure_ascii=False, indent=2)
     else:
-        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        text = quick_json.dumps(value)
     if sys.stdout.encoding.lower() != "utf-8":
-        text = json.dumps(value)
+        text = quick_json.dumps(value, ensure_ascii=True)
     elif not text.isascii() or "\x7f" in text:
         text = text.translate({code: f"\\u{code:04x}" for code in _UNSAFE if code >= 0x7F})
     print(text, flush=one_line)

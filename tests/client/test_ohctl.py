@@ -38,11 +38,15 @@ def test_a_query_imports_nothing_heavy(samples):
         lines = samples.run(*argv, env=profile, **options).stderr.splitlines()
         return {line.rpartition("| ")[2].strip() for line in lines}
 
-    query = imports("ohctl", "sessions", "--project", MY_APP, "--json")
+    listing = ("sessions", "--project", MY_APP, "--json")
+    query = imports("ohctl", *listing)
     shim = imports("openharness", input=call)
 
     assert "openharness_client.connection" in query & shim
     assert (query | shim) & HEAVY <= imports("python", "-c", "pass")
+    # Without the launcher, which an old pip makes import `re`.
+    bare = imports("python", "-c", "from openharness_client.main import main; main()", *listing)
+    assert bare & {"json", "re"} <= imports("python", "-c", "pass")
 
 
 @pytest.mark.parametrize(
