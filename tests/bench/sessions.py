@@ -49,6 +49,11 @@ class Corpus:
         self.box.close()
         shutil.rmtree(self.box.state_dir, ignore_errors=True)
 
+    def warm(self):
+        """Read every file, since the page cache may have dropped them."""
+        for entry in self.truth:
+            Path(entry["path"]).read_bytes()
+
     def from_nothing(self, *args):
         self.forget()
         return seconds(self.command(*args))
@@ -60,8 +65,8 @@ class Corpus:
 
 
 def install(directory, *requirements):
-    if not directory.exists():
-        subprocess.run([sys.executable, "-m", "venv", directory], check=True)
+    make_venv = CHECKOUT / "scripts/make-venv"
+    subprocess.run([make_venv, directory], env=os.environ | {"PYTHON": sys.executable}, check=True)
     subprocess.run([directory / "bin/pip", "install", "-q", *requirements], check=True)
     return directory / "bin"
 
@@ -69,6 +74,7 @@ def install(directory, *requirements):
 def first_index(table, corpus, fr):
     cache = corpus.box.home / ".cache"
     peer, project, full = [], [], []
+    corpus.warm()
     for _ in range(5):
         corpus.forget()
         shutil.rmtree(cache, ignore_errors=True)
@@ -206,10 +212,14 @@ def scale(table, work, commands):
     ]
     few, many = corpora
     try:
-        indexing = [
-            statistics.median(corpus.from_nothing("sessions") for _ in range(3))
-            for corpus in corpora
-        ]
+        runs = {few: [], many: []}
+        for corpus in corpora * 3:
+            corpus.warm()
+            runs[corpus].append(corpus.from_nothing("sessions"))
+            corpus.box.close()
+        indexing = [statistics.median(times) for times in runs.values()]
+        for corpus in corpora:
+            corpus.command("sessions")()
         size = few.sizes[few.project]
         alike = min(many.sizes, key=lambda cwd: abs(many.sizes[cwd] - size))
         time.sleep(3)
