@@ -45,8 +45,7 @@ def read(new: NewReader, path: str, saved: bytes | None, budget: int | None) -> 
     with open_session(path) as stream:
         if format_of(path) != "jsonl":
             return _read_whole(new(path), stream, budget)
-        status = os.fstat(stream.fileno())
-        if checkpoint := _still_valid(saved, stream, status):
+        if checkpoint := _still_valid(saved, stream):
             try:
                 return _read_on(checkpoint.reader, Lines(*checkpoint.position), stream, budget)
             except StartOver:
@@ -160,9 +159,7 @@ def _save(reader: Reader, lines: Lines, stream: io.BufferedReader, status: os.st
     return zlib.compress(pickle.dumps(checkpoint), 1)
 
 
-def _still_valid(
-    saved: bytes | None, stream: io.BufferedReader, status: os.stat_result
-) -> _Checkpoint | None:
+def _still_valid(saved: bytes | None, stream: io.BufferedReader) -> _Checkpoint | None:
     """The checkpoint, if the file has only been appended to since."""
     if not saved:
         return None
@@ -170,6 +167,7 @@ def _still_valid(
         checkpoint: _Checkpoint = pickle.loads(zlib.decompress(saved))
     except zlib.error:
         return None
+    status = os.fstat(stream.fileno())
     untouched = (status.st_size, status.st_ctime_ns) == (checkpoint.size, checkpoint.changed)
     if status.st_ino != checkpoint.inode or not (untouched or status.st_size > checkpoint.size):
         return None

@@ -25,7 +25,7 @@ class Match(NamedTuple):
     periods: tuple[Period, ...] = ALWAYS
 
     def covers(self, started: float) -> bool:
-        return any(start <= started < end for start, end in self.periods)
+        return self.periods is ALWAYS or any(start <= started < end for start, end in self.periods)
 
 
 class Area(NamedTuple):

@@ -15,8 +15,8 @@ SHORTEST_ID = 8
 
 
 def timestamp(seconds: float) -> str:
-    year, *rest = time.gmtime(seconds // 1)[:6]
-    return "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z".format(year, *rest)
+    # glibc does not pad the year.
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds // 1)).zfill(20)
 
 
 def pointer(span: Span) -> Pointer:
