@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import gc
 import logging
 import sys
 import threading
@@ -18,9 +17,8 @@ SETTLE_SECONDS = 0.1
 IDLE_SECONDS = 10.0
 ACTIVE_SECONDS = 1.0
 SWEEP_SECONDS = 300.0
-# The share of a core that sweeps, full garbage collections and polling for a subscriber may take.
+# The share of a core that sweeps, and polling for a subscriber, may take.
 SWEEP_SHARE = 1 / 3000
-COLLECTION_SHARE = 1 / 500
 POLL_SHARE = 1 / 20
 MOST_HINTS = 10_000
 
@@ -37,8 +35,7 @@ class Upkeep:
         self._next_sweep = time.monotonic() + SWEEP_SECONDS
         self._next_poll = 0.0
         self._asked_for_commit: set[str] = set()
-        self._next_collection = 0.0
-        self._needs_rest = self._needs_collection = True
+        self._needs_rest = True
         self._is_quiet = False
 
     def start(self) -> None:
@@ -71,7 +68,7 @@ class Upkeep:
             is_active = self._needs_rest or index.feed.backlogs
             self._is_quiet = not index.has_work.wait(ACTIVE_SECONDS if is_active else IDLE_SECONDS)
             if not self._is_quiet:
-                self._needs_rest = self._needs_collection = True
+                self._needs_rest = True
                 time.sleep(SETTLE_SECONDS)
 
     def _round(self) -> None:
@@ -129,13 +126,7 @@ class Upkeep:
 
     def _rest(self) -> None:
         """Give memory back once nothing has happened for a round."""
-        if not self._is_quiet:
-            return
-        if self._needs_collection and (began := time.monotonic()) >= self._next_collection:
-            gc.collect()  # it also empties Python's free lists, which hold on to whole arenas
-            self._next_collection = began + (time.monotonic() - began) / COLLECTION_SHARE
-            self._needs_collection, self._needs_rest = False, True
-        if self._needs_rest:
+        if self._needs_rest and self._is_quiet:
             self._needs_rest = False
             self._index.store.rest()
             _give_memory_back()
