@@ -249,7 +249,9 @@ def beside_agentsview(table, corpus, agentsview):
 
 def compare_with_agentsview(table, corpus, agentsview):
     box, name = corpus.box, Path(corpus.project).name
+    corpus.warm()
     sync = seconds(command(box, agentsview, "sync"))
+    corpus.warm()
     table.ratio("Full first index", corpus.from_nothing("sessions"), "agentsview", sync, None)
     listing = ("session", "list", "--json", "--limit", 20, "--project", name, "--include-one-shot")
     needle = corpus.truth[0]["needle"]
