@@ -88,6 +88,8 @@ def first_index(table, corpus, fr):
     peak = measure.peak_megabytes(corpus.box.daemon_pid, corpus.command("sessions"))
     table.figure("Memory at peak, all processes", peak, 250, "MB")
     time.sleep(3)
+    idle = measure.resident_megabytes(corpus.box.daemon_pid())
+    table.figure("Idle memory after that, all processes", idle, 60, "MB")
     sizes = map(measure.megabytes_on_disk, (corpus.box.state_dir, cache))
     table.ratio("Index on disk", next(sizes), "fast-resume", next(sizes), 0.5, "MB")
 
@@ -197,7 +199,7 @@ def at_rest(table, corpus):
     before = measure.cpu_seconds(pid)
     time.sleep(IDLE_SECONDS)
     share = (measure.cpu_seconds(pid) - before) / IDLE_SECONDS
-    table.figure("Idle memory, all processes", measure.resident_megabytes(pid), 60, "MB")
+    table.figure("Idle memory after all the work above", measure.resident_megabytes(pid), 60, "MB")
     table.figure("Idle share of a core", share * 100, 0.1, "%")
     box.close()
     table.figure(
