@@ -30,6 +30,8 @@ def run(args: argparse.Namespace) -> int:
     client = PatientClient()
     session_id = args.id if args.id is not None else _latest(client, args)
     resumption = client.sessions.resume_command(session_id, project=args.project)
+    if args.id is not None and args.agent:
+        _check_agent(client, args.agent, resumption)
     cwd, argv = _directory(resumption), resumption["argv"]
     variables = variables_for(resumption["agent"], resumption["root"])
     if args.json:
@@ -58,6 +60,13 @@ def _latest(client: Client, args: argparse.Namespace) -> str:
     if not session:
         raise NotFound(f"{args.project} has no session to resume; see `ohctl sessions`")
     return session["sessionId"]
+
+
+def _check_agent(client: Client, agent: str, resumption: Resumption) -> None:
+    """Only the daemon knows the agents' names and aliases, so one of its sessions stands for it."""
+    newest = client.sessions.list(agent=agent, subagents=True, limit=1)
+    if [session["agent"] for session in newest] != [resumption["agent"]]:
+        raise NotFound(f"that is a session of {resumption['agent']}, not of {agent}")
 
 
 def _directory(resumption: Resumption) -> str:
