@@ -1,5 +1,6 @@
 """Runs a reader over a file: whole, on from a checkpoint, or only as far as its origin."""
 
+import contextlib
 import copy
 import io
 import os
@@ -32,11 +33,19 @@ class OverBudget(Exception):
     """Reading the file would take more bytes than the caller allowed."""
 
 
-class _Checkpoint(NamedTuple):
+class _Version(NamedTuple):
+    """A file as it was before a read, so that a change during the read shows afterwards."""
+
     inode: int
     size: int
     changed: int
     fingerprint: int
+
+
+class _Checkpoint(NamedTuple):
+    version: _Version
+    fingerprint: int
+    """Of the file up to the position."""
     position: tuple[int, int, bool]
     reader: Reader
 
@@ -45,12 +54,12 @@ def read(new: NewReader, path: str, saved: bytes | None, budget: int | None) -> 
     with open_session(path) as stream:
         if format_of(path) != "jsonl":
             return _read_whole(new(path), stream, budget)
-        if checkpoint := _still_valid(saved, stream):
-            try:
-                return _read_on(checkpoint.reader, Lines(*checkpoint.position), stream, budget)
-            except StartOver:
-                pass
-        return _read_on(new(path), Lines(), stream, budget)
+        version = _version_of(stream)
+        if checkpoint := _still_valid(saved, stream, version):
+            with contextlib.suppress(StartOver):
+                lines = Lines(*checkpoint.position)
+                return _read_on(checkpoint.reader, lines, stream, version, budget)
+        return _read_on(new(path), Lines(), stream, version, budget)
 
 
 def peek(reader: Reader) -> Origin | None:
@@ -97,17 +106,16 @@ def _read_whole(reader: Reader, stream: io.BufferedReader, budget: int | None) -
 
 
 def _read_on(
-    reader: Reader, lines: Lines, stream: io.BufferedReader, budget: int | None
+    reader: Reader, lines: Lines, stream: io.BufferedReader, version: _Version, budget: int | None
 ) -> Reading:
-    status = os.fstat(stream.fileno())
-    cost = status.st_size - lines.offset
+    cost = version.size - lines.offset
     if budget is not None and cost > budget:
         raise OverBudget
     stream.seek(lines.offset)
     _feed(reader, lines.read(stream))
     saved = None
-    if lines.offset >= SMALLEST_CHECKPOINTED:
-        saved = _save(reader, lines, stream, status)
+    if min(lines.offset, version.size) >= SMALLEST_CHECKPOINTED:
+        saved = _save(reader, lines, stream, version)
     _finish(reader, lines)
     return _reading(reader, saved, lines.lines > 0, cost)
 
@@ -145,13 +153,11 @@ def _reading(reader: Reader, saved: bytes | None, has_content: bool, cost: int) 
     return Reading([summary] if summary else [], saved, reader.recognised or not has_content, cost)
 
 
-def _save(reader: Reader, lines: Lines, stream: io.BufferedReader, status: os.stat_result) -> bytes:
+def _save(reader: Reader, lines: Lines, stream: io.BufferedReader, version: _Version) -> bytes:
     shrunk = copy.copy(reader)  # the reader itself may still get the unfinished line
     shrunk.shrink()
     checkpoint = _Checkpoint(
-        status.st_ino,
-        status.st_size,
-        status.st_ctime_ns,
+        version,
         _fingerprint(stream, lines.offset),
         (lines.offset, lines.lines, lines.inside_long_line),
         shrunk,
@@ -159,7 +165,16 @@ def _save(reader: Reader, lines: Lines, stream: io.BufferedReader, status: os.st
     return zlib.compress(pickle.dumps(checkpoint), 1)
 
 
-def _still_valid(saved: bytes | None, stream: io.BufferedReader) -> _Checkpoint | None:
+def _version_of(stream: io.BufferedReader) -> _Version:
+    status = os.fstat(stream.fileno())
+    size = status.st_size
+    fingerprint = _fingerprint(stream, size) if size >= SMALLEST_CHECKPOINTED else 0
+    return _Version(status.st_ino, size, status.st_ctime_ns, fingerprint)
+
+
+def _still_valid(
+    saved: bytes | None, stream: io.BufferedReader, now: _Version
+) -> _Checkpoint | None:
     """The checkpoint, if the file has only been appended to since."""
     if not saved:
         return None
@@ -167,12 +182,12 @@ def _still_valid(saved: bytes | None, stream: io.BufferedReader) -> _Checkpoint 
         checkpoint: _Checkpoint = pickle.loads(zlib.decompress(saved))
     except zlib.error:
         return None
-    status = os.fstat(stream.fileno())
-    untouched = (status.st_size, status.st_ctime_ns) == (checkpoint.size, checkpoint.changed)
-    if status.st_ino != checkpoint.inode or not (untouched or status.st_size > checkpoint.size):
+    then, offset = checkpoint.version, checkpoint.position[0]
+    has_grown = now.inode == then.inode and now.size > then.size
+    if not (now == then or has_grown) or now.size < offset:
         return None
-    same = _fingerprint(stream, checkpoint.position[0]) == checkpoint.fingerprint
-    return checkpoint if same else None
+    marks = {(then.size, then.fingerprint), (offset, checkpoint.fingerprint)}
+    return checkpoint if all(_fingerprint(stream, end) == mark for end, mark in marks) else None
 
 
 def _fingerprint(stream: io.BufferedReader, end: int) -> int:
