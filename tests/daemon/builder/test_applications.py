@@ -3,6 +3,7 @@
 import pytest
 
 from openharness_daemon.builder.analysis.report import report
+from openharness_daemon.builder.planning.access import divide_code
 from openharness_daemon.builder.planning.goal import read_goal
 from openharness_daemon.builder.planning.plan import make_plan
 from tests.support.projects import GO_SERVICE, teammates
@@ -180,3 +181,15 @@ def test_beside_a_python_back_end_all_typescript_is_the_front_end_s(plan):
     team = teammates(plan(project, goal="Add an API endpoint and its UI component").manifest)
     assert team["frontend-developer"]["writes"] == ["src/**", "style/**"]
     assert team["api-developer"]["writes"] == ["server/**", "package.json", "pyproject.toml"]
+
+
+def test_a_typescript_library_with_components_keeps_its_own_code(analyzed):
+    project = {
+        "package.json": '{"name": "a", "exports": {}, "dependencies": {"react": "19"}}',
+        "src/model.ts": "export const a = 1\n" * 60,
+    }
+    project |= {f"src/components/{n}.tsx": "import React from 'react'\n" * 20 for n in range(4)}
+    assert divide_code(analyzed(project), ["library", "frontend"]) == {
+        "library": ["src/", "package.json"],
+        "frontend": ["src/components/"],
+    }

@@ -58,17 +58,17 @@ def divide_code(analysis: Analysis, keys: list[str]) -> dict[str, list[str] | No
 def _whole_front_end(analysis: Analysis, front: list[str], back: list[str]) -> list[str]:
     """Beside a back end in another language, the scripts and styles all are the front end's."""
 
-    def for_browser(places: list[str]) -> list[bool]:
-        return [
+    def for_browser(places: list[str]) -> set[bool]:
+        return {
             directory.language in _BROWSER_LANGUAGES
             for directory in analysis.structure
             if holds(places, f"{directory.path}/") or directory.path in map(parent, places)
-        ]
+        }
 
-    if any(for_browser(back)):
+    if for_browser(back) != {False}:  # also where its language is not known
         return front
     roots = [root for root in analysis.roots if root.endswith("/")]
-    roots = [root for root in roots if set(for_browser([root])) == {True}]
+    roots = [root for root in roots if for_browser([root]) == {True}]
     return roots + [place for place in front if not holds(roots, place)]
 
 
