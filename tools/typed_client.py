@@ -7,7 +7,7 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from openharness_client import harness_results, results
-from openharness_client.namespace import PATH_PARAMETERS
+from openharness_client.wire.namespace import PATH_PARAMETERS
 
 Schema = dict[str, Any]
 
@@ -25,7 +25,7 @@ MODULE = '''"""The `{name}.*` methods. {notice}"""
 
 from __future__ import annotations
 
-from openharness_client.namespace import Namespace
+from openharness_client.wire.namespace import Namespace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from openharness_client.caller import Caller
+from openharness_client.wire.caller import Caller
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

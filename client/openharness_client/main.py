@@ -7,10 +7,10 @@ import io
 import os
 import sys
 
-from openharness_client import commands
+from openharness_client.cli import commands
+from openharness_client.cli.output import harmless
+from openharness_client.cli.quick_parser import NotPlain, QuickParser
 from openharness_client.errors import InvalidParams, MethodNotFound, OpenHarnessError
-from openharness_client.output import harmless
-from openharness_client.quick_parser import NotPlain, QuickParser
 from openharness_client.version import VERSION
 
 TYPE_CHECKING = False
@@ -56,7 +56,7 @@ def parse(command: commands.Command, argv: list[str]) -> argparse.Namespace:
         command.configure(parser)
         args: argparse.Namespace = parser.parse_args(argv[1:])
     except NotPlain:
-        from openharness_client.parser import Parser
+        from openharness_client.cli.parser import Parser
 
         parser = Parser(
             prog=f"ohctl {argv[0]}", description=command.SUMMARY, example=command.EXAMPLE
@@ -68,7 +68,7 @@ def parse(command: commands.Command, argv: list[str]) -> argparse.Namespace:
 
 def build_parser() -> argparse.ArgumentParser:
     """The whole tree of commands, for help, completion and the reference."""
-    from openharness_client.parser import Parser
+    from openharness_client.cli.parser import Parser
 
     parser = Parser(
         prog="ohctl",

@@ -2,7 +2,7 @@
 
 import os
 
-from openharness_client.paths import absolute
+from openharness_client.wire.paths import absolute
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ import os
 import sys
 import time
 
-from openharness_client import launch, paths
 from openharness_client.errors import OpenHarnessError
 from openharness_client.version import VERSION
-from openharness_daemon.endpoint import Endpoint
+from openharness_client.wire import launch, paths
+from openharness_daemon.process.endpoint import Endpoint
 
 JOB_POLL_SECONDS = 5.0
 
@@ -31,7 +31,7 @@ def main() -> int:
         return 1
     os.chdir("/")
 
-    from openharness_daemon.service import serve
+    from openharness_daemon.process.service import serve
 
     return serve(endpoint)
 
@@ -60,7 +60,7 @@ def _state_dir() -> str:
 
 
 def _stop_the_other(state_dir: str) -> None:
-    from openharness_daemon.notify import notify_ready
+    from openharness_daemon.process.notify import notify_ready
 
     try:
         launch.stop(state_dir)

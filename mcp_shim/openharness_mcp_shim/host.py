@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 
-from openharness_client.paths import absolute
 from openharness_client.roots import agent_roots
+from openharness_client.wire.paths import absolute
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

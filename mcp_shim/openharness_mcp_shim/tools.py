@@ -6,7 +6,7 @@ import json
 import os
 
 from openharness_client import Client, InvalidParams, OpenHarnessError
-from openharness_client.paths import absolute
+from openharness_client.wire.paths import absolute
 from openharness_mcp_shim.catalogue import TOOLS
 
 TYPE_CHECKING = False

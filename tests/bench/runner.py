@@ -10,9 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from openharness_client.connection import Connection
-from tests.agents.harness import APIS, Agents
-from tests.agents.mocks.server import MockServer
+from openharness_client.wire.connection import Connection
+from tests.e2e.harness import APIS, Agents
+from tests.e2e.mocks.server import MockServer
 from tests.support.jobs import PARALLEL, Project, mate
 from tests.support.sandbox import Sandbox, wait_until
 

@@ -18,7 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from openharness_client.connection import Connection
+from openharness_client.wire.connection import Connection
 from tests.bench import measure
 from tests.bench.corpus import make_corpus
 from tests.bench.measure import command, medians, seconds

@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from openharness_client import InvalidParams, commands, main
-from openharness_client.parser import Parser
+from openharness_client import InvalidParams, main
+from openharness_client.cli import commands
+from openharness_client.cli.parser import Parser
 from tests.support.samples import MY_APP
 from tests.support.sandbox import BIN
 from tests.support.transcripts import WRITERS, Claude, Codex
@@ -42,7 +43,7 @@ def test_a_query_imports_nothing_heavy(samples):
     query = imports("ohctl", *listing)
     shim = imports("openharness", input=call)
 
-    assert "openharness_client.connection" in query & shim
+    assert "openharness_client.wire.connection" in query & shim
     assert (query | shim) & HEAVY <= imports("python", "-c", "pass")
     # Without the launcher, which an old pip makes import `re`.
     bare = imports("python", "-c", "from openharness_client.main import main; main()", *listing)

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from openharness_daemon.service import LOG_BYTES
+from openharness_daemon.process.service import LOG_BYTES
 from tests.support.conditions import background, patched_python
 from tests.support.sandbox import is_gone, wait_until
 from tests.support.transcripts import Claude, ids

@@ -1,7 +1,7 @@
 import pytest
 
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.userdata import Schema, UserData
+from openharness_daemon.process.userdata import Schema, UserData
 
 FIRST = "CREATE TABLE notes (text); INSERT INTO notes VALUES ('kept')"
 SECOND = "ALTER TABLE notes ADD COLUMN stars DEFAULT 3"

@@ -11,8 +11,8 @@ import random
 import shutil
 import tempfile
 
-from openharness_daemon.agents import AGENTS
-from openharness_daemon.catalog.present import timestamp
+from openharness_agents import AGENTS
+from openharness_daemon.catalog.query.present import timestamp
 from tests.support.sandbox import Sandbox
 from tests.support.transcripts import WRITERS, Claude, Codex
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["openharness_daemon"]):
+with atheris.instrument_imports(include=["openharness_agents", "openharness_daemon"]):
     from tests.fuzz import targets
 
 STRANGE_VALUES = (

@@ -7,16 +7,17 @@ from unittest import mock
 
 import orjson
 
-from openharness_daemon.agents import AGENTS, scan
-from openharness_daemon.agents.records import Unreadable
-from openharness_daemon.catalog import outline
+from openharness_agents import AGENTS
+from openharness_agents.sources import scan
+from openharness_agents.sources.records import Unreadable
 from openharness_daemon.catalog.catalog import Catalog
-from openharness_daemon.catalog.grep import search_files
-from openharness_daemon.catalog.present import timestamp
+from openharness_daemon.catalog.content import outline
+from openharness_daemon.catalog.content.grep import search_files
+from openharness_daemon.catalog.query.present import timestamp
+from openharness_daemon.process.userdata import UserData
 from openharness_daemon.rpc import dispatch
 from openharness_daemon.rpc.framing import Framer
 from openharness_daemon.rpc.methods import projects, sessions  # noqa: F401 (to be instrumented)
-from openharness_daemon.userdata import UserData
 from tests.support.samples import EXPECTED, SAMPLES
 from tests.support.transcripts import WRITERS, Claude
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from openharness_client import launch, paths
-from openharness_client.connection import Connection
+from openharness_client.wire import launch, paths
+from openharness_client.wire.connection import Connection
 
 BIN = Path(sys.executable).parent
 PATIENCE_SECONDS = 120

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from openharness_client.namespace import Namespace
+from openharness_client.wire.namespace import Namespace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from openharness_client import output
+from openharness_client.cli import output
 from openharness_client.setup.errors import SetupError
 
 Status = Literal["ok", "changed", "planned", "note", "warning", "error"]

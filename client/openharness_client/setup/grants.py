@@ -3,7 +3,7 @@
 import json
 import os
 
-from openharness_client import paths
+from openharness_client.wire import paths
 
 RECORD_NAME = "setup.json"
 

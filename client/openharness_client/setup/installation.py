@@ -5,9 +5,9 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from openharness_client import paths
 from openharness_client.errors import OpenHarnessError
 from openharness_client.roots import ROOT_VARIABLES
+from openharness_client.wire import paths
 
 SERVER = "openharness"
 """The name of the shim's command, and of its registration."""

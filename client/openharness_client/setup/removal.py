@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from openharness_client import launch, paths
 from openharness_client.setup import data, files, own_files, settings
 from openharness_client.setup.agents import AGENTS
 from openharness_client.setup.agents.base import Agent
@@ -15,6 +14,7 @@ from openharness_client.setup.installation import SERVER
 from openharness_client.setup.record import Ledger, Record, Scope, open_ledger
 from openharness_client.setup.recovery import recover
 from openharness_client.setup.service import lifecycle
+from openharness_client.wire import launch, paths
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from openharness_daemon.builder.writing.agent_files import agent_files
 from openharness_daemon.builder.writing.changeset import Changeset
 from openharness_daemon.builder.writing.transaction import applied
 from openharness_daemon.errors import InvalidParams, OpenHarnessError
+from openharness_daemon.process.userdata import UserData
 from openharness_daemon.teams import gate
 from openharness_daemon.teams.agent_file import find_agent_file
 from openharness_daemon.teams.approvals import Approvals
@@ -30,7 +31,6 @@ from openharness_daemon.teams.discovery import (
 from openharness_daemon.teams.files import agent_path, command_path
 from openharness_daemon.teams.snapshot import Snapshot, take_snapshot
 from openharness_daemon.teams.validation import check_data
-from openharness_daemon.userdata import UserData
 
 # Held from deciding whose a file is until it is written.
 _WRITING = threading.Lock()

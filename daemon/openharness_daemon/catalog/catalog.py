@@ -9,17 +9,18 @@ from typing import TypeVar
 
 from openharness_client import results
 from openharness_client.results import Session
-from openharness_daemon.catalog import outline, projects
-from openharness_daemon.catalog.health import Health, file_problems, health
-from openharness_daemon.catalog.history import History
-from openharness_daemon.catalog.index import Index, RootNames
-from openharness_daemon.catalog.present import pointer, timestamp
-from openharness_daemon.catalog.selection import Query, Selection, select
-from openharness_daemon.catalog.store import Row
-from openharness_daemon.catalog.subscription import Subscription
-from openharness_daemon.catalog.upkeep import Upkeep
+from openharness_daemon.catalog.changes.upkeep import Upkeep
+from openharness_daemon.catalog.content import outline
+from openharness_daemon.catalog.index.health import Health, file_problems, health
+from openharness_daemon.catalog.index.index import Index, RootNames
+from openharness_daemon.catalog.index.store import Row
+from openharness_daemon.catalog.projects.history import History
+from openharness_daemon.catalog.query import project_list as projects
+from openharness_daemon.catalog.query.present import pointer, timestamp
+from openharness_daemon.catalog.query.selection import Query, Selection, select
+from openharness_daemon.catalog.query.subscription import Subscription
 from openharness_daemon.errors import Ambiguous, NotFound
-from openharness_daemon.userdata import UserData
+from openharness_daemon.process.userdata import UserData
 
 CANDIDATES_SHOWN = 5
 
@@ -110,7 +111,7 @@ class Catalog:
     def search(
         self, text: str, query: Query, page: slice, most: int, display: bool, cancelled: Cancel
     ) -> list[results.SearchHit]:
-        from openharness_daemon.catalog.search import Target, search
+        from openharness_daemon.catalog.content.search import Target, search
 
         selection, rows = self._ask(query, cancelled, lambda chosen: (chosen, list(chosen.rows())))
         presenter = selection.presenter
@@ -182,7 +183,7 @@ class Catalog:
     def _ask(self, query: Query, cancelled: Cancel, pick: Callable[[Selection], Answer]) -> Answer:
         running = None
         if query.running:
-            from openharness_daemon.catalog.running import Running
+            from openharness_daemon.catalog.query.running import Running
 
             roots = self._index.locked(lambda: self._index.roots(query.roots))
             running = Running([(root.agent, root.path) for root in roots])

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from openharness_client.results import Scope
-from openharness_daemon.catalog.index import RootNames
-from openharness_daemon.catalog.selection import Query
+from openharness_daemon.catalog.index.index import RootNames
+from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params
 
 MOST_ROOTS_PER_REQUEST = 16

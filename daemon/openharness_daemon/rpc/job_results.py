@@ -3,9 +3,9 @@
 from typing import Any
 
 from openharness_daemon.rpc.params import Result
-from openharness_daemon.runner import records
-from openharness_daemon.runner.plan import Plan
-from openharness_daemon.runner.states import JobState, TeammateState
+from openharness_daemon.runner.job import records
+from openharness_daemon.runner.job.states import JobState, TeammateState
+from openharness_daemon.runner.planning.plan import Plan
 
 
 class Placed(Result):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from openharness_daemon.agents import find_agent
+from openharness_agents import find_agent
 from openharness_daemon.errors import InvalidParams
 
 LONGEST_PATH = 4096

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from openharness_client.errors import MethodNotFound
-from openharness_daemon.daemon import Daemon
+from openharness_daemon.process.daemon import Daemon
 from openharness_daemon.rpc import methods
 from openharness_daemon.rpc.params import Params
 

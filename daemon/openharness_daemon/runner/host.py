@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from openharness_daemon.catalog.catalog import Catalog
-from openharness_daemon.userdata import UserData
-
-from .store import JobStore
+from openharness_daemon.process.userdata import UserData
+from openharness_daemon.runner.job.store import JobStore
 
 if TYPE_CHECKING:
-    from .runner import Runner
+    from openharness_daemon.runner.runner import Runner
 
 UPKEEP_SECONDS = 6 * 3600
 
@@ -32,7 +31,7 @@ class RunnerHost:
         """Returns once the jobs that a crash left behind are settled."""
         with self._loading:
             if not self._runner:
-                from .runner import Runner
+                from openharness_daemon.runner.runner import Runner
 
                 runner = Runner(self._state_dir, self._userdata, self._catalog)
                 runner.recover()

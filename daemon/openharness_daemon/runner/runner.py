@@ -10,22 +10,22 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from openharness_daemon.agents import roots_of
+from openharness_agents import roots_of
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import Cancelled, OpenHarnessError
+from openharness_daemon.git.repo import GitError
+from openharness_daemon.process.userdata import UserData
+from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.records import Job, Member, Options, now
+from openharness_daemon.runner.job.states import ACTIVE, Halt, JobState, check_transition
+from openharness_daemon.runner.job.store import JobStore
+from openharness_daemon.runner.planning.plan import Plan, make_plan
+from openharness_daemon.runner.running import teardown
+from openharness_daemon.runner.running.execution import Execution
+from openharness_daemon.runner.running.processes import MARK
+from openharness_daemon.runner.tree import changes, workplace
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.snapshot import Snapshot
-from openharness_daemon.userdata import UserData
-
-from . import changes, teardown, workplace
-from .execution import Execution
-from .git.repo import GitError
-from .ledger import Ledger
-from .plan import Plan, make_plan
-from .processes import MARK
-from .records import Job, Member, Options, now
-from .states import ACTIVE, Halt, JobState, check_transition
-from .store import JobStore
 
 SHUTDOWN_PATIENCE_SECONDS = 45
 CLIENT_CHECK_SECONDS = 1.0

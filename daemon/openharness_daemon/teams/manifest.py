@@ -13,7 +13,7 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from openharness_daemon.agents import AGENTS, find_agent
+from openharness_agents import AGENTS, find_agent
 
 INHERIT = "inherit"
 DEFAULT_AGENT = next(iter(AGENTS))

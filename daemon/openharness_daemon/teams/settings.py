@@ -13,7 +13,7 @@ from typing import Any
 import json5
 from pydantic import BaseModel
 
-from openharness_daemon.agents import AGENTS
+from openharness_agents import AGENTS
 from openharness_daemon.teams.files import read_text
 
 # Every other key counts, since many besides hooks and servers run a command (`apiKeyHelper`).

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from openharness_daemon.agents import AGENTS, roots_of
+from openharness_agents import AGENTS, roots_of
 
 
 def installed_skills(project: Path, env: Mapping[str, str]) -> dict[str, Path]:

@@ -12,7 +12,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from openharness_daemon.agents import AGENTS, find_agent
+from openharness_agents import AGENTS, find_agent
 from openharness_daemon.teams.manifest import (
     DEFAULT_AGENT,
     MAX_TEAMMATES,

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openharness_client import InvalidParams, NotFound
-from openharness_daemon.catalog.canonical import Canonical, is_within
+from openharness_daemon.catalog.projects.canonical import Canonical, is_within
 from tests.support.sandbox import wait_until
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, claude_folder, ids
 

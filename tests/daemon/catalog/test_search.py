@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from openharness_client import InvalidParams
-from openharness_daemon.catalog.grep import CHUNK_BYTES, search_files
+from openharness_daemon.catalog.content.grep import CHUNK_BYTES, search_files
 from tests.support.conditions import linux_only
 from tests.support.sandbox import wait_until
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, ids

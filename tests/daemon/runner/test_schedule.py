@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openharness_daemon.runner import globs, schedule
-from openharness_daemon.runner.environment import Redactor, for_teammates
+from openharness_daemon.runner.planning import globs, schedule
+from openharness_daemon.runner.running.environment import Redactor, for_teammates
 from openharness_daemon.teams.manifest import Teammate
 
 NOWHERE = Path("/nonexistent")

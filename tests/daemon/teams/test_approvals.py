@@ -4,11 +4,11 @@ import shutil
 import pytest
 
 from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.process.userdata import UserData
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.gate import describe
 from openharness_daemon.teams.snapshot import take_snapshot
-from openharness_daemon.userdata import UserData
 from tests.support.projects import MANIFEST, SAMPLE_MANIFEST, write
 
 TEXT = SAMPLE_MANIFEST.read_text()

@@ -3,8 +3,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from openharness_client import harness_command
-from openharness_client.setup import files, installation
+from openharness_client.setup import files, harness_command, installation
 from openharness_client.setup.agents.base import Agent, Folder, below_home
 from openharness_client.setup.findings import Finding
 from openharness_client.setup.installation import SERVER, TOOLS

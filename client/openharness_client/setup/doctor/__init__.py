@@ -1,12 +1,12 @@
 """`doctor`: looks at everything, changes nothing, and never starts the daemon."""
 
-from openharness_client import paths
 from openharness_client.errors import OpenHarnessError
 from openharness_client.setup.doctor.daemon import check_daemon
 from openharness_client.setup.doctor.registrations import check_registrations
 from openharness_client.setup.findings import Finding
 from openharness_client.setup.record import Ledger
 from openharness_client.setup.service import lifecycle
+from openharness_client.wire import paths
 
 
 def examine() -> list[Finding]:

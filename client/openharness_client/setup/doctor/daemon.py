@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from openharness_client import Client, OpenHarnessError, launch, paths
+from openharness_client import Client, OpenHarnessError
 from openharness_client.results import FileProblem, RootStatus, Status
 from openharness_client.setup.agents import AGENTS
 from openharness_client.setup.findings import Finding
 from openharness_client.version import VERSION
+from openharness_client.wire import launch, paths
 
 STATUS_PATIENCE_SECONDS = 15
 MOST_FILES_NAMED = 20
@@ -61,7 +62,7 @@ def _check_stopped(state_dir: Path) -> Finding:
 
 
 def _check_without_daemon(state_dir: str) -> list[Finding]:
-    argv = [sys.executable, "-P", "-m", "openharness_daemon.checkup", state_dir]
+    argv = [sys.executable, "-P", "-m", "openharness_daemon.process.checkup", state_dir]
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]

@@ -4,7 +4,6 @@ import contextlib
 import re
 from pathlib import Path
 
-from openharness_client import launch
 from openharness_client.errors import OpenHarnessError
 from openharness_client.setup import files, installation, own_files
 from openharness_client.setup.errors import SetupError
@@ -13,6 +12,7 @@ from openharness_client.setup.record import Ledger, Service
 from openharness_client.setup.service.launchd import Launchd
 from openharness_client.setup.service.manager import Manager, service_environment
 from openharness_client.setup.service.systemd import Systemd
+from openharness_client.wire import launch
 
 SUBJECT = "service"
 MANAGERS = {manager.name: manager for manager in (Systemd(), Launchd())}

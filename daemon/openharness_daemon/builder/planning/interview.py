@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from openharness_daemon.agents import AGENTS, find_agent
+from openharness_agents import AGENTS, find_agent
 from openharness_daemon.builder.analysis.model import ROOT, Analysis, Toolchain
 from openharness_daemon.builder.knowledge import LANGUAGES, WORK, mentions
 from openharness_daemon.builder.planning.goal import FOCUSES

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from openharness_daemon.agents import AGENTS
+from openharness_agents import AGENTS
 from openharness_daemon.builder.analysis.model import Analysis, Toolchain, from_root, some
 from openharness_daemon.builder.knowledge import PROFILES, WORK
 from openharness_daemon.builder.ownership import sealed

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from openharness_daemon.errors import Ambiguous, NotFound
-from openharness_daemon.userdata import Schema, UserData
+from openharness_daemon.process.userdata import Schema, UserData
 
 KEPT_DAYS = 7
 SCHEMA = Schema(

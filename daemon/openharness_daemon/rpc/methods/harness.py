@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from openharness_agents import roots_of
 from openharness_client import harness_results as results
-from openharness_daemon.agents import roots_of
 from openharness_daemon.builder import checks
 from openharness_daemon.builder.analysis import analyze as analysis
 from openharness_daemon.builder.analysis.model import Analysis
@@ -14,14 +14,14 @@ from openharness_daemon.builder.builder import Builder, Consent
 from openharness_daemon.builder.editing import Edits
 from openharness_daemon.builder.status import team_status
 from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.git.repo import GitError, NoRepositoryError, locate
+from openharness_daemon.process.workers import run_in_worker
 from openharness_daemon.rpc.params import AbsolutePath, Params
 from openharness_daemon.rpc.registry import Call, method
-from openharness_daemon.runner.git.repo import GitError, NoRepositoryError, locate
-from openharness_daemon.runner.store import JobStore
+from openharness_daemon.runner.job.store import JobStore
 from openharness_daemon.teams import discovery
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.manifest import PhaseName, json_schema
-from openharness_daemon.workers import run_in_worker
 
 
 def _pairs(given: Any) -> Any:

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from openharness_client import durations
+from openharness_client.cli import durations
 from openharness_daemon.errors import InvalidParams, OpenHarnessError
 from openharness_daemon.rpc.job_results import Diff, DryRun, Job, LogEntry, dry_run, shown
 from openharness_daemon.rpc.params import AbsolutePath, Count, Params
 from openharness_daemon.rpc.registry import Call, method
-from openharness_daemon.runner.records import Options
-from openharness_daemon.runner.states import check_transition
+from openharness_daemon.runner.job.records import Options
+from openharness_daemon.runner.job.states import check_transition
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.manifest import MODEL

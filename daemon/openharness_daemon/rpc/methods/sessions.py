@@ -4,7 +4,7 @@ from typing import Annotated, cast
 from pydantic import AfterValidator, Field
 
 from openharness_client.results import Outline, OutlinedSession, Resumption, SearchHit, Session
-from openharness_daemon.catalog.outline import outline as make_outline
+from openharness_daemon.catalog.content.outline import outline as make_outline
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.rpc.filters import Filter, Paged, WithRoots
 from openharness_daemon.rpc.params import AbsolutePath, Count, Params, Result

@@ -1,0 +1,1 @@
+"""`ohctl`: its parser, its output and its commands."""

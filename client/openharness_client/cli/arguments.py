@@ -1,0 +1,77 @@
+"""Flags that several commands share."""
+
+from __future__ import annotations
+
+from openharness_client.wire.paths import absolute
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+    from typing import Any
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_project(parser: argparse.ArgumentParser, *, default: str | None = ".") -> None:
+    """`args.project` is absolute, or None where the default is every project."""
+    otherwise = "the current directory" if default else "every project"
+    parser.add_argument(
+        "--project",
+        metavar="P",
+        type=absolute,
+        default=default,
+        help=f"the project's directory (default: {otherwise})",
+    )
+
+
+def add_agent(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--agent", metavar="A", help="only claude-code, codex or gemini-cli")
+
+
+def _add_scope(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scope",
+        metavar="S",
+        help="exact: launched in that directory; tree: or below it; "
+        "repo: anywhere in its repository and worktrees (default)",
+    )
+
+
+def add_filters(parser: argparse.ArgumentParser, *, project: str | None) -> None:
+    """The flags that choose sessions; `filters` reads them back."""
+    add_project(parser, default=project)
+    add_agent(parser)
+    _add_scope(parser)
+    parser.add_argument(
+        "--since", metavar="WHEN", help="only updated since an age (2d) or a date (2026-03-17)"
+    )
+    parser.add_argument("--subagents", action="store_true", help="include subagents")
+
+
+def filters(args: argparse.Namespace) -> dict[str, Any]:
+    return {
+        "project": args.project,
+        "agent": args.agent,
+        "scope": args.scope,
+        "since": args.since,
+        "subagents": args.subagents,
+    }
+
+
+def add_paging(parser: argparse.ArgumentParser, default: int = 20) -> None:
+    parser.add_argument(
+        "--limit",
+        metavar="N",
+        type=int,
+        default=default,
+        help=f"at most N; 0 for all (default: {default})",
+    )
+    parser.add_argument("--offset", metavar="N", type=int, help="skip the first N")
+
+
+def limit_to_ask_for(args: argparse.Namespace) -> int:
+    """One more than a person is shown, which tells whether there are more."""
+    limit: int = args.limit
+    return limit + 1 if limit > 0 and not args.json else limit

@@ -1,0 +1,112 @@
+import argparse
+from collections.abc import Callable
+
+from openharness_client.cli.arguments import add_json, add_project
+from openharness_client.cli.commands.harness import building, managing
+from openharness_client.cli.commands.harness.session import Session
+from openharness_client.wire.paths import absolute
+
+SUMMARY = "Build a team of agents for a project, and manage its teams"
+EXAMPLE = 'ohctl harness build --goal "Add billing to the API"'
+
+Action = Callable[[Session, argparse.Namespace], int]
+Flags = Callable[[argparse.ArgumentParser], None]
+
+
+def _team(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("team", nargs="?", metavar="TEAM", help="needed if there are several")
+
+
+def _force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--force", action="store_true", help="overwrite or remove files that you wrote or changed"
+    )
+
+
+def _gate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--yes", action="store_true", help="approve without being asked")
+    parser.add_argument("--dry-run", action="store_true", help="only show what is to be approved")
+    _force(parser)
+
+
+def _interview(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--goal", metavar="TEXT", help="what the team is for; - reads stdin")
+    parser.add_argument(
+        "--answer", metavar="KEY=VALUE", action="append", help="answer a question; may be repeated"
+    )
+
+
+def _plan_id(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("plan_id", metavar="PLAN_ID", help="from `ohctl harness plan`")
+
+
+def _named_team(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("team", metavar="TEAM", help="the team's slug")
+
+
+def _edits(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--add", metavar="NAME", help="add a teammate")
+    add("--role", metavar="TEXT", help="the new teammate's role")
+    add("--phase", choices=("plan", "run", "sync"), help="the new teammate's phase (default: run)")
+    add("--drop", metavar="NAME", action="append", help="drop a teammate")
+    add(
+        "--set",
+        metavar="[NAME.]FIELD=VALUE",
+        action="append",
+        help="set a field of the team or of a teammate; a list is JSON, or a,b",
+    )
+    add("--unset", metavar="[NAME.]FIELD", action="append", help="put a field back to its default")
+    add("--sync", action="store_true", help="open no editor; only bring the agent files in line")
+
+
+_ACTIONS: dict[str, tuple[Action, str, str, tuple[Flags, ...]]] = {
+    "build": (
+        building.build,
+        "Interview you, then write and activate a team",
+        '--goal "Add billing to the API"',
+        (_interview, _gate),
+    ),
+    "analyze": (building.analyze, "Show what the project is and what it lacks", "--json", ()),
+    "plan": (
+        building.plan,
+        "Plan a team, writing nothing",
+        '--goal "Fix the flaky imports" --answer agent=codex',
+        (_interview,),
+    ),
+    "generate": (building.generate, "Write a plan's files", "3fa85f64", (_plan_id, _gate)),
+    "activate": (building.activate, "Check and approve a team", "backend-team", (_team, _gate)),
+    "list": (managing.list_teams, "List the project's teams", "--json", ()),
+    "status": (managing.status, "Show a team and its last job", "backend-team", (_team,)),
+    "edit": (
+        managing.edit,
+        "Change a team, in $EDITOR or by flags",
+        "backend-team --set reviewer.model=opus",
+        (_team, _edits, _force),
+    ),
+    "validate": (managing.validate, "Check a team's files", "backend-team", (_team,)),
+    "remove": (managing.remove, "Remove a team's files", "backend-team", (_named_team, _force)),
+    "schema": (managing.schema, "Print the manifest's JSON Schema", "> manifest.schema.json", ()),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    for name, (_, summary, example, flags) in _ACTIONS.items():
+        action = actions.add_parser(
+            name, help=summary, description=summary, example=f"ohctl harness {name} {example}"
+        )
+        for add_flags in flags:
+            add_flags(action)
+        if name == "generate":
+            action.add_argument(
+                "--project", metavar="P", type=absolute, help="refuse a plan for another project"
+            )
+        else:
+            add_project(action)
+        add_json(action)
+
+
+def run(args: argparse.Namespace) -> int:
+    with Session(args.project, as_json=args.json) as session:
+        return _ACTIONS[args.action][0](session, args)

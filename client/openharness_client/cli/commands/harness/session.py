@@ -1,0 +1,77 @@
+"""What every harness action shares: the daemon, the project, and the person at the terminal."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import Any, Self
+
+from openharness_client import Client
+from openharness_client.cli.output import harmless, note, print_json
+from openharness_client.errors import InvalidParams, OpenHarnessError
+from openharness_client.roots import ROOT_VARIABLES
+
+# What tells the daemon, whose environment is not ours, which CLIs and skills are installed.
+_SENT_VARIABLES = ("PATH", "HOME", *ROOT_VARIABLES)
+
+
+class Session:
+    def __init__(self, project: str | None, as_json: bool) -> None:
+        self.project, self.as_json = project, as_json
+        self.client = Client()
+        self._warned: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.client.close()
+
+    def call(self, method: str, **params: object) -> Any:
+        env = {name: os.environ[name] for name in _SENT_VARIABLES if name in os.environ}
+        return self.client.call(f"harness.{method}", {"project": self.project, "env": env} | params)
+
+    def say(self, text: str = "") -> None:
+        """Text for a person, which stays out of the way of JSON."""
+        stream = sys.stderr if self.as_json else sys.stdout
+        # Flushed, so that in a pipe an error still comes after the text that it is about.
+        print(harmless(text, keep_newlines=True), file=stream, flush=True)
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                note(f"warning: {harmless(warning)}")
+
+    def reported_json(self, result: object) -> bool:
+        if self.as_json:
+            print_json(result)
+        return self.as_json
+
+
+def has_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty()
+
+
+def read_line(prompt: str) -> str:
+    sys.stdout.flush()
+    print(harmless(prompt), end="", file=sys.stderr, flush=True)
+    try:
+        line = sys.stdin.buffer.readline()
+    except KeyboardInterrupt:
+        note("")
+        raise
+    if not line:
+        note("")
+        raise OpenHarnessError("the input ended, so nothing was written")
+    return as_text(line).strip()
+
+
+def confirm(question: str) -> bool:
+    return read_line(f"{question} [y/N] ").lower() in ("y", "yes")
+
+
+def as_text(typed: bytes | str) -> str:
+    try:
+        return os.fsencode(typed).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidParams("the text that you gave is not UTF-8") from None

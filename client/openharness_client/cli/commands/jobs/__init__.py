@@ -1,0 +1,133 @@
+import argparse
+import base64
+import sys
+from collections.abc import Callable
+
+from openharness_client import Client
+from openharness_client.cli.arguments import add_json, add_paging, add_project
+from openharness_client.cli.commands.jobs import flags, progress, report
+from openharness_client.cli.commands.jobs.report import Job
+from openharness_client.cli.output import harmless, note, print_json, styled
+
+SUMMARY = "List, follow, cancel, resume and undo jobs"
+EXAMPLE = "ohctl jobs diff 3f9a1c20be"
+
+Action = Callable[[Client, argparse.Namespace], int]
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
+_ALL_HELP = "also what else changed while a teammate worked in the project directory"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def add(name: str, action: Action, summary: str) -> argparse.ArgumentParser:
+        example = f"ohctl jobs {name}" + ("" if action is _list else " 3f9a1c20be")
+        sub = actions.add_parser(name, help=summary, description=summary, example=example)
+        sub.set_defaults(action=action)
+        if action is not _list:
+            sub.add_argument("job_id", metavar="ID", help="a job's id, or a unique prefix")
+        add_project(sub)
+        add_json(sub)
+        return sub
+
+    sub = add("list", _list, "List the project's jobs, newest first")
+    sub.add_argument("--all", action="store_true", help="of every project")
+    add_paging(sub, 20)
+    add("show", _show, "Show a job with its teammates' reports")
+    sub = add("logs", _logs, "Print a job's state changes, tool calls and errors")
+    sub.add_argument("-f", "--follow", action="store_true", help="go on until the job ends")
+    sub = add("diff", _diff, "Print what a job changed, as a patch")
+    sub.add_argument("--teammate", metavar="NAME", help="one result, even if not integrated")
+    sub.add_argument("--all", action="store_true", help=_ALL_HELP)
+    sub = add("wait", _wait, "Show a job's progress, and exit 0 only if it succeeds")
+    sub.add_argument("--timeout", metavar="T", type=flags.duration, help="stop waiting after T")
+    add("cancel", _cancel, "End a job, keeping the work done so far")
+    sub = add("resume", _resume, "Redo what did not succeed")
+    flags.add_run_flags(sub)
+    sub.add_argument(
+        "--this-branch", action="store_true", help="go on here, though it began on another branch"
+    )
+    sub = add("undo", _undo, "Take a job's changes out, keeping your own edits")
+    sub.add_argument("--all", action="store_true", help=_ALL_HELP)
+
+
+def run(args: argparse.Namespace) -> int:
+    action: Action = args.action
+    with Client() as client:
+        return action(client, args)
+
+
+def _print(job: Job, args: argparse.Namespace, for_people: Callable[[Job], None]) -> int:
+    (print_json if args.json else for_people)(job)
+    return 0
+
+
+def _list(client: Client, args: argparse.Namespace) -> int:
+    project = None if args.all else args.project
+    jobs = client.call(
+        "jobs.list", {"project": project, "limit": args.limit, "offset": args.offset}
+    )
+    if args.json:
+        print_json(jobs)
+    elif jobs:
+        report.print_list(jobs, with_project=args.all)
+    else:
+        note("No jobs. Start one with `ohctl run --task TEXT`.")
+    return 0
+
+
+def _show(client: Client, args: argparse.Namespace) -> int:
+    job = client.call("jobs.get", {"jobId": args.job_id})
+    return _print(job, args, lambda job: report.print_summary(job, in_full=True))
+
+
+def _logs(client: Client, args: argparse.Namespace) -> int:
+    def show(_: Job, entries: list[Job]) -> None:
+        for entry in entries:
+            if args.json:
+                print_json(entry, one_line=True)
+            else:
+                print(report.log_line(entry), flush=True)
+
+    if args.json and not args.follow:
+        print_json(client.call("jobs.logs", {"jobId": args.job_id}))
+    else:
+        progress.follow(client, args.job_id, show, None if args.follow else 0)
+    return 0
+
+
+def _diff(client: Client, args: argparse.Namespace) -> int:
+    params = {"teammate": args.teammate, "all": args.all, "env": flags.environment()}
+    patch = client.call("jobs.diff", {"jobId": args.job_id, **params})
+    if args.json:
+        print_json(patch)
+    elif not patch["diff"]:
+        note("No changes." if args.all else "No changes; --all adds any by shell commands.")
+    elif sys.stdout.isatty():
+        for line in patch["diff"].removesuffix("\n").split("\n"):
+            text, style = harmless(line.expandtabs()), _DIFF_STYLES.get(line[:1])
+            print(styled(text, style) if style else text)
+    else:  # exact, for `git apply`
+        exact = patch["diffBase64"]
+        sys.stdout.buffer.write(base64.b64decode(exact) if exact else patch["diff"].encode())
+    return 0
+
+
+def _wait(client: Client, args: argparse.Namespace) -> int:
+    return progress.wait(client, args.job_id, args.timeout, as_json=args.json)
+
+
+def _cancel(client: Client, args: argparse.Namespace) -> int:
+    return _print(client.call("jobs.cancel", {"jobId": args.job_id}), args, report.print_summary)
+
+
+def _resume(client: Client, args: argparse.Namespace) -> int:
+    params = {"jobId": args.job_id, "thisBranch": args.this_branch, **flags.run_params(args)}
+    return progress.after_start(client, client.call("jobs.resume", params), args)
+
+
+def _undo(client: Client, args: argparse.Namespace) -> int:
+    params = {"jobId": args.job_id, "all": args.all, "env": flags.environment()}
+    job = client.call("jobs.undo", params)
+    return _print(job, args, lambda job: report.print_undone(job, everything=args.all))

@@ -1,0 +1,58 @@
+"""The flags that `run` and `jobs resume` share."""
+
+import argparse
+import math
+import os
+import re
+
+from openharness_client.cli import durations
+
+
+def duration(text: str) -> float:
+    try:
+        return durations.seconds(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def dollars(text: str) -> float:
+    amount = float(text.removeprefix("$"))
+    if not math.isfinite(amount):
+        raise ValueError(text)
+    return amount
+
+
+def add_run_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--wait", action="store_true", help="show progress, and exit 0 only if the job succeeds")
+    add("--yes", action="store_true", help="approve the team as it is on disk")
+    add("--model", metavar="M", help="the model of teammates that say `inherit`")
+    add("--timeout", metavar="T", type=duration, help="time for each teammate (default: 30m)")
+    add("--max-cost", metavar="USD", type=dollars, help="launch nobody once this much is spent")
+    add("--max-parallel", metavar="N", type=int, help="teammates at once (default: 8)")
+    add(
+        "--on-conflict",
+        choices=("retry", "stop"),
+        help="whether a teammate whose result conflicts runs once more (default: retry)",
+    )
+    add("--allow-bypass", action="store_true", help="accept the mode bypassPermissions")
+
+
+def run_params(args: argparse.Namespace) -> dict[str, object]:
+    os.umask(umask := os.umask(0o077))
+    return {
+        "yes": args.yes,
+        "model": args.model,
+        "timeout": args.timeout,
+        "maxCost": args.max_cost,
+        "maxParallel": args.max_parallel,
+        "onConflict": args.on_conflict,
+        "allowBypass": args.allow_bypass or None,
+        "env": environment(),
+        "umask": umask,
+    }
+
+
+def environment() -> dict[str, str]:
+    """This process's variables, less any that JSON cannot carry because they are not UTF-8."""
+    return {k: v for k, v in os.environ.items() if not re.search("[\udc80-\udcff]", k + v)}

@@ -1,0 +1,110 @@
+"""Following a job until it ends."""
+
+import argparse
+import contextlib
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from itertools import compress
+
+from openharness_client import Client
+from openharness_client.cli.commands.jobs import report
+from openharness_client.cli.commands.jobs.report import ACTIVE, Job
+from openharness_client.cli.output import harmless, note, print_json
+
+REFRESH_SECONDS = 0.5
+STATUS_SECONDS = 60  # between status lines, where there is no terminal to redraw
+_WIDE_TERMINAL = 80
+_WIDE_COLUMNS = ("PHASE", "AGENT", "TOKENS")  # left out below that, so state, time and cost fit
+
+Show = Callable[[Job, list[Job]], None]
+
+
+def after_start(client: Client, job: Job, args: argparse.Namespace) -> int:
+    if args.wait:
+        note(f"Job {job['id']}: Ctrl-C stops the watching, not the job.")
+        return wait(client, job["id"], None, as_json=args.json)
+    if args.json:
+        print_json(job)
+    else:
+        report.print_started(job)
+    return 0
+
+
+def wait(client: Client, job_id: str, seconds: float | None, *, as_json: bool) -> int:
+    try:
+        with _terminal() if sys.stderr.isatty() else contextlib.nullcontext(_plain()) as show:
+            job = follow(client, job_id, show, seconds)
+    except KeyboardInterrupt:
+        note(f"The job goes on: `ohctl jobs wait {job_id}`, or `ohctl jobs cancel {job_id}`.")
+        raise
+    if as_json:
+        print_json(job)
+    else:
+        report.print_summary(job)
+    return 0 if job["state"] == "succeeded" else 1
+
+
+def follow(client: Client, job_id: str, show: Show, seconds: float | None = None) -> Job:
+    """Show the job and its new log entries, until it ends or the time is up."""
+    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    seen, patience = 0, 0.0
+    while True:
+        job: Job = client.call("jobs.wait", {"jobId": job_id, "timeout": patience})
+        entries = client.call("jobs.logs", {"jobId": job["id"], "offset": seen})
+        seen += len(entries)
+        show(job, entries)
+        patience = min(REFRESH_SECONDS, deadline - time.monotonic())
+        if job["state"] not in ACTIVE or patience <= 0:
+            return job
+
+
+def _plain() -> Show:
+    last_status = time.monotonic()
+
+    def show(job: Job, entries: list[Job]) -> None:
+        nonlocal last_status
+        for entry in entries:
+            if _is_milestone(entry):
+                note(report.log_line(entry))
+        if time.monotonic() > last_status + STATUS_SECONDS:
+            last_status = time.monotonic()
+            running = [t for t in job["teammates"] if t["state"] == "running"]
+            who = "".join(f"; {t['name']} for {report.elapsed(t)}" for t in running)
+            note(report.headline(job) + who)
+
+    return show
+
+
+def _is_milestone(entry: Job) -> bool:
+    """Tool calls are left to `jobs logs`, since an agent may be paying to read this."""
+    return not entry["message"].startswith("uses ")
+
+
+@contextlib.contextmanager
+def _terminal() -> Iterator[Show]:
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.table import Table
+    from rich.text import Text
+
+    latest: dict[str | None, str] = {}
+
+    def show(job: Job, entries: list[Job]) -> None:
+        latest.update((entry["teammate"], entry["message"]) for entry in entries)
+        table = Table(box=None, pad_edge=False, expand=True)
+        hidden = _WIDE_COLUMNS if live.console.width < _WIDE_TERMINAL else ()
+        shown = [header not in hidden for header in report.COLUMNS]
+        for header in compress(report.COLUMNS, shown):
+            table.add_column(header, no_wrap=True)
+        table.add_column("NOW", no_wrap=True, ratio=1)
+        for teammate in job["teammates"]:
+            doing = latest.get(teammate["name"], "") if teammate["state"] == "running" else ""
+            cells = (harmless(cell) for cell in (*compress(report.row(teammate), shown), doing))
+            table.add_row(*(Text(cell, report.STYLES.get(cell, "")) for cell in cells))
+        waiting = f": {latest.get(None)}" if job["state"] == "queued" else ""
+        live.update(Group(Text(harmless(report.headline(job) + waiting)), table), refresh=True)
+
+    with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
+        yield show

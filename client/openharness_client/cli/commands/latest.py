@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+import sys
+
+from openharness_client.cli import arguments
+from openharness_client.cli.output import harmless, print_json, tilde
+from openharness_client.cli.progress import PatientClient
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+
+SUMMARY = "Print the path of the project's latest session"
+EXAMPLE = 'tail -n 20 "$(ohctl latest --agent claude)"'
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    arguments.add_filters(parser, project=".")
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    client = PatientClient()
+    session = client.sessions.latest(**arguments.filters(args))
+    if args.json:
+        print_json(session)
+    elif session:
+        print(harmless(session["path"]) if sys.stdout.isatty() else session["path"])
+    else:
+        from openharness_client.cli.tables import explain_nothing
+
+        advice = "`ohctl projects` lists the projects that have sessions."
+        explain_nothing(client, f"session for {tilde(args.project)}", advice)
+    return 0 if session else 1

@@ -1,0 +1,82 @@
+import argparse
+import os
+
+from openharness_client.cli import arguments
+from openharness_client.cli.output import (
+    harmless,
+    note,
+    print_json,
+    print_table,
+    relative_time,
+    tilde,
+)
+from openharness_client.cli.progress import PatientClient
+from openharness_client.results import Project
+
+SUMMARY = "List the projects that have sessions, or link a moved one"
+EXAMPLE = """ohctl projects
+ohctl projects link ~/old/my-app ~/work/my-app"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    arguments.add_paging(parser, default=0)
+    arguments.add_json(parser)
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    for name, summary, example in (
+        ("link", "Count the sessions of OLD for NEW", "~/old/my-app ~/work/my-app"),
+        ("unlink", "Remove the link from OLD", "~/old/my-app"),
+    ):
+        action = actions.add_parser(
+            name, help=summary, description=summary, example=f"ohctl projects {name} {example}"
+        )
+        action.add_argument("old", metavar="OLD", help="where the project used to be")
+        if name == "link":
+            action.add_argument("new", metavar="NEW", help="where it is now")
+        # With no default, so that a --json before the action counts too.
+        action.add_argument(
+            "--json", action="store_true", default=argparse.SUPPRESS, help="print JSON"
+        )
+
+
+def run(args: argparse.Namespace) -> int:
+    client = PatientClient()
+    if args.action:
+        return _change_link(client, args)
+    projects = client.projects.list(limit=args.limit, offset=args.offset)
+    if args.json:
+        print_json(projects)
+    elif projects:
+        _print_projects(projects)
+    else:
+        from openharness_client.cli.tables import explain_nothing
+
+        explain_nothing(client, "projects", "`ohctl sessions` also lists those of unknown ones.")
+    return 0
+
+
+def _change_link(client: PatientClient, args: argparse.Namespace) -> int:
+    if args.action == "link":
+        link, counts = client.projects.link(args.old, args.new), "now count"
+        if not os.path.isdir(link["new"]):
+            note(f"{link['new']} does not exist; `ohctl projects unlink OLD` undoes a typo.")
+    else:
+        link, counts = client.projects.unlink(args.old), "no longer count"
+    if args.json:
+        print_json(link)
+    else:
+        print(harmless(f"The sessions of {tilde(link['old'])} {counts} for {tilde(link['new'])}."))
+    return 0
+
+
+def _print_projects(projects: list[Project]) -> None:
+    agents = sorted({agent for project in projects for agent in project["sessions"]})
+    rows = [
+        [
+            tilde(project["path"]),
+            *(project["sessions"].get(agent, "-") for agent in agents),
+            relative_time(project["updatedAt"]),
+        ]
+        for project in projects
+    ]
+    headers = ["PROJECT", *map(str.upper, agents), "UPDATED"]
+    print_table(headers, rows, shrink=("PROJECT",), styles={"UPDATED": "dim"})

@@ -1,0 +1,37 @@
+import argparse
+import os
+import sys
+
+from openharness_client import Client
+from openharness_client.cli.arguments import add_json, add_project
+from openharness_client.cli.commands.jobs import flags, progress, report
+from openharness_client.cli.output import print_json
+
+SUMMARY = "Give a task to the project's team"
+EXAMPLE = 'ohctl run --task "Add rate limiting" --wait'
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("team", nargs="?", metavar="TEAM", help="needed if there are several")
+    parser.add_argument("--task", metavar="TEXT", help="what to do; - reads it from stdin")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="show who would run when, where and why"
+    )
+    flags.add_run_flags(parser)
+    add_project(parser)
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    typed = sys.stdin.buffer.read() if args.task == "-" else os.fsencode(args.task or "")
+    task = typed.decode("utf-8-sig", errors="replace").rstrip("\r\n")
+    params = {"project": args.project, "team": args.team, "task": task, "dryRun": args.dry_run}
+    with Client() as client:
+        answer = client.call("jobs.start", params | flags.run_params(args))
+        if not args.dry_run:
+            return progress.after_start(client, answer, args)
+    if args.json:
+        print_json(answer)
+    else:
+        report.print_dry_run(answer)
+    return 1 if answer["obstacles"] else 0

@@ -1,0 +1,90 @@
+import argparse
+from collections.abc import Sequence
+
+from openharness_client.cli import arguments
+from openharness_client.cli.output import (
+    harmless,
+    note,
+    print_fields,
+    print_json,
+    print_table,
+    styled,
+)
+from openharness_client.cli.progress import PatientClient
+from openharness_client.results import Outline, Pointer, Session
+
+SUMMARY = "Show one session and its outline: the lines that are worth reading"
+EXAMPLE = "ohctl session 4f1c09ab"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help="the session's id, or a unique prefix")
+    parser.add_argument("--limit", metavar="N", type=int, help="entries in each list; 0 for all")
+    parser.add_argument("--offset", metavar="N", type=int, help="skip the first N of each list")
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    sessions = PatientClient().sessions
+    is_paged = args.limit is not None or args.offset is not None
+    session = sessions.get(args.id, project=".", outline=not is_paged)
+    if is_paged:
+        session["outline"] = sessions.outline(
+            session["sessionId"], project=".", limit=args.limit, offset=args.offset
+        )
+    if args.json:
+        print_json(session)
+    else:
+        _print_session(session, session["outline"])
+        _print_outline(session["outline"])
+    return 0
+
+
+def _print_session(session: Session, outline: Outline) -> None:
+    size = (
+        f"{session['messages']} messages, {outline['lines']} lines, {session['sizeBytes']:,} bytes"
+    )
+    print_fields(
+        {
+            "Session": session["sessionId"],
+            "Title": session["title"],
+            "Agent": session["agent"] + (" (archived)" if session["archived"] else ""),
+            "Model": session["model"],
+            "Subagent of": session["parentSessionId"],
+            "Job": session["jobId"],
+            "Directory": session["cwd"] or "(unknown)",
+            "Branch": session["gitBranch"],
+            "Started": session["startedAt"],
+            "Updated": session["updatedAt"],
+            "File": session["path"],
+            "Forked from": session.get("forkedFromPath"),
+            "Size": size,
+            "Last answer": _line(outline["lastAnswer"]),
+            "Last compaction": _line(outline["lastCompaction"]),
+        }
+    )
+
+
+def _print_outline(outline: Outline) -> None:
+    totals = outline["totals"]
+    turns = [(turn["line"], turn["offset"], turn["at"] or "-") for turn in outline["turns"]]
+    _section("Prompts", totals["turns"], ("LINE", "OFFSET", "AT"), turns)
+    files = [(file["line"], file["path"]) for file in outline["filesWritten"]]
+    _section("Files written", totals["filesWritten"], ("LINE", "PATH"), files)
+    subagents = [(one["sessionId"], one["updatedAt"]) for one in outline["subagents"]]
+    _section("Subagents", totals["subagents"], ("ID", "UPDATED"), subagents)
+    print(f"\n{harmless(outline['readHint'])}")
+    if outline["nextOffset"]:
+        note(f"There is more; go on with --offset {outline['nextOffset']}, or use --limit 0.")
+
+
+def _section(
+    title: str, total: int, headers: Sequence[str], rows: Sequence[Sequence[object]]
+) -> None:
+    if rows:
+        print("\n" + styled(f"{title} ({total})", "bold"))
+        print_table(headers, rows, shrink=("PATH",))
+
+
+def _line(pointer: Pointer | None) -> str | None:
+    return f"line {pointer['line']}" if pointer else None

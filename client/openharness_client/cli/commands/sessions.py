@@ -1,0 +1,69 @@
+from __future__ import annotations
+
+import sys
+
+from openharness_client.cli import arguments
+from openharness_client.cli.output import note, print_json, tilde
+from openharness_client.cli.progress import PatientClient
+from openharness_client.wire.paths import absolute
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+
+SUMMARY = "List sessions, newest first"
+EXAMPLE = """ohctl sessions --project .
+ohctl sessions --agent codex --since 2d --json
+ohctl sessions --file src/login.py"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    arguments.add_filters(parser, project=None)
+    parser.add_argument(
+        "--file", metavar="PATH", type=absolute, help="only those that edited this file or folder"
+    )
+    parser.add_argument(
+        "--visited", action="store_true", help="also those that edited it from another directory"
+    )
+    parser.add_argument("--running", action="store_true", help="only those in use now")
+    parser.add_argument(
+        "--prompts", action="store_true", help="show first prompts in a pipe too, as on a terminal"
+    )
+    arguments.add_paging(parser)
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    client = PatientClient()
+    sessions = client.sessions.list(
+        **arguments.filters(args),
+        file=args.file,
+        visited=args.visited,
+        running=args.running,
+        limit=arguments.limit_to_ask_for(args),
+        offset=args.offset,
+        display=not args.json,
+    )
+    if args.json:
+        print_json(sessions)
+        return 0
+    from openharness_client.cli import tables
+
+    if not sessions:
+        what = f"sessions for {tilde(args.project)}" if args.project else "sessions"
+        tables.explain_nothing(client, what, _advice(args))
+        return 0
+    tables.print_sessions(sessions[: args.limit or None], args.prompts or sys.stdout.isatty())
+    if 0 < args.limit < len(sessions):
+        note("There are more; --limit 0 shows all.")
+    return 0
+
+
+def _advice(args: argparse.Namespace) -> str:
+    narrowing = ("agent", "scope", "since", "file", "running", "offset")
+    if given := [f"--{name}" for name in narrowing if getattr(args, name)]:
+        return f"Try again without {' or '.join(given)}."
+    return (
+        "`ohctl projects` lists the projects that have sessions. "
+        "If this one has moved, run `ohctl projects link OLD NEW`."
+    )

@@ -1,0 +1,135 @@
+"""What every command prints with: JSON, tables, times, and text made safe for a terminal."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from openharness_client.wire import quick_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Mapping, Sequence
+
+# C0 and C1 controls drive a terminal; the others reorder or break the line around them.
+_UNSAFE = (
+    *range(0x20),
+    *range(0x7F, 0xA0),
+    *range(0x2028, 0x202F),
+    *range(0x2066, 0x206A),
+)
+_REPLACEMENTS = dict.fromkeys(_UNSAFE, "\ufffd") | dict.fromkeys(b"\t\n\r", " ")
+_AGES = ((365 * 86400, "y"), (30 * 86400, "mo"), (86400, "d"), (3600, "h"), (60, "m"))
+_COLUMN_GAP = 2
+_NARROWEST_COLUMN = 8
+
+
+def harmless(text: str, *, keep_newlines: bool = False) -> str:
+    """Text from a file, with nothing left in it that a terminal would obey."""
+    if keep_newlines:
+        return "\n".join(map(harmless, text.split("\n")))
+    return text.translate(_REPLACEMENTS).encode(errors="replace").decode()
+
+
+def print_json(value: object, *, one_line: bool = False) -> None:
+    if sys.stdout.isatty() and not one_line:
+        import json
+
+        text = json.dumps(value, ensure_ascii=False, indent=2)
+    else:
+        text = quick_json.dumps(value)
+    if sys.stdout.encoding.lower() != "utf-8":
+        text = quick_json.dumps(value, ensure_ascii=True)
+    elif not text.isascii() or "\x7f" in text:
+        text = text.translate({code: f"\\u{code:04x}" for code in _UNSAFE if code >= 0x7F})
+    print(text, flush=one_line)
+
+
+def note(text: str) -> None:
+    """Say something to the person, outside the command's result."""
+    sys.stdout.flush()
+    print(harmless(text, keep_newlines=True), file=sys.stderr)
+
+
+def tilde(path: str) -> str:
+    home = os.path.expanduser("~").rstrip("/")
+    return "~" + path[len(home) :] if home and f"{path}/".startswith(f"{home}/") else path
+
+
+def relative_time(moment: str | None) -> str:
+    from datetime import UTC, datetime
+
+    if not moment:
+        return "-"
+    age = (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
+    for seconds, unit in _AGES:
+        if abs(age) >= seconds:
+            amount = f"{int(abs(age) // seconds)}{unit}"
+            return f"{amount} ago" if age > 0 else f"in {amount}"
+    return "just now"
+
+
+def print_table(
+    headers: Sequence[str],
+    rows: Sequence[Sequence[object]],
+    *,
+    shrink: Collection[str] = (),
+    styles: Mapping[str, str] | None = None,
+) -> None:
+    """Print aligned columns. On a terminal, the columns named in `shrink` are cut to fit it.
+
+    `styles` maps a cell's text, or else its column's header, to a rich style.
+    """
+    from rich.cells import cell_len, set_cell_size
+
+    lines = [list(headers), *([harmless(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    terminal = sys.stdout.isatty()
+    if terminal:
+        _fit(widths, [index for index, header in enumerate(headers) if header in shrink])
+    styles = styles or {}
+    for number, line in enumerate(lines):
+        cells = []
+        for header, text, width in zip(headers, line, widths, strict=True):
+            style = styles.get(text) or styles.get(header) if number else "bold"
+            if cell_len(text) > width:
+                text = _cut(text, width)
+            padded = text if header == headers[-1] else set_cell_size(text, width)
+            cells.append(styled(padded, style) if style else padded)
+        print((" " * _COLUMN_GAP).join(cells).rstrip())
+
+
+def print_fields(fields: Mapping[str, str | None]) -> None:
+    """One labelled line for each field that has a value."""
+    shown = {label: value for label, value in fields.items() if value}
+    width = max(map(len, shown))
+    for label, value in shown.items():
+        print(styled(label.ljust(width), "bold"), harmless(value), sep=" " * _COLUMN_GAP)
+
+
+def styled(text: str, style: str) -> str:
+    """Text in a rich style, such as "bold red", where colour is welcome."""
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return text
+    from rich.style import Style
+
+    return Style.parse(style).render(text)
+
+
+def _fit(widths: list[int], flexible: list[int]) -> None:
+    import shutil
+
+    excess = sum(widths) + _COLUMN_GAP * (len(widths) - 1) - shutil.get_terminal_size().columns
+    for _ in range(excess if flexible else 0):
+        widest = max(flexible, key=widths.__getitem__)
+        if widths[widest] <= _NARROWEST_COLUMN:
+            return
+        widths[widest] -= 1
+
+
+def _cut(text: str, width: int) -> str:
+    from rich.cells import set_cell_size
+
+    if text.startswith(("/", "~/")):  # the end of a path says the most
+        return "…" + set_cell_size(text[::-1], width - 1)[::-1]
+    return set_cell_size(text, width - 1) + "…"

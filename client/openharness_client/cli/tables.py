@@ -1,0 +1,66 @@
+"""Sessions as people read them."""
+
+import os
+
+from openharness_client import Client
+from openharness_client.cli import snippets
+from openharness_client.cli.output import note, print_table, relative_time, tilde
+from openharness_client.results import Session
+
+AGENT_STYLES = {"claude-code": "yellow", "codex": "cyan", "gemini-cli": "magenta"}
+
+
+def print_sessions(sessions: list[Session], with_prompts: bool) -> None:
+    columns = {
+        "ID": [session.get("shortId", session["sessionId"]) for session in sessions],
+        "AGENT": [session["agent"] for session in sessions],
+        "UPDATED": [relative_time(session["updatedAt"]) for session in sessions],
+        "MSGS": [str(session["messages"]) for session in sessions],
+        "WHERE": [where(session) for session in sessions],
+        "TITLE": [_caption(session, with_prompts) for session in sessions],
+    }
+    if set(columns["WHERE"]) == {"."}:
+        del columns["WHERE"]
+    rows = list(zip(*columns.values(), strict=True))
+    styles = AGENT_STYLES | {"UPDATED": "dim", "MSGS": "dim", "WHERE": "blue"}
+    print_table(list(columns), rows, shrink=("WHERE", "TITLE"), styles=styles)
+
+
+def where(session: Session) -> str:
+    cwd, project, relation = session["cwd"], session["matchedProject"], session["relation"]
+    if not cwd:
+        return "(unknown)"
+    if relation == "exact":
+        return "."
+    if relation == "subdirectory" and project:
+        return os.path.relpath(os.path.realpath(cwd), os.path.realpath(project))
+    return f"{tilde(cwd)} ({relation})" if relation else tilde(cwd)
+
+
+def explain_nothing(client: Client, what: str, advice: str) -> None:
+    """Say where the daemon looked, since a missing or moved root is the usual cause."""
+    status = client.daemon.status()
+    note(f"No {what}. These directories were read:")
+    for root in status["roots"]:
+        state = "" if root["exists"] else "  (does not exist)"
+        note(f"  {root['agent']:<12} {tilde(root['path'])}{state}")
+    if status["unreadable"]:
+        note(f"{status['unreadable']} files could not be read; `ohctl doctor` names them.")
+    if not status["sessions"] and not status["indexing"]:
+        advice = (
+            "They hold no session at all. If an agent keeps its files elsewhere, "
+            "set CLAUDE_CONFIG_DIR, CODEX_HOME or GEMINI_CLI_HOME as you do for it."
+        )
+    note(advice)
+
+
+def _caption(session: Session, with_prompt: bool) -> str:
+    text = session["title"] or ""
+    if not text and with_prompt and (prompt := session.get("firstPrompt")):
+        text = snippets.text_at(session["path"], prompt)
+    marks = {
+        "subagent": session["subagent"],
+        "archived": session["archived"],
+        f"job {session['jobId']}": session["jobId"],
+    }
+    return "".join(f"[{mark}] " for mark, applies in marks.items() if applies) + text

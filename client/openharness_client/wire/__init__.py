@@ -1,0 +1,1 @@
+"""Reaching the daemon: paths, the connection, and starting it."""

@@ -1,0 +1,144 @@
+"""Calling any method: connecting, starting the daemon, and surviving its restart."""
+
+from __future__ import annotations
+
+import os
+
+from openharness_client.errors import DaemonUnavailable, OpenHarnessError
+from openharness_client.roots import agent_roots
+from openharness_client.version import VERSION
+from openharness_client.wire import paths
+from openharness_client.wire.connection import Connection
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator, Mapping
+    from typing import Any, Self
+
+ATTEMPTS = 3
+
+
+def _only_reads_catalog(method: str) -> bool:
+    return method.startswith("sessions.") or method in (
+        "projects.list",
+        "daemon.status",
+        "daemon.diagnose",
+    )
+
+
+def _in_own_zone(since: str) -> str:
+    """The daemon's time zone may be another. What is no date is left for it to refuse."""
+    from datetime import datetime
+
+    try:
+        return datetime.fromisoformat(since.strip()).astimezone().isoformat()
+    except (ValueError, OverflowError):
+        return since
+
+
+class Caller:
+    """Keeps one connection open between calls. Use one instance per thread."""
+
+    def __init__(
+        self,
+        state_dir: str | os.PathLike[str] | None = None,
+        *,
+        start: bool = True,
+        on_wait: Callable[[], None] | None = None,
+    ) -> None:
+        """With `start=False`, a daemon that is not running is an error.
+
+        `on_wait` is called for each second that an answer takes; it may raise to give up.
+        """
+        self.state_dir = paths.absolute(state_dir) if state_dir else paths.state_dir()
+        self._start = start
+        self._on_wait = on_wait
+        self._connection: Connection | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def call(self, method: str, params: Mapping[str, object] | None = None) -> Any:
+        """Call a socket method. Parameters that are `None` are left out."""
+        attempts_left = ATTEMPTS if _only_reads_catalog(method) else 1
+        while True:
+            if not (self._connection and self._connection.is_open()):
+                self.close()
+                self._connection = self._connect()
+            try:
+                return self._connection.request(method, self._sent(method, params), self._on_wait)
+            except ConnectionError as error:
+                self.close()
+                attempts_left -= 1
+                if not attempts_left:
+                    raise self._went_away() from error
+            except OpenHarnessError:
+                raise
+            except BaseException:
+                self.close()  # which tells the daemon that nobody waits any more
+                raise
+
+    def notifications(
+        self, method: str, params: Mapping[str, object]
+    ) -> Generator[Any, None, None]:
+        """Call a method now, on a connection of its own, and give what it sends afterwards."""
+        listener = Caller(self.state_dir, start=self._start, on_wait=self._on_wait)
+        try:
+            listener.call(method, params)
+        except BaseException:
+            listener.close()
+            raise
+        return listener._listen()
+
+    def _listen(self) -> Generator[Any, None, None]:
+        with self:
+            while self._connection:
+                try:
+                    yield self._connection.receive()["params"]
+                except ConnectionError as error:
+                    raise DaemonUnavailable("the daemon has stopped") from error
+
+    def _sent(self, method: str, params: Mapping[str, object] | None) -> dict[str, object]:
+        sent = {name: value for name, value in (params or {}).items() if value is not None}
+        if _only_reads_catalog(method) and "roots" not in sent:
+            # The usual roots too: whoever started the daemon may have had them moved.
+            sent["roots"] = [{"agent": name, "path": path} for name, path in agent_roots().items()]
+        if isinstance(since := sent.get("since"), str) and not since[-1:].isalpha():
+            sent["since"] = _in_own_zone(since)
+        return sent
+
+    def _went_away(self) -> DaemonUnavailable:
+        log = os.path.join(self.state_dir, paths.LOG_NAME)
+        return DaemonUnavailable(f"the daemon went away before it answered; see {log}")
+
+    def _connect(self) -> Connection:
+        try:
+            return self._connect_or_start()
+        except OSError as error:
+            cause = error.strerror or error
+            message = f"cannot reach the daemon in {self.state_dir}: {cause}"
+            raise DaemonUnavailable(message) from error
+
+    def _connect_or_start(self) -> Connection:
+        recorded = paths.recorded_daemon(self.state_dir)
+        if self._start and recorded and recorded[1] != VERSION:
+            from openharness_client.wire.launch import replace_if_older
+
+            replace_if_older(self.state_dir, recorded[1])
+        try:
+            return Connection(self.state_dir)
+        except (FileNotFoundError, ConnectionRefusedError):
+            if not self._start:
+                message = "the daemon is not running; start it with `ohctl daemon start`"
+                raise DaemonUnavailable(message) from None
+        from openharness_client.wire.launch import start_and_connect
+
+        return start_and_connect(self.state_dir)

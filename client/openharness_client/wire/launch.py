@@ -1,0 +1,124 @@
+"""Starting, stopping and replacing the daemon. Imported only when one of them is needed."""
+
+import contextlib
+import fcntl
+import os
+import subprocess
+import sys
+import time
+
+from openharness_client.errors import DaemonUnavailable, OpenHarnessError
+from openharness_client.roots import ROOT_VARIABLES
+from openharness_client.setup.service import start_installed
+from openharness_client.version import VERSION
+from openharness_client.wire.connection import Connection
+from openharness_client.wire.paths import LOCK_NAME, LOG_NAME, absolute, recorded_daemon
+
+# Long enough for fifty clients that start at once on a busy machine.
+PATIENCE_SECONDS = 60.0
+SERVICE_PATIENCE_SECONDS = 5.0
+REAPING_PATIENCE_SECONDS = 2.0
+POLL_SECONDS = 0.01
+INHERITED = (
+    *("HOME", "USER", "LOGNAME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"),
+    *("XDG_CONFIG_HOME", "PYTHONPATH"),
+)
+
+
+def start_and_connect(state_dir: str) -> Connection:
+    began = time.monotonic()
+    service_has_until = began + (SERVICE_PATIENCE_SECONDS if start_installed(state_dir) else 0)
+    while time.monotonic() < began + PATIENCE_SECONDS:
+        with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
+            return Connection(state_dir)
+        if time.monotonic() >= service_has_until and not is_running(state_dir):
+            _start_detached(state_dir)
+        else:
+            time.sleep(POLL_SECONDS)
+    log = os.path.join(state_dir, LOG_NAME)
+    raise DaemonUnavailable(f"the daemon holds its lock but does not listen; see {log}")
+
+
+def stop(state_dir: str, *, force: bool = False) -> bool:
+    """Stop the daemon and wait until it is gone. Return whether there was one."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    asked = None
+    while is_running(state_dir):
+        daemon = recorded_daemon(state_dir)
+        if asked and daemon and daemon != asked:
+            break  # another client has already started the next one
+        if not asked and _ask_to_stop(state_dir, force):
+            asked = daemon
+        if time.monotonic() > deadline:
+            pid = daemon[0] if daemon else "unknown"
+            raise DaemonUnavailable(f"the daemon (pid {pid}) does not stop; end it with kill")
+        time.sleep(POLL_SECONDS)
+    if asked:
+        _wait_until_reaped(asked[0])
+    return asked is not None
+
+
+def replace_if_older(state_dir: str, version: str) -> bool:
+    """Stop a daemon from before an upgrade, unless it has a running job."""
+    if _release(version) >= _release(VERSION):
+        return False
+    try:
+        stop(state_dir)
+    except OpenHarnessError:
+        return False
+    return True
+
+
+def is_running(state_dir: str) -> bool:
+    try:
+        with open(os.path.join(state_dir, LOCK_NAME), "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return False
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdecimal()]
+
+
+def _start_detached(state_dir: str) -> None:
+    env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+    env |= {name: absolute(os.environ[name]) for name in ROOT_VARIABLES if os.environ.get(name)}
+    env["OPENHARNESS_HOME"] = state_dir
+    started = subprocess.run(
+        [sys.executable, "-P", "-m", "openharness_daemon.main", "--detach"],
+        cwd="/",
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+        start_new_session=True,
+    )
+    if started.returncode:
+        cause = started.stderr.strip().rpartition("\n")[2].removeprefix("openharnessd: ")
+        raise DaemonUnavailable(f"the daemon could not start: {cause}")
+
+
+def _ask_to_stop(state_dir: str, force: bool) -> bool:
+    try:
+        with contextlib.closing(Connection(state_dir)) as connection:
+            connection.request("daemon.stop", {"force": force})
+    except (FileNotFoundError, ConnectionError):
+        return False
+    return True
+
+
+def _wait_until_reaped(pid: int) -> None:
+    """The lock goes just before the process does. In a container, nobody may ever reap it."""
+    import psutil
+
+    deadline = time.monotonic() + REAPING_PATIENCE_SECONDS
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(pid)
+        while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)

@@ -1,0 +1,1 @@
+"""Noticing which sessions appeared, changed or went."""

@@ -1,0 +1,305 @@
+"""Finds out which session files appeared, changed or went. It reads none of them."""
+
+import contextlib
+import errno
+import itertools
+import os
+import stat
+import time
+from collections.abc import Iterable
+from typing import Protocol
+
+from openharness_agents.contract.agent import Kind
+from openharness_agents.sources.records import Unreadable
+from openharness_agents.sources.scan import WRONG_SHAPE
+from openharness_daemon.catalog.changes.journal import Journal
+from openharness_daemon.catalog.changes.nodes import File, Folder, Root, signature
+
+# Two changes within one tick of the file system's clock get the same time.
+TICK_NANOSECONDS = 20_000_000
+COARSE_TICK_NANOSECONDS = 2_000_000_000
+FEWEST_WORTH_FOLLOWING = 100
+# Watches are shared with the user's editor, and old kernels allow only 8,192.
+MOST_FOLLOWED_FILES = 2048
+ABSENT = (errno.ENOENT, errno.ENOTDIR)
+
+
+class Listener(Protocol):
+    def found(self, file: File) -> None: ...
+
+    def changed(self, file: File, appended_bytes: int) -> None: ...
+
+    def removed(self, file: File) -> None: ...
+
+
+class Tree:
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._journal: Journal[Folder | File] = Journal()
+        self._followed: dict[File, int] = {}
+        self._just_written: set[File] = set()
+        self._roots: set[Root] = set()
+        self.shape = 0
+        """Goes up when a folder that needs a watch of its own appears or goes."""
+
+    def add_root(self, root: Root) -> None:
+        self._roots.add(root)
+        self._check_uncovered_entries(root)
+
+    def remove_root(self, root: Root) -> None:
+        self._roots.remove(root)
+        self._empty(root.top)
+
+    def catch_up(self, roots: Iterable[Root]) -> None:
+        """Notice every change so far: from the journal, and by `stat` where it cannot tell."""
+        self.take_events(roots)
+        for root in roots:
+            for folder in list(root.unfollowed):
+                if folder in root.unfollowed:
+                    self._check_folder(folder)
+
+    def take_events(self, roots: Iterable[Root]) -> None:
+        """The cheap part of `catch_up`, whose cost does not grow with the number of sessions."""
+        just_written, self._just_written = self._just_written, set()
+        self.check_files(just_written, forced=True)
+        drained = self._journal.drain()
+        for node in drained.ended:
+            self._reopen(node)
+        if drained.overflowed:
+            self._follow_again()
+        for node, name in drained.changed:
+            if isinstance(node, File):
+                self.check_files([node])
+            elif name and node.is_attached():
+                self._check_entry(node, name)
+        for root in roots:
+            self._check_uncovered_entries(root)
+
+    def sweep(self, root: Root) -> None:
+        """List every folder again, trusting nothing."""
+        for folder in root.top.walk():
+            if folder.parent and folder.is_attached():
+                self._list(folder)
+
+    def check_all_files(self, root: Root) -> None:
+        for folder in root.top.walk():
+            if folder not in root.unfollowed:  # `catch_up` has just checked those
+                self.check_files(folder.files.values())
+
+    def check_project_files(self, files: set[File]) -> None:
+        """A large project's files are followed one by one, which spares the next query a `stat`."""
+        if len(files) < FEWEST_WORTH_FOLLOWING:
+            self.check_files(files)
+            return
+        unfollowed = files.difference(self._followed)
+        for file in itertools.islice(unfollowed, MOST_FOLLOWED_FILES - len(self._followed)):
+            if file.folder.handle and (handle := self._journal.follow_file(file.path, file)):
+                self._followed[file] = handle
+        self.check_files(unfollowed)
+
+    def release_files(self) -> None:
+        for file in list(self._followed):
+            self._unfollow_file(file)
+
+    def check_files(self, files: Iterable[File], forced: bool = False) -> None:
+        """Also catches what no event reports, such as a write through a hard link."""
+        suspects = []
+        for file in files:
+            try:
+                if forced or signature(os.stat(file.path)) != file.signature:
+                    suspects.append(file)
+            except OSError:
+                suspects.append(file)
+        for file in suspects:
+            if file.folder.is_attached():
+                self._check_entry(file.folder, os.path.basename(file.path), forced)
+
+    def check_below(self, folder: Folder, parts: Iterable[str]) -> None:
+        """Follow up a watcher's hint."""
+        for name in parts:
+            if not folder.is_attached():
+                return
+            self._check_entry(folder, name)
+            if name not in folder.folders:
+                return
+            folder = folder.folders[name]
+
+    def close(self) -> None:
+        self._journal.close()
+
+    def _check_uncovered_entries(self, root: Root) -> None:
+        for name in root.agent.top_names:
+            self._check_entry(root.top, name)
+        for folder, name in list(root.doubtful):
+            if folder.is_attached():
+                self._check_entry(folder, name)
+            else:
+                root.doubtful.discard((folder, name))
+
+    def _follow_again(self) -> None:
+        """Lost events may include the end of a watch, so each one is made anew."""
+        self.release_files()
+        for root in self._roots:
+            for folder in root.top.walk():
+                if folder.parent and folder.is_attached():
+                    self._reopen(folder)
+
+    def _reopen(self, node: Folder | File) -> None:
+        if isinstance(node, File):
+            self._unfollow_file(node)
+        elif node.is_attached():
+            self._unfollow(node)
+            self._open(node)
+            self.shape += 1
+
+    def _check_folder(self, folder: Folder) -> None:
+        try:
+            unchanged = signature(os.stat(folder.path)) == folder.stamp
+        except OSError:
+            unchanged = False
+        if unchanged:
+            self.check_files(folder.files.values())
+        else:
+            self._list(folder)
+
+    def _open(self, folder: Folder) -> None:
+        folder.handle = self._journal.follow(folder.path, folder.inode[0], folder)
+        if folder.handle is None:
+            folder.root.unfollowed.add(folder)
+        self._list(folder)
+
+    def _list(self, folder: Folder) -> None:
+        problems = folder.root.problems
+        problems.pop(folder.path, None)
+        try:
+            status = os.stat(folder.path)
+            names = os.listdir(folder.path)
+            folder.stamp = None if _is_just_written(status) else signature(status)
+        except OSError as error:
+            names, folder.stamp = [], None
+            folder.root.unfollowed.add(folder)
+            if error.errno not in ABSENT:
+                problems[folder.path] = os.strerror(error.errno or 0)
+        for name in {*names, *folder.files, *folder.folders}:
+            self._check_entry(folder, name)
+
+    def _check_entry(self, folder: Folder, name: str, forced: bool = False) -> None:
+        kind = folder.root.agent.kind_of((*folder.parts, name))
+        if kind is None:
+            return
+        status = self._status(folder, name, kind)
+        if kind is Kind.FOLDER:
+            self._update_folder(folder, name, status)
+        else:
+            self._update_file(folder, name, kind, status, forced)
+
+    def _status(self, folder: Folder, name: str, kind: Kind) -> os.stat_result | None:
+        """The entry's status, through a symlink; None if it is not there or not of its kind."""
+        root, path = folder.root, f"{folder.path}/{name}"
+        status, problem, is_link = None, None, False
+        try:
+            status = os.lstat(path)
+            if is_link := stat.S_ISLNK(status.st_mode):
+                status = os.stat(path)
+        except OSError as error:
+            status = None
+            problem = None if error.errno in ABSENT else os.strerror(error.errno or 0)
+        if status and not (stat.S_ISDIR if kind is Kind.FOLDER else stat.S_ISREG)(status.st_mode):
+            status, problem = None, None if kind is Kind.FOLDER else "not a regular file"
+        if status and not name.isascii() and name != name.encode(errors="replace").decode():
+            status, problem = None, "its name is not UTF-8"
+        if problem:
+            root.problems[path] = problem
+        elif root.problems and not (status and name in folder.folders):
+            root.problems.pop(path, None)
+        if folder.parent and (is_link or problem):
+            root.doubtful.add((folder, name))
+        elif root.doubtful:
+            root.doubtful.discard((folder, name))
+        return status
+
+    def _update_folder(self, parent: Folder, name: str, status: os.stat_result | None) -> None:
+        known = parent.folders.get(name)
+        inode = (status.st_dev, status.st_ino) if status else None
+        if (known.inode if known else None) == inode:
+            return
+        if known:
+            self._drop_folder(known)
+        if inode:
+            folder = parent.folders[name] = Folder(parent.root, parent, name)
+            folder.inode = inode
+            self._open(folder)
+        if not parent.parent or (parent, name) in parent.root.doubtful:
+            self.shape += 1
+
+    def _update_file(
+        self, folder: Folder, name: str, kind: Kind, status: os.stat_result | None, forced: bool
+    ) -> None:
+        file = folder.files.get(name)
+        if not status:
+            if file:
+                self._drop_file(folder.files.pop(name))
+            return
+        if not file:
+            file = folder.files[name] = File(folder, f"{folder.path}/{name}")
+            if kind is Kind.SESSION_FILE:
+                self._listener.found(file)
+        current, growth = signature(status), status.st_size - file.size
+        unchanged = current == file.signature
+        file.signature, file.size = current, status.st_size
+        if unchanged and not forced:
+            return
+        self._unfollow_file(file)  # the name may now stand for another inode
+        if _is_just_written(status):
+            self._just_written.add(file)
+        if kind is Kind.SIDE_FILE:
+            _read_side_file(file)
+        else:
+            self._listener.changed(file, growth if growth > 0 or unchanged else file.size)
+
+    def _drop_file(self, file: File) -> None:
+        root = file.folder.root
+        self._just_written.discard(file)
+        self._unfollow_file(file)
+        if root.side_facts.pop(file.path, None):
+            root.version += 1
+        self._listener.removed(file)
+
+    def _drop_folder(self, folder: Folder) -> None:
+        assert folder.parent
+        del folder.parent.folders[folder.parts[-1]]
+        self._unfollow(folder)
+        self._empty(folder)
+
+    def _empty(self, folder: Folder) -> None:
+        for child in list(folder.folders.values()):
+            self._drop_folder(child)
+        while folder.files:
+            self._drop_file(folder.files.popitem()[1])
+        problems = folder.root.problems
+        for path in [path for path in problems if f"{path}/".startswith(f"{folder.path}/")]:
+            del problems[path]
+
+    def _unfollow_file(self, file: File) -> None:
+        if handle := self._followed.pop(file, None):
+            self._journal.unfollow(handle, file)
+
+    def _unfollow(self, folder: Folder) -> None:
+        folder.root.unfollowed.discard(folder)
+        if folder.handle is not None:
+            self._journal.unfollow(folder.handle, folder)
+
+
+def _read_side_file(file: File) -> None:
+    root = file.folder.root
+    root.side_facts.pop(file.path, None)
+    with contextlib.suppress(OSError, Unreadable, *WRONG_SHAPE):
+        root.side_facts[file.path] = root.agent.read_side_file(file.path)
+    root.version += 1
+
+
+def _is_just_written(status: os.stat_result) -> bool:
+    """Whether a further change could still leave the signature as it is."""
+    is_coarse = status.st_ctime_ns % 1_000_000_000 == 0
+    tick = COARSE_TICK_NANOSECONDS if is_coarse else TICK_NANOSECONDS
+    return abs(time.time_ns() - status.st_ctime_ns) < tick

@@ -1,0 +1,139 @@
+"""The work between queries: reading ahead, watching, sweeping, and remembering repositories."""
+
+import contextlib
+import ctypes
+import logging
+import sys
+import threading
+import time
+
+from openharness_daemon.catalog.changes.nodes import Root
+from openharness_daemon.catalog.changes.watcher import Hint, Watcher
+from openharness_daemon.catalog.index.index import Index
+from openharness_daemon.errors import Cancelled
+
+# An agent writes several records in a row; they are read together.
+SETTLE_SECONDS = 0.1
+IDLE_SECONDS = 10.0
+ACTIVE_SECONDS = 1.0
+SWEEP_SECONDS = 300.0
+# The share of a core that sweeps, and polling for a subscriber, may take.
+SWEEP_SHARE = 1 / 3000
+POLL_SHARE = 1 / 20
+MOST_HINTS = 10_000
+
+log = logging.getLogger(__name__)
+
+
+class Upkeep:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._watcher = Watcher(self._on_hint)
+        self._watched_shape: int | None = None
+        self._hints: set[Hint] = set()
+        self._hints_lock = threading.Lock()
+        self._next_sweep = time.monotonic() + SWEEP_SECONDS
+        self._next_poll = 0.0
+        self._asked_for_commit: set[str] = set()
+        self._needs_rest = True
+        self._is_quiet = False
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def close(self) -> None:
+        self._watcher.close()
+
+    def watch_problem(self, root: Root) -> str | None:
+        """Call it under the index's lock."""
+        self._watch()
+        return self._watcher.problem(root)
+
+    def _on_hint(self, hint: Hint) -> None:
+        with self._hints_lock:
+            self._hints.add(hint if len(self._hints) < MOST_HINTS else (hint[0], ()))
+        self._index.has_work.set()
+
+    def _run(self) -> None:
+        index = self._index
+        while not index.closed:
+            index.has_work.clear()
+            try:
+                index.locked(self._round)
+                self._learn_first_commits()
+            except Cancelled:
+                return
+            except Exception:
+                log.exception("upkeep failed")
+            is_active = self._needs_rest or index.feed.backlogs
+            self._is_quiet = not index.has_work.wait(ACTIVE_SECONDS if is_active else IDLE_SECONDS)
+            if not self._is_quiet:
+                self._needs_rest = True
+                time.sleep(SETTLE_SECONDS)
+
+    def _round(self) -> None:
+        index = self._index
+        is_first = not index.open_roots
+        index.roots()
+        roots = list(index.open_roots.values())
+        self._follow_hints()
+        index.tree.take_events(roots)
+        self._poll_and_sweep(roots)
+        index.indexer.advance()
+        if is_first:
+            index.store.forget_missing_roots()
+        self._watch()
+        if index.indexer.pending:
+            index.store.commit_now_and_then()
+        else:
+            index.store.commit()
+            index.atlas(roots)  # which remembers the repositories of new sessions
+            self._rest()
+
+    def _follow_hints(self) -> None:
+        with self._hints_lock:
+            hints, self._hints = self._hints, set()
+        for folder, parts in hints:
+            self._index.tree.check_below(folder, parts)
+        for root in {folder.root for folder, parts in hints if not parts}:
+            self._index.tree.sweep(root)
+
+    def _poll_and_sweep(self, roots: list[Root]) -> None:
+        began = time.monotonic()
+        if began >= self._next_sweep:
+            self._index.tree.release_files()
+            for root in roots:
+                self._index.tree.sweep(root)
+            self._watched_shape = None  # a watch that failed may succeed now
+            self._asked_for_commit.clear()
+            cost = time.monotonic() - began
+            self._next_sweep = began + max(SWEEP_SECONDS, cost / SWEEP_SHARE)
+        elif self._index.feed.backlogs and began >= self._next_poll:
+            # macOS reports no append to a file that its writer keeps open.
+            self._index.tree.catch_up(roots)
+            self._next_poll = began + (time.monotonic() - began) / POLL_SHARE
+
+    def _watch(self) -> None:
+        if self._watched_shape != self._index.tree.shape:
+            self._watched_shape = self._index.tree.shape
+            self._watcher.watch(self._index.open_roots.values())
+
+    def _learn_first_commits(self) -> None:
+        history = self._index.history
+        for repository in set(history.lacking_first_commit()) - self._asked_for_commit:
+            self._asked_for_commit.add(repository)
+            history.learn_first_commit(repository)
+
+    def _rest(self) -> None:
+        """Give memory back once nothing has happened for a round."""
+        if self._needs_rest and self._is_quiet:
+            self._needs_rest = False
+            self._index.store.rest()
+            _give_memory_back()
+
+
+def _give_memory_back() -> None:
+    """glibc keeps freed memory for later unless it is told otherwise."""
+    if sys.platform == "linux":
+        with contextlib.suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)

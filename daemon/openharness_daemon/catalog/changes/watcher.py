@@ -1,0 +1,98 @@
+"""Hints from watchdog, so that files are read ahead of a query and subscribers hear at once."""
+
+import contextlib
+import errno
+import logging
+import os
+from collections.abc import Callable, Iterable
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+from openharness_daemon.catalog.changes.nodes import Folder, Root
+
+# Opens and closes are left out, or the daemon's own reads would come back as events.
+EVENTS: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileDeletedEvent,
+    events.FileMovedEvent,
+    events.DirCreatedEvent,
+    events.DirDeletedEvent,
+    events.DirMovedEvent,
+    events.EventsLostEvent,
+]
+# Each watch has a thread. Symlinked folders past this many are polled.
+MOST_WATCHES = 64
+LIMIT_ADVICE = {
+    errno.ENOSPC: "the limit on watches is reached (fs.inotify.max_user_watches)",
+    errno.EMFILE: "the limit on watchers is reached (fs.inotify.max_user_instances)",
+}
+
+Hint = tuple[Folder, tuple[str, ...]]
+"""A path below a folder. An empty one says that events were lost."""
+
+log = logging.getLogger(__name__)
+
+
+class Watcher:
+    def __init__(self, on_hint: Callable[[Hint], None]) -> None:
+        self._on_hint = on_hint
+        self._observer = Observer()
+        self._observer.start()
+        self._watches: dict[str, tuple[list[Folder], ObservedWatch]] = {}
+        self._problems: dict[Root, str] = {}
+
+    def watch(self, roots: Iterable[Root]) -> None:
+        """Watch each root's session folders as they are now, and nothing else."""
+        wanted: dict[str, list[Folder]] = {}
+        for root in roots:
+            linked = (parent.folders.get(name) for parent, name in root.doubtful)
+            for folder in filter(None, (*root.top.folders.values(), *linked)):
+                # watchdog does not follow a symlink.
+                wanted.setdefault(os.path.realpath(folder.path), []).append(folder)
+        alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
+        for path, (folders, watch) in list(self._watches.items()):
+            if wanted.get(path) != folders or watch not in alive:
+                del self._watches[path]
+                with contextlib.suppress(KeyError, OSError):
+                    self._observer.unschedule(watch)
+        earlier, self._problems = self._problems, {}
+        for path, folders in wanted.items():
+            if path not in self._watches and (problem := self._schedule(path, folders)):
+                self._problems |= {folder.root: problem for folder in folders}
+        for root in self._problems.keys() - earlier.keys():
+            log.warning("cannot watch %s: %s", root.path, self._problems[root])
+
+    def problem(self, root: Root) -> str | None:
+        return self._problems.get(root)
+
+    def close(self) -> None:
+        self._observer.stop()
+
+    def _schedule(self, path: str, folders: list[Folder]) -> str | None:
+        if len(self._watches) >= MOST_WATCHES:
+            return f"more than {MOST_WATCHES} folders need a watch; polling instead"
+        handler = _Handler(path, folders, self._on_hint)
+        try:
+            watch = self._observer.schedule(handler, path, recursive=True, event_filter=EVENTS)
+        except OSError as error:
+            return f"{LIMIT_ADVICE.get(error.errno or 0, error.strerror)}; polling instead"
+        self._watches[path] = (folders, watch)
+        return None
+
+
+class _Handler(events.FileSystemEventHandler):
+    def __init__(self, path: str, folders: list[Folder], on_hint: Callable[[Hint], None]) -> None:
+        self._prefix = path + "/"
+        self._folders = folders
+        self._on_hint = on_hint
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        for path in filter(None, map(os.fsdecode, (event.src_path, event.dest_path))):
+            below = path.startswith(self._prefix) and not isinstance(event, events.EventsLostEvent)
+            parts = tuple(path.removeprefix(self._prefix).split("/")) if below else ()
+            for folder in self._folders:
+                if not parts or folder.root.agent.kind_of((*folder.parts, *parts)):
+                    self._on_hint((folder, parts))

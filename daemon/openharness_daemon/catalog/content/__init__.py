@@ -1,0 +1,1 @@
+"""Answers that read a session on demand: outline and search."""

@@ -1,0 +1,82 @@
+"""Searches session files for a literal. Runs in the daemon or in a worker."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Callable, Iterator
+
+from openharness_agents import AGENTS, Agent
+from openharness_agents.sources import scan
+from openharness_agents.sources.records import Span, Unreadable, open_session
+from openharness_daemon.catalog.content.literal import OVERLAP_BYTES, Literal
+from openharness_daemon.errors import Cancelled
+
+# Small enough to stay in the processor's cache between the read and the search.
+CHUNK_BYTES = 256 << 10
+CANCEL_CHECK_BYTES = 16 << 20
+
+
+def search_files(
+    text: str, files: list[tuple[str, str]], most: int, cancelled: Callable[[], bool] = bool
+) -> dict[int, list[Span]]:
+    """Up to `most` matches in each (agent, path), by its index. A file that is gone has none."""
+    literals = {name: Literal(text, agent.boilerplate) for name, agent in AGENTS.items()}
+    buffer = memoryview(bytearray(CHUNK_BYTES))
+    found = {}
+    for index, (agent, path) in enumerate(files):
+        literal = literals[agent]
+        try:
+            if path.endswith(".zst") or _may_hold(path, literal, buffer, cancelled):
+                matches = _matches(AGENTS[agent], path, literal, cancelled)
+                if spans := list(itertools.islice(matches, most)):
+                    found[index] = spans
+        except (
+            FileNotFoundError,
+            NotADirectoryError,
+            IsADirectoryError,
+            PermissionError,
+            Unreadable,
+        ):
+            continue
+    return found
+
+
+def _may_hold(
+    path: str, literal: Literal, buffer: memoryview, cancelled: Callable[[], bool]
+) -> bool:
+    """Reads in place of `mmap`, which would kill the process if the file were cut meanwhile."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        for offset in itertools.count(0, CHUNK_BYTES - OVERLAP_BYTES):
+            size = os.preadv(descriptor, [buffer], offset)
+            if literal.may_be_in(buffer[:size]):
+                return True
+            if size < CHUNK_BYTES:
+                break
+            if offset > CANCEL_CHECK_BYTES and cancelled():
+                raise Cancelled
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def _matches(
+    agent: Agent, path: str, literal: Literal, cancelled: Callable[[], bool]
+) -> Iterator[Span]:
+    checked = 0
+    reported: set[tuple[str, int]] = set()
+    with open_session(path) as stream:
+        for record, (line, offset, _), raw in scan.records(path, stream, literal.may_be_in):
+            searchable: list[object] = []
+            with contextlib.suppress(*scan.WRONG_SHAPE):
+                searchable.extend(agent.searchable(record))
+            matching = literal.matching(searchable)
+            if matching and (message := agent.message_id(record)):
+                matching = [text for text in matching if (message, hash(text)) not in reported]
+                reported |= {(message, hash(text)) for text in matching}
+            for start, end in literal.find(raw, matching):
+                yield line + raw.count(b"\n", 0, start), offset + start, end - start
+            if offset > checked + CANCEL_CHECK_BYTES:
+                checked = offset
+                if cancelled():
+                    raise Cancelled

@@ -1,0 +1,1 @@
+"""Reading what changed into the catalog's database."""

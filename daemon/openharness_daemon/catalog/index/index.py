@@ -1,0 +1,156 @@
+"""Keeps the store current: the barrier that each query passes, and the work between queries."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import apsw
+
+from openharness_agents import AGENTS, roots_of
+from openharness_client.results import Scope
+from openharness_daemon.catalog.changes.feed import Feed
+from openharness_daemon.catalog.changes.nodes import Place, Root
+from openharness_daemon.catalog.changes.tree import Tree
+from openharness_daemon.catalog.index.indexer import Indexer, Rebuilt
+from openharness_daemon.catalog.index.store import Store
+from openharness_daemon.catalog.projects import repos
+from openharness_daemon.catalog.projects.atlas import Atlas
+from openharness_daemon.catalog.projects.canonical import Canonical
+from openharness_daemon.catalog.projects.history import History
+from openharness_daemon.catalog.projects.matching import Match, Project
+from openharness_daemon.errors import Cancelled, OpenHarnessError
+
+MOST_ROOTS = 48
+ATTEMPTS = 4
+MOST_ATLASES = 4
+
+RootNames = Iterable[tuple[str, str]]
+"""Agents' names, each with the path of a root."""
+Answer = TypeVar("Answer")
+
+log = logging.getLogger(__name__)
+
+
+class Index:
+    def __init__(self, state_dir: Path, history: History) -> None:
+        self.changed = threading.Condition(threading.Lock())
+        self.has_work = threading.Event()
+        self.history = history
+        self.store = Store(state_dir)
+        self.feed = Feed(self.store)
+        self.indexer = Indexer(self.store, self.changed, self.feed.before_change, self.has_work.set)
+        self.tree = Tree(self.indexer)
+        self.open_roots: dict[tuple[str, str], Root] = {}
+        """The least recently used first."""
+        self.closed = False
+        self._own = roots_of(os.environ)
+        self._atlases: dict[object, Atlas] = {}
+
+    def locked(self, work: Callable[[], Answer]) -> Answer:
+        """Run the work alone. If the database proves damaged, rebuild it and start again."""
+        with self.changed:
+            for _ in range(ATTEMPTS):
+                if self.closed:
+                    raise Cancelled
+                try:
+                    return work()
+                except (apsw.Error, UnicodeDecodeError) as error:
+                    self.indexer.rebuild(error)
+                    for backlog in self.feed.backlogs:
+                        backlog.overflow()
+                except Rebuilt:
+                    pass
+        raise OpenHarnessError("the catalog could not be rebuilt; see the daemon's log")
+
+    def roots(self, further: RootNames = ()) -> list[Root]:
+        """The daemon's own roots and the client's."""
+        return [self._root(*name) for name in dict.fromkeys([*self._own, *further])]
+
+    def atlas(self, roots: Sequence[Root]) -> Atlas:
+        key = Atlas.key_of(roots)
+        if key not in self._atlases:
+            if len(self._atlases) >= MOST_ATLASES:
+                self._atlases.clear()
+            self._atlases[key] = Atlas(roots)
+        self._remember_repositories(self._atlases[key])
+        return self._atlases[key]
+
+    def _remember_repositories(self, atlas: Atlas) -> None:
+        """Look where sessions are at work: a worktree may be gone by the time someone asks."""
+        active = self.indexer.active_places
+        if places := [place for place in active if place in atlas.places]:
+            active.difference_update(places)
+            canonical = Canonical()
+            directories = {canonical(atlas.cwd_of[one]) for one in places if one in atlas.cwd_of}
+            checkouts = {repos.checkout_around(directory, canonical) for directory in directories}
+            self.history.saw(filter(None, checkouts))
+            self.has_work.set()
+
+    def notice_changes(self, roots: Sequence[Root]) -> None:
+        shape = self.tree.shape
+        self.tree.catch_up(roots)
+        self.indexer.advance()
+        if shape != self.tree.shape or self.store.has_uncommitted():
+            self.has_work.set()
+
+    def settle_all(self, roots: Sequence[Root], cancelled: Callable[[], bool]) -> None:
+        """Return once the store reflects every write so far."""
+        self.notice_changes(roots)
+        for root in roots:
+            self.tree.check_all_files(root)
+        self.indexer.wait_for(self.indexer.unread(roots), cancelled)
+
+    def settle_project(
+        self, roots: Sequence[Root], path: str, scope: Scope, cancelled: Callable[[], bool]
+    ) -> tuple[Project, dict[Place, Match]]:
+        """Return once the store reflects every write so far to the project's sessions."""
+        self.notice_changes(roots)
+        unread = self.indexer.unread(roots)
+        self.indexer.peek(unread, cancelled)
+        checked: set[Place] = set()
+        while True:
+            atlas = self.atlas(roots)
+            project = Project(path, scope, atlas, self.history)
+            matches = project.matches()
+            fresh = matches.keys() - checked
+            if checked and not fresh and all(t.done or t.peeked for t in unread):
+                return project, matches
+            checked |= fresh
+            self.tree.check_project_files(set().union(*(place.files for place in fresh)))
+            owed = [
+                ticket
+                for ticket in self.indexer.unread(roots)
+                if not fresh.isdisjoint(ticket.file.places)
+            ]
+            owed += [ticket for ticket in unread if not (ticket.done or ticket.peeked)]
+            self.indexer.wait_for(owed, cancelled)
+            if atlas.key == Atlas.key_of(roots) or not owed:
+                return project, matches
+
+    def close(self) -> None:
+        with self.changed:
+            self.closed = True
+            self.indexer.close()
+            self.tree.close()
+            self.store.close()
+            self.changed.notify_all()
+        self.has_work.set()
+
+    def _root(self, agent: str, path: str) -> Root:
+        root = self.open_roots.pop((agent, path), None)
+        if root is None:
+            self._make_room()
+            root = Root(AGENTS[agent], path)
+            self.indexer.load(root, self.tree.add_root)
+            self.has_work.set()
+        self.open_roots[agent, path] = root
+        return root
+
+    def _make_room(self) -> None:
+        subscribed = {root for backlog in self.feed.backlogs for root in backlog.roots}
+        for name, root in list(self.open_roots.items()):
+            if len(self.open_roots) >= MOST_ROOTS and root not in subscribed:
+                self.tree.remove_root(self.open_roots.pop(name))

@@ -1,0 +1,328 @@
+"""Reads the files that changed: a little on the spot, a lot in workers, what is awaited first."""
+
+import contextlib
+import itertools
+import logging
+import threading
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import apsw
+
+from openharness_agents.contract.reader import Origin
+from openharness_agents.sources.scan import SMALLEST_CHECKPOINTED, OverBudget
+from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
+from openharness_daemon.catalog.index.reading import Job, Outcome, read_batch, read_file
+from openharness_daemon.catalog.index.store import Store, Stored, identity_of
+from openharness_daemon.catalog.projects.canonical import Canonical
+from openharness_daemon.errors import Cancelled, OpenHarnessError
+from openharness_daemon.process.workers import Worker, WorkerDied, core_count
+
+# About what can be read in the time that a worker takes to start.
+ON_THE_SPOT_BYTES = 8 << 20
+BATCH_BYTES = 24 << 20
+# Opening and storing a file takes as long as parsing this much.
+BYTES_PER_FILE = 32 << 10
+NICENESS = 10
+MOST_WORKER_FAILURES = 5
+PEEKS_AT_A_TIME = 256
+WAIT_SECONDS = 0.1
+
+log = logging.getLogger(__name__)
+
+
+class Rebuilt(Exception):
+    """The catalog was thrown away while a query waited, so the query starts again."""
+
+
+@dataclass(slots=True, eq=False)
+class Ticket:
+    """One read that is owed. A change during the read gets a ticket of its own."""
+
+    file: File
+    cost: int
+    peeked: bool = False
+    needs_worker: bool = False
+    done: bool = False
+
+
+class Batch(NamedTuple):
+    tickets: list[Ticket]
+    signatures: list[int]
+    jobs: list[Job]
+
+
+class Indexer:
+    """Call every method with `changed`'s lock held. Waiting releases it."""
+
+    def __init__(
+        self,
+        store: Store,
+        changed: threading.Condition,
+        before_change: Callable[[Callable[[], Iterable[int]]], None],
+        after_work: Callable[[], None],
+    ) -> None:
+        self._store = store
+        self._changed = changed
+        self._before_change = before_change
+        self._after_work = after_work
+        self.active_places: set[int] = set()
+        """Those with a file that was read. Whoever has dealt with one takes it out."""
+        self._stored: dict[str, Stored] = {}
+        self._waiting: dict[File, Ticket] = {}
+        self._awaited: dict[File, Ticket] = {}
+        self._reading: dict[File, Ticket] = {}
+        self._removed: list[int] = []
+        self._files: set[File] = set()
+        self._workers = 0
+        self._failures: list[Exception] = []
+        self._rebuilds = 0
+        self._is_peeking = False
+        self._closed = False
+
+    @property
+    def pending(self) -> int:
+        return len(self._waiting) + len(self._reading)
+
+    def load(self, root: Root, scan: Callable[[Root], None]) -> None:
+        """Scan a root for the first time. A file that is as it was stored is not read."""
+        self._stored = self._store.load_root(root)
+        scan(root)
+        self._removed += [stable_id(root.id, path) for path in self._stored]
+        self._stored = {}
+        self.active_places.update(place.id for place in root.places.values())
+
+    def found(self, file: File) -> None:
+        self._files.add(file)
+        if stored := self._stored.pop(file.path, None):
+            file.signature = stored.signature
+            file.folder.root.put(file, stored.origins)
+
+    def changed(self, file: File, appended_bytes: int) -> None:
+        can_go_on = file.path.endswith(".jsonl") and file.size >= SMALLEST_CHECKPOINTED
+        cost = appended_bytes if can_go_on else file.size
+        ticket = self._waiting.setdefault(file, Ticket(file, BYTES_PER_FILE))
+        ticket.cost = min(ticket.cost + cost, BYTES_PER_FILE + file.size)
+        ticket.peeked = False
+
+    def removed(self, file: File) -> None:
+        if file not in self._files:
+            return
+        self._files.remove(file)
+        self._removed.append(file.id)
+        file.folder.root.put(file, [])
+        self._awaited.pop(file, None)
+        if ticket := self._waiting.pop(file, None):
+            ticket.done = True
+
+    def unread(self, roots: Sequence[Root]) -> list[Ticket]:
+        tickets = (*self._reading.values(), *self._waiting.values())
+        return [ticket for ticket in tickets if ticket.file.folder.root in roots]
+
+    def advance(self) -> None:
+        """Read what changed if that is little, and otherwise set the workers going."""
+        self._delete_removed()
+        if len(self._waiting) * BYTES_PER_FILE <= ON_THE_SPOT_BYTES:
+            self._read_on_the_spot(list(self._waiting.values()))
+        self._start_workers()
+
+    def peek(self, tickets: Collection[Ticket], cancelled: Callable[[], bool]) -> None:
+        """Learn whose the unread files are from their first records, with the lock released."""
+        rebuilds = self._rebuilds
+        unknown = (t for t in reversed(list(tickets)) if not (t.done or t.peeked))
+        # One query at a time: the others then find the work done.
+        while self._changed.wait_for(lambda: not (tickets and self._is_peeking)):
+            if not (some := list(itertools.islice(unknown, PEEKS_AT_A_TIME))):
+                return
+            signatures = [ticket.file.signature for ticket in some]
+            self._is_peeking = True
+            self._changed.release()
+            try:
+                origins = [_peek(ticket.file) for ticket in some]
+            finally:
+                self._changed.acquire()
+                self._is_peeking = False
+                self._changed.notify_all()
+            for ticket, signature, origin in zip(some, signatures, origins, strict=True):
+                file = ticket.file
+                if origin and not ticket.done and file in self._files:
+                    ticket.peeked = signature == file.signature
+                    file.folder.root.put(file, [origin, *(place.origin for place in file.places)])
+            self._check_still_wanted(rebuilds, cancelled)
+
+    def wait_for(self, tickets: list[Ticket], cancelled: Callable[[], bool]) -> None:
+        """Return once the store reflects these reads."""
+        self._delete_removed()
+        self._read_on_the_spot(tickets)
+        if len(tickets) < len(self._waiting):  # with everything awaited, nothing can go first
+            self._awaited |= {t.file: t for t in tickets if self._waiting.get(t.file) is t}
+        rebuilds = self._rebuilds
+        self._failures.clear()  # each query gets its own tries
+        for ticket in tickets:
+            while not ticket.done:
+                if len(self._failures) >= MOST_WORKER_FAILURES:
+                    raise OpenHarnessError(f"cannot read the session files: {self._failures[-1]}")
+                self._start_workers()
+                self._changed.wait(WAIT_SECONDS)
+                self._check_still_wanted(rebuilds, cancelled)
+        self._delete_removed()
+
+    def rebuild(self, cause: Exception) -> None:
+        self._store.reset(cause)
+        self._rebuilds += 1
+        self._removed.clear()
+        for file in self._files:
+            self.changed(file, file.size)
+
+    def close(self) -> None:
+        self._closed = True
+
+    def _check_still_wanted(self, rebuilds: int, cancelled: Callable[[], bool]) -> None:
+        if self._closed or cancelled():
+            raise Cancelled
+        if rebuilds != self._rebuilds:
+            raise Rebuilt
+
+    def _read_on_the_spot(self, tickets: list[Ticket]) -> None:
+        ready = [t for t in tickets if self._is_ready(t) and not t.needs_worker]
+        if not ready or sum(ticket.cost for ticket in ready) > ON_THE_SPOT_BYTES:
+            return
+        budget, canonical = ON_THE_SPOT_BYTES, Canonical()
+        for ticket in ready:
+            try:
+                outcome = read_file(self._job(ticket.file), canonical, max(budget, 0))
+            except OverBudget:
+                ticket.needs_worker = True
+                continue
+            budget -= outcome.bytes_read
+            self._keep(ticket.file, ticket.file.signature or 0, outcome)
+            self._take(ticket).done = True
+        self._changed.notify_all()
+
+    def _is_ready(self, ticket: Ticket) -> bool:
+        return self._waiting.get(ticket.file) is ticket and ticket.file not in self._reading
+
+    def _take(self, ticket: Ticket) -> Ticket:
+        self._awaited.pop(ticket.file, None)
+        return self._waiting.pop(ticket.file)
+
+    def _job(self, file: File) -> Job:
+        saved = self._store.checkpoint(file) if file.size >= SMALLEST_CHECKPOINTED else None
+        return Job(file.folder.root.agent.name, file.path, saved)
+
+    def _keep(self, file: File, signature: int, outcome: Outcome) -> None:
+        root, summaries = file.folder.root, [summary for summary, _ in outcome.sessions]
+        self._before_change(
+            lambda: [
+                *self._store.identities_in(file.id),
+                *(identity_of(root, one.session_id, one.parent_id) for one in summaries),
+            ]
+        )
+        origins = [summary.origin for summary in summaries]
+        # What a peek at a later change has shown must stay known until that change is read.
+        later = self._waiting.get(file) if file in self._reading else None
+        root.put(file, origins + [place.origin for place in file.places if later])
+        self.active_places.update(place.id for place in file.places)
+        self._store.replace(file, signature, outcome)
+
+    def _delete_removed(self) -> None:
+        if not self._removed:
+            return
+        removed, self._removed = self._removed, []
+        self._before_change(lambda: itertools.chain(*map(self._store.identities_in, removed)))
+        for file_id in removed:
+            self._store.delete(file_id)
+        self._changed.notify_all()
+
+    def _start_workers(self) -> None:
+        if self._closed or len(self._failures) >= MOST_WORKER_FAILURES:
+            return
+        for _ in range(self._workers_wanted() - self._workers):
+            self._workers += 1
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def _workers_wanted(self) -> int:
+        cost, most = 0, core_count() if self._waiting else 0
+        for ticket in self._waiting.values():
+            cost += ticket.cost if self._is_ready(ticket) else 0
+            if cost > most * BATCH_BYTES:
+                return most
+        # One more than are busy: a huge file must not keep a small one waiting.
+        busy = min(self._workers, len(self._reading))
+        return min(most, max(cost // BATCH_BYTES, bool(cost) + busy))
+
+    def _work(self) -> None:
+        try:
+            with Worker(NICENESS) as worker:
+                while self._read_one_batch(worker):
+                    pass
+        except (WorkerDied, OSError, MemoryError) as error:
+            log.warning("a worker failed: %s", error)
+            with self._changed:
+                self._failures.append(error)
+        except Cancelled:
+            pass
+        finally:
+            with self._changed:
+                self._workers -= 1
+                self._changed.notify_all()
+            self._after_work()
+
+    def _read_one_batch(self, worker: Worker) -> bool:
+        batch = Batch([], [], [])
+        try:
+            with self._changed:
+                self._fill(batch)
+            if batch.jobs:
+                outcomes = worker.run(read_batch, batch.jobs, cancelled=lambda: self._closed)
+                with self._changed:
+                    self._keep_batch(batch, outcomes)
+        except apsw.Error as error:
+            with self._changed:
+                if not self._closed:
+                    self.rebuild(error)
+        finally:
+            with self._changed:
+                self._release(batch)
+        return bool(batch.jobs)
+
+    def _fill(self, batch: Batch) -> None:
+        cost = 0
+        queue = self._awaited if any(map(self._is_ready, self._awaited.values())) else self._waiting
+        for ticket in () if self._closed else queue.values():
+            if self._is_ready(ticket) and (not cost or cost + ticket.cost <= BATCH_BYTES):
+                cost += ticket.cost
+                batch.tickets.append(ticket)
+            elif cost:
+                break
+        for ticket in batch.tickets:
+            self._reading[ticket.file] = self._take(ticket)
+        for ticket in batch.tickets:
+            batch.signatures.append(ticket.file.signature or 0)
+            batch.jobs.append(self._job(ticket.file))
+
+    def _keep_batch(self, batch: Batch, outcomes: list[Outcome]) -> None:
+        self._failures.clear()
+        self._delete_removed()
+        for ticket, signature, outcome in zip(*batch[:2], outcomes, strict=True):
+            if ticket.file in self._files:
+                self._keep(ticket.file, signature, outcome)
+        for ticket in batch.tickets:
+            ticket.done = True
+
+    def _release(self, batch: Batch) -> None:
+        """End a batch. What a failure left unread is owed again."""
+        for ticket in batch.tickets:
+            del self._reading[ticket.file]
+            if ticket.file not in self._files:
+                ticket.done = True
+            elif not ticket.done and self._waiting.setdefault(ticket.file, ticket) is not ticket:
+                self._rebuilds += 1  # whoever waits for this ticket must ask for the newer one
+        self._changed.notify_all()
+
+
+def _peek(file: File) -> Origin | None:
+    with contextlib.suppress(Exception):  # the full read reports whatever is wrong
+        return file.folder.root.agent.peek(file.path)
+    return None

@@ -1,0 +1,371 @@
+"""The catalog's database. All of it is derived, so it is thrown away when in doubt."""
+
+import contextlib
+import hashlib
+import json
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from openharness_agents.contract.reader import Origin
+from openharness_client.version import VERSION
+from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
+from openharness_daemon.catalog.index.reading import Outcome
+
+FILE_NAME = "catalog.db"
+# Room for 150,000 sessions. It is used only while indexing, and given back at rest.
+CACHE_KIBIBYTES = 128 << 10
+FEWEST_FILES_PER_COMMIT = 4000
+LOG_LIMIT_BYTES = 1 << 20
+
+SCHEMA = """
+CREATE TABLE roots (id INTEGER PRIMARY KEY, path BLOB NOT NULL);
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY, root INTEGER NOT NULL, signature INTEGER NOT NULL,
+    path TEXT NOT NULL, problem_kind TEXT, problem TEXT
+);
+CREATE INDEX files_with_problems ON files (root) WHERE problem IS NOT NULL;
+CREATE TABLE checkpoints (file INTEGER PRIMARY KEY, state BLOB NOT NULL);
+CREATE TABLE places (id INTEGER PRIMARY KEY, cwd TEXT, digest TEXT, folder TEXT);
+CREATE TABLE sessions (
+    id INTEGER PRIMARY KEY, file INTEGER NOT NULL, root INTEGER NOT NULL, place INTEGER NOT NULL,
+    identity INTEGER NOT NULL,  -- shared by the copies of one session
+    is_copied INTEGER NOT NULL DEFAULT 0,  -- there is or was another copy
+    preference INTEGER NOT NULL, path TEXT NOT NULL, size INTEGER NOT NULL,
+    session_id TEXT NOT NULL, started REAL, updated REAL NOT NULL, title TEXT, git_branch TEXT,
+    model TEXT, messages INTEGER NOT NULL, subagent INTEGER NOT NULL, parent_id TEXT,
+    history_id TEXT, archived INTEGER NOT NULL, prompt_line INTEGER, prompt_offset INTEGER,
+    prompt_length INTEGER
+);
+CREATE INDEX sessions_by_project ON sessions (place, subagent, updated);
+CREATE INDEX sessions_by_time ON sessions (updated);
+CREATE INDEX sessions_by_file ON sessions (file);
+CREATE INDEX sessions_by_identity ON sessions (identity);
+CREATE INDEX sessions_by_id ON sessions (session_id);
+CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL;
+CREATE TABLE edits (session INTEGER PRIMARY KEY, paths BLOB NOT NULL);  -- NUL around each
+"""
+# Any release may read files differently, and pickles its own readers.
+FORMAT = stable_id(VERSION, SCHEMA) & 0x7FFFFFFF
+
+# The most complete copy of a session, among the roots that the answer covers.
+IS_BEST_COPY = """+s.root IN (SELECT value FROM json_each(:roots))
+AND (NOT s.is_copied OR NOT EXISTS (
+    SELECT 1 FROM sessions other WHERE other.identity = s.identity
+    AND +other.root IN (SELECT value FROM json_each(:roots))
+    AND (other.updated, other.messages, other.preference, other.path, other.id)
+        > (s.updated, s.messages, s.preference, s.path, s.id)))"""
+
+log = logging.getLogger(__name__)
+
+
+class Row(NamedTuple):
+    id: int
+    root: int
+    place: int
+    identity: int
+    path: str
+    size: int
+    session_id: str
+    started: float | None
+    updated: float
+    title: str | None
+    git_branch: str | None
+    model: str | None
+    messages: int
+    subagent: int
+    parent_id: str | None
+    history_id: str | None
+    archived: int
+    prompt_line: int | None
+    prompt_offset: int
+    prompt_length: int
+
+
+class Stored(NamedTuple):
+    signature: int
+    origins: list[Origin]
+
+
+COLUMNS = ", ".join(f"s.{column}" for column in Row._fields)
+
+
+def identity_of(root: Root, session_id: str, parent_id: str | None) -> int:
+    """A subagent's id may be short, and unique only under its parent."""
+    return stable_id(root.agent.name, session_id, parent_id)
+
+
+class Store:
+    """Not thread-safe: the catalog's lock guards it."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._path = state_dir / FILE_NAME
+        self.problem: str | None = None
+        self._files_written = self._files_committed = 0
+        self._seal = Path(f"{self._path}-checksum")
+        try:
+            self._check_seal()
+            self._db = _connect(self._path)
+        except (apsw.Error, OSError) as error:
+            self._db = self._start_afresh(error)
+
+    def reset(self, cause: Exception) -> None:
+        self._disconnect()
+        self._db = self._start_afresh(cause)
+
+    def close(self) -> None:
+        with contextlib.suppress(apsw.Error):
+            self.commit()
+        self._disconnect()
+        with contextlib.suppress(OSError):
+            self._seal.write_bytes(self._checksum())
+
+    def has_uncommitted(self) -> bool:
+        return self._db.in_transaction
+
+    def commit(self) -> None:
+        """Writes wait for this. Queries see them before it, and a crash only loses work."""
+        if self._db.in_transaction:
+            self._db.execute("COMMIT")
+        self._files_committed = self._files_written
+
+    def commit_now_and_then(self) -> None:
+        """A commit during a large index rewrites most pages, so each one waits twice as long."""
+        if self._files_written >= max(FEWEST_FILES_PER_COMMIT, 2 * self._files_committed):
+            self.commit()
+
+    def rest(self) -> None:
+        """Fold the write-ahead log into the database and give memory back."""
+        self.commit()
+        self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        self._db.release_memory()
+
+    def load_root(self, root: Root) -> dict[str, Stored]:
+        self._db.execute(
+            "INSERT OR IGNORE INTO roots VALUES (?, ?)", (root.id, os.fsencode(root.path))
+        )
+        origins = {key: Origin(*rest) for key, *rest in self._db.execute("SELECT * FROM places")}
+        stored: dict[str, Stored] = {}
+        for path, signature, place in self._db.execute(
+            "SELECT f.path, signature, place FROM files f"
+            " LEFT JOIN sessions s ON s.file = f.id WHERE f.root = ?",
+            (root.id,),
+        ):
+            entry = stored.setdefault(path, Stored(signature, []))
+            if place is not None:
+                if place not in origins:
+                    raise apsw.CorruptError("a session has no place")
+                entry.origins.append(origins[place])
+        return stored
+
+    def forget_missing_roots(self) -> None:
+        for root, path in list(self._db.execute("SELECT id, path FROM roots")):
+            if not os.path.exists(path):
+                for (file,) in list(
+                    self._db.execute("SELECT id FROM files WHERE root = ?", (root,))
+                ):
+                    self.delete(file)
+                self._db.execute("DELETE FROM roots WHERE id = ?", (root,))
+        self._db.execute("DELETE FROM places WHERE id NOT IN (SELECT place FROM sessions)")
+
+    def checkpoint(self, file: File) -> bytes | None:
+        state: bytes | None = self._db.execute(
+            "SELECT state FROM checkpoints WHERE file = ?", (file.id,)
+        ).get
+        return state
+
+    def delete(self, file_id: int) -> None:
+        if not self._db.in_transaction:
+            self._db.execute("BEGIN")
+        if self._db.execute("DELETE FROM files WHERE id = ? RETURNING 1", (file_id,)).get:
+            self._db.execute(
+                "DELETE FROM edits WHERE session IN (SELECT id FROM sessions WHERE file = :file);"
+                "DELETE FROM sessions WHERE file = :file;"
+                "DELETE FROM checkpoints WHERE file = :file",
+                {"file": file_id},
+            )
+
+    def replace(self, file: File, signature: int, outcome: Outcome) -> None:
+        """Store what was read. The file must already be in its places."""
+        root, file_id, execute = file.folder.root, file.id, self._db.execute
+        self.delete(file_id)
+        self._files_written += 1
+        problem = outcome.problem or (None, None)
+        execute(
+            "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)",
+            (file_id, root.id, signature, file.path, *problem),
+        )
+        if outcome.checkpoint:
+            execute("INSERT INTO checkpoints VALUES (?, ?)", (file_id, outcome.checkpoint))
+        for summary, edits in outcome.sessions:
+            identity = identity_of(root, summary.session_id, summary.parent_id)
+            row_id, place = file_id ^ identity, root.places[summary.origin]
+            execute("INSERT OR IGNORE INTO places VALUES (?, ?, ?, ?)", (place.id, *place.origin))
+            execute("UPDATE sessions SET is_copied = 1 WHERE identity = ?", (identity,))
+            is_copied = self._db.changes() > 0
+            execute(
+                f"REPLACE INTO sessions VALUES ({'?, ' * 22}?)",
+                (
+                    *(row_id, file_id, root.id, place.id, identity, is_copied, summary.preference),
+                    *(file.path, outcome.size, summary.session_id, summary.started),
+                    *(summary.updated, summary.title, summary.git_branch, summary.model),
+                    *(summary.messages, summary.subagent, summary.parent_id, summary.history_id),
+                    *(summary.archived, *(summary.first_prompt or (None, 0, 0))),
+                ),
+            )
+            if edits:
+                execute("REPLACE INTO edits VALUES (?, ?)", (row_id, edits))
+
+    def identities_in(self, file_id: int) -> list[int]:
+        rows = self._db.execute("SELECT identity FROM sessions WHERE file = ?", (file_id,))
+        return [identity for (identity,) in rows]
+
+    def newest(
+        self, roots: Sequence[Root], places: Iterable[int] | None, subagents: bool, since: float
+    ) -> Iterator[Row]:
+        """Sessions, newest first. Only the rows that the caller takes are fetched."""
+        kinds = "(0, 1)" if subagents else "(0)"
+        if places is None:
+            source = f"sessions s INDEXED BY sessions_by_time WHERE s.subagent IN {kinds}"
+            order = "s.updated DESC, s.id DESC"
+        else:
+            order = "ordered.updated DESC, ordered.id DESC"
+            source = f"""(
+                SELECT id, updated FROM sessions INDEXED BY sessions_by_project
+                WHERE place IN (SELECT value FROM json_each(:places)) AND subagent IN {kinds}
+                ORDER BY updated DESC, id DESC LIMIT -1
+            ) ordered CROSS JOIN sessions s WHERE s.id = ordered.id"""
+        return self._rows(
+            f"{source} AND s.updated >= :since AND {IS_BEST_COPY} ORDER BY {order}",
+            roots,
+            places=json.dumps(list(places or ())),
+            since=since,
+        )
+
+    def with_identity(self, roots: Sequence[Root], identity: int) -> Row | None:
+        source = f"sessions s WHERE s.identity = :identity AND {IS_BEST_COPY}"
+        return next(self._rows(source, roots, identity=identity), None)
+
+    def with_id_prefix(self, roots: Sequence[Root], prefix: str, most: int) -> list[Row]:
+        source = f"""sessions s WHERE s.session_id BETWEEN :prefix AND :prefix || char(1114111)
+            AND {IS_BEST_COPY} ORDER BY s.session_id, s.updated DESC LIMIT :most"""
+        return list(self._rows(source, roots, prefix=prefix, most=most))
+
+    def children(self, roots: Sequence[Root], parent_id: str) -> list[Row]:
+        source = f"sessions s WHERE s.parent_id = :parent AND {IS_BEST_COPY} ORDER BY s.started"
+        return list(self._rows(source, roots, parent=parent_id))
+
+    def neighbouring_ids(self, session_id: str) -> list[str]:
+        rows = self._db.execute(
+            "SELECT max(session_id) FROM sessions WHERE session_id < ?;"
+            "SELECT min(session_id) FROM sessions WHERE session_id > ?",
+            (session_id, session_id),
+        )
+        return [neighbour for (neighbour,) in rows if neighbour]
+
+    def edits_of(self, row: Row) -> list[str]:
+        paths = self._db.execute("SELECT paths FROM edits WHERE session = ?", (row.id,)).get
+        return _split(paths or b"")
+
+    def edits_under(
+        self, roots: Sequence[Root], targets: Iterable[str]
+    ) -> Iterator[tuple[Row, list[str]]]:
+        """Sessions with their edited paths, where one of those may be at or below a target."""
+        openings = [b"\0" + target.encode(errors="replace") for target in targets]
+        # A relative path may be anywhere, until its session's directory is known.
+        wanted = re.compile(b"|".join([*map(re.escape, openings), b"\0[^/]"]))
+        edits = self._db.execute("SELECT session, paths FROM edits")
+        found = {session: paths for session, paths in edits if wanted.search(paths)}
+        source = f"sessions s WHERE s.id IN (SELECT value FROM json_each(:ids)) AND {IS_BEST_COPY}"
+        for row in self._rows(source, roots, ids=json.dumps(list(found))):
+            yield row, _split(found[row.id])
+
+    def totals_by_place(self, roots: Sequence[Root]) -> list[tuple[int, int, float]]:
+        """Each place with its number of main sessions and the time of the newest."""
+        rows = self._db.execute(
+            "SELECT place, count(*), max(updated) FROM sessions s NOT INDEXED"
+            f" WHERE NOT subagent AND {IS_BEST_COPY} GROUP BY place",
+            {"roots": _ids(roots)},
+        )
+        return list(rows)
+
+    def problems(self, root: Root) -> list[tuple[str, str, str]]:
+        rows = self._db.execute(
+            "SELECT path, problem_kind, problem FROM files WHERE root = ? AND problem IS NOT NULL",
+            (root.id,),
+        )
+        return list(rows)
+
+    def _rows(self, source: str, roots: Sequence[Root], **values: str | float) -> Iterator[Row]:
+        rows = self._db.execute(f"SELECT {COLUMNS} FROM {source}", {"roots": _ids(roots), **values})
+        return map(Row._make, rows)
+
+    def _disconnect(self) -> None:
+        with contextlib.suppress(apsw.Error):
+            self._db.close(force=True)
+
+    def _check_seal(self) -> None:
+        """SQLite checks its structure, but would not notice a changed byte inside a row."""
+        with contextlib.suppress(FileNotFoundError):
+            sealed = self._seal.read_bytes()
+            self._seal.unlink()
+            if sealed != self._checksum():
+                raise apsw.CorruptError("it changed while the daemon was stopped")
+
+    def _checksum(self) -> bytes:
+        with self._path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+
+    def _start_afresh(self, cause: Exception) -> apsw.Connection:
+        log.warning("rebuilding the catalog: %s", cause)
+        try:
+            for suffix in ("", "-wal", "-shm"):
+                Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+            if not (self.problem or isinstance(cause, apsw.FullError | apsw.IOError)):
+                return _connect(self._path)
+        except (apsw.Error, OSError) as error:
+            cause = error
+        self.problem = (
+            f"cannot write {self._path} ({cause}; is the disk full?), "
+            "so the catalog is kept in memory until the daemon restarts"
+        )
+        return _connect(None)
+
+
+def _connect(path: Path | None) -> apsw.Connection:
+    if path:
+        path.touch(0o600)
+    db = apsw.Connection(str(path or ":memory:"))
+    try:
+        # With the lock held for good there is no shared-memory file, whose loss is a SIGBUS.
+        db.pragma("locking_mode", "exclusive")
+        db.pragma("journal_mode", "wal")
+        db.pragma("synchronous", "normal")
+        db.pragma("temp_store", "memory")
+        db.pragma("cache_size", -CACHE_KIBIBYTES)
+        db.pragma("journal_size_limit", LOG_LIMIT_BYTES)
+        if not db.pragma("user_version"):
+            with db:
+                db.execute(SCHEMA)
+                db.pragma("user_version", FORMAT)
+        elif db.pragma("user_version") != FORMAT:
+            raise apsw.CorruptError("it was written by another version")
+        elif db.execute("PRAGMA quick_check(1)").get != "ok":
+            raise apsw.CorruptError("the integrity check failed")
+    except apsw.Error:
+        db.close(force=True)
+        raise
+    return db
+
+
+def _ids(roots: Sequence[Root]) -> str:
+    return str([root.id for root in roots])
+
+
+def _split(paths: bytes) -> list[str]:
+    return paths.decode(errors="replace").split("\0")[1:-1]

@@ -1,0 +1,1 @@
+"""Which directories belong to which project."""

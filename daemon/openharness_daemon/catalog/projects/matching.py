@@ -1,0 +1,216 @@
+"""Which launch directories belong to a project, and how they relate to it."""
+
+import math
+import os
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from openharness_client.results import Relation, Scope
+from openharness_daemon.catalog.changes.nodes import Place
+from openharness_daemon.catalog.projects import repos
+from openharness_daemon.catalog.projects.atlas import Atlas, digest_of
+from openharness_daemon.catalog.projects.canonical import Canonical, is_within, rebase
+from openharness_daemon.catalog.projects.history import History, Period
+from openharness_daemon.catalog.projects.repos import Checkout
+
+# Links may form a loop that would make ever longer paths.
+MOST_FORMER_AREAS = 256
+ALWAYS = ((-math.inf, math.inf),)
+
+
+class Match(NamedTuple):
+    relation: Relation
+    cwd: str
+    periods: tuple[Period, ...] = ALWAYS
+
+    def covers(self, started: float) -> bool:
+        return self.periods is ALWAYS or any(start <= started < end for start, end in self.periods)
+
+
+class Area(NamedTuple):
+    """A directory tree that is, or once was, a part of the project."""
+
+    path: str
+    relation: Relation
+    counterpart: str
+    """The same directory in the worktree that was asked for."""
+    periods: tuple[Period, ...] = ALWAYS
+
+
+class Project:
+    """A project as the disk shows it now. Made anew for each query."""
+
+    def __init__(self, asked: str, scope: Scope, atlas: Atlas, history: History) -> None:
+        self.asked = asked
+        self.canonical = Canonical()
+        self.path = self.canonical(asked)
+        self._atlas = atlas
+        self._history = history
+        if scope == "repo" and repos.never_widens(self.path, self.canonical):
+            scope = "exact"
+        self._is_exact = scope == "exact"
+        self._checkout = None
+        if scope == "repo":
+            self._checkout = repos.checkout_around(self.path, self.canonical, self._former_checkout)
+        self._repositories: set[str] = set()
+        top = self._checkout.top if self._checkout else self.path
+        self.areas = {top: Area(top, "subdirectory", top)}
+        if self._checkout:
+            self._add_worktrees(self._checkout)
+        if scope == "repo":
+            self._add_former_places()
+
+    def matches(self) -> dict[Place, Match]:
+        found: dict[Place, Match] = {}
+        tops = tuple(self.areas)
+        for directory, places in self._atlas.by_directory(self.canonical).items():
+            if directory.startswith(tops) and (match := self._match(directory)):
+                for place in places:
+                    found[place] = match._replace(cwd=self._atlas.cwd_of[place.id])
+        for spelling in set(self._known_spellings()) if self._atlas.hidden else ():
+            places = self._atlas.hidden.get(digest_of(spelling), [])
+            if places and (match := self._match(self.canonical(spelling))):
+                found |= dict.fromkeys(places, match._replace(cwd=spelling))
+        return found
+
+    def relation(self, directory: str) -> Relation | None:
+        """How a canonical directory relates to the project; None if it is no part of it."""
+        if directory == self.path:
+            return "exact"
+        return None if self._is_exact else self._relation_by_area(directory)
+
+    def holds(self, file: str) -> bool:
+        """Whether a canonical path lies in the project. Its subdirectories count in any scope."""
+        directory = os.path.dirname(file)
+        if self._is_exact and repos.never_widens(self.path, self.canonical):
+            return directory == self.path
+        return self._relation_by_area(directory) is not None
+
+    def _relation_by_area(self, directory: str) -> Relation | None:
+        area = self._area_of(directory)
+        if not area or (self._checkout and self._is_in_another_repository(directory, area)):
+            return None
+        return area.relation
+
+    def same_file(self, path: str) -> set[str]:
+        """A canonical path, with its counterparts in the other worktrees and former places."""
+        if not (area := self._area_of(path)):
+            return {path}
+        here = rebase(path, area.path, area.counterpart)
+        same = {path}
+        for other in self.areas.values():
+            if is_within(here, other.counterpart):
+                same.add(rebase(here, other.counterpart, other.path))
+            elif is_within(other.counterpart, here):
+                same.add(other.path)
+        return same
+
+    def counterpart(self, path: str) -> str | None:
+        """The same file in the worktree that was asked for."""
+        area = self._area_of(path)
+        return rebase(path, area.path, area.counterpart) if area else None
+
+    def spellings(self, path: str) -> set[str]:
+        """A canonical path as sessions wrote it before their directory became a symlink."""
+        return {
+            rebase(path, directory, cwd) if is_within(path, directory) else cwd
+            for directory, places in self._atlas.by_directory(self.canonical).items()
+            if is_within(path, directory) or is_within(directory, path)
+            for cwd in {self._atlas.cwd_of[place.id] for place in places} - {directory}
+        }
+
+    def _match(self, directory: str) -> Match | None:
+        relation, area = self.relation(directory), self._area_of(directory)
+        return Match(relation, directory, area.periods) if relation and area else None
+
+    def _area_of(self, directory: str) -> Area | None:
+        while directory not in self.areas and directory != "/":
+            directory = os.path.dirname(directory)
+        return self.areas.get(directory)
+
+    def _add_worktrees(self, checkout: Checkout) -> None:
+        history, canonical = self._history, self.canonical
+        known = history.memory.checkouts
+        tops = repos.registered_tops(checkout, canonical)
+        tops |= {top for top, repository in known.items() if repository == checkout.repository}
+        present = filter(None, (repos.checkout_at(top, canonical) for top in tops))
+        history.saw([*(checkout._replace(top=top) for top in tops - known.keys()), *present])
+        former = history.former_homes(checkout)
+        self._repositories = {checkout.repository, *former}
+        owners = (*history.memory.checkouts.items(), *(one[:2] for one in history.memory.handovers))
+        for top in {top for top, repository in owners if repository in self._repositories}:
+            if top not in self.areas and not repos.never_widens(top, canonical):
+                self._add_worktree(
+                    top, checkout, "moved" if f"{top}/.git" in former else "worktree"
+                )
+
+    def _add_worktree(self, top: str, checkout: Checkout, relation: Relation) -> None:
+        """A worktree that is gone still counts, but not for what has happened at its path since."""
+        periods = self._history.periods(top, self._repositories)
+        if not repos.is_gone(top) and not os.path.exists(f"{top}/.git"):
+            periods = [period for period in periods if period[1] < math.inf]
+        if periods:
+            self.areas[top] = Area(top, relation, checkout.top, tuple(periods))
+
+    def _add_former_places(self) -> None:
+        links = self._history.memory.links
+        moves = [(self.canonical(old), self.canonical(new)) for old, new in links.items()]
+        moves += self._renamed_folders()
+        unvisited = list(self.areas.values())
+        while moves and unvisited and len(self.areas) < MOST_FORMER_AREAS + len(unvisited):
+            area = unvisited.pop(0)
+            for old, new in moves:
+                if is_within(new, area.path):
+                    former = Area(old, "moved", rebase(new, area.path, area.counterpart))
+                elif is_within(area.path, new):  # a folder of projects has moved
+                    former = Area(rebase(area.path, new, old), "moved", area.counterpart)
+                else:
+                    continue
+                if former.path not in self.areas and former.path.count("/") < 64:
+                    self.areas[former.path] = former
+                    unvisited.append(former)
+
+    def _renamed_folders(self) -> Iterator[tuple[str, str]]:
+        """Someone who moves a project renames its folder of sessions to match."""
+        names = {self.asked: self.path, self.path: self.path}
+        names |= {area.path: area.path for area in self.areas.values() if area.relation != "moved"}
+        for place in self._atlas.renamed:
+            cwd, _, folder = place.origin
+            assert cwd and folder
+            for name, directory in names.items():
+                if place.root.agent.folder_stands_for(folder, name):
+                    old = self.canonical(cwd)
+                    if not os.path.exists(old) and not self._area_of(old):
+                        yield old, directory
+                    break
+
+    def _is_in_another_repository(self, directory: str, area: Area) -> bool:
+        assert self._checkout
+        outer = Checkout(area.path, self._checkout.repository)
+        while directory != area.path:
+            inner = repos.checkout_at(directory, self.canonical) or self._former_checkout(directory)
+            if inner and not any(
+                repos.is_submodule(inner, outer._replace(repository=repository))
+                for repository in self._repositories
+            ):
+                return True
+            directory = os.path.dirname(directory)
+        return False
+
+    def _former_checkout(self, top: str) -> Checkout | None:
+        repository = self._history.memory.checkouts.get(top)
+        return Checkout(top, repository) if repository and repos.is_gone(top) else None
+
+    def _known_spellings(self) -> Iterator[str]:
+        """Directories that a session known only by a hash may have been launched in."""
+        lineage = [self.path]
+        while lineage[-1] not in self.areas:
+            lineage.append(os.path.dirname(lineage[-1]))
+        known = {self.asked, *self.areas, *self._history.memory.links}
+        for directory in lineage:
+            known |= self.same_file(directory)
+        for directory in known:
+            yield directory
+            if not directory.isascii():
+                yield from (unicodedata.normalize(form, directory) for form in ("NFC", "NFD"))

@@ -1,0 +1,150 @@
+"""Git repositories and their worktrees, told from the disk without running git."""
+
+import contextlib
+import os
+import re
+import subprocess
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from openharness_agents.sources.records import Unreadable, open_regular
+from openharness_daemon.catalog.projects.canonical import Canonical, is_within
+
+GIT_SECONDS = 60
+LONGEST_GIT_FILE = 1 << 20
+
+_SUBMODULE_PATH = re.compile(r'^\s*path\s*=\s*"?(.*?)"?\s*$', re.MULTILINE | re.IGNORECASE)
+
+
+class Checkout(NamedTuple):
+    top: str
+    repository: str
+    """The git directory that all of its worktrees share."""
+
+
+class Fingerprint(NamedTuple):
+    """What a move keeps and another clone does not have."""
+
+    inode: str
+    born: str | None
+    """The mtime of a file that only `git init` writes: a new clone may get a freed inode."""
+
+
+def never_widens(directory: str, canonical: Canonical) -> bool:
+    return directory in ("/", canonical(os.path.expanduser("~")))
+
+
+def checkout_around(
+    directory: str,
+    canonical: Canonical,
+    former: Callable[[str], Checkout | None] = lambda top: None,
+) -> Checkout | None:
+    """A dotfiles repository at the home directory or `/` does not count."""
+    while not never_widens(directory, canonical):
+        if checkout := checkout_at(directory, canonical) or former(directory):
+            return checkout
+        directory = os.path.dirname(directory)
+    return None
+
+
+def checkout_at(top: str, canonical: Canonical) -> Checkout | None:
+    git = f"{top}/.git"
+    if not os.path.exists(git):
+        return None
+    if os.path.isdir(git):
+        return Checkout(top, canonical(git)) if os.path.lexists(f"{git}/HEAD") else None
+    _, is_pointer, target = _text(git).partition("gitdir:")
+    if not is_pointer:
+        return None
+    git = canonical(os.path.join(top, target.strip()))
+    if shared := _text(f"{git}/commondir"):
+        git = canonical(os.path.join(git, shared))
+    elif not os.path.exists(git) and os.path.dirname(git).endswith("/worktrees"):
+        git = os.path.dirname(os.path.dirname(git))  # pruned, or the repository has moved
+    return Checkout(top, git)
+
+
+def is_gone(top: str) -> bool:
+    """An editor or an agent may have put its hidden folder back where a worktree was."""
+    try:
+        return all(name.startswith(".") and name != ".git" for name in os.listdir(top))
+    except OSError:
+        return not os.path.exists(top)
+
+
+def made_at(top: str) -> float:
+    """When the checkout was made, by a file that git writes only then."""
+    for path in (f"{top}/.git/description", f"{top}/.git"):
+        with contextlib.suppress(OSError):
+            return os.stat(path).st_mtime
+    return time.time()
+
+
+def main_top(checkout: Checkout) -> str:
+    """The first worktree, or for a bare repository the one at hand."""
+    parent, name = os.path.split(checkout.repository)
+    return parent if name == ".git" else checkout.top
+
+
+def registered_tops(checkout: Checkout, canonical: Canonical) -> set[str]:
+    tops = {checkout.top, main_top(checkout)}
+    with contextlib.suppress(OSError):
+        for name in os.listdir(registry := f"{checkout.repository}/worktrees"):
+            if pointer := _text(f"{registry}/{name}/gitdir"):
+                tops.add(canonical(os.path.dirname(os.path.join(registry, name, pointer))))
+    return tops
+
+
+def is_submodule(inner: Checkout, outer: Checkout) -> bool:
+    if is_within(inner.repository, outer.repository):
+        return True
+    # A repository that was there before `git submodule add` keeps its own git directory.
+    paths = _SUBMODULE_PATH.findall(_text(f"{outer.top}/.gitmodules"))
+    return any(is_within(inner.top, f"{outer.top}/{path}") for path in paths)
+
+
+def fingerprint(repository: str) -> Fingerprint | None:
+    try:
+        inode = os.stat(repository).st_ino
+    except OSError:
+        return None
+    try:
+        return Fingerprint(str(inode), str(os.stat(f"{repository}/description").st_mtime_ns))
+    except OSError:
+        return Fingerprint(str(inode), None)
+
+
+def first_commit(repository: str) -> str | None:
+    roots = _git(repository, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
+    return roots.split()[-1] if roots else None
+
+
+def has_commit(repository: str, commit: str) -> bool:
+    return _git(repository, "cat-file", "-e", f"{commit}^{{commit}}") is not None
+
+
+def _git(repository: str, *arguments: str) -> str | None:
+    # A partial clone would fetch a missing object from the network.
+    env = {"PATH": os.environ.get("PATH", os.defpath), "GIT_NO_LAZY_FETCH": "1"}
+    try:
+        return subprocess.run(
+            ["git", f"--git-dir={repository}", *arguments],
+            env=env | {"GIT_ALLOW_PROTOCOL": ""},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=GIT_SECONDS,
+            check=True,
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
+def _text(path: str) -> str:
+    try:
+        with open_regular(path) as file:
+            return os.fsdecode(file.read(LONGEST_GIT_FILE)).replace("\0", "").strip()
+    except (OSError, Unreadable):
+        return ""

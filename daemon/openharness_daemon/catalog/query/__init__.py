@@ -1,0 +1,1 @@
+"""Choosing and presenting the sessions of an answer."""

@@ -1,0 +1,107 @@
+"""Turns the store's rows into the sessions of an answer."""
+
+import shlex
+import time
+from collections.abc import Sequence
+
+from openharness_agents.sources.records import Span, format_of
+from openharness_client.results import Pointer, Session
+from openharness_daemon.catalog.changes.nodes import Root
+from openharness_daemon.catalog.index.store import Row, Store
+from openharness_daemon.catalog.projects.atlas import Atlas
+from openharness_daemon.catalog.projects.matching import Match
+
+SHORTEST_ID = 8
+
+
+def timestamp(seconds: float) -> str:
+    # glibc does not pad the year.
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds // 1)).zfill(20)
+
+
+def pointer(span: Span) -> Pointer:
+    return {"line": span[0], "offset": span[1], "length": span[2]}
+
+
+class Presenter:
+    """Knows the project of one query. Use it under the catalog's lock."""
+
+    def __init__(
+        self,
+        store: Store,
+        roots: Sequence[Root],
+        atlas: Atlas,
+        jobs: dict[tuple[str, str], str],
+        project: str | None,
+        matches: dict[int, Match],
+    ) -> None:
+        self.roots = roots
+        self.matches = matches
+        self._store = store
+        self._root_of = {root.id: root for root in roots}
+        self._atlas = atlas
+        self._jobs = jobs
+        self._project = project
+
+    def root_of(self, row: Row) -> Root:
+        return self._root_of[row.root]
+
+    def agent_of(self, row: Row) -> str:
+        return self._root_of[row.root].agent.name
+
+    def match_of(self, row: Row) -> Match | None:
+        match = self.matches.get(row.place)
+        return match if match and match.covers(row.started or row.updated) else None
+
+    def cwd_of(self, row: Row) -> str | None:
+        match = self.matches.get(row.place)
+        return match.cwd if match else self._atlas.cwd_of.get(row.place)
+
+    def job_of(self, row: Row) -> str | None:
+        return self._jobs.get((self.agent_of(row), row.parent_id or row.session_id))
+
+    def session(self, row: Row, with_short_id: bool = False) -> Session:
+        root, match = self.root_of(row), self.match_of(row)
+        session: Session = {
+            "agent": root.agent.name,
+            "path": row.path,
+            "format": format_of(row.path),
+            "updatedAt": timestamp(row.updated),
+            "matchedProject": self._project,
+            "matchedBy": root.agent.matched_by,
+            "relation": match.relation if match else "visited" if self._project else None,
+            "sessionId": row.session_id,
+            "cwd": self.cwd_of(row),
+            "startedAt": None if row.started is None else timestamp(row.started),
+            "title": None if row.subagent else row.title or root.title_of(row.session_id),
+            "gitBranch": row.git_branch,
+            "model": row.model,
+            "messages": row.messages,
+            "sizeBytes": row.size,
+            "subagent": bool(row.subagent),
+            "parentSessionId": row.parent_id,
+            "archived": bool(row.archived),
+            "jobId": self.job_of(row),
+        }
+        if row.path.endswith(".zst"):
+            session["readHint"] = f"zstd -dc {shlex.quote(row.path)}"
+        if row.history_id and (base := self.row_with_id(row.history_id)):
+            session["forkedFromPath"] = base.path
+        if with_short_id:
+            session["shortId"] = self._short_id(row)
+        return session
+
+    def differs_from(self, other: "Presenter") -> bool:
+        """Whether sessions that both know have joined or left the project, as through a link."""
+        moved = self.matches.keys() ^ other.matches.keys()
+        return any(place in self._atlas.places and place in other._atlas.places for place in moved)
+
+    def row_with_id(self, session_id: str) -> Row | None:
+        rows = self._store.with_id_prefix(self.roots, session_id, 1)
+        return rows[0] if rows and rows[0].session_id == session_id else None
+
+    def _short_id(self, row: Row) -> str:
+        neighbours = self._store.neighbouring_ids(row.session_id)
+        prefixes = (row.session_id[:end] for end in range(SHORTEST_ID, len(row.session_id)))
+        unique = (one for one in prefixes if not any(other.startswith(one) for other in neighbours))
+        return next(unique, row.session_id)

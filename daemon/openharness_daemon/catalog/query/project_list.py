@@ -1,0 +1,56 @@
+"""The list of projects: launch directories, gathered under their repositories."""
+
+import collections
+import os
+
+from openharness_client import results
+from openharness_daemon.catalog.changes.nodes import Place
+from openharness_daemon.catalog.index.index import Index
+from openharness_daemon.catalog.projects import repos
+from openharness_daemon.catalog.projects.canonical import Canonical
+from openharness_daemon.catalog.projects.matching import Project
+from openharness_daemon.catalog.query.present import timestamp
+from openharness_daemon.catalog.query.selection import Selection
+
+
+def summarise(index: Index, selection: Selection) -> list[results.Project]:
+    """Newest first. Sessions known only by a hash that no project explains are left out."""
+    roots = selection.presenter.roots
+    atlas = index.atlas(roots)
+    homes = _homes(index, selection)
+    counts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    newest: dict[str, float] = {}
+    for place_id, count, updated in index.store.totals_by_place(roots):
+        place = atlas.places[place_id]
+        if home := homes.get(place):
+            counts[home][place.root.agent.name] += count
+            newest[home] = max(updated, newest.get(home, updated))
+    return [
+        {
+            "path": os.fsencode(home).decode(errors="replace"),
+            "sessions": dict(sorted(counts[home].items())),
+            "updatedAt": timestamp(newest[home]),
+        }
+        for home in sorted(newest, key=newest.__getitem__, reverse=True)
+    ]
+
+
+def _homes(index: Index, selection: Selection) -> dict[Place, str]:
+    canonical, atlas = Canonical(), index.atlas(selection.presenter.roots)
+    homes: dict[Place, str] = {}
+    tops = set()
+    for directory, places in atlas.by_directory(canonical).items():
+        checkout = repos.checkout_around(directory, canonical)
+        home = repos.main_top(checkout) if checkout else directory
+        homes |= dict.fromkeys(places, home)
+        if checkout:
+            tops.add(home)
+    memory = index.history.memory
+    tops |= {os.path.dirname(git) for git in memory.repositories if git.endswith("/.git")}
+    tops |= {canonical(new) for new in memory.links.values()}
+    # Only the project itself knows its former worktrees and places.
+    for top in sorted(filter(os.path.isdir, tops)):
+        for place, match in Project(top, "repo", atlas, index.history).matches().items():
+            if match.relation in ("worktree", "moved") or place not in homes:
+                homes[place] = top
+    return homes

@@ -1,0 +1,209 @@
+"""Picks the rows that a query asks for."""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from openharness_client.results import Scope
+from openharness_daemon.catalog.changes.nodes import Place, Root
+from openharness_daemon.catalog.index.index import Index, RootNames
+from openharness_daemon.catalog.index.store import Row, Store
+from openharness_daemon.catalog.projects.canonical import Canonical, is_within
+from openharness_daemon.catalog.projects.matching import Match, Project
+from openharness_daemon.catalog.query.present import Presenter
+from openharness_daemon.errors import OpenHarnessError
+
+if TYPE_CHECKING:
+    from openharness_daemon.catalog.query.running import Running
+
+
+@dataclass(frozen=True)
+class Query:
+    roots: RootNames = ()
+    project: str | None = None
+    scope: Scope = "repo"
+    agent: str | None = None
+    since: float = -math.inf
+    subagents: bool = False
+    file: str | None = None
+    visited: bool = False
+    running: bool = False
+    exclude: frozenset[str] = frozenset()
+    confine_to: str | None = None
+    everything: bool = False
+    """The project only reveals hashes; any session may be the answer."""
+
+    @property
+    def concerns_every_session(self) -> bool:
+        return not self.project or bool(self.file) or self.visited or self.everything
+
+
+@dataclass
+class Selection:
+    """A query over a store that is current. Use it under the catalog's lock."""
+
+    query: Query
+    store: Store
+    presenter: Presenter
+    project: Project | None
+    file_project: Project | None = None
+    """The repository around `query.file`."""
+    running: "Running | None" = None
+
+    def rows(self) -> Iterator[Row]:
+        """Newest first."""
+        rows = self._candidates()
+        if self.running:
+            rows = self.running.among(rows, self.presenter)
+        return filter(self.admits, rows)
+
+    def admits(self, row: Row) -> bool:
+        query = self.query
+        return (
+            row.updated >= query.since
+            and (query.subagents or not row.subagent)
+            and (not query.agent or self.presenter.agent_of(row) == query.agent)
+            and row.session_id not in query.exclude
+            and row.parent_id not in query.exclude
+        )
+
+    def with_newest_of_each_agent(self, rows: list[Row], limit: int) -> list[Row]:
+        """Let the oldest rows give way to the newest session of each agent that has none."""
+        agent_of = self.presenter.agent_of
+        agents = {root.agent.name for root in self.presenter.roots if root.places}
+        if len(rows) < limit or agents <= set(map(agent_of, rows)):
+            return rows
+        newest: dict[str, Row] = {}
+        for row in self.rows():
+            newest.setdefault(agent_of(row), row)
+            if len(newest) == len(agents):
+                break
+        if len(newest) > limit:
+            return rows
+        return _newest_first([*dict.fromkeys([*newest.values(), *rows])][:limit])
+
+    def edits_with_subagents(self, row: Row) -> set[str]:
+        family, paths = [row], set()
+        for member in family:
+            paths |= {self._absolute(path, member) for path in self.store.edits_of(member)}
+            children = self.store.children(self.presenter.roots, member.session_id)
+            family += [child for child in children if child not in family]
+        return {path for path in paths if path}
+
+    def _candidates(self) -> Iterator[Row]:
+        query, around = self.query, self.file_project
+        if query.file and around:
+            same = around.same_file(around.canonical(query.file))
+            rows = self._editors_of({query.file, *same}.union(*map(around.spellings, same)))
+        elif query.visited and self.project:
+            rows = {*self._launched_here(), *self._editors_of(set(self.project.areas))}
+        else:
+            return self._launched_here()
+        return iter(_newest_first(rows))
+
+    def _launched_here(self) -> Iterator[Row]:
+        query, presenter = self.query, self.presenter
+        places = presenter.matches if self.project else None
+        rows = self.store.newest(presenter.roots, places, query.subagents, query.since)
+        return filter(presenter.match_of, rows) if self.project else rows
+
+    def _editors_of(self, targets: set[str]) -> set[Row]:
+        """The sessions that edited one of these files, or a file in one of these directories."""
+
+        def counts(row: Row, path: str | None) -> bool:
+            if not path or not any(is_within(path, target) for target in targets):
+                return False
+            # A session from elsewhere is a visitor only through an edit inside the project.
+            project = self.project
+            return (
+                not project
+                or bool(self.presenter.match_of(row))
+                or project.holds(self._canonical(path))
+            )
+
+        editors = {
+            row
+            for row, paths in self.store.edits_under(self.presenter.roots, targets)
+            if any(counts(row, self._absolute(path, row)) for path in paths)
+        }
+        return self._with_ancestors(editors)
+
+    def _absolute(self, path: str, row: Row) -> str | None:
+        if path.startswith("/"):
+            return path
+        cwd = self.presenter.cwd_of(row) or self._revealed.get(row.place)
+        return self._canonical(os.path.join(cwd, path)) if cwd else None
+
+    @functools.cached_property
+    def _canonical(self) -> Canonical:
+        return Canonical()
+
+    @functools.cached_property
+    def _revealed(self) -> dict[int, str]:
+        matches = self.file_project.matches() if self.file_project else {}
+        return {place.id: match.cwd for place, match in matches.items()}
+
+    def _with_ancestors(self, rows: set[Row]) -> set[Row]:
+        """A subagent's edits count for its parent too."""
+        pending = [row for row in rows if row.parent_id]
+        while pending:
+            parent = self.presenter.row_with_id(pending.pop().parent_id or "")
+            if parent and parent not in rows:
+                rows.add(parent)
+                pending.append(parent)
+        return rows
+
+
+def select(
+    index: Index, query: Query, running: "Running | None", cancelled: Callable[[], bool]
+) -> Selection:
+    """Pass the barrier that the query needs. Call it under the index's lock."""
+    roots = index.roots(query.roots)
+    if query.project and not query.concerns_every_session:
+        matched = index.settle_project(roots, query.project, query.scope, cancelled)
+        selection = selection_of(index, query, roots, matched)
+    else:
+        index.settle_all(roots, cancelled)
+        selection = selection_of(index, query, roots)
+    if query.file:
+        around = query.file if os.path.isdir(query.file) else os.path.dirname(query.file)
+        selection.file_project = Project(around, "repo", index.atlas(roots), index.history)
+    if query.confine_to:
+        _confine(selection, Project(query.confine_to, "repo", index.atlas(roots), index.history))
+    selection.running = running
+    return selection
+
+
+def selection_of(
+    index: Index,
+    query: Query,
+    roots: Sequence[Root],
+    matched: tuple[Project, dict[Place, Match]] | None = None,
+) -> Selection:
+    atlas = index.atlas(roots)
+    project, matches = matched or (None, {})
+    if query.project and not project:
+        project = Project(query.project, query.scope, atlas, index.history)
+        matches = project.matches()
+    by_id = {place.id: match for place, match in matches.items()}
+    jobs = index.history.memory.jobs
+    presenter = Presenter(index.store, roots, atlas, jobs, query.project, by_id)
+    return Selection(query, index.store, presenter, project)
+
+
+def _confine(selection: Selection, bounds: Project) -> None:
+    if not (selection.project and bounds.relation(selection.project.path)):
+        raise OpenHarnessError(
+            f"only the repository around {bounds.asked} may be searched from there; "
+            "the user can allow others with `openharness init --allow-read`"
+        )
+    matches = selection.presenter.matches
+    for place in matches.keys() - {place.id for place in bounds.matches()}:
+        del matches[place]
+
+
+def _newest_first(rows: Iterable[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (row.updated, row.id), reverse=True)

@@ -1,0 +1,1 @@
+"""The daemon as a process: start, stop, lock, log, workers and the user's database."""

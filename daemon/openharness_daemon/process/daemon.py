@@ -1,0 +1,30 @@
+"""The parts of a running daemon, put together."""
+
+from pathlib import Path
+
+from openharness_daemon.catalog.catalog import Catalog
+from openharness_daemon.process.endpoint import Endpoint
+from openharness_daemon.process.userdata import UserData
+from openharness_daemon.runner.host import RunnerHost
+
+
+class Daemon:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self.state_dir = Path(endpoint.state_dir)
+        self.userdata = UserData(self.state_dir)
+        self.catalog = Catalog(self.state_dir, self.userdata)
+        self.jobs = RunnerHost(self.state_dir, self.userdata, self.catalog)
+
+    def start(self) -> None:
+        self.catalog.start()
+        self.jobs.start()
+
+    def running_jobs(self) -> list[str]:
+        """The ids of the jobs that stopping the daemon would interrupt."""
+        return self.jobs.running_jobs()
+
+    def close(self) -> None:
+        self.jobs.close()
+        self.catalog.close()
+        self.userdata.close()

@@ -1,0 +1,1 @@
+"""What is stored about a job, and the states that it goes through."""

@@ -1,0 +1,103 @@
+"""One job in the making: its record, its log, its folder and its repository."""
+
+import contextlib
+import errno
+import threading
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from openharness_daemon.catalog.catalog import Catalog
+from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.git.repo import GitError, NoRepositoryError, Repo, locate
+from openharness_daemon.runner.job.records import Job, Member, now
+from openharness_daemon.runner.job.states import ACTIVE, Halt, JobState, check_transition
+from openharness_daemon.runner.job.store import JobStore
+from openharness_daemon.runner.running.environment import Redactor
+from openharness_daemon.runner.running.processes import MARK
+
+REF_LIFETIME_SECONDS = 30 * 24 * 3600
+EXPECTED_ERRORS = (GitError, OpenHarnessError, OSError)
+
+
+class Ledger:
+    """`env` is the caller's, and lives only as long as this object."""
+
+    def __init__(
+        self, job: Job, store: JobStore, catalog: Catalog, state_dir: Path, env: Mapping[str, str]
+    ) -> None:
+        self.job = job
+        self.catalog = catalog
+        self.env = env
+        self.redact = Redactor(env)
+        self.state_dir = state_dir.resolve()
+        self.folder = self.state_dir / "jobs" / job.id
+        self.trash = self.state_dir / "trash"
+        self.stop: Halt | None = None
+        self.lock = threading.RLock()
+        self._store = store
+
+    @cached_property
+    def repo(self) -> Repo:
+        job = self.job
+        if not job.repository or not Path(job.repository).is_dir():
+            raise GitError(f"the repository {job.repository} is gone")
+        try:
+            env = {**self.env, MARK: job.id}
+            repo = locate(Path(job.repository), env, self.state_dir / "scratch", job.options.umask)
+        except NoRepositoryError:
+            repo = None
+        if repo is None or str(repo.top) != job.repository:
+            raise GitError(f"{job.repository} is no longer a git repository")
+        return repo
+
+    def save(self) -> None:
+        with self.lock:
+            job = self.job
+            unsettled = job.state in ACTIVE or not job.is_settled()
+            self._store.save(job.model_dump(), unsettled=unsettled)
+
+    def log(self, message: str, member: Member | None = None) -> None:
+        name = member.name if member else None
+        with contextlib.suppress(OpenHarnessError):  # a full disk is reported by `save`
+            self._store.append_log(self.job.id, now(), name, self.redact(message))
+
+    def warn(self, message: str) -> None:
+        if (message := self.redact(message)) not in self.job.warnings:
+            self.job.warnings.append(message)
+            self.log(f"warning: {message}")
+
+    def move(self, state: JobState, reason: str | None = None) -> None:
+        job = self.job
+        check_transition(job.id, job.state, state)
+        # Logged first, so that whoever follows the log up to a final state has this line.
+        self.log(f"job {state}: {reason}" if reason else f"job {state}")
+        with self.lock:
+            job.error = self.redact(reason) if reason else None
+            if state in ACTIVE:
+                job.ended_at = job.expires_at = None
+            else:
+                job.ended_at = job.ended_at or now()
+                job.expires_at = time.time() + REF_LIFETIME_SECONDS
+            if state == "running":
+                job.started_at = job.started_at or now()
+            job.state = state
+            self.save()
+
+    def neighbours(self) -> list[Path]:
+        """The projects whose jobs can run at the same time as this one."""
+        own, known = Path(self.job.project), map(Path, self._store.projects())
+        return [at for at in known if not (own.is_relative_to(at) or at.is_relative_to(own))]
+
+    def check_stop(self) -> None:
+        if self.stop:
+            raise Halt(self.stop.state, str(self.stop))
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"the disk is full: {error}"
+    if isinstance(error, (Halt, *EXPECTED_ERRORS)):
+        return str(error)
+    return f"internal error ({type(error).__name__}); see the daemon's log"

@@ -1,0 +1,120 @@
+"""Jobs and their logs in the user's database. Light to import: a starting daemon asks it."""
+
+import json
+import os
+import time
+from typing import Any
+
+from openharness_daemon.errors import Ambiguous, NotFound
+from openharness_daemon.process.userdata import Schema, UserData
+
+Record = dict[str, Any]
+
+SCHEMA = Schema(
+    "runner",
+    [
+        """
+        CREATE TABLE jobs (
+            number INTEGER PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
+            project BLOB NOT NULL,
+            team TEXT NOT NULL,
+            unsettled INTEGER NOT NULL,
+            expires_at REAL,
+            record TEXT NOT NULL
+        );
+        CREATE INDEX jobs_of_project ON jobs (project, team);
+        CREATE TABLE job_log (
+            number INTEGER PRIMARY KEY,
+            job TEXT NOT NULL,
+            at TEXT NOT NULL,
+            teammate TEXT,
+            message TEXT NOT NULL
+        );
+        CREATE INDEX job_log_of_job ON job_log (job);
+        """
+    ],
+)
+
+
+class JobStore:
+    def __init__(self, userdata: UserData) -> None:
+        self._userdata = userdata
+
+    def save(self, record: Record, *, unsettled: bool) -> None:
+        """`unsettled` marks a job that a crash would leave something to clear up for."""
+        self._run(
+            "INSERT INTO jobs (id, project, team, unsettled, expires_at, record)"
+            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+            " unsettled = excluded.unsettled, expires_at = excluded.expires_at,"
+            " record = excluded.record",
+            record["id"],
+            os.fsencode(record["project"]),
+            record["team"],
+            unsettled,
+            record["expires_at"],
+            json.dumps(record),  # unlike orjson, it keeps file names that are not UTF-8
+        )
+
+    def find(self, prefix: str) -> Record:
+        found = self._records("substr(id, 1, length(?1)) = ?1 LIMIT 6", prefix.lower())
+        if not found:
+            raise NotFound(f"there is no job {prefix!r}; see `ohctl jobs list`")
+        if len(found) > 1:
+            ids = ", ".join(record["id"] for record in found)
+            raise Ambiguous(f"{prefix!r} starts several job ids: {ids}")
+        return found[0]
+
+    def newest(self, project: str | None, limit: int, offset: int) -> list[Record]:
+        """The jobs of the project that a directory belongs to, or of every project."""
+        return self._records(
+            "?1 IS NULL OR substr(?1, 1, length(project) + 1) = CAST(project || '/' AS BLOB)"
+            " ORDER BY number DESC LIMIT ?2 OFFSET ?3",
+            os.fsencode(f"{project}/") if project else None,
+            limit or -1,
+            offset,
+        )
+
+    def last_summary(self, project: str, team: str) -> Record | None:
+        where = "project = ? AND team = ? ORDER BY number DESC LIMIT 1"
+        for record in self._records(where, os.fsencode(project), team):
+            summary = {name: record[name] for name in ("id", "state", "task")}
+            return summary | {"createdAt": record["created_at"], "endedAt": record["ended_at"]}
+        return None
+
+    def projects(self) -> list[str]:
+        return [os.fsdecode(path) for (path,) in self._run("SELECT DISTINCT project FROM jobs")]
+
+    def unsettled(self) -> list[Record]:
+        return self._records("unsettled ORDER BY number")
+
+    def expired(self) -> list[Record]:
+        return self._records("expires_at < ? AND NOT unsettled", time.time())
+
+    def needs_upkeep(self) -> bool:
+        return bool(self._run("SELECT 1 FROM jobs WHERE unsettled OR expires_at < ?", time.time()))
+
+    def append_log(self, job_id: str, at: str, teammate: str | None, message: str) -> None:
+        insert = "INSERT INTO job_log (job, at, teammate, message) VALUES (?, ?, ?, ?)"
+        self._run(insert, job_id, at, teammate, message.encode(errors="backslashreplace").decode())
+
+    def log(self, job_id: str, offset: int, limit: int) -> list[Record]:
+        rows = self._run(
+            "SELECT at, teammate, message FROM job_log WHERE job = ?"
+            " ORDER BY number LIMIT ? OFFSET ?",
+            job_id,
+            limit or -1,
+            offset,
+        )
+        return [dict(zip(("at", "teammate", "message"), row, strict=True)) for row in rows]
+
+    def _records(self, where: str, *values: Any) -> list[Record]:
+        rows = self._run(f"SELECT record FROM jobs WHERE {where}", *values)
+        return [json.loads(text) for (text,) in rows]
+
+    def _run(self, statement: str, *values: Any) -> list[Any]:
+        # Asking must not create the tables, or the daemon could not tell that it has no jobs.
+        if statement.startswith("SELECT") and not self._userdata.has(SCHEMA.component):
+            return []
+        with self._userdata.transaction(SCHEMA) as db:
+            return db.execute(statement, values).fetchall()

@@ -1,0 +1,1 @@
+"""What is decided before a teammate is launched."""

@@ -1,0 +1,156 @@
+"""Everything that is decided before a launch: waves, places, models, and whether it can run."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from openharness_agents import AGENTS, roots_of
+from openharness_agents.contract.launcher import SHELL_TOOL, Permissions, launcher_for
+from openharness_daemon.catalog.catalog import Catalog
+from openharness_daemon.git.repo import GitError, NoRepositoryError, Repo, locate
+from openharness_daemon.runner.job.records import Member, Options
+from openharness_daemon.runner.planning import schedule
+from openharness_daemon.runner.planning.schedule import Placement
+from openharness_daemon.runner.tree.snapshot import check_ready
+from openharness_daemon.teams import manager_docs
+from openharness_daemon.teams.manifest import INHERIT, Phase, Teammate
+from openharness_daemon.teams.snapshot import Snapshot
+
+
+@dataclass
+class Seat:
+    phase: Phase
+    teammate: Teammate
+    model: str | None
+    permissions: Permissions
+    placement: Placement
+    notes: list[str]
+
+    @property
+    def key(self) -> str:
+        return f"{self.phase.name}/{self.teammate.name}"
+
+
+@dataclass
+class Plan:
+    team: Snapshot
+    repo: Repo | None = None
+    waves: list[list[Seat]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+
+    def seats(self) -> list[Seat]:
+        return [seat for wave in self.waves for seat in wave]
+
+    def members(self) -> list[Member]:
+        return [
+            Member(
+                name=seat.teammate.name,
+                phase=seat.phase.name,
+                agent=seat.teammate.agent,
+                model=seat.model,
+                writes=seat.teammate.writes,
+                wave=number,
+                isolated=seat.placement.isolated,
+                isolation_reason=seat.placement.reason,
+            )
+            for number, wave in enumerate(self.waves, 1)
+            for seat in wave
+        ]
+
+
+def make_plan(
+    team: Snapshot, options: Options, env: Mapping[str, str], catalog: Catalog, scratch: Path
+) -> Plan:
+    plan = Plan(team, warnings=team.warnings())
+    in_git = _find_repository(plan, env, scratch)
+    inherited = _inherited_models(plan, options.model, env, catalog)
+    for phase in team.phases():
+        for wave in schedule.waves(phase.teammates):
+            seats = [_seat(team, phase, teammate, wave, inherited) for teammate in wave]
+            if in_git or not any(seat.placement.isolated for seat in seats):
+                plan.waves.append(seats)
+                continue
+            for seat in seats:
+                reason = f"outside git its wave runs one at a time ({seat.placement.reason})"
+                seat.placement = Placement(False, reason)
+                plan.waves.append([seat])
+            names = ", ".join(teammate.name for teammate in wave)
+            plan.warnings.append(f"outside git there are no worktrees: {names} run one at a time")
+    _check_agents(plan, options, env)
+    return plan
+
+
+def _find_repository(plan: Plan, env: Mapping[str, str], scratch: Path) -> bool:
+    try:
+        plan.repo = locate(Path(plan.team.project), env, scratch)
+        check_ready(plan.repo)
+    except NoRepositoryError as why:
+        plan.warnings.append(f"{why}, so there is no undo and no diff")
+        return False
+    except GitError as error:
+        plan.obstacles.append(str(error))
+    return True
+
+
+def _seat(
+    team: Snapshot, phase: Phase, teammate: Teammate, wave: list[Teammate], models: dict[str, str]
+) -> Seat:
+    file = team.agent_file(teammate)
+    only_edits = manager_docs.WRITES if file is manager_docs.AGENT_FILE else ()
+    tools = file.tools if file else None
+    permissions = Permissions(teammate.mode, tools, teammate.allow, only_edits=only_edits)
+    notes = launcher_for(teammate.agent).unenforced(permissions)
+    if teammate.allow and not permissions.has_tool(SHELL_TOOL):
+        notes.append(f"`allow` is of no use, since its agent file's `tools` lack {SHELL_TOOL}")
+    if team.manifest.worktree_isolation == "none":
+        placement = Placement(False, "worktree_isolation is none")
+    else:
+        placement = schedule.place(teammate, wave, Path(team.project))
+    model = models.get(teammate.agent) if teammate.model == INHERIT else teammate.model
+    return Seat(phase, teammate, model, permissions, placement, notes)
+
+
+def _inherited_models(
+    plan: Plan, chosen: str | None, env: Mapping[str, str], catalog: Catalog
+) -> dict[str, str]:
+    """What `inherit` means for each agent. One that is left out uses its own default."""
+    teammates = [teammate for phase in plan.team.phases() for teammate in phase.teammates]
+    heirs = {teammate.agent for teammate in teammates if teammate.model == INHERIT}
+    models = {agent: model for agent in heirs if (model := _caller_model(agent, env, catalog))}
+    if chosen and chosen != INHERIT:
+        owners = {agent for agent in AGENTS if launcher_for(agent).own_models.search(chosen)}
+        # A name that no vendor claims, such as a local model's, is safe with one agent only.
+        takers = heirs & owners if owners or len(heirs) > 1 else heirs
+        models |= dict.fromkeys(takers, chosen)
+        if others := sorted(heirs - takers):
+            plan.warnings.append(
+                f"--model {chosen} is not known as a model of {' or '.join(others)}, and is not "
+                "used there; name a teammate's model in the manifest"
+            )
+    return models
+
+
+def _caller_model(agent: str, env: Mapping[str, str], catalog: Catalog) -> str | None:
+    session_id = env.get(launcher_for(agent).session_variable or "")
+    session = catalog.find(session_id, roots_of(env)) if session_id else None
+    model: str | None = session["model"] if session and session["agent"] == agent else None
+    return model if model and model[0].isalnum() else None
+
+
+def _check_agents(plan: Plan, options: Options, env: Mapping[str, str]) -> None:
+    for agent in dict.fromkeys(seat.teammate.agent for seat in plan.seats()):
+        launcher, label = launcher_for(agent), AGENTS[agent].label
+        if not shutil.which(AGENTS[agent].command, path=env.get("PATH")):
+            plan.obstacles.append(missing_cli(agent))
+        if options.max_cost is not None and not launcher.reports_cost:
+            plan.warnings.append(f"{label} reports no cost, so --max-cost does not count it")
+    if not options.allow_bypass and (names := plan.team.bypassing()):
+        plan.obstacles.append(
+            f"{', '.join(names)} would run with bypassPermissions; accept that with --allow-bypass"
+        )
+
+
+def missing_cli(agent: str) -> str:
+    return f"`{AGENTS[agent].command}` is not on PATH: install {AGENTS[agent].label}"

@@ -1,0 +1,81 @@
+"""Who runs with whom, and who needs a worktree."""
+
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from openharness_daemon.runner.planning import globs
+from openharness_daemon.teams.manifest import Teammate
+
+
+class Placement(NamedTuple):
+    isolated: bool
+    reason: str
+
+
+def waves(teammates: list[Teammate]) -> list[list[Teammate]]:
+    """Order one phase. A dependency on a name that is not in it is on an earlier phase."""
+    groups: list[list[Teammate]] = []
+    for teammate in teammates:
+        if groups and teammate.isolation and groups[-1][-1].isolation:
+            groups[-1].append(teammate)
+        else:
+            groups.append([teammate])
+    waiting = {teammate.name: teammate for teammate in teammates}
+
+    def needs(teammate: Teammate) -> list[Teammate]:
+        return [
+            waiting[name]
+            for name in teammate.depends_on
+            if name in waiting.keys() - {teammate.name}
+        ]
+
+    ordered = []
+    for group in groups:
+        while rest := [teammate for teammate in group if teammate.name in waiting]:
+            wave = [teammate for teammate in rest if not needs(teammate)]
+            if not wave:  # all wait for somebody further down, who therefore goes first
+                wave = [rest[0]]
+                while needed := needs(wave[0]):
+                    wave = needed[:1]
+            ordered.append(wave)
+            for teammate in wave:
+                del waiting[teammate.name]
+    return ordered
+
+
+def place(teammate: Teammate, wave: list[Teammate], project: Path) -> Placement:
+    """Judge collisions under L1_optional."""
+    others = [other for other in wave if other is not teammate]
+    if not others:
+        return Placement(False, "runs alone")
+    for other in others:
+        if reason := _collision(teammate, other, project):
+            return Placement(True, reason)
+    if teammate.writes:
+        return Placement(False, "nobody else in its wave writes where it does")
+    return Placement(False, "its whole wave only reads")
+
+
+def _collision(teammate: Teammate, other: Teammate, project: Path) -> str | None:
+    if teammate.writes is None:
+        return f"declares no `writes`, so it may edit the same file as {other.name}"
+    if other.writes == []:
+        return None
+    if not teammate.writes:
+        return f"may read what {other.name} writes"
+    if other.writes is None:
+        return f"may edit the same file as {other.name}, who declares no `writes`"
+    mine, theirs = _patterns(teammate.writes, project), _patterns(other.writes, project)
+    for meet, risk in (
+        (globs.same_file, "edit the same file"),
+        (globs.same_folder, "write into the same directory"),
+    ):
+        for (my_glob, my_pattern), (their_glob, their_pattern) in product(mine, theirs):
+            if meet(my_pattern, their_pattern):
+                return f"may {risk} as {other.name} ({my_glob} and {their_glob})"
+    return None
+
+
+def _patterns(writes: list[str], project: Path) -> list[tuple[str, globs.Pattern]]:
+    return [(glob, pattern) for glob in writes for pattern in globs.patterns(glob, project)]

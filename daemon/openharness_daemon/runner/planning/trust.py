@@ -1,0 +1,35 @@
+"""Whether a team's approval still holds, at the moments when something is about to run."""
+
+import os
+from pathlib import Path
+
+from openharness_agents import AGENTS
+from openharness_daemon.runner.job.states import Halt
+from openharness_daemon.teams.approvals import Approvals
+from openharness_daemon.teams.snapshot import Snapshot
+
+
+def check_not_revoked(team: Snapshot, approvals: Approvals) -> None:
+    if not approvals.find(Path(team.project), team.slug):
+        raise Halt("failed", f"{team.slug} was removed while the job waited")
+
+
+def check_settings(team: Snapshot) -> None:
+    """A CLI loads the project's hooks from disk, where a teammate may have put new ones."""
+    if changes := team.settings_changes(Path(team.project)):
+        raise Halt(
+            "failed",
+            f"{', '.join(changes)} since the team was approved; "
+            f"review it with `ohctl harness activate {team.slug}`, then resume",
+        )
+
+
+def check_worktree(team: Snapshot, directory: Path) -> None:
+    """A checkout brings back a settings file that the user has removed under skip-worktree."""
+    for name in (name for agent in AGENTS.values() for name in agent.project_settings):
+        if os.path.exists(directory / name) and not os.path.exists(Path(team.project, name)):
+            raise Halt(
+                "failed",
+                f"a worktree gets {name} from git, but it is not in your tree and so not "
+                "approved; restore it or commit its removal, then resume",
+            )

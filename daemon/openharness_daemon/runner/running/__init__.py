@@ -1,0 +1,1 @@
+"""Taking a job through its steps, and its teammates' processes."""

@@ -1,0 +1,175 @@
+"""Runs a teammate's process within its limits, and ends all that it started."""
+
+import contextlib
+import os
+import selectors
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from openharness_daemon.runner.job.states import Halt
+
+# Every process of a job inherits this, so it is found even after its parents are gone.
+MARK = "OH_JOB"
+
+# An hour of real work prints a few megabytes in some thousand events.
+MOST_BYTES = 256 * 1024**2
+MOST_LINES = 1_000_000
+LONGEST_LINE = 32 * 1024**2  # an event may hold an image; a longer one is skipped
+TAIL_BYTES = 16 * 1024
+GRACE_SECONDS = 3.0
+KILL_PATIENCE_SECONDS = 20.0
+TICK_SECONDS = 0.2
+
+
+class Supervised:
+    """A process in a session of its own. Its output is read as it comes, and never stored."""
+
+    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], umask: int) -> None:
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            bufsize=0,
+            start_new_session=True,
+            umask=umask,
+        )
+        self._mark = env[MARK]
+        self.pid = self._process.pid
+        self.created = psutil.Process(self.pid).create_time()
+        self._unsent = memoryview(b"")
+        self._line: bytearray | None = bytearray()  # None while skipping one that is too long
+        self._tail = b""
+        self._bytes = self._lines = 0
+
+    def __enter__(self) -> "Supervised":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        end_processes(self._mark, self.pid)
+        self._process.__exit__(None, None, None)
+
+    @property
+    def tail(self) -> str:
+        """The end of what it printed that was no event."""
+        return self._tail.decode(errors="replace")
+
+    def run(
+        self, stdin: bytes, on_event: Callable[[bytes], None], check: Callable[[], None]
+    ) -> int:
+        """Return the exit code. `on_event` gets each JSON line; `check` raises to give up."""
+        process, self._unsent = self._process, memoryview(stdin)
+        assert process.stdin and process.stdout and process.stderr
+        with selectors.DefaultSelector() as selector:
+            os.set_blocking(process.stdin.fileno(), False)
+            selector.register(process.stdin, selectors.EVENT_WRITE, process.stdin)
+            for stream in (process.stdout, process.stderr):
+                selector.register(stream, selectors.EVENT_READ, stream)
+            orphans_ended = False
+            while selector.get_map():
+                check()
+                ready = selector.select(TICK_SECONDS)
+                for key, _ in ready:
+                    if not self._serve(key.data, on_event):
+                        selector.unregister(key.data)
+                        key.data.close()
+                if orphans_ended and not ready:
+                    break
+                if not orphans_ended and process.poll() is not None:
+                    # What it left running in the background would hold the pipes open.
+                    end_processes(self._mark, self.pid)
+                    orphans_ended = True
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return process.wait(TICK_SECONDS)
+            check()
+
+    def _serve(self, stream: IO[bytes], on_event: Callable[[bytes], None]) -> bool:
+        """Move one piece of data, and return whether more may follow."""
+        if stream is self._process.stdin:
+            try:
+                self._unsent = self._unsent[stream.write(self._unsent) or 0 :]
+            except BrokenPipeError:
+                return False
+            return bool(self._unsent)
+        data = stream.read(1 << 16)
+        self._bytes += len(data)
+        self._lines += data.count(b"\n")
+        if self._bytes > MOST_BYTES or self._lines > MOST_LINES:
+            limit = f"{MOST_BYTES // 1024**2} MiB or {MOST_LINES:,} lines"
+            raise Halt("failed", f"a flood of output: stopped after {limit}")
+        if stream is self._process.stdout:
+            self._split(data or b"\n", on_event)
+        else:
+            self._remember(data)
+        return bool(data)
+
+    def _split(self, data: bytes, on_event: Callable[[bytes], None]) -> None:
+        *ended, rest = data.split(b"\n")
+        if ended:
+            ended[0] = b"" if self._line is None else bytes(self._line) + ended[0]
+            self._line = bytearray()
+            self._remember(b"".join(line + b"\n" for line in ended if line[:1] not in b"{"))
+            for line in ended:
+                if line.startswith(b"{"):
+                    on_event(line)
+        if self._line is not None:
+            self._line += rest
+            if len(self._line) > LONGEST_LINE:
+                self._line = None
+
+    def _remember(self, data: bytes) -> None:
+        self._tail = (self._tail + data)[-TAIL_BYTES:]
+
+
+def is_same_process(pid: int, created: float) -> bool:
+    try:
+        return abs(psutil.Process(pid).create_time() - created) < 0.05
+    except psutil.Error:
+        return False
+
+
+def end_processes(mark: str, session: int | None = None) -> None:
+    """End the processes with this mark or in this session, and their descendants."""
+    began = time.monotonic()
+    known: set[psutil.Process] = set()
+    while time.monotonic() < began + KILL_PATIENCE_SECONDS:
+        alive = _find(mark, session, known)
+        if not alive:
+            return
+        for process in alive:
+            with contextlib.suppress(psutil.Error):
+                if time.monotonic() > began + GRACE_SECONDS:
+                    process.kill()
+                elif process not in known:
+                    process.terminate()
+        known |= alive
+        time.sleep(0.05)
+
+
+def _find(mark: str, session: int | None, known: set[psutil.Process]) -> set[psutil.Process]:
+    found, children = [], dict[int, list[psutil.Process]]()
+    for pid in set(psutil.pids()) - {0, os.getpid()}:
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            with process.oneshot():
+                if process.status() == psutil.STATUS_ZOMBIE:
+                    continue
+                children.setdefault(process.ppid(), []).append(process)
+            if process in known or os.getsid(pid) == session or _is_marked(process, mark):
+                found.append(process)
+    for process in found:
+        found += children.pop(process.pid, [])
+    return set(found)
+
+
+def _is_marked(process: psutil.Process, mark: str) -> bool:
+    return f"{process.environ().get(MARK)}/".startswith(f"{mark}/")

@@ -1,0 +1,93 @@
+"""Leaves nothing of a job running or half done, whether it ended by itself or in a crash."""
+
+import contextlib
+import logging
+import os
+import uuid
+from collections.abc import Iterator
+
+from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.git.repo import GitError
+from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
+from openharness_daemon.runner.job.records import Step
+from openharness_daemon.runner.running import processes
+from openharness_daemon.runner.tree import in_place, integration, workplace, worktrees, writer
+
+log = logging.getLogger(__name__)
+
+
+def settle(ledger: Ledger) -> None:
+    """Never raises: whatever goes wrong becomes a warning, and the rest is still done."""
+    job = ledger.job
+    for member in job.teammates:
+        with _reported(ledger, f"clearing up after {member.name}"):
+            workplace.clear_up(ledger, member)
+        if member.state == "pending":
+            member.state = "skipped"
+    for step in job.steps:
+        if not step.done:
+            with _reported(ledger, "recording the job's last changes"):
+                _close(ledger, step)
+    # Until all is recorded, the folder may hold the only copy of something.
+    if ledger.folder.exists() and job.is_settled():
+        with _reported(ledger, "removing the job's folder"):
+            ledger.save()
+            worktrees.move(ledger.folder, ledger.trash / uuid.uuid4().hex)
+
+
+def ensure_settled(ledger: Ledger) -> None:
+    """Catch up on what could not be recorded when the job ended, as on a full disk."""
+    if not ledger.job.is_settled():
+        settle(ledger)
+        ledger.save()
+    if not ledger.job.is_settled():
+        raise OpenHarnessError(ledger.job.warnings[-1])
+
+
+def recover(ledger: Ledger) -> None:
+    """Settle a job that a daemon before this one left behind."""
+    job = ledger.job
+    for attempt in filter(None, (member.attempt for member in job.teammates)):
+        attempt.unwatched = True
+        if attempt.pid and processes.is_same_process(attempt.pid, attempt.pid_created):
+            processes.end_processes(job.id, attempt.pid)
+    processes.end_processes(job.id)
+    settle(ledger)
+
+
+def _close(ledger: Ledger, step: Step) -> None:
+    if not os.path.isdir(ledger.job.repository or ""):
+        step.after, step.done = step.before, True
+        return
+    if step.kind == "in-place":
+        in_place.close_step(ledger, step)
+        return
+    # Where the user has edited a file since, `resume` merges the rest anew.
+    with contextlib.suppress(writer.MovedError, writer.BlockedError):
+        integration.finish(ledger, step)
+
+
+def expire(ledger: Ledger) -> None:
+    """Drop the refs that only undo and diff need. Snapshots hold the user's untracked files."""
+    job = ledger.job
+    if job.repository:
+        try:
+            refs = ledger.repo.refs(job.ref())
+            kept = f"{job.ref('kept')}/"
+            ledger.repo.set_refs({ref: None for ref in refs if not ref.startswith(kept)})
+        except GitError as error:
+            log.warning("the refs of job %s were not removed: %s", job.id, error)
+    for step in job.steps:
+        step.writes, step.permissions = [], {}
+    job.expired, job.expires_at = True, None
+    ledger.save()
+
+
+@contextlib.contextmanager
+def _reported(ledger: Ledger, activity: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, EXPECTED_ERRORS):
+            log.exception("%s failed in job %s", activity, ledger.job.id)
+        ledger.warn(f"{activity} failed: {explain(error)}")

@@ -1,0 +1,1 @@
+"""The user's files: snapshots, worktrees, landing a result and taking it out again."""

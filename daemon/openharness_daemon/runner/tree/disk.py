@@ -1,0 +1,130 @@
+"""The exact bytes of files, where git's own view has line endings and filters applied."""
+
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from openharness_daemon.git.repo import Repo, nul_separated
+from openharness_daemon.runner.tree.trees import EXECUTABLE, FILE, SYMLINK, Entry
+
+_CONVERTING = {"text", "eol", "crlf", "ident", "filter", "working-tree-encoding"}
+# These filters give back the same bytes, and exist to keep those bytes out of the object store.
+_TRUSTED_FILTERS = {"lfs", "git-crypt"}
+
+
+def file_status(top: Path, path: str) -> os.stat_result | None:
+    """Return the lstat of a file or symlink. Like git, look through no symlinked folder."""
+    target = top / path
+    try:
+        status = target.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+        return None
+    return None if any((top / p).is_symlink() for p in folders_above(path)) else status
+
+
+def folders_above(path: str) -> list[str]:
+    """Return `a` and `a/b` for `a/b/c`."""
+    return [path[:at] for at, character in enumerate(path) if character == "/"]
+
+
+def files_under(top: Path, folder: str) -> list[str]:
+    """List everything but folders and git's own data."""
+    found = []
+    for parent, folders, files in os.walk(top / folder):
+        folders[:] = [name for name in folders if name != ".git"]
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        found += [str(Path(parent, n).relative_to(top)) for n in files + links if n != ".git"]
+    return found
+
+
+def mode_of(status: os.stat_result) -> str:
+    if stat.S_ISLNK(status.st_mode):
+        return SYMLINK
+    return EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
+
+
+def holds(top: Path, path: str, entry: Entry | None) -> bool:
+    """Tell whether the path has exactly this mode and these bytes. None means no file."""
+    status = file_status(top, path)
+    if status is None or entry is None:
+        return status is None and entry is None
+    if mode_of(status) != entry.mode:
+        return False
+    digest = hashlib.new("sha1" if len(entry.id) == 40 else "sha256", usedforsecurity=False)
+    digest.update(b"blob %d\0" % status.st_size)
+    if entry.mode == SYMLINK:
+        digest.update(os.fsencode(os.readlink(top / path)))
+    else:
+        with open(top / path, "rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest() == entry.id
+
+
+def store(repo: Repo, paths: Iterable[str], top: Path | None = None) -> dict[str, Entry]:
+    """Put the exact bytes of those paths that are files under `top` into the object store."""
+    top = top or repo.top
+    modes = {path: mode_of(status) for path in paths if (status := file_status(top, path))}
+    regular = [path for path, mode in modes.items() if mode != SYMLINK]
+    ids = hash_files(repo, [str(top / path) for path in regular], "-w", "--no-filters")
+    found = {path: Entry(modes[path], blob) for path, blob in zip(regular, ids, strict=True)}
+    for path in modes.keys() - found.keys():
+        target = os.fsencode(os.readlink(top / path))
+        found[path] = Entry(SYMLINK, repo.text("hash-object", "-w", "--stdin", stdin=target))
+    return found
+
+
+def hash_files(repo: Repo, paths: Sequence[str], *options: str) -> list[str]:
+    if not paths:
+        return []
+    lines = b"".join(_c_quoted(path) + b"\n" for path in paths)
+    return repo.text("hash-object", *options, "--stdin-paths", stdin=lines).split()
+
+
+def _c_quoted(path: str) -> bytes:
+    escaped = re.sub(rb'["\\\x00-\x1f]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
+    return b'"' + escaped + b'"'
+
+
+def converted(repo: Repo, paths: Sequence[str]) -> list[str]:
+    """Return the paths whose bytes git may change on their way into a snapshot."""
+    fields = repo.fields("check-attr", "-z", "--all", "--stdin", stdin=nul_separated(paths))
+    attributes = list(zip(fields[::3], fields[1::3], fields[2::3], strict=True))
+    found = {path for path, name, value in attributes if name in _CONVERTING and value != "unset"}
+    if repo.text("config", "core.autocrlf", ok=(0, 1)).lower() not in ("", "false"):
+        found = set(paths)
+    trusted = {p for p, name, value in attributes if name == "filter" and value in _TRUSTED_FILTERS}
+    return sorted(found - trusted)
+
+
+def as_snapshot(repo: Repo, exact: dict[str, Entry]) -> dict[str, Entry]:
+    """Return the entries that a snapshot would give to files with these bytes."""
+    found = dict(exact)
+    for path in converted(repo, [path for path in exact if exact[path].mode != SYMLINK]):
+        content = repo.call("cat-file", "blob", exact[path].id).stdout
+        blob = repo.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
+        found[path] = Entry(exact[path].mode, blob)
+    return found
+
+
+def filtered(repo: Repo, paths: Sequence[str]) -> list[str]:
+    fields = repo.fields("check-attr", "-z", "--stdin", "filter", stdin=nul_separated(paths))
+    harmless = {"unspecified", "unset", *_TRUSTED_FILTERS}
+    return [p for p, name in zip(fields[::3], fields[2::3], strict=True) if name not in harmless]
+
+
+def cut_by_filter(repo: Repo, commit: str, exact: dict[str, Entry]) -> dict[str, Entry]:
+    """Return the files that `commit` cannot give back whole, as a notebook without its outputs."""
+
+    def lines(*what: str) -> list[bytes]:
+        return repo.call("cat-file", *what).stdout.splitlines()
+
+    return {
+        path: exact[path]
+        for path in filtered(repo, [path for path in exact if exact[path].mode != SYMLINK])
+        if lines("blob", exact[path].id) != lines("--filters", f"{commit}:{path}")
+    }

@@ -1,0 +1,101 @@
+"""Compare, merge and build trees, without touching the disk."""
+
+import os
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from openharness_daemon.git.repo import Repo, nul_separated
+
+FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+
+class Change(NamedTuple):
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+    @property
+    def is_submodule(self) -> bool:
+        return any(entry and entry.mode == SUBMODULE for entry in (self.old, self.new))
+
+
+class ConflictError(Exception):
+    def __init__(self, paths: list[str]) -> None:
+        super().__init__(name_some(paths))
+        self.paths = paths
+
+
+def name_some(paths: Collection[str], most: int = 5) -> str:
+    named = ", ".join(sorted(paths)[:most])
+    return f"{named} and {len(paths) - most} more" if len(paths) > most else named
+
+
+def changes(repo: Repo, old: str, new: str) -> list[Change]:
+    fields = repo.fields(
+        "diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", old, new
+    )
+    found = []
+    for header, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_id, new_id, _ = header[1:].split()
+        found.append(Change(path, _entry(old_mode, old_id), _entry(new_mode, new_id)))
+    return found
+
+
+def _entry(mode: str, object_id: str) -> Entry | None:
+    return Entry(mode, object_id) if int(mode) else None
+
+
+def entries(repo: Repo, commit: str) -> dict[str, Entry]:
+    found = {}
+    for line in repo.fields("ls-tree", "-r", "-z", commit):
+        header, _, path = line.partition("\t")
+        mode, _, object_id = header.split()
+        found[path] = Entry(mode, object_id)
+    return found
+
+
+def merge(repo: Repo, base: str, ours: str, theirs: str) -> str:
+    """Return a commit with what both sides changed since `base`, or raise ConflictError."""
+    # Fresh commits force the merge base. Git would pick an old HEAD once the user has committed.
+    root = repo.commit(f"{base}^{{tree}}")
+    sides = [repo.commit(f"{side}^{{tree}}", root) for side in (ours, theirs)]
+    done = repo.call(
+        "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides, ok=(0, 1)
+    )
+    tree, *conflicted = os.fsdecode(done.stdout).rstrip("\0").split("\0")
+    if done.returncode:
+        # Where a file and a folder collide, git reports the file under the name it moved it to.
+        for side in sides:
+            conflicted = [path.removesuffix(f"~{side}") for path in conflicted]
+        raise ConflictError(sorted(set(conflicted)))
+    return repo.commit(tree, ours)
+
+
+def build(repo: Repo, files: Mapping[str, Entry | None], onto: str | None = None) -> str:
+    """Return a commit that holds `files`, laid over the commit `onto`. None removes a path."""
+    with repo.temp_index() as staging:
+        if onto:
+            staging.call("read-tree", onto)
+        absent = Entry("0", "0" * len(onto or ""))
+        # Removals go first, so that a file can take the place of a folder.
+        ordered = sorted(files.items(), key=lambda item: item[1] is not None)
+        lines = ("{} {}\t{}".format(*(entry or absent), path) for path, entry in ordered)
+        staging.call("update-index", "-z", "--index-info", stdin=nul_separated(lines))
+        return repo.commit(staging.text("write-tree"), onto)
+
+
+def restrict(repo: Repo, before: str, after: str, paths: Collection[str]) -> str:
+    """Return `before` with only these paths taken from `after`."""
+    wanted, found = set(paths), changes(repo, before, after)
+    if all(change.path in wanted for change in found):
+        return after
+    return build(repo, {c.path: c.new for c in found if c.path in wanted}, before)
+
+
+def patch(repo: Repo, old: str, new: str) -> bytes:
+    return repo.call("diff-tree", "-r", "-p", "-M", "--binary", old, new).stdout

@@ -1,0 +1,202 @@
+"""Where a teammate works: its worktree's life, and clearing up after any attempt."""
+
+import contextlib
+import json
+import logging
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+from openharness_agents import AGENTS
+from openharness_agents.contract.launcher import launcher_for
+from openharness_daemon.git.repo import GitError, Repo
+from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
+from openharness_daemon.runner.job.records import Attempt, Member, Outcome, now
+from openharness_daemon.runner.planning import globs
+from openharness_daemon.runner.tree import disk, trees, worktrees
+from openharness_daemon.runner.tree.snapshot import snapshot
+from openharness_daemon.teams.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+
+def scratch(ledger: Ledger, attempt: Attempt) -> Path:
+    return ledger.folder / "attempts" / attempt.key
+
+
+def create(ledger: Ledger, team: Snapshot, attempt: Attempt, base: str) -> Path:
+    """Make the attempt's worktree, and return the project's directory in it."""
+    assert attempt.worktree
+    repo, path = ledger.repo, Path(attempt.worktree)
+    prefix = Path(team.project).relative_to(repo.top)
+    worktrees.add(repo, path, base)
+    (path / prefix).mkdir(parents=True, exist_ok=True)
+    ledger.catalog.history.remember_worktree(str(path), str(repo.top))
+    wanted = _team_files(team, repo.top, prefix)
+    if team.worktree_include:
+        wanted += worktrees.ignored_matches(repo, prefix, team.worktree_include)
+    lacking = [file for file in wanted if not os.path.lexists(path / file)]
+    if lacking:  # a sparse checkout lacks tracked files too, and those are part of the result
+        lacking = sorted(set(lacking) - trees.entries(repo, base).keys())
+    supplied = worktrees.supply(repo.top, path, lacking)
+    (scratch(ledger, attempt) / "supplied.json").write_text(json.dumps(supplied), encoding="utf-8")
+    return path / prefix
+
+
+def _team_files(team: Snapshot, top: Path, prefix: Path) -> list[str]:
+    names = [team.manifest_path, *(source.path for source in team.agent_files.values())]
+    names += [os.path.dirname(s.path) for s in team.skills.values() if not os.path.isabs(s.path)]
+    names += [name for agent in AGENTS for name in launcher_for(agent).project_files]
+    paths = [str(prefix / name) for name in names]
+    return paths + [file for path in paths for file in disk.files_under(top, path)]
+
+
+def keep_base(ledger: Ledger, base: str) -> None:
+    """Keep what teammates start from safe from `git gc`, until the job expires."""
+    ledger.repo.set_refs({ledger.job.ref("bases", base): base})
+
+
+def current(ledger: Ledger, attempt: Attempt, base: str) -> str:
+    """Snapshot the attempt's worktree."""
+    return snapshot(_view(ledger, attempt), [base], _supplied(ledger, attempt)).commit
+
+
+def _view(ledger: Ledger, attempt: Attempt) -> Repo:
+    assert attempt.worktree
+    return worktrees.view(ledger.repo, Path(attempt.worktree))
+
+
+def _supplied(ledger: Ledger, attempt: Attempt) -> list[str]:
+    return list(json.loads((scratch(ledger, attempt) / "supplied.json").read_bytes()))
+
+
+def clear_up(ledger: Ledger, member: Member) -> None:
+    """Keep the work of an attempt that has ended. After a crash this may run a second time."""
+    if not (attempt := member.attempt):
+        return
+    if member.state == "running":
+        member.state, member.ended_at = "interrupted", now()
+    _consult_transcript(ledger, member, attempt)
+    if attempt.unwatched and ledger.job.repository and not attempt.worktree:
+        # The user may have gone on in these for days, so undo must not take them for the job's.
+        later = {path for path, at in attempt.edited_at.items() if modified_at(path) != at}
+        attempt.edited = [path for path in attempt.edited if path not in later]
+    if attempt.worktree:
+        _note_strays(ledger, member, attempt)
+        _leave_worktree(ledger, member, attempt, Path(attempt.worktree))
+    elif ledger.job.repository:
+        ledger.job.steps[-1].edited[member.key] = _inside(ledger.job.repository, attempt.edited)
+    else:
+        note_files(ledger, member, _inside(ledger.job.project, attempt.edited))
+    member.attempt = None
+    ledger.save()
+
+
+def modified_at(path: str) -> int:
+    try:
+        return os.lstat(path).st_mtime_ns
+    except OSError:
+        return 0
+
+
+def _consult_transcript(ledger: Ledger, member: Member, attempt: Attempt) -> None:
+    """The event stream may lack a subagent's edits, and all that came after a crash."""
+    if not member.session_id:
+        return
+    try:
+        session = ledger.catalog.find(member.session_id, ledger.job.roots)
+        written = ledger.catalog.files_written(member.session_id, ledger.job.roots)
+    except Exception:
+        log.exception("the transcript of %s in job %s cannot be read", member.key, ledger.job.id)
+        return
+    member.session_path = session["path"] if session else None
+    attempt.edited = sorted({*attempt.edited, *map(os.path.realpath, written)})
+
+
+def _inside(top: str, paths: list[str]) -> list[str]:
+    return [path.removeprefix(f"{top}/") for path in paths if path.startswith(f"{top}/")]
+
+
+def _note_strays(ledger: Ledger, member: Member, attempt: Attempt) -> None:
+    """An absolute path leads a teammate out of its worktree, into the user's own files."""
+    job = ledger.job
+    outside = [path for path in attempt.edited if not path.startswith(f"{attempt.worktree}/")]
+    if not (strays := _inside(job.repository or job.project, outside)):
+        return
+    said = f"{member.name} left its worktree and edited {trees.name_some(job.shown(strays))}"
+    if job.steps and not job.steps[-1].done:
+        job.steps[-1].edited[member.key] = strays
+        ledger.warn(f"{said} in your tree")
+    elif attempt.base:
+        before = job.ref("bases", attempt.base)
+        ledger.warn(f"{said} in your tree, which undo leaves; the tree before is {before}")
+
+
+def _leave_worktree(ledger: Ledger, member: Member, attempt: Attempt, path: Path) -> None:
+    destination = ledger.trash / uuid.uuid4().hex
+    kept = ledger.state_dir / "kept" / path.name
+    try:
+        if attempt.base:
+            _keep_work(ledger, member, attempt, attempt.base)
+    except EXPECTED_ERRORS as error:
+        destination = kept
+        if member.state == "succeeded":
+            member.state = "failed"
+        member.awaits_merge = False
+        cause = ledger.redact(f"its work could not be stored in git ({explain(error)})")
+        member.error = f"{member.error}; {cause}" if member.error else cause
+        ledger.log(cause, member)
+    if path.exists():
+        worktrees.move(path, destination)
+    if kept.exists():
+        member.kept_path = str(kept)
+    with contextlib.suppress(GitError):  # the repository is gone, and its record with it
+        worktrees.forget(ledger.repo, path)
+
+
+def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, base: str) -> None:
+    ledger.save()
+    worktree, ref = _view(ledger, attempt), ledger.job.ref("kept", attempt.key)
+    edited = _inside(str(worktree.top), attempt.edited)
+    harvest = worktrees.harvest(worktree, base, _supplied(ledger, attempt), edited)
+    refs = {ref: harvest.commit} if harvest.changed else {}
+    if harvest.stranded:
+        refs[f"{ref}-ignored"] = trees.build(worktree, harvest.stranded)
+        names = trees.name_some(ledger.job.shown(set(harvest.stranded)))
+        ledger.warn(
+            f"{member.name} wrote files that git ignores or filters here ({names}); "
+            f"as it wrote them, they are not in your tree, but under {ref}-ignored"
+        )
+    ledger.repo.set_refs(refs)
+    with ledger.lock:
+        if harvest.submodules and member.state == "succeeded":
+            member.state = "failed"
+            names = trees.name_some(ledger.job.shown(harvest.submodules))
+            member.error = f"it changed the submodule {names}, which a worktree cannot bring back"
+        member.kept_refs = list(dict.fromkeys([*member.kept_refs, *refs]))
+        member.outcome = Outcome(base=base, commit=harvest.commit, ref=ref) if ref in refs else None
+        member.awaits_merge = bool(member.outcome) and member.state == "succeeded"
+        member.files_changed = member.outside_writes = []
+        note_files(ledger, member, harvest.changed)
+        attempt.base = None  # nothing more to take from it
+        ledger.save()
+
+
+def note_files(ledger: Ledger, member: Member, paths: list[str]) -> None:
+    project = Path(ledger.job.project)
+    member.files_changed = sorted({*member.files_changed, *ledger.job.shown(paths)})
+    declared = ["**"] if member.writes is None else member.writes
+    allowed = [pattern for glob in declared for pattern in globs.patterns(glob, project)]
+    member.outside_writes = [p for p in member.files_changed if not globs.covers(allowed, p)]
+
+
+def delete(folder: Path) -> None:
+    """Delete a tree, read-only folders included, as Go's module cache has them."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, folders, _ in os.walk(folder):
+        for name in folders:
+            if not os.path.islink(path := os.path.join(parent, name)):
+                with contextlib.suppress(OSError):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)

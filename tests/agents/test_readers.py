@@ -1,0 +1,172 @@
+"""What each reader makes of damaged, unusual and changing files."""
+
+import json
+import os
+
+import pytest
+
+from openharness_agents import AGENTS
+from openharness_agents.sources.records import LONGEST_RECORD
+from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, OldGemini
+
+line_writers = pytest.mark.parametrize("writer", [Claude, Codex, Gemini])
+
+
+def read(transcript, checkpoint=None):
+    return AGENTS[transcript.agent].read(str(transcript.path), checkpoint, None)
+
+
+def summary(transcript):
+    (session,) = read(transcript).sessions
+    return session
+
+
+def large(transcript):
+    return transcript.prompt("first").answer("x" * 300_000).answer("last")
+
+
+@line_writers
+@pytest.mark.parametrize("gap", [b"\n", b""])
+@pytest.mark.parametrize("damage", [b"\0" * 500, b'{"type":"us', b"[" * 5000, b"\xff\xfe", b"7"])
+def test_a_damaged_line_costs_only_itself(tmp_path, writer, damage, gap):
+    transcript = writer(tmp_path, "/p").prompt("before").add_bytes(damage + gap).answer("after")
+
+    assert summary(transcript).messages == 2
+
+
+def test_a_damaged_message_of_a_whole_file_costs_only_itself(tmp_path):
+    chat = OldGemini(tmp_path, "/p").prompt("one").answer("two").answer("three")
+    chat.path.write_bytes(chat.path.read_bytes().replace(b'"two"', b"\0\0\0"))
+
+    assert summary(chat).messages == 2
+
+
+def test_a_whole_file_that_is_half_written_gives_its_beginning(tmp_path):
+    chat = OldGemini(tmp_path, "/p").turn()
+    chat.path.write_bytes(chat.path.read_bytes()[:-30])
+
+    assert summary(chat).messages == 1
+
+
+@line_writers
+def test_an_unfinished_last_line_counts_once_it_is_whole(tmp_path, writer):
+    transcript = writer(tmp_path, "/p").turn()
+    data = transcript.path.read_bytes()
+
+    for missing, messages in ((12, 1), (1, 2), (0, 2)):
+        transcript.path.write_bytes(data[: len(data) - missing])
+        assert summary(transcript).messages == messages
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_only_a_newline_ends_a_line(tmp_path, writer):
+    assert summary(writer(tmp_path, "/p").prompt("a\u2028b\x85c").answer("d")).messages == 2
+
+
+@line_writers
+def test_unknown_records_and_wrong_types_are_passed_over(tmp_path, writer):
+    transcript = writer(tmp_path, "/p").turn()
+    wanted = summary(transcript)
+    strange = [{"type": "zzz"}, {"type": []}, {"type": "user", "message": 3}, {"$set": 1}]
+    known = transcript.path.read_bytes()
+    transcript.path.write_bytes(b'{"type":"zzz"}\n' + known)
+    transcript.add(*strange)
+
+    assert summary(transcript)._replace(first_prompt=None) == wanted._replace(first_prompt=None)
+
+
+@line_writers
+def test_a_line_of_20_megabytes_is_a_message_and_a_longer_one_is_skipped(tmp_path, writer):
+    transcript = writer(tmp_path, "/p").prompt("x" * 20_000_000)
+    transcript.answer("x" * LONGEST_RECORD).answer("small")
+
+    assert summary(transcript).messages == 2
+
+
+@line_writers
+def test_an_append_costs_only_its_own_bytes(tmp_path, writer):
+    transcript = large(writer(tmp_path, "/p"))
+    checkpoint, size = read(transcript).checkpoint, transcript.path.stat().st_size
+
+    reading = read(transcript.answer("more"), checkpoint)
+
+    assert reading.bytes_read == transcript.path.stat().st_size - size
+    assert reading.sessions[0].messages == 4
+
+
+@line_writers
+@pytest.mark.parametrize("change", ["cut", "same size", "longer", "replaced"])
+def test_a_rewritten_file_is_read_from_its_start(tmp_path, writer, change):
+    transcript = large(writer(tmp_path, "/p"))
+    checkpoint, data = read(transcript).checkpoint, transcript.path.read_bytes()
+    if change == "cut":
+        os.truncate(transcript.path, 1000)
+    elif change == "same size":
+        transcript.path.write_bytes(data[:150_000] + b"\n" + data[150_001:])
+    elif change == "longer":
+        transcript.path.write_bytes(data.replace(b"first", b"other"))
+        transcript.turn()
+    else:
+        (tmp_path / "new").write_bytes(data)
+        (tmp_path / "new").replace(transcript.path)
+        transcript.turn()
+
+    assert read(transcript, checkpoint).bytes_read == transcript.path.stat().st_size
+
+
+def test_claude_commands_alone_are_no_session(tmp_path):
+    transcript = Claude(tmp_path, "/p").prompt("<command-name>/clear</command-name>")
+    transcript.prompt("<local-command-stdout></local-command-stdout>")
+
+    assert read(transcript).sessions == []
+
+
+def test_a_title_is_cut_and_the_users_own_wins(tmp_path):
+    transcript = (
+        Claude(tmp_path, "/p").turn().add({"type": "custom-title", "customTitle": "t" * 999})
+    )
+    transcript.add({"type": "ai-title", "aiTitle": "Made up"})
+
+    assert summary(transcript).title == "t" * 200
+
+
+def test_a_claude_edit_without_a_result_counts(tmp_path):
+    transcript = Claude(tmp_path, "/p").prompt("x")
+    use = {"type": "tool_use", "id": "1", "name": "NotebookEdit", "input": {"notebook_path": "n"}}
+
+    assert list(summary(transcript.add(transcript.record("assistant", [use]))).files_written) == [
+        "/p/n"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("header", "parent"),
+    [
+        ({}, None),
+        ({"source": "cli", "forked_from_id": "P"}, None),
+        ({"source": {"subagent": "review"}, "session_id": "P"}, "P"),
+        ({"source": {"subagent": {"thread_spawn": {"parent_thread_id": "P"}}}}, "P"),
+    ],
+)
+def test_the_first_codex_header_decides_identity(tmp_path, header, parent):
+    rollout = Codex(tmp_path, "/p", id="C", **header)
+    session = summary(rollout.add(rollout.header("P", cwd="/other")).turn())
+
+    assert (session.session_id, session.origin.cwd) == ("C", "/p")
+    assert (session.subagent, session.parent_id) == (bool(parent), parent)
+
+
+def test_an_old_codex_patch_in_a_shell_command_is_an_edit(tmp_path):
+    patch = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n*** End Patch"
+    arguments = json.dumps({"command": ["apply_patch", patch], "workdir": "/p/sub"})
+    rollout = Codex(tmp_path, "/p").prompt("x")
+    rollout._call("function_call", "Success. Updated the following files:", arguments=arguments)
+
+    assert list(summary(rollout).files_written) == ["/p/sub/a.py", "/p/sub/b.py"]
+
+
+def test_gemini_messages_inside_set_replace_the_earlier_ones(tmp_path):
+    chat = Gemini(tmp_path, "/p").turn().turn()
+    only = chat.message("user", "again")
+
+    assert summary(chat.add({"$set": {"messages": [only]}}, only)).messages == 1

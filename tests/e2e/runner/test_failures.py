@@ -1,0 +1,256 @@
+"""Failures, limits, cancelling and crashes."""
+
+import json
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.harness import AGENTS
+from tests.support.jobs import PARALLEL, by_name, mate, states
+from tests.support.sandbox import wait_until
+
+# Leaves a child in another session whose parent is gone, and one that ignores SIGTERM.
+HANG = """\
+python3 -c 'import os, time; os.fork() or (os.setsid(), time.sleep(300))'
+trap '' TERM; touch "$1"; sleep 300
+"""
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_an_api_error_fails_the_job_and_keeps_every_result(project, agent):
+    good, last = mate("good", "@write good.txt x", **PARALLEL), mate("last")
+    project.team(mate("bad", "@write half.txt h", "@fail 400", agent=agent, **PARALLEL), good, last)
+
+    done = project.ohctl("run", "--yes", "--wait", "--json", "--task", "Go", check=False)
+
+    job = json.loads(done.stdout)
+    assert (done.returncode, job["state"]) == (1, "failed")
+    assert states(job) == {"bad": "failed", "good": "succeeded", "last": "skipped"}
+    assert "mock failure 400" in job["error"]
+    assert job["filesChanged"] == ["good.txt"]
+    assert project.git("show", f"{by_name(job)['bad']['keptRefs'][0]}:half.txt") == "h"
+
+    project.team(mate("bad", "@write whole.txt w", **PARALLEL), good, last)
+    assert "changed" in project.refusal("jobs", "resume", job["id"])
+    job = project.resume(job["id"], "--yes")
+    assert [t["attempts"] for t in job["teammates"]] == [2, 1, 1]
+    assert (job["state"], job["filesChanged"]) == ("succeeded", ["good.txt", "whole.txt"])
+    assert "its state is succeeded" in project.refusal("jobs", "resume", job["id"])
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_logged_out_cli_says_how_to_log_in(project, sandbox, agent):
+    for key in ("ANTHROPIC_API_KEY", "MOCK_API_KEY", "GEMINI_API_KEY"):
+        del sandbox.env[key]
+    project.team(mate("one", agent=agent))
+    job = project.run()
+    assert job["state"] == "failed"
+    assert "log in)" in job["error"] or "login`)" in job["error"]
+
+
+@pytest.mark.parametrize("ending", ["cancel", "timeout", "stop"])
+def test_a_hung_teammate_is_ended_with_all_its_processes(project, sandbox, ending):
+    project.write({"hang.sh": HANG})
+    hung = mate("hung", "@write half.txt h", f"@shell sh hang.sh {project.gates}/hangs", **PARALLEL)
+    project.team(hung, mate("other", **PARALLEL))
+    job_id = project.start(*["--timeout", "10s"] * (ending == "timeout"))
+    wait_until((project.gates / "hangs").exists)
+    if ending == "cancel":
+        project.ohctl("jobs", "cancel", job_id)
+    elif ending == "stop":
+        assert job_id in project.refusal("daemon", "stop")
+        sandbox.ohctl("daemon", "stop", "--force")
+        assert project.processes() == []
+
+    job = project.wait(job_id)
+
+    expected = {"cancel": "cancelled", "timeout": "failed", "stop": "interrupted"}[ending]
+    assert job["state"] == states(job)["hung"] == expected
+    assert ("timed out after 10 s" in job["error"]) == (ending == "timeout")
+    assert project.git("show", f"{job['teammates'][0]['keptRefs'][0]}:half.txt") == "h"
+    project.assert_nothing_left()
+
+
+@pytest.mark.parametrize("flood", ["yes", "yes >&2", "cat /dev/zero", "yes '{\"type\": 1}'"])
+def test_a_flood_of_output_is_stopped(project, sandbox, flood):
+    project.team(mate("loud"))
+    job = project.run(env=project.program("claude", flood))
+    assert (job["state"], "flood of output" in job["error"]) == ("failed", True)
+    assert sum(p.stat().st_size for p in sandbox.state_dir.glob("state.db*")) < 5_000_000
+    project.assert_nothing_left()
+
+
+def test_a_cli_that_exits_0_without_a_result_has_failed(project):
+    project.team(mate("one"))
+    job = project.run(env=project.program("claude", 'echo \'{"type":"user"}\'; echo Oops >&2'))
+    assert job["error"] == "one: Claude Code exited with code 0 and gave no result: Oops"
+
+
+def test_a_failed_setup_is_named(project, agents):
+    project.team(mate("a", **PARALLEL), mate("b", **PARALLEL), setup="echo no network; exit 3")
+    assert "the setup command exited with code 3: no network" in project.run()["error"]
+    assert agents.requests("claude-code") == []
+    project.assert_nothing_left()
+
+
+def test_the_cost_limit_is_checked_before_each_launch(project):
+    project.team(mate("a", **PARALLEL), mate("b", **PARALLEL), mate("c"))
+    job = project.run("--max-cost", "0.00001", "--max-parallel", "1")
+    assert states(job) == {"a": "succeeded", "b": "skipped", "c": "skipped"}
+    assert "cost limit" in job["error"]
+    assert project.resume(job["id"], "--max-cost", "5")["state"] == "succeeded"
+
+
+def test_jobs_in_one_directory_queue(project):
+    project.team(mate("one", project.gate()))
+    first, second, third = (project.start() for _ in range(3))
+    assert project.json("jobs", "cancel", second)["state"] == "cancelled"
+    project.reach_gate(first)
+    assert project.get(third)["state"] == "queued"
+    project.open()
+    assert project.wait(third)["startedAt"] >= project.get(first)["endedAt"]
+    assert project.get(second)["teammates"][0]["attempts"] == 0
+
+
+def test_a_hook_that_appears_during_the_job_is_not_loaded(project):
+    hook = {"type": "command", "command": "touch hooked"}
+    settings = json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}})
+    project.team(mate("first", project.gate()), mate("second"))
+    job_id = project.start()
+    project.reach_gate(job_id)
+    project.write({".mcp.json": json.dumps({"mcpServers": {"x": {"command": "true"}}})})
+    project.write({".claude/settings.json": settings})
+    project.open()
+    job = project.wait(job_id)
+    assert states(job) == {"first": "succeeded", "second": "skipped"}
+    assert ".claude/settings.json (hooks) was added" in job["error"]
+
+
+def test_work_that_git_has_no_room_for_stays_on_disk(project):
+    project.team(mate("a", "@write a.txt work", **PARALLEL), mate("b", **PARALLEL))
+    full = 'echo "fatal: No space left on device" >&2; exit 128'
+    env = project.program("git", f'[ -e a.txt ] && {{ {full}; }}\nexec $REAL "$@"')
+    job = project.run(env=env)
+    assert (job["state"], "No space left" in job["error"]) == ("failed", True)
+    assert Path(job["teammates"][0]["keptPath"], "a.txt").read_text() == "work\n"
+    project.assert_nothing_left()
+    assert project.resume(job["id"])["filesChanged"] == ["a.txt"]
+
+
+def test_work_survives_the_project_being_moved(project):
+    project.team(mate("a", "@write a.txt work", project.gate(), **PARALLEL), mate("b", **PARALLEL))
+    job_id = project.start()
+    project.reach_gate(job_id)
+    project.root.rename(project.root.with_name("moved"))
+    project.open()
+    job = project.wait(job_id)
+    assert (job["state"], job["warnings"]) == ("failed", [])
+    assert Path(job["teammates"][0]["keptPath"], "a.txt").read_text() == "work\n"
+
+
+def crash_team(project, *script):
+    project.team(
+        mate("a", "@write a.txt a", "@write a2.txt a", *script, **PARALLEL),
+        mate("b", "@write b.txt b", **PARALLEL),
+        plan=[mate("planner", "@write plan.txt p")],
+    )
+    project.write({"README.md": "uncommitted\n"})
+    return project.files(), project.git_state()
+
+
+def assert_resumes(project, job_id, files, state):
+    assert project.get(job_id)["state"] == "interrupted"
+    project.assert_nothing_left()
+    project.open()
+    job = project.resume(job_id)
+    assert job["state"] == "succeeded", job
+    assert project.files().keys() - files.keys() == {"a.txt", "a2.txt", "b.txt", "plan.txt"}
+    assert project.git_state() == state
+    project.assert_nothing_left()
+    project.ohctl("jobs", "undo", job_id)
+    assert project.files() == files
+    return job
+
+
+@pytest.mark.parametrize(
+    ("git_command", "redone"),
+    [
+        pytest.param("ls-tree", False, id="start"),
+        pytest.param("reset -q --hard", True, id="spawn"),
+        pytest.param("merge-tree", False, id="merge"),
+        pytest.param("cat-file --batch", False, id="write"),
+        pytest.param("worktree remove", None, id="teardown"),
+    ],
+)
+def test_resume_finishes_a_job_whose_daemon_was_killed(project, sandbox, git_command, redone):
+    files, state = crash_team(project)
+    # Git is the daemon's child, so it can strike at an exact moment. It then lingers.
+    strike = f'case "$*" in *"{git_command}"*) kill -9 $PPID; sleep 300;; esac\nexec $REAL "$@"'
+    job_id = project.start(env=project.program("git", strike))
+    wait_until(lambda: not sandbox.daemon_pid())
+
+    job = assert_resumes(project, job_id, files, state)
+
+    if redone is not None:
+        assert (max(t["attempts"] for t in job["teammates"]) > 1) == redone
+
+
+def test_a_kill_during_a_wave_keeps_the_work_and_interrupts_the_queue(project, sandbox):
+    files, state = crash_team(project, project.gate())
+    job_id, queued = project.start(), project.start()
+    project.reach_gate(job_id)
+    wait_until(
+        lambda: ("b", "succeeded") in {(e["teammate"], e["message"]) for e in project.log(job_id)}
+    )
+    sandbox.kill_daemon()
+    assert project.processes()
+
+    sandbox.start_daemon()
+    wait_until(lambda: not project.processes())  # with no request about jobs
+
+    [ref] = by_name(project.get(job_id))["a"]["keptRefs"]
+    assert project.git("show", f"{ref}:a.txt") == "a"
+    assert project.get(queued)["state"] == "interrupted"
+    job = assert_resumes(project, job_id, files, state)
+    assert [t["attempts"] for t in job["teammates"]] == [1, 2, 1]
+
+
+def test_work_in_place_can_be_undone_after_a_kill(project, sandbox):
+    project.team(mate("one", "@write a.txt a", project.gate()))
+    files = project.files()
+    job_id = project.start()
+    project.reach_gate(job_id)
+    sandbox.kill_daemon()
+    assert project.json("jobs", "undo", job_id)["undo"]["reverted"] == ["a.txt"]
+    assert project.files() == files
+
+
+def test_a_kill_during_undo_is_finished_at_the_next_start(project, sandbox):
+    project.commit({"old.txt": "old\n"})
+    project.team(mate("one", "@read old.txt", "@write old.txt new", "@write a.txt a"))
+    files = project.files()
+    job = project.run()
+    strike = 'case "$*" in *"cat-file --batch"*) kill -9 $PPID;; esac\nexec $REAL "$@"'
+    assert "went away" in project.refusal(
+        "jobs", "undo", job["id"], env=project.program("git", strike)
+    )
+    wait_until(lambda: not sandbox.daemon_pid())
+    assert project.json("jobs", "show", job["id"])["state"] == "undone"
+    assert project.files() == files
+
+
+def test_refs_expire_but_unintegrated_work_stays(project, sandbox):
+    project.team(
+        mate("a", "@write a.txt a", "@fail 400", **PARALLEL),
+        mate("b", "@write b.txt b", **PARALLEL),
+    )
+    job = project.run()
+    sandbox.ohctl("daemon", "stop")
+    with sqlite3.connect(sandbox.state_dir / "state.db") as database:
+        database.execute("UPDATE jobs SET expires_at = expires_at - 31 * 86400")
+    database.close()
+    wait_until(lambda: not project.get(job["id"])["undoable"])
+    refs = project.git("for-each-ref", "--format=%(refname)", "refs/openharness").split()
+    assert refs == job["teammates"][0]["keptRefs"]
+    assert "expired" in project.refusal("jobs", "undo", job["id"])
