@@ -1,33 +1,82 @@
-"""One package per agent: where its files are, what they say, and how it is launched."""
+"""The one table of agents. Each has a folder here, named after it, that defines `AGENT`.
+
+Every `ohctl` query needs the roots and nothing else, so only they are in this file. The folders
+are imported when `AGENTS` is first used.
+"""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 
-from openharness_agents.claude_code import ClaudeCode
-from openharness_agents.codex import Codex
-from openharness_agents.contract.agent import Agent
-from openharness_agents.gemini_cli import GeminiCli
-from openharness_client.roots import agent_roots
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
 
-__all__ = ["AGENTS", "Agent", "find_agent", "roots_of"]
+    from openharness_agents.contract.agent import Agent
 
-AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), Codex(), GeminiCli())}
+    AGENTS: dict[str, Agent]
+
+# The places where each agent keeps sessions, written as in a shell. The first is its home, which
+# also holds its settings. One without a default counts only while its variable is set.
+ROOTS: dict[str, tuple[str, ...]] = {
+    "claude-code": ("${CLAUDE_CONFIG_DIR:-~/.claude}",),
+    "codex": ("${CODEX_HOME:-~/.codex}",),
+    "gemini-cli": ("${GEMINI_CLI_HOME:-~}/.gemini",),
+}
+
+
+def _parts(root: str) -> tuple[str, str, str]:
+    """The variable, what stands in for it, and the rest of the path."""
+    inside, _, below = root.removeprefix("${").partition("}")
+    variable, _, default = inside.partition(":-")
+    return variable, default, below
+
+
+ROOT_VARIABLES = tuple({_parts(root)[0]: None for roots in ROOTS.values() for root in roots})
+
+
+def _expanded(root: str, env: Mapping[str, str]) -> str | None:
+    variable, default, below = _parts(root)
+    value = env.get(variable) or default.replace("~", env.get("HOME") or "~", 1)
+    return os.path.abspath(os.path.expanduser(value) + below) if value else None
+
+
+def roots_of(env: Mapping[str, str] = os.environ) -> list[tuple[str, str]]:
+    """Each root with its agent's name, for a process with this environment."""
+    named = ((name, _expanded(root, env)) for name, roots in ROOTS.items() for root in roots)
+    return [(name, path) for name, path in dict.fromkeys(named) if path]
+
+
+def home_of(agent: str, env: Mapping[str, str] = os.environ) -> str:
+    return _expanded(ROOTS[agent][0], env) or ""
+
+
+def variables_for(agent: str, path: str) -> dict[str, str]:
+    """What must be set for the agent to use this root; nothing if it would already."""
+    if (agent, path) in roots_of():
+        return {}
+    places = sorted(map(_parts, ROOTS.get(agent, ())), key=lambda place: -len(place[2]))
+    fitting = ({name: path.removesuffix(end)} for name, _, end in places if path.endswith(end))
+    return next(fitting, {})
 
 
 def find_agent(name: str) -> Agent:
     """The agent of that name or alias, in any letter case. Raises `ValueError`."""
-    wanted = name.strip().lower()
+    from openharness_agents import AGENTS
+
     for agent in AGENTS.values():
-        if wanted == agent.name or wanted in agent.aliases:
+        if name.strip().lower() in (agent.name, *agent.aliases):
             return agent
     raise ValueError(f"unknown agent {name[:80]!r}; allowed: {', '.join(AGENTS)}")
 
 
-def roots_of(env: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Each agent's name and root, for a process with this environment."""
-    home = env.get("HOME") or os.path.expanduser("~")
-    known = agent_roots(env)
-    return [
-        (name, known.get(name) or os.path.join(home, agent.home_folder))
-        for name, agent in AGENTS.items()
-    ]
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name != "AGENTS":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        folders = {agent: f"{__name__}.{agent.replace('-', '_')}" for agent in ROOTS}
+        agents = {agent: import_module(folder).AGENT for agent, folder in folders.items()}
+        return globals().setdefault("AGENTS", agents)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from openharness_client.roots import agent_roots
+from openharness_agents import home_of
 from openharness_client.wire.paths import absolute
 
 TYPE_CHECKING = False
@@ -38,7 +38,7 @@ class Host:
 
     def _present_claude_session(self) -> str | None:
         """After `/clear` or `/resume`, the variable still names the earlier session."""
-        root = agent_roots(self._claude_env)["claude-code"]
+        root = home_of("claude-code", self._claude_env)
         try:
             with open(os.path.join(root, "sessions", f"{os.getppid()}.json"), "rb") as entry:
                 return str(json.load(entry)["sessionId"])

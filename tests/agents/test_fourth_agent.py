@@ -1,7 +1,7 @@
 from tests.support.conditions import patched_python
 
 MODULE = """
-from openharness_agents import AGENTS
+from openharness_agents import AGENTS, ROOTS
 from openharness_agents.contract.agent import Agent, Kind
 from openharness_agents.contract.reader import Reader
 
@@ -15,13 +15,13 @@ class NotesReader(Reader):
 
 class Notes(Agent):
     name = label = command = "notes"
-    home_folder, top_names, matched_by, reader = ".notes", ("logs",), "workspace-field", NotesReader
+    top_names, matched_by, reader = ("logs",), "workspace-field", NotesReader
 
     def kind_of(self, parts):
         return {1: Kind.FOLDER, 2: Kind.SESSION_FILE}.get(len(parts))
 
 
-AGENTS["notes"] = Notes()
+AGENTS["notes"], ROOTS["notes"] = Notes(), ("${NOTES_HOME:-~/.notes}",)
 """
 
 

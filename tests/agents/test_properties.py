@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from openharness_agents import AGENTS
 from openharness_agents.gemini_cli import reader as gemini_reader
 from openharness_agents.sources import scan
-from openharness_client.zstd import zstd
+from openharness_agents.sources.zstd import zstd
 from openharness_daemon.catalog.content.grep import search_files
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, OldGemini
 

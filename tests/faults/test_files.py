@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from openharness_client.zstd import zstd
+from openharness_agents.sources.zstd import zstd
 from tests.support.conditions import linux_only, patched_python
 from tests.support.transcripts import Claude, Codex, OldGemini, ids
 

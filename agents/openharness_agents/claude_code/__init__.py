@@ -28,7 +28,6 @@ class ClaudeCode(Agent):
     aliases = ("claude",)
     label = "Claude Code"
     command = "claude"
-    home_folder = ".claude"
     top_names = ("projects",)
     matched_by = "directory-name"
     reader = ClaudeReader
@@ -86,3 +85,6 @@ def _content(content: str | list[Record]) -> Iterator[object]:
             yield [block.get("name"), block.get("input")]
         elif block["type"] == "tool_result":
             yield from _content(block.get("content") or "")
+
+
+AGENT = ClaudeCode()

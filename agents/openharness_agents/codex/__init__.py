@@ -24,7 +24,6 @@ class Codex(Agent):
     aliases = ("codex-cli",)
     label = "Codex CLI"
     command = "codex"
-    home_folder = ".codex"
     top_names = ("sessions", "archived_sessions", TITLE_INDEX)
     matched_by = "workspace-field"
     reader = CodexReader
@@ -77,3 +76,6 @@ class Codex(Agent):
 def _is_wrapped_output(text: object) -> bool:
     """Some versions wrap a command's output in JSON, with its exit code."""
     return isinstance(text, str) and text.startswith('{"') and '"output":' in text[:400]
+
+
+AGENT = Codex()

@@ -1,9 +1,10 @@
 """What the daemon needs to know about an agent."""
 
 import enum
+import importlib.util
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from openharness_agents.contract.reader import Landmarks, Origin, Reader
 from openharness_agents.sources import scan
@@ -11,6 +12,8 @@ from openharness_agents.sources.records import Record
 
 if TYPE_CHECKING:
     import psutil
+
+    from openharness_agents.contract.launcher import Launcher
 
 
 class Kind(enum.Enum):
@@ -32,6 +35,10 @@ class SideFacts(NamedTuple):
     """The project's directory, by `Origin.folder`."""
 
 
+class Unsupported(ValueError):
+    """The agent's folder lacks the optional part that is needed."""
+
+
 class Agent:
     """An agent with a file per session supplies a `reader`.
 
@@ -42,8 +49,6 @@ class Agent:
     aliases: tuple[str, ...] = ()
     label: str
     command: str
-    home_folder: str
-    """Its root, below the home directory."""
     top_names: tuple[str, ...]
     """The entries of the root that matter. Nothing else there is listed or watched."""
     matched_by: str
@@ -61,6 +66,24 @@ class Agent:
     """Model names that only this agent takes."""
     routine_model = "inherit"
     """The model for repetitive work."""
+
+    def has(self, part: str) -> bool:
+        """Whether its folder has this optional module: `launcher` or `registration`."""
+        return importlib.util.find_spec(f"{self.__module__}.{part}") is not None
+
+    @property
+    def launcher(self) -> "Launcher":
+        launcher: Launcher = self._part("launcher", "cannot be a teammate")
+        return launcher
+
+    @property
+    def registration(self) -> Any:
+        return self._part("registration", "cannot be set up to use the MCP server")
+
+    def _part(self, part: str, lack: str) -> Any:
+        if not self.has(part):
+            raise Unsupported(f"{self.label} {lack}: OpenHarness has no {part} for it")
+        return getattr(importlib.import_module(f"{self.__module__}.{part}"), part.upper())
 
     def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
         """What the path below the root would be. Its depth limit also ends symlink loops."""

@@ -17,7 +17,6 @@ class GeminiCli(Agent):
     aliases = ("gemini",)
     label = "Gemini CLI"
     command = "gemini"
-    home_folder = ".gemini"
     top_names = (REGISTRY, "tmp")
     matched_by = "project-hash"
     reader = GeminiReader
@@ -69,3 +68,6 @@ def _messages(record: Record) -> list[Record]:
 def _parts(content: object) -> Iterator[object]:
     for part in parts_of(content):
         yield [part.get("text"), part.get("functionResponse", {}).get("response")]
+
+
+AGENT = GeminiCli()

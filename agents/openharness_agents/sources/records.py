@@ -60,7 +60,7 @@ def open_session(path: str) -> io.BufferedReader:
 
 class _Decompressed(io.RawIOBase):
     def __init__(self, file: io.FileIO) -> None:
-        from openharness_client.zstd import zstd
+        from openharness_agents.sources.zstd import zstd
 
         self._file = file
         self._stream = zstd.ZstdFile(file)

@@ -6,8 +6,8 @@ import json
 import os
 import re
 
+from openharness_agents.sources.zstd import zstd
 from openharness_client.results import Pointer
-from openharness_client.zstd import zstd
 
 CONTEXT_BYTES = 160
 CONTEXT_CHARACTERS = 60

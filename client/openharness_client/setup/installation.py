@@ -5,8 +5,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from openharness_agents import ROOT_VARIABLES
 from openharness_client.errors import OpenHarnessError
-from openharness_client.roots import ROOT_VARIABLES
 from openharness_client.wire import paths
 
 SERVER = "openharness"

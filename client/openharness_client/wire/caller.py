@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
+from openharness_agents import roots_of
 from openharness_client.errors import DaemonUnavailable, OpenHarnessError
-from openharness_client.roots import agent_roots
 from openharness_client.version import VERSION
 from openharness_client.wire import paths
 from openharness_client.wire.connection import Connection
@@ -110,7 +110,7 @@ class Caller:
         sent = {name: value for name, value in (params or {}).items() if value is not None}
         if _only_reads_catalog(method) and "roots" not in sent:
             # The usual roots too: whoever started the daemon may have had them moved.
-            sent["roots"] = [{"agent": name, "path": path} for name, path in agent_roots().items()]
+            sent["roots"] = [{"agent": name, "path": path} for name, path in roots_of()]
         if isinstance(since := sent.get("since"), str) and not since[-1:].isalpha():
             sent["since"] = _in_own_zone(since)
         return sent

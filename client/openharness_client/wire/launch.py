@@ -7,8 +7,8 @@ import subprocess
 import sys
 import time
 
+from openharness_agents import ROOT_VARIABLES
 from openharness_client.errors import DaemonUnavailable, OpenHarnessError
-from openharness_client.roots import ROOT_VARIABLES
 from openharness_client.setup.service import start_installed
 from openharness_client.version import VERSION
 from openharness_client.wire.connection import Connection

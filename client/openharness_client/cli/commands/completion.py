@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from openharness_client.roots import RELOCATIONS
+from openharness_agents import ROOTS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,7 +10,7 @@ SUMMARY = "Print a tab-completion script for bash, zsh or fish"
 EXAMPLE = "ohctl completion fish > ~/.config/fish/completions/ohctl.fish"
 
 # The daemon checks these values, so the parser does not list them.
-_WORDS = {"agent": tuple(RELOCATIONS), "scope": ("exact", "tree", "repo")}
+_WORDS = {"agent": tuple(ROOTS), "scope": ("exact", "tree", "repo")}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,12 +5,12 @@ import shutil
 import signal
 import sys
 
+from openharness_agents import variables_for
 from openharness_client import Client, NotFound, OpenHarnessError
 from openharness_client.cli import arguments
 from openharness_client.cli.output import harmless, print_json
 from openharness_client.cli.progress import PatientClient
 from openharness_client.results import Resumption
-from openharness_client.roots import variables_for
 
 SUMMARY = "Go on with a session in its own agent, in the directory where it began"
 EXAMPLE = """ohctl resume --agent codex

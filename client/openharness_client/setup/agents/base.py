@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from openharness_client.roots import agent_roots
+from openharness_agents import home_of
 from openharness_client.setup.findings import Finding
 from openharness_client.setup.own_files import WholeFile
 from openharness_client.setup.settings import Settings
@@ -23,7 +23,7 @@ class Agent(ABC):
 
     @property
     def root(self) -> Path:
-        return Path(agent_roots()[self.name])
+        return Path(home_of(self.name))
 
     def is_installed(self) -> bool:
         return bool(shutil.which(self.command)) or self.root.is_dir()

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from openharness_client.roots import ROOT_VARIABLES
+from openharness_agents import ROOT_VARIABLES
 from openharness_client.setup import installation
 from openharness_client.setup.agents.base import Agent
 from openharness_client.setup.findings import Finding

@@ -4,8 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 
-from openharness_agents import Agent
-from openharness_agents.contract.agent import SideFacts
+from openharness_agents.contract.agent import Agent, SideFacts
 from openharness_agents.contract.reader import Origin
 
 

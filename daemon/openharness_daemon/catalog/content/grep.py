@@ -5,7 +5,8 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 
-from openharness_agents import AGENTS, Agent
+from openharness_agents import AGENTS
+from openharness_agents.contract.agent import Agent
 from openharness_agents.sources import scan
 from openharness_agents.sources.records import Span, Unreadable, open_session
 from openharness_daemon.catalog.content.literal import OVERLAP_BYTES, Literal

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import psutil
 
-from openharness_agents import Agent
+from openharness_agents.contract.agent import Agent
 from openharness_daemon.catalog.index.store import Row
 from openharness_daemon.catalog.projects.canonical import Canonical
 from openharness_daemon.catalog.query.present import Presenter

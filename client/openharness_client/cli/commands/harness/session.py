@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterable
 from typing import Any, Self
 
+from openharness_agents import ROOT_VARIABLES
 from openharness_client import Client
 from openharness_client.cli.output import harmless, note, print_json
 from openharness_client.errors import InvalidParams, OpenHarnessError
-from openharness_client.roots import ROOT_VARIABLES
 
 # What tells the daemon, whose environment is not ours, which CLIs and skills are installed.
 _SENT_VARIABLES = ("PATH", "HOME", *ROOT_VARIABLES)
