@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 import uuid
 
 from tests.e2e.mocks.script import file_to_write, next_step
@@ -44,6 +45,23 @@ def respond(path, request):
 def error_body(status, message):
     error = {"type": ERROR_TYPES.get(status, "api_error"), "message": message}
     return {"type": "error", "error": error}
+
+
+def limit_reply(seconds):
+    reset = int(time.time()) + seconds
+    unified = {
+        "status": "rejected",
+        "reset": reset,
+        "representative-claim": "five_hour",
+        "5h-status": "rejected",
+        "5h-utilization": 1.0,
+        "5h-reset": reset,
+        "overage-status": "rejected",
+        "overage-disabled-reason": "org_level_disabled",
+    }
+    headers = {f"anthropic-ratelimit-unified-{key}": value for key, value in unified.items()}
+    headers |= {"retry-after": seconds, "x-should-retry": "true"}
+    return error_body(429, "mock usage limit"), headers
 
 
 def next_block(request):

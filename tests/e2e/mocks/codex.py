@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import time
 import uuid
 
 from tests.e2e.mocks.script import file_to_write, next_step
@@ -29,6 +30,26 @@ def respond(_path, request):
 
 def error_body(_status, message):
     return {"error": {"type": "mock_error", "message": message}}
+
+
+def limit_reply(seconds):
+    reset = int(time.time()) + seconds
+    error = {
+        "type": "usage_limit_reached",
+        "message": "mock usage limit",
+        "plan_type": "plus",
+        "resets_at": reset,
+        "resets_in_seconds": seconds,
+    }
+    windows = {
+        "primary-used-percent": 100,
+        "primary-window-minutes": 300,
+        "primary-reset-at": reset,
+        "secondary-used-percent": 42,
+        "secondary-window-minutes": 10080,
+        "secondary-reset-at": reset + 3 * 86400,
+    }
+    return {"error": error}, {f"x-codex-{key}": value for key, value in windows.items()}
 
 
 def next_item(request):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 from tests.e2e.mocks.script import file_to_write, next_step
 from tests.e2e.mocks.server import ApiError
@@ -26,6 +27,26 @@ def respond(path, request):
 
 def error_body(status, message):
     return {"error": {"code": status, "message": message}}
+
+
+def limit_reply(seconds):
+    hours, minutes = divmod(seconds // 60, 60)
+    delay = f"{hours}h" * (hours > 0) + f"{minutes}m" * (seconds >= 60) + f"{seconds % 60}s"
+    reset = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + seconds))
+    details = [
+        {
+            "@type": "type.googleapis.com/google.rpc.ErrorInfo",
+            "reason": "QUOTA_EXHAUSTED",
+            "domain": "cloudcode-pa.googleapis.com",
+            "metadata": {"quotaResetDelay": delay, "quotaResetTimeStamp": reset},
+        },
+        {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{seconds}s"},
+    ]
+    message = (
+        f"You have exhausted your capacity on this model. Your quota will reset after {delay}."
+    )
+    error = {"code": 429, "message": message, "status": "RESOURCE_EXHAUSTED", "details": details}
+    return {"error": error}, {}
 
 
 def turn_reply(request):

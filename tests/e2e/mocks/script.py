@@ -8,6 +8,7 @@ Directives stand one on a line and run in order, the system prompt's before the 
   @mcp TOOL JSON     call the tool whose name ends with TOOL
   @sleep SECONDS     wait before the next reply
   @fail STATUS       answer with that HTTP error, on every retry too
+  @limit SECONDS     answer that the usage limit is reached, and resets in that time
   @say TEXT          the final answer (by default, an echo of the last tool result)
 
 `\@word` is the same as `@word`, which Gemini CLI would expand as a file. `{{path}}` or
@@ -19,10 +20,10 @@ The mocks keep no state: the tool results in a request tell how far the script h
 import re
 import time
 
-from tests.e2e.mocks.server import ApiError
+from tests.e2e.mocks.server import ApiError, Limited
 
 DIRECTIVE = re.compile(
-    r"^[ \t]*\\?@(write|read|shell|mcp|sleep|fail|say)[ \t]+(.*?)[ \t]*$", re.MULTILINE
+    r"^[ \t]*\\?@(write|read|shell|mcp|sleep|fail|limit|say)[ \t]+(.*?)[ \t]*$", re.MULTILINE
 )
 PLACEHOLDER = re.compile(r"\{\{([\w.]+)\}\}")
 
@@ -35,11 +36,13 @@ def next_step(script, results):
         if verb == "say":
             answer = argument
         elif done:
-            done -= verb not in ("sleep", "fail")
+            done -= verb not in ("sleep", "fail", "limit")
         elif verb == "sleep":
             time.sleep(float(argument))
         elif verb == "fail":
             raise ApiError(int(argument), f"mock failure {argument}")
+        elif verb == "limit":
+            raise Limited(int(argument))
         else:
             return verb, PLACEHOLDER.sub(lambda match: field(match[1], results), argument)
     return "say", answer

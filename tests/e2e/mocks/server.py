@@ -10,16 +10,23 @@ class ApiError(Exception):
     """Raised with an HTTP status and a message."""
 
 
+class Limited(Exception):
+    """Raised with the seconds until the usage limit resets."""
+
+
 class MockServer(ThreadingHTTPServer):
     """Serves `api`, a module with `respond(path, request)` and `error_body(status, message)`.
 
-    `respond` returns a dict to send as JSON, or a list of events to stream.
+    `respond` returns a dict to send as JSON, or a list of events to stream. The module's
+    `limit_reply(seconds)` returns the body and headers of a usage limit. While `limit` holds a
+    number of seconds, every request is answered so.
     """
 
     def __init__(self, api):
         super().__init__(("127.0.0.1", 0), Handler)
         self.api = api
         self.requests = []
+        self.limit = None
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def __enter__(self):
@@ -36,7 +43,12 @@ class Handler(BaseHTTPRequestHandler):
         try:
             request = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))))
             self.server.requests.append(request)
+            if self.server.limit:
+                raise Limited(self.server.limit)
             reply = self.server.api.respond(self.path.partition("?")[0], request)
+        except Limited as limited:
+            body, headers = self.server.api.limit_reply(*limited.args)
+            self.send(429, json.dumps(body), headers=headers)
         except ApiError as error:
             self.refuse(*error.args)
         except (ValueError, KeyError, AttributeError) as error:
@@ -58,12 +70,14 @@ class Handler(BaseHTTPRequestHandler):
     def refuse(self, status, message):
         self.send(status, json.dumps(self.server.api.error_body(status, message)))
 
-    def send(self, status, text, content_type="application/json"):
+    def send(self, status, text, content_type="application/json", headers=None):
         body = text.encode()
         with contextlib.suppress(ConnectionError):  # the CLI may be stopped during @sleep
             self.send_response(status)
             self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(body)))
+            for name, value in (headers or {}).items():
+                self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(body)
 
