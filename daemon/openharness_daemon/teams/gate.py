@@ -7,7 +7,7 @@ from openharness_daemon.teams.snapshot import WORKTREE_INCLUDE, Snapshot
 
 
 def describe(snapshot: Snapshot) -> str:
-    """Everything that the approval covers, with every mode, allow and setup verbatim."""
+    """Everything that the approval covers, with every mode and command verbatim."""
     return "\n".join(map(one_line, _lines(snapshot)))
 
 
@@ -23,6 +23,8 @@ def _lines(snapshot: Snapshot) -> Iterator[str]:
     yield f"Isolation: {manifest.worktree_isolation}"
     if manifest.setup:
         yield f"Setup, run in each new worktree: {manifest.setup}"
+    yield from (f"Check, run before and after the team's work: {c}" for c in manifest.checks)
+    yield f"Fix rounds: {manifest.fix_rounds}"
     for phase in snapshot.phases():
         yield ""
         yield f"Phase {phase.name}" + (f": {phase.description}" if phase.description else "")
@@ -56,6 +58,8 @@ def _teammate_lines(snapshot: Snapshot, teammate: Teammate) -> Iterator[str]:
         yield "    writes: " + (", ".join(teammate.writes) or "nothing")
     if teammate.depends_on:
         yield "    after: " + ", ".join(teammate.depends_on)
+    if teammate.fallback:
+        yield "    at a usage limit, taken over by: " + ", ".join(teammate.fallback)
     for name in snapshot.skill_names(teammate):
         skill = snapshot.skills.get(name)
         yield f"    skill: {name} ({skill.path if skill else 'not installed'})"

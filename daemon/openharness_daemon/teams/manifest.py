@@ -43,6 +43,8 @@ PATTERN_RULES = {
 # Names become file names, and the checks between teammates are quadratic.
 MAX_NAME_LENGTH = 120
 MAX_TEAMMATES = 200
+# Each round runs teammates again, at their full cost.
+MAX_FIX_ROUNDS = 20
 
 
 def _iso_8601(value: str) -> str:
@@ -105,6 +107,9 @@ class Teammate(Entry):
         default=[], description="Teammates of this or an earlier phase whose results it needs."
     )
     allow: list[Text] = Field(default=[], description="Shell commands that it may run unasked.")
+    fallback: list[AgentName] = Field(
+        default=[], description="Agents that take over, in this order, at a usage limit."
+    )
 
 
 class Phase(Entry):
@@ -148,6 +153,12 @@ class Manifest(Entry):
         default=None, description="The team's name in commands; by default the domain plus -team."
     )
     setup: Text | None = Field(default=None, description="A command to run in each new worktree.")
+    checks: list[Text] = Field(
+        default=[], description="Commands that must exit 0 before a job succeeds, such as tests."
+    )
+    fix_rounds: int = Field(
+        default=2, ge=0, le=MAX_FIX_ROUNDS, description="How often a failure goes back to the team."
+    )
     builder: BuilderNotes | None = Field(default=None, description="Written by the Builder.")
 
     @property

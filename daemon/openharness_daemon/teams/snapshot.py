@@ -5,8 +5,9 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.teams import manager_docs
@@ -43,6 +44,19 @@ class Snapshot(BaseModel):
     skills: dict[str, Source]
     worktree_include: str | None
     settings: list[Setting]
+    format: int = 2
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Format 1 kept these as unknown keys, which no gate showed and so nobody approved."""
+        if "format" not in stored and isinstance(manifest := stored.get("manifest"), dict):
+            manifest.pop("checks", None)
+            manifest.pop("fix_rounds", None)
+            for phase in manifest["phases"]:
+                for teammate in phase["teammates"]:
+                    teammate.pop("fallback", None)
+        return stored
 
     def phases(self) -> list[Phase]:
         """What a job runs, in order, the built-in manager-docs included."""

@@ -31,6 +31,7 @@ Json = dict[str, Any]
 MAX_NESTING = 32
 _TYPES = {
     "string_type": "text in double quotes",
+    "int_type": "a whole number",
     "list_type": "a list in [ ]",
     "model_type": "an object in { }",
     "dict_type": "an object in { }",

@@ -1,11 +1,12 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.process.userdata import UserData
-from openharness_daemon.teams.approvals import Approvals
+from openharness_daemon.teams.approvals import SCHEMA, Approvals
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.gate import describe
 from openharness_daemon.teams.snapshot import take_snapshot
@@ -99,3 +100,37 @@ def test_the_gate_is_verbatim_but_cannot_be_forged_and_keeps_no_secret(trust):
     ):
         assert shown in gate
     assert "s3cret-value" not in gate + snapshot.model_dump_json()
+
+
+def test_checks_and_fallbacks_are_shown_and_end_the_approval(trust):
+    with_fallback = json.loads(TEXT)
+    with_fallback["phases"][0]["teammates"][0]["fallback"] = ["codex"]
+    for data, shown in [
+        (json.loads(TEXT) | {"checks": ["make 'a b'"]}, "work: make 'a b'"),
+        (json.loads(TEXT) | {"fix_rounds": 5}, "Fix rounds: 5"),
+        (with_fallback, "taken over by: codex"),
+    ]:
+        write(trust.project, {MANIFEST: json.dumps(data)})
+        with pytest.raises(OpenHarnessError, match="changed since") as caught:
+            trust.require()
+        assert shown in caught.value.data["gate"]
+
+
+def store_as_first_release(trust, **unknown_keys):
+    stored = json.loads((Path(__file__).parent / "stored/approval-0.1.0.json").read_text())
+    stored["project"] = str(trust.project)
+    stored["manifest"] |= unknown_keys
+    write(trust.project, {MANIFEST: json.dumps(json.loads(TEXT) | unknown_keys)})
+    with trust.userdata.transaction(SCHEMA) as db:
+        db.execute("UPDATE approvals SET snapshot = ?", (json.dumps(stored),))
+
+
+def test_an_approval_of_the_first_release_still_holds(trust):
+    store_as_first_release(trust, notes="mine")
+    assert trust.require().manifest.fix_rounds == 2
+
+
+def test_checks_that_the_first_release_never_showed_are_not_approved(trust):
+    store_as_first_release(trust, checks=["make"])
+    with pytest.raises(OpenHarnessError, match="changed since"):
+        trust.require()
