@@ -28,7 +28,7 @@ class Harness(Namespace):
         *,
         env: Mapping[str, str] | None = None,
         goal: str | None = None,
-        answer: Mapping[str, str] | None = None,
+        answer: Mapping[str, str] | builtins.list[str] | None = None,
     ) -> harness_results.Plan:
         """Plan a team. Open questions take their defaults, and nothing is written in the
         project."""

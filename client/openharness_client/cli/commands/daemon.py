@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     client = Client()
     stopped = args.action != "start" and launch.stop(client.state_dir, force=args.force)
-    pid = None if args.action == "stop" else client.call("daemon.status")["pid"]
+    pid = None if args.action == "stop" else client.daemon.status()["pid"]
     if args.json:
         print_json({"running": pid is not None, "pid": pid})
     elif pid:

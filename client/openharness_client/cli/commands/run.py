@@ -25,10 +25,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     typed = sys.stdin.buffer.read() if args.task == "-" else os.fsencode(args.task or "")
     task = typed.decode("utf-8-sig", errors="replace").rstrip("\r\n")
-    params = {"project": args.project, "team": args.team, "task": task, "dryRun": args.dry_run}
     with Client() as client:
-        answer = client.call("jobs.start", params | flags.run_params(args))
-        if not args.dry_run:
+        answer = client.jobs.start(
+            args.project, team=args.team, task=task, dry_run=args.dry_run, **flags.run_params(args)
+        )
+        if "id" in answer:
             return progress.after_start(client, answer, args)
     if args.json:
         print_json(answer)

@@ -95,7 +95,9 @@ def analyze(call: Call, params: ProjectParams) -> results.Analyzed:
 class PlanParams(ProjectParams):
     goal: str | None = None
     """What the team is for, in any language."""
-    answer: Annotated[dict[str, str], BeforeValidator(_pairs)] = Field(default_factory=dict)
+    answer: Annotated[dict[str, str], BeforeValidator(_pairs, dict[str, str] | list[str])] = Field(
+        default_factory=dict
+    )
     """Answers to the plan's questions, by key."""
 
 

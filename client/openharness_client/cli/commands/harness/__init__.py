@@ -1,6 +1,7 @@
 import argparse
 from collections.abc import Callable
 
+from openharness_client import Client
 from openharness_client.cli.arguments import add_json, add_project
 from openharness_client.cli.commands.harness import building, managing
 from openharness_client.cli.commands.harness.session import Session
@@ -108,5 +109,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Session(args.project, as_json=args.json) as session:
-        return _ACTIONS[args.action][0](session, args)
+    with Client() as client:
+        return _ACTIONS[args.action][0](Session(client, args.json), args)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Callable
+from functools import partial
 
 from openharness_client.cli.commands.harness.session import (
     Session,
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def analyze(session: Session, args: argparse.Namespace) -> int:
-    result = session.call("analyze")
+    result = session.harness.analyze(args.project, env=session.env)
     if not session.reported_json(result):
         import yaml
 
@@ -30,7 +32,7 @@ def analyze(session: Session, args: argparse.Namespace) -> int:
 
 
 def plan(session: Session, args: argparse.Namespace) -> int:
-    planned: Plan = session.call("plan", answer=_given_answers(args))
+    planned = session.harness.plan(args.project, env=session.env, answer=_given_answers(args))
     if not session.reported_json(planned):
         _say_reasons(session, planned)
         session.say(planned["gate"])
@@ -46,31 +48,33 @@ def plan(session: Session, args: argparse.Namespace) -> int:
 
 
 def generate(session: Session, args: argparse.Namespace) -> int:
-    outcome = _through_gate(session, args, "generate", "Write these files?", planId=args.plan_id)
+    step = partial(session.harness.generate, args.plan_id, project=args.project)
+    outcome = _through_gate(session, args, step, "Write these files?")
     if not session.reported_json(outcome) and not args.dry_run:
         session.say(f"\nWritten. Next: ohctl harness activate {outcome['slug']}")
     return 0
 
 
 def activate(session: Session, args: argparse.Namespace) -> int:
-    outcome = _through_gate(session, args, "activate", "Approve this team?", team=args.team)
+    step = partial(session.harness.activate, args.project, team=args.team)
+    outcome = _through_gate(session, args, step, "Approve this team?")
     _report_active(session, outcome)
     return 0
 
 
 def build(session: Session, args: argparse.Namespace) -> int:
     answers = _given_answers(args)
-    planned: Plan = session.call("plan", answer=answers)
+    planned = session.harness.plan(args.project, env=session.env, answer=answers)
     if has_terminal() and not args.yes:
-        _say_findings(session, session.call("analyze")["analysis_result"])
+        _say_findings(
+            session, session.harness.analyze(args.project, env=session.env)["analysis_result"]
+        )
         planned = _interview(session, planned, answers)
     if not session.as_json or has_terminal():
         _say_reasons(session, planned)
     session.warn(planned["warnings"])
-    question = "Create and approve this team?"
-    outcome = _through_gate(
-        session, args, "generate", question, dict(planned), planId=planned["id"], activate=True
-    )
+    step = partial(session.harness.generate, planned["id"], project=args.project, activate=True)
+    outcome = _through_gate(session, args, step, "Create and approve this team?", dict(planned))
     _report_active(session, outcome, dict(planned))
     return 0
 
@@ -95,7 +99,8 @@ def _interview(session: Session, planned: Plan, answers: list[str]) -> Plan:
             numbered = {str(number): name for number, name in enumerate(question["choices"], 1)}
             given = [*answers, f"{question['key']}={numbered.get(typed, typed)}"]
             try:
-                planned, answers = session.call("plan", answer=given), given
+                planned = session.harness.plan(planned["project"], env=session.env, answer=given)
+                answers = given
             except InvalidParams as error:
                 session.say(str(error))
                 continue
@@ -107,13 +112,12 @@ def _interview(session: Session, planned: Plan, answers: list[str]) -> Plan:
 def _through_gate(
     session: Session,
     args: argparse.Namespace,
-    method: str,
+    step: Callable[..., Gated],
     question: str,
     context: dict[str, object] | None = None,
-    **params: object,
 ) -> Gated:
     """Show the gate, and do the step only after a yes to exactly what was shown."""
-    shown: Gated = session.call(method, dryRun=True, force=args.force, **params)
+    shown = step(env=session.env, dry_run=True, force=args.force)
     asks = not (args.yes or args.dry_run)
     if not session.as_json or (asks and has_terminal()):
         session.say(shown["gate"])
@@ -127,8 +131,7 @@ def _through_gate(
         session.say()
         if not confirm(question):
             raise OpenHarnessError("not approved, so nothing was written")
-    done: Gated = session.call(method, yes=True, digest=shown["digest"], force=args.force, **params)
-    return done
+    return step(env=session.env, yes=True, digest=shown["digest"], force=args.force)
 
 
 def _report_active(

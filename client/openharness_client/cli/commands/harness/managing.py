@@ -20,7 +20,7 @@ _NEXT = {"inactive": "activate", "changed": "activate", "invalid": "edit"}
 
 
 def list_teams(session: Session, args: argparse.Namespace) -> int:
-    teams: list[TeamStatus] = session.call("list")
+    teams = session.harness.list(args.project, env=session.env)
     if session.reported_json(teams):
         return 0
     if not teams:
@@ -37,7 +37,7 @@ def list_teams(session: Session, args: argparse.Namespace) -> int:
 
 
 def status(session: Session, args: argparse.Namespace) -> int:
-    team: TeamStatus = session.call("status", team=args.team)
+    team = session.harness.status(args.project, env=session.env, team=args.team)
     if session.reported_json(team):
         return 0
     step = _NEXT.get(team["state"])
@@ -71,7 +71,7 @@ def status(session: Session, args: argparse.Namespace) -> int:
 
 
 def validate(session: Session, args: argparse.Namespace) -> int:
-    result: Validation = session.call("validate", team=args.team)
+    result = session.harness.validate(args.project, env=session.env, team=args.team)
     if not session.reported_json(result):
         _say_problems(session, result)
         session.say(f"{result['slug']} is {'valid' if result['valid'] else 'not valid'}.")
@@ -81,23 +81,27 @@ def validate(session: Session, args: argparse.Namespace) -> int:
 def edit(session: Session, args: argparse.Namespace) -> int:
     edits = {name: getattr(args, name) for name in ("add", "role", "phase", "drop", "set", "unset")}
     edits["set"] = args.set and [as_text(pair) for pair in args.set]
-    team: TeamStatus = session.call("status", team=args.team)
+    team = session.harness.status(args.project, env=session.env, team=args.team)
     if not args.sync and all(value is None for value in edits.values()):
         _edit_by_hand(session, team)
-    outcome: Outcome = session.call("edit", team=team["manifest"], force=args.force, **edits)
+    outcome = session.harness.edit(
+        args.project, env=session.env, team=team["manifest"], force=args.force, **edits
+    )
     _report(session, outcome)
-    if not session.as_json and session.call("status", team=team["manifest"])["state"] != "active":
+    team = session.harness.status(args.project, env=session.env, team=team["manifest"])
+    if not session.as_json and team["state"] != "active":
         session.say(f"Before it runs, approve it with: ohctl harness activate {outcome['slug']}")
     return 0
 
 
 def remove(session: Session, args: argparse.Namespace) -> int:
-    _report(session, session.call("remove", team=args.team, force=args.force))
+    outcome = session.harness.remove(args.project, args.team, env=session.env, force=args.force)
+    _report(session, outcome)
     return 0
 
 
 def schema(session: Session, args: argparse.Namespace) -> int:
-    print(json.dumps(session.client.call("harness.schema"), indent=2))
+    print(json.dumps(session.harness.schema(), indent=2))
     return 0
 
 
@@ -114,7 +118,7 @@ def _edit_by_hand(session: Session, team: TeamStatus) -> None:
         # As with git, the variable is a shell command, and may hold arguments.
         if code := subprocess.call(f"{editor} {shlex.quote(path)}", shell=True):
             raise OpenHarnessError(f"{editor} ended with status {code}, so nothing more was done")
-        result: Validation = session.call("validate", team=team["manifest"])
+        result = session.harness.validate(team["project"], env=session.env, team=team["manifest"])
         errors = [error for error in result["errors"] if error["file"] == team["manifest"]]
         if not errors:
             return

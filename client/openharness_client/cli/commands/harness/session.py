@@ -1,9 +1,8 @@
-"""What every harness action shares: the daemon, the project, and the person at the terminal."""
+"""What every harness action shares: the daemon and the person at the terminal."""
 
 import os
 import sys
 from collections.abc import Iterable
-from typing import Any, Self
 
 from openharness_agents import ROOT_VARIABLES
 from openharness_client import Client
@@ -15,20 +14,10 @@ _SENT_VARIABLES = ("PATH", "HOME", *ROOT_VARIABLES)
 
 
 class Session:
-    def __init__(self, project: str | None, as_json: bool) -> None:
-        self.project, self.as_json = project, as_json
-        self.client = Client()
+    def __init__(self, client: Client, as_json: bool) -> None:
+        self.harness, self.as_json = client.harness, as_json
+        self.env = {name: os.environ[name] for name in _SENT_VARIABLES if name in os.environ}
         self._warned: set[str] = set()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.client.close()
-
-    def call(self, method: str, **params: object) -> Any:
-        env = {name: os.environ[name] for name in _SENT_VARIABLES if name in os.environ}
-        return self.client.call(f"harness.{method}", {"project": self.project, "env": env} | params)
 
     def say(self, text: str = "") -> None:
         """Text for a person, which stays out of the way of JSON."""

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Callable
 
 from openharness_client import Client
+from openharness_client.api.shapes import Job, LogEntry
 from openharness_client.cli.arguments import add_json, add_paging, add_project
 from openharness_client.cli.commands.jobs import flags, progress, report
-from openharness_client.cli.commands.jobs.report import Job
 from openharness_client.cli.output import harmless, note, print_json, styled
 
 SUMMARY = "List, follow, cancel, resume and undo jobs"
@@ -65,9 +65,7 @@ def _print(job: Job, args: argparse.Namespace, for_people: Callable[[Job], None]
 
 def _list(client: Client, args: argparse.Namespace) -> int:
     project = None if args.all else args.project
-    jobs = client.call(
-        "jobs.list", {"project": project, "limit": args.limit, "offset": args.offset}
-    )
+    jobs = client.jobs.list(project=project, limit=args.limit, offset=args.offset)
     if args.json:
         print_json(jobs)
     elif jobs:
@@ -78,12 +76,12 @@ def _list(client: Client, args: argparse.Namespace) -> int:
 
 
 def _show(client: Client, args: argparse.Namespace) -> int:
-    job = client.call("jobs.get", {"jobId": args.job_id})
+    job = client.jobs.get(args.job_id)
     return _print(job, args, lambda job: report.print_summary(job, in_full=True))
 
 
 def _logs(client: Client, args: argparse.Namespace) -> int:
-    def show(_: Job, entries: list[Job]) -> None:
+    def show(_: Job, entries: list[LogEntry]) -> None:
         for entry in entries:
             if args.json:
                 print_json(entry, one_line=True)
@@ -91,15 +89,16 @@ def _logs(client: Client, args: argparse.Namespace) -> int:
                 print(report.log_line(entry), flush=True)
 
     if args.json and not args.follow:
-        print_json(client.call("jobs.logs", {"jobId": args.job_id}))
+        print_json(client.jobs.logs(args.job_id))
     else:
         progress.follow(client, args.job_id, show, None if args.follow else 0)
     return 0
 
 
 def _diff(client: Client, args: argparse.Namespace) -> int:
-    params = {"teammate": args.teammate, "all": args.all, "env": flags.environment()}
-    patch = client.call("jobs.diff", {"jobId": args.job_id, **params})
+    patch = client.jobs.diff(
+        args.job_id, teammate=args.teammate, all=args.all, env=flags.environment()
+    )
     if args.json:
         print_json(patch)
     elif not patch["diff"]:
@@ -119,15 +118,14 @@ def _wait(client: Client, args: argparse.Namespace) -> int:
 
 
 def _cancel(client: Client, args: argparse.Namespace) -> int:
-    return _print(client.call("jobs.cancel", {"jobId": args.job_id}), args, report.print_summary)
+    return _print(client.jobs.cancel(args.job_id), args, report.print_summary)
 
 
 def _resume(client: Client, args: argparse.Namespace) -> int:
-    params = {"jobId": args.job_id, "thisBranch": args.this_branch, **flags.run_params(args)}
-    return progress.after_start(client, client.call("jobs.resume", params), args)
+    job = client.jobs.resume(args.job_id, this_branch=args.this_branch, **flags.run_params(args))
+    return progress.after_start(client, job, args)
 
 
 def _undo(client: Client, args: argparse.Namespace) -> int:
-    params = {"jobId": args.job_id, "all": args.all, "env": flags.environment()}
-    job = client.call("jobs.undo", params)
+    job = client.jobs.undo(args.job_id, all=args.all, env=flags.environment())
     return _print(job, args, lambda job: report.print_undone(job, everything=args.all))

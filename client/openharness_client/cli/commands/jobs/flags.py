@@ -4,6 +4,7 @@ import argparse
 import math
 import os
 import re
+from typing import Any
 
 from openharness_client.cli import durations
 
@@ -38,16 +39,16 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     add("--allow-bypass", action="store_true", help="accept the mode bypassPermissions")
 
 
-def run_params(args: argparse.Namespace) -> dict[str, object]:
+def run_params(args: argparse.Namespace) -> dict[str, Any]:
     os.umask(umask := os.umask(0o077))
     return {
         "yes": args.yes,
         "model": args.model,
         "timeout": args.timeout,
-        "maxCost": args.max_cost,
-        "maxParallel": args.max_parallel,
-        "onConflict": args.on_conflict,
-        "allowBypass": args.allow_bypass or None,
+        "max_cost": args.max_cost,
+        "max_parallel": args.max_parallel,
+        "on_conflict": args.on_conflict,
+        "allow_bypass": args.allow_bypass or None,
         "env": environment(),
         "umask": umask,
     }

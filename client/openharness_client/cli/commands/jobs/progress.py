@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from itertools import compress
 
 from openharness_client import Client
+from openharness_client.api.shapes import Job, LogEntry
 from openharness_client.cli.commands.jobs import report
-from openharness_client.cli.commands.jobs.report import ACTIVE, Job
+from openharness_client.cli.commands.jobs.report import ACTIVE
 from openharness_client.cli.output import harmless, note, print_json
 
 REFRESH_SECONDS = 0.5
@@ -18,7 +19,7 @@ STATUS_SECONDS = 60  # between status lines, where there is no terminal to redra
 _WIDE_TERMINAL = 80
 _WIDE_COLUMNS = ("PHASE", "AGENT", "TOKENS")  # left out below that, so state, time and cost fit
 
-Show = Callable[[Job, list[Job]], None]
+Show = Callable[[Job, list[LogEntry]], None]
 
 
 def after_start(client: Client, job: Job, args: argparse.Namespace) -> int:
@@ -51,8 +52,8 @@ def follow(client: Client, job_id: str, show: Show, seconds: float | None = None
     deadline = time.monotonic() + (math.inf if seconds is None else seconds)
     seen, patience = 0, 0.0
     while True:
-        job: Job = client.call("jobs.wait", {"jobId": job_id, "timeout": patience})
-        entries = client.call("jobs.logs", {"jobId": job["id"], "offset": seen})
+        job = client.jobs.wait(job_id, timeout=patience)
+        entries = client.jobs.logs(job["id"], offset=seen)
         seen += len(entries)
         show(job, entries)
         patience = min(REFRESH_SECONDS, deadline - time.monotonic())
@@ -63,7 +64,7 @@ def follow(client: Client, job_id: str, show: Show, seconds: float | None = None
 def _plain() -> Show:
     last_status = time.monotonic()
 
-    def show(job: Job, entries: list[Job]) -> None:
+    def show(job: Job, entries: list[LogEntry]) -> None:
         nonlocal last_status
         for entry in entries:
             if _is_milestone(entry):
@@ -77,7 +78,7 @@ def _plain() -> Show:
     return show
 
 
-def _is_milestone(entry: Job) -> bool:
+def _is_milestone(entry: LogEntry) -> bool:
     """Tool calls are left to `jobs logs`, since an agent may be paying to read this."""
     return not entry["message"].startswith("uses ")
 
@@ -91,7 +92,7 @@ def _terminal() -> Iterator[Show]:
 
     latest: dict[str | None, str] = {}
 
-    def show(job: Job, entries: list[Job]) -> None:
+    def show(job: Job, entries: list[LogEntry]) -> None:
         latest.update((entry["teammate"], entry["message"]) for entry in entries)
         table = Table(box=None, pad_edge=False, expand=True)
         hidden = _WIDE_COLUMNS if live.console.width < _WIDE_TERMINAL else ()

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import Any
 
+from openharness_client.api.shapes import DryRun, Job, LogEntry, PlannedTeammate, Teammate
 from openharness_client.cli.output import harmless, print_table, relative_time, styled, tilde
-
-Job = dict[str, Any]
 
 ACTIVE = ("queued", "running")
 COLUMNS = ("TEAMMATE", "PHASE", "AGENT", "STATE", "TIME", "TOKENS", "COST")
@@ -26,7 +24,7 @@ def say(line: str = "", style: str | None = None) -> None:
     print(styled(harmless(line), style) if style else harmless(line))
 
 
-def elapsed(item: Job) -> str:
+def elapsed(item: Job | Teammate) -> str:
     if not item["startedAt"]:
         return "-"
     end = datetime.fromisoformat(item["endedAt"]) if item["endedAt"] else datetime.now(UTC)
@@ -34,14 +32,14 @@ def elapsed(item: Job) -> str:
     return f"{seconds // 60}m{seconds % 60:02}s" if seconds >= 60 else f"{seconds}s"
 
 
-def cost(item: Job) -> str:
+def cost(item: Job | Teammate) -> str:
     amount = item["costUsd"]
     return "-" if amount is None else f"${amount:.{3 if amount < 0.1 else 2}f}"
 
 
-def row(teammate: Job) -> list[str]:
+def row(teammate: Teammate) -> list[str]:
     tokens = "-" if teammate["tokens"] is None else f"{teammate['tokens']:,}"
-    named = [teammate[field] for field in ("name", "phase", "agent", "state")]
+    named = [teammate["name"], teammate["phase"], teammate["agent"], teammate["state"]]
     return [*named, elapsed(teammate), tokens, cost(teammate)]
 
 
@@ -50,7 +48,7 @@ def headline(job: Job) -> str:
     return f"Job {job['id']} ({job['team']}): {', '.join(facts)}"
 
 
-def log_line(entry: Job) -> str:
+def log_line(entry: LogEntry) -> str:
     at = datetime.fromisoformat(entry["at"]).astimezone().strftime("%H:%M:%S")
     who = f"{entry['teammate']}: " if entry["teammate"] else ""
     return harmless(f"{at} {who}{entry['message']}")
@@ -108,7 +106,7 @@ def _alarms(job: Job) -> Iterator[str]:
             yield f"{teammate['name']} wrote outside its `writes`: {named}{more}"
 
 
-def _print_teammate(teammate: Job, in_full: bool) -> None:
+def _print_teammate(teammate: Teammate, in_full: bool) -> None:
     lines = (teammate["report"] or "").strip().splitlines()
     if not in_full:
         shortened = [line[:300] for line in lines if line.strip()]
@@ -122,7 +120,7 @@ def _print_teammate(teammate: Job, in_full: bool) -> None:
     _print_block(teammate["name"], facts + lines, None)
 
 
-def _place(teammate: Job) -> str:
+def _place(teammate: Teammate | PlannedTeammate) -> str:
     where = "a worktree" if teammate["isolated"] else "the project directory"
     return f"in {where}: {teammate['isolationReason']}"
 
@@ -150,6 +148,7 @@ def _next_commands(job: Job, in_full: bool) -> Iterator[str]:
 
 def print_undone(job: Job, *, everything: bool) -> None:
     undo = job["undo"]
+    assert undo
     say(f"Job {job['id']} is undone. The tree as it was is saved as {undo['savedRef']}")
     _print_block("Reverted", undo["reverted"], MOST_LISTED)
     _print_block("Left as they are", undo["left"], None)
@@ -159,7 +158,7 @@ def print_undone(job: Job, *, everything: bool) -> None:
         say(f"To revert them too: ohctl jobs undo {job['id']} --all")
 
 
-def print_dry_run(plan: Job) -> None:
+def print_dry_run(plan: DryRun) -> None:
     say(f"{plan['team']} in {tilde(plan['project'])} (a dry run: nothing is started)", "bold")
     for number, members in groupby(plan["teammates"], key=lambda teammate: teammate["wave"]):
         wave = list(members)
@@ -169,7 +168,7 @@ def print_dry_run(plan: Job) -> None:
     _print_block("It could not start", plan["obstacles"], None)
 
 
-def _planned(teammate: Job) -> Iterable[str]:
+def _planned(teammate: PlannedTeammate) -> Iterable[str]:
     model = teammate["model"] or "its default model"
     yield f"{teammate['name']} ({teammate['agent']}, {model}, {teammate['mode']})"
     yield from (f"  {line}" for line in (_place(teammate), *teammate["notes"]))
