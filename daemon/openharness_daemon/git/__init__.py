@@ -1,1 +1,87 @@
-"""Git work that leaves HEAD, the branches, the index and the stash as they are."""
+"""The one way to run git. `repo` addresses a working tree with it."""
+
+import os
+import re
+from collections.abc import Callable, Container, Mapping
+from pathlib import Path
+
+from openharness_daemon import subprocesses
+from openharness_daemon.errors import OpenHarnessError
+
+_SETTINGS = (
+    # No program of the user's runs, but for the filters and merge drivers that shape files.
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    # What git does.
+    "core.splitIndex=false",
+    "core.safecrlf=false",
+    "core.ignoreStat=false",
+    "merge.directoryRenames=false",
+    "submodule.recurse=false",
+    "i18n.commitEncoding=UTF-8",
+    # What git prints. Prefer plumbing commands with -z, which few settings reach.
+    "color.ui=false",
+    "core.abbrev=12",
+    "core.quotePath=true",
+    "diff.suppressBlankEmpty=false",
+    "i18n.logOutputEncoding=UTF-8",
+    "log.showSignature=false",
+)
+_PREFIX = ["git", *(word for setting in _SETTINGS for word in ("-c", setting))]
+_FIXED_ENV = {
+    "LC_ALL": "C",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_AUTHOR_NAME": "OpenHarness",
+    "GIT_AUTHOR_EMAIL": "openharness@localhost",
+    "GIT_COMMITTER_NAME": "OpenHarness",
+    "GIT_COMMITTER_EMAIL": "openharness@localhost",
+}
+# These hold the user's settings. Git's other variables could point at another repository.
+_SETTING_VARIABLE = re.compile(r"GIT_(CONFIG_.+|EXEC_PATH|ATTR_NOSYSTEM|LFS_.+|SSH.*|SSL_.+)")
+# A partial clone would fetch a missing object from the network.
+OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+
+
+class GitError(OpenHarnessError):
+    """Git failed, or the repository is in a state that a job cannot work on."""
+
+
+class GitHungError(GitError):
+    """Git was ended before it had finished, so another try is of no use."""
+
+
+def run_git(
+    *args: str,
+    cwd: Path | str,
+    env: Mapping[str, str] = os.environ,
+    variables: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    ok: Container[int] = (0,),
+    seconds: float = 30,
+    cancelled: Callable[[], bool] = subprocesses.never,
+    umask: int = -1,
+) -> subprocesses.Finished:
+    """`env` is the user's and is filtered; `variables` are ours. Raises GitError or Cancelled."""
+    kept = {k: v for k, v in env.items() if k[:4] != "GIT_" or _SETTING_VARIABLE.fullmatch(k)}
+    name = next((f"git {word}" for word in args if not word.startswith("-")), "git")
+    try:
+        done = subprocesses.run(
+            [*_PREFIX, *args],
+            seconds=seconds,
+            env={**kept, **_FIXED_ENV, **(variables or {})},
+            cwd=cwd,
+            stdin=stdin,
+            cancelled=cancelled,
+            umask=umask,
+        )
+    except TimeoutError:
+        raise GitHungError(f"{name} timed out after {seconds:g} s; does a filter hang?") from None
+    except FileNotFoundError:
+        raise GitError("git is not on PATH" if os.path.isdir(cwd) else f"{cwd} is gone") from None
+    except OSError as error:
+        raise GitError(f"{name} could not start: {error}") from error
+    if done.returncode not in ok:
+        said = " ".join(done.stderr.decode(errors="replace").split())[-500:]
+        raise GitError(f"{name} failed: {said or f'exit code {done.returncode}'}")
+    return done

@@ -2,41 +2,22 @@
 
 import os
 import re
-import shutil
-import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from openharness_daemon.errors import Cancelled
+from openharness_daemon.git import GitError, GitHungError, run_git
+from openharness_daemon.subprocesses import Finished, never
+
+__all__ = ["GitError", "NoRepositoryError", "Repo", "locate", "nul_separated"]
+
 MINIMUM_VERSION = (2, 38)  # merge-tree --write-tree
-
-_SETTINGS = (
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "core.splitIndex=false",
-    "core.safecrlf=false",
-    "core.ignoreStat=false",
-    "merge.directoryRenames=false",
-    "submodule.recurse=false",
-)
-_PREFIX = ["git", *(word for setting in _SETTINGS for word in ("-c", setting))]
-_FIXED_ENV = {
-    "LC_ALL": "C",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_AUTHOR_NAME": "OpenHarness",
-    "GIT_AUTHOR_EMAIL": "openharness@localhost",
-    "GIT_COMMITTER_NAME": "OpenHarness",
-    "GIT_COMMITTER_EMAIL": "openharness@localhost",
-}
-# These say where git and the user's settings are. The rest could point at another repository.
-_KEPT_ENV = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"}
-
-
-class GitError(Exception):
-    """Git failed, or the repository is in a state that a job cannot work on."""
+# A job that is stopped still needs git to keep its work, so only a call that drags on is ended.
+PATIENCE_SECONDS = 4.0
 
 
 class NoRepositoryError(Exception):
@@ -52,21 +33,30 @@ class Repo:
     env: Mapping[str, str] = field(repr=False)
     umask: int = 0o022  # the user's, which the daemon does not share
     index: Path | None = None
+    seconds: float = 600  # for each call; a filter may have to download large files
+    stopped: Callable[[], bool] = never
 
-    def call(
-        self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)
-    ) -> subprocess.CompletedProcess[bytes]:
-        if not self.top.is_dir():
-            raise GitError(f"{self.top} is gone")
+    def call(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> Finished:
         # Naming both directories keeps git from falling through to an enclosing repository
         # when a teammate has removed its worktree's .git file.
         place = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}
         if self.index:
             place["GIT_INDEX_FILE"] = str(self.index)
-        done = _run(args, self.top, _git_env(self.env) | place, stdin, self.umask)
-        if done.returncode not in ok:
-            raise _failure(args[0], done)
-        return done
+        patient_until = time.monotonic() + PATIENCE_SECONDS
+        try:
+            return run_git(
+                *args,
+                cwd=self.top,
+                env=self.env,
+                variables=place,
+                stdin=stdin,
+                ok=ok,
+                seconds=max(self.seconds, PATIENCE_SECONDS),
+                cancelled=lambda: self.stopped() and time.monotonic() > patient_until,
+                umask=self.umask,
+            )
+        except Cancelled:
+            raise GitHungError(f"git {args[0]} was ended; does a filter hang?") from None
 
     def text(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
         return os.fsdecode(self.call(*args, stdin=stdin, ok=ok).stdout).removesuffix("\n")
@@ -116,50 +106,30 @@ def locate(project: Path, env: Mapping[str, str], scratch: Path, umask: int = 0o
     """Return the repository around a project, if git is recent enough to work on it."""
     if not any((folder / ".git").exists() for folder in (project, *project.parents)):
         raise NoRepositoryError("the project is not in a git repository")
-    git_env = _git_env(env)
-    _check_version(project, git_env)
+    _check_version(env)
 
     def path_of(option: str) -> Path:
-        done = _run(("rev-parse", option), project, git_env)
-        if b"not a git repository (or any" in done.stderr:
-            raise NoRepositoryError("the project is not in a git repository")
-        if done.returncode:
-            raise _failure("rev-parse", done)
-        return (project / os.fsdecode(done.stdout).removesuffix("\n")).resolve()
+        said = run_git("rev-parse", option, cwd=project, env=env).stdout
+        return (project / os.fsdecode(said).removesuffix("\n")).resolve()
 
-    top = path_of("--show-toplevel")
+    try:
+        top = path_of("--show-toplevel")
+    except GitError as error:
+        if "not a git repository (or any" in str(error):
+            raise NoRepositoryError("the project is not in a git repository") from None
+        raise
     if top != project:
         if top in (Path("/"), Path(env.get("HOME", "/")).resolve()):
             raise NoRepositoryError(f"the repository at {top} is not the project's own")
-        if _run(("check-ignore", "-q", "."), project, git_env).returncode == 0:
+        if not run_git("check-ignore", "-q", ".", cwd=project, env=env, ok=(0, 1)).returncode:
             raise NoRepositoryError(f"the repository at {top} ignores the project")
     return Repo(top, path_of("--git-dir"), path_of("--git-common-dir"), scratch, env, umask)
 
 
-def _check_version(cwd: Path, env: Mapping[str, str]) -> None:
+def _check_version(env: Mapping[str, str]) -> None:
     needed = "jobs need git {}.{} or later".format(*MINIMUM_VERSION)
-    if not shutil.which("git", path=env.get("PATH")):
-        raise GitError(f"git is not on PATH, and {needed}")
-    found = re.search(rb"(\d+)\.(\d+)[.\d]*", _run(("--version",), cwd, env).stdout)
+    found = re.search(rb"(\d+)\.(\d+)[.\d]*", run_git("--version", cwd="/", env=env).stdout)
     if not found:
         raise GitError(f"`git --version` names no version, and {needed}")
     if (int(found[1]), int(found[2])) < MINIMUM_VERSION:
         raise GitError(f"git {found[0].decode()} is too old: {needed}")
-
-
-def _git_env(env: Mapping[str, str]) -> dict[str, str]:
-    kept = {k: v for k, v in env.items() if not k.startswith("GIT_") or k in _KEPT_ENV}
-    return kept | _FIXED_ENV
-
-
-def _run(
-    args: tuple[str, ...], cwd: Path, env: Mapping[str, str], stdin: bytes = b"", umask: int = -1
-) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run(
-        [*_PREFIX, *args], cwd=cwd, env=env, input=stdin, capture_output=True, umask=umask
-    )
-
-
-def _failure(command: str, done: subprocess.CompletedProcess[bytes]) -> GitError:
-    said = " ".join(done.stderr.decode(errors="replace").split())[-500:]
-    return GitError(f"git {command} failed: {said or f'exit code {done.returncode}'}")

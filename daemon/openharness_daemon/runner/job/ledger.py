@@ -5,6 +5,7 @@ import errno
 import threading
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -50,7 +51,7 @@ class Ledger:
             repo = None
         if repo is None or str(repo.top) != job.repository:
             raise GitError(f"{job.repository} is no longer a git repository")
-        return repo
+        return replace(repo, seconds=job.options.timeout_seconds, stopped=lambda: bool(self.stop))
 
     def save(self) -> None:
         with self.lock:

@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Collection
 from typing import NamedTuple
 
-from openharness_daemon.git.repo import GitError, Repo, nul_separated
+from openharness_daemon.git import GitError, GitHungError
+from openharness_daemon.git.repo import Repo, nul_separated
 from openharness_daemon.runner.tree.disk import file_status
 from openharness_daemon.runner.tree.trees import name_some
 
@@ -28,6 +29,8 @@ def snapshot(repo: Repo, since: Collection[str] = (), without: Collection[str] =
     """
     try:
         return _take(repo, since, without)
+    except GitHungError:
+        raise
     except GitError:  # git fails on a file that is cut short or removed while it reads it
         return _take(repo, since, without)
 
