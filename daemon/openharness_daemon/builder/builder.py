@@ -124,6 +124,8 @@ class Builder:
                     )
                 raise invalid_manifest(team.path, checked.errors)
             if is_changed:
+                if (team.project / team.path).is_symlink():
+                    raise OpenHarnessError(f"{team.path} is a symlink; edit the file that it names")
                 changeset.put_manifest(
                     sealed(data) if is_sealed(team.checked.data) else data, is_ours=True
                 )

@@ -107,3 +107,29 @@ def test_a_team_with_a_broken_manifest_keeps_its_files_when_another_is_built(bui
     before = contents(built.path)
     assert built.json("build", "--yes")["slug"] == "backend-2-team"
     assert before.items() <= contents(built.path).items()
+
+
+def test_an_edit_keeps_the_way_in_which_files_were_saved(built):
+    files = (built.path / MANIFEST, built.agent_file("architect"))
+    files[0].write_text(json.dumps(built.manifest(), indent="\t") + "\n")
+    for file in files:
+        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    built.harness("edit", "--set", "architect.model=opus")
+    for saved in (file.read_bytes() for file in files):
+        assert b"opus" in saved and saved.startswith(b"\xef\xbb\xbf")
+        assert saved.count(b"\n") == saved.count(b"\r\n")
+    assert b'\r\n\t"spec_id"' in files[0].read_bytes()
+
+
+def test_a_read_only_or_linked_file_is_not_replaced(built):
+    manifest, change = built.path / MANIFEST, ("edit", "--set", "architect.model=opus")
+    before = contents(built.path)
+    for file in (manifest, built.agent_file("architect")):
+        file.chmod(0o444)
+        for command in (change, ("remove", "backend-team"), ("build", "--yes", "--answer=name=A")):
+            if command[0] != "build" or file == manifest:
+                assert f"{file.name} is read-only" in built.refused(*command)
+        file.chmod(0o644)
+    assert contents(built.path) == before
+    manifest.symlink_to(manifest.rename(built.path / "team.json"))
+    assert "is a symlink" in built.refused(*change) and manifest.is_symlink()

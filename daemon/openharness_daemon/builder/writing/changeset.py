@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from openharness_client.harness_results import Outcome
 from openharness_daemon.builder.ownership import stamp_at
 from openharness_daemon.builder.writing.team_command import team_command
-from openharness_daemon.builder.writing.transaction import refuse_escapes
+from openharness_daemon.builder.writing.transaction import refuse_unwritable
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.teams.discovery import find_teams
 from openharness_daemon.teams.files import (
@@ -32,14 +33,15 @@ class Changeset:
     def put(self, path: str, text: str | None, *, is_ours: bool | None = None) -> None:
         """Write the text, or remove the file for None. By default its stamp says whose it is."""
         exists = os.path.lexists(self.project / path)
-        if (not exists and text is None) or (exists and self._holds(path, text)):
+        if (not exists and text is None) or (text is not None and self._text(path) == text):
             return
         self.changes[path] = text
         if exists and not (self._is_untouched(path) if is_ours is None else is_ours):
             self.users.append(path)
 
     def put_manifest(self, data: dict[str, Any], *, is_ours: bool) -> None:
-        text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+        indent = re.search(r"\n([ \t]+)", self._text(self.manifest_path) or "")
+        text = json.dumps(data, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
         self.put(self.manifest_path, text, is_ours=is_ours)
 
     def put_command(self, slug: str) -> None:
@@ -59,7 +61,7 @@ class Changeset:
         return {agent_path(name) for team in others for name in team.teammate_names}
 
     def check(self, force: bool) -> None:
-        refuse_escapes(self.project, self.changes)
+        refuse_unwritable(self.project, self.changes)
         if self.users and not force:
             raise OpenHarnessError(
                 f"you wrote or changed {', '.join(self.users)}, so nothing was done; "
@@ -93,11 +95,11 @@ class Changeset:
             )
         return "\n".join(map(one_line, lines))
 
-    def _holds(self, path: str, text: str | None) -> bool:
+    def _text(self, path: str) -> str | None:
         try:
-            return read_text(self.project / path) == text
+            return read_text(self.project / path)
         except OSError:
-            return False
+            return None
 
     def _is_untouched(self, path: str) -> bool:
         stamp = stamp_at(self.project / path)

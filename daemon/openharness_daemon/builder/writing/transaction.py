@@ -1,9 +1,11 @@
 """Changes several files of a project, all of them or none."""
 
+import codecs
 import contextlib
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -13,10 +15,14 @@ Changes = Mapping[str, str | None]
 """The new text of each path; None removes the file."""
 
 
-def refuse_escapes(project: Path, changes: Changes) -> None:
+def refuse_unwritable(project: Path, changes: Changes) -> None:
     """A file that is itself a link is replaced and never followed, so its folder is what counts."""
     for path in changes:
-        folder = Path(os.path.realpath((project / path).parent))
+        file = project / path
+        # A rename would replace it all the same.
+        if os.path.isfile(file) and not file.lstat().st_mode & stat.S_IWUSR:
+            raise OpenHarnessError(f"{path} is read-only, so nothing was done; make it writable")
+        folder = Path(os.path.realpath(file.parent))
         if not folder.is_relative_to(project) or folder.is_relative_to(project / ".git"):
             raise OpenHarnessError(
                 f"{path} leads through a symlink to {folder}, outside the project's files; "
@@ -27,7 +33,7 @@ def refuse_escapes(project: Path, changes: Changes) -> None:
 @contextlib.contextmanager
 def applied(project: Path, changes: Changes) -> Iterator[None]:
     """Make the changes, and take them back if any of them or the block fails."""
-    refuse_escapes(project, changes)
+    refuse_unwritable(project, changes)
     suffix = f".{secrets.token_hex(4)}"
     with contextlib.ExitStack() as undo:
         try:
@@ -54,17 +60,23 @@ def _beside(path: Path, suffix: str) -> Path:
 
 
 def _stage(path: Path, text: str, suffix: str, undo: contextlib.ExitStack) -> None:
+    """The new file keeps the old one's mode, line ends and byte order mark."""
     for folder in reversed(path.parents):
         if not folder.is_dir():
             folder.mkdir()
             undo.callback(folder.rmdir)
     staged = _beside(path, suffix)
-    with staged.open("x", encoding="utf-8") as file:
+    replaces = path.is_file() and not path.is_symlink()
+    with open(path if replaces else os.devnull, "rb") as old:
+        first_line = old.readline()
+    encoding = "utf-8-sig" if first_line.startswith(codecs.BOM_UTF8) else "utf-8"
+    newline = "\r\n" if first_line.endswith(b"\r\n") else "\n"
+    with staged.open("x", encoding=encoding, newline=newline) as file:
         undo.callback(staged.unlink, missing_ok=True)
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    if path.is_file() and not path.is_symlink():
+    if replaces:
         shutil.copymode(path, staged)
 
 
