@@ -41,12 +41,12 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
-    command = commands.load(argv[0]) if argv else None
-    if command is None:
+    if not argv or argv[0] not in commands.NAMES:
         parser = build_parser()
         parser.parse_args(argv)
         parser.print_help()
         return 0
+    command = commands.load(argv[0])
     return command.run(parse(command, argv))
 
 
@@ -77,7 +77,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"ohctl {VERSION}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command_name")
-    for name, command in commands.load_all().items():
+    for name in commands.NAMES:
+        command = commands.load(name)
         command.configure(
             subparsers.add_parser(
                 name, help=command.SUMMARY, description=command.SUMMARY, example=command.EXAMPLE

@@ -25,7 +25,7 @@ def on_terminal(sandbox, *args, columns=100, **env):
     return child.read().decode()
 
 
-@pytest.mark.parametrize("name", commands.load_all())
+@pytest.mark.parametrize("name", commands.NAMES)
 def test_help_shows_an_example(samples, name):
     assert "example:\n" in samples.ohctl(name, "--help").stdout
 

@@ -1,4 +1,4 @@
-"""One module or package per `ohctl` command, found by its name and imported only when run."""
+"""One module or package per `ohctl` command, imported only when it is run."""
 
 from __future__ import annotations
 
@@ -18,28 +18,29 @@ if TYPE_CHECKING:
         def run(self, args: argparse.Namespace) -> int: ...
 
 
-# The order of the help page. A command that is not named here comes last.
-HELP_ORDER = (
-    *("sessions", "latest", "session", "search", "projects", "resume", "watch"),
-    *("harness", "run", "jobs", "init", "doctor", "uninstall", "status", "daemon", "call"),
+# Each command's module, in the order of the help page.
+MODULES = (
+    "finding.sessions",
+    "finding.latest",
+    "finding.session",
+    "finding.search",
+    "finding.projects",
+    "finding.watch",
+    "reading.resume",
+    "harness",
+    "run",
+    "jobs",
+    "system.init",
+    "system.doctor",
+    "system.uninstall",
+    "system.status",
+    "system.daemon",
+    "system.call",
+    "system.completion",
 )
+NAMES = {module.rpartition(".")[2]: f"{__name__}.{module}" for module in MODULES}
 
 
-def load(name: str) -> Command | None:
-    if not name.isalpha():
-        return None
-    module = f"{__name__}.{name}"
-    try:
-        __import__(module)
-    except ModuleNotFoundError as error:
-        if error.name != module:
-            raise
-        return None
-    return sys.modules[module]
-
-
-def load_all() -> dict[str, Command]:
-    import pkgutil
-
-    names = [*HELP_ORDER, *(module.name for module in pkgutil.iter_modules(__path__))]
-    return {name: command for name in names if (command := load(name))}
+def load(name: str) -> Command:
+    __import__(NAMES[name])
+    return sys.modules[NAMES[name]]

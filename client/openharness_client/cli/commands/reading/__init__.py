@@ -1,0 +1,1 @@
+"""The commands that open a session, or go on with it."""
