@@ -29,7 +29,7 @@ from openharness_daemon.teams.discovery import (
     project_directory,
 )
 from openharness_daemon.teams.files import agent_path, command_path
-from openharness_daemon.teams.snapshot import Snapshot, take_snapshot
+from openharness_daemon.teams.team import Snapshot, take_snapshot
 from openharness_daemon.teams.validation import check_data
 
 # Held from deciding whose a file is until it is written.

@@ -8,7 +8,7 @@ from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.teams.approvals import Approval, Approvals
 from openharness_daemon.teams.discovery import Team
 from openharness_daemon.teams.manifest import Manifest
-from openharness_daemon.teams.snapshot import take_snapshot
+from openharness_daemon.teams.team import take_snapshot
 
 
 def team_status(

@@ -25,7 +25,7 @@ from openharness_daemon.runner.running.execution import Execution
 from openharness_daemon.runner.running.processes import MARK
 from openharness_daemon.runner.tree import changes, workplace
 from openharness_daemon.teams.approvals import Approvals
-from openharness_daemon.teams.snapshot import Snapshot
+from openharness_daemon.teams.team import Snapshot
 
 SHUTDOWN_PATIENCE_SECONDS = 45
 CLIENT_CHECK_SECONDS = 1.0

@@ -9,7 +9,7 @@ from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.process.userdata import Schema, UserData
 from openharness_daemon.teams.discovery import Team
 from openharness_daemon.teams.gate import describe
-from openharness_daemon.teams.snapshot import Snapshot, take_snapshot
+from openharness_daemon.teams.team import Snapshot, take_snapshot
 
 SCHEMA = Schema(
     "approvals",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from openharness_daemon.teams.manifest import Teammate
-from openharness_daemon.teams.snapshot import WORKTREE_INCLUDE, Snapshot
+from openharness_daemon.teams.team import WORKTREE_INCLUDE, Snapshot
 
 
 def describe(snapshot: Snapshot) -> str:

@@ -9,7 +9,7 @@ from openharness_daemon.process.userdata import UserData
 from openharness_daemon.teams.approvals import SCHEMA, Approvals
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.gate import describe
-from openharness_daemon.teams.snapshot import take_snapshot
+from openharness_daemon.teams.team import take_snapshot
 from tests.support.projects import MANIFEST, SAMPLE_MANIFEST, write
 
 TEXT = SAMPLE_MANIFEST.read_text()

@@ -14,7 +14,7 @@ from openharness_daemon.runner.job.states import check_transition
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.manifest import MODEL
-from openharness_daemon.teams.snapshot import take_snapshot
+from openharness_daemon.teams.team import take_snapshot
 
 LONGEST_TASK = 500_000  # characters; more than a model takes in beside its other input
 LONGEST_WAIT = 30 * 24 * 3600

@@ -15,7 +15,7 @@ from openharness_daemon.runner.planning.schedule import Placement
 from openharness_daemon.runner.tree.snapshot import check_ready
 from openharness_daemon.teams import manager_docs
 from openharness_daemon.teams.manifest import INHERIT, Phase, Teammate
-from openharness_daemon.teams.snapshot import Snapshot
+from openharness_daemon.teams.team import Snapshot
 
 
 @dataclass

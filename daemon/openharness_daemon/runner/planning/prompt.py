@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from openharness_daemon.runner.job.records import Job, Member
 from openharness_daemon.runner.planning.plan import Seat
-from openharness_daemon.teams.snapshot import Snapshot
+from openharness_daemon.teams.team import Snapshot
 
 
 def compose(team: Snapshot, seat: Seat, job: Job, member: Member) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from openharness_agents import AGENTS
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.teams.approvals import Approvals
-from openharness_daemon.teams.snapshot import Snapshot
+from openharness_daemon.teams.team import Snapshot
 
 
 def check_not_revoked(team: Snapshot, approvals: Approvals) -> None:

@@ -27,7 +27,7 @@ from openharness_daemon.runner.planning.plan import Seat, missing_cli
 from openharness_daemon.runner.running import environment
 from openharness_daemon.runner.running.processes import MARK, Supervised
 from openharness_daemon.runner.tree import guard, workplace
-from openharness_daemon.teams.snapshot import Snapshot
+from openharness_daemon.teams.team import Snapshot
 
 LONGEST_REPORT = 100_000  # characters; the transcript has all of it
 MOST_CALLS_LOGGED = 2000

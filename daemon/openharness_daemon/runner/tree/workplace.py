@@ -16,7 +16,7 @@ from openharness_daemon.runner.job.records import Attempt, Member, Outcome, now
 from openharness_daemon.runner.planning import globs
 from openharness_daemon.runner.tree import disk, trees, worktrees
 from openharness_daemon.runner.tree.snapshot import snapshot
-from openharness_daemon.teams.snapshot import Snapshot
+from openharness_daemon.teams.team import Snapshot
 
 log = logging.getLogger(__name__)
 
