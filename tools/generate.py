@@ -1,14 +1,17 @@
 """Rewrites the references and the typed client. A test fails when they are out of date."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 from openharness_daemon.rpc.methods.rpc import document
+from openharness_daemon.teams.manifest import json_schema
 from tools import reference, typed_client
 
 CHECKOUT = Path(__file__).parents[1]
 API = "client/openharness_client/api"
+SCHEMA = "daemon/openharness_daemon/teams/manifest.schema.json"
 
 
 def generated() -> dict[Path, str]:
@@ -16,6 +19,7 @@ def generated() -> dict[Path, str]:
     files = {
         "docs/commands.md": reference.commands(),
         "docs/methods.md": reference.methods(document()),
+        SCHEMA: json.dumps(json_schema(), indent=2) + "\n",
     }
     for name, source in typed_client.modules(document()).items():
         files[f"{API}/{name}.py"] = _tidied(source, f"{API}/{name}.py")

@@ -2,77 +2,29 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import tomlkit
 
-from openharness_agents.contract.launcher import (
-    EDIT_TOOLS,
-    SHELL_TOOL,
-    Assignment,
-    Command,
-    Event,
-    Launcher,
-    Permissions,
-    ToolUse,
-    Turn,
-    describe_call,
-)
-from openharness_daemon.errors import OpenHarnessError
+from openharness_agents.contract.agent import Unsupported
+from openharness_agents.contract.launcher import Assignment, Command, Launcher
+from openharness_agents.contract.permissions import EDIT_TOOLS, SHELL_TOOL, Permissions
+from openharness_agents.gemini_cli.progress import EDITING, GeminiProgress
 
 _MODES = {"default": "default", "acceptEdits": "auto_edit", "bypassPermissions": "yolo"}
 _SHELL = "run_shell_command"
-_EDITING = ("write_file", "replace")
 # Each of Gemini's tools, and the tools of an agent file that grant it. Any may list and search.
 _GRANTED_BY = {
-    **dict.fromkeys(_EDITING, tuple(EDIT_TOOLS)),
+    **dict.fromkeys(EDITING, tuple(EDIT_TOOLS)),
     _SHELL: (SHELL_TOOL,),
     "web_fetch": ("WebFetch",),
     "google_web_search": ("WebSearch",),
     "invoke_agent": ("Agent", "Task"),
 }
-# A tool that a policy denies outright is hidden, so calling it is "not registered".
-_REFUSALS = ("policy_violation", "tool_not_registered")
-
-
-@dataclass
-class GeminiTurn(Turn):
-    calls: dict[str, tuple[str, Event]] = field(default_factory=dict)
-    pieces: list[str] = field(default_factory=list)
-
-    def read(self, event: Event) -> list[ToolUse]:
-        match event.get("type"):
-            case "init":
-                self.session_id = event["session_id"]
-            case "message" if event.get("role") == "assistant":
-                self.pieces.append(event["content"])
-            case "tool_use":
-                self.pieces.clear()  # the report is what follows the last tool call
-                name, given = event["tool_name"], event.get("parameters") or {}
-                self.calls[event["tool_id"]] = (name, given)
-                return [ToolUse(name, given.get("file_path"))]
-            case "tool_result":
-                self._read_tool_result(event)
-            case "error":
-                self.error = event.get("message")
-            case "result":
-                self.succeeded = event.get("status") == "success"
-                self.error = (event.get("error") or {}).get("message") or self.error
-                self.tokens = (event.get("stats") or {}).get("total_tokens")
-                self.report = "".join(self.pieces)
-        return []
-
-    def _read_tool_result(self, event: Event) -> None:
-        name, given = self.calls.pop(event["tool_id"])
-        error = event.get("error") or {}
-        if event["status"] == "success" and name in _EDITING:
-            self.edited.append(given["file_path"])
-        elif error.get("type") in _REFUSALS or "not in workspace" in error.get("message", ""):
-            self.denied.append(describe_call(name, given.get("command") or given.get("file_path")))
 
 
 class GeminiLauncher(Launcher):
+    progress = GeminiProgress
     login_hint = "run `gemini` and log in"
     own_models = re.compile(r"gemini|gemma|^(auto|pro|flash|flash-lite)$", re.IGNORECASE)
     nesting_marks = re.compile(
@@ -95,13 +47,10 @@ class GeminiLauncher(Launcher):
             arguments += ["--model", assignment.model]
         return Command(arguments, _escape(assignment.prompt))
 
-    def new_turn(self) -> Turn:
-        return GeminiTurn()
-
 
 def _policy_flag(path: Path) -> list[str]:
     if "," in str(path):  # it would be split there, and the rules silently lost
-        raise OpenHarnessError(f"Gemini CLI cannot load rules from a path with a comma: {path}")
+        raise Unsupported(f"Gemini CLI cannot load rules from a path with a comma: {path}")
     return ["--policy", str(path)]
 
 
@@ -117,7 +66,7 @@ def _rules(permissions: Permissions) -> list[dict[str, object]]:
             rule = {"toolName": _SHELL, "commandPrefix": commands}
             rules.append({**rule, "decision": decision, "priority": priority})
     for glob in permissions.only_edits:
-        rule = {"toolName": list(_EDITING), "argsPattern": _path_pattern(glob)}
+        rule = {"toolName": list(EDITING), "argsPattern": _path_pattern(glob)}
         rules.append({**rule, "decision": "allow", "priority": 0})
     return rules
 

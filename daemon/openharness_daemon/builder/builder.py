@@ -22,14 +22,14 @@ from openharness_daemon.teams import gate
 from openharness_daemon.teams.agent_file import find_agent_file
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.discovery import (
-    Team,
+    ManifestFile,
     find_teams,
     invalid_manifest,
-    load_team,
     project_directory,
+    read_manifest,
 )
 from openharness_daemon.teams.files import agent_path, command_path
-from openharness_daemon.teams.team import Snapshot, take_snapshot
+from openharness_daemon.teams.team import Team, load_team
 from openharness_daemon.teams.validation import check_data
 
 # Held from deciding whose a file is until it is written.
@@ -56,7 +56,7 @@ class Builder:
             manifest_path=draft.manifest_path,
             manifest=draft.manifest,
             agent_files=draft.agent_files,
-            replaces=load_team(project, draft.manifest_path).checked.data or None,
+            replaces=read_manifest(project, draft.manifest_path).checked.data or None,
         )
         snapshot, changeset = self._prepare(stored)
         return {
@@ -88,13 +88,13 @@ class Builder:
                 changeset.put_command(snapshot.slug)
             return self._pass_gate(snapshot, changeset, consent, approve=activate)
 
-    def activate(self, team: Team, consent: Consent) -> Gated:
+    def activate(self, team: ManifestFile, consent: Consent) -> Gated:
         with _WRITING:
             validation = checks.validate(team, self._env)
             if errors := validation["errors"]:
                 lines = "".join(f"\n  {checks.as_line(error)}" for error in errors)
                 raise OpenHarnessError(f"{team.slug} is not valid:{lines}", errors)
-            snapshot, changeset = take_snapshot(team, self._env), Changeset(team.project, team.path)
+            snapshot, changeset = load_team(team, self._env), Changeset(team.project, team.path)
             changeset.warnings += map(checks.as_line, validation["warnings"])
             changeset.put_command(team.slug)
             if not consent.force:
@@ -106,12 +106,15 @@ class Builder:
             return self._pass_gate(snapshot, changeset, consent, approve=True)
 
     def edit(
-        self, team: Team, edits: Edits, analyze: Callable[[Path], Analysis], force: bool
+        self, team: ManifestFile, edits: Edits, analyze: Callable[[Path], Analysis], force: bool
     ) -> Outcome:
         """Apply the edits, if any, and bring the team's other files in line with its manifest."""
         analysis = analyze(team.project)
         with _WRITING:
-            team, changeset = load_team(team.project, team.path), Changeset(team.project, team.path)
+            team, changeset = (
+                read_manifest(team.project, team.path),
+                Changeset(team.project, team.path),
+            )
             if not team.checked.data:
                 raise invalid_manifest(team.path, team.checked.errors)
             data = edited(team.checked.data, edits)
@@ -144,7 +147,7 @@ class Builder:
             with applied(team.project, changeset.changes):
                 return changeset.outcome(manifest.team_slug)
 
-    def remove(self, team: Team, force: bool) -> Outcome:
+    def remove(self, team: ManifestFile, force: bool) -> Outcome:
         with _WRITING:
             changeset = Changeset(team.project, team.path)
             changeset.put(team.path, None, is_ours=is_sealed(team.checked.data))
@@ -157,25 +160,25 @@ class Builder:
                 self._approvals.revoke(team.project, team.slug)
             return changeset.outcome(team.slug)
 
-    def _prepare(self, plan: StoredPlan) -> tuple[Snapshot, Changeset]:
+    def _prepare(self, plan: StoredPlan) -> tuple[Team, Changeset]:
         project, checked = project_directory(plan.project), check_data(plan.manifest)
-        team = Team(project, plan.manifest_path, plan.manifest["slug"], checked)
+        team = ManifestFile(project, plan.manifest_path, plan.manifest["slug"], checked)
         changeset = Changeset(project, plan.manifest_path)
         for path, text in plan.agent_files.items():
             changeset.put(path, text)
-        current = load_team(project, plan.manifest_path).checked.data
+        current = read_manifest(project, plan.manifest_path).checked.data
         changeset.put_manifest(
             plan.manifest, is_ours=current == plan.replaces and is_sealed(current)
         )
         changeset.remove_others(keep={*plan.agent_files, command_path(team.slug)})
-        return take_snapshot(team, self._env, plan.agent_files), changeset
+        return load_team(team, self._env, plan.agent_files), changeset
 
     def _pass_gate(
-        self, snapshot: Snapshot, changeset: Changeset, consent: Consent, approve: bool
+        self, snapshot: Team, changeset: Changeset, consent: Consent, approve: bool
     ) -> Gated:
         shown, digest = gate.describe(snapshot) + changeset.describe(), snapshot.digest()
         approval = self._approvals.find(changeset.project, snapshot.slug)
-        if approval and (changes := snapshot.changes_since(approval.snapshot)):
+        if approval and (changes := snapshot.changes_since(approval.team)):
             lines = "".join(f"\n  {gate.one_line(change)}" for change in changes)
             shown += f"\n\nSince your last approval:{lines}"
         changeset.check(consent.force)

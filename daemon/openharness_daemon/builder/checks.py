@@ -11,13 +11,13 @@ from openharness_daemon.teams.agent_file import (
     find_agent_file,
     parse_agent_file,
 )
-from openharness_daemon.teams.discovery import Team, find_teams
+from openharness_daemon.teams.discovery import ManifestFile, find_teams
 from openharness_daemon.teams.files import agent_path, read_text
 from openharness_daemon.teams.manifest import Manifest, Teammate
 from openharness_daemon.teams.skills import installed_skills
 
 
-def validate(team: Team, env: Mapping[str, str]) -> Validation:
+def validate(team: ManifestFile, env: Mapping[str, str]) -> Validation:
     checked = team.checked
     errors = [_problem(team.path, found.message, found.place) for found in checked.errors]
     warnings = [_problem(team.path, found.message, found.place) for found in checked.warnings]
@@ -61,7 +61,7 @@ def _problem(file: str, message: str, place: str = "") -> Problem:
     return {"file": file, "place": place, "message": message}
 
 
-def _doubts(team: Team, path: str | None, teammate: Teammate | None) -> Iterator[str]:
+def _doubts(team: ManifestFile, path: str | None, teammate: Teammate | None) -> Iterator[str]:
     if path is None:
         yield "missing, so the teammate has only its role; `ohctl harness edit --sync` writes it"
         return

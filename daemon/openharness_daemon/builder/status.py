@@ -6,13 +6,16 @@ from typing import Any
 from openharness_client.harness_results import TeammateStatus, TeamState, TeamStatus
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.teams.approvals import Approval, Approvals
-from openharness_daemon.teams.discovery import Team
+from openharness_daemon.teams.discovery import ManifestFile
 from openharness_daemon.teams.manifest import Manifest
-from openharness_daemon.teams.team import take_snapshot
+from openharness_daemon.teams.team import load_team
 
 
 def team_status(
-    team: Team, approvals: Approvals, env: Mapping[str, str], last_job: dict[str, Any] | None
+    team: ManifestFile,
+    approvals: Approvals,
+    env: Mapping[str, str],
+    last_job: dict[str, Any] | None,
 ) -> TeamStatus:
     manifest, approval = team.checked.manifest, approvals.find(team.project, team.slug)
     state, details = _state(team, approval, env)
@@ -31,17 +34,17 @@ def team_status(
 
 
 def _state(
-    team: Team, approval: Approval | None, env: Mapping[str, str]
+    team: ManifestFile, approval: Approval | None, env: Mapping[str, str]
 ) -> tuple[TeamState, list[str]]:
     if team.checked.errors:
         return "invalid", [str(error) for error in team.checked.errors]
     try:
-        snapshot = take_snapshot(team, env)
+        snapshot = load_team(team, env)
     except OpenHarnessError as error:
         return "invalid", [str(error)]
     if approval is None:
         return "inactive", []
-    changes = snapshot.changes_since(approval.snapshot)
+    changes = snapshot.changes_since(approval.team)
     return "changed" if changes else "active", changes
 
 

@@ -25,7 +25,7 @@ from openharness_daemon.runner.running.execution import Execution
 from openharness_daemon.runner.running.processes import MARK
 from openharness_daemon.runner.tree import changes, workplace
 from openharness_daemon.teams.approvals import Approvals
-from openharness_daemon.teams.team import Snapshot
+from openharness_daemon.teams.team import Team
 
 SHUTDOWN_PATIENCE_SECONDS = 45
 CLIENT_CHECK_SECONDS = 1.0
@@ -63,10 +63,10 @@ class Runner:
                 if record["id"] not in self._busy:
                     teardown.expire(self._ledger(Job.model_validate(record), os.environ))
 
-    def plan(self, team: Snapshot, options: Options, env: Mapping[str, str]) -> Plan:
+    def plan(self, team: Team, options: Options, env: Mapping[str, str]) -> Plan:
         return make_plan(team, options, env, self._catalog, self._state_dir / "scratch")
 
-    def start(self, team: Snapshot, task: str, options: Options, env: Mapping[str, str]) -> Job:
+    def start(self, team: Team, task: str, options: Options, env: Mapping[str, str]) -> Job:
         plan = self._checked_plan(team, options, env)
         job = Job(
             id=secrets.token_hex(5),
@@ -92,7 +92,7 @@ class Runner:
     def resume(
         self,
         job_id: str,
-        team: Snapshot,
+        team: Team,
         changed_options: Mapping[str, Any],
         env: Mapping[str, str],
         *,
@@ -194,7 +194,7 @@ class Runner:
             return ledger.job
         return None
 
-    def _checked_plan(self, team: Snapshot, options: Options, env: Mapping[str, str]) -> Plan:
+    def _checked_plan(self, team: Team, options: Options, env: Mapping[str, str]) -> Plan:
         if env.get(MARK, "").partition("/")[0] in self._active:
             raise OpenHarnessError("a teammate cannot start a job: it would wait for its own")
         plan = self.plan(team, options, env)

@@ -12,7 +12,7 @@ from openharness_daemon.teams.validation import Checked, Problem, check_text, te
 
 
 @dataclass
-class Team:
+class ManifestFile:
     """A manifest file, valid or not. `path` is relative to `project`, which is a real path."""
 
     project: Path
@@ -56,12 +56,12 @@ def team_root(project: str | Path) -> Path:
     return next((at for at in inside if _manifest_paths(at)), start)
 
 
-def find_teams(project: Path) -> list[Team]:
+def find_teams(project: Path) -> list[ManifestFile]:
     """The teams of exactly this directory, invalid ones included."""
-    return [load_team(project, path) for path in _manifest_paths(project)]
+    return [read_manifest(project, path) for path in _manifest_paths(project)]
 
 
-def choose_team(project: str | Path, name: str | None = None) -> Team:
+def choose_team(project: str | Path, name: str | None = None) -> ManifestFile:
     """The team with this slug, spec id, name or path, or the only one. Work in its `project`."""
     root = team_root(project)
     teams = find_teams(root)
@@ -83,12 +83,12 @@ def choose_team(project: str | Path, name: str | None = None) -> Team:
     return matches[0]
 
 
-def load_team(project: Path, path: str) -> Team:
+def read_manifest(project: Path, path: str) -> ManifestFile:
     try:
         checked = check_text(read_text(project / path))
     except OSError as error:
         checked = Checked(errors=[Problem("", f"cannot be read: {error.strerror}")])
-    return Team(project, path, _slug(path, checked), checked)
+    return ManifestFile(project, path, _slug(path, checked), checked)
 
 
 def _manifest_paths(project: Path) -> list[str]:
@@ -108,7 +108,7 @@ def _slug(path: str, checked: Checked) -> str:
     return "default" if folder == Path(HARNESS_DIR) else folder.name
 
 
-def _other_names(team: Team) -> set[str]:
+def _other_names(team: ManifestFile) -> set[str]:
     names = (team.checked.data.get(key, team.slug) for key in ("spec_id", "name"))
     return {str(name).casefold() for name in names} | {
         team.slug.removesuffix("-team"),

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from openharness_daemon.teams.manifest import Teammate
-from openharness_daemon.teams.team import WORKTREE_INCLUDE, Snapshot
+from openharness_daemon.teams.team import WORKTREE_INCLUDE, Team
 
 
-def describe(snapshot: Snapshot) -> str:
+def describe(team: Team) -> str:
     """Everything that the approval covers, with every mode and command verbatim."""
-    return "\n".join(map(one_line, _lines(snapshot)))
+    return "\n".join(map(one_line, _lines(team)))
 
 
 def one_line(text: str) -> str:
@@ -16,34 +16,34 @@ def one_line(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
 
 
-def _lines(snapshot: Snapshot) -> Iterator[str]:
-    manifest = snapshot.manifest
-    yield f"Team: {manifest.name} ({snapshot.slug})"
-    yield f"Manifest: {snapshot.manifest_path}"
+def _lines(team: Team) -> Iterator[str]:
+    manifest = team.manifest
+    yield f"Team: {manifest.name} ({team.slug})"
+    yield f"Manifest: {team.manifest_path}"
     yield f"Isolation: {manifest.worktree_isolation}"
     if manifest.setup:
         yield f"Setup, run in each new worktree: {manifest.setup}"
     yield from (f"Check, run before and after the team's work: {c}" for c in manifest.checks)
     yield f"Fix rounds: {manifest.fix_rounds}"
-    for phase in snapshot.phases():
+    for phase in team.phases():
         yield ""
         yield f"Phase {phase.name}" + (f": {phase.description}" if phase.description else "")
         for teammate in phase.teammates:
-            yield from _teammate_lines(snapshot, teammate)
+            yield from _teammate_lines(team, teammate)
         if not phase.teammates:
             yield "  nobody"
-    if snapshot.worktree_include is not None:
+    if team.worktree_include is not None:
         yield ""
         yield f"Ignored files copied into each worktree ({WORKTREE_INCLUDE}):"
-        yield from (f"  {line}" for line in snapshot.worktree_include.split("\n") if line.strip())
-    if snapshot.settings:
+        yield from (f"  {line}" for line in team.worktree_include.split("\n") if line.strip())
+    if team.settings:
         yield ""
         yield "The project's own agent settings, which a teammate loads unasked:"
-        yield from (f"  {s.path} {s.key}: {s.shown}" for s in snapshot.settings)
+        yield from (f"  {s.path} {s.key}: {s.shown}" for s in team.settings)
 
 
-def _teammate_lines(snapshot: Snapshot, teammate: Teammate) -> Iterator[str]:
-    file, source = snapshot.agent_file(teammate), snapshot.agent_files.get(teammate.name)
+def _teammate_lines(team: Team, teammate: Teammate) -> Iterator[str]:
+    file, source = team.agent_file(teammate), team.agent_files.get(teammate.name)
     facts = [teammate.agent, f"model {teammate.model}", f"mode {teammate.mode}"]
     if teammate.isolation:
         facts.append(f"parallel ({teammate.isolation})")
@@ -60,7 +60,7 @@ def _teammate_lines(snapshot: Snapshot, teammate: Teammate) -> Iterator[str]:
         yield "    after: " + ", ".join(teammate.depends_on)
     if teammate.fallback:
         yield "    at a usage limit, taken over by: " + ", ".join(teammate.fallback)
-    for name in snapshot.skill_names(teammate):
-        skill = snapshot.skills.get(name)
+    for name in team.skill_names(teammate):
+        skill = team.skills.get(name)
         yield f"    skill: {name} ({skill.path if skill else 'not installed'})"
     yield from (f"    allow: {command}" for command in teammate.allow)

@@ -1,5 +1,6 @@
 """The manifest's models. `validation` reads them and checks the rules between fields."""
 
+import contextlib
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Any, Literal, get_args
@@ -13,10 +14,12 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from openharness_agents import AGENTS, find_agent
+from openharness_agents import find_agent
+from openharness_agents.contract.launcher import launchers
 
 INHERIT = "inherit"
-DEFAULT_AGENT = next(iter(AGENTS))
+TEAMMATE_AGENTS = list(launchers())
+DEFAULT_AGENT = TEAMMATE_AGENTS[0]
 
 PhaseName = Literal["plan", "run", "sync"]
 Mode = Literal["acceptEdits", "default", "bypassPermissions"]
@@ -56,10 +59,10 @@ def _iso_8601(value: str) -> str:
 
 
 def _agent_name(value: str) -> str:
-    try:
-        return find_agent(value).name
-    except ValueError:
-        raise ValueError("one of " + ", ".join(AGENTS)) from None
+    with contextlib.suppress(ValueError):
+        if (name := find_agent(value).name) in TEAMMATE_AGENTS:
+            return name
+    raise ValueError("an agent that can be a teammate, one of " + ", ".join(TEAMMATE_AGENTS))
 
 
 def _inside_project(glob: str) -> str:
@@ -76,7 +79,7 @@ Glob = Annotated[Text, AfterValidator(_inside_project)]
 AgentName = Annotated[
     str,
     AfterValidator(_agent_name),
-    WithJsonSchema({"type": "string", "enum": list(AGENTS)}),
+    WithJsonSchema({"type": "string", "enum": TEAMMATE_AGENTS}),
 ]
 
 

@@ -1,4 +1,4 @@
-"""A copy of everything that an approval covers. A job runs from it, never from the project."""
+"""A team as one value: what the gate shows, an approval covers and a job runs from."""
 
 import hashlib
 import json
@@ -9,6 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel, model_validator
 
+from openharness_agents import AGENTS
+from openharness_agents.contract.permissions import SHELL_TOOL, Permissions
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.teams import manager_docs
 from openharness_daemon.teams.agent_file import (
@@ -17,7 +19,7 @@ from openharness_daemon.teams.agent_file import (
     find_agent_file,
     parse_agent_file,
 )
-from openharness_daemon.teams.discovery import Team
+from openharness_daemon.teams.discovery import ManifestFile
 from openharness_daemon.teams.files import read_text
 from openharness_daemon.teams.manifest import Manifest, Phase, Teammate
 from openharness_daemon.teams.settings import Setting, project_settings
@@ -33,7 +35,7 @@ class Source(BaseModel):
     text: str
 
 
-class Snapshot(BaseModel):
+class Team(BaseModel):
     """Stored as JSON, so a new field needs a default."""
 
     project: str
@@ -73,6 +75,20 @@ class Snapshot(BaseModel):
         file = self.agent_file(teammate)
         return list(dict.fromkeys([*teammate.skills, *(file.skills if file else ())]))
 
+    def permissions(self, teammate: Teammate) -> Permissions:
+        file = self.agent_file(teammate)
+        only_edits = manager_docs.WRITES if file is manager_docs.AGENT_FILE else ()
+        tools = file.tools if file else None
+        return Permissions(teammate.mode, tools, teammate.allow, only_edits=only_edits)
+
+    def caveats(self, teammate: Teammate, agent: str | None = None) -> list[str]:
+        """Where the teammate, on its own agent or on this one, is not held to what is written."""
+        permissions = self.permissions(teammate)
+        notes = AGENTS[agent or teammate.agent].launcher.unenforced(permissions)
+        if teammate.allow and not permissions.has_tool(SHELL_TOOL):
+            notes.append(f"`allow` is of no use, since its agent file's `tools` lack {SHELL_TOOL}")
+        return notes
+
     def warnings(self) -> list[str]:
         return [
             f"{teammate.name}: the skill {name} is not installed, so it works without it"
@@ -89,7 +105,7 @@ class Snapshot(BaseModel):
         """Ties a yes to what was shown."""
         return hashlib.sha256(json.dumps(self._parts(), sort_keys=True).encode()).hexdigest()
 
-    def changes_since(self, approved: "Snapshot") -> list[str]:
+    def changes_since(self, approved: "Team") -> list[str]:
         """Lines such as ".mcp.json (mcpServers) was added"; none if the approval still holds."""
         old, new = approved._parts(), self._parts()
         return [
@@ -117,41 +133,39 @@ class Snapshot(BaseModel):
         return parts | {f"{s.path} ({s.key})": s.digest for s in self.settings if s.digest}
 
 
-def take_snapshot(
-    team: Team, env: Mapping[str, str], planned: Mapping[str, str] | None = None
-) -> Snapshot:
+def load_team(
+    file: ManifestFile, env: Mapping[str, str], planned: Mapping[str, str] | None = None
+) -> Team:
     """The team as it is on disk now. `env` is the user's, and locates the user's skills.
 
     `planned` holds agent files, by path, that are not written yet.
     """
-    project, manifest = team.project, team.manifest
+    project = file.project
     has_include = os.path.lexists(project / WORKTREE_INCLUDE)
-    snapshot = Snapshot(
+    team = Team(
         project=str(project),
-        slug=team.slug,
-        manifest_path=team.path,
-        manifest=manifest,
-        agent_files=_agent_files(team, planned or {}),
+        slug=file.slug,
+        manifest_path=file.path,
+        manifest=file.manifest,
+        agent_files=_agent_files(file, planned or {}),
         skills={},
         worktree_include=_read(project, WORKTREE_INCLUDE).text if has_include else None,
         settings=project_settings(project),
     )
-    wanted = {name for mate in manifest.teammates() for name in snapshot.skill_names(mate)}
+    wanted = {name for mate in team.manifest.teammates() for name in team.skill_names(mate)}
     for name, path in installed_skills(project, env).items():
         if name in wanted:
-            shown = path.relative_to(project) if path.is_relative_to(project) else path
-            snapshot.skills[name] = _read(project, str(shown))
-    return snapshot
+            team.skills[name] = _read(project, str(path).removeprefix(f"{project}/"))
+    return team
 
 
-def _agent_files(team: Team, planned: Mapping[str, str]) -> dict[str, Source]:
+def _agent_files(file: ManifestFile, planned: Mapping[str, str]) -> dict[str, Source]:
     sources = {Path(path).stem: Source(path=path, text=text) for path, text in planned.items()}
-    for teammate in team.manifest.teammates():
-        path = find_agent_file(team.project, teammate.name)
-        if path and teammate.name not in sources:
-            sources[teammate.name] = source = _read(team.project, path)
+    for name in sorted(file.teammate_names - sources.keys()):
+        if path := find_agent_file(file.project, name):
+            sources[name] = _read(file.project, path)
             try:
-                parse_agent_file(source.text)
+                parse_agent_file(sources[name].text)
             except MalformedAgentFileError as error:
                 raise OpenHarnessError(f"{path} is malformed: {error}") from error
     return sources

@@ -9,7 +9,7 @@ from openharness_daemon.process.userdata import UserData
 from openharness_daemon.teams.approvals import SCHEMA, Approvals
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.gate import describe
-from openharness_daemon.teams.team import take_snapshot
+from openharness_daemon.teams.team import load_team
 from tests.support.projects import MANIFEST, SAMPLE_MANIFEST, write
 
 TEXT = SAMPLE_MANIFEST.read_text()
@@ -30,10 +30,10 @@ class Trust:
         self.approvals = Approvals(self.userdata)
 
     def snapshot(self):
-        return take_snapshot(choose_team(self.project), self.env)
+        return load_team(choose_team(self.project), self.env)
 
     def require(self, project=None):
-        return self.approvals.require(choose_team(project or self.project), self.env)
+        return self.approvals.require(load_team(choose_team(project or self.project), self.env))
 
 
 @pytest.fixture

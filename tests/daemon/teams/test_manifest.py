@@ -40,7 +40,7 @@ def test_the_sample_is_valid_and_gets_its_defaults():
 
 def test_the_published_schema_is_current_and_agrees_with_the_models():
     published = json.loads((files("openharness_daemon.teams") / "manifest.schema.json").read_text())
-    assert published == json_schema(), "write it again with `ohctl harness schema`"
+    assert published == json_schema(), "write it again with `python -m tools.generate`"
     jsonschema.validate(SAMPLE, published)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(changed("phases", 1, "teammates", 0, "mode", to="yolo"), published)

@@ -11,7 +11,7 @@ from openharness_daemon.builder.ownership import stamp_at
 from openharness_daemon.builder.planning.interview import Interview
 from openharness_daemon.builder.planning.lineup import Lineup
 from openharness_daemon.teams.agent_file import find_agent_file
-from openharness_daemon.teams.discovery import Team, find_teams
+from openharness_daemon.teams.discovery import ManifestFile, find_teams
 from openharness_daemon.teams.files import HARNESS_DIR, MANIFEST_NAME, agent_path, command_path
 from openharness_daemon.teams.manifest import slug_of
 
@@ -24,7 +24,7 @@ class Identity:
     slug: str
     name: str
     path: str
-    replaces: Team | None
+    replaces: ManifestFile | None
     taken: set[str]
     """The names, in lower case, of other teams' teammates and of the user's agents."""
     project: Path
@@ -78,7 +78,7 @@ def _is_unclaimed(project: Path, path: str) -> bool:
     return not os.path.lexists(project / (stamp.manifest_path if stamp else path))
 
 
-def _goal_of(team: Team | None) -> str | None:
+def _goal_of(team: ManifestFile | None) -> str | None:
     manifest = team.checked.manifest if team else None
     return manifest.builder.answers.get("goal") if manifest and manifest.builder else None
 

@@ -52,7 +52,7 @@ class TeamParams(ProjectParams):
     team: str | None = None
     """The team's slug. It may be left out when there is only one."""
 
-    def chosen(self) -> discovery.Team:
+    def chosen(self) -> discovery.ManifestFile:
         return discovery.choose_team(self.project, self.team)
 
 
@@ -79,7 +79,7 @@ def _builder(call: Call, params: WithEnv) -> Builder:
     return Builder(call.daemon.userdata, params.environment())
 
 
-def _status(call: Call, team: discovery.Team, params: WithEnv) -> results.TeamStatus:
+def _status(call: Call, team: discovery.ManifestFile, params: WithEnv) -> results.TeamStatus:
     userdata = call.daemon.userdata
     last_job = JobStore(userdata).last_summary(str(team.project), team.slug)
     return team_status(team, Approvals(userdata), params.environment(), last_job)

@@ -14,7 +14,7 @@ from openharness_daemon.runner.job.states import check_transition
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.manifest import MODEL
-from openharness_daemon.teams.team import take_snapshot
+from openharness_daemon.teams.team import load_team
 
 LONGEST_TASK = 500_000  # characters; more than a model takes in beside its other input
 LONGEST_WAIT = 30 * 24 * 3600
@@ -92,17 +92,17 @@ def start(call: Call, params: StartParams) -> Job | DryRun:
         raise InvalidParams("task: say what the team is to do, with --task")
     runner, env = call.daemon.jobs.get(), params.environment()
     options, approvals = Options(**params.options()), Approvals(call.daemon.userdata)
-    team = choose_team(params.project, params.team)
+    team = load_team(choose_team(params.project, params.team), env)
     if params.dry_run:
-        plan = runner.plan(take_snapshot(team, env), options, env)
+        plan = runner.plan(team, options, env)
         try:
-            approvals.require(team, env)
+            approvals.require(team)
         except OpenHarnessError as error:
             return dry_run(plan, params.task, not_approved=str(error))
         return dry_run(plan, params.task, not_approved=None)
     if params.yes:
-        approvals.record(take_snapshot(team, env))
-    job = runner.start(approvals.require(team, env), params.task, options, env)
+        approvals.record(team)
+    job = runner.start(approvals.require(team), params.task, options, env)
     return shown(runner.wait(job.id, None, call.cancelled) if params.wait else job)
 
 
@@ -117,12 +117,12 @@ def resume(call: Call, params: ResumeParams) -> Job:
     runner, env = call.daemon.jobs.get(), params.environment()
     job, approvals = runner.get(params.job_id), Approvals(call.daemon.userdata)
     check_transition(job.id, job.state, "queued")
-    team = choose_team(job.project, job.team)
-    if str(team.project) != job.project:
+    team = load_team(choose_team(job.project, job.team), env)
+    if team.project != job.project:
         raise OpenHarnessError(f"{job.project} no longer has the team {job.team}")
     if params.yes:
-        approvals.record(take_snapshot(team, env))
-    approved = approvals.require(team, env)
+        approvals.record(team)
+    approved = approvals.require(team)
     job = runner.resume(job.id, approved, params.options(), env, this_branch=params.this_branch)
     return shown(runner.wait(job.id, None, call.cancelled) if params.wait else job)
 

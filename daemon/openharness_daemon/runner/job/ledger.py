@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from openharness_agents.contract.agent import Unsupported
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git.repo import GitError, NoRepositoryError, Repo, locate
@@ -19,7 +20,7 @@ from openharness_daemon.runner.running.environment import Redactor
 from openharness_daemon.runner.running.processes import MARK
 
 REF_LIFETIME_SECONDS = 30 * 24 * 3600
-EXPECTED_ERRORS = (GitError, OpenHarnessError, OSError)
+EXPECTED_ERRORS = (Unsupported, GitError, OpenHarnessError, OSError)
 
 
 class Ledger:

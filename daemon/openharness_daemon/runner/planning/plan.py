@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from openharness_agents import AGENTS, roots_of
-from openharness_agents.contract.launcher import SHELL_TOOL, Permissions, launcher_for
+from openharness_agents.contract.launcher import launchers
+from openharness_agents.contract.permissions import Permissions
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.git.repo import GitError, NoRepositoryError, Repo, locate
 from openharness_daemon.runner.job.records import Member, Options
 from openharness_daemon.runner.planning import schedule
 from openharness_daemon.runner.planning.schedule import Placement
 from openharness_daemon.runner.tree.snapshot import check_ready
-from openharness_daemon.teams import manager_docs
 from openharness_daemon.teams.manifest import INHERIT, Phase, Teammate
-from openharness_daemon.teams.team import Snapshot
+from openharness_daemon.teams.team import Team
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Seat:
 
 @dataclass
 class Plan:
-    team: Snapshot
+    team: Team
     repo: Repo | None = None
     waves: list[list[Seat]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -61,7 +61,7 @@ class Plan:
 
 
 def make_plan(
-    team: Snapshot, options: Options, env: Mapping[str, str], catalog: Catalog, scratch: Path
+    team: Team, options: Options, env: Mapping[str, str], catalog: Catalog, scratch: Path
 ) -> Plan:
     plan = Plan(team, warnings=team.warnings())
     in_git = _find_repository(plan, env, scratch)
@@ -95,21 +95,16 @@ def _find_repository(plan: Plan, env: Mapping[str, str], scratch: Path) -> bool:
 
 
 def _seat(
-    team: Snapshot, phase: Phase, teammate: Teammate, wave: list[Teammate], models: dict[str, str]
+    team: Team, phase: Phase, teammate: Teammate, wave: list[Teammate], models: dict[str, str]
 ) -> Seat:
-    file = team.agent_file(teammate)
-    only_edits = manager_docs.WRITES if file is manager_docs.AGENT_FILE else ()
-    tools = file.tools if file else None
-    permissions = Permissions(teammate.mode, tools, teammate.allow, only_edits=only_edits)
-    notes = launcher_for(teammate.agent).unenforced(permissions)
-    if teammate.allow and not permissions.has_tool(SHELL_TOOL):
-        notes.append(f"`allow` is of no use, since its agent file's `tools` lack {SHELL_TOOL}")
     if team.manifest.worktree_isolation == "none":
         placement = Placement(False, "worktree_isolation is none")
     else:
         placement = schedule.place(teammate, wave, Path(team.project))
     model = models.get(teammate.agent) if teammate.model == INHERIT else teammate.model
-    return Seat(phase, teammate, model, permissions, placement, notes)
+    return Seat(
+        phase, teammate, model, team.permissions(teammate), placement, team.caveats(teammate)
+    )
 
 
 def _inherited_models(
@@ -120,7 +115,7 @@ def _inherited_models(
     heirs = {teammate.agent for teammate in teammates if teammate.model == INHERIT}
     models = {agent: model for agent in heirs if (model := _caller_model(agent, env, catalog))}
     if chosen and chosen != INHERIT:
-        owners = {agent for agent in AGENTS if launcher_for(agent).own_models.search(chosen)}
+        owners = {name for name, it in launchers().items() if it.own_models.search(chosen)}
         # A name that no vendor claims, such as a local model's, is safe with one agent only.
         takers = heirs & owners if owners or len(heirs) > 1 else heirs
         models |= dict.fromkeys(takers, chosen)
@@ -133,7 +128,7 @@ def _inherited_models(
 
 
 def _caller_model(agent: str, env: Mapping[str, str], catalog: Catalog) -> str | None:
-    session_id = env.get(launcher_for(agent).session_variable or "")
+    session_id = env.get(AGENTS[agent].launcher.session_variable or "")
     session = catalog.find(session_id, roots_of(env)) if session_id else None
     model: str | None = session["model"] if session and session["agent"] == agent else None
     return model if model and model[0].isalnum() else None
@@ -141,7 +136,7 @@ def _caller_model(agent: str, env: Mapping[str, str], catalog: Catalog) -> str |
 
 def _check_agents(plan: Plan, options: Options, env: Mapping[str, str]) -> None:
     for agent in dict.fromkeys(seat.teammate.agent for seat in plan.seats()):
-        launcher, label = launcher_for(agent), AGENTS[agent].label
+        launcher, label = AGENTS[agent].launcher, AGENTS[agent].label
         if not shutil.which(AGENTS[agent].command, path=env.get("PATH")):
             plan.obstacles.append(missing_cli(agent))
         if options.max_cost is not None and not launcher.reports_cost:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from openharness_daemon.runner.job.records import Job, Member
 from openharness_daemon.runner.planning.plan import Seat
-from openharness_daemon.teams.team import Snapshot
+from openharness_daemon.teams.team import Team
 
 
-def compose(team: Snapshot, seat: Seat, job: Job, member: Member) -> str:
+def compose(team: Team, seat: Seat, job: Job, member: Member) -> str:
     return "\n\n".join(_sections(team, seat, job, member)) + "\n"
 
 
-def _sections(team: Snapshot, seat: Seat, job: Job, member: Member) -> Iterator[str]:
+def _sections(team: Team, seat: Seat, job: Job, member: Member) -> Iterator[str]:
     teammate, file = seat.teammate, team.agent_file(seat.teammate)
     yield f"You are {teammate.name}, a teammate in: {team.manifest.name}"
     yield _tagged("role", file.prompt if file and file.prompt.strip() else teammate.role)

@@ -6,15 +6,15 @@ from pathlib import Path
 from openharness_agents import AGENTS
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.teams.approvals import Approvals
-from openharness_daemon.teams.team import Snapshot
+from openharness_daemon.teams.team import Team
 
 
-def check_not_revoked(team: Snapshot, approvals: Approvals) -> None:
+def check_not_revoked(team: Team, approvals: Approvals) -> None:
     if not approvals.find(Path(team.project), team.slug):
         raise Halt("failed", f"{team.slug} was removed while the job waited")
 
 
-def check_settings(team: Snapshot) -> None:
+def check_settings(team: Team) -> None:
     """A CLI loads the project's hooks from disk, where a teammate may have put new ones."""
     if changes := team.settings_changes(Path(team.project)):
         raise Halt(
@@ -24,7 +24,7 @@ def check_settings(team: Snapshot) -> None:
         )
 
 
-def check_worktree(team: Snapshot, directory: Path) -> None:
+def check_worktree(team: Team, directory: Path) -> None:
     """A checkout brings back a settings file that the user has removed under skip-worktree."""
     for name in (name for agent in AGENTS.values() for name in agent.project_settings):
         if os.path.exists(directory / name) and not os.path.exists(Path(team.project, name)):

@@ -12,12 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.launcher import (
-    FORBIDDEN_COMMANDS,
-    FORBIDDEN_IN_PLACE,
-    Assignment,
-    launcher_for,
-)
+from openharness_agents.contract.launcher import Assignment
+from openharness_agents.contract.permissions import FORBIDDEN_COMMANDS, FORBIDDEN_IN_PLACE
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
 from openharness_daemon.runner.job.records import Attempt, now
@@ -27,7 +23,7 @@ from openharness_daemon.runner.planning.plan import Seat, missing_cli
 from openharness_daemon.runner.running import environment
 from openharness_daemon.runner.running.processes import MARK, Supervised
 from openharness_daemon.runner.tree import guard, workplace
-from openharness_daemon.teams.team import Snapshot
+from openharness_daemon.teams.team import Team
 
 LONGEST_REPORT = 100_000  # characters; the transcript has all of it
 MOST_CALLS_LOGGED = 2000
@@ -41,11 +37,11 @@ log = logging.getLogger(__name__)
 class TeammateRun:
     """`base` is the snapshot to make a worktree from; with None it works in the project."""
 
-    def __init__(self, ledger: Ledger, team: Snapshot, seat: Seat, base: str | None) -> None:
+    def __init__(self, ledger: Ledger, team: Team, seat: Seat, base: str | None) -> None:
         self._ledger, self._team, self._seat, self._base = ledger, team, seat, base
         self._member = member = ledger.job.member(seat.key)
-        self._launcher = launcher_for(member.agent)
-        self._turn = self._launcher.new_turn()
+        self._launcher = AGENTS[member.agent].launcher
+        self._turn = self._launcher.progress()
         self._attempt = Attempt(key=f"{member.phase}-{member.name}-{member.attempts + 1}")
         self._cwd = Path(ledger.job.project)
         self._env = environment.for_teammates(ledger.env)
@@ -117,9 +113,10 @@ class TeammateRun:
         forbid = FORBIDDEN_COMMANDS if self._base else FORBIDDEN_COMMANDS + FORBIDDEN_IN_PLACE
         permissions = replace(self._seat.permissions, forbid=forbid)
         scratch = workplace.scratch(self._ledger, self._attempt)
-        assignment = Assignment(text, self._seat.model, permissions, self._env, scratch)
-        arguments, stdin = self._launcher.command(assignment)
-        code, said = self._supervise([program, *arguments], stdin, self._read)
+        assignment = Assignment(text, self._seat.model, permissions, self._env, scratch, self._cwd)
+        command = self._launcher.command(assignment)
+        self._env |= command.env
+        code, said = self._supervise([program, *command.arguments], command.stdin, self._read)
         if self._turn.succeeded:
             return
         if self._turn.succeeded is None:

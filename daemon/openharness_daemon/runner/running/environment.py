@@ -3,8 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from openharness_agents import AGENTS
-from openharness_agents.contract.launcher import launcher_for
+from openharness_agents.contract.launcher import launchers
 
 # These tie git to one repository. They are set when `ohctl run` is called from a git hook.
 _GIT_PLACE = re.compile(
@@ -17,7 +16,7 @@ _LONGEST_WORD = 15
 
 
 def for_teammates(env: Mapping[str, str]) -> dict[str, str]:
-    marks = [_GIT_PLACE, *(launcher_for(agent).nesting_marks for agent in AGENTS)]
+    marks = [_GIT_PLACE, *(launcher.nesting_marks for launcher in launchers().values())]
     return {k: v for k, v in env.items() if not any(mark.fullmatch(k) for mark in marks)}
 
 

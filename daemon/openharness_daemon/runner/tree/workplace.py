@@ -8,15 +8,14 @@ import shutil
 import uuid
 from pathlib import Path
 
-from openharness_agents import AGENTS
-from openharness_agents.contract.launcher import launcher_for
+from openharness_agents.contract.launcher import launchers
 from openharness_daemon.git.repo import GitError, Repo
 from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
 from openharness_daemon.runner.job.records import Attempt, Member, Outcome, now
 from openharness_daemon.runner.planning import globs
 from openharness_daemon.runner.tree import disk, trees, worktrees
 from openharness_daemon.runner.tree.snapshot import snapshot
-from openharness_daemon.teams.team import Snapshot
+from openharness_daemon.teams.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +24,7 @@ def scratch(ledger: Ledger, attempt: Attempt) -> Path:
     return ledger.folder / "attempts" / attempt.key
 
 
-def create(ledger: Ledger, team: Snapshot, attempt: Attempt, base: str) -> Path:
+def create(ledger: Ledger, team: Team, attempt: Attempt, base: str) -> Path:
     """Make the attempt's worktree, and return the project's directory in it."""
     assert attempt.worktree
     repo, path = ledger.repo, Path(attempt.worktree)
@@ -44,10 +43,10 @@ def create(ledger: Ledger, team: Snapshot, attempt: Attempt, base: str) -> Path:
     return path / prefix
 
 
-def _team_files(team: Snapshot, top: Path, prefix: Path) -> list[str]:
+def _team_files(team: Team, top: Path, prefix: Path) -> list[str]:
     names = [team.manifest_path, *(source.path for source in team.agent_files.values())]
     names += [os.path.dirname(s.path) for s in team.skills.values() if not os.path.isabs(s.path)]
-    names += [name for agent in AGENTS for name in launcher_for(agent).project_files]
+    names += [name for launcher in launchers().values() for name in launcher.project_files]
     paths = [str(prefix / name) for name in names]
     return paths + [file for path in paths for file in disk.files_under(top, path)]
 
@@ -58,7 +57,7 @@ def keep_base(ledger: Ledger, base: str) -> None:
 
 
 def current(ledger: Ledger, attempt: Attempt, base: str) -> str:
-    """Snapshot the attempt's worktree."""
+    """Team the attempt's worktree."""
     return snapshot(_view(ledger, attempt), [base], _supplied(ledger, attempt)).commit
 
 
