@@ -9,8 +9,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from openharness_daemon.git.writer import Write
 from openharness_daemon.runner.job.states import JobState, TeammateState
-from openharness_daemon.runner.tree.writer import Write
 
 
 def now() -> str:

@@ -10,10 +10,10 @@ from openharness_agents.contract.launcher import launchers
 from openharness_agents.contract.permissions import Permissions
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.git.repo import GitError, NoRepositoryError, Repo, locate
+from openharness_daemon.git.snapshot import check_ready
 from openharness_daemon.runner.job.records import Member, Options
 from openharness_daemon.runner.planning import schedule
 from openharness_daemon.runner.planning.schedule import Placement
-from openharness_daemon.runner.tree.snapshot import check_ready
 from openharness_daemon.teams.manifest import INHERIT, Phase, Teammate
 from openharness_daemon.teams.team import Team
 

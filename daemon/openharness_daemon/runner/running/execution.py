@@ -3,6 +3,8 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
+from openharness_daemon.git import trees, writer
+from openharness_daemon.git.snapshot import snapshot
 from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
 from openharness_daemon.runner.job.records import Member
 from openharness_daemon.runner.job.states import Halt, JobState
@@ -10,8 +12,7 @@ from openharness_daemon.runner.planning import trust
 from openharness_daemon.runner.planning.plan import Plan, Seat
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.attempt import TeammateRun
-from openharness_daemon.runner.tree import guard, in_place, integration, trees, workplace, writer
-from openharness_daemon.runner.tree.snapshot import snapshot
+from openharness_daemon.runner.tree import guard, in_place, integration, workplace
 from openharness_daemon.teams.approvals import Approvals
 
 log = logging.getLogger(__name__)

@@ -4,13 +4,14 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from openharness_daemon.errors import NotFound, OpenHarnessError
+from openharness_daemon.git import disk, trees, writer
 from openharness_daemon.git.repo import Repo
+from openharness_daemon.git.writer import Original
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Job, Member, Step
 from openharness_daemon.runner.job.states import check_transition
 from openharness_daemon.runner.running import teardown
-from openharness_daemon.runner.tree import disk, integration, trees, writer
-from openharness_daemon.runner.tree.writer import Original
+from openharness_daemon.runner.tree import integration
 
 
 class Span(NamedTuple):

@@ -8,11 +8,12 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
+from openharness_daemon.git import disk, trees
 from openharness_daemon.git.repo import Repo
+from openharness_daemon.git.snapshot import snapshot
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Step
-from openharness_daemon.runner.tree import disk, trees, workplace
-from openharness_daemon.runner.tree.snapshot import snapshot
+from openharness_daemon.runner.tree import workplace
 
 # Ignored files are in no snapshot. Loose ones of this size are settings such as .env, which
 # nothing can make again; larger ones and whole ignored folders are mostly built or downloaded.

@@ -4,11 +4,11 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from openharness_daemon.git import disk, trees, writer
+from openharness_daemon.git.snapshot import check_merged, snapshot
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Member, Step, Undone
 from openharness_daemon.runner.job.states import Halt
-from openharness_daemon.runner.tree import disk, trees, writer
-from openharness_daemon.runner.tree.snapshot import check_merged, snapshot
 
 TRIES = 5  # a file may be saved between the snapshot and the write
 

@@ -13,9 +13,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from openharness_daemon.git import disk, trees
 from openharness_daemon.git.repo import GitError, Repo, nul_separated
-from openharness_daemon.runner.tree import disk, trees
-from openharness_daemon.runner.tree.trees import EXECUTABLE, SYMLINK, Change, Entry
+from openharness_daemon.git.trees import EXECUTABLE, SYMLINK, Change, Entry
 
 BLOBS_AT_ONCE = 32  # they are held in memory together
 

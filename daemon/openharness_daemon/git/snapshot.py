@@ -6,9 +6,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from openharness_daemon.git import GitError, GitHungError
+from openharness_daemon.git.disk import file_status
 from openharness_daemon.git.repo import Repo, nul_separated
-from openharness_daemon.runner.tree.disk import file_status
-from openharness_daemon.runner.tree.trees import name_some
+from openharness_daemon.git.trees import name_some
 
 # Untracked files are copied into the object store and every worktree. Source trees stay far
 # below this; a forgotten data set or dependency folder does not.

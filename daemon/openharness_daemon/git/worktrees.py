@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from openharness_daemon.git import disk, trees
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.runner.tree import disk, trees
-from openharness_daemon.runner.tree.snapshot import snapshot
+from openharness_daemon.git.snapshot import snapshot
 
 # Git reads every worktree's record when it adds or removes one, and fails on a half-made record.
 _RECORDS = threading.Lock()

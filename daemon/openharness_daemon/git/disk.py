@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from openharness_daemon.git.repo import Repo, nul_separated
-from openharness_daemon.runner.tree.trees import EXECUTABLE, FILE, SYMLINK, Entry
+from openharness_daemon.git.trees import EXECUTABLE, FILE, SYMLINK, Entry
 
 _CONVERTING = {"text", "eol", "crlf", "ident", "filter", "working-tree-encoding"}
 # These filters give back the same bytes, and exist to keep those bytes out of the object store.
