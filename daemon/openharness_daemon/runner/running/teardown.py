@@ -10,9 +10,9 @@ from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import worktrees, writer
 from openharness_daemon.git.repo import GitError
 from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
-from openharness_daemon.runner.job.records import Step
 from openharness_daemon.runner.running import processes
 from openharness_daemon.runner.tree import in_place, integration, workplace
+from openharness_daemon.runner.tree.records import Step
 
 log = logging.getLogger(__name__)
 

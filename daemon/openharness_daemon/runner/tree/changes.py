@@ -8,10 +8,11 @@ from openharness_daemon.git import disk, trees, writer
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.writer import Original
 from openharness_daemon.runner.job.ledger import Ledger
-from openharness_daemon.runner.job.records import Job, Member, Step
+from openharness_daemon.runner.job.records import Job, Member
 from openharness_daemon.runner.job.states import check_transition
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.tree import integration
+from openharness_daemon.runner.tree.records import Step
 
 
 class Span(NamedTuple):

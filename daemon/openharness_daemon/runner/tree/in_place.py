@@ -12,8 +12,8 @@ from openharness_daemon.git import disk, trees
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.snapshot import snapshot
 from openharness_daemon.runner.job.ledger import Ledger
-from openharness_daemon.runner.job.records import Step
 from openharness_daemon.runner.tree import workplace
+from openharness_daemon.runner.tree.records import Step
 
 # Ignored files are in no snapshot. Loose ones of this size are settings such as .env, which
 # nothing can make again; larger ones and whole ignored folders are mostly built or downloaded.

@@ -7,8 +7,9 @@ from pathlib import Path
 from openharness_daemon.git import disk, trees, writer
 from openharness_daemon.git.snapshot import check_merged, snapshot
 from openharness_daemon.runner.job.ledger import Ledger
-from openharness_daemon.runner.job.records import Member, Step, Undone
+from openharness_daemon.runner.job.records import Member
 from openharness_daemon.runner.job.states import Halt
+from openharness_daemon.runner.tree.records import Step, Undone
 
 TRIES = 5  # a file may be saved between the snapshot and the write
 

@@ -13,8 +13,9 @@ from openharness_daemon.git import disk, trees, worktrees
 from openharness_daemon.git.repo import GitError, Repo
 from openharness_daemon.git.snapshot import snapshot
 from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
-from openharness_daemon.runner.job.records import Attempt, Member, Outcome, now
+from openharness_daemon.runner.job.records import Attempt, Member, now
 from openharness_daemon.runner.planning import globs
+from openharness_daemon.runner.tree.records import Outcome
 from openharness_daemon.teams.team import Team
 
 log = logging.getLogger(__name__)
