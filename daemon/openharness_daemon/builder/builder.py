@@ -2,17 +2,17 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
-from openharness_client.harness_results import Gated, Outcome, Plan, Question
-from openharness_daemon.builder import checks
+from pydantic import BaseModel
+
+from openharness_client.harness_results import Gated, Outcome, Plan
+from openharness_daemon.builder import problems
 from openharness_daemon.builder.analysis.model import Analysis
-from openharness_daemon.builder.editing import Edits, edited
+from openharness_daemon.builder.editing import ManifestEdits, edited
 from openharness_daemon.builder.ownership import is_sealed, sealed
-from openharness_daemon.builder.planning import interview
 from openharness_daemon.builder.planning.plan import make_plan
-from openharness_daemon.builder.planning.store import Plans, StoredPlan
+from openharness_daemon.builder.planning.store import Draft, Plans
 from openharness_daemon.builder.writing.agent_files import agent_files
 from openharness_daemon.builder.writing.changeset import Changeset
 from openharness_daemon.builder.writing.transaction import applied
@@ -36,12 +36,15 @@ from openharness_daemon.teams.validation import check_data
 _WRITING = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Consent:
+class Consent(BaseModel, use_attribute_docstrings=True):
     yes: bool = False
+    """The user approves. Without it, nothing is written and the error's data holds the gate."""
     dry_run: bool = False
-    force: bool = False
+    """Only answer with the gate and what would be written."""
     digest: str | None = None
+    """From the dry run; the call fails if the team has changed since."""
+    force: bool = False
+    """Overwrite files that the user wrote or changed."""
 
 
 class Builder:
@@ -51,24 +54,17 @@ class Builder:
 
     def plan(self, project: Path, analysis: Analysis, answers: Mapping[str, str]) -> Plan:
         draft = make_plan(project, analysis, answers, self._env)
-        stored = StoredPlan(
-            project=str(project),
-            manifest_path=draft.manifest_path,
-            manifest=draft.manifest,
-            agent_files=draft.agent_files,
-            replaces=read_manifest(project, draft.manifest_path).checked.data or None,
-        )
-        snapshot, changeset = self._prepare(stored)
+        loaded, changeset = self._prepare(draft)
         return {
-            "id": self._plans.add(stored),
+            "id": self._plans.add(draft),
             "project": str(project),
-            "slug": snapshot.slug,
+            "slug": loaded.slug,
             "manifest": draft.manifest,
             "files": [*draft.agent_files, draft.manifest_path],
-            "questions": [_question(question) for question in draft.questions],
+            "questions": draft.questions,
             "reasons": [{"choice": choice, "reason": why} for choice, why in draft.reasons],
-            "gate": gate.describe(snapshot) + changeset.describe(),
-            "warnings": draft.warnings + checks.missing_agents(snapshot.manifest, self._env),
+            "gate": gate.describe(loaded) + changeset.describe(),
+            "warnings": draft.warnings + problems.missing_agents(loaded.manifest, self._env),
         }
 
     def generate(
@@ -78,35 +74,39 @@ class Builder:
         if project and project_directory(project) != Path(plan.project):
             raise OpenHarnessError(f"plan {plan_id} is for {plan.project}, not for {project}")
         with _WRITING:
-            snapshot, changeset = self._prepare(plan)
+            loaded, changeset = self._prepare(plan)
             for other in find_teams(changeset.project):
-                if other.slug == snapshot.slug and other.path != plan.manifest_path:
+                if other.slug == loaded.slug and other.path != plan.manifest_path:
                     raise OpenHarnessError(
                         f"{other.path} has taken the slug {other.slug}; plan again"
                     )
             if activate:
-                changeset.put_command(snapshot.slug)
-            return self._pass_gate(snapshot, changeset, consent, approve=activate)
+                changeset.put_command(loaded.slug)
+            return self._pass_gate(loaded, changeset, consent, approve=activate)
 
     def activate(self, team: ManifestFile, consent: Consent) -> Gated:
         with _WRITING:
-            validation = checks.validate(team, self._env)
+            validation = problems.validate(team, self._env)
             if errors := validation["errors"]:
-                lines = "".join(f"\n  {checks.as_line(error)}" for error in errors)
+                lines = "".join(f"\n  {problems.as_line(error)}" for error in errors)
                 raise OpenHarnessError(f"{team.slug} is not valid:{lines}", errors)
-            snapshot, changeset = load_team(team, self._env), Changeset(team.project, team.path)
-            changeset.warnings += map(checks.as_line, validation["warnings"])
+            loaded, changeset = load_team(team, self._env), Changeset(team.project, team.path)
+            changeset.warnings += map(problems.as_line, validation["warnings"])
             changeset.put_command(team.slug)
             if not consent.force:
                 changeset.spare_users()
-            if missing := checks.missing_agents(team.manifest, self._env):
+            if missing := problems.missing_agents(team.manifest, self._env):
                 if consent.yes and not consent.dry_run:
                     raise OpenHarnessError(f"{'; '.join(missing)}; install it, or change `agent`")
                 changeset.warnings += missing
-            return self._pass_gate(snapshot, changeset, consent, approve=True)
+            return self._pass_gate(loaded, changeset, consent, approve=True)
 
     def edit(
-        self, team: ManifestFile, edits: Edits, analyze: Callable[[Path], Analysis], force: bool
+        self,
+        team: ManifestFile,
+        edits: ManifestEdits,
+        analyze: Callable[[Path], Analysis],
+        force: bool,
     ) -> Outcome:
         """Apply the edits, if any, and bring the team's other files in line with its manifest."""
         analysis = analyze(team.project)
@@ -121,9 +121,9 @@ class Builder:
             checked, is_changed = check_data(data), data != team.checked.data
             if not (manifest := checked.manifest):
                 if is_changed:
-                    problems = "; ".join(map(str, checked.errors))
+                    causes = "; ".join(map(str, checked.errors))
                     raise InvalidParams(
-                        f"{team.path} would not be valid, so it is unchanged: {problems}"
+                        f"{team.path} would not be valid, so it is unchanged: {causes}"
                     )
                 raise invalid_manifest(team.path, checked.errors)
             if is_changed:
@@ -160,7 +160,7 @@ class Builder:
                 self._approvals.revoke(team.project, team.slug)
             return changeset.outcome(team.slug)
 
-    def _prepare(self, plan: StoredPlan) -> tuple[Team, Changeset]:
+    def _prepare(self, plan: Draft) -> tuple[Team, Changeset]:
         project, checked = project_directory(plan.project), check_data(plan.manifest)
         team = ManifestFile(project, plan.manifest_path, plan.manifest["slug"], checked)
         changeset = Changeset(project, plan.manifest_path)
@@ -174,15 +174,15 @@ class Builder:
         return load_team(team, self._env, plan.agent_files), changeset
 
     def _pass_gate(
-        self, snapshot: Team, changeset: Changeset, consent: Consent, approve: bool
+        self, loaded: Team, changeset: Changeset, consent: Consent, approve: bool
     ) -> Gated:
-        shown, digest = gate.describe(snapshot) + changeset.describe(), snapshot.digest()
-        approval = self._approvals.find(changeset.project, snapshot.slug)
-        if approval and (changes := snapshot.changes_since(approval.team)):
+        shown, digest = gate.describe(loaded) + changeset.describe(), loaded.digest()
+        approval = self._approvals.find(changeset.project, loaded.slug)
+        if approval and (changes := loaded.changes_since(approval.team)):
             lines = "".join(f"\n  {gate.one_line(change)}" for change in changes)
             shown += f"\n\nSince your last approval:{lines}"
         changeset.check(consent.force)
-        outcome = changeset.outcome(snapshot.slug)
+        outcome = changeset.outcome(loaded.slug)
         if consent.dry_run:
             return {**outcome, "gate": shown, "digest": digest, "active": False}
         if not consent.yes:
@@ -192,16 +192,5 @@ class Builder:
             raise OpenHarnessError("the team changed after it was shown, so nothing was done")
         with applied(changeset.project, changeset.changes):
             if approve:
-                self._approvals.record(snapshot)
+                self._approvals.record(loaded)
         return {**outcome, "gate": shown, "digest": digest, "active": approve}
-
-
-def _question(question: interview.Question) -> Question:
-    return {
-        "key": question.key,
-        "question": question.text,
-        "reason": question.reason,
-        "default": question.default,
-        "choices": list(question.choices),
-        "meanings": dict(question.choices),
-    }

@@ -2,9 +2,9 @@
 
 import copy
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from pydantic import BaseModel
 
 from openharness_daemon.errors import InvalidParams, NotFound
 from openharness_daemon.teams.manifest import PHASE_ORDER, Manifest, PhaseName, Teammate
@@ -14,17 +14,21 @@ _LISTS = ("skills", "writes", "depends_on", "allow")
 _TEAM_FIELDS = [name for name in Manifest.model_fields if name not in ("phases", "builder")]
 
 
-@dataclass(frozen=True)
-class Edits:
+class ManifestEdits(BaseModel, use_attribute_docstrings=True):
     add: str | None = None
+    """The name of a teammate to add."""
     role: str | None = None
+    """The new teammate's role."""
     phase: PhaseName = "run"
-    drop: Sequence[str] = ()
-    set: Mapping[str, Any] = field(default_factory=dict)
-    unset: Sequence[str] = ()
+    """The new teammate's phase."""
+    drop: list[str] = []
+    """Teammates to drop."""
+    set: dict[str, Any] = {}
+    unset: list[str] = []
+    """Fields to put back to their defaults."""
 
 
-def edited(manifest: Json, edits: Edits) -> Json:
+def edited(manifest: Json, edits: ManifestEdits) -> Json:
     """The result is not validated yet."""
     data = copy.deepcopy(manifest)
     for name in edits.drop:

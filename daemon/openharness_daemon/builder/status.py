@@ -39,12 +39,12 @@ def _state(
     if team.checked.errors:
         return "invalid", [str(error) for error in team.checked.errors]
     try:
-        snapshot = load_team(team, env)
+        loaded = load_team(team, env)
     except OpenHarnessError as error:
         return "invalid", [str(error)]
     if approval is None:
         return "inactive", []
-    changes = snapshot.changes_since(approval.team)
+    changes = loaded.changes_since(approval.team)
     return "changed" if changes else "active", changes
 
 

@@ -105,7 +105,7 @@ def test_a_rails_team_can_migrate_its_test_database_and_lint(plan):
 def test_a_next_monorepo_is_an_application_with_clear_borders(plan):
     draft = plan(NEXT)
     team = teammates(draft.manifest)
-    assert "compatibility" not in [question.key for question in draft.questions]
+    assert "compatibility" not in [question["key"] for question in draft.questions]
     assert "pnpm --dir packages/db exec prisma generate" in team["db-engineer"]["allow"]
     assert team["test-engineer"]["writes"] == ["**/*.test.ts", "**/*.test.tsx"]
     api, front = (

@@ -104,7 +104,7 @@ def test_goals_are_read_in_several_languages(goal, work, areas):
 
 def test_a_goal_in_an_unknown_language_reaches_the_prompts_and_raises_questions(plan):
     draft = plan(GO_SERVICE, goal="Tengeneza malipo")
-    assert {"work", "focus"} <= {question.key for question in draft.questions}
+    assert {"work", "focus"} <= {question["key"] for question in draft.questions}
     assert all("> Tengeneza malipo" in text for text in draft.agent_files.values())
 
 
@@ -122,12 +122,12 @@ def test_every_other_answer_changes_the_plan(analyzed, project, sandbox, files):
     draft, usual = essence()
     assert draft.questions
     for question in draft.questions:
-        assert question.reason
-        assert essence(**{question.key: question.default})[1] == usual
-        for choice in set(question.choices or ["Python"]) - {question.default}:
-            answered, changed = essence(**{question.key: choice})
-            assert changed != usual, (question.key, choice)
-            assert question.key not in [other.key for other in answered.questions]
+        assert question["reason"]
+        assert essence(**{question["key"]: question["default"]})[1] == usual
+        for choice in set(question["choices"] or ["Python"]) - {question["default"]}:
+            answered, changed = essence(**{question["key"]: choice})
+            assert changed != usual, (question["key"], choice)
+            assert question["key"] not in [other["key"] for other in answered.questions]
 
 
 @pytest.mark.parametrize("files", [MONOREPO, {}], ids=["mono", "none"])
@@ -149,10 +149,10 @@ def test_the_installed_agents_are_used(plan, sandbox):
     assert {(m["agent"], m["model"]) for m in teammates(draft.manifest).values()} == {
         ("codex", "inherit")
     }
-    assert "agent" not in [question.key for question in draft.questions]
+    assert "agent" not in [question["key"] for question in draft.questions]
     put_on_path(sandbox, "claude")
-    [question] = [question for question in plan({}).questions if question.key == "agent"]
-    assert (question.default, list(question.choices)) == (
+    [question] = [question for question in plan({}).questions if question["key"] == "agent"]
+    assert (question["default"], list(question["choices"])) == (
         "claude-code",
         ["claude-code", "codex", "mixed"],
     )

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from openharness_daemon.builder.analysis.commands import find_toolchains
 from openharness_daemon.builder.analysis.conventions import find_conventions, read_instructions
-from openharness_daemon.builder.analysis.existing_agents import find_agents
 from openharness_daemon.builder.analysis.frameworks import find_frameworks
-from openharness_daemon.builder.analysis.gaps import find_areas
+from openharness_daemon.builder.analysis.gaps import find_agents, find_areas
 from openharness_daemon.builder.analysis.layout import (
     find_roots,
     find_structure,
@@ -16,7 +15,7 @@ from openharness_daemon.builder.analysis.layout import (
     first_sentence,
     generated_places,
 )
-from openharness_daemon.builder.analysis.listing import Tree
+from openharness_daemon.builder.analysis.listing import Listing
 from openharness_daemon.builder.analysis.model import ROOT, Analysis, Package, SourceFile
 from openharness_daemon.builder.analysis.packages import read_packages
 from openharness_daemon.builder.analysis.sources import Sources
@@ -28,37 +27,39 @@ MOST_WARNINGS = 50
 
 def analyze(root: Path, edit_counts: dict[str, int]) -> Analysis:
     """`edit_counts` says how many agent sessions edited each file."""
-    tree = Tree(root)
-    sources = Sources(tree)
-    files, packages, instructions = sources.files, read_packages(tree), read_instructions(tree)
+    listing = Listing(root)
+    sources = Sources(listing)
+    files, packages, instructions = (
+        sources.files,
+        read_packages(listing),
+        read_instructions(listing),
+    )
     languages = _rank_languages(files)
-    language = next(iter(languages), "")
-    structure = find_structure(tree, files, packages)
-    name, description = _identity(root, packages, language)
-    frameworks = find_frameworks(name, tree, packages, sources)
+    structure = find_structure(listing, files, packages)
+    name, description = _identity(root, packages, next(iter(languages), ""))
     edited = Counter(
         {file.path: edit_counts[file.path] for file in files if file.path in edit_counts}
     )
     analysis = Analysis(
         name=name,
         description=description,
-        in_git=tree.in_git,
+        in_git=listing.in_git,
         languages=languages,
         files=len(files),
         code_files=sum(f.kind == "code" and not LANGUAGES[f.language].supporting for f in files),
         structure=structure,
         roots=find_roots(files, packages),
         packages=packages,
-        frameworks=frameworks,
-        toolchains=find_toolchains(tree, files, packages, frameworks, language, instructions),
+        frameworks=find_frameworks(name, listing, packages, sources),
         tests=find_tests(sources, structure),
-        conventions=find_conventions(tree, packages, instructions),
-        agents=find_agents(root, tree.warnings),
+        conventions=find_conventions(listing, packages, instructions),
+        agents=find_agents(root, listing.warnings),
         generated=generated_places(sources),
         hot_spots=dict(edited.most_common(MOST_HOT_SPOTS)),
     )
-    analysis.areas = find_areas(analysis, tree.paths, sources)
-    analysis.warnings = _warnings(tree, analysis)
+    analysis.toolchains = find_toolchains(analysis, listing, files, instructions)
+    analysis.areas = find_areas(analysis, listing.paths, sources)
+    analysis.warnings = _warnings(listing, analysis)
     return analysis
 
 
@@ -88,12 +89,14 @@ def _identity(root: Path, packages: list[Package], language: str) -> tuple[str, 
     return name, first_sentence(next((p.description for p in top if p.description), ""))
 
 
-def _warnings(tree: Tree, analysis: Analysis) -> list[str]:
-    warnings = list(dict.fromkeys(tree.warnings))
+def _warnings(listing: Listing, analysis: Analysis) -> list[str]:
+    warnings = list(dict.fromkeys(listing.warnings))
     if len(warnings) > MOST_WARNINGS:
         warnings[MOST_WARNINGS:] = [f"and {len(warnings) - MOST_WARNINGS:,} more files"]
     if not analysis.files:
-        warnings.append(f"{tree.root}: it has no source files, so a plan rests on your answers")
-    if not tree.in_git:
-        warnings.append(f"{tree.root}: not a git repository, so a job has no worktrees and no undo")
+        warnings.append(f"{listing.root}: it has no source files, so a plan rests on your answers")
+    if not listing.in_git:
+        warnings.append(
+            f"{listing.root}: not a git repository, so a job has no worktrees and no undo"
+        )
     return warnings

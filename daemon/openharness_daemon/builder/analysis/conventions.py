@@ -3,10 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from openharness_daemon.builder.analysis.listing import Tree
+from openharness_agents import AGENTS
+from openharness_daemon.builder.analysis.listing import Listing
 from openharness_daemon.builder.analysis.model import Conventions, Package, some
 
-INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md")
+# A variant such as NAME.local.md is one person's, and must not be quoted in a file to commit.
+INSTRUCTION_FILES = tuple(
+    path
+    for agent in AGENTS.values()
+    if agent.has("launcher")
+    for path in agent.launcher.project_files
+    if re.fullmatch(r"(.*/)?\w+\.md", path)
+)
 # A prompt quotes the firmest rules and points to the file for the rest.
 MOST_RULES = 14
 LONGEST_RULE = 320
@@ -40,14 +48,14 @@ _CONFIGURATION = re.compile(
 )
 
 
-def read_instructions(tree: Tree) -> dict[str, str]:
-    return {path: text for path in INSTRUCTION_FILES if (text := tree.text(path))}
+def read_instructions(listing: Listing) -> dict[str, str]:
+    return {path: text for path in INSTRUCTION_FILES if (text := listing.text(path))}
 
 
 def find_conventions(
-    tree: Tree, packages: list[Package], instructions: dict[str, str]
+    listing: Listing, packages: list[Package], instructions: dict[str, str]
 ) -> Conventions:
-    conventions, seen = Conventions(tooling=list(_tooling(tree, packages))), set[str]()
+    conventions, seen = Conventions(tooling=list(_tooling(listing, packages))), set[str]()
     for path, text in instructions.items():
         rules = [rule for rule in dict.fromkeys(_statements(text)) if rule not in seen]
         seen.update(rules)
@@ -99,15 +107,15 @@ def _blocks(markdown: str) -> Iterator[tuple[int, str]]:
     return ((depth, " ".join(" ".join(lines).split())) for depth, lines in blocks if lines)
 
 
-def _tooling(tree: Tree, packages: list[Package]) -> Iterator[str]:
-    top = [path for path in tree.paths if "/" not in path]
+def _tooling(listing: Listing, packages: list[Package]) -> Iterator[str]:
+    top = [path for path in listing.paths if "/" not in path]
     if versions := list(dict.fromkeys(p.requires for p in packages[:4] if p.requires)):
         yield f"The project targets {' and '.join(versions)}; use nothing that needs a newer one."
     for name in filter(top.__contains__, _STYLE_FILES):
-        if match := _LINE_LENGTH.search(tree.text(name)):
+        if match := _LINE_LENGTH.search(listing.text(name)):
             yield f"Lines are at most {match[1]} characters (`{name}`)."
             break
-    if re.search(r'(?m)^[^/\n]*"strict"\s*:\s*true', tree.text("tsconfig.json")):
+    if re.search(r'(?m)^[^/\n]*"strict"\s*:\s*true', listing.text("tsconfig.json")):
         yield "TypeScript is in strict mode (`tsconfig.json`)."
     for package in packages[:4]:
         if checkers := sorted(package.tools & {"mypy", "pyright"}):
@@ -118,7 +126,7 @@ def _tooling(tree: Tree, packages: list[Package]) -> Iterator[str]:
         if path.lower() == "contributing.md":
             yield f"`{path}` has the rules for contributions."
     nested = [
-        f"`{path}`" for path in tree.paths if "/" in path and path.endswith(INSTRUCTION_FILES)
+        f"`{path}`" for path in listing.paths if "/" in path and path.endswith(INSTRUCTION_FILES)
     ]
     if nested:
         yield f"Some directories have rules of their own: {some(nested, 5)}."

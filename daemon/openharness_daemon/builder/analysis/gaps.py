@@ -5,12 +5,13 @@ import os
 import re
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 from openharness_daemon.builder.analysis.model import (
     ROOT,
     Analysis,
-    Area,
     ExistingAgent,
+    Expertise,
     SourceFile,
     counted,
     is_within,
@@ -19,7 +20,9 @@ from openharness_daemon.builder.analysis.model import (
     some,
 )
 from openharness_daemon.builder.analysis.sources import Sources, folder_kind
-from openharness_daemon.builder.knowledge import LANGUAGES, SPECIALTIES, Specialty, mentions
+from openharness_daemon.builder.knowledge import SPECIALTIES, Specialty, mentions
+from openharness_daemon.builder.ownership import stamp_of
+from openharness_daemon.teams.files import AGENTS_DIR, read_text
 
 # Fewer test files than this for each source file is thin in any language.
 THIN_TESTS = 0.2
@@ -30,20 +33,12 @@ MOST_DATABASE_PLACES = 100
 MOST_CANDIDATES = 200
 _MODELS = re.compile(r"(?:^|/)(?:models|entity|entities)[./]", re.IGNORECASE)
 _FROM_FILES = (
-    "database",
-    "api",
-    "frontend",
-    "cli",
-    "jobs",
-    "data",
-    "infrastructure",
-    "security",
-    "parsing",
-    "concurrency",
+    *("database", "api", "frontend", "cli", "jobs", "data", "infrastructure", "security"),
+    *("parsing", "concurrency"),
 )
 
 
-def find_areas(analysis: Analysis, paths: list[str], sources: Sources) -> dict[str, Area]:
+def find_areas(analysis: Analysis, paths: list[str], sources: Sources) -> dict[str, Expertise]:
     code = _Code(paths, sources.files)
     areas = [_from_files(SPECIALTIES[key], analysis, code) for key in _FROM_FILES]
     areas += [_testing(analysis), _architecture(analysis), _library(analysis, paths, sources)]
@@ -89,8 +84,8 @@ class _Code:
         return found
 
 
-def _from_files(specialty: Specialty, analysis: Analysis, code: _Code) -> Area:
-    area, files = Area(specialty.key), list[str]()
+def _from_files(specialty: Specialty, analysis: Analysis, code: _Code) -> Expertise:
+    area, files = Expertise(specialty.key), list[str]()
     for label, pattern in specialty.signs.items():
         if matches := code.matching(pattern):
             folders = list(dict.fromkeys(map(parent, matches)))
@@ -185,8 +180,8 @@ def holds(places: list[str], path: str) -> bool:
     return any(path.startswith(place) if place.endswith("/") else path == place for place in places)
 
 
-def _testing(analysis: Analysis) -> Area:
-    area, tests = Area("testing"), analysis.tests
+def _testing(analysis: Analysis) -> Expertise:
+    area, tests = Expertise("testing"), analysis.tests
     if tests.files < analysis.code_files * THIN_TESTS:
         code = counted(analysis.code_files, "source files")
         area.evidence.append(f"{code} and {counted(tests.files, 'test files')}")
@@ -196,8 +191,8 @@ def _testing(analysis: Analysis) -> Area:
     return area
 
 
-def _architecture(analysis: Analysis) -> Area:
-    area = Area("architecture", score=1)
+def _architecture(analysis: Analysis) -> Expertise:
+    area = Expertise("architecture", score=1)
     if analysis.monorepo:
         directories = analysis.package_directories
         area.evidence.append(f"{len(directories)} packages in one repository ({some(directories)})")
@@ -206,28 +201,29 @@ def _architecture(analysis: Analysis) -> Area:
     return area
 
 
-def _library(analysis: Analysis, paths: list[str], sources: Sources) -> Area:
-    area = Area("library", score=SPECIALTIES["library"].weight)
-    ecosystem = LANGUAGES[analysis.language].ecosystem if analysis.language else ""
-    peers = [package for package in analysis.packages if package.ecosystem == ecosystem]
+def _library(analysis: Analysis, paths: list[str], sources: Sources) -> Expertise:
+    area = Expertise("library", score=SPECIALTIES["library"].weight)
+    peers = [package for package in analysis.packages if package.ecosystem == analysis.ecosystem]
     published = [package for package in peers if package.published]
     starts = sources.has_program or any(package.executable for package in peers)
     starts = starts or any(path.endswith("src/main.rs") for path in paths)
     # Every Go module can be imported, so there it takes a licence to show that this is meant.
-    offered = ecosystem != "go" or any(path.startswith(("LICEN", "COPYING")) for path in paths)
+    offered = analysis.ecosystem != "go" or any(
+        path.startswith(("LICEN", "COPYING")) for path in paths
+    )
     if published and offered and not starts:
         area.evidence.append(f"{published[0].path} describes a package for others, with no program")
     return area
 
 
-def _add_hot_spots(hot_spots: dict[str, int], areas: dict[str, Area]) -> None:
+def _add_hot_spots(hot_spots: dict[str, int], areas: dict[str, Expertise]) -> None:
     owned: dict[str, list[str]] = {}
     for path in hot_spots:
         owners = [key for key, area in areas.items() if holds(area.places, path)]
         for key in owners or (["core"] if folder_kind(parent(path)) == "code" else []):
             owned.setdefault(key, []).append(path)
     for key, paths in owned.items():
-        area = areas.setdefault(key, Area(key, places=paths, examples=paths[:2]))
+        area = areas.setdefault(key, Expertise(key, places=paths, examples=paths[:2]))
         listed = [f"{path} ({counted(hot_spots[path], 'sessions')})" for path in paths]
         area.evidence.append(f"agents edit most in {some(listed)}")
         edits = sum(hot_spots[path] for path in paths)
@@ -244,3 +240,32 @@ def _covered(agent: ExistingAgent, analysis: Analysis) -> list[str]:
         return named
     hits = {key: len(mentions(agent.description[:300], words[key])) for key in words}
     return [key for key, count in hits.items() if count and count == max(hits.values())]
+
+
+def find_agents(root: Path, warnings: list[str]) -> list[ExistingAgent]:
+    """Looks past .gitignore, since people often keep .claude/ out of git."""
+    paths = sorted(
+        os.path.relpath(os.path.join(folder, name), root)
+        for folder, _, names in os.walk(root / AGENTS_DIR)
+        for name in names
+        if name.endswith(".md") and name.isprintable() and name.lower() != "readme.md"
+    )
+    agents = []
+    for path in paths:
+        try:
+            agents.append(_read_agent(root, path))
+        except OSError as error:
+            warnings.append(f"{path}: skipped: {error.strerror}")
+        except ValueError as error:
+            warnings.append(f"{path}: malformed, so it was not counted: {error}")
+    return agents
+
+
+def _read_agent(root: Path, path: str) -> ExistingAgent:
+    from openharness_daemon.teams.agent_file import parse_agent_file  # YAML is slow to import
+
+    text = read_text(root / path)
+    file = parse_agent_file(text)
+    if not file.name:
+        raise ValueError("it has no front matter with a `name`")
+    return ExistingAgent(file.name, path, file.description, generated=stamp_of(text) is not None)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from openharness_daemon.builder.analysis.listing import Tree
+from openharness_daemon.builder.analysis.listing import Listing
 from openharness_daemon.builder.analysis.model import (
     ROOT,
     Directory,
@@ -36,7 +36,9 @@ _HELPER = re.compile(r"conftest|helper|support|util|factor|setup", re.IGNORECASE
 _TEST_ENDING = re.compile(r"(?:[_.](?:test|spec)|Tests?)\.\w+$")
 
 
-def find_structure(tree: Tree, files: list[SourceFile], packages: list[Package]) -> list[Directory]:
+def find_structure(
+    listing: Listing, files: list[SourceFile], packages: list[Package]
+) -> list[Directory]:
     code = [file for file in files if file.kind == "code"]
     total = sum(file.lines for file in code)
     directories = sorted(_split(ROOT, code, total * DOMINANT_SHARE), key=lambda d: -d.lines)
@@ -46,7 +48,7 @@ def find_structure(tree: Tree, files: list[SourceFile], packages: list[Package])
     )
     kept = sorted(list(notable)[:MOST_DIRECTORIES], key=lambda directory: directory.path)
     for directory in kept:
-        directory.about = _about(tree, directory, packages)
+        directory.about = _about(listing, directory, packages)
     return kept
 
 
@@ -95,7 +97,7 @@ def _described(path: str, files: list[SourceFile], whole: bool) -> Iterator[Dire
         yield Directory(path, language, len(files), lines.total(), largest, whole)
 
 
-def _about(tree: Tree, directory: Directory, packages: list[Package]) -> str:
+def _about(listing: Listing, directory: Directory, packages: list[Package]) -> str:
     """What the directory says about itself: its package's description or its doc comment."""
     path, name = directory.path, directory.path.rpartition("/")[2]
     for package in packages:
@@ -108,8 +110,8 @@ def _about(tree: Tree, directory: Directory, packages: list[Package]) -> str:
         (f"{name}.go", go_comment),
         ("mod.rs", r"\A(?:/\*!\s*|//! )(.+(?:\n(?://! )?\w.*)*)"),
     ]:
-        if (source := join(path, file)) in tree and (
-            match := re.search(pattern, tree.text(source))
+        if (source := join(path, file)) in listing and (
+            match := re.search(pattern, listing.text(source))
         ):
             return first_sentence(re.sub(r"\n//!?", "\n", match[1]))
     return ""

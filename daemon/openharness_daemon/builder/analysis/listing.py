@@ -3,13 +3,13 @@
 import errno
 import os
 import re
-import subprocess
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
 from openharness_daemon.builder.analysis.model import ROOT, join, parent
 from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.git import GitError, run_git
 from openharness_daemon.teams.files import read_text
 
 # Several times the Linux kernel. More means a home directory or a disk, not a project.
@@ -30,7 +30,7 @@ _PACKAGE_FILES = ("package.json", "pyproject.toml", "Cargo.toml", "pom.xml", "bu
 Matcher = Callable[[str], bool | None]
 
 
-class Tree:
+class Listing:
     """A project's files, and the warnings from reading them."""
 
     def __init__(self, root: Path) -> None:
@@ -92,8 +92,8 @@ class Tree:
 
     def _walk(self, directory: str, ignores: list[tuple[int, Matcher]]) -> Iterator[str]:
         try:
-            with os.scandir(self.root / directory) as listing:
-                entries = list(listing)
+            with os.scandir(self.root / directory) as found:
+                entries = list(found)
         except OSError as error:
             self.warn(directory, f"skipped: {error.strerror}")
             return
@@ -137,20 +137,11 @@ def _matcher(lines: list[str]) -> Matcher:
 
 def _git_files(root: Path) -> list[str] | None:
     """None outside a repository, and in a directory that the one around it ignores."""
-    # A repository's own configuration can name a program as its file system monitor.
-    git = ["git", "-C", str(root), "-c", "core.fsmonitor=false", "--no-optional-locks"]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    env["GIT_CEILING_DIRECTORIES"] = os.path.expanduser("~")
+    arguments = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    ceiling = {"GIT_CEILING_DIRECTORIES": os.path.expanduser("~")}
     try:
-        listed = subprocess.run(
-            [*git, "ls-files", "-z", "--cached", "--others", "--exclude-standard"],
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=True,
-            timeout=GIT_SECONDS,
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
+        listed = run_git(*arguments, cwd=root, variables=ceiling, seconds=GIT_SECONDS).stdout
+    except GitError:
         return None
     if not listed and not os.path.lexists(root / ".git"):
         return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from openharness_daemon.builder.knowledge import Framework
+from openharness_daemon.builder.knowledge import LANGUAGES, Framework
 
 ROOT = "."
 
@@ -84,7 +84,7 @@ class Directory:
 
 
 @dataclass
-class Area:
+class Expertise:
     """A specialty that the project calls for."""
 
     key: str
@@ -139,18 +139,22 @@ class Analysis:
     """Places that together hold all the code."""
     packages: list[Package]
     frameworks: list[FrameworkUse]
-    toolchains: list[Toolchain]
     tests: Tests
     conventions: Conventions
     agents: list[ExistingAgent]
     generated: list[str]
     hot_spots: dict[str, int]
-    areas: dict[str, Area] = field(default_factory=dict)
+    toolchains: list[Toolchain] = field(default_factory=list)
+    areas: dict[str, Expertise] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     @property
     def language(self) -> str:
         return next(iter(self.languages), "")
+
+    @property
+    def ecosystem(self) -> str:
+        return LANGUAGES[self.language].ecosystem if self.language else ""
 
     @property
     def lines(self) -> int:
@@ -173,7 +177,7 @@ class Analysis:
         return len(self.package_directories) > 1
 
     @property
-    def gaps(self) -> list[Area]:
+    def gaps(self) -> list[Expertise]:
         """The most pressing first."""
         uncovered = (area for area in self.areas.values() if not area.covered_by)
         return sorted(uncovered, key=lambda area: -area.score)

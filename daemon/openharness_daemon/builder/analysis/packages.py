@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from xml.etree import ElementTree
 
-from openharness_daemon.builder.analysis.listing import Tree
+from openharness_daemon.builder.analysis.listing import Listing
 from openharness_daemon.builder.analysis.model import Package, parent
 from openharness_daemon.builder.analysis.sources import folder_kind
 
@@ -22,14 +22,14 @@ _GRADLE_COORDINATE = re.compile(
 )
 
 
-def read_packages(tree: Tree) -> list[Package]:
+def read_packages(listing: Listing) -> list[Package]:
     """Every dependency file of the project's own code, the outermost first."""
     packages = []
-    for path in tree.paths:
+    for path in listing.paths:
         match = _FILE_NAMES.search(path) if path.endswith(_ENDINGS) else None
         if not match or folder_kind(parent(path)) != "code":
             continue
-        if path.endswith("/setup.py") and f"{parent(path)}/__init__.py" in tree:
+        if path.endswith("/setup.py") and f"{parent(path)}/__init__.py" in listing:
             continue  # an ordinary module
         ecosystem, read = next(
             (ecosystem, read)
@@ -38,10 +38,10 @@ def read_packages(tree: Tree) -> list[Package]:
         )
         package = Package(path, ecosystem)
         try:
-            read(package, tree.text(path))
+            read(package, listing.text(path))
         except (ValueError, SyntaxError, RecursionError, configparser.Error) as error:
             cause = " ".join(str(error).split())[:200]
-            tree.warn(path, f"cannot be parsed, so its dependencies are unknown: {cause}")
+            listing.warn(path, f"cannot be parsed, so its dependencies are unknown: {cause}")
         if not _only_guides_node(package):
             packages.append(package)
     _demote_requirements_of_libraries(packages)

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from functools import cache
 from pathlib import Path
 
-from openharness_daemon.builder.analysis.listing import Tree
+from openharness_daemon.builder.analysis.listing import Listing
 from openharness_daemon.builder.analysis.model import ROOT, SourceFile, parent
 from openharness_daemon.builder.knowledge import FRAMEWORKS, LANGUAGES, Language
 
@@ -57,7 +57,7 @@ _OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 class Sources:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, listing: Listing) -> None:
         self.files: list[SourceFile] = []
         self.generated: list[str] = []
         self.inline_tests: list[str] = []
@@ -66,19 +66,19 @@ class Sources:
         """By ecosystem and module."""
         self.marked: dict[str, set[str]] = defaultdict(set)
         """The paths that hold each framework's marker."""
-        self._tree = tree
+        self._listing = listing
         self._sampled = Counter[tuple[str, str]]()
-        self._quota = len(tree.paths)
+        self._quota = len(listing.paths)
         if self._quota > IMPORT_SAMPLE:
-            self._quota = max(2, IMPORT_SAMPLE // len(set(map(parent, tree.paths))))
-        root = f"{tree.root}/"
-        for path in tree.paths:
+            self._quota = max(2, IMPORT_SAMPLE // len(set(map(parent, listing.paths))))
+        root = f"{listing.root}/"
+        for path in listing.paths:
             try:
                 self._add(path, root + path)
             except FileNotFoundError:
                 continue  # deleted, but still in git's index
             except OSError as error:
-                tree.warn(path, f"skipped: {error.strerror}")
+                listing.warn(path, f"skipped: {error.strerror}")
 
     def _add(self, path: str, location: str) -> None:
         folder, _, name = path.rpartition("/")
@@ -89,7 +89,7 @@ class Sources:
         elif status.st_size > HUGE_BYTES:
             if language or not _is_expected_to_be_large(name):
                 size = f"{status.st_size / HUGE_BYTES:.0f} MiB"
-                self._tree.warn(path, f"{size}, so it was taken as generated and not counted")
+                self._listing.warn(path, f"{size}, so it was taken as generated and not counted")
         elif language and stat.S_ISREG(status.st_mode) and name[0] != ".":
             descriptor = os.open(location, _OPEN)
             try:

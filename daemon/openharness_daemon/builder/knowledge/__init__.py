@@ -95,6 +95,12 @@ class Work:
     advice: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class CommandRules:
+    locks: list[str]
+    lists: dict[str, list[list[str]]]
+
+
 def _table(name: str) -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
 
@@ -107,6 +113,8 @@ FRAMEWORKS = [
     for name, row in rows.items()
 ]
 SPECIALTIES = {key: Specialty(key, **row) for key, row in _table("specialties").items()}
+COMMANDS = {key: CommandRules(row.pop("locks", []), row) for key, row in _table("commands").items()}
+QUESTIONS = _table("questions")
 PROFILES = {key: Profile(**row) for key, row in _ROLES["profile"].items()}
 WORK = {key: Work(**row) for key, row in _ROLES["work"].items()}
 

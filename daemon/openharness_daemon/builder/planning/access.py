@@ -88,11 +88,10 @@ def writes_of(
     if specialty.profile == "implementer":
         owned = places.get(specialty.key)
         return [glob_for(place) for place in owned] if owned else None
-    ecosystem = LANGUAGES[analysis.language].ecosystem if analysis.language else ""
-    globs = analysis.tests.globs or _USUAL_TESTS.get(ecosystem, [])
+    globs = analysis.tests.globs or _USUAL_TESTS.get(analysis.ecosystem, [])
     if "frontend" in analysis.areas:  # a component's test needs JSX
         globs = globs + [f"{glob}x" for glob in globs if glob.endswith((".ts", ".js"))]
-    return list(dict.fromkeys([*globs, *["**/*.rs"] * (ecosystem == "rust")])) or None
+    return list(dict.fromkeys([*globs, *["**/*.rs"] * (analysis.ecosystem == "rust")])) or None
 
 
 def folded(globs: list[str]) -> list[str]:

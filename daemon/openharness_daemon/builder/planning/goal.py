@@ -12,23 +12,8 @@ FOCUSES = (
     *("protocol", "parsing", "concurrency", "performance", "security"),
 )
 
-_JOINERS = (
-    "and",
-    "with",
-    "then",
-    "y",
-    "con",
-    "et",
-    "avec",
-    "und",
-    "mit",
-    "com",
-    "и",
-    "と",
-    "して",
-    "和",
-    "并",
-)
+_JOINERS = ("and", "with", "then", "y", "con", "et", "avec", "und", "mit", "com", "и")
+_JOINERS_WITHOUT_SPACES = ("と", "して", "和", "并")
 # "Don't touch the database" names an area only to rule it out.
 _HANDS_OFF = re.compile(
     r"\b(?:(?:do not|don['’]t|never|without) (?:touch|chang|modify|alter)\w*|no changes? to)"
@@ -91,4 +76,4 @@ def _work(text: str) -> str:
 
 
 def _joins(text: str) -> bool:
-    return bool(mentions(text, _JOINERS))
+    return bool(mentions(text, _JOINERS + _JOINERS_WITHOUT_SPACES))

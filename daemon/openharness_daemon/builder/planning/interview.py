@@ -5,47 +5,27 @@ So each question is raised by the analysis or by an earlier answer, and its answ
 
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
-from openharness_agents import AGENTS, find_agent
+from openharness_agents import find_agent
+from openharness_client.harness_results import Question
 from openharness_daemon.builder.analysis.model import ROOT, Analysis, Toolchain
-from openharness_daemon.builder.knowledge import LANGUAGES, WORK, mentions
+from openharness_daemon.builder.knowledge import LANGUAGES, QUESTIONS, WORK, mentions
 from openharness_daemon.builder.planning.goal import FOCUSES
 from openharness_daemon.errors import InvalidParams
-from openharness_daemon.teams.manifest import SLUG
+from openharness_daemon.teams.manifest import SLUG, TEAMMATE_AGENTS
 
-YES_NO = ("yes", "no")
 MIXED = "mixed"
 # Longer than any goal that a person types, and short enough to stand in every prompt.
 LONGEST_ANSWER = 10_000
 LONGEST_SLUG = 60
 
 # Every key, with its values; none for free text.
-ANSWERS: dict[str, Sequence[str]] = {
-    "goal": (),
-    "stack": (),
-    "work": tuple(WORK),
-    "focus": (*FOCUSES, "core"),
-    "schema": YES_NO,
-    "compatibility": ("keep", "break"),
-    "tests": ("first", "after"),
-    "parallel": YES_NO,
-    "test-command": (),
-    "agent": (*AGENTS, MIXED),
-    "name": (),
-    "slug": (),
+ANSWERS: dict[str, Collection[str]] = {
+    key: row.get("choices", ()) for key, row in QUESTIONS.items()
 }
-
-
-@dataclass(frozen=True)
-class Question:
-    key: str
-    text: str
-    reason: str
-    default: str
-    choices: Mapping[str, str]
-    """Each value with its meaning; empty where any text will do."""
+ANSWERS |= {"work": WORK, "focus": (*FOCUSES, "core"), "agent": (*TEAMMATE_AGENTS, MIXED)}
 
 
 class Interview:
@@ -57,15 +37,20 @@ class Interview:
         """The answers in effect, defaults included."""
 
     def ask(
-        self,
-        key: str,
-        text: str,
-        reason: str,
-        default: str,
-        choices: Mapping[str, str] | None = None,
+        self, key: str, reason: str, default: str, choices: dict[str, str] | None = None
     ) -> str:
         if key not in self.settled:
-            self.open.append(Question(key, text, reason, default, choices or {}))
+            meanings = choices or QUESTIONS[key].get("choices", {})
+            self.open.append(
+                Question(
+                    key=key,
+                    question=QUESTIONS[key]["text"],
+                    reason=reason,
+                    default=default,
+                    choices=list(meanings),
+                    meanings=meanings,
+                )
+            )
         return self.assume(key, default)
 
     def assume(self, key: str, default: str) -> str:

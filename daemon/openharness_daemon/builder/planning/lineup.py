@@ -17,7 +17,7 @@ GENERALISTS = ("core", "library", "performance")
 
 
 @dataclass
-class Seat:
+class Recruit:
     specialty: Specialty
     reason: str
     parallel: bool = False
@@ -34,11 +34,11 @@ class Lineup:
     work: str
     focus: str
     size_reason: str
-    seats: list[Seat] = field(default_factory=list)
+    recruits: list[Recruit] = field(default_factory=list)
 
     @property
-    def implementers(self) -> list[Seat]:
-        return [seat for seat in self.seats if seat.specialty.profile == "implementer"]
+    def implementers(self) -> list[Recruit]:
+        return [recruit for recruit in self.recruits if recruit.specialty.profile == "implementer"]
 
 
 def choose_lineup(analysis: Analysis, interview: Interview) -> Lineup:
@@ -48,27 +48,21 @@ def choose_lineup(analysis: Analysis, interview: Interview) -> Lineup:
     size, size_reason = _size(analysis, goal)
     lineup = Lineup(goal, work, focus, size_reason)
     casting = _Casting(analysis, interview, lineup, size)
-    lineup.seats = casting.changing() if WORK[work].changes_code else casting.other()
+    lineup.recruits = casting.changing() if WORK[work].changes_code else casting.other()
     return lineup
 
 
 def _ask_goal(analysis: Analysis, interview: Interview) -> Goal:
     gaps = [SPECIALTIES[gap.key].topic for gap in analysis.gaps]
     seen = f"The project lacks expertise in: {some(gaps)}." if gaps else "The files show no gap."
-    interview.ask(
-        "goal",
-        "What should this team get done?",
-        f"{seen} What you are after decides who is needed.",
-        DEFAULT_GOAL,
-    )
+    interview.ask("goal", f"{seen} What you are after decides who is needed.", DEFAULT_GOAL)
     goal = read_goal(interview.given.get("goal", ""))
     if analysis.files:
         return goal
     if goal.stack:
         stack = interview.assume("stack", ", ".join(goal.stack))
     else:
-        question = "Which language and frameworks will the project use?"
-        stack = interview.ask("stack", question, "There is no source file to tell from.", "")
+        stack = interview.ask("stack", "There is no source file to tell from.", "")
     named = read_goal(f" {stack}")
     return replace(goal, areas=list(dict.fromkeys(goal.areas + named.areas)), stack=named.stack)
 
@@ -81,13 +75,7 @@ def _ask_work(goal: Goal, interview: Interview) -> str:
         return interview.assume("work", default)
     else:
         reason = "A fault needs other roles than a feature does, and the goal does not say which."
-    return interview.ask(
-        "work",
-        "What kind of work is that, mostly?",
-        reason,
-        default,
-        {key: work.meaning for key, work in WORK.items()},
-    )
+    return interview.ask("work", reason, default, {key: work.meaning for key, work in WORK.items()})
 
 
 def _ask_focus(analysis: Analysis, goal: Goal, work: str, interview: Interview) -> str:
@@ -102,7 +90,6 @@ def _ask_focus(analysis: Analysis, goal: Goal, work: str, interview: Interview) 
     choices = {key: f"{SPECIALTIES[key].title}: {gap.evidence[0]}" for key, gap in gaps.items()}
     return interview.ask(
         "focus",
-        "Where would a mistake cost you most?",
         "The goal names no part of the project. The one that you choose gets the first specialist.",
         default,
         choices | {"core": choices.get("core", "No part more than another")},
@@ -134,7 +121,7 @@ class _Casting:
         self.analysis, self.interview, self.lineup, self.size = analysis, interview, lineup, size
         self.wanted = list(dict.fromkeys([lineup.focus, *lineup.goal.areas]))
 
-    def changing(self) -> list[Seat]:
+    def changing(self) -> list[Recruit]:
         """A team that changes code: at least one implementer and a tester."""
         keys = self._implementers()
         reviewer, work = self._reviewer(), self.lineup.work
@@ -149,16 +136,16 @@ class _Casting:
         room = max(self.size - len(keys) - 1, len(required), 1)
         chosen = extras[:room]
         planners = [key for key in ("research", "design", "architecture") if key in chosen]
-        builders = [self._seat(key) for key in keys]
+        builders = [self._recruit(key) for key in keys]
         if len(builders) > 1 and self._ask_parallel(builders):
-            for seat in builders:
-                seat.parallel = True
-        builders.sort(key=lambda seat: seat.specialty.key != "database")
-        tester = [self._seat("testing")]
+            for recruit in builders:
+                recruit.parallel = True
+        builders.sort(key=lambda recruit: recruit.specialty.key != "database")
+        tester = [self._recruit("testing")]
         middle = tester + builders if self._ask_tests_first() else builders + tester
-        return [*map(self._seat, planners), *middle, *map(self._seat, {reviewer} & {*chosen})]
+        return [*map(self._recruit, planners), *middle, *map(self._recruit, {reviewer} & {*chosen})]
 
-    def other(self) -> list[Seat]:
+    def other(self) -> list[Recruit]:
         """A team that tests, reviews or documents, and leaves the code alone."""
         reviewer, large = self._reviewer(), self.size > SMALLEST
         if self.lineup.work == "tests":
@@ -167,7 +154,7 @@ class _Casting:
             keys = ["research", "docs", "review"]
         else:
             keys = ["research", "architecture", *dict.fromkeys([reviewer, "review"])]
-        return [self._seat(key) for key in keys]
+        return [self._recruit(key) for key in keys]
 
     def _implementers(self) -> list[str]:
         def implements(key: str) -> bool:
@@ -181,7 +168,7 @@ class _Casting:
             and gap.score >= OWN_IMPLEMENTER_SCORE
             and gap.key not in self.lineup.goal.spared
         ]
-        # An architect and a tester need a seat too, and so does a reviewer for security.
+        # An architect and a tester need room too, and so does a reviewer for security.
         most = LARGEST - 2 - (self._reviewer() == "security")
         keys = asked[:most] or [_all_rounder(self.analysis, self.lineup.goal)]
         if self.lineup.work != "feature":
@@ -205,23 +192,12 @@ class _Casting:
         exposed = area and not area.covered_by and area.score >= SPECIALTIES["security"].weight
         return "security" if "security" in self.wanted or exposed else "review"
 
-    def _ask_parallel(self, builders: list[Seat]) -> bool:
-        names = " and ".join(seat.specialty.topic for seat in builders)
+    def _ask_parallel(self, builders: list[Recruit]) -> bool:
+        names = " and ".join(recruit.specialty.topic for recruit in builders)
         if not self.analysis.in_git:
             return self.interview.assume("parallel", "no") == "yes"
-        return (
-            self.interview.ask(
-                "parallel",
-                "Should the implementers work at the same time?",
-                f"The team has {len(builders)} of them, for {names}.",
-                "yes",
-                {
-                    "yes": "faster; each builds on the plan",
-                    "no": "slower; each sees the last one's code",
-                },
-            )
-            == "yes"
-        )
+        reason = f"The team has {len(builders)} of them, for {names}."
+        return self.interview.ask("parallel", reason, "yes") == "yes"
 
     def _ask_tests_first(self) -> bool:
         thin, work = self.analysis.areas.get("testing"), self.lineup.work
@@ -232,21 +208,9 @@ class _Casting:
             "fix": "A fault is only known to be fixed once a test has shown it.",
             "refactor": "Only tests written beforehand show that the behaviour was kept.",
         }.get(work) or f"Little would catch a mistake today: {thin.evidence[0] if thin else ''}."
-        return (
-            self.interview.ask(
-                "tests",
-                "Should the tests be written before the code, or after it?",
-                reason,
-                default,
-                {
-                    "first": "the tester goes first, and sets the target",
-                    "after": "the tester goes last",
-                },
-            )
-            == "first"
-        )
+        return self.interview.ask("tests", reason, default) == "first"
 
-    def _seat(self, key: str) -> Seat:
+    def _recruit(self, key: str) -> Recruit:
         specialty, area = SPECIALTIES[key], self.analysis.areas.get(key)
         causes = []
         if key in self.lineup.goal.areas:
@@ -263,7 +227,7 @@ class _Casting:
         if key == "testing" and not area and self.analysis.tests.files:
             tests = self.analysis.tests
             causes.append(f"keeps up {counted(tests.files, 'test files')} ({some(tests.globs)})")
-        return Seat(specialty, "; ".join(causes) or PROFILES[specialty.profile].reason)
+        return Recruit(specialty, "; ".join(causes) or PROFILES[specialty.profile].reason)
 
 
 def teammate_name(specialty: Specialty, language: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from openharness_client.harness_results import Question
 from openharness_daemon.errors import Ambiguous, NotFound
 from openharness_daemon.process.userdata import Schema, UserData
 
@@ -16,27 +17,33 @@ SCHEMA = Schema(
 )
 
 
-class StoredPlan(BaseModel):
+class Draft(BaseModel):
+    """A team that is not written yet."""
+
     project: str
     manifest_path: str
     manifest: dict[str, Any]
     agent_files: dict[str, str]
     replaces: dict[str, Any] | None
     """The manifest that was at that path when the plan was made."""
+    questions: list[Question] = []
+    reasons: list[tuple[str, str]] = []
+    """Each choice, and why it was made."""
+    warnings: list[str] = []
 
 
 class Plans:
     def __init__(self, userdata: UserData) -> None:
         self._userdata = userdata
 
-    def add(self, plan: StoredPlan) -> str:
+    def add(self, plan: Draft) -> str:
         plan_id, now = secrets.token_hex(6), time.time()
         with self._userdata.transaction(SCHEMA) as db:
             db.execute("DELETE FROM plans WHERE created_at < ?", (now - KEPT_DAYS * 86400,))
             db.execute("INSERT INTO plans VALUES (?, ?, ?)", (plan_id, now, plan.model_dump_json()))
         return plan_id
 
-    def get(self, prefix: str) -> StoredPlan:
+    def get(self, prefix: str) -> Draft:
         with self._userdata.transaction(SCHEMA) as db:
             query = "SELECT plan FROM plans WHERE instr(id, ?) = 1 LIMIT 2"
             rows = db.execute(query, (prefix.lower(),)).fetchall()
@@ -47,4 +54,4 @@ class Plans:
             )
         if len(rows) > 1:
             raise Ambiguous(f"several plans start with {prefix!r}; give more of the id")
-        return StoredPlan.model_validate_json(str(rows[0][0]))
+        return Draft.model_validate_json(str(rows[0][0]))

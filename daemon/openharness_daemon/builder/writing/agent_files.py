@@ -7,7 +7,7 @@ from openharness_daemon.builder.knowledge import PROFILES, SPECIALTIES, Specialt
 from openharness_daemon.builder.ownership import stamped
 from openharness_daemon.builder.planning.interview import with_answers
 from openharness_daemon.builder.writing.front_matter import markdown_file
-from openharness_daemon.builder.writing.prompt import Member, Prompt
+from openharness_daemon.builder.writing.prompt import Colleague, Prompt
 from openharness_daemon.teams.files import agent_path
 from openharness_daemon.teams.manifest import DEFAULT_AGENT, INHERIT, Manifest, Teammate
 
@@ -22,7 +22,7 @@ def agent_files(manifest: Manifest, manifest_path: str, analysis: Analysis) -> d
     """The text of each file, by its path. It follows from the manifest and the project alone."""
     answers = manifest.builder.answers if manifest.builder else {}
     analysis = with_answers(analysis, answers)
-    team = [Member(mate, _specialty(manifest, mate)) for mate in manifest.teammates()]
+    team = [Colleague(mate, _specialty(manifest, mate)) for mate in manifest.teammates()]
     files: dict[str, str] = {}
     for member in team:
         teammate = member.teammate
@@ -40,11 +40,11 @@ def agent_files(manifest: Manifest, manifest_path: str, analysis: Analysis) -> d
 
 
 def model_in_file(teammate: Teammate) -> str:
-    """Claude Code loads these files as its own subagents, and cannot run another vendor's model."""
+    """The default agent loads these files as subagents, and cannot run another vendor's model."""
     return teammate.model if teammate.agent == DEFAULT_AGENT else INHERIT
 
 
-def _tools(member: Member) -> list[str]:
+def _tools(member: Colleague) -> list[str]:
     teammate, tools = member.teammate, PROFILES[member.specialty.profile].tools
     tools = tools + _EDIT_TOOLS * member.edits + ["Bash"] * bool(teammate.allow)
     return [tool for tool in dict.fromkeys(tools) if member.edits or tool not in _EDIT_TOOLS]

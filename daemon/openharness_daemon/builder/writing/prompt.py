@@ -32,7 +32,7 @@ _LIMITS = {
 
 
 @dataclass(eq=False)
-class Member:
+class Colleague:
     teammate: Teammate
     specialty: Specialty
 
@@ -51,7 +51,7 @@ def _codes(texts: Iterable[str], most: int = 12) -> str:
     return some([code(text) for text in texts], most)
 
 
-def _names(members: list[Member]) -> str:
+def _names(members: list[Colleague]) -> str:
     return _listed([member.teammate.name for member in members])
 
 
@@ -60,7 +60,7 @@ def _listed(words: list[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _inside(outer: Member, inner: Member) -> list[str]:
+def _inside(outer: Colleague, inner: Colleague) -> list[str]:
     """The globs of one teammate that lie within a directory of another's."""
     theirs = outer.teammate.writes or []
     folders = tuple(glob.removesuffix("**") for glob in theirs if glob.endswith("/**"))
@@ -69,7 +69,11 @@ def _inside(outer: Member, inner: Member) -> list[str]:
 
 class Prompt:
     def __init__(
-        self, member: Member, team: list[Member], analysis: Analysis, answers: Mapping[str, str]
+        self,
+        member: Colleague,
+        team: list[Colleague],
+        analysis: Analysis,
+        answers: Mapping[str, str],
     ) -> None:
         self.member, self.team, self.analysis, self.answers = member, team, analysis, answers
         self.teammate, self.specialty = member.teammate, member.specialty
@@ -313,10 +317,10 @@ class Prompt:
         if self.member.edits and self.analysis.in_git:
             yield "- Leave your changes uncommitted, and do not switch branches or stash."
 
-    def _is_earlier(self, other: Member) -> bool:
+    def _is_earlier(self, other: Colleague) -> bool:
         return self.team.index(other) < self.position
 
-    def _wave(self) -> list[Member]:
+    def _wave(self) -> list[Colleague]:
         """This teammate and those that run at the same time."""
         start = end = self.position
         if self.teammate.isolation:

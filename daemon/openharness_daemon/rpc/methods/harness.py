@@ -6,22 +6,22 @@ from pydantic import BeforeValidator, Field
 
 from openharness_agents import roots_of
 from openharness_client import harness_results as results
-from openharness_daemon.builder import checks
+from openharness_daemon.builder import problems
 from openharness_daemon.builder.analysis import analyze as analysis
 from openharness_daemon.builder.analysis.model import Analysis
 from openharness_daemon.builder.analysis.report import report
 from openharness_daemon.builder.builder import Builder, Consent
-from openharness_daemon.builder.editing import Edits
+from openharness_daemon.builder.editing import ManifestEdits
 from openharness_daemon.builder.status import team_status
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.git.repo import GitError, NoRepositoryError, locate
+from openharness_daemon.git.repo import NoRepositoryError, locate
 from openharness_daemon.process.workers import run_in_worker
 from openharness_daemon.rpc.params import AbsolutePath, Params
 from openharness_daemon.rpc.registry import Call, method
 from openharness_daemon.runner.job.store import JobStore
 from openharness_daemon.teams import discovery
 from openharness_daemon.teams.approvals import Approvals
-from openharness_daemon.teams.manifest import PhaseName, json_schema
+from openharness_daemon.teams.manifest import json_schema
 
 
 def _pairs(given: Any) -> Any:
@@ -54,20 +54,6 @@ class TeamParams(ProjectParams):
 
     def chosen(self) -> discovery.ManifestFile:
         return discovery.choose_team(self.project, self.team)
-
-
-class GateParams(WithEnv):
-    yes: bool = False
-    """The user approves. Without it, nothing is written and the error's data holds the gate."""
-    dry_run: bool = False
-    """Only answer with the gate and what would be written."""
-    digest: str | None = None
-    """From the dry run; the call fails if the team has changed since."""
-    force: bool = False
-    """Overwrite files that the user wrote or changed."""
-
-    def consent(self) -> Consent:
-        return Consent(self.yes, self.dry_run, self.force, self.digest)
 
 
 def _analyze(call: Call, project: Path, params: WithEnv) -> Analysis:
@@ -109,7 +95,7 @@ def plan(call: Call, params: PlanParams) -> results.Plan:
     return _builder(call, params).plan(project, _analyze(call, project, params), answers)
 
 
-class GenerateParams(GateParams):
+class GenerateParams(Consent, WithEnv):
     plan_id: str = Field(min_length=1, max_length=80)
     """The plan's id, or the start of it."""
     project: AbsolutePath | None = None
@@ -122,7 +108,7 @@ class GenerateParams(GateParams):
 def generate(call: Call, params: GenerateParams) -> results.Gated:
     """Write a plan's agent files and manifest, all or nothing."""
     builder = _builder(call, params)
-    outcome = builder.generate(params.plan_id, params.project, params.consent(), params.activate)
+    outcome = builder.generate(params.plan_id, params.project, params, params.activate)
     try:
         _check_git(call, Path(outcome["project"]), params)
     except OpenHarnessError as error:
@@ -130,7 +116,7 @@ def generate(call: Call, params: GenerateParams) -> results.Gated:
     return outcome
 
 
-class ActivateParams(GateParams, TeamParams):
+class ActivateParams(Consent, TeamParams):
     pass
 
 
@@ -139,7 +125,7 @@ def activate(call: Call, params: ActivateParams) -> results.Gated:
     """Check a team and the tools that it needs, register its command, and record the approval."""
     team = params.chosen()
     warnings = _check_git(call, team.project, params)
-    outcome = _builder(call, params).activate(team, params.consent())
+    outcome = _builder(call, params).activate(team, params)
     outcome["warnings"] += warnings
     return outcome
 
@@ -150,8 +136,6 @@ def _check_git(call: Call, project: Path, params: WithEnv) -> list[str]:
         locate(project, params.environment(), call.daemon.state_dir / "scratch")
     except NoRepositoryError as error:
         return [f"{error}, so a job has no worktrees and no undo"]
-    except GitError as error:
-        raise OpenHarnessError(str(error)) from error
     return []
 
 
@@ -171,22 +155,12 @@ def status(call: Call, params: TeamParams) -> results.TeamStatus:
 @method("harness.validate")
 def validate(call: Call, params: TeamParams) -> results.Validation:
     """Every problem in a team's manifest and agent files."""
-    return checks.validate(params.chosen(), params.environment())
+    return problems.validate(params.chosen(), params.environment())
 
 
-class EditParams(TeamParams):
-    add: str | None = None
-    """The name of a teammate to add."""
-    role: str | None = None
-    """The new teammate's role."""
-    phase: PhaseName = "run"
-    """The new teammate's phase."""
-    drop: list[str] = Field(default_factory=list)
-    """Teammates to drop."""
+class EditParams(ManifestEdits, TeamParams):
     set: Annotated[dict[str, Any], BeforeValidator(_pairs)] = Field(default_factory=dict)
     """Values for the team's `FIELD` or a teammate's `NAME.FIELD`."""
-    unset: list[str] = Field(default_factory=list)
-    """Fields to put back to their defaults."""
     force: bool = False
     """Also rewrite agent files that the user wrote or changed."""
 
@@ -194,9 +168,8 @@ class EditParams(TeamParams):
 @method("harness.edit")
 def edit(call: Call, params: EditParams) -> results.Outcome:
     """Change a manifest, and bring the agent files in line with it. It approves nothing."""
-    edits = Edits(params.add, params.role, params.phase, params.drop, params.set, params.unset)
     return _builder(call, params).edit(
-        params.chosen(), edits, lambda project: _analyze(call, project, params), params.force
+        params.chosen(), params, lambda project: _analyze(call, project, params), params.force
     )
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from openharness_client import Client
 from openharness_client.cli.arguments import add_json, add_project
 from openharness_client.cli.commands.harness import building, managing
-from openharness_client.cli.commands.harness.session import Session
+from openharness_client.cli.commands.harness.dialogue import Dialogue
 from openharness_client.wire.paths import absolute
 
 SUMMARY = "Build a team of agents for a project, and manage its teams"
 EXAMPLE = 'ohctl harness build --goal "Add billing to the API"'
 
-Action = Callable[[Session, argparse.Namespace], int]
+Action = Callable[[Dialogue, argparse.Namespace], int]
 Flags = Callable[[argparse.ArgumentParser], None]
 
 
@@ -110,4 +110,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with Client() as client:
-        return _ACTIONS[args.action][0](Session(client, args.json), args)
+        return _ACTIONS[args.action][0](Dialogue(client, args.json), args)

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from openharness_client.cli.commands.harness.session import (
-    Session,
+from openharness_client.cli.commands.harness.dialogue import (
+    Dialogue,
     as_text,
     confirm,
     has_terminal,
@@ -21,61 +21,63 @@ if TYPE_CHECKING:
     from openharness_client.harness_results import AnalysisResult, Gated, Plan, Question
 
 
-def analyze(session: Session, args: argparse.Namespace) -> int:
-    result = session.harness.analyze(args.project, env=session.env)
-    if not session.reported_json(result):
+def analyze(dialogue: Dialogue, args: argparse.Namespace) -> int:
+    result = dialogue.harness.analyze(args.project, env=dialogue.env)
+    if not dialogue.reported_json(result):
         import yaml
 
-        session.say(yaml.safe_dump(result, sort_keys=False, allow_unicode=True, width=100).rstrip())
-    session.warn(result["analysis_result"]["warnings"])
+        dialogue.say(
+            yaml.safe_dump(result, sort_keys=False, allow_unicode=True, width=100).rstrip()
+        )
+    dialogue.warn(result["analysis_result"]["warnings"])
     return 0
 
 
-def plan(session: Session, args: argparse.Namespace) -> int:
-    planned = session.harness.plan(args.project, env=session.env, answer=_given_answers(args))
-    if not session.reported_json(planned):
-        _say_reasons(session, planned)
-        session.say(planned["gate"])
+def plan(dialogue: Dialogue, args: argparse.Namespace) -> int:
+    planned = dialogue.harness.plan(args.project, env=dialogue.env, answer=_given_answers(args))
+    if not dialogue.reported_json(planned):
+        _say_reasons(dialogue, planned)
+        dialogue.say(planned["gate"])
         if planned["questions"]:
-            session.say("\nOpen questions (answer with --answer KEY=VALUE):")
+            dialogue.say("\nOpen questions (answer with --answer KEY=VALUE):")
         for question in planned["questions"]:
-            session.say(f"\n{question['key']}: {question['question']}")
-            _say_choices(session, question)
-            session.say(f"  Default: {question['default'] or 'none'}")
-        session.say(f"\nWrite this plan with: ohctl harness generate {planned['id']}")
-    session.warn(planned["warnings"])
+            dialogue.say(f"\n{question['key']}: {question['question']}")
+            _say_choices(dialogue, question)
+            dialogue.say(f"  Default: {question['default'] or 'none'}")
+        dialogue.say(f"\nWrite this plan with: ohctl harness generate {planned['id']}")
+    dialogue.warn(planned["warnings"])
     return 0
 
 
-def generate(session: Session, args: argparse.Namespace) -> int:
-    step = partial(session.harness.generate, args.plan_id, project=args.project)
-    outcome = _through_gate(session, args, step, "Write these files?")
-    if not session.reported_json(outcome) and not args.dry_run:
-        session.say(f"\nWritten. Next: ohctl harness activate {outcome['slug']}")
+def generate(dialogue: Dialogue, args: argparse.Namespace) -> int:
+    step = partial(dialogue.harness.generate, args.plan_id, project=args.project)
+    outcome = _through_gate(dialogue, args, step, "Write these files?")
+    if not dialogue.reported_json(outcome) and not args.dry_run:
+        dialogue.say(f"\nWritten. Next: ohctl harness activate {outcome['slug']}")
     return 0
 
 
-def activate(session: Session, args: argparse.Namespace) -> int:
-    step = partial(session.harness.activate, args.project, team=args.team)
-    outcome = _through_gate(session, args, step, "Approve this team?")
-    _report_active(session, outcome)
+def activate(dialogue: Dialogue, args: argparse.Namespace) -> int:
+    step = partial(dialogue.harness.activate, args.project, team=args.team)
+    outcome = _through_gate(dialogue, args, step, "Approve this team?")
+    _report_active(dialogue, outcome)
     return 0
 
 
-def build(session: Session, args: argparse.Namespace) -> int:
+def build(dialogue: Dialogue, args: argparse.Namespace) -> int:
     answers = _given_answers(args)
-    planned = session.harness.plan(args.project, env=session.env, answer=answers)
+    planned = dialogue.harness.plan(args.project, env=dialogue.env, answer=answers)
     if has_terminal() and not args.yes:
         _say_findings(
-            session, session.harness.analyze(args.project, env=session.env)["analysis_result"]
+            dialogue, dialogue.harness.analyze(args.project, env=dialogue.env)["analysis_result"]
         )
-        planned = _interview(session, planned, answers)
-    if not session.as_json or has_terminal():
-        _say_reasons(session, planned)
-    session.warn(planned["warnings"])
-    step = partial(session.harness.generate, planned["id"], project=args.project, activate=True)
-    outcome = _through_gate(session, args, step, "Create and approve this team?", dict(planned))
-    _report_active(session, outcome, dict(planned))
+        planned = _interview(dialogue, planned, answers)
+    if not dialogue.as_json or has_terminal():
+        _say_reasons(dialogue, planned)
+    dialogue.warn(planned["warnings"])
+    step = partial(dialogue.harness.generate, planned["id"], project=args.project, activate=True)
+    outcome = _through_gate(dialogue, args, step, "Create and approve this team?", dict(planned))
+    _report_active(dialogue, outcome, dict(planned))
     return 0
 
 
@@ -88,78 +90,78 @@ def _given_answers(args: argparse.Namespace) -> list[str]:
     return answers
 
 
-def _interview(session: Session, planned: Plan, answers: list[str]) -> Plan:
+def _interview(dialogue: Dialogue, planned: Plan, answers: list[str]) -> Plan:
     """Each answer makes a new plan, which may raise questions or settle them."""
     asked: set[str] = set()
     while question := next((q for q in planned["questions"] if q["key"] not in asked), None):
-        session.say(f"\n{question['question']}")
-        _say_choices(session, question)
+        dialogue.say(f"\n{question['question']}")
+        _say_choices(dialogue, question)
         typed = read_line(f"[{question['default'] or 'none'}] > ")
         if typed:
             numbered = {str(number): name for number, name in enumerate(question["choices"], 1)}
             given = [*answers, f"{question['key']}={numbered.get(typed, typed)}"]
             try:
-                planned = session.harness.plan(planned["project"], env=session.env, answer=given)
+                planned = dialogue.harness.plan(planned["project"], env=dialogue.env, answer=given)
                 answers = given
             except InvalidParams as error:
-                session.say(str(error))
+                dialogue.say(str(error))
                 continue
         asked.add(question["key"])
-    session.say()
+    dialogue.say()
     return planned
 
 
 def _through_gate(
-    session: Session,
+    dialogue: Dialogue,
     args: argparse.Namespace,
     step: Callable[..., Gated],
     question: str,
     context: dict[str, object] | None = None,
 ) -> Gated:
     """Show the gate, and do the step only after a yes to exactly what was shown."""
-    shown = step(env=session.env, dry_run=True, force=args.force)
+    shown = step(env=dialogue.env, dry_run=True, force=args.force)
     asks = not (args.yes or args.dry_run)
-    if not session.as_json or (asks and has_terminal()):
-        session.say(shown["gate"])
-    session.warn(shown["warnings"])
+    if not dialogue.as_json or (asks and has_terminal()):
+        dialogue.say(shown["gate"])
+    dialogue.warn(shown["warnings"])
     if args.dry_run:
         return shown
     if asks and not has_terminal():
-        session.reported_json((context or {}) | dict(shown) | {"written": [], "removed": []})
+        dialogue.reported_json((context or {}) | dict(shown) | {"written": [], "removed": []})
         raise OpenHarnessError("nothing was written: approve at a terminal, or add --yes")
     if asks:
-        session.say()
+        dialogue.say()
         if not confirm(question):
             raise OpenHarnessError("not approved, so nothing was written")
-    return step(env=session.env, yes=True, digest=shown["digest"], force=args.force)
+    return step(env=dialogue.env, yes=True, digest=shown["digest"], force=args.force)
 
 
 def _report_active(
-    session: Session, outcome: Gated, context: dict[str, object] | None = None
+    dialogue: Dialogue, outcome: Gated, context: dict[str, object] | None = None
 ) -> None:
-    if not session.reported_json((context or {}) | dict(outcome)) and outcome["active"]:
+    if not dialogue.reported_json((context or {}) | dict(outcome)) and outcome["active"]:
         slug = outcome["slug"]
-        session.say(f'\n{slug} is active. Give it work with: ohctl run {slug} --task "..."')
-        session.say(f"In Claude Code: /harness:{slug} <task>")
+        dialogue.say(f'\n{slug} is active. Give it work with: ohctl run {slug} --task "..."')
+        dialogue.say(f"In Claude Code: /harness:{slug} <task>")
 
 
-def _say_findings(session: Session, found: AnalysisResult) -> None:
+def _say_findings(dialogue: Dialogue, found: AnalysisResult) -> None:
     scale, stack = found["scale"], found["languages"][:3] + found["frameworks"][:6]
     if stack:
-        session.say(f"{', '.join(stack)}: {scale['files']:,} files, {scale['lines']:,} lines")
+        dialogue.say(f"{', '.join(stack)}: {scale['files']:,} files, {scale['lines']:,} lines")
     for gap in found["expertise_gaps"]:
-        session.say(f"  No agent for: {gap['title']}. Evidence: {gap['evidence'][0]}")
-    session.warn(found["warnings"])
+        dialogue.say(f"  No agent for: {gap['title']}. Evidence: {gap['evidence'][0]}")
+    dialogue.warn(found["warnings"])
 
 
-def _say_choices(session: Session, question: Question) -> None:
-    session.say(f"  Why: {question['reason']}")
+def _say_choices(dialogue: Dialogue, question: Question) -> None:
+    dialogue.say(f"  Why: {question['reason']}")
     for number, (choice, meaning) in enumerate(question["meanings"].items(), 1):
-        session.say(f"  {number}. {choice}: {meaning}")
+        dialogue.say(f"  {number}. {choice}: {meaning}")
 
 
-def _say_reasons(session: Session, planned: Plan) -> None:
-    session.say("Why this team:")
+def _say_reasons(dialogue: Dialogue, planned: Plan) -> None:
+    dialogue.say("Why this team:")
     for reason in planned["reasons"]:
-        session.say(f"  {reason['choice']}: {reason['reason']}")
-    session.say()
+        dialogue.say(f"  {reason['choice']}: {reason['reason']}")
+    dialogue.say()

@@ -13,7 +13,7 @@ from openharness_client.errors import InvalidParams, OpenHarnessError
 _SENT_VARIABLES = ("PATH", "HOME", *ROOT_VARIABLES)
 
 
-class Session:
+class Dialogue:
     def __init__(self, client: Client, as_json: bool) -> None:
         self.harness, self.as_json = client.harness, as_json
         self.env = {name: os.environ[name] for name in _SENT_VARIABLES if name in os.environ}

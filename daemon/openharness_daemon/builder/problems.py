@@ -67,7 +67,7 @@ def _doubts(team: ManifestFile, path: str | None, teammate: Teammate | None) -> 
         return
     file = parse_agent_file(read_text(team.project / path))
     if not (file.name and file.description):
-        yield "it needs a `name` and a `description` for Claude Code to load it as an agent"
+        yield "it needs a `name` and a `description` to be loaded as a subagent"
     if not file.prompt:
         yield "it has no prompt"
     if teammate and file.name and file.name != teammate.name:
