@@ -1,9 +1,9 @@
 """Turns the store's rows into the sessions of an answer."""
 
-import shlex
 import time
 from collections.abc import Sequence
 
+from openharness_agents import shell
 from openharness_agents.sources.records import Span, format_of
 from openharness_client.results import Pointer, Session
 from openharness_daemon.catalog.changes.nodes import Root
@@ -84,7 +84,7 @@ class Presenter:
             "jobId": self.job_of(row),
         }
         if row.path.endswith(".zst"):
-            session["readHint"] = f"zstd -dc {shlex.quote(row.path)}"
+            session["readHint"] = f"zstd -dc {shell.quote(row.path)}"
         if row.history_id and (base := self.row_with_id(row.history_id)):
             session["forkedFromPath"] = base.path
         if with_short_id:
