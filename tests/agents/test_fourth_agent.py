@@ -7,10 +7,10 @@ from openharness_agents.contract.reader import Reader
 
 
 class NotesReader(Reader):
-    def feed(self, record, span):
+    def read(self, record):
         self.recognised, self.session_id, self.cwd = True, record["id"], record["dir"]
         self.saw_message(record["at"])
-        self.saw_prompt(span, self.updated)
+        self.saw_prompt("Hello")
 
 
 class Notes(Agent):

@@ -59,7 +59,7 @@ def test_every_pointer_lands_on_the_record_it_names(writer, script, ascii_only, 
         transcript.path.write_bytes(data)
         if form == "packed" and writer is Codex:
             transcript.compress()
-        marks = AGENTS[transcript.agent].landmarks(str(transcript.path), transcript.id)
+        marks, lines = AGENTS[transcript.agent].landmarks(str(transcript.path), transcript.id)
 
     prompts = [text for kind, text in script if kind == "prompt"]
     answers = [text for kind, text in script if kind == "answer"]
@@ -70,7 +70,7 @@ def test_every_pointer_lands_on_the_record_it_names(writer, script, ascii_only, 
     assert holds(data, marks.last_answer, answers[-1]) if answers else marks.last_answer is None
     assert set(marks.files_written) == edited
     assert all(holds(data, span, path) for path, span in marks.files_written.items())
-    assert marks.lines == len(data.removesuffix(b"\n").split(b"\n"))
+    assert lines == len(data.removesuffix(b"\n").split(b"\n"))
 
 
 def assert_pieces_equal_whole(transcript, cuts):

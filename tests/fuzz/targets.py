@@ -78,7 +78,7 @@ def _check_file(agent, path, data):
         orjson.dumps(
             [*summary.origin, *summary[2:], summary.session_id, timestamp(summary.updated)]
         )
-        marks = agent.landmarks(name, summary.session_id)
+        marks, _ = agent.landmarks(name, summary.session_id)
         spans += [*marks.files_written.values(), *(span for span, _ in marks.turns)]
         if summary.first_prompt:
             outline.first_prompt({"agent": agent.name, "path": name}, summary.first_prompt)

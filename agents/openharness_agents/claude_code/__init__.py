@@ -2,17 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from openharness_agents.claude_code.reader import (
-    ClaudeReader,
-    is_folder_of,
-    queued_prompt,
-    typed_text,
-)
+from openharness_agents.claude_code.reader import ClaudeReader, is_folder_of
 from openharness_agents.contract.agent import Agent, Kind
-from openharness_agents.sources.records import BUFFER_BYTES, Record, open_regular, parse_object
+from openharness_agents.sources.records import BUFFER_BYTES, open_regular, parse_object
 
 if TYPE_CHECKING:
     import psutil
@@ -50,15 +44,6 @@ class ClaudeCode(Agent):
             return Kind.FOLDER
         return None
 
-    def searchable(self, record: Record) -> Iterator[object]:
-        if record.get("type") in ("user", "assistant") and not record.get("isMeta"):
-            yield from _content(record["message"]["content"])
-        else:
-            yield from _content(queued_prompt(record))
-
-    def prompt_text(self, record: Record) -> str | None:
-        return typed_text(queued_prompt(record) or record["message"]["content"])
-
     def folder_stands_for(self, folder: str, directory: str) -> bool:
         return is_folder_of(folder, directory)
 
@@ -72,19 +57,6 @@ class ClaudeCode(Agent):
         if written < process.create_time() - CLOCK_SLACK_SECONDS or "sessionId" not in entry:
             return None  # left by an earlier process with this pid
         return [str(entry["sessionId"])]
-
-
-def _content(content: str | list[Record]) -> Iterator[object]:
-    if isinstance(content, str):
-        yield content
-        return
-    for block in content:
-        if block["type"] == "text":
-            yield block["text"]
-        elif block["type"] == "tool_use":
-            yield [block.get("name"), block.get("input")]
-        elif block["type"] == "tool_result":
-            yield from _content(block.get("content") or "")
 
 
 AGENT = ClaudeCode()

@@ -2,83 +2,108 @@
 
 import functools
 import re
+import zlib
+from collections.abc import Collection
 
+from openharness_agents.contract.entry import EntryKind, Step, Usage
 from openharness_agents.contract.reader import (
     LONGEST_NAME,
-    LONGEST_PATH,
     LONGEST_TITLE,
-    MOST_PENDING_EDITS,
+    MOST_OPEN_CALLS,
     Origin,
     Reader,
     absolute_or_none,
+    count,
+    edited_paths,
     parse_time,
 )
-from openharness_agents.sources.records import Record, Span, clean
+from openharness_agents.sources.records import Record, clean
+
+Content = str | list[Record]
 
 EDIT_TOOLS = frozenset(("Write", "Edit", "MultiEdit", "NotebookEdit"))
 # A name that the user chose outranks the ones that the agent made up.
 TITLES = {"summary": (1, "summary"), "ai-title": (2, "aiTitle"), "custom-title": (3, "customTitle")}
-NOT_TYPED = (
-    *("<command-name>", "<command-message>", "<local-command-", "<bash-input>", "<bash-stdout>"),
-    *("<bash-stderr>", "<task-notification>", "<ide_", "[Request interrupted"),
-)
+INTERRUPTED = "[Request interrupted"
 # Files that hold only these are in a known format, though they are no sessions.
 BOOKKEEPING = frozenset(("file-history-snapshot", "queue-operation", "system", *TITLES))
 LONGEST_FOLDER = 200
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# For records that do not say who wrote them.
+_NOT_TYPED = re.compile(
+    r"<(?:command-(?:name|message)>|local-command-|bash-(?:input|stdout|stderr)>|ide_"
+    r"|[a-z-]{1,40}-notification>|system-reminder>.*</system-reminder>\Z)",
+    re.DOTALL,
+)
+_EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})")
+_OLD_LIMIT = re.compile(r"usage limit reached\|(\d{10})")
+_TASK_CREATED = re.compile(r"Task #(\w+) created")
 
 
 class ClaudeReader(Reader):
-    def __init__(self, path: str, keep_turns: bool = False) -> None:
-        super().__init__(path, keep_turns)
+    def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
+        super().__init__(path, keep)
         *folders, name = path.split("/")
         self._stem = name.removesuffix(".jsonl")
         self.subagent = self._stem.startswith("agent-")
+        self._is_named_by_id = bool(_UUID.fullmatch(self._stem))
         self._folder = folders[-1]
+        self._relocated: str | None = None
         self._recorded_id: str | None = None
         self._agent_id: str | None = None
         self._title_rank = 0
-        self._awaiting_result: dict[str, tuple[str | None, Span]] = {}
+        self._queued: dict[int, str] = {}
+        """The checksum of each prompt typed during this turn, and the type of its record."""
+        self._prompt_after: dict[str, int] = {}
+        self._tasks: dict[str, Step] = {}
+        self._new_tasks: dict[str, Step] = {}
         if self.subagent and "subagents" in folders[-3:]:
             parent = len(folders) - folders[::-1].index("subagents") - 2
             self._folder, self._recorded_id = folders[parent - 1], folders[parent]
 
-    def feed(self, record: Record, span: Span) -> None:
+    def read(self, record: Record) -> None:
         kind = record.get("type")
         if kind == "assistant" or kind == "user":
-            self._message(record, span, kind == "user")
+            self._message(record, kind == "user")
             return
         if kind in BOOKKEEPING or "sessionId" in record:
             self.recognised = True
         if not self.cwd:
             self.cwd = absolute_or_none(record.get("cwd"))
-        if kind in TITLES:
+        if kind == "attachment":
+            queued = record["attachment"]
+            if queued["type"] == "queued_command" and _is_by_user(queued):
+                self._typed_during_turn(record, queued["prompt"])
+        elif kind == "queue-operation":
+            if record.get("reason") == "absorbed_mid_turn":
+                self._typed_during_turn(record, record["content"])
+        elif kind in TITLES:
             rank, field = TITLES[kind]
             if rank >= self._title_rank and not self.subagent:
                 self._title_rank, self.title = rank, clean(record[field], LONGEST_TITLE)
-        elif kind == "attachment" and typed_text(queued_prompt(record)):
-            self.saw_prompt(span, parse_time(record.get("timestamp")))
-        elif kind == "system" and record.get("subtype") == "compact_boundary":
-            self.last_compaction = span
+        elif kind == "relocated":
+            self._relocated = absolute_or_none(record["relocatedCwd"])
 
     def origin(self) -> Origin:
-        if self.cwd and is_folder_of(self._folder, self.cwd):
-            return Origin(self.cwd)
-        return Origin(self.cwd, folder=self._folder)
+        relocated = self._relocated if self._relocated != self.cwd else None
+        directory = relocated or self.cwd
+        is_telling = not (directory and is_folder_of(self._folder, directory))
+        return Origin(self.cwd, folder=self._folder if is_telling else None, relocated=relocated)
 
     def finish(self) -> None:
-        for path, span in self._awaiting_result.values():
-            self.saw_edit(path, span, self.cwd)
+        # An edit counts unless its result is an error, so also if the result never comes.
+        for call in self.open_calls.values():
+            self.saw_edits_of(call)
         recorded = clean(self._recorded_id, LONGEST_NAME)
         if self.subagent:
             self.session_id = self._agent_id or self._stem.removeprefix("agent-")
             self.parent_id = recorded
         else:
             # A fork begins with copies of its parent's records; `--resume` goes by the name.
-            self.session_id = self._stem if _UUID.fullmatch(self._stem) else recorded or self._stem
+            self.session_id = self._stem if self._is_named_by_id else recorded or self._stem
 
-    def _message(self, record: Record, span: Span, from_user: bool) -> None:
+    def _message(self, record: Record, from_user: bool) -> None:
         self.recognised = True
         if not self.cwd:
             self.cwd = absolute_or_none(record.get("cwd"))
@@ -92,70 +117,179 @@ class ClaudeReader(Reader):
         self.git_branch = record.get("gitBranch") or self.git_branch
         # Old versions wrote a subagent's messages into its parent's file.
         own = self.subagent or not record.get("isSidechain")
-        if from_user:
-            self._from_user(record, content, span, own)
-        elif (model := message.get("model")) != "<synthetic>":
-            self.has_reply = True
-            if own and model:
-                self.model = model
-            self._from_model(content, span, own)
+        if not from_user:
+            self._from_model(record, message, own)
+        elif isinstance(content, str) or content[0]["type"] != "tool_result":
+            self._from_user(record, content, own)
+        elif self.open_calls or self.keep or self.state == "waiting":
+            for block in content:
+                self._result(block)
 
-    def _from_user(
-        self, record: Record, content: str | list[Record], span: Span, own: bool
-    ) -> None:
-        if not isinstance(content, str) and content[0]["type"] == "tool_result":
-            for block in content if self._awaiting_result else ():
-                edit = self._awaiting_result.pop(block.get("tool_use_id", ""), None)
-                if edit and not block.get("is_error"):
-                    self.saw_edit(*edit, self.cwd)
-        elif record.get("isCompactSummary"):
-            self.last_compaction = self.last_compaction or span
-        elif own and (typed_text(content) or _is_picture(content)):
-            self.saw_prompt(span, self.updated)
+    def _from_user(self, record: Record, content: Content, own: bool) -> None:
+        texts = _texts(content)
+        if record.get("isCompactSummary"):
+            self.add("compaction", "\n".join(texts), values=texts)
+        elif texts and texts[0].startswith(INTERRUPTED):
+            self.saw_end("interrupted")
+        elif not (own and (self.subagent or _is_by_user(record))):
+            self.add("notice", "", values=texts)
+        elif text := _typed(texts) or _slash_command(record, texts) or _picture(content):
+            if not self._queued or self._queued.pop(_checksum(text), "") == "":
+                self._note_rewind(record.get("parentUuid"))
+                self.saw_prompt(text, texts)
+        else:
+            self.add("notice", "", values=texts)
 
-    def _from_model(self, content: str | list[Record], span: Span, own: bool) -> None:
+    def _note_rewind(self, parent: str | None) -> None:
+        """After a rewind, the new prompt follows the same record as the one that it replaces."""
+        if parent and self.keep:
+            self.saw_rewind(self._prompt_after.get(parent, self.entries_made))
+            self._prompt_after[parent] = self.entries_made
+
+    def _typed_during_turn(self, record: Record, content: Content) -> None:
+        """It is no message. It may be in the queue's record, in an attachment, or in both."""
+        texts = _texts(content)
+        if text := _typed(texts):
+            checksum = _checksum(text)
+            if self._queued.pop(checksum, record["type"]) == record["type"]:
+                if len(self._queued) < MOST_OPEN_CALLS:
+                    self._queued[checksum] = record["type"]
+                self.time = parse_time(record.get("timestamp"))
+                self.saw_prompt(text, texts)
+
+    def _from_model(self, record: Record, message: Record, own: bool) -> None:
+        content, model = message["content"], message.get("model")
+        if model == "<synthetic>" or record.get("isApiErrorMessage"):
+            if own and record.get("isApiErrorMessage"):
+                self._error(record, "\n".join(_texts(content)))
+            return
+        self.has_reply = True
+        if own and model:
+            self.model = model
+        self.state = "working"
+        blocks: list[Record] = content
         if isinstance(content, str):
-            content = [{"type": "text", "text": content}]
-        for block in content:
+            blocks = [{"type": "text", "text": content}]
+        for block in blocks:
             kind = block["type"]
-            if kind == "text":
-                if own and block["text"].strip():
-                    self.last_answer = span
-            elif kind == "tool_use" and block["name"] in EDIT_TOOLS:
-                path = block["input"].get("file_path") or block["input"].get("notebook_path")
-                self._await_result(block.get("id") or str(span), clean(path, LONGEST_PATH), span)
+            if kind == "tool_use":
+                self._call(record, block.get("id") or str(self.span), block["name"], block["input"])
+            elif kind == "text" and not own:
+                self.add("notice", "", values=block["text"])
+            elif kind == "text" and block["text"].strip():
+                self.saw_answer(block["text"])
+        # Older versions give no reason, and a later record shows if the turn went on.
+        reason = message.get("stop_reason")
+        if own and reason != "tool_use" and (reason or blocks[-1]["type"] == "text"):
+            self.saw_end()
+            self._queued.clear()
+        if "usage" in self.keep:
+            self.saw_usage(message.get("id") or str(self.span), _usage(model, message["usage"]))
 
-    def _await_result(self, call_id: str, path: str | None, span: Span) -> None:
-        """An edit counts unless its result is an error, so also if the result never comes."""
-        self._awaiting_result[call_id] = (path, span)
-        if len(self._awaiting_result) > MOST_PENDING_EDITS:
-            self.saw_edit(*self._awaiting_result.pop(next(iter(self._awaiting_result))), self.cwd)
+    def _error(self, record: Record, text: str) -> None:
+        old = _OLD_LIMIT.search(text)
+        resets_at = int(old[1]) if old else (record.get("quotaLimits") or {}).get("resetsAt")
+        self.saw_error(text, bool(old) or record.get("error") == "rate_limit", resets_at)
+
+    def _call(self, record: Record, call_id: str, tool: str, arguments: Record) -> None:
+        if tool in EDIT_TOOLS:
+            self.copied_from = self._first_written_by(record)
+            name = arguments.get("file_path") or arguments.get("notebook_path")
+            paths = edited_paths(self._relocated or self.cwd, name)
+            self.saw_call(call_id, tool, arguments, paths=paths)
+        elif tool == "AskUserQuestion":
+            asked = " ".join(one["question"] for one in arguments["questions"])
+            self.saw_call(call_id, tool, arguments, question=asked)
+        elif tool == "ExitPlanMode":
+            self.saw_call(call_id, tool, arguments, question="May I carry out this plan?")
+            if plan := arguments.get("plan"):
+                self.saw_plan((), plan)
+        elif self.keep:
+            command = str(arguments.get("command", "")) if tool in ("Bash", "PowerShell") else ""
+            self.saw_call(call_id, tool, arguments, command=command)
+            self._plan(call_id, tool, arguments)
+
+    def _first_written_by(self, record: Record) -> str | None:
+        """Versions differ in how a fork marks the records that it copied."""
+        forked_from = (record.get("forkedFrom") or {}).get("sessionId")
+        author = record.get("requestSessionId") or forked_from or record.get("sessionId")
+        is_copy = self._is_named_by_id and author != self._stem
+        return clean(author, LONGEST_NAME) if is_copy else None
+
+    def _plan(self, call_id: str, tool: str, arguments: Record) -> None:
+        if tool == "TodoWrite":
+            self.saw_plan(Step(todo["content"], todo["status"]) for todo in arguments["todos"])
+        elif tool == "TaskCreate":  # its result gives the task a number
+            self._new_tasks[call_id] = Step(arguments["subject"], "pending")
+        elif tool == "TaskUpdate" and (old := self._tasks.get(task := str(arguments["taskId"]))):
+            text, status = arguments.get("subject", old.text), arguments.get("status", old.status)
+            self._tasks[task] = Step(text, status)
+            if status == "deleted":
+                del self._tasks[task]
+            self.saw_plan(self._tasks.values())
+
+    def _result(self, block: Record) -> None:
+        call_id, failed = block.get("tool_use_id", ""), bool(block.get("is_error"))
+        if not self.keep:
+            self.saw_result(call_id, "", None, failed)
+            return
+        texts = _texts(block.get("content") or block.get("text") or "")
+        text = "\n".join(texts)
+        code = _EXIT_CODE.match(text) if failed else None
+        self.saw_result(call_id, text, texts, failed, int(code[1]) if code else None)
+        if (task := self._new_tasks.pop(call_id, None)) and not failed:
+            created = _TASK_CREATED.match(text)
+            self._tasks[created[1] if created else str(len(self._tasks) + 1)] = task
+            self.saw_plan(self._tasks.values())
 
 
-def queued_prompt(record: Record) -> str | list[Record]:
-    """What the user types while the agent works is stored as an attachment, and no message."""
-    attachment = record.get("attachment", {})
-    is_prompt = attachment.get("type") == "queued_command" and not attachment.get("isMeta")
-    prompt: str | list[Record] = attachment.get("prompt", "")
-    return prompt if is_prompt and attachment.get("commandMode", "prompt") == "prompt" else ""
-
-
-def typed_text(content: str | list[Record]) -> str | None:
-    """The first text in a user record that the user wrote."""
+def _texts(content: Content) -> list[str]:
     if isinstance(content, str):
-        texts = [content]
-    else:
-        texts = [block["text"] for block in content if block["type"] == "text"]
-    for text in texts:
-        bare = text.strip()
-        is_reminder = bare.startswith("<system-reminder>") and bare.endswith("</system-reminder>")
-        if bare and not is_reminder and not bare.startswith(NOT_TYPED):
-            return text
-    return None
+        return [content]
+    return [block["text"] for block in content if block["type"] == "text"]
 
 
-def _is_picture(content: str | list[Record]) -> bool:
-    return not isinstance(content, str) and any(block["type"] == "image" for block in content)
+def _is_by_user(record: Record) -> bool:
+    """Newer versions mark who wrote a record that stands in the user's name."""
+    is_human = (record.get("origin") or {}).get("kind", "human") == "human"
+    is_system = record.get("rowSource") == "harness" or record.get("promptSource") == "system"
+    is_prompt = record.get("commandMode", "prompt") == "prompt" and not record.get("isMeta")
+    return is_human and is_prompt and not is_system
+
+
+def _typed(texts: list[str]) -> str:
+    stripped = (text.strip() for text in texts)
+    return "\n\n".join(text for text in stripped if text and not _NOT_TYPED.match(text))
+
+
+def _slash_command(record: Record, texts: list[str]) -> str:
+    """One that goes to the model. A local one, such as `/clear`, begins with its name."""
+    text = texts[0] if texts else ""
+    if not (text.startswith("<command-message>") or "turnOrigin" in record):
+        return ""
+    name = text.partition("<command-name>")[2].partition("</command-name>")[0]
+    arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0]
+    return f"/{name.removeprefix('/')} {arguments}".strip() if name else ""
+
+
+def _picture(content: Content) -> str:
+    has_one = not isinstance(content, str) and any(block["type"] == "image" for block in content)
+    return "[picture]" if has_one else ""
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
+
+
+def _usage(model: str | None, tokens: Record) -> Usage:
+    return Usage(
+        model,
+        count(tokens, "input_tokens"),
+        count(tokens, "output_tokens"),
+        count(tokens, "cache_read_input_tokens"),
+        count(tokens, "cache_creation_input_tokens"),
+        count(tokens.get("cache_creation") or {}, "ephemeral_1h_input_tokens"),
+    )
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,14 +1,13 @@
 """Codex CLI: `sessions/Y/M/D/rollout-*.jsonl`, perhaps archived or compressed."""
 
 import re
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from openharness_agents.codex.reader import CodexReader, is_injected, typed_text
-from openharness_agents.contract.agent import Agent, Encoded, Kind, SideFacts
+from openharness_agents.codex.reader import CodexReader
+from openharness_agents.contract.agent import Agent, Kind, SideFacts
 from openharness_agents.contract.reader import LONGEST_NAME, LONGEST_TITLE
 from openharness_agents.sources import scan
-from openharness_agents.sources.records import Record, clean, open_session
+from openharness_agents.sources.records import clean, open_session
 
 if TYPE_CHECKING:
     import psutil
@@ -45,24 +44,6 @@ class Codex(Agent):
                     titles[session_id] = clean(entry.get("thread_name"), LONGEST_TITLE) or ""
         return SideFacts(titles=titles)
 
-    def searchable(self, record: Record) -> Iterator[object]:
-        if record.get("type") != "response_item" or is_injected(item := record["payload"]):
-            return
-        name, arguments, source = item.get("name"), item.get("arguments"), item.get("input")
-        yield name
-        yield Encoded(arguments) if isinstance(arguments, str) else arguments
-        yield Encoded(source) if name == "exec" else source  # JavaScript that calls the tools
-        if isinstance(action := item.get("action"), dict):
-            yield [value for key, value in action.items() if key != "type"]
-        if item["type"] == "reasoning":
-            return
-        for body in (item.get("content"), item.get("output")):
-            texts = [part.get("text") for part in body] if isinstance(body, list) else [body]
-            yield [Encoded(text) if _is_wrapped_output(text) else text for text in texts]
-
-    def prompt_text(self, record: Record) -> str | None:
-        return typed_text(record["payload"])
-
     def resume_command(self, session_id: str) -> list[str]:
         return [self.command, "resume", session_id]
 
@@ -71,11 +52,6 @@ class Codex(Agent):
         return [
             found[1] for file in process.open_files() if (found := _ROLLOUT_ID.search(file.path))
         ]
-
-
-def _is_wrapped_output(text: object) -> bool:
-    """Some versions wrap a command's output in JSON, with its exit code."""
-    return isinstance(text, str) and text.startswith('{"') and '"output":' in text[:400]
 
 
 AGENT = Codex()

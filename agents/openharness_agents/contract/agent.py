@@ -3,12 +3,12 @@
 import enum
 import importlib.util
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from openharness_agents.contract.entry import LANDMARKS
 from openharness_agents.contract.reader import Landmarks, Origin, Reader
 from openharness_agents.sources import scan
-from openharness_agents.sources.records import Record
 
 if TYPE_CHECKING:
     import psutil
@@ -20,10 +20,6 @@ class Kind(enum.Enum):
     FOLDER = enum.auto()
     SESSION_FILE = enum.auto()
     SIDE_FILE = enum.auto()
-
-
-class Encoded(str):
-    """Searchable text that holds JSON strings of its own, escaped once more."""
 
 
 class SideFacts(NamedTuple):
@@ -89,18 +85,6 @@ class Agent:
         """What the path below the root would be. Its depth limit also ends symlink loops."""
         raise NotImplementedError
 
-    def searchable(self, record: Record) -> Iterable[object]:
-        """The values in a record that hold what was said, tool calls and their results."""
-        return ()
-
-    def message_id(self, record: Record) -> str | None:
-        """For an agent that writes one message several times, as it grows."""
-        return None
-
-    def prompt_text(self, record: Record) -> str | None:
-        """The string in a prompt's record that the user typed."""
-        return None
-
     def resume_command(self, session_id: str) -> list[str]:
         return [self.command, "--resume", session_id]
 
@@ -110,8 +94,8 @@ class Agent:
     def peek(self, path: str) -> Origin | None:
         return scan.peek(self.reader(path))
 
-    def landmarks(self, path: str, session_id: str) -> Landmarks:
-        return scan.landmarks(self.reader(path, keep_turns=True))
+    def landmarks(self, path: str, session_id: str) -> tuple[Landmarks, int]:
+        return scan.landmarks(self.reader(path, LANDMARKS))
 
     def read_side_file(self, path: str) -> SideFacts:
         return SideFacts()

@@ -1,19 +1,27 @@
-"""What is learnt from a session file, and the base of each agent's reader."""
+"""The base of each agent's reader: records go in, entries and the catalog's facts come out."""
 
+import contextlib
 import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from openharness_agents.sources.records import Record, Span, clean
+from openharness_agents.contract.entry import LASTING, Entry, EntryKind, State, Step, Usage
+from openharness_agents.sources.records import Found, Record, Span, clean
 
 LONGEST_TITLE = 200
 LONGEST_NAME = 200
 LONGEST_PATH = 4096
 MOST_FILES_WRITTEN = 20_000
 # Calls whose result never came must not pile up in a long session.
-MOST_PENDING_EDITS = 256
+MOST_OPEN_CALLS = 256
+LATEST_SECONDS = 250e9  # shortly before the year 10000
+WRONG_SHAPE = (AttributeError, KeyError, IndexError, TypeError, ValueError)
 
-Turn = tuple[Span, float | None]
+# `git log` prints hashes too, but only a command that commits prints `[branch hash] subject`.
+_COMMITS = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
+_COMMIT_LINE = re.compile(r"^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
 
 
 class Origin(NamedTuple):
@@ -24,6 +32,8 @@ class Origin(NamedTuple):
     """The SHA-256 of that directory, for an agent that records only this."""
     folder: str | None = None
     """The agent's folder for the project, where that tells more than `cwd` does."""
+    relocated: str | None = None
+    """The directory to which the user moved the session later."""
 
 
 class Summary(NamedTuple):
@@ -44,14 +54,26 @@ class Summary(NamedTuple):
     """Between equally complete copies, the higher one is listed."""
     first_prompt: Span | None
     files_written: dict[str, Span]
+    inherited: dict[str, str]
+    """Those files that only the copied history of a fork edits, with the session that did."""
+    state: State | None
+    resets_at: float | None
 
 
 class Landmarks(NamedTuple):
-    turns: list[Turn]
+    turns: list[tuple[Span, float | None]]
     last_answer: Span | None
     last_compaction: Span | None
     files_written: dict[str, Span]
-    lines: int
+
+
+class OpenCall(NamedTuple):
+    """A tool call that waits for its result."""
+
+    span: Span
+    paths: Sequence[str]
+    copied_from: str | None
+    command: str
 
 
 class StartOver(Exception):
@@ -59,10 +81,21 @@ class StartOver(Exception):
 
 
 class Reader:
-    """Takes a file's records in order. It is pickled to go on later, so it keeps no text."""
+    """Takes a session's records in order.
 
-    def __init__(self, path: str, keep_turns: bool = False) -> None:
+    An agent's reader implements `read`, which reports what a record holds through the `saw_`
+    methods. They keep the catalog's facts, and build the entries of the kinds in `keep`. With
+    nothing to keep a reader holds no text, so that the index can save it and go on later.
+    """
+
+    def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
         self.path = path
+        self.keep = keep
+        self.span: Span = (0, 0, 0)
+        self.time: datetime | None = None
+        """Of the record that is being read."""
+        self.copied_from: str | None = None
+        """The session that first wrote this record, if a fork only copied it."""
         self.recognised = False
         self.session_id: str | None = None
         self.cwd: str | None = None
@@ -79,12 +112,19 @@ class Reader:
         self.archived = False
         self.preference = 0
         self.first_prompt: Span | None = None
-        self.last_answer: Span | None = None
-        self.last_compaction: Span | None = None
         self.files_written: dict[str, Span] = {}
-        self.turns: list[Turn] | None = [] if keep_turns else None
+        self.inherited: dict[str, str] = {}
+        self.state: State | None = None
+        self.resets_at: float | None = None
+        self.open_calls: dict[str, OpenCall] = {}
+        self.entries_made = 0
+        self.rewound: list[range] = []
+        """The numbers of the entries that the user took back."""
+        self._made: list[Entry] = []
 
-    def feed(self, record: Record, span: Span) -> None:
+    # What an agent's reader provides.
+
+    def read(self, record: Record) -> None:
         """Take one record. A field of the wrong type may raise; that costs this record only."""
         raise NotImplementedError
 
@@ -96,6 +136,49 @@ class Reader:
 
     def origin(self) -> Origin:
         return Origin(self.cwd)
+
+    # What the catalog and the commands use.
+
+    def feed(self, found: Iterable[Found]) -> None:
+        read = self.read
+        for record, self.span, _ in found:
+            try:  # noqa: SIM105 (a context manager per record would slow the first index)
+                read(record)
+            except WRONG_SHAPE:
+                pass
+
+    def entries_of(self, record: Record, span: Span) -> list[Entry]:
+        """The entries of the next record. A search may leave records out."""
+        self.span = span
+        self._made = []
+        with contextlib.suppress(*WRONG_SHAPE):
+            self.read(record)
+        return self._made
+
+    def entries(self, found: Iterable[Found]) -> Iterator[Entry]:
+        """The entries of all the records. Only afterwards is it known which were rewound."""
+        read, made = self.read, self._made
+        for record, self.span, _ in found:
+            try:  # noqa: SIM105
+                read(record)
+            except WRONG_SHAPE:
+                pass
+            if made:
+                yield from made
+                made.clear()
+        self.finish()
+        yield from made
+
+    def stands(self, entry: Entry) -> bool:
+        """Whether no rewind so far has taken the entry back."""
+        return entry.kind in LASTING or not any(entry.number in gone for gone in self.rewound)
+
+    def landmarks(self, found: Iterable[Found]) -> Landmarks:
+        bare = [Entry(*entry[:4], "") for entry in self.entries(found)]
+        standing = list(filter(self.stands, bare))
+        last = {entry.kind: entry.span for entry in standing}
+        turns = [(entry.span, entry.at) for entry in standing if entry.kind == "prompt"]
+        return Landmarks(turns, last.get("answer"), last.get("compaction"), self.files_written)
 
     def summary(self) -> Summary | None:
         """None for a file with no real prompt and no reply."""
@@ -117,29 +200,150 @@ class Reader:
             self.preference,
             self.first_prompt,
             self.files_written,
+            self.inherited,
+            self.state,
+            self.resets_at if self.state == "limited" else None,
         )
 
+    # What an agent's reader reports.
+
     def saw_message(self, timestamp: Any) -> None:
+        """Count the record as a message, which makes its time the session's."""
         self.messages += 1
-        if moment := parse_time(timestamp):
+        self.time = moment = parse_time(timestamp)
+        if moment:
             self.updated = moment
             if not self.started:
                 self.started = moment
 
-    def saw_prompt(self, span: Span, moment: datetime | None) -> None:
+    def saw_prompt(self, text: str, values: object = None) -> None:
+        self.state = "working"
         if not self.first_prompt:
-            self.first_prompt = span
-        if self.turns is not None:
-            self.turns.append((span, seconds(moment) if moment else None))
+            self.first_prompt = self.span
+        if "prompt" in self.keep:
+            self.add("prompt", text, values=values or text)
 
-    def saw_edit(self, path: object, span: Span, directory: str | None) -> None:
-        name = clean(path, LONGEST_PATH)
-        if not name or "\0" in name:
-            return
-        name = os.path.normpath(f"{directory}/{name}" if directory and name[0] != "/" else name)
-        name = name.removeprefix("/") if name.startswith("//") else name
-        if name in self.files_written or len(self.files_written) < MOST_FILES_WRITTEN:
-            self.files_written[name] = max(span, self.files_written.get(name, span))
+    def saw_answer(self, text: str, values: object = None) -> None:
+        self.has_reply = True
+        if "answer" in self.keep:
+            self.add("answer", text, values=values or text)
+
+    def saw_call(
+        self,
+        call_id: str,
+        tool: str,
+        arguments: object,
+        *,
+        command: str = "",
+        paths: Sequence[str] = (),
+        question: str = "",
+        subject: str = "",
+        diff: str = "",
+    ) -> None:
+        """`paths` count as edited once the call succeeds. `subject` describes any other call."""
+        self.has_reply = True
+        self.state = "waiting" if question else "working"
+        if paths or (command and self.keep):
+            kept = command if self.keep else ""
+            self.open_calls[call_id] = OpenCall(self.span, paths, self.copied_from, kept)
+            if len(self.open_calls) > MOST_OPEN_CALLS:
+                del self.open_calls[next(iter(self.open_calls))]
+        if "tool" in self.keep:
+            text = question or command or subject or " ".join(paths) or _gist(arguments)
+            details = {"command": command, "asks": bool(question), "diff": diff}
+            self.add("tool", text, values=[tool, arguments], id=call_id, tool=tool, **details)
+
+    def saw_result(
+        self,
+        call_id: str,
+        text: str,
+        values: object,
+        failed: bool,
+        exit_code: int | None = None,
+        command: str = "",
+    ) -> None:
+        """`command` is for an agent that names it only here, and not in the call."""
+        if self.state == "waiting":
+            self.state = "working"
+        if call := self.open_calls.pop(call_id, None):
+            command = command or call.command
+            if not failed:
+                self.saw_edits_of(call)
+        if "result" in self.keep:
+            details = {"command": command, "failed": failed, "exit_code": exit_code}
+            self.add("result", text, values=values, id=call_id, **details)
+        if "commit" in self.keep and "git" in command and _COMMITS.search(command):
+            for digest, subject in _COMMIT_LINE.findall(text):
+                self.add("commit", subject.rstrip(), id=digest)
+
+    def saw_edits_of(self, call: OpenCall) -> None:
+        for path in call.paths:
+            self.saw_edit(path, call.span, call.copied_from)
+
+    def saw_edit(self, path: str, span: Span, copied_from: str | None = None) -> None:
+        """Take a path from `edited_paths`."""
+        written = self.files_written
+        if path in written or len(written) < MOST_FILES_WRITTEN:
+            written[path] = max(span, written.get(path, span))
+            if copied_from:
+                self.inherited[path] = copied_from
+            elif self.inherited:
+                self.inherited.pop(path, None)
+        if "edit" in self.keep:
+            self.add("edit", path)
+
+    def saw_plan(self, steps: Iterable[Step], text: str = "") -> None:
+        """A plan is a list of steps, or else prose."""
+        if "plan" in self.keep:
+            listed = tuple(Step(str(text), str(status)) for text, status in steps)
+            lines = (f"- [{status}] {text}" for text, status in listed)
+            self.add("plan", text or "\n".join(lines), steps=listed)
+
+    def saw_usage(self, call_id: str, usage: Usage) -> None:
+        self.add("usage", "", id=call_id, usage=usage)
+
+    def saw_end(self, state: State = "finished") -> None:
+        self.state = state
+        if "end" in self.keep:
+            self.add("end", "", state=state)
+
+    def saw_error(self, text: str, limited: bool = False, resets_at: object = None) -> None:
+        self.state = "limited" if limited else "failed"
+        self.resets_at = epoch_or_none(resets_at) if limited else None
+        self.add("error", text, values=text, state=self.state, resets_at=self.resets_at)
+
+    def saw_rewind(self, first: int, end: int | None = None) -> None:
+        """Take back the entries from the number `first` on, or only those before `end`."""
+        if gone := range(first, self.entries_made if end is None else end):
+            self.rewound.append(gone)
+
+    def add(self, kind: EntryKind, text: str, **details: Any) -> None:
+        if kind in self.keep and isinstance(text, str):
+            at = seconds(self.time) if self.time else None
+            self._made.append(Entry(kind, self.entries_made, self.span, at, text, **details))
+            self.entries_made += 1
+
+
+def _gist(arguments: object) -> str:
+    """A call's first text argument is usually its subject: a path, a pattern or an address."""
+    values = arguments.values() if isinstance(arguments, dict) else [arguments]
+    return next((value for value in values if value and isinstance(value, str)), "")
+
+
+def edited_paths(directory: str | None, *names: object) -> list[str]:
+    """The names that can be paths, made absolute where the directory is known."""
+    paths = []
+    for value in names:
+        if (name := clean(value, LONGEST_PATH)) and "\0" not in name:
+            path = os.path.normpath(f"{directory}/{name}" if directory and name[0] != "/" else name)
+            paths.append(path[1:] if path.startswith("//") else path)
+    return paths
+
+
+def count(counters: Record, name: str) -> int:
+    """A token count; one that is missing or impossible is 0."""
+    value = counters.get(name)
+    return value if type(value) is int and 0 <= value < 1 << 40 else 0
 
 
 def parse_time(timestamp: Any) -> datetime | None:
@@ -153,6 +357,10 @@ def parse_time(timestamp: Any) -> datetime | None:
 
 def seconds(moment: datetime) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def epoch_or_none(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 < value < LATEST_SECONDS else None
 
 
 def absolute_or_none(value: object) -> str | None:

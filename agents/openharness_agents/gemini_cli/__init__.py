@@ -1,12 +1,11 @@
 """Gemini CLI: `tmp/<slug or hash>/chats/session-*.jsonl`, and formerly `.json`."""
 
 import os
-from collections.abc import Iterator
 
 from openharness_agents.contract.agent import Agent, Kind, SideFacts
 from openharness_agents.contract.reader import absolute_or_none
-from openharness_agents.gemini_cli.reader import GeminiReader, is_injected, parts_of, typed_text
-from openharness_agents.sources.records import LONGEST_RECORD, Record, open_session, parse_object
+from openharness_agents.gemini_cli.reader import GeminiReader
+from openharness_agents.sources.records import LONGEST_RECORD, open_session, parse_object
 
 REGISTRY = "projects.json"
 MARKER = ".project_root"
@@ -43,31 +42,6 @@ class GeminiCli(Agent):
             slugs = (parse_object(content) or {}).get("projects") or {}
         directories = {slug: absolute_or_none(named) for named, slug in slugs.items()}
         return SideFacts(directories={slug: path for slug, path in directories.items() if path})
-
-    def searchable(self, record: Record) -> Iterator[object]:
-        for message in _messages(record):
-            if message.get("type") not in ("user", "gemini") or is_injected(message):
-                continue
-            yield from _parts(message.get("content"))
-            for call in message.get("toolCalls") or ():
-                yield [call.get("name"), call.get("args")]
-                yield from _parts(call.get("result"))
-
-    def message_id(self, record: Record) -> str | None:
-        return str(record["id"]) if "id" in record else None
-
-    def prompt_text(self, record: Record) -> str | None:
-        prompts = (message for message in _messages(record) if message.get("type") == "user")
-        return next(filter(None, map(typed_text, prompts)), None)
-
-
-def _messages(record: Record) -> list[Record]:
-    return record.get("$set", record).get("messages") or [record]
-
-
-def _parts(content: object) -> Iterator[object]:
-    for part in parts_of(content):
-        yield [part.get("text"), part.get("functionResponse", {}).get("response")]
 
 
 AGENT = GeminiCli()

@@ -1,9 +1,11 @@
 """What a Gemini CLI chat says. Later records replace, withdraw and reorder earlier messages."""
 
 import re
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from openharness_agents.contract.entry import EntryKind, State, Step, Usage
 from openharness_agents.contract.reader import (
     LONGEST_NAME,
     LONGEST_PATH,
@@ -11,32 +13,65 @@ from openharness_agents.contract.reader import (
     Origin,
     Reader,
     StartOver,
+    count,
+    edited_paths,
     parse_time,
     seconds,
 )
 from openharness_agents.sources.records import Record, Span, clean
 
 EDIT_TOOLS = ("write_file", "replace")
+ENDED = ("success", "error", "cancelled")
 INJECTED = ("<session_context>", "<hook_context>")
 COMPACTION = "<state_snapshot>"
+CANCELLED = "Request cancelled."
 # A checkpoint keeps this many messages by id. A change to an earlier one rereads the file.
 RECENT_MESSAGES = 64
 
-UNCOUNTED, OTHER, PROMPT, REPLY, ANSWER = range(5)
+UNCOUNTED, OTHER, PROMPT, REPLY = range(4)
 
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(\s|$)")
 _DIGEST = re.compile(r"[0-9a-f]{64}")
+_EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,9})$", re.MULTILINE)
+_LIMIT = re.compile(r"quota|rate.?limit|usage limit|RESOURCE_EXHAUSTED|\b429\b", re.IGNORECASE)
+_RESET = re.compile(r"reset after (?:(\d{1,5})h)?(?:(\d{1,5})m(?!s))?(?:(\d{1,5})[.\d]*s)?")
 
 
 class Message(NamedTuple):
     role: int
     at: datetime | None
     span: Span
+    entries: range
+    state: State | None
+    """How the turn stands if this is its last message."""
+
+
+class Settled(NamedTuple):
+    """The facts of the messages that no record can change any more."""
+
+    messages: int = 0
+    started: datetime | None = None
+    updated: datetime | None = None
+    first_prompt: Span | None = None
+    has_reply: bool = False
+    state: State | None = None
+
+    def after(self, later: Iterable[Message]) -> "Settled":
+        messages, started, updated, first_prompt, has_reply, state = self
+        for message in later:
+            state = message.state or state
+            if message.role != UNCOUNTED:
+                messages += 1
+                started, updated = started or message.at, message.at or updated
+                has_reply = has_reply or message.role == REPLY
+                if message.role == PROMPT and not first_prompt:
+                    first_prompt = message.span
+        return Settled(messages, started, updated, first_prompt, has_reply, state)
 
 
 class GeminiReader(Reader):
-    def __init__(self, path: str, keep_turns: bool = False) -> None:
-        super().__init__(path, keep_turns)
+    def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
+        super().__init__(path, keep)
         folders = path.split("/")[:-1]
         self.subagent = folders[-1] != "chats"
         self.parent_id = folders[-1] if self.subagent else None
@@ -45,19 +80,25 @@ class GeminiReader(Reader):
         self._digest = self._folder if in_hash_folder else None
         self.preference = 2 * (not in_hash_folder) + path.endswith(".jsonl")
         self._open: dict[str, Message] = {}
+        self._settled = Settled()
         self._settled_until: float | None = None
+        self._told: dict[str, set[object]] = {}
+        """What each message has yielded so far, since it is written again at every change."""
+        self._is_compacting = False
+        self._is_cancelling = False
 
-    def feed(self, record: Record, span: Span) -> None:
+    def read(self, record: Record) -> None:
         if "$set" in record:
-            self._metadata(record["$set"], span)
+            self._metadata(record["$set"])
         elif "$rewindTo" in record:
             self._rewind(record["$rewindTo"])
         elif "$patch" in record:
-            self._patch(record["$patch"])
+            patch = record["$patch"]
+            self._rearrange(patch.get("removeIds") or [], patch.get("orderIds") or [])
         elif "id" in record:
-            self._message(record, span)
+            self._message(record)
         else:
-            self._metadata(record, span)
+            self._metadata(record)
 
     def origin(self) -> Origin:
         return Origin(digest=self._digest, folder=self._folder)
@@ -65,31 +106,21 @@ class GeminiReader(Reader):
     def shrink(self) -> None:
         messages = list(self._open.items())
         self._open = dict(messages[-RECENT_MESSAGES:])
-        for _, message in messages[:-RECENT_MESSAGES]:
-            self._settle(message)
+        old = [message for _, message in messages[:-RECENT_MESSAGES]]
+        self._settled = self._settled.after(old)
+        for message in old:
             at = seconds(message.at) if message.at else 0
             self._settled_until = max(at, self._settled_until or 0)
 
     def finish(self) -> None:
-        for message in self._open.values():
-            self._settle(message)
+        facts = self._settled.after(self._open.values())
+        self.messages, self.updated, self.state = facts.messages, facts.updated, facts.state
+        self.first_prompt, self.has_reply = facts.first_prompt, facts.has_reply
+        self.started = self.started or facts.started
         if not self.session_id:  # a damaged header
             self.session_id = self.path.rpartition("/")[2].partition(".")[0]
 
-    def _settle(self, message: Message) -> None:
-        if message.role == UNCOUNTED:
-            return
-        self.messages += 1
-        self.updated = message.at or self.updated
-        self.started = self.started or message.at
-        if message.role == PROMPT:
-            self.saw_prompt(message.span, message.at)
-        elif message.role >= REPLY:
-            self.has_reply = True
-        if message.role == ANSWER:
-            self.last_answer = message.span
-
-    def _metadata(self, fields: Record, span: Span) -> None:
+    def _metadata(self, fields: Record) -> None:
         if "sessionId" in fields:
             self.recognised = True
             self.session_id = clean(fields["sessionId"], LONGEST_NAME) or self.session_id
@@ -102,45 +133,140 @@ class GeminiReader(Reader):
         if "summary" in fields and not self.subagent:  # a subagent's summary is its result
             self.title = clean(fields["summary"], LONGEST_TITLE)
         if "messages" in fields:
-            messages = [message for message in fields["messages"] if "id" in message]
+            messages = {message["id"]: message for message in fields["messages"] if "id" in message}
             self._need_every_message()
-            self._open.clear()
-            for message in messages:
-                self._message(message, span)
+            for message in messages.values():
+                self._message(message)
+            self._rearrange([old for old in self._open if old not in messages], list(messages))
 
-    def _message(self, record: Record, span: Span) -> None:
+    def _message(self, record: Record) -> None:
         identity, kind = record["id"], record["type"]
         self.recognised = True
-        at = parse_time(record.get("timestamp"))
+        self.time = at = parse_time(record.get("timestamp"))
+        earlier = self._open.get(identity)
         is_new = self._settled_until is None or (at and seconds(at) > self._settled_until)
-        if not is_new and identity not in self._open:
+        if not (is_new or earlier):
             raise StartOver  # a repeated message keeps its time, so this may be one
-        role = UNCOUNTED
+        told = self._told.setdefault(identity, set()) if self.keep else set()
+        before = self.entries_made
+        texts = _texts(record.get("content"))
+        self.state = None
         if kind == "gemini":
-            role = ANSWER if _first_text(record).strip() else REPLY
-            self.model = record.get("model") or self.model
-        elif kind == "user" and not is_injected(record):
-            role = PROMPT if typed_text(record) else OTHER
-            if COMPACTION in _first_text(record)[:200]:
-                role, self.last_compaction = OTHER, span
-        self._open[identity] = Message(role, at, span)
-        for call in record.get("toolCalls") or ():
-            if call["name"] in EDIT_TOOLS and call.get("status") == "success":
-                self.saw_edit(_edited_path(call), span, None)
+            role = self._from_model(record, texts, told)
+        elif kind == "user":
+            role = self._from_user(record, texts, told)
+        else:
+            role = self._from_cli(kind, "".join(texts))
+        entries = range(before, self.entries_made)
+        if earlier:
+            entries = range(earlier.entries.start, (entries or earlier.entries).stop)
+        self._open[identity] = Message(role, at, self.span, entries, self.state)
+
+    def _from_user(self, record: Record, texts: list[str], told: set[object]) -> int:
+        opening = texts[0].lstrip() if texts else ""
+        if opening.startswith(INJECTED):
+            return UNCOUNTED
+        is_news = _is_news(told, "text")
+        if COMPACTION in opening[:200]:
+            self._is_compacting = True
+            if is_news:
+                self.add("compaction", "\n".join(texts), values=texts)
+        elif opening and not _SLASH_COMMAND.match(opening):
+            self.state, self._is_compacting, self._is_cancelling = "working", False, False
+            if is_news:
+                # What was typed, before the CLI put in a command's prompt or a file's content.
+                typed = _texts(record.get("displayContent"))
+                self.saw_prompt("\n\n".join(typed or texts).strip(), [*typed, *texts])
+            return PROMPT
+        elif is_news:
+            self.add("notice", "", values=texts)
+        return OTHER
+
+    def _from_cli(self, kind: str, text: str) -> int:
+        if kind == "info" and text == CANCELLED:
+            self._is_cancelling = True
+            self.saw_end("interrupted")
+        elif kind == "error":
+            reset = _RESET.search(text)
+            hours, minutes, rest = map(int, reset.groups("0")) if reset else (0, 0, 0)
+            wait = 3600 * hours + 60 * minutes + rest
+            resets_at = seconds(self.time) + wait if self.time and wait else None
+            self.saw_error(text, bool(_LIMIT.search(text)), resets_at)
+        return UNCOUNTED
+
+    def _from_model(self, record: Record, texts: list[str], told: set[object]) -> int:
+        self.model = record.get("model") or self.model
+        text, calls = "".join(texts), record.get("toolCalls") or ()
+        if text.strip() and self.keep and _is_news(told, hash(text)):
+            self.saw_answer(text, texts)
+        self.state = "working"
+        for index, call in enumerate(calls):
+            if self.keep or call["name"] in EDIT_TOOLS:
+                self._call(call.get("id") or f"{record['id']}-{index}", call, told)
+        if any(call["name"] == "ask_user" and call.get("status") not in ENDED for call in calls):
+            self.state = "waiting"
+        elif text.strip() and not calls:  # the calls, if any follow, come with a later record
+            self.saw_end()
+        if "usage" in self.keep and (tokens := record.get("tokens")) and _is_news(told, "usage"):
+            self.saw_usage(record["id"], _usage(record.get("model") or self.model, tokens))
+        return REPLY
+
+    def _call(self, call_id: str, call: Record, told: set[object]) -> None:
+        tool, arguments, status = call["name"], call.get("args") or {}, call.get("status")
+        if self.keep and _is_news(told, ("call", call_id)):
+            command = str(arguments.get("command", "")) if tool == "run_shell_command" else ""
+            asked = arguments.get("questions", ()) if tool == "ask_user" else ()
+            question = " ".join(one["question"] for one in asked)
+            subject = str(arguments.get("file_path", ""))
+            self.saw_call(
+                call_id, tool, arguments, command=command, question=question, subject=subject
+            )
+            if tool == "write_todos":
+                self.saw_plan(Step(one["description"], one["status"]) for one in arguments["todos"])
+        if status in ENDED and _is_news(told, ("result", call_id)):
+            if self.keep:
+                self._result(call_id, call)
+            if tool in EDIT_TOOLS and status == "success":
+                for path in edited_paths(None, _edited_path(call)):
+                    self.saw_edit(path, self.span)
+
+    def _result(self, call_id: str, call: Record) -> None:
+        responses = _responses(call)
+        texts = [str(one.get("output") or one.get("error") or "") for one in responses]
+        text, exit_code = "\n".join(texts), None
+        if call["name"] == "run_shell_command":
+            exit_code = next(map(int, _EXIT_CODE.findall(text)[-1:]), None)
+            if isinstance(shown := call.get("resultDisplay"), str) and shown:
+                text = shown  # without the wrapping that is meant for the model
+            else:
+                text = text.partition("Output: ")[2] or text
+        failed = call["status"] != "success" or bool(exit_code)
+        self.saw_result(call_id, text, [responses, _texts(call.get("result"))], failed, exit_code)
 
     def _rewind(self, identity: str) -> None:
         """Withdraw that message and all later ones; as in the CLI, all for an unknown id."""
+        if self._is_cancelling:  # Esc rewinds the turn too, but its work stays on disk
+            self._is_cancelling = False
+            return
         if identity not in self._open:
             self._need_every_message()
-        while self._open and self._open.popitem()[0] != identity:
-            pass
+        first = self.entries_made
+        while self._open:
+            latest, message = self._open.popitem()
+            self._told.pop(latest, None)
+            first = min(first, message.entries.start)
+            if latest == identity:
+                break
+        self.saw_rewind(first)
 
-    def _patch(self, patch: Record) -> None:
-        removed, ordered = patch.get("removeIds") or [], patch.get("orderIds") or []
+    def _rearrange(self, removed: list[str], ordered: list[str]) -> None:
         if any(identity not in self._open for identity in (*removed, *ordered)):
             self._need_every_message()
         for identity in removed:
-            self._open.pop(identity, None)
+            # What a compaction drops from the model's view is still part of the conversation.
+            if (message := self._open.pop(identity, None)) and not self._is_compacting:
+                self._told.pop(identity, None)
+                self.saw_rewind(message.entries.start, message.entries.stop)
         for identity in ordered:
             if identity in self._open:
                 self._open[identity] = self._open.pop(identity)
@@ -150,43 +276,43 @@ class GeminiReader(Reader):
             raise StartOver
 
 
+def _is_news(told: set[object], part: object) -> bool:
+    is_news = part not in told
+    told.add(part)
+    return is_news
+
+
 def _edited_path(call: Record) -> object:
     """Absolute if the call shows it anywhere, since the launch directory may be unknown."""
     shown = call.get("resultDisplay")
     if isinstance(shown, dict) and shown.get("filePath"):
         return shown["filePath"]
     path = call["args"]["file_path"]
-    for part in () if path.startswith("/") else parts_of(call.get("result")):
-        output = part.get("functionResponse", {}).get("response", {}).get("output", "")
-        _, _, named = output[:LONGEST_PATH].partition("\n")[0].partition(": /")
+    for response in () if path.startswith("/") else _responses(call):
+        _, _, named = response.get("output", "")[:LONGEST_PATH].partition("\n")[0].partition(": /")
         directory, found, _ = named.rpartition("/" + path)
         if found:
             return f"/{directory}{found}"
     return path
 
 
-def parts_of(content: Any) -> list[Record]:
+def _parts(content: Any) -> list[Record]:
     parts = content if isinstance(content, list) else [content] if content else []
     return [{"text": part} if isinstance(part, str) else part for part in parts]
 
 
-def is_injected(message: Record) -> bool:
-    return message["type"] == "user" and _first_text(message).lstrip().startswith(INJECTED)
-
-
-def typed_text(message: Record) -> str | None:
-    text = _first_text(message)
-    bare = text.lstrip()
-    return (
-        text if bare and not bare.startswith(INJECTED) and not _SLASH_COMMAND.match(bare) else None
-    )
-
-
-def _first_text(message: Record) -> str:
-    content = message.get("content")
+def _texts(content: Any) -> list[str]:
     if isinstance(content, str):
-        return content
-    texts = (
-        part["text"] for part in parts_of(content) if "text" in part and not part.get("thought")
-    )
-    return next(texts, "")
+        return [content]
+    return [part["text"] for part in _parts(content) if "text" in part and not part.get("thought")]
+
+
+def _responses(call: Record) -> list[Record]:
+    parts = _parts(call.get("result"))
+    return [part["functionResponse"]["response"] for part in parts if "functionResponse" in part]
+
+
+def _usage(model: str | None, tokens: Record) -> Usage:
+    cached = count(tokens, "cached")
+    fresh = max(0, count(tokens, "input") - cached) + count(tokens, "tool")
+    return Usage(model, fresh, count(tokens, "output") + count(tokens, "thoughts"), cached)

@@ -6,7 +6,7 @@ import io
 import os
 import pickle
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from openharness_agents.contract.reader import Landmarks, Origin, Reader, StartOver, Summary
@@ -17,7 +17,6 @@ from openharness_agents.sources.records import BUFFER_BYTES, Found, Lines, forma
 SMALLEST_CHECKPOINTED = 256 << 10
 FINGERPRINT_BYTES = 4096
 PEEK_STEPS = (32 << 10, 1 << 20)
-WRONG_SHAPE = (AttributeError, KeyError, IndexError, TypeError, ValueError)
 
 NewReader = Callable[[str], Reader]
 
@@ -69,19 +68,22 @@ def peek(reader: Reader) -> Origin | None:
         for size in PEEK_STEPS:
             head += stream.read(size - len(head))
             for found in records(reader.path, io.BufferedReader(io.BytesIO(head))):
-                _feed(reader, [found])
+                reader.feed([found])
                 origin = reader.origin()
                 if origin.cwd or origin.digest:
                     return origin
     return None
 
 
-def landmarks(reader: Reader) -> Landmarks:
+def landmarks(reader: Reader) -> tuple[Landmarks, int]:
+    """With the number of lines."""
     with open_session(reader.path) as stream:
-        lines, _ = _feed_all(reader, stream)
-    return Landmarks(
-        reader.turns or [], reader.last_answer, reader.last_compaction, reader.files_written, lines
-    )
+        marks = reader.landmarks(records(reader.path, stream))
+    lines, last = 0, b"\n"
+    with open_session(reader.path) as stream:
+        while piece := stream.read(BUFFER_BYTES):
+            lines, last = lines + piece.count(b"\n"), piece
+    return marks, lines + (not last.endswith(b"\n"))
 
 
 def records(
@@ -112,7 +114,7 @@ def _read_on(
     if budget is not None and cost > budget:
         raise OverBudget
     stream.seek(lines.offset)
-    _feed(reader, lines.read(stream))
+    reader.feed(lines.read(stream))
     saved = None
     if min(lines.offset, version.size) >= SMALLEST_CHECKPOINTED:
         saved = _save(reader, lines, stream, version)
@@ -124,27 +126,18 @@ def _feed_all(reader: Reader, stream: io.BufferedReader) -> tuple[int, bool]:
     """Return the number of lines, and whether the file holds more than a beginning."""
     if format_of(reader.path) == "json":
         document = Document(stream)
-        _feed(reader, document.read())
+        reader.feed(document.read())
         reader.finish()
         return document.lines, document.lines > 0
     lines = Lines()
-    _feed(reader, lines.read(stream))
+    reader.feed(lines.read(stream))
     _finish(reader, lines)
     return lines.lines + bool(lines.unfinished or lines.inside_long_line), lines.lines > 0
 
 
-def _feed(reader: Reader, found: Iterable[Found]) -> None:
-    feed = reader.feed
-    for record, span, _ in found:
-        try:  # noqa: SIM105 (a context manager per record would slow the first index)
-            feed(record, span)
-        except WRONG_SHAPE:
-            pass
-
-
 def _finish(reader: Reader, lines: Lines) -> None:
     if last := lines.last_record():
-        _feed(reader, [last])
+        reader.feed([last])
     reader.finish()
 
 

@@ -94,7 +94,7 @@ def test_a_compacted_session_has_only_its_real_prompts(samples):
     outline = samples.call("sessions.outline", sessionId="f76db902")
 
     assert [turn["line"] for turn in outline["turns"]] == [4, 29]
-    assert (outline["lastAnswer"]["line"], outline["lastCompaction"]["line"]) == (35, 47)
+    assert (outline["lastAnswer"]["line"], outline["lastCompaction"]["line"]) == (35, 48)
 
 
 @pytest.mark.parametrize("prefix", ["215a4234", "724fbd2d"])

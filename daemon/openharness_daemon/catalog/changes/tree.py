@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from openharness_agents.contract.agent import Kind
+from openharness_agents.contract.reader import WRONG_SHAPE
 from openharness_agents.sources.records import Unreadable
-from openharness_agents.sources.scan import WRONG_SHAPE
 from openharness_daemon.catalog.changes.journal import Journal
 from openharness_daemon.catalog.changes.nodes import File, Folder, Root, signature
 

@@ -1,12 +1,12 @@
 """Searches session files for a literal. Runs in the daemon or in a worker."""
 
-import contextlib
 import itertools
 import os
 from collections.abc import Callable, Iterator
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.agent import Agent
+from openharness_agents.contract.entry import SEARCHED
 from openharness_agents.sources import scan
 from openharness_agents.sources.records import Span, Unreadable, open_session
 from openharness_daemon.catalog.content.literal import OVERLAP_BYTES, Literal
@@ -65,16 +65,11 @@ def _matches(
     agent: Agent, path: str, literal: Literal, cancelled: Callable[[], bool]
 ) -> Iterator[Span]:
     checked = 0
-    reported: set[tuple[str, int]] = set()
+    reader = agent.reader(path, SEARCHED)
     with open_session(path) as stream:
-        for record, (line, offset, _), raw in scan.records(path, stream, literal.may_be_in):
-            searchable: list[object] = []
-            with contextlib.suppress(*scan.WRONG_SHAPE):
-                searchable.extend(agent.searchable(record))
-            matching = literal.matching(searchable)
-            if matching and (message := agent.message_id(record)):
-                matching = [text for text in matching if (message, hash(text)) not in reported]
-                reported |= {(message, hash(text)) for text in matching}
+        for record, span, raw in scan.records(path, stream, literal.may_be_in):
+            line, offset, _ = span
+            matching = literal.matching([entry.values for entry in reader.entries_of(record, span)])
             for start, end in literal.find(raw, matching):
                 yield line + raw.count(b"\n", 0, start), offset + start, end - start
             if offset > checked + CANCEL_CHECK_BYTES:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import stringzilla
 
-from openharness_agents.contract.agent import Encoded
+from openharness_agents.contract.entry import Encoded
 from openharness_agents.sources.records import parse_object
 
 LONGEST_ANCHOR = 48

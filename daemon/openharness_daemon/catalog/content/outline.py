@@ -8,6 +8,7 @@ from collections.abc import Callable
 import orjson
 
 from openharness_agents import AGENTS
+from openharness_agents.contract.entry import LANDMARKS
 from openharness_agents.contract.reader import Landmarks
 from openharness_agents.sources import scan
 from openharness_agents.sources.records import Span, Unreadable, open_session, parse_object
@@ -32,11 +33,11 @@ def outline(
     cancelled: Callable[[], bool],
 ) -> Outline:
     with heavy_turn(cancelled):
-        marks = _landmarks(session, cancelled)
+        marks, lines = _landmarks(session, cancelled)
     if limit is not None:
-        return _page(session, marks, subagents, offset, limit)
+        return _page(session, marks, lines, subagents, offset, limit)
     for size in range(DEFAULT_PAGE, 0, -1):
-        page = _page(session, marks, subagents, offset, size)
+        page = _page(session, marks, lines, subagents, offset, size)
         if len(orjson.dumps(page)) <= DEFAULT_BYTES:
             break
     return page
@@ -44,24 +45,27 @@ def outline(
 
 def first_prompt(session: Session, record: Span) -> Pointer | None:
     """Where the text of the first prompt begins, so that a client can show it."""
-    from openharness_daemon.catalog.content.literal import locate
+    from openharness_daemon.catalog.content.literal import locate, strings_in
 
     line, offset, length = record
     if length > LONGEST_PROMPT_RECORD:
         return None
-    with contextlib.suppress(OSError, Unreadable, *scan.WRONG_SHAPE):
+    with contextlib.suppress(OSError, Unreadable, IndexError):
         with open_session(session["path"]) as stream:
             scan.skip_to(stream, offset)
             raw = stream.read(length)
-        text = AGENTS[session["agent"]].prompt_text(parse_object(raw) or {}) or ""
-        indent = len(text) - len(text.lstrip())
-        opening = (indent, min(len(text), indent + PROMPT_CHARACTERS))
-        for start, end in locate(raw, [text] if text else [], lambda _: [opening]):
+        reader = AGENTS[session["agent"]].reader(session["path"], LANDMARKS)
+        entry = reader.entries_of(parse_object(raw) or {}, record)[0]
+        holders = [one for one in strings_in(entry.values) if entry.text in one]
+        begin = holders[0].index(entry.text) if holders else 0
+        opening = (begin, begin + min(len(entry.text), PROMPT_CHARACTERS))
+        for start, end in locate(raw, holders[:1], lambda _: [opening]):
             return pointer((line + raw.count(b"\n", 0, start), offset + start, end - start))
+        return pointer(record)
     return None
 
 
-def _landmarks(session: Session, cancelled: Callable[[], bool]) -> Landmarks:
+def _landmarks(session: Session, cancelled: Callable[[], bool]) -> tuple[Landmarks, int]:
     read, path = AGENTS[session["agent"]].landmarks, session["path"]
     try:
         if session["sizeBytes"] <= ON_THE_SPOT_BYTES and "readHint" not in session:
@@ -74,7 +78,12 @@ def _landmarks(session: Session, cancelled: Callable[[], bool]) -> Landmarks:
 
 
 def _page(
-    session: Session, marks: Landmarks, subagents: list[Subagent], offset: int, limit: int
+    session: Session,
+    marks: Landmarks,
+    lines: int,
+    subagents: list[Subagent],
+    offset: int,
+    limit: int,
 ) -> Outline:
     page = slice(offset, offset + limit if limit else None)
     longest = max(len(marks.turns), len(marks.files_written), len(subagents))
@@ -86,7 +95,7 @@ def _page(
         "path": session["path"],
         "format": session["format"],
         "readHint": _how_to_read(session),
-        "lines": marks.lines,
+        "lines": lines,
         "turns": [_turn(*turn) for turn in marks.turns[page]],
         "lastTurn": _turn(*marks.turns[-1]) if marks.turns else None,
         "lastAnswer": pointer(marks.last_answer) if marks.last_answer else None,

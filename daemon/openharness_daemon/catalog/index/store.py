@@ -31,7 +31,7 @@ CREATE TABLE files (
 );
 CREATE INDEX files_with_problems ON files (root) WHERE problem IS NOT NULL;
 CREATE TABLE checkpoints (file INTEGER PRIMARY KEY, state BLOB NOT NULL);
-CREATE TABLE places (id INTEGER PRIMARY KEY, cwd TEXT, digest TEXT, folder TEXT);
+CREATE TABLE places (id INTEGER PRIMARY KEY, cwd TEXT, digest TEXT, folder TEXT, relocated TEXT);
 CREATE TABLE sessions (
     id INTEGER PRIMARY KEY, file INTEGER NOT NULL, root INTEGER NOT NULL, place INTEGER NOT NULL,
     identity INTEGER NOT NULL,  -- shared by the copies of one session
@@ -205,7 +205,9 @@ class Store:
         for summary, edits in outcome.sessions:
             identity = identity_of(root, summary.session_id, summary.parent_id)
             row_id, place = file_id ^ identity, root.places[summary.origin]
-            execute("INSERT OR IGNORE INTO places VALUES (?, ?, ?, ?)", (place.id, *place.origin))
+            execute(
+                "INSERT OR IGNORE INTO places VALUES (?, ?, ?, ?, ?)", (place.id, *place.origin)
+            )
             execute("UPDATE sessions SET is_copied = 1 WHERE identity = ?", (identity,))
             is_copied = self._db.changes() > 0
             execute(

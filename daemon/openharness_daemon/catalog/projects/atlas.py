@@ -57,7 +57,7 @@ class Atlas:
         recorded = {place.origin.cwd for place in self.places.values() if place.origin.cwd}
         by_digest = {digest_of(directory): directory for directory in {*recorded, *named.values()}}
         for place in self.places.values():
-            cwd, digest, folder = place.origin
+            cwd, digest, folder, *_ = place.origin
             if cwd and folder:
                 self.renamed.append(place)
             cwd = cwd or by_digest.get(digest or "")

@@ -176,7 +176,7 @@ class Project:
         names = {self.asked: self.path, self.path: self.path}
         names |= {area.path: area.path for area in self.areas.values() if area.relation != "moved"}
         for place in self._atlas.renamed:
-            cwd, _, folder = place.origin
+            cwd, _, folder, *_ = place.origin
             assert cwd and folder
             for name, directory in names.items():
                 if place.root.agent.folder_stands_for(folder, name):

@@ -1,0 +1,79 @@
+"""The entries of a conversation. They are the same for every agent."""
+
+from typing import Literal, NamedTuple
+
+from openharness_agents.sources.records import Span
+
+EntryKind = Literal[
+    "prompt",  # what the user typed
+    "answer",  # what the model said
+    "tool",  # a tool call
+    "result",  # its outcome; a script that runs several commands has several
+    "edit",  # a file that a tool changed; the text is its path
+    "commit",  # a commit that a command made; the id is its hash and the text its subject
+    "plan",  # the whole plan or to-do list, as it stands now
+    "compaction",  # the summary that replaced the earlier conversation
+    "usage",  # the tokens of one model call; of entries with one id, the last is right
+    "end",  # the end of a turn, by an answer or by the user
+    "error",  # the end of a turn, by a limit or another failure
+    "notice",  # text in the user's name that is no prompt, such as a local command's output
+]
+State = Literal["working", "waiting", "finished", "interrupted", "limited", "failed"]
+"""How the last turn stands. The first two hold only for as long as the agent runs."""
+
+SEARCHED: frozenset[EntryKind] = frozenset(
+    ("prompt", "answer", "tool", "result", "compaction", "error", "notice")
+)
+LANDMARKS: frozenset[EntryKind] = frozenset(("prompt", "answer", "compaction"))
+LASTING: frozenset[EntryKind] = frozenset(("edit", "commit", "usage"))
+"""A rewind takes back what was said, but not what was done or billed."""
+
+
+class Encoded(str):
+    """Searchable text that holds JSON strings of its own, escaped once more."""
+
+
+class Step(NamedTuple):
+    """One item of a plan."""
+
+    text: str
+    status: str
+    """`pending`, `in_progress`, `completed` or `cancelled`."""
+
+
+class Usage(NamedTuple):
+    """The tokens of one model call. No token is in two of the first four counts."""
+
+    model: str | None
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+    long_cache_write: int = 0
+    """The part of `cache_write` that is kept for an hour, which costs more."""
+
+
+class Entry(NamedTuple):
+    kind: EntryKind
+    number: int
+    """Counts the entries that one reader has made."""
+    span: Span
+    """The record that holds it."""
+    at: float | None
+    text: str
+    values: object = None
+    """What search looks through: JSON values exactly as they stand in the record."""
+    id: str = ""
+    """Of the tool call, the commit or the model call."""
+    tool: str = ""
+    command: str = ""
+    """The shell command of a call or a result."""
+    asks: bool = False
+    """The call is a question to the user."""
+    failed: bool = False
+    exit_code: int | None = None
+    diff: str = ""
+    steps: tuple[Step, ...] = ()
+    usage: Usage | None = None
+    state: State | None = None
+    resets_at: float | None = None
