@@ -12,6 +12,34 @@ class AgentRoot(TypedDict):
 
 
 @final
+class AttemptRecord(TypedDict):
+    agent: str
+    model: str | None
+    state: Literal[
+        "pending",
+        "running",
+        "succeeded",
+        "failed",
+        "conflict",
+        "cancelled",
+        "interrupted",
+        "skipped",
+    ]
+    error: str | None
+    failure: (
+        Literal["checks", "blocked", "review", "limit", "login", "timeout", "cost", "error"] | None
+    )
+    startedAt: str | None
+    endedAt: str | None
+    report: str | None
+    deniedPermissions: list[str]
+    tokens: int | None
+    costUsd: float | None
+    sessionId: str | None
+    sessionPath: str | None
+
+
+@final
 class Diff(TypedDict):
     diff: str
     diffBase64: str | None
@@ -38,16 +66,19 @@ class Job(TypedDict):
         "queued", "running", "succeeded", "failed", "conflict", "cancelled", "interrupted", "undone"
     ]
     error: str | None
+    failure: (
+        Literal["checks", "blocked", "review", "limit", "login", "timeout", "cost", "error"] | None
+    )
     warnings: list[str]
     createdAt: str
     startedAt: str | None
     endedAt: str | None
+    undo: Undo | None
+    teammates: list[Member]
     costUsd: float | None
     filesChanged: list[str]
     otherChanges: list[str]
     undoable: bool
-    undo: Undo | None
-    teammates: list[Teammate]
 
 
 @final
@@ -58,11 +89,51 @@ class LogEntry(TypedDict):
 
 
 @final
-class PlannedTeammate(TypedDict):
-    name: str
-    phase: str
+class Member(TypedDict):
     agent: str
     model: str | None
+    name: str
+    phase: str
+    wave: int
+    isolated: bool
+    isolationReason: str
+    state: Literal[
+        "pending",
+        "running",
+        "succeeded",
+        "failed",
+        "conflict",
+        "cancelled",
+        "interrupted",
+        "skipped",
+    ]
+    error: str | None
+    failure: (
+        Literal["checks", "blocked", "review", "limit", "login", "timeout", "cost", "error"] | None
+    )
+    startedAt: str | None
+    endedAt: str | None
+    report: str | None
+    deniedPermissions: list[str]
+    tokens: int | None
+    costUsd: float | None
+    sessionId: str | None
+    sessionPath: str | None
+    attempts: int
+    history: list[AttemptRecord]
+    filesChanged: list[str]
+    outsideWrites: list[str]
+    conflicts: list[str]
+    keptRefs: list[str]
+    keptPath: str | None
+
+
+@final
+class PlannedTeammate(TypedDict):
+    agent: str
+    model: str | None
+    name: str
+    phase: str
     wave: int
     isolated: bool
     isolationReason: str
@@ -81,43 +152,10 @@ class Subscribed(TypedDict):
 
 
 @final
-class Teammate(TypedDict):
-    name: str
-    phase: str
-    agent: str
-    model: str | None
-    wave: int
-    isolated: bool
-    isolationReason: str
-    state: Literal[
-        "pending",
-        "running",
-        "succeeded",
-        "failed",
-        "conflict",
-        "cancelled",
-        "interrupted",
-        "skipped",
-    ]
-    error: str | None
-    attempts: int
-    startedAt: str | None
-    endedAt: str | None
-    filesChanged: list[str]
-    outsideWrites: list[str]
-    conflicts: list[str]
-    report: str | None
-    deniedPermissions: list[str]
-    tokens: int | None
-    costUsd: float | None
-    sessionId: str | None
-    sessionPath: str | None
-    keptRefs: list[str]
-    keptPath: str | None
-
-
-@final
 class Undo(TypedDict):
     savedRef: str
     reverted: list[str]
     left: list[str]
+
+
+Teammate = Member  # its name in version 0.1.0

@@ -6,20 +6,19 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from openharness_agents import roots_of
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import Cancelled, OpenHarnessError
-from openharness_daemon.git.repo import GitError
 from openharness_daemon.process.userdata import UserData
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Job, Member, Options, now
-from openharness_daemon.runner.job.states import ACTIVE, Halt, JobState, check_transition
+from openharness_daemon.runner.job.states import ACTIVE, Halt, check_transition
 from openharness_daemon.runner.job.store import JobStore
-from openharness_daemon.runner.planning.plan import Plan, make_plan
+from openharness_daemon.runner.planning.plan import JobPlan, make_plan
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.execution import Execution
 from openharness_daemon.runner.running.processes import MARK
@@ -34,13 +33,15 @@ log = logging.getLogger(__name__)
 
 
 class Runner:
+    """`_changed` guards the tables below. It is never held while git or an agent runs."""
+
     def __init__(self, state_dir: Path, userdata: UserData, catalog: Catalog) -> None:
         self.store = JobStore(userdata)
         self._approvals = Approvals(userdata)
         self._state_dir, self._catalog = state_dir, catalog
         self._changed = threading.Condition()
         self._active: dict[str, Execution] = {}  # queued and running, oldest first
-        self._busy: dict[str, Path] = {}  # the project of each job that is running or being undone
+        self._busy: dict[str, Ledger] = {}  # at work in their projects: running, or being undone
         self._unsaved: dict[str, Ledger] = {}  # ended while the database could not be written
         self._closing = False
         self._emptying = threading.Lock()
@@ -49,21 +50,22 @@ class Runner:
         """Settle what an earlier daemon left. Call it before anything else."""
         for record in self.store.unsettled():
             ledger = self._ledger(Job.model_validate(record), os.environ)
+            ledger.stop = Halt("interrupted", "the daemon ended while the job was under way")
             teardown.recover(ledger)
             if ledger.job.state in ACTIVE:
-                self._end(ledger, "interrupted", "the daemon ended while the job was under way")
+                self._end(ledger, ledger.stop)
             else:
                 ledger.save()
         workplace.delete(self._state_dir / "scratch")
         self._empty_trash()
 
     def expire(self) -> None:
-        with self._changed:
-            for record in self.store.expired():
-                if record["id"] not in self._busy:
-                    teardown.expire(self._ledger(Job.model_validate(record), os.environ))
+        for record in self.store.expired():
+            # Where another job is at work, this one waits for the next upkeep.
+            with contextlib.suppress(OpenHarnessError), self._occupying(record["id"]) as ledger:
+                teardown.expire(ledger)
 
-    def plan(self, team: Team, options: Options, env: Mapping[str, str]) -> Plan:
+    def plan(self, team: Team, options: Options, env: Mapping[str, str]) -> JobPlan:
         return make_plan(team, options, env, self._catalog, self._state_dir / "scratch")
 
     def start(self, team: Team, task: str, options: Options, env: Mapping[str, str]) -> Job:
@@ -99,20 +101,22 @@ class Runner:
         this_branch: bool,
     ) -> Job:
         """Queue a job again, with the team as it is approved now."""
-        options = self.get(job_id).options.model_copy(update=changed_options)
+        job = self.get(job_id)
+        options = job.options.model_copy(update=changed_options)
         plan = self._checked_plan(team, options, env)
+        branch = plan.repo.branch() if plan.repo and this_branch else job.branch
+        if not job.is_settled():
+            with self._occupying(job_id, env) as ledger:
+                teardown.ensure_settled(ledger)
         with self._changed:
             self._check_open()
             job = self.get(job_id).model_copy(deep=True)
             check_transition(job.id, job.state, "queued")
             _check_resumable(job, plan, undoing=job.id in self._busy)
-            ledger = self._ledger(job, env)
-            teardown.ensure_settled(ledger)
+            ledger, job.branch = self._ledger(job, env), branch
             job.options, job.roots = options, list(dict.fromkeys([*roots_of(env), *job.roots]))
             job.teammates = _carried_over(job.teammates, plan.members())
             job.warnings = list(dict.fromkeys([*job.warnings, *plan.warnings]))
-            if plan.repo and this_branch:
-                job.branch = plan.repo.branch()
             ledger.move("queued")
             self._unsaved.pop(job.id, None)
             self._enqueue(ledger, plan)
@@ -145,30 +149,16 @@ class Runner:
                 self._halt(job.id, Halt("cancelled", "cancelled by the user"))
 
     def undo(self, prefix: str, env: Mapping[str, str], *, everything: bool) -> Job:
-        with self._changed:
-            job = self.get(prefix)
-            check_transition(job.id, job.state, "undone")
-            if other := self._occupant(Path(job.project)):
-                raise OpenHarnessError(f"job {other} is at work there; wait for it or cancel it")
-            self._busy[job.id] = Path(job.project)
-        ledger = self._ledger(job, env)
-        try:
+        job = self.get(prefix)
+        check_transition(job.id, job.state, "undone")
+        with self._occupying(job.id, env) as ledger:
             changes.undo(ledger, everything=everything)
-        except GitError as error:
-            raise OpenHarnessError(str(error)) from error
-        finally:
-            self._release(ledger)
-        return job
+        return ledger.job
 
     def diff(
         self, prefix: str, env: Mapping[str, str], teammate: str | None, *, everything: bool
     ) -> bytes:
-        try:
-            return changes.diff(
-                self._ledger(self.get(prefix), env), teammate, everything=everything
-            )
-        except GitError as error:
-            raise OpenHarnessError(str(error)) from error
+        return changes.diff(self._ledger(self.get(prefix), env), teammate, everything=everything)
 
     def running(self) -> list[str]:
         with self._changed:
@@ -177,7 +167,7 @@ class Runner:
     def close(self) -> None:
         with self._changed:
             self._closing = True
-            for job_id in list(self._active):
+            for job_id in self.running():
                 self._halt(job_id, Halt("interrupted", "the daemon was stopped"))
             self._changed.wait_for(lambda: not self._busy, SHUTDOWN_PATIENCE_SECONDS)
 
@@ -194,7 +184,7 @@ class Runner:
             return ledger.job
         return None
 
-    def _checked_plan(self, team: Team, options: Options, env: Mapping[str, str]) -> Plan:
+    def _checked_plan(self, team: Team, options: Options, env: Mapping[str, str]) -> JobPlan:
         if env.get(MARK, "").partition("/")[0] in self._active:
             raise OpenHarnessError("a teammate cannot start a job: it would wait for its own")
         plan = self.plan(team, options, env)
@@ -206,13 +196,31 @@ class Runner:
         if self._closing:
             raise OpenHarnessError("the daemon is stopping; try again")
 
+    @contextlib.contextmanager
+    def _occupying(self, job_id: str, env: Mapping[str, str] = os.environ) -> Iterator[Ledger]:
+        """Keep others away from a job that has ended, and from its project, to work on it."""
+        with self._changed:
+            self._check_open()
+            ledger = self._ledger(self.get(job_id), env)
+            if other := self._occupant(Path(ledger.job.project)):
+                raise OpenHarnessError(f"job {other} is at work there; wait for it or cancel it")
+            self._busy[job_id] = ledger
+        try:
+            yield ledger
+        finally:
+            with self._changed:
+                self._unsaved[job_id] = ledger  # the work may have stopped halfway
+                self._in_memory(job_id)
+                self._release(job_id)
+
     def _occupant(self, project: Path) -> str | None:
-        for job_id, other in self._busy.items():
+        for job_id, ledger in self._busy.items():
+            other = Path(ledger.job.project)
             if project.is_relative_to(other) or other.is_relative_to(project):
                 return job_id
         return None
 
-    def _enqueue(self, ledger: Ledger, plan: Plan) -> None:
+    def _enqueue(self, ledger: Ledger, plan: JobPlan) -> None:
         self._active[ledger.job.id] = Execution(ledger, plan, self._approvals)
         if other := self._occupant(Path(ledger.job.project)):
             ledger.log(f"waits for job {other}, which is at work in this directory")
@@ -222,39 +230,40 @@ class Runner:
         for job_id, execution in self._active.items():
             project = Path(execution.ledger.job.project)
             if not self._closing and not self._occupant(project):
-                self._busy[job_id] = project
+                self._busy[job_id] = execution.ledger
                 threading.Thread(target=self._run, args=[execution], daemon=True).start()
         self._changed.notify_all()
 
     def _run(self, execution: Execution) -> None:
-        state, reason = execution.run()
-        with self._changed:
-            self._end(execution.ledger, state, reason)
-            self._release(execution.ledger)
+        halt = execution.run()
+        with self._changed:  # whoever sees the final state finds the project free
+            self._end(execution.ledger, halt)
         self._empty_trash()
 
     def _halt(self, job_id: str, halt: Halt) -> None:
-        ledger = self._active[job_id].ledger
-        ledger.stop = ledger.stop or halt
-        if job_id not in self._busy:
-            teardown.settle(ledger)
-            self._end(ledger, halt.state, str(halt))
-            self._release(ledger)
+        if ledger := self._busy.get(job_id):
+            ledger.stop = ledger.stop or halt
+        else:
+            self._end(self._active[job_id].ledger, halt)
 
-    def _end(self, ledger: Ledger, state: JobState, reason: str | None) -> None:
+    def _end(self, ledger: Ledger, halt: Halt | None) -> None:
+        for member in ledger.job.teammates:
+            if member.state == "pending":
+                member.move("skipped")
         try:
-            ledger.move(state, reason)
+            if halt:
+                ledger.move(halt.state, str(halt), halt.failure)
+            else:
+                ledger.move("succeeded")
         except OpenHarnessError as error:
             log.error("job %s ended, but that is not stored yet: %s", ledger.job.id, error)
             self._unsaved[ledger.job.id] = ledger
+        self._release(ledger.job.id)
 
-    def _release(self, ledger: Ledger) -> None:
+    def _release(self, job_id: str) -> None:
         with self._changed:
-            if ledger.job.id not in self._active:  # an undo, which may have stopped halfway
-                self._unsaved[ledger.job.id] = ledger
-                self._in_memory(ledger.job.id)
-            self._active.pop(ledger.job.id, None)
-            self._busy.pop(ledger.job.id, None)
+            self._active.pop(job_id, None)
+            self._busy.pop(job_id, None)
             self._dispatch()
 
     def _empty_trash(self) -> None:
@@ -266,7 +275,7 @@ class Runner:
         threading.Thread(target=empty, daemon=True).start()
 
 
-def _check_resumable(job: Job, plan: Plan, *, undoing: bool) -> None:
+def _check_resumable(job: Job, plan: JobPlan, *, undoing: bool) -> None:
     if undoing:
         raise OpenHarnessError(f"job {job.id} is being undone")
     if job.expired:
@@ -281,9 +290,10 @@ def _carried_over(old: list[Member], planned: list[Member]) -> list[Member]:
     members = []
     for new in planned:
         member = earlier.pop(new.key, new)
-        update = new.model_dump(include={"wave"})
+        member.wave = new.wave
         if member.state != "succeeded" and not member.awaits_merge:
-            plan_fields = {"agent", "model", "writes", "isolated", "isolation_reason", "state"}
-            update |= new.model_dump(include=plan_fields)
-        members.append(member.model_copy(update=update))
+            member.move("pending")
+            member.agent, member.model, member.writes = new.agent, new.model, new.writes
+            member.isolated, member.isolation_reason = new.isolated, new.isolation_reason
+        members.append(member)
     return members + [member for member in earlier.values() if member.attempts]

@@ -6,11 +6,11 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from openharness_client.cli import durations
 from openharness_daemon.errors import InvalidParams, OpenHarnessError
-from openharness_daemon.rpc.job_results import Diff, DryRun, Job, LogEntry, dry_run, shown
-from openharness_daemon.rpc.params import AbsolutePath, Count, Params
+from openharness_daemon.rpc.params import AbsolutePath, Count, Params, Result
 from openharness_daemon.rpc.registry import Call, method
-from openharness_daemon.runner.job.records import Options
+from openharness_daemon.runner.job.records import Job, Options
 from openharness_daemon.runner.job.states import check_transition
+from openharness_daemon.runner.planning.plan import DryRun
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.manifest import MODEL
@@ -94,16 +94,11 @@ def start(call: Call, params: StartParams) -> Job | DryRun:
     options, approvals = Options(**params.options()), Approvals(call.daemon.userdata)
     team = load_team(choose_team(params.project, params.team), env)
     if params.dry_run:
-        plan = runner.plan(team, options, env)
-        try:
-            approvals.require(team)
-        except OpenHarnessError as error:
-            return dry_run(plan, params.task, not_approved=str(error))
-        return dry_run(plan, params.task, not_approved=None)
+        return runner.plan(team, options, env).dry_run(params.task, approvals)
     if params.yes:
         approvals.record(team)
     job = runner.start(approvals.require(team), params.task, options, env)
-    return shown(runner.wait(job.id, None, call.cancelled) if params.wait else job)
+    return runner.wait(job.id, None, call.cancelled) if params.wait else job
 
 
 class ResumeParams(RunParams, JobParams):
@@ -124,7 +119,7 @@ def resume(call: Call, params: ResumeParams) -> Job:
         approvals.record(team)
     approved = approvals.require(team)
     job = runner.resume(job.id, approved, params.options(), env, this_branch=params.this_branch)
-    return shown(runner.wait(job.id, None, call.cancelled) if params.wait else job)
+    return runner.wait(job.id, None, call.cancelled) if params.wait else job
 
 
 class ListParams(Params):
@@ -140,14 +135,13 @@ class ListParams(Params):
 def list_jobs(call: Call, params: ListParams) -> list[Job]:
     """Jobs, newest first."""
     project = params.project and os.path.realpath(params.project)
-    jobs = call.daemon.jobs.get().newest(project, params.limit, params.offset)
-    return [shown(job) for job in jobs]
+    return call.daemon.jobs.get().newest(project, params.limit, params.offset)
 
 
 @method("jobs.get")
 def get(call: Call, params: JobParams) -> Job:
     """One job."""
-    return shown(call.daemon.jobs.get().get(params.job_id))
+    return call.daemon.jobs.get().get(params.job_id)
 
 
 class WaitParams(JobParams):
@@ -158,7 +152,7 @@ class WaitParams(JobParams):
 @method("jobs.wait")
 def wait(call: Call, params: WaitParams) -> Job:
     """The job, once it has ended."""
-    return shown(call.daemon.jobs.get().wait(params.job_id, params.timeout, call.cancelled))
+    return call.daemon.jobs.get().wait(params.job_id, params.timeout, call.cancelled)
 
 
 class LogsParams(JobParams):
@@ -166,6 +160,13 @@ class LogsParams(JobParams):
     """At most this many; 0 for all."""
     offset: Count = 0
     """How many to skip. The log only grows, so this is how to follow it."""
+
+
+class LogEntry(Result):
+    at: str
+    teammate: str | None
+    """Null for the job as a whole."""
+    message: str
 
 
 @method("jobs.logs")
@@ -181,7 +182,7 @@ def cancel(call: Call, params: JobParams) -> Job:
     """End a job and all its processes, keeping the work done so far."""
     runner = call.daemon.jobs.get()
     runner.cancel(params.job_id)
-    return shown(runner.wait(params.job_id, None, call.cancelled))
+    return runner.wait(params.job_id, None, call.cancelled)
 
 
 class ChangesParams(EnvParams, JobParams):
@@ -192,6 +193,12 @@ class ChangesParams(EnvParams, JobParams):
 class DiffParams(ChangesParams):
     teammate: str | None = None
     """Only this teammate's latest result, whether or not it was integrated."""
+
+
+class Diff(Result):
+    diff: str
+    diff_base64: str | None
+    """The exact bytes, where they are not UTF-8."""
 
 
 @method("jobs.diff")
@@ -209,4 +216,4 @@ def diff(call: Call, params: DiffParams) -> Diff:
 def undo(call: Call, params: ChangesParams) -> Job:
     """Save the tree under a ref, then take the job's changes out and keep the user's."""
     runner = call.daemon.jobs.get()
-    return shown(runner.undo(params.job_id, params.environment(), everything=params.all))
+    return runner.undo(params.job_id, params.environment(), everything=params.all)

@@ -34,7 +34,9 @@ def document() -> dict[str, Any]:
     definitions = shared["$defs"]
     names = {known.name: schemas[known.name, "validation"]["items"]["$ref"] for known in methods}
     params = {name: definitions[ref.rpartition("/")[2]] for name, ref in names.items()}
-    inlined = {ref.rpartition("/")[2] for ref in names.values()}
+    # Parameters are inlined, and the types of internal fields are left over.
+    references = str([definitions, [schemas[name, "serialization"] for name in results]])
+    used = {name: body for name, body in definitions.items() if f"/{name}'" in references}
     return {
         "openrpc": OPENRPC_VERSION,
         "info": {"title": "OpenHarness", "version": VERSION},
@@ -43,7 +45,7 @@ def document() -> dict[str, Any]:
             for known in methods
         ],
         "components": {
-            "schemas": {name: body for name, body in definitions.items() if name not in inlined},
+            "schemas": used,
             "errors": {
                 kind.__name__: {"code": kind.code, "message": kind.__doc__}
                 for kind in PROTOCOL_ERRORS

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import logging
 import threading
 import time
 from collections.abc import Mapping
@@ -12,15 +13,18 @@ from pathlib import Path
 from openharness_agents.contract.agent import Unsupported
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.git.repo import GitError, NoRepositoryError, Repo, locate
+from openharness_daemon.git import GitError, GitHungError
+from openharness_daemon.git.repo import NoRepositoryError, Repo, locate
 from openharness_daemon.runner.job.records import Job, Member, now
-from openharness_daemon.runner.job.states import ACTIVE, Halt, JobState, check_transition
+from openharness_daemon.runner.job.states import ACTIVE, Failure, Halt, JobState, check_transition
 from openharness_daemon.runner.job.store import JobStore
 from openharness_daemon.runner.running.environment import Redactor
 from openharness_daemon.runner.running.processes import MARK
 
 REF_LIFETIME_SECONDS = 30 * 24 * 3600
 EXPECTED_ERRORS = (Unsupported, GitError, OpenHarnessError, OSError)
+
+log = logging.getLogger(__name__)
 
 
 class Ledger:
@@ -58,7 +62,7 @@ class Ledger:
         with self.lock:
             job = self.job
             unsettled = job.state in ACTIVE or not job.is_settled()
-            self._store.save(job.model_dump(), unsettled=unsettled)
+            self._store.save(vars(job), unsettled=unsettled)
 
     def log(self, message: str, member: Member | None = None) -> None:
         name = member.name if member else None
@@ -70,13 +74,15 @@ class Ledger:
             self.job.warnings.append(message)
             self.log(f"warning: {message}")
 
-    def move(self, state: JobState, reason: str | None = None) -> None:
+    def move(
+        self, state: JobState, reason: str | None = None, failure: Failure | None = None
+    ) -> None:
         job = self.job
         check_transition(job.id, job.state, state)
         # Logged first, so that whoever follows the log up to a final state has this line.
         self.log(f"job {state}: {reason}" if reason else f"job {state}")
         with self.lock:
-            job.error = self.redact(reason) if reason else None
+            job.error, job.failure = reason and self.redact(reason), failure
             if state in ACTIVE:
                 job.ended_at = job.expires_at = None
             else:
@@ -96,10 +102,18 @@ class Ledger:
         if self.stop:
             raise Halt(self.stop.state, str(self.stop))
 
+    def ending(self, error: Exception) -> Halt:
+        """What an error means for the job, or for the teammate that met it."""
+        if isinstance(error, Halt):
+            return error
+        kind: Failure = "timeout" if isinstance(error, GitHungError) else "error"
+        return self.stop or Halt("failed", explain(error), kind)
+
 
 def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"the disk is full: {error}"
     if isinstance(error, (Halt, *EXPECTED_ERRORS)):
         return str(error)
+    log.error("a job met an internal error", exc_info=error)
     return f"internal error ({type(error).__name__}); see the daemon's log"

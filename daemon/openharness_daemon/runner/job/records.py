@@ -1,16 +1,52 @@
-"""What is stored about a job. Stored as JSON, so a new field needs a default.
+"""A job, as it is stored and as the socket shows it.
 
-Paths in a step are relative to the top of the repository; those shown to people, to the project.
+It is stored as JSON, so a new field needs a default. Paths in a step are relative to the top of
+the repository; those shown to people, to the project.
 """
 
 import os
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field, computed_field, field_serializer
+from pydantic.alias_generators import to_camel
+from pydantic.json_schema import SkipJsonSchema
 
-from openharness_daemon.runner.job.states import JobState, TeammateState
-from openharness_daemon.runner.tree.records import Outcome, Step, Undone
+from openharness_daemon.runner.job.states import (
+    TEAMMATE_TRANSITIONS,
+    Failure,
+    JobState,
+    TeammateState,
+)
+from openharness_daemon.runner.tree.records import Outcome, Step
+
+T = TypeVar("T")
+Internal = Annotated[T, Field(exclude=True), SkipJsonSchema()]  # stored, but not shown
+
+
+class Shown(BaseModel):
+    """snake_case here and in storage, camelCase on the socket. Docstrings describe the fields."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        defer_build=True,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
+
+    # With a return type, the schema would give that type to every field.
+    @field_serializer("*", mode="wrap", when_used="json")
+    def _serialize(self, value: object, serialize: Callable[[object], object]):  # type: ignore[no-untyped-def]
+        return serialize(_printable(value))
+
+
+def _printable(value: object) -> object:
+    """JSON cannot carry a file name that is not UTF-8."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    return [_printable(item) for item in value] if isinstance(value, list) else value
 
 
 def now() -> str:
@@ -40,67 +76,153 @@ class Attempt(BaseModel):
     unwatched: bool = False  # the daemon died meanwhile
 
 
-class Member(BaseModel):
-    """A teammate's part in a job."""
-
-    name: str
-    phase: str
+class AgentChoice(Shown):
     agent: str
     model: str | None = None
-    writes: list[str] | None = None
+    """Null for the agent's own default."""
+
+
+class Placed(AgentChoice):
+    name: str
+    phase: str
+    """`plan`, `run` or `sync`."""
     wave: int
-    state: TeammateState = "pending"
+    """Counts from 1. Teammates of one wave run in parallel."""
     isolated: bool
+    """Whether it works in a worktree and not in the project directory."""
     isolation_reason: str
+
+
+class AttemptRecord(AgentChoice):
+    """How one launch of a teammate went."""
+
+    state: TeammateState = "pending"
+    error: str | None = None
+    """Why it did not succeed."""
+    failure: Failure | None = None
+    """The kind of error, where the state is `failed`."""
     started_at: str | None = None
     ended_at: str | None = None
-    attempts: int = 0
-    files_changed: list[str] = []
-    outside_writes: list[str] = []
-    conflicts: list[str] = []
     report: str | None = None
-    error: str | None = None
+    """Its final answer."""
     denied_permissions: list[str] = []
     tokens: int | None = None
+    """Input and output, cached ones included."""
     cost_usd: float | None = None
+    """Null where it is not known."""
     session_id: str | None = None
     session_path: str | None = None
+    """Its transcript."""
+
+
+class Member(AttemptRecord, Placed):
+    """A teammate's part in a job. It shows its latest attempt, with the tokens and cost of all."""
+
+    attempts: int = 0
+    """How often it was launched."""
+    history: list[AttemptRecord] = []
+    """Each attempt that has ended, oldest first."""
+    files_changed: list[str] = []
+    """Relative to the project."""
+    outside_writes: list[str] = []
+    """Those of `filesChanged` that its `writes` do not cover."""
+    conflicts: list[str] = []
+    """The files in which its result conflicts."""
     kept_refs: list[str] = []
+    """Git refs with work of its that is not in the project. They never expire."""
     kept_path: str | None = None
-    attempt: Attempt | None = None
-    outcome: Outcome | None = None
-    awaits_merge: bool = False
+    """Where its worktree's files are, if git could not store them."""
+    writes: Internal[list[str] | None] = None
+    attempt: Internal[Attempt | None] = None
+    outcome: Internal[Outcome | None] = None
+    awaits_merge: Internal[bool] = False
 
     @property
     def key(self) -> str:
         return f"{self.phase}/{self.name}"
 
+    def move(
+        self, state: TeammateState, error: str | None = None, failure: Failure | None = None
+    ) -> None:
+        if state != self.state and state not in TEAMMATE_TRANSITIONS[self.state]:
+            raise AssertionError(f"{self.key} cannot go from {self.state} to {state}")
+        self.state, self.error = state, error
+        self.failure = (failure or "error") if state == "failed" else None
 
-class Job(BaseModel):
+    def begin_attempt(self) -> None:
+        self.move("running")
+        self.attempts += 1
+        self.started_at, self.ended_at = now(), None
+        self.report = self.session_id = self.session_path = None
+        self.conflicts, self.denied_permissions, self.awaits_merge = [], [], False
+
+    def record_attempt(self) -> None:
+        record = AttemptRecord(**self.model_dump(include=set(AttemptRecord.model_fields)))
+        tokens = self.tokens and self.tokens - sum(past.tokens or 0 for past in self.history)
+        cost = self.cost_usd and self.cost_usd - sum(past.cost_usd or 0 for past in self.history)
+        record.tokens, record.cost_usd = tokens, cost and round(cost, 6)
+        self.history.append(record)
+
+
+class Undo(Shown):
+    saved_ref: str
+    """The git ref of the tree as it was before the undo."""
+    reverted: list[str]
+    left: list[str]
+    """Files that changed during the job and were left as they are."""
+    everything: Internal[bool]
+
+
+class Job(Shown):
     id: str
     project: str
     team: str
+    """The team's slug."""
     task: str
     state: JobState = "queued"
-    options: Options
+    error: str | None = None
+    """Why it did not succeed."""
+    failure: Failure | None = None
+    """The kind of error, where the state is `failed`."""
+    warnings: list[str] = []
     created_at: str
     started_at: str | None = None
     ended_at: str | None = None
-    error: str | None = None
-    warnings: list[str] = []
-    repository: str | None = None
-    branch: str | None = None
-    roots: list[tuple[str, str]] = []
+    undo: Undo | None = None
     teammates: list[Member] = []
-    steps: list[Step] = []
-    undo: Undone | None = None
-    expires_at: float | None = None
-    expired: bool = False
+    options: Internal[Options]
+    repository: Internal[str | None] = None
+    branch: Internal[str | None] = None
+    roots: Internal[list[tuple[str, str]]] = []
+    steps: Internal[list[Step]] = []
+    expires_at: Internal[float | None] = None
+    expired: Internal[bool] = False
 
+    @computed_field
     @property
     def cost_usd(self) -> float | None:
         costs = [member.cost_usd for member in self.teammates if member.cost_usd is not None]
         return round(sum(costs), 6) if costs else None
+
+    @computed_field
+    @property
+    def files_changed(self) -> list[str]:
+        """What the job changed in the working tree, relative to the project."""
+        if not self.repository:
+            return sorted({path for member in self.teammates for path in member.files_changed})
+        return self.shown({path for step in self.work_steps() for path in step.paths})
+
+    @computed_field
+    @property
+    def other_changes(self) -> list[str]:
+        """What else changed while a teammate worked in the project directory: by its shell
+        commands, or by the user."""
+        return self.shown({path for step in self.work_steps() for path in step.others})
+
+    @computed_field
+    @property
+    def undoable(self) -> bool:
+        return bool(self.repository) and not self.expired and not self.undo
 
     def ref(self, *parts: object) -> str:
         return "/".join(map(str, ("refs/openharness", self.id, *parts)))
@@ -108,18 +230,10 @@ class Job(BaseModel):
     def member(self, key: str) -> Member:
         return next(member for member in self.teammates if member.key == key)
 
-    def shown(self, paths: "list[str] | set[str]") -> list[str]:
+    def shown(self, paths: Iterable[str]) -> list[str]:
         """Turn paths from the top of the repository into paths from the project."""
         top = self.repository or self.project
         return sorted(os.path.relpath(os.path.join(top, path), self.project) for path in paths)
-
-    def files_changed(self) -> list[str]:
-        if not self.repository:
-            return sorted({path for member in self.teammates for path in member.files_changed})
-        return self.shown({path for step in self.work_steps() for path in step.paths})
-
-    def other_changes(self) -> list[str]:
-        return self.shown({path for step in self.work_steps() for path in step.others})
 
     def is_settled(self) -> bool:
         attempts = any(member.attempt for member in self.teammates)

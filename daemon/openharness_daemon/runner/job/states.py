@@ -1,4 +1,4 @@
-"""A job's states, and every way from one to another."""
+"""The states of a job and of a teammate, and every way from one to another."""
 
 from typing import Literal
 
@@ -10,6 +10,7 @@ JobState = Literal[
 TeammateState = Literal[
     "pending", "running", "succeeded", "failed", "conflict", "cancelled", "interrupted", "skipped"
 ]
+Failure = Literal["checks", "blocked", "review", "limit", "login", "timeout", "cost", "error"]
 
 # `resume` leads back to queued. A second `undo --all` takes out what the first one left.
 TRANSITIONS: dict[JobState, tuple[JobState, ...]] = {
@@ -21,6 +22,17 @@ TRANSITIONS: dict[JobState, tuple[JobState, ...]] = {
     "cancelled": ("queued", "undone"),
     "interrupted": ("queued", "undone"),
     "undone": ("undone",),
+}
+# A result can still fail to be stored or to merge after the teammate has succeeded.
+TEAMMATE_TRANSITIONS: dict[TeammateState, tuple[TeammateState, ...]] = {
+    "pending": ("running", "skipped"),
+    "running": ("succeeded", "failed", "cancelled", "interrupted"),
+    "succeeded": ("conflict", "failed"),
+    "conflict": ("running", "succeeded", "pending"),
+    "failed": ("pending",),
+    "cancelled": ("pending",),
+    "interrupted": ("pending",),
+    "skipped": ("pending",),
 }
 ACTIVE: tuple[JobState, ...] = ("queued", "running")
 _VERBS = {"queued": "resumed"}
@@ -35,7 +47,11 @@ class Halt(Exception):
     """Ends a job, or one teammate's run, in this state and for this reason."""
 
     def __init__(
-        self, state: Literal["failed", "conflict", "cancelled", "interrupted"], reason: str
+        self,
+        state: Literal["failed", "conflict", "cancelled", "interrupted"],
+        reason: str,
+        failure: Failure | None = None,
     ) -> None:
         super().__init__(reason)
         self.state = state
+        self.failure: Failure | None = (failure or "error") if state == "failed" else None

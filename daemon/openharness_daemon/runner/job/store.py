@@ -53,7 +53,7 @@ class JobStore:
             record["team"],
             unsettled,
             record["expires_at"],
-            json.dumps(record),  # unlike orjson, it keeps file names that are not UTF-8
+            json.dumps(record, default=vars),  # unlike orjson, it keeps names that are not UTF-8
         )
 
     def find(self, prefix: str) -> Record:

@@ -9,17 +9,39 @@ from openharness_agents import AGENTS, roots_of
 from openharness_agents.contract.launcher import launchers
 from openharness_agents.contract.permissions import Permissions
 from openharness_daemon.catalog.catalog import Catalog
+from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git.repo import GitError, NoRepositoryError, Repo, locate
 from openharness_daemon.git.snapshot import check_ready
-from openharness_daemon.runner.job.records import Member, Options
+from openharness_daemon.runner.job.records import Member, Options, Placed, Shown
 from openharness_daemon.runner.planning import schedule
 from openharness_daemon.runner.planning.schedule import Placement
+from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.manifest import INHERIT, Phase, Teammate
 from openharness_daemon.teams.team import Team
 
 
+class PlannedTeammate(Placed):
+    mode: str
+    notes: list[str]
+    """What its agent cannot enforce."""
+
+
+class DryRun(Shown):
+    project: str
+    team: str
+    task: str
+    approved: bool = True
+    obstacles: list[str]
+    """What would keep the job from starting, the approval aside."""
+    warnings: list[str]
+    teammates: list[PlannedTeammate]
+    """In running order."""
+
+
 @dataclass
 class Seat:
+    """A teammate, with all that is decided about its launch."""
+
     phase: Phase
     teammate: Teammate
     model: str | None
@@ -33,7 +55,7 @@ class Seat:
 
 
 @dataclass
-class Plan:
+class JobPlan:
     team: Team
     repo: Repo | None = None
     waves: list[list[Seat]] = field(default_factory=list)
@@ -59,11 +81,30 @@ class Plan:
             for seat in wave
         ]
 
+    def dry_run(self, task: str, approvals: Approvals) -> DryRun:
+        preview = DryRun(
+            project=self.team.project,
+            team=self.team.slug,
+            task=task,
+            obstacles=self.obstacles,
+            warnings=self.warnings,
+            teammates=[
+                PlannedTeammate(**vars(member), mode=seat.teammate.mode, notes=seat.notes)
+                for member, seat in zip(self.members(), self.seats(), strict=True)
+            ],
+        )
+        try:
+            approvals.require(self.team)
+        except OpenHarnessError as error:
+            preview.approved = False
+            preview.warnings.append(str(error))
+        return preview
+
 
 def make_plan(
     team: Team, options: Options, env: Mapping[str, str], catalog: Catalog, scratch: Path
-) -> Plan:
-    plan = Plan(team, warnings=team.warnings())
+) -> JobPlan:
+    plan = JobPlan(team, warnings=team.warnings())
     in_git = _find_repository(plan, env, scratch)
     inherited = _inherited_models(plan, options.model, env, catalog)
     for phase in team.phases():
@@ -82,7 +123,7 @@ def make_plan(
     return plan
 
 
-def _find_repository(plan: Plan, env: Mapping[str, str], scratch: Path) -> bool:
+def _find_repository(plan: JobPlan, env: Mapping[str, str], scratch: Path) -> bool:
     try:
         plan.repo = locate(Path(plan.team.project), env, scratch)
         check_ready(plan.repo)
@@ -108,7 +149,7 @@ def _seat(
 
 
 def _inherited_models(
-    plan: Plan, chosen: str | None, env: Mapping[str, str], catalog: Catalog
+    plan: JobPlan, chosen: str | None, env: Mapping[str, str], catalog: Catalog
 ) -> dict[str, str]:
     """What `inherit` means for each agent. One that is left out uses its own default."""
     teammates = [teammate for phase in plan.team.phases() for teammate in phase.teammates]
@@ -134,7 +175,7 @@ def _caller_model(agent: str, env: Mapping[str, str], catalog: Catalog) -> str |
     return model if model and model[0].isalnum() else None
 
 
-def _check_agents(plan: Plan, options: Options, env: Mapping[str, str]) -> None:
+def _check_agents(plan: JobPlan, options: Options, env: Mapping[str, str]) -> None:
     for agent in dict.fromkeys(seat.teammate.agent for seat in plan.seats()):
         launcher, label = AGENTS[agent].launcher, AGENTS[agent].label
         if not shutil.which(AGENTS[agent].command, path=env.get("PATH")):

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import logging
 import os
 import re
 import shutil
@@ -15,7 +14,7 @@ from openharness_agents import AGENTS
 from openharness_agents.contract.launcher import Assignment
 from openharness_agents.contract.permissions import FORBIDDEN_COMMANDS, FORBIDDEN_IN_PLACE
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
+from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Attempt, now
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning import prompt, trust
@@ -31,8 +30,6 @@ MOST_DENIALS = 100
 _LOGIN_TROUBLE = re.compile(r"\b401\b|log ?in\b|logged|auth|api.key", re.IGNORECASE)
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
-log = logging.getLogger(__name__)
-
 
 class TeammateRun:
     """`base` is the snapshot to make a worktree from; with None it works in the project."""
@@ -41,7 +38,7 @@ class TeammateRun:
         self._ledger, self._team, self._seat, self._base = ledger, team, seat, base
         self._member = member = ledger.job.member(seat.key)
         self._launcher = AGENTS[member.agent].launcher
-        self._turn = self._launcher.progress()
+        self._progress = self._launcher.progress()
         self._attempt = Attempt(key=f"{member.phase}-{member.name}-{member.attempts + 1}")
         self._cwd = Path(ledger.job.project)
         self._env = environment.for_teammates(ledger.env)
@@ -60,13 +57,11 @@ class TeammateRun:
             else:  # it may have waited for a free place, behind others of its wave
                 trust.check_settings(self._team)
             self._launch(text)
-            member.state = "succeeded"
+            member.move("succeeded")
         except Exception as error:
-            if not isinstance(error, (Halt, *EXPECTED_ERRORS)):
-                log.exception("%s of job %s failed", member.key, ledger.job.id)
-            member.state = error.state if isinstance(error, Halt) else "failed"
-            member.error = ledger.redact(explain(error))
-        self._record_turn()
+            halt = ledger.ending(error)
+            member.move(halt.state, ledger.redact(str(halt)), halt.failure)
+        self._record_progress()
         # Or a crash while its transcript is read would have finished work done again.
         with contextlib.suppress(OpenHarnessError):  # a full disk is reported by the next save
             ledger.save()
@@ -78,11 +73,8 @@ class TeammateRun:
             name = f"{ledger.job.id}-{self._attempt.key}"
             self._attempt.worktree = str(ledger.folder / "worktrees" / name)
         with ledger.lock:
-            member.state, member.attempt = "running", self._attempt
-            member.attempts += 1
-            member.started_at, member.ended_at = now(), None
-            member.error = member.report = member.session_id = member.session_path = None
-            member.conflicts, member.denied_permissions, member.awaits_merge = [], [], False
+            member.begin_attempt()
+            member.attempt = self._attempt
             ledger.save()
         place = "a worktree" if self._base else "the project directory"
         ledger.log(f"running on {member.agent}, in {place}: {member.isolation_reason}", member)
@@ -117,12 +109,12 @@ class TeammateRun:
         command = self._launcher.command(assignment)
         self._env |= command.env
         code, said = self._supervise([program, *command.arguments], command.stdin, self._read)
-        if self._turn.succeeded:
+        if self._progress.succeeded:
             return
-        if self._turn.succeeded is None:
-            cause = f"{_ending(code)} and gave no result: {self._turn.error or said}"
+        if self._progress.succeeded is None:
+            cause = f"{_ending(code)} and gave no result: {self._progress.error or said}"
         else:
-            cause = f"reported an error: {self._turn.error or said}"
+            cause = f"reported an error: {self._progress.error or said}"
         hint = f" ({self._launcher.login_hint})" if _LOGIN_TROUBLE.search(cause) else ""
         raise Halt("failed", f"{agent.label} {self._ledger.redact(cause)[:1000].strip(': ')}{hint}")
 
@@ -137,7 +129,8 @@ class TeammateRun:
             ledger.check_stop()
             if time.monotonic() > deadline:
                 limit = f"{options.timeout_seconds:g} s"
-                raise Halt("failed", f"timed out after {limit}; raise the limit with --timeout")
+                reason = f"timed out after {limit}; raise the limit with --timeout"
+                raise Halt("failed", reason, "timeout")
 
         check()
         env = self._env | {"PWD": str(self._cwd)}
@@ -149,44 +142,44 @@ class TeammateRun:
         return code, " ".join(said.split())[-600:]
 
     def _read(self, line: bytes) -> None:
-        ledger, member, turn = self._ledger, self._member, self._turn
+        ledger, member, progress = self._ledger, self._member, self._progress
         uses = []
         # An event of a shape that we do not know costs that event only.
         with contextlib.suppress(
             ValueError, LookupError, TypeError, AttributeError, RecursionError
         ):
-            uses = turn.read(json.loads(line.decode(errors="replace")))
+            uses = progress.read(json.loads(line.decode(errors="replace")))
         for use in uses:
             self._calls += 1
             if self._calls <= MOST_CALLS_LOGGED:
                 path = str(use.path or "").removeprefix(f"{self._cwd}/")
                 ledger.log(ledger.redact(f"uses {use.name} {path}".strip())[:500], member)
-        if turn.tokens is not None:
-            member.tokens = self._tokens_before + turn.tokens
-        if turn.session_id and not member.session_id:
-            member.session_id = str(turn.session_id)
+        if progress.tokens is not None:
+            member.tokens = self._tokens_before + progress.tokens
+        if progress.session_id and not member.session_id:
+            member.session_id = str(progress.session_id)
             ledger.catalog.history.remember_job_session(
                 member.agent, member.session_id, ledger.job.id
             )
             ledger.save()
-        edited = {os.path.realpath(self._cwd / path) for path in turn.edited[self._edits :]}
-        self._edits = len(turn.edited)
+        edited = {os.path.realpath(self._cwd / path) for path in progress.edited[self._edits :]}
+        self._edits = len(progress.edited)
         if edited:
             with ledger.lock:
                 self._attempt.edited += sorted(edited.difference(self._attempt.edited))
                 self._attempt.edited_at |= {path: workplace.modified_at(path) for path in edited}
                 ledger.save()
 
-    def _record_turn(self) -> None:
-        member, turn, redact = self._member, self._turn, self._ledger.redact
+    def _record_progress(self) -> None:
+        member, progress, redact = self._member, self._progress, self._ledger.redact
         member.ended_at = now()
         # A path in a worktree would lead the next teammate to a folder that is gone.
         inside = f"{self._cwd}/" if self._base else "\0"
-        member.report = redact(turn.report.replace(inside, ""))[:LONGEST_REPORT] or None
-        denied = (redact(call.replace(inside, ""))[:300] for call in turn.denied)
+        member.report = redact(progress.report.replace(inside, ""))[:LONGEST_REPORT] or None
+        denied = (redact(call.replace(inside, ""))[:300] for call in progress.denied)
         member.denied_permissions = list(dict.fromkeys(denied))[:MOST_DENIALS]
-        if turn.cost_usd is not None:
-            member.cost_usd = round((member.cost_usd or 0) + turn.cost_usd, 6)
+        if progress.cost_usd is not None:
+            member.cost_usd = round((member.cost_usd or 0) + progress.cost_usd, 6)
         for call in member.denied_permissions:
             self._ledger.log(f"denied {call}", member)
 

@@ -1,145 +1,49 @@
-"""Takes a job through its waves."""
+"""Takes a job through its stages."""
 
-import logging
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from typing import Protocol
 
-from openharness_daemon.git import trees, writer
-from openharness_daemon.git.snapshot import snapshot
-from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
-from openharness_daemon.runner.job.records import Member
-from openharness_daemon.runner.job.states import Halt, JobState
+from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning import trust
-from openharness_daemon.runner.planning.plan import Plan, Seat
+from openharness_daemon.runner.planning.plan import JobPlan
 from openharness_daemon.runner.running import teardown
-from openharness_daemon.runner.running.attempt import TeammateRun
-from openharness_daemon.runner.tree import guard, in_place, integration, workplace
+from openharness_daemon.runner.running.wave import Wave
 from openharness_daemon.teams.approvals import Approvals
 
-log = logging.getLogger(__name__)
+
+class Stage(Protocol):
+    """A resumed job starts at its first stage again, so each passes over what is already done."""
+
+    def run(self) -> "Sequence[Stage] | None":
+        """Return any stages that must come next. Raises Halt to end the job."""
 
 
 class Execution:
-    def __init__(self, ledger: Ledger, plan: Plan, approvals: Approvals) -> None:
+    def __init__(self, ledger: Ledger, plan: JobPlan, approvals: Approvals) -> None:
         self.ledger = ledger
         self._plan, self._approvals = plan, approvals
-        self._job = ledger.job
 
-    def run(self) -> tuple[JobState, str | None]:
-        """Return the final state and its reason, once nothing of the job is left running."""
-        ledger = self.ledger
-        ending: tuple[JobState, str | None] = ("succeeded", None)
+    def run(self) -> Halt | None:
+        """Return why the job did not succeed, once nothing of it is left running."""
         try:
-            first_run = not self._job.started_at
-            ledger.move("running")
-            trust.check_not_revoked(self._plan.team, self._approvals)
-            if first_run and self._job.repository:  # it may have been queued for a long time
-                self._job.branch = ledger.repo.branch()
-            for wave in self._plan.waves:
-                self._run_wave(wave)
+            self._begin()
+            stages = self._stages()
+            while stages:
+                stages[:1] = stages[0].run() or []
         except Exception as error:
-            if not isinstance(error, (Halt, *EXPECTED_ERRORS)):
-                log.exception("job %s failed", self._job.id)
-            ending = (error.state if isinstance(error, Halt) else "failed", explain(error))
-        teardown.settle(ledger)
-        return ending
+            return self.ledger.ending(error)
+        finally:
+            teardown.settle(self.ledger)
+        return None
 
-    def _run_wave(self, wave: list[Seat]) -> None:
-        clashing = self._integrate(wave)  # what an earlier run of this job left
-        self._run([seat for seat in wave if self._is_to_do(seat, clashing)])
-        clashing = self._integrate(wave, new_only=True)
-        if self._job.options.on_conflict == "retry":
-            for seat in clashing:
-                self.ledger.log("runs once more, on the tree as it now is", self._member(seat))
-                self._run([seat])
-                self._integrate([seat], new_only=True)
-        members = [self._member(seat) for seat in wave]
-        for state in ("failed", "conflict"):
-            if stuck := [member for member in members if member.state == state]:
-                raise Halt(state, "; ".join(f"{m.name}: {m.error}" for m in stuck))
-        if any(member.state != "succeeded" for member in members):
-            raise Halt("failed", self._over_budget() or "a teammate did not run")
+    def _begin(self) -> None:
+        ledger, job = self.ledger, self.ledger.job
+        first_run = not job.started_at
+        ledger.move("running")
+        trust.check_not_revoked(self._plan.team, self._approvals)
+        if first_run and job.repository:  # it may have been queued for a long time
+            job.branch = ledger.repo.branch()
 
-    def _member(self, seat: Seat) -> Member:
-        return self._job.member(seat.key)
-
-    def _is_to_do(self, seat: Seat, clashing: list[Seat]) -> bool:
-        member = self._member(seat)
-        return seat in clashing or (member.state != "succeeded" and not member.awaits_merge)
-
-    def _run(self, seats: list[Seat]) -> None:
-        ledger = self.ledger
-        if not seats:
-            return
-        ledger.check_stop()
-        trust.check_settings(self._plan.team)
-        if reason := self._over_budget():
-            raise Halt("failed", reason)
-        if not self._job.repository:
-            self._run_together(seats, None)
-        else:
-            integration.check_tree(ledger)
-            base, shared = snapshot(ledger.repo).commit, guard.shared_state(ledger.repo)
-            workplace.keep_base(ledger, base)
-            if any_in_place := any(self._may_edit_in_place(seat) for seat in seats):
-                in_place.open_step(ledger, base)
-            self._run_together(seats, base)
-            if any_in_place:
-                in_place.close_step(ledger, self._job.steps[-1])
-            self._compare_shared(seats, shared)
-        ledger.check_stop()
-
-    def _may_edit_in_place(self, seat: Seat) -> bool:
-        """With no permission checks, nothing holds a teammate to its worktree."""
-        return not self._member(seat).isolated or seat.permissions.mode == "bypassPermissions"
-
-    def _run_together(self, seats: list[Seat], base: str | None) -> None:
-        def run(seat: Seat) -> None:
-            member = self._member(seat)
-            if not (self.ledger.stop or self._over_budget()):
-                own_base = base if member.isolated else None
-                TeammateRun(self.ledger, self._plan.team, seat, own_base).run()
-                workplace.clear_up(self.ledger, member)
-
-        with ThreadPoolExecutor(self._job.options.max_parallel, "teammate") as pool:
-            futures = [pool.submit(run, seat) for seat in seats]
-        for future in futures:
-            future.result()
-
-    def _integrate(self, seats: list[Seat], *, new_only: bool = False) -> list[Seat]:
-        """Merge the waiting results in order, and return who could do better by running again."""
-        clashing = []
-        for seat in seats:
-            member = self._member(seat)
-            if not member.awaits_merge or (new_only and member.state == "conflict"):
-                continue
-            self.ledger.check_stop()
-            try:
-                integration.integrate(self.ledger, member)
-            except trees.ConflictError as conflict:
-                member.conflicts = self._job.shown(conflict.paths)
-                self._hold(member, f"its result conflicts in {trees.name_some(member.conflicts)}")
-                clashing.append(seat)
-            except writer.BlockedError as error:
-                self._hold(member, f"its result cannot be written: {error}")
-        return clashing
-
-    def _hold(self, member: Member, cause: str) -> None:
-        assert member.outcome
-        member.state, member.error = "conflict", f"{cause}; it is kept under {member.outcome.ref}"
-        self.ledger.save()
-        self.ledger.log(f"conflict: {member.error}", member)
-
-    def _over_budget(self) -> str | None:
-        limit, spent = self._job.options.max_cost, self._job.cost_usd or 0
-        if limit is None or spent < limit:
-            return None
-        return f"the cost limit of ${limit:g} is reached (${spent:g} spent); raise --max-cost"
-
-    def _compare_shared(self, seats: list[Seat], before: dict[str, str]) -> None:
-        after = guard.shared_state(self.ledger.repo)
-        if changed := {name for name, _ in before.items() ^ after.items()}:
-            names = ", ".join(seat.teammate.name for seat in seats)
-            self.ledger.warn(
-                f"{trees.name_some(changed)} changed while {names} ran; "
-                "if that was not you, check `git status` and `git reflog`"
-            )
+    def _stages(self) -> list[Stage]:
+        return [Wave(self.ledger, self._plan.team, seats) for seats in self._plan.waves]

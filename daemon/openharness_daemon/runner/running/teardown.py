@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import worktrees, writer
 from openharness_daemon.git.repo import GitError
-from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
-from openharness_daemon.runner.running import processes
+from openharness_daemon.runner.job.ledger import Ledger, explain
+from openharness_daemon.runner.job.records import Member, now
+from openharness_daemon.runner.running import processes, transcripts
 from openharness_daemon.runner.tree import in_place, integration, workplace
 from openharness_daemon.runner.tree.records import Step
 
@@ -22,9 +23,7 @@ def settle(ledger: Ledger) -> None:
     job = ledger.job
     for member in job.teammates:
         with _reported(ledger, f"clearing up after {member.name}"):
-            workplace.clear_up(ledger, member)
-        if member.state == "pending":
-            member.state = "skipped"
+            close_attempt(ledger, member)
     for step in job.steps:
         if not step.done:
             with _reported(ledger, "recording the job's last changes"):
@@ -34,6 +33,21 @@ def settle(ledger: Ledger) -> None:
         with _reported(ledger, "removing the job's folder"):
             ledger.save()
             worktrees.move(ledger.folder, ledger.trash / uuid.uuid4().hex)
+
+
+def close_attempt(ledger: Ledger, member: Member) -> None:
+    """Keep the work of an attempt that has ended. After a crash this may run a second time."""
+    if not (attempt := member.attempt):
+        return
+    if member.state == "running":
+        member.move("interrupted")
+        member.ended_at = now()
+    transcripts.consult(ledger, member, attempt)
+    workplace.clear_up(ledger, member, attempt)
+    with ledger.lock:
+        member.record_attempt()
+        member.attempt = None
+        ledger.save()
 
 
 def ensure_settled(ledger: Ledger) -> None:
@@ -89,6 +103,4 @@ def _reported(ledger: Ledger, activity: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not isinstance(error, EXPECTED_ERRORS):
-            log.exception("%s failed in job %s", activity, ledger.job.id)
         ledger.warn(f"{activity} failed: {explain(error)}")

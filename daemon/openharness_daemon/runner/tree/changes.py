@@ -35,7 +35,7 @@ def undo(ledger: Ledger, *, everything: bool) -> None:
         target = current
         for span in reversed(spans):
             target = trees.merge(repo, span.after, target, span.before)
-        if job.files_changed() and repo.branch() != job.branch:
+        if job.files_changed and repo.branch() != job.branch:
             _check_present(repo, job, current, target)
         return Step(kind="undo", before=current, after=target, everything=everything)
 
@@ -44,9 +44,7 @@ def undo(ledger: Ledger, *, everything: bool) -> None:
         integration.write(ledger, since, draft, _originals(repo, steps))
     except trees.ConflictError as conflict:
         names = trees.name_some(job.shown(conflict.paths))
-        shell = not everything and not set(job.other_changes()).isdisjoint(
-            job.shown(conflict.paths)
-        )
+        shell = not everything and not set(job.other_changes).isdisjoint(job.shown(conflict.paths))
         way_out = "--all takes out what else changed meanwhile" if shell else "take them out first"
         raise OpenHarnessError(
             f"nothing was undone: later edits overlap the job's changes in {names}; {way_out}"

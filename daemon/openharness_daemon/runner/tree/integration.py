@@ -7,9 +7,9 @@ from pathlib import Path
 from openharness_daemon.git import disk, trees, writer
 from openharness_daemon.git.snapshot import check_merged, snapshot
 from openharness_daemon.runner.job.ledger import Ledger
-from openharness_daemon.runner.job.records import Member
+from openharness_daemon.runner.job.records import Member, Undo
 from openharness_daemon.runner.job.states import Halt
-from openharness_daemon.runner.tree.records import Step, Undone
+from openharness_daemon.runner.tree.records import Step
 
 TRIES = 5  # a file may be saved between the snapshot and the write
 
@@ -100,7 +100,8 @@ def _mark_integrated(ledger: Ledger, member: Member, step: Step) -> None:
     ledger.repo.set_refs({outcome.ref: outcome.commit})
     with ledger.lock:
         step.done, member.awaits_merge = True, False
-        member.state, member.error, member.conflicts = "succeeded", None, []
+        member.move("succeeded")
+        member.conflicts = []
         member.kept_refs = [ref for ref in member.kept_refs if ref != kept]
         ledger.save()
     if kept != outcome.ref:
@@ -114,7 +115,7 @@ def _mark_undone(ledger: Ledger, step: Step) -> None:
     left |= {path for done in job.work_steps() for path in done.overwritten} - set(step.paths)
     if not step.everything:
         left.update(path for done in job.work_steps() for path in done.others)
-    job.undo = Undone(
+    job.undo = Undo(
         saved_ref=job.ref("steps", len(job.steps) - 1, "before"),
         reverted=job.shown(step.paths),
         left=job.shown(left),

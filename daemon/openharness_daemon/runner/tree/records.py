@@ -34,10 +34,3 @@ class Step(BaseModel):
     member: str | None = None
     writes: list[Write] = []
     everything: bool = False
-
-
-class Undone(BaseModel):
-    saved_ref: str
-    reverted: list[str]
-    left: list[str]
-    everything: bool

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import logging
 import os
 import shutil
 import uuid
@@ -13,12 +12,10 @@ from openharness_daemon.git import disk, trees, worktrees
 from openharness_daemon.git.repo import GitError, Repo
 from openharness_daemon.git.snapshot import snapshot
 from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
-from openharness_daemon.runner.job.records import Attempt, Member, now
+from openharness_daemon.runner.job.records import Attempt, Member
 from openharness_daemon.runner.planning import globs
 from openharness_daemon.runner.tree.records import Outcome
 from openharness_daemon.teams.team import Team
-
-log = logging.getLogger(__name__)
 
 
 def scratch(ledger: Ledger, attempt: Attempt) -> Path:
@@ -71,13 +68,8 @@ def _supplied(ledger: Ledger, attempt: Attempt) -> list[str]:
     return list(json.loads((scratch(ledger, attempt) / "supplied.json").read_bytes()))
 
 
-def clear_up(ledger: Ledger, member: Member) -> None:
+def clear_up(ledger: Ledger, member: Member, attempt: Attempt) -> None:
     """Keep the work of an attempt that has ended. After a crash this may run a second time."""
-    if not (attempt := member.attempt):
-        return
-    if member.state == "running":
-        member.state, member.ended_at = "interrupted", now()
-    _consult_transcript(ledger, member, attempt)
     if attempt.unwatched and ledger.job.repository and not attempt.worktree:
         # The user may have gone on in these for days, so undo must not take them for the job's.
         later = {path for path, at in attempt.edited_at.items() if modified_at(path) != at}
@@ -89,8 +81,6 @@ def clear_up(ledger: Ledger, member: Member) -> None:
         ledger.job.steps[-1].edited[member.key] = _inside(ledger.job.repository, attempt.edited)
     else:
         note_files(ledger, member, _inside(ledger.job.project, attempt.edited))
-    member.attempt = None
-    ledger.save()
 
 
 def modified_at(path: str) -> int:
@@ -98,20 +88,6 @@ def modified_at(path: str) -> int:
         return os.lstat(path).st_mtime_ns
     except OSError:
         return 0
-
-
-def _consult_transcript(ledger: Ledger, member: Member, attempt: Attempt) -> None:
-    """The event stream may lack a subagent's edits, and all that came after a crash."""
-    if not member.session_id:
-        return
-    try:
-        session = ledger.catalog.find(member.session_id, ledger.job.roots)
-        written = ledger.catalog.files_written(member.session_id, ledger.job.roots)
-    except Exception:
-        log.exception("the transcript of %s in job %s cannot be read", member.key, ledger.job.id)
-        return
-    member.session_path = session["path"] if session else None
-    attempt.edited = sorted({*attempt.edited, *map(os.path.realpath, written)})
 
 
 def _inside(top: str, paths: list[str]) -> list[str]:
@@ -141,11 +117,10 @@ def _leave_worktree(ledger: Ledger, member: Member, attempt: Attempt, path: Path
             _keep_work(ledger, member, attempt, attempt.base)
     except EXPECTED_ERRORS as error:
         destination = kept
-        if member.state == "succeeded":
-            member.state = "failed"
         member.awaits_merge = False
         cause = ledger.redact(f"its work could not be stored in git ({explain(error)})")
-        member.error = f"{member.error}; {cause}" if member.error else cause
+        state = "failed" if member.state == "succeeded" else member.state
+        member.move(state, f"{member.error}; {cause}" if member.error else cause, member.failure)
         ledger.log(cause, member)
     if path.exists():
         worktrees.move(path, destination)
@@ -171,9 +146,9 @@ def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, base: str) -> N
     ledger.repo.set_refs(refs)
     with ledger.lock:
         if harvest.submodules and member.state == "succeeded":
-            member.state = "failed"
             names = trees.name_some(ledger.job.shown(harvest.submodules))
-            member.error = f"it changed the submodule {names}, which a worktree cannot bring back"
+            cause = f"it changed the submodule {names}, which a worktree cannot bring back"
+            member.move("failed", cause)
         member.kept_refs = list(dict.fromkeys([*member.kept_refs, *refs]))
         member.outcome = Outcome(base=base, commit=harvest.commit, ref=ref) if ref in refs else None
         member.awaits_merge = bool(member.outcome) and member.state == "succeeded"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import groupby
 
-from openharness_client.api.shapes import DryRun, Job, LogEntry, PlannedTeammate, Teammate
+from openharness_client.api.shapes import DryRun, Job, LogEntry, Member, PlannedTeammate
 from openharness_client.cli.output import harmless, print_table, relative_time, styled, tilde
 
 ACTIVE = ("queued", "running")
@@ -24,7 +24,7 @@ def say(line: str = "", style: str | None = None) -> None:
     print(styled(harmless(line), style) if style else harmless(line))
 
 
-def elapsed(item: Job | Teammate) -> str:
+def elapsed(item: Job | Member) -> str:
     if not item["startedAt"]:
         return "-"
     end = datetime.fromisoformat(item["endedAt"]) if item["endedAt"] else datetime.now(UTC)
@@ -32,12 +32,12 @@ def elapsed(item: Job | Teammate) -> str:
     return f"{seconds // 60}m{seconds % 60:02}s" if seconds >= 60 else f"{seconds}s"
 
 
-def cost(item: Job | Teammate) -> str:
+def cost(item: Job | Member) -> str:
     amount = item["costUsd"]
     return "-" if amount is None else f"${amount:.{3 if amount < 0.1 else 2}f}"
 
 
-def row(teammate: Teammate) -> list[str]:
+def row(teammate: Member) -> list[str]:
     tokens = "-" if teammate["tokens"] is None else f"{teammate['tokens']:,}"
     named = [teammate["name"], teammate["phase"], teammate["agent"], teammate["state"]]
     return [*named, elapsed(teammate), tokens, cost(teammate)]
@@ -106,7 +106,7 @@ def _alarms(job: Job) -> Iterator[str]:
             yield f"{teammate['name']} wrote outside its `writes`: {named}{more}"
 
 
-def _print_teammate(teammate: Teammate, in_full: bool) -> None:
+def _print_teammate(teammate: Member, in_full: bool) -> None:
     lines = (teammate["report"] or "").strip().splitlines()
     if not in_full:
         shortened = [line[:300] for line in lines if line.strip()]
@@ -120,7 +120,7 @@ def _print_teammate(teammate: Teammate, in_full: bool) -> None:
     _print_block(teammate["name"], facts + lines, None)
 
 
-def _place(teammate: Teammate | PlannedTeammate) -> str:
+def _place(teammate: Member | PlannedTeammate) -> str:
     where = "a worktree" if teammate["isolated"] else "the project directory"
     return f"in {where}: {teammate['isolationReason']}"
 

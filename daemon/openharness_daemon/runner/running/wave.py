@@ -1,0 +1,127 @@
+"""Runs the teammates of one wave, and brings their results into the tree."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from openharness_daemon.git import trees, writer
+from openharness_daemon.git.snapshot import snapshot
+from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.records import Member
+from openharness_daemon.runner.job.states import Halt
+from openharness_daemon.runner.planning import trust
+from openharness_daemon.runner.planning.plan import Seat
+from openharness_daemon.runner.running import teardown
+from openharness_daemon.runner.running.attempt import TeammateRun
+from openharness_daemon.runner.tree import guard, in_place, integration, workplace
+from openharness_daemon.teams.team import Team
+
+
+class Wave:
+    """Only those who have not succeeded run, so a wave can be repeated."""
+
+    def __init__(self, ledger: Ledger, team: Team, seats: list[Seat]) -> None:
+        self.ledger, self._job, self._team, self._seats = ledger, ledger.job, team, seats
+
+    def run(self) -> None:
+        wave = self._seats
+        clashing = self._integrate(wave)  # what an earlier run of this job left
+        self._run([seat for seat in wave if self._is_to_do(seat, clashing)])
+        clashing = self._integrate(wave, new_only=True)
+        if self._job.options.on_conflict == "retry":
+            for seat in clashing:
+                self.ledger.log("runs once more, on the tree as it now is", self._member(seat))
+                self._run([seat])
+                self._integrate([seat], new_only=True)
+        members = [self._member(seat) for seat in wave]
+        for state in ("failed", "conflict"):
+            if stuck := [member for member in members if member.state == state]:
+                raise Halt(
+                    state, "; ".join(f"{m.name}: {m.error}" for m in stuck), stuck[0].failure
+                )
+        if any(member.state != "succeeded" for member in members):
+            raise self._over_budget() or Halt("failed", "a teammate did not run")
+
+    def _member(self, seat: Seat) -> Member:
+        return self._job.member(seat.key)
+
+    def _is_to_do(self, seat: Seat, clashing: list[Seat]) -> bool:
+        member = self._member(seat)
+        return seat in clashing or (member.state != "succeeded" and not member.awaits_merge)
+
+    def _run(self, seats: list[Seat]) -> None:
+        ledger = self.ledger
+        if not seats:
+            return
+        ledger.check_stop()
+        trust.check_settings(self._team)
+        if halt := self._over_budget():
+            raise halt
+        if not self._job.repository:
+            self._run_together(seats, None)
+        else:
+            integration.check_tree(ledger)
+            base, shared = snapshot(ledger.repo).commit, guard.shared_state(ledger.repo)
+            workplace.keep_base(ledger, base)
+            if any_in_place := any(self._may_edit_in_place(seat) for seat in seats):
+                in_place.open_step(ledger, base)
+            self._run_together(seats, base)
+            if any_in_place:
+                in_place.close_step(ledger, self._job.steps[-1])
+            self._compare_shared(seats, shared)
+        ledger.check_stop()
+
+    def _may_edit_in_place(self, seat: Seat) -> bool:
+        """With no permission checks, nothing holds a teammate to its worktree."""
+        return not self._member(seat).isolated or seat.permissions.mode == "bypassPermissions"
+
+    def _run_together(self, seats: list[Seat], base: str | None) -> None:
+        def run(seat: Seat) -> None:
+            member = self._member(seat)
+            if not (self.ledger.stop or self._over_budget()):
+                own_base = base if member.isolated else None
+                TeammateRun(self.ledger, self._team, seat, own_base).run()
+                teardown.close_attempt(self.ledger, member)
+
+        with ThreadPoolExecutor(self._job.options.max_parallel, "teammate") as pool:
+            futures = [pool.submit(run, seat) for seat in seats]
+        for future in futures:
+            future.result()
+
+    def _integrate(self, seats: list[Seat], *, new_only: bool = False) -> list[Seat]:
+        """Merge the waiting results in order, and return who could do better by running again."""
+        clashing = []
+        for seat in seats:
+            member = self._member(seat)
+            if not member.awaits_merge or (new_only and member.state == "conflict"):
+                continue
+            self.ledger.check_stop()
+            try:
+                integration.integrate(self.ledger, member)
+            except trees.ConflictError as conflict:
+                member.conflicts = self._job.shown(conflict.paths)
+                self._hold(member, f"its result conflicts in {trees.name_some(member.conflicts)}")
+                clashing.append(seat)
+            except writer.BlockedError as error:
+                self._hold(member, f"its result cannot be written: {error}")
+        return clashing
+
+    def _hold(self, member: Member, cause: str) -> None:
+        assert member.outcome
+        member.move("conflict", f"{cause}; it is kept under {member.outcome.ref}")
+        self.ledger.save()
+        self.ledger.log(f"conflict: {member.error}", member)
+
+    def _over_budget(self) -> Halt | None:
+        limit, spent = self._job.options.max_cost, self._job.cost_usd or 0
+        if limit is None or spent < limit:
+            return None
+        reason = f"the cost limit of ${limit:g} is reached (${spent:g} spent); raise --max-cost"
+        return Halt("failed", reason, "cost")
+
+    def _compare_shared(self, seats: list[Seat], before: dict[str, str]) -> None:
+        after = guard.shared_state(self.ledger.repo)
+        if changed := {name for name, _ in before.items() ^ after.items()}:
+            names = ", ".join(seat.teammate.name for seat in seats)
+            self.ledger.warn(
+                f"{trees.name_some(changed)} changed while {names} ran; "
+                "if that was not you, check `git status` and `git reflog`"
+            )
