@@ -7,11 +7,12 @@ import os
 import select
 import sys
 
-from openharness_mcp_shim.protocol import Server
+from openharness_mcp_shim.protocol import Server, cancels, is_ping, parse
 
 # Far above any call of these tools.
 LONGEST_MESSAGE = 4 << 20
 READ_BYTES = 1 << 16
+MOST_READ_AHEAD = 1000
 STDIN = 0
 
 
@@ -31,40 +32,55 @@ def main() -> int:
     return 0
 
 
+class _Cancelled(Exception):
+    pass
+
+
 class Stdio:
     """Answers in order. Only a ping or a cancellation overtakes a tool that waits."""
 
     def __init__(self) -> None:
         self._server = Server(os.environ, self._while_waiting)
-        self._lines: collections.deque[bytes] = collections.deque()
+        self._current: object = None
+        self._queue: collections.deque[object] = collections.deque()
         self._partial = b""
 
     def serve(self) -> None:
-        while self._lines or self._read():
-            if self._lines and (reply := self._server.answer(self._lines.popleft())):
-                _send(reply)
+        while self._queue or self._read():
+            if self._queue:
+                self._current = self._queue.popleft()
+                with contextlib.suppress(_Cancelled):
+                    reply = self._server.answer(self._current)
+                    self._heed_cancellation()
+                    _send(reply)
 
     def _while_waiting(self) -> None:
-        if select.select([STDIN], [], [], 0)[0]:
+        self._heed_cancellation()
+        for ping in list(filter(is_ping, self._queue)):
+            self._queue.remove(ping)
+            _send(self._server.answer(ping))
+
+    def _heed_cancellation(self) -> None:
+        if len(self._queue) < MOST_READ_AHEAD and select.select([STDIN], [], [], 0)[0]:
             self._read()
-        for line in list(self._lines):
-            if reply := self._server.answer_meanwhile(line):
-                self._lines.remove(line)
-                _send(reply)
+        if any(cancels(message, self._current) for message in self._queue):
+            raise _Cancelled
 
     def _read(self) -> bool:
-        """Queue the lines that have come. False at the end of the input."""
+        """Queue the messages that have come. False at the end of the input."""
         data = os.read(STDIN, READ_BYTES)
         *ended, rest = (data or b"\n").split(b"\n")
         for piece in ended:
             line, self._partial = self._partial + piece, b""
-            self._lines.extend([line] if line.strip() else [])
+            self._queue.extend([parse(line)] if line.strip() else [])
         if len(self._partial) < LONGEST_MESSAGE:  # what is cut will not parse
             self._partial += rest
-        return bool(data or self._lines)
+        return bool(data or self._queue)
 
 
 def _send(reply: object) -> None:
+    if not reply:
+        return
     # Apart from sys.stdout, so that a closed pipe is noticed here and not again at exit.
     with open(sys.stdout.fileno(), "wb", closefd=False) as output:
         output.write(json.dumps(reply, separators=(",", ":")).encode() + b"\n")

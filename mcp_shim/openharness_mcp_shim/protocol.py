@@ -35,69 +35,70 @@ class UnsupportedVersion(OpenHarnessError):
     code = -32022
 
 
-class _Cancelled(Exception):
-    pass
+def parse(line: bytes) -> object:
+    """A message, or the `ParseError` to answer with."""
+    try:
+        return json.loads(line, parse_constant=int)  # which refuses NaN and Infinity
+    except (ValueError, RecursionError):
+        return ParseError("not JSON, or too long")
+
+
+def is_ping(message: object) -> bool:
+    return isinstance(message, dict) and message.get("method") == "ping"
+
+
+def cancels(message: object, request: object) -> bool:
+    match message, request:
+        case {"method": "notifications/cancelled", "params": {"requestId": named}}, {"id": own}:
+            return bool(named == own)
+    return False
 
 
 class Server:
     def __init__(self, env: Mapping[str, str], on_wait: Callable[[], None]) -> None:
-        """`on_wait` is called for each second that a tool takes."""
+        """`on_wait` is called for each second that a tool takes; it may raise to give up."""
         self._env = env
         self._tools = Tools(on_wait)
-        self._current_id: object = None
         self._client_info: object = None
 
-    def answer(self, line: bytes) -> Json | list[Json] | None:
-        try:
-            message = json.loads(line)
-        except (ValueError, RecursionError):
-            return _failure(None, ParseError("not JSON, or too long"))
+    def answer(self, message: object) -> Json | list[Json] | None:
+        if isinstance(message, ParseError):
+            return _failure(None, message)
         if isinstance(message, list) and message:
             return [reply for request in message if (reply := self._reply(request))]
         return self._reply(message)
 
-    def answer_meanwhile(self, line: bytes) -> Json | None:
-        """While a tool waits: answer a ping, or raise if the line cancels it. None for the rest."""
-        try:
-            message = json.loads(line)
-            if message["method"] == "ping":
-                return {"jsonrpc": "2.0", "id": message["id"], "result": {}}
-            cancels = message["method"] == "notifications/cancelled"
-            if cancels and message["params"]["requestId"] == self._current_id:
-                raise _Cancelled
-        except (ValueError, RecursionError, KeyError, TypeError):
-            pass
-        return None
-
     def _reply(self, request: object) -> Json | None:
         if not isinstance(request, dict):
             return _failure(None, InvalidRequest("a request is a JSON object"))
-        if "id" not in request or "result" in request or "error" in request:
+        if "result" in request or "error" in request:
             return None
-        self._current_id = request["id"]
+        identity, method = request.get("id"), request.get("method")
+        if "id" in request and type(identity) not in (str, int):
+            return _failure(None, InvalidRequest("id must be a string or an integer"))
+        if request.get("jsonrpc") != "2.0" or not isinstance(method, str):
+            return _failure(identity, InvalidRequest('a request has "jsonrpc": "2.0" and "method"'))
+        if identity is None:
+            return None
         try:
-            result = self._result(request.get("method"), _object(request, "params"))
-        except _Cancelled:
-            return None
+            result = self._result(method, _object(request, "params"))
         except OpenHarnessError as error:
-            return _failure(request["id"], error)
-        return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+            return _failure(identity, error)
+        return {"jsonrpc": "2.0", "id": identity, "result": result}
 
-    def _result(self, method: object, params: Json) -> Json:
+    def _result(self, method: str, params: Json) -> Json:
         if method == "initialize":
             return self._initialize(params)
         meta = _object(params, "_meta")
-        version = meta.get(f"{META}protocolVersion")
-        if version and version not in STATELESS_VERSIONS + HANDSHAKE_VERSIONS:
-            data = {"supported": STATELESS_VERSIONS, "requested": version}
-            raise UnsupportedVersion("unsupported protocol version", data)
-        if method == "ping" and version not in STATELESS_VERSIONS:
+        if not _is_stateless(method, meta) and method == "ping":
             return {}
         result: Json
         if method == "server/discover":
             about = {f"{META}serverInfo": SERVER_INFO}
             result = {"supportedVersions": STATELESS_VERSIONS, "_meta": about, **OFFER, **UNCACHED}
         elif method == "tools/list":
+            if params.get("cursor") is not None:
+                raise InvalidParams("unknown cursor: all tools are on the first page")
             result = {"tools": TOOLS, **UNCACHED}
         elif method == "tools/call":
             host = Host(meta.get(f"{META}clientInfo", self._client_info), meta, self._env)
@@ -113,11 +114,26 @@ class Server:
         return {"protocolVersion": version, "serverInfo": SERVER_INFO, **OFFER}
 
 
+def _is_stateless(method: str, meta: Json) -> bool:
+    """Raises for a stateless request that lacks what each must carry."""
+    version = meta.get(f"{META}protocolVersion")
+    capabilities = meta.get(f"{META}clientCapabilities")
+    is_bare = version is None and capabilities is None and method != "server/discover"
+    if is_bare or version in HANDSHAKE_VERSIONS:
+        return False
+    if isinstance(version, str) and version not in STATELESS_VERSIONS:
+        data = {"supported": STATELESS_VERSIONS, "requested": version}
+        raise UnsupportedVersion("unsupported protocol version", data)
+    if not (isinstance(version, str) and isinstance(capabilities, dict)):
+        raise InvalidParams(f"_meta needs {META}protocolVersion and {META}clientCapabilities")
+    return True
+
+
 def _object(holder: Json, key: str) -> Json:
-    value = holder.get(key) or {}
-    if not isinstance(value, dict):
+    value = holder.get(key)
+    if not isinstance(value, dict | None):
         raise InvalidParams(f"{key} must be an object")
-    return value
+    return value or {}
 
 
 def _failure(identity: object, error: OpenHarnessError) -> Json:

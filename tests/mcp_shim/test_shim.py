@@ -10,6 +10,19 @@ from tests.support.sandbox import BIN
 from tests.support.transcripts import Claude, Codex, Gemini, ids
 
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+
+
+def message(**fields):
+    return {"jsonrpc": "2.0", **fields}
+
+
+def lines(*messages):
+    return "\n".join(map(json.dumps, messages)).encode()
+
+
+CALL = message(id="slow", method="tools/call", params={"name": "get_agent_sessions"})
+CANCEL = message(method="notifications/cancelled", params={"requestId": "slow"})
 
 
 @pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
@@ -137,12 +150,36 @@ def test_protocol_errors_get_their_codes_and_end_nothing(sandbox):
 
 
 def test_a_waiting_call_lets_a_ping_by_and_can_be_cancelled(sandbox):
-    call = {"id": "slow", "method": "tools/call", "params": {"name": "get_agent_sessions"}}
-    cancel = {"method": "notifications/cancelled", "params": {"requestId": "slow"}}
     sandbox.start_daemon()
 
     with Shim(sandbox) as shim, paused(sandbox):
-        pong = shim.exchange(json.dumps(call).encode() + b'\n{"id": 2, "method": "ping"}')
-        tools = shim.exchange(json.dumps(cancel).encode() + b'\n{"id": 3, "method": "tools/list"}')
+        pong = shim.exchange(lines(CALL, message(id=2, method="ping")))
+        tools = shim.exchange(lines(CANCEL, message(id=3, method="tools/list")))
 
     assert (pong["id"], tools["id"]) == (2, 3)
+
+
+def test_what_the_specifications_forbid_is_refused_with_their_codes(sandbox):
+    def listing(**params):
+        return message(id=1, method="tools/list", params=params)
+
+    cases = [
+        (listing(_meta={VERSION_KEY: "2026-07-28"}), 1, -32602),
+        (listing(_meta={CAPABILITIES_KEY: {}}), 1, -32602),
+        (listing(cursor="nowhere"), 1, -32602),
+        (message(id=1, method="tools/list", params=[]), 1, -32602),
+        ({"id": 3}, 3, -32600),
+        (message(id=3, method=7), 3, -32600),
+        ({}, None, -32600),
+        *((message(id=bad, method="ping"), None, -32600) for bad in (None, True, 1.5, [1])),
+        (message(id=float("nan"), method="ping"), None, -32700),
+    ]
+    with Shim(sandbox) as shim:
+        replies = [shim.exchange(lines(sent)) for sent, _, _ in cases]
+
+    assert [(one["id"], one["error"]["code"]) for one in replies] == [case[1:] for case in cases]
+
+
+def test_a_call_that_is_cancelled_before_its_turn_gets_no_answer(sandbox):
+    with Shim(sandbox) as shim:
+        assert shim.exchange(lines(CALL, CANCEL, message(id=2, method="tools/list")))["id"] == 2
