@@ -17,7 +17,7 @@ def print_sessions(sessions: list[Session], with_prompts: bool) -> None:
         "UPDATED": [relative_time(session["updatedAt"]) for session in sessions],
         "MSGS": [str(session["messages"]) for session in sessions],
         "WHERE": [where(session) for session in sessions],
-        "TITLE": [_caption(session, with_prompts) for session in sessions],
+        "TITLE": [caption(session, with_prompts) for session in sessions],
     }
     if set(columns["WHERE"]) == {"."}:
         del columns["WHERE"]
@@ -54,7 +54,7 @@ def explain_nothing(client: Client, what: str, advice: str) -> None:
     note(advice)
 
 
-def _caption(session: Session, with_prompt: bool) -> str:
+def caption(session: Session, with_prompt: bool) -> str:
     text = session["title"] or ""
     if not text and with_prompt and (prompt := session.get("firstPrompt")):
         text = snippets.text_at(session["path"], prompt)

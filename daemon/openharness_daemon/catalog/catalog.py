@@ -117,9 +117,9 @@ class Catalog:
         presenter = selection.presenter
         targets = [Target(presenter.agent_of(row), row.path, row.size) for row in rows]
         found = search(text, targets, page.stop or 0, most + 1, cancelled)[page]
-        sessions = self._index.locked(
-            lambda: [presenter.session(rows[index], display) for index, _ in found]
-        )
+        hits = [rows[index] for index, _ in found]
+        sessions = self._index.locked(lambda: [presenter.session(row, display) for row in hits])
+        sessions = list(map(_shown, hits, sessions))
         self._index.has_work.set()  # for the memory to be given back
         return [
             {
@@ -187,7 +187,9 @@ class Catalog:
 
             roots = self._index.locked(lambda: self._index.roots(query.roots))
             running = Running([(root.agent, root.path) for root in roots])
-        return self._index.locked(lambda: pick(select(self._index, query, running, cancelled)))
+        return self.history.commits.patiently(
+            lambda: self._index.locked(lambda: pick(select(self._index, query, running, cancelled)))
+        )
 
 
 def _only(prefix: str, selection: Selection) -> Row:

@@ -327,3 +327,23 @@ def test_edits_follow_a_project_that_left_a_symlink_behind(sandbox):
     old.symlink_to(new := old.rename(old.with_name("new")))
 
     assert ids(sandbox.call("sessions.list", file=new / "a.py")) == ["one"]
+
+
+@pytest.mark.parametrize("layout", ["bare", "hidden", "separate"])
+def test_worktrees_are_one_project_wherever_their_git_directory_is(sandbox, layout):
+    top, source = sandbox.folder("app"), sandbox.repo("source")
+    if layout == "separate":
+        sandbox.git(top, "clone", "-q", "--separate-git-dir", top.parent / "store", source, ".")
+    else:
+        sandbox.git(top, "clone", "-q", "--bare", source, ".bare" if layout == "hidden" else ".")
+    if layout == "hidden":
+        (top / ".git").write_text("gitdir: ./.bare\n")
+    for name in ("one", "two"):
+        sandbox.git(top, "worktree", "add", "-q", sandbox.folder(name))
+    launch(sandbox, one=sandbox.folder("one"), two=sandbox.folder("two"), top=top)
+
+    (project,) = sandbox.call("projects.list")
+
+    assert project["sessions"] == {"claude-code": 3}
+    assert set(relations(sandbox, project["path"])) == {"one", "two", "top"}
+    assert layout == "separate" or project["path"] == str(top)

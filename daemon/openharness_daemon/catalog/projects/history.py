@@ -11,6 +11,7 @@ import apsw
 
 from openharness_daemon.catalog.projects import repos
 from openharness_daemon.catalog.projects.canonical import Canonical
+from openharness_daemon.catalog.projects.commits import Commits
 from openharness_daemon.catalog.projects.repos import Checkout, Fingerprint
 from openharness_daemon.errors import InvalidParams, NotFound, OpenHarnessError
 from openharness_daemon.process.userdata import Schema, UserData
@@ -69,7 +70,9 @@ class History:
     def __init__(self, userdata: UserData) -> None:
         self._userdata = userdata
         self._memory: Memory | None = None
-        self._commit_is_there: dict[tuple[str, str], bool] = {}
+        self.commits = Commits()
+        self._replaced: dict[str, tuple[str, set[str]]] = {}
+        """Git directories that were made anew, with the earlier first commit and worktrees."""
 
     @property
     def memory(self) -> Memory:
@@ -122,16 +125,19 @@ class History:
             fingerprint, known = repos.fingerprint(repository), memory.repositories.get(repository)
             if fingerprint and (not known or known.fingerprint != fingerprint):
                 sightings[repository] = Sighting(fingerprint, None)
-                if (
-                    known
-                    and known.first_commit
-                    and not repos.has_commit(repository, known.first_commit)
-                ):
-                    # An unrelated repository has taken the path, but not the old one's worktrees.
-                    earlier = [top for top, git in memory.checkouts.items() if git == repository]
-                    tops |= {top: NO_REPOSITORY for top in earlier if top not in seen}
+                if known and known.first_commit:
+                    earlier = {top for top, git in memory.checkouts.items() if git == repository}
+                    self._replaced[repository] = (known.first_commit, earlier - seen.keys())
         if tops or sightings:
             self._note(tops, sightings)
+
+    def settle_replacement(self, repository: str) -> None:
+        """An unrelated repository that takes a path does not take the old one's worktrees."""
+        if replaced := self._replaced.get(repository):
+            commit, tops = replaced
+            is_related = self.commits.held(repository, [commit])[commit]
+            if is_related is not None and self._replaced.pop(repository, None) and not is_related:
+                self._note(dict.fromkeys(tops, NO_REPOSITORY), {})
 
     def periods(self, top: str, repositories: set[str]) -> list[Period]:
         """When the path was a worktree of one of these repositories."""
@@ -150,6 +156,7 @@ class History:
 
     def learn_first_commit(self, repository: str) -> None:
         """Runs git, which takes seconds in a large repository: keep it off a query's path."""
+        self.commits.patiently(lambda: self.settle_replacement(repository))
         fingerprint = self.memory.repositories[repository].fingerprint
         commit = repos.first_commit(repository) if os.path.isdir(repository) else None
         if commit and repos.fingerprint(repository) == fingerprint:
@@ -170,12 +177,9 @@ class History:
         ]
 
     def _same_history(self, repository: str, seen: Sighting) -> bool:
-        if not seen.first_commit:
-            return seen.fingerprint.born is not None
-        key = (repository, seen.first_commit)
-        if key not in self._commit_is_there:
-            self._commit_is_there[key] = repos.has_commit(*key)
-        return self._commit_is_there[key]
+        commit = seen.first_commit
+        is_held = self.commits.held(repository, [commit])[commit] if commit else None
+        return seen.fingerprint.born is not None if is_held is None else is_held
 
     def _note(self, tops: dict[str, str], sightings: dict[str, Sighting]) -> None:
         """A full disk must not fail the query that happened to notice something."""

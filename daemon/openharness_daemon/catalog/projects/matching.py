@@ -61,6 +61,16 @@ class Project:
         if scope == "repo":
             self._add_former_places()
 
+    def check_access(self) -> None:
+        """Raises `PermissionError`: a project that the daemon may not open would seem smaller."""
+        for directory in (self.path, *(self._checkout or ())):
+            try:
+                os.scandir(directory).close()
+            except PermissionError:
+                raise
+            except OSError:
+                pass  # a project need not exist
+
     def matches(self) -> dict[Place, Match]:
         found: dict[Place, Match] = {}
         tops = tuple(self.areas)
@@ -136,6 +146,7 @@ class Project:
         tops |= {top for top, repository in known.items() if repository == checkout.repository}
         present = filter(None, (repos.checkout_at(top, canonical) for top in tops))
         history.saw([*(checkout._replace(top=top) for top in tops - known.keys()), *present])
+        history.settle_replacement(checkout.repository)
         former = history.former_homes(checkout)
         self._repositories = {checkout.repository, *former}
         owners = (*history.memory.checkouts.items(), *(one[:2] for one in history.memory.handovers))
@@ -148,7 +159,7 @@ class Project:
     def _add_worktree(self, top: str, checkout: Checkout, relation: Relation) -> None:
         """A worktree that is gone still counts, but not for what has happened at its path since."""
         periods = self._history.periods(top, self._repositories)
-        if not repos.is_gone(top) and not os.path.exists(f"{top}/.git"):
+        if not repos.is_gone(top) and not repos.checkout_at(top, self.canonical):
             periods = [period for period in periods if period[1] < math.inf]
         if periods:
             self.areas[top] = Area(top, relation, checkout.top, tuple(periods))

@@ -1,19 +1,21 @@
-"""Git repositories and their worktrees, told from the disk without running git."""
+"""Git repositories and their worktrees, told from the disk. Only commits need git itself."""
 
 import contextlib
 import os
 import re
-import subprocess
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 from openharness_agents.sources.records import Unreadable, open_regular
 from openharness_daemon.catalog.projects.canonical import Canonical, is_within
+from openharness_daemon.git import OFFLINE, GitError, run_git
 
-GIT_SECONDS = 60
+# As long as a query waits for git.
+QUERY_SECONDS = 5
 LONGEST_GIT_FILE = 1 << 20
 
+_BARE = re.compile(r"^\s*bare\s*=\s*true", re.MULTILINE | re.IGNORECASE)
 _SUBMODULE_PATH = re.compile(r'^\s*path\s*=\s*"?(.*?)"?\s*$', re.MULTILINE | re.IGNORECASE)
 
 
@@ -51,7 +53,7 @@ def checkout_around(
 def checkout_at(top: str, canonical: Canonical) -> Checkout | None:
     git = f"{top}/.git"
     if not os.path.exists(git):
-        return None
+        return Checkout(top, top) if _is_bare(top) else None
     if os.path.isdir(git):
         return Checkout(top, canonical(git)) if os.path.lexists(f"{git}/HEAD") else None
     _, is_pointer, target = _text(git).partition("gitdir:")
@@ -81,14 +83,16 @@ def made_at(top: str) -> float:
     return time.time()
 
 
-def main_top(checkout: Checkout) -> str:
-    """The first worktree, or for a bare repository the one at hand."""
+def main_top(checkout: Checkout, canonical: Canonical) -> str:
+    """The directory that stands for the repository: its first worktree, or a bare one itself."""
     parent, name = os.path.split(checkout.repository)
-    return parent if name == ".git" else checkout.top
+    if name == ".git" or checkout_at(parent, canonical) == (parent, checkout.repository):
+        return parent
+    return checkout.repository if _is_bare(checkout.repository) else checkout.top
 
 
 def registered_tops(checkout: Checkout, canonical: Canonical) -> set[str]:
-    tops = {checkout.top, main_top(checkout)}
+    tops = {checkout.top, main_top(checkout, canonical)}
     with contextlib.suppress(OSError):
         for name in os.listdir(registry := f"{checkout.repository}/worktrees"):
             if pointer := _text(f"{registry}/{name}/gitdir"):
@@ -120,26 +124,24 @@ def first_commit(repository: str) -> str | None:
     return roots.split()[-1] if roots else None
 
 
-def has_commit(repository: str, commit: str) -> bool:
-    return _git(repository, "cat-file", "-e", f"{commit}^{{commit}}") is not None
+def commits_among(repository: str, commits: list[str]) -> set[str] | None:
+    """Those of the hashes that the repository holds; None if git does not say."""
+    asked = "\n".join(commits).encode()
+    said = _git(repository, "cat-file", "--batch-check", stdin=asked, seconds=QUERY_SECONDS)
+    return None if said is None else set(re.findall(r"(\w+) commit ", said))
 
 
-def _git(repository: str, *arguments: str) -> str | None:
-    # A partial clone would fetch a missing object from the network.
-    env = {"PATH": os.environ.get("PATH", os.defpath), "GIT_NO_LAZY_FETCH": "1"}
+def _git(repository: str, *arguments: str, stdin: bytes = b"", seconds: float = 60) -> str | None:
+    variables = OFFLINE | {"GIT_DIR": repository}
     try:
-        return subprocess.run(
-            ["git", f"--git-dir={repository}", *arguments],
-            env=env | {"GIT_ALLOW_PROTOCOL": ""},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=GIT_SECONDS,
-            check=True,
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
+        done = run_git(*arguments, cwd="/", variables=variables, stdin=stdin, seconds=seconds)
+    except GitError:
         return None
+    return done.stdout.decode(errors="replace")
+
+
+def _is_bare(directory: str) -> bool:
+    return os.path.exists(f"{directory}/HEAD") and bool(_BARE.search(_text(f"{directory}/config")))
 
 
 def _text(path: str) -> str:

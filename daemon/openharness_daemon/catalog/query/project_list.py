@@ -38,14 +38,13 @@ def summarise(index: Index, selection: Selection) -> list[results.Project]:
 def _homes(index: Index, selection: Selection) -> dict[Place, str]:
     canonical, atlas = Canonical(), index.atlas(selection.presenter.roots)
     homes: dict[Place, str] = {}
-    tops = set()
+    top_of: dict[str, str] = {}
     for directory, places in atlas.by_directory(canonical).items():
         checkout = repos.checkout_around(directory, canonical)
-        home = repos.main_top(checkout) if checkout else directory
-        homes |= dict.fromkeys(places, home)
-        if checkout:
-            tops.add(home)
-    memory = index.history.memory
+        if checkout and checkout.repository not in top_of:
+            top_of[checkout.repository] = repos.main_top(checkout, canonical)
+        homes |= dict.fromkeys(places, top_of[checkout.repository] if checkout else directory)
+    memory, tops = index.history.memory, set(top_of.values())
     tops |= {os.path.dirname(git) for git in memory.repositories if git.endswith("/.git")}
     tops |= {canonical(new) for new in memory.links.values()}
     # Only the project itself knows its former worktrees and places.

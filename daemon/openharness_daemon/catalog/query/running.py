@@ -14,6 +14,8 @@ from openharness_daemon.catalog.projects.canonical import Canonical
 from openharness_daemon.catalog.query.present import Presenter
 
 INTERPRETERS = ("node", "bun", "deno")
+# On macOS psutil raises SystemError for some processes.
+UNSEEN = (psutil.Error, OSError, SystemError)
 
 
 class Running:
@@ -23,11 +25,10 @@ class Running:
         self._canonical = Canonical()
         self._named: set[tuple[str, str]] = set()
         self._started: dict[tuple[str, str], list[float]] = {}
-        for process in psutil.process_iter(["uids", "cmdline"]):
-            uids, command = process.info["uids"], _command(process.info["cmdline"] or [])
-            agents = {agent for agent, _ in roots if agent.command == command}
-            for agent in agents if uids and uids.real == os.getuid() else ():
-                with contextlib.suppress(psutil.Error):
+        for process in psutil.process_iter():
+            command = _command_of(process)
+            for agent in {agent for agent, _ in roots if agent.command == command}:
+                with contextlib.suppress(*UNSEEN):
                     self._note(process, agent, [path for one, path in roots if one is agent])
 
     def among(self, newest_first: Iterable[Row], presenter: Presenter) -> Iterator[Row]:
@@ -50,7 +51,7 @@ class Running:
             self._named |= {(agent.name, session_id) for ids in shown for session_id in ids}
             return
         parent = process.parent()
-        if not (parent and _command(parent.cmdline()) == agent.command):  # else it relaunched
+        if not (parent and _command_of(parent) == agent.command):  # else it relaunched
             key = (agent.name, self._canonical(process.cwd()))
             self._started.setdefault(key, []).append(_start_of(process))
 
@@ -63,8 +64,13 @@ def _start_of(process: psutil.Process) -> float:
     return process.create_time() - psutil.boot_time() + booted
 
 
-def _command(argv: list[str]) -> str:
-    """The program's name, or for a script the script's."""
+def _command_of(process: psutil.Process) -> str:
+    """The name of the program or script that one of the user's processes runs."""
+    argv = []
+    with contextlib.suppress(*UNSEEN):
+        if process.uids().real == os.getuid():
+            argv = [process.name()]  # in case the command line is not to be had
+            argv = process.cmdline()
     names = [os.path.basename(word) for word in argv if not word.startswith("-")]
     if names and names[0] in INTERPRETERS:
         names.pop(0)

@@ -168,6 +168,8 @@ def select(
     else:
         index.settle_all(roots, cancelled)
         selection = selection_of(index, query, roots)
+    if selection.project and not query.everything:
+        selection.project.check_access()
     if query.file:
         around = query.file if os.path.isdir(query.file) else os.path.dirname(query.file)
         selection.file_project = Project(around, "repo", index.atlas(roots), index.history)

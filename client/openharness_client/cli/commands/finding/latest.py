@@ -3,7 +3,7 @@ from __future__ import annotations
 import sys
 
 from openharness_client.cli import arguments
-from openharness_client.cli.output import harmless, print_json, tilde
+from openharness_client.cli.output import print_json, tilde
 from openharness_client.cli.progress import PatientClient
 
 TYPE_CHECKING = False
@@ -24,8 +24,12 @@ def run(args: argparse.Namespace) -> int:
     session = client.sessions.latest(**arguments.filters(args))
     if args.json:
         print_json(session)
+    elif session and sys.stdout.isatty() and not session["path"].isprintable():
+        from openharness_agents import shell
+
+        print(shell.quote(session["path"]))
     elif session:
-        print(harmless(session["path"]) if sys.stdout.isatty() else session["path"])
+        print(session["path"])
     else:
         from openharness_client.cli.tables import explain_nothing
 

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import sys
+
 from openharness_client.cli import arguments
 from openharness_client.cli.output import harmless, note, print_json, relative_time, styled, tilde
 from openharness_client.cli.progress import PatientClient
@@ -52,9 +54,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _print_hit(hit: SearchHit) -> None:
     from openharness_client.cli.snippets import match_in_context
-    from openharness_client.cli.tables import AGENT_STYLES
+    from openharness_client.cli.tables import AGENT_STYLES, caption
 
-    details = (relative_time(hit["updatedAt"]), tilde(hit["cwd"] or "(unknown)"), hit["title"])
+    about = caption(hit, with_prompt=sys.stdout.isatty())
+    details = (relative_time(hit["updatedAt"]), tilde(hit["cwd"] or "(unknown)"), about)
     print(
         styled(harmless(hit.get("shortId", hit["sessionId"])), "bold"),
         styled(hit["agent"], AGENT_STYLES.get(hit["agent"], "none")),

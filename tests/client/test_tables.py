@@ -1,0 +1,26 @@
+"""Sessions on a terminal."""
+
+import pexpect
+
+from tests.support.sandbox import BIN
+from tests.support.transcripts import Claude, Codex
+
+
+def on_terminal(sandbox, *args):
+    env = sandbox.env | {"NO_COLOR": "1"}
+    child = pexpect.spawn(str(BIN / "ohctl"), list(map(str, args)), env=env, dimensions=(40, 80))
+    return child.read().decode()
+
+
+def test_a_search_shows_the_first_prompt_of_a_session_without_a_title(sandbox):
+    Claude(sandbox.home, "/p").prompt("Mend the login").answer("A needle")
+
+    assert "Mend the login" in on_terminal(sandbox, "search", "needle")
+
+
+def test_a_path_with_a_tab_is_quoted_for_the_shell(sandbox):
+    sandbox.env["CODEX_HOME"] = str(sandbox.home / "a\tb")
+    Codex(sandbox.home, "/p", id="one", root=sandbox.env["CODEX_HOME"]).turn().compress()
+
+    for command in (["latest", "--project", "/p"], ["session", "one"]):
+        assert f"$'{sandbox.home}/a\\tb/" in on_terminal(sandbox, *command)
