@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from openharness_daemon import subprocesses
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.process.endpoint import Endpoint
 from openharness_daemon.process.userdata import UserData
@@ -27,4 +28,5 @@ class Daemon:
     def close(self) -> None:
         self.jobs.close()
         self.catalog.close()
+        subprocesses.end_all()
         self.userdata.close()

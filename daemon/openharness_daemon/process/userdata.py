@@ -75,6 +75,9 @@ class UserData:
                 kept = self._set_aside(error)
                 message = f"{self.path} is damaged ({error}) and was set aside as {kept.name}"
                 raise OpenHarnessError(message) from error
+            except apsw.BusyError as error:
+                message = f"another program holds {self.path} locked; close it and try again"
+                raise OpenHarnessError(message) from error
             except DISK_TROUBLE as error:
                 message = f"cannot write {self.path}: {error}; is the disk full?"
                 raise OpenHarnessError(message) from error

@@ -1,6 +1,7 @@
 """One client, served by a thread of its own, so that it can hold up nobody else."""
 
 import contextlib
+import logging
 import socket
 import threading
 from collections.abc import Callable, Iterable
@@ -18,6 +19,7 @@ MOST_DISCARDED = 16 * LONGEST_REQUEST
 LARGE_REQUEST_PLACES = 12
 MOST_SUBSCRIPTIONS = 8
 
+log = logging.getLogger(__name__)
 _large_requests = threading.BoundedSemaphore(LARGE_REQUEST_PLACES)
 
 
@@ -61,8 +63,14 @@ class Connection:
 
     def keep_open(self, work: Callable[[], None]) -> None:
         def run() -> None:
-            with contextlib.suppress(OSError, Cancelled):
+            try:
                 work()
+            except (ConnectionError, Cancelled):
+                pass
+            except Exception:
+                log.exception("a subscription failed, so its client is disconnected")
+            with contextlib.suppress(OSError):
+                self._client.shutdown(socket.SHUT_RDWR)
 
         if len(self._background) >= MOST_SUBSCRIPTIONS:
             raise OpenHarnessError(f"a connection may have {MOST_SUBSCRIPTIONS} subscriptions")

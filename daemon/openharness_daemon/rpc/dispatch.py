@@ -1,6 +1,7 @@
 """From one request line to the bytes of its answer."""
 
 import logging
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,12 +19,25 @@ from openharness_daemon.errors import Cancelled
 from openharness_daemon.rpc.registry import Call, find_method
 
 LARGEST_BATCH = 1000
+# Each value of a parsed request takes up to 30 times the bytes that spell it.
+MOST_VALUES = 200_000
+DENIED = (
+    "the daemon may not open {}; check its permissions. On macOS, give the daemon's Python Full "
+    "Disk Access (System Settings > Privacy & Security), or keep the project outside Desktop, "
+    "Documents and Downloads"
+)
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 
 log = logging.getLogger(__name__)
 
 
 def answer(line: bytes, call: Call) -> Iterator[bytes]:
     """Yield the answer in pieces, so that a batch holds one result in memory at a time."""
+    if _has_too_many_values(line):
+        limits = f"{LARGEST_BATCH} requests and {MOST_VALUES} JSON values"
+        yield refusal(InvalidRequest(f"a line may hold {limits}"))
+        return
     try:
         message = orjson.loads(line)
     except orjson.JSONDecodeError as error:
@@ -53,6 +67,13 @@ def encode(value: object) -> bytes:
     return orjson.dumps(value, default=_plain)
 
 
+def _has_too_many_values(line: bytes) -> bool:
+    if len(line) <= MOST_VALUES:
+        return False
+    structure, strings = _STRING.subn(b"", line, MOST_VALUES)
+    return strings + sum(map(structure.count, b",[{")) > MOST_VALUES
+
+
 def _reply(request: Any, call: Call) -> bytes | None:
     if not isinstance(request, dict):
         return _failure(None, InvalidRequest("a request is a JSON object"))
@@ -67,6 +88,8 @@ def _reply(request: Any, call: Call) -> bytes | None:
         raise
     except OpenHarnessError as error:
         reply = _failure(identity, error)
+    except PermissionError as error:
+        reply = _failure(identity, OpenHarnessError(DENIED.format(error.filename or "a file")))
     except OSError as error:
         log.exception("%s failed", request["method"])
         reply = _failure(identity, OpenHarnessError(str(error)))

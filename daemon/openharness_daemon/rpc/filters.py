@@ -1,5 +1,6 @@
 """The parameters that choose sessions, shared by the methods that read the catalog."""
 
+import contextlib
 import math
 import re
 import time
@@ -8,12 +9,13 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from openharness_agents import find_agent
 from openharness_client.results import Scope
 from openharness_daemon.catalog.index.index import RootNames
 from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params
 
-MOST_ROOTS_PER_REQUEST = 16
+MOST_ROOTS_PER_REQUEST = 32
 UNIT_SECONDS = {
     "s": 1,
     "m": 60,
@@ -29,6 +31,8 @@ _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(mo|[smhdwy])", re.IGNORECASE | re.ASCI
 
 def moment_of(since: str) -> float:
     if age := _AGE.fullmatch(since.strip()):
+        if age[2] == "M":
+            raise ValueError(f"{age[0]} is ambiguous: {age[1]}m is minutes, {age[1]}mo months")
         return time.time() - float(age[1]) * UNIT_SECONDS[age[2].lower()]
     try:
         return datetime.fromisoformat(since.strip().upper()).timestamp()
@@ -53,7 +57,8 @@ def _as_list(roots: Any) -> Any:
 class AgentRoot(Params):
     """A directory in which an agent keeps its files, such as `~/.claude`."""
 
-    agent: AgentName
+    agent: str
+    """The root of an agent that this daemon does not know is ignored."""
     path: AbsolutePath
 
 
@@ -65,7 +70,11 @@ class WithRoots(Params):
 
     @property
     def root_names(self) -> RootNames:
-        return [(root.agent, root.path) for root in self.roots]
+        names = []
+        for root in self.roots:
+            with contextlib.suppress(ValueError):  # a newer client may know more agents
+                names.append((find_agent(root.agent).name, root.path))
+        return names
 
 
 class Paged(Params):

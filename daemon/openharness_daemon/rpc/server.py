@@ -1,5 +1,6 @@
 """Accepts connections from the daemon's own user."""
 
+import collections
 import contextlib
 import logging
 import os
@@ -17,6 +18,7 @@ from openharness_daemon.rpc.connection import Connection
 from openharness_daemon.rpc.dispatch import refusal
 
 MOST_CONNECTIONS = 512
+MOST_TURNED_AWAY = 64
 OPEN_FILES_WANTED = 4 * MOST_CONNECTIONS
 HOUSEKEEPING_SECONDS = 2.0
 ACCEPT_PAUSE_SECONDS = 0.1
@@ -31,6 +33,7 @@ class Server:
         self._stopping = stopping
         self._places = threading.BoundedSemaphore(MOST_CONNECTIONS)
         self._woken, self._wake = socket.socketpair()
+        self._turned_away: collections.deque[socket.socket] = collections.deque()
 
     def run(self) -> None:
         """Serve until a signal or a client asks to stop."""
@@ -44,6 +47,8 @@ class Server:
                 self._accept()
             if self._woken in ready:
                 self._woken.recv(1024)
+            while len(self._turned_away) > (MOST_TURNED_AWAY if ready else 0):
+                self._turned_away.popleft().close()
             self._keep_reachable()
 
     def _stop(self) -> None:
@@ -58,11 +63,18 @@ class Server:
             self._stopping.wait(ACCEPT_PAUSE_SECONDS)
             return
         if _peer_uid(client) != os.geteuid():
-            _turn_away(client, "this daemon serves only the user who started it")
+            self._turn_away(client, "this daemon serves only the user who started it")
         elif not self._places.acquire(blocking=False):
-            _turn_away(client, f"the daemon already serves {MOST_CONNECTIONS} connections")
+            self._turn_away(client, f"the daemon already serves {MOST_CONNECTIONS} connections")
         else:
             threading.Thread(target=self._serve, args=(client,), daemon=True).start()
+
+    def _turn_away(self, client: socket.socket, reason: str) -> None:
+        """It stays open a while, or the client's request would fail before it reads the reason."""
+        self._turned_away.append(client)
+        with contextlib.suppress(OSError):
+            client.send(refusal(OpenHarnessError(reason)), socket.MSG_DONTWAIT)
+            client.shutdown(socket.SHUT_WR)
 
     def _serve(self, client: socket.socket) -> None:
         try:
@@ -90,11 +102,6 @@ def _peer_uid(client: socket.socket) -> int | None:
     except OSError:
         return None
     return int(struct.unpack_from("2I", credentials)[1])
-
-
-def _turn_away(client: socket.socket, reason: str) -> None:
-    with client, contextlib.suppress(OSError):
-        client.send(refusal(OpenHarnessError(reason)), socket.MSG_DONTWAIT)
 
 
 def _allow_enough_files() -> None:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from openharness_client import InvalidParams
 from openharness_daemon.rpc.framing import LONGEST_REQUEST, Framer
+from tests.support.conditions import linux_only, peak_megabytes
 from tests.support.samples import MY_APP
 
 
@@ -78,6 +79,7 @@ def test_a_request_may_be_4_mebibytes(samples):
         ({"agent": "cursor"}, "agent: .*claude-code, codex, gemini-cli"),
         ({"scope": "all"}, "scope: .*'exact', 'tree' or 'repo'"),
         ({"since": "01/02/2026"}, "since: .*2d.*2026-03-17"),
+        ({"since": "12M"}, "since: 12M is ambiguous: 12m .* 12mo"),
         ({"projekt": "/p"}, "'projekt'; allowed: .*project"),
         ({"project": "app"}, "project: 'app' is not an absolute path"),
         ({"project": "/a\0"}, "project: .*NUL"),
@@ -119,3 +121,22 @@ def test_framing_does_not_depend_on_how_the_bytes_arrive(pieces):
     sent = b"".join(pieces).split(b"\n")
     lines = [None if len(line) > 8 else line.removeprefix(BOM_UTF8).strip() for line in sent]
     assert framed == [line for line in lines if line != b""]
+
+
+def test_the_root_of_an_unknown_agent_is_ignored(samples):
+    roots = [{"agent": "from-the-future", "path": "/nowhere"}]
+
+    assert samples.call("sessions.list", roots=roots) == samples.call("sessions.list") != []
+
+
+@linux_only
+def test_a_request_of_very_many_values_is_refused_before_it_is_parsed(sandbox):
+    sandbox.call("sessions.list")
+    before = peak_megabytes(sandbox.daemon_pid())
+    wordy = request(2, excludeSessionId='{",[' * 100_000)
+
+    *refusals, answer = converse(sandbox, b"[" + b"{}," * 1_390_000 + b"{}]", [[0] * 10**6], wordy)
+
+    assert [one["error"]["code"] for one in refusals] == [-32600, -32600]
+    assert answer["result"] is None
+    assert peak_megabytes(sandbox.daemon_pid()) < before + 40

@@ -136,7 +136,9 @@ class History:
         if replaced := self._replaced.get(repository):
             commit, tops = replaced
             is_related = self.commits.held(repository, [commit])[commit]
-            if is_related is not None and self._replaced.pop(repository, None) and not is_related:
+            if is_related is not None:
+                self._replaced.pop(repository, None)
+            if is_related is False:
                 self._note(dict.fromkeys(tops, NO_REPOSITORY), {})
 
     def periods(self, top: str, repositories: set[str]) -> list[Period]:
