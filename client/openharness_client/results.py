@@ -17,6 +17,8 @@ class Pointer(TypedDict):
     """In bytes, from 0."""
     length: int
     """In bytes."""
+    inFile: NotRequired[str]
+    """The file that holds the place, where that is not the session's `path`."""
 
 
 class Session(TypedDict):

@@ -1,15 +1,17 @@
 """Whenever a file changes while it is read, the checkpoint of that read misleads no later one."""
 
+import functools
 import itertools
 import os
 
 import pytest
 
 from openharness_agents import AGENTS
+from openharness_agents.sources import scan
 from openharness_agents.sources.scan import SMALLEST_CHECKPOINTED
 from tests.support.transcripts import Claude
 
-read = AGENTS["claude-code"].read
+read = functools.partial(scan.read, AGENTS["claude-code"].source)
 
 
 def cut(file, size):
@@ -37,7 +39,7 @@ def test_the_next_read_equals_a_fresh_one(tmp_path, monkeypatch, change, resumed
         with monkeypatch.context() as patch:
             calls = interrupt(patch, moment, change, file, size)
             saved = read(path, earlier, None).checkpoint
-        assert read(path, saved, None).sessions == read(path, None, None).sessions, moment
+        assert read(path, saved, None).summary == read(path, None, None).summary, moment
         if next(calls) <= moment:
             break
     assert moment >= 4

@@ -59,7 +59,8 @@ def test_every_pointer_lands_on_the_record_it_names(writer, script, ascii_only, 
         transcript.path.write_bytes(data)
         if form == "packed" and writer is Codex:
             transcript.compress()
-        marks, lines = AGENTS[transcript.agent].landmarks(str(transcript.path), transcript.id)
+        source, path = AGENTS[transcript.agent].source, str(transcript.path)
+        marks, lines = scan.landmarks(source, source.parts(path)), source.line_at(path, -1)
 
     prompts = [text for kind, text in script if kind == "prompt"]
     answers = [text for kind, text in script if kind == "answer"]
@@ -74,7 +75,7 @@ def test_every_pointer_lands_on_the_record_it_names(writer, script, ascii_only, 
 
 
 def assert_pieces_equal_whole(transcript, cuts):
-    agent, path = AGENTS[transcript.agent], str(transcript.path)
+    source, path = AGENTS[transcript.agent].source, str(transcript.path)
     data, checkpoint = transcript.path.read_bytes(), None
     transcript.path.write_bytes(b"")
     with (
@@ -83,8 +84,8 @@ def assert_pieces_equal_whole(transcript, cuts):
     ):
         for end in [*sorted(int(cut * len(data)) for cut in cuts), len(data)]:
             transcript.add_bytes(data[transcript.path.stat().st_size : end])
-            in_pieces = agent.read(path, checkpoint, None)
-            assert in_pieces.sessions == agent.read(path, None, None).sessions
+            in_pieces = scan.read(source, path, checkpoint, None)
+            assert in_pieces.summary == scan.read(source, path, None, None).summary
             checkpoint = in_pieces.checkpoint
     assert checkpoint
 
@@ -138,7 +139,7 @@ def test_search_finds_each_occurrence_at_its_bytes(writer, script, ascii_only, t
         found = search_files(needle, [(transcript.agent, str(transcript.path))], 1000).get(0, [])
 
     assert len(found) == sum(text.lower().count(needle.lower()) for _, text in script)
-    for span in found:
+    for _, span in found:
         once = json.loads(b'"%s"' % at(data, span))
         assert needle.lower() in (once.lower(), *([] if writer is not Codex else [twice(once)]))
 
@@ -156,4 +157,4 @@ def test_a_compressed_file_of_several_frames_is_read_to_its_end(tmp_path):
     data = rollout.path.read_bytes()
     rollout.compress().path.write_bytes(zstd.compress(data[:100]) + zstd.compress(data[100:]))
 
-    assert AGENTS["codex"].read(str(rollout.path), None, None).sessions[0].messages == 2
+    assert scan.read(AGENTS["codex"].source, str(rollout.path)).summary.messages == 2

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from openharness_agents import AGENTS
+from openharness_agents.sources import scan
 from openharness_agents.sources.records import LONGEST_RECORD
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, OldGemini
 
@@ -13,12 +14,11 @@ line_writers = pytest.mark.parametrize("writer", [Claude, Codex, Gemini])
 
 
 def read(transcript, checkpoint=None):
-    return AGENTS[transcript.agent].read(str(transcript.path), checkpoint, None)
+    return scan.read(AGENTS[transcript.agent].source, str(transcript.path), checkpoint)
 
 
 def summary(transcript):
-    (session,) = read(transcript).sessions
-    return session
+    return read(transcript).summary
 
 
 def large(transcript):
@@ -91,7 +91,7 @@ def test_an_append_costs_only_its_own_bytes(tmp_path, writer):
     reading = read(transcript.answer("more"), checkpoint)
 
     assert reading.bytes_read == transcript.path.stat().st_size - size
-    assert reading.sessions[0].messages == 4
+    assert reading.summary.messages == 4
 
 
 @line_writers
@@ -118,7 +118,7 @@ def test_claude_commands_alone_are_no_session(tmp_path):
     transcript = Claude(tmp_path, "/p").prompt("<command-name>/clear</command-name>")
     transcript.prompt("<local-command-stdout></local-command-stdout>")
 
-    assert read(transcript).sessions == []
+    assert read(transcript).summary is None
 
 
 def test_a_title_is_cut_and_the_users_own_wins(tmp_path):

@@ -12,6 +12,7 @@ import shutil
 import tempfile
 
 from openharness_agents import AGENTS
+from openharness_agents.sources import scan
 from openharness_daemon.catalog.query.present import timestamp
 from tests.support.sandbox import Sandbox
 from tests.support.transcripts import WRITERS, Claude, Codex
@@ -146,7 +147,7 @@ class Model:
         with open(path := session["path"], "rb") as file:
             content = file.read()
         if self.scans.get(session["sessionId"], (None,))[0] != content:
-            (summary,) = AGENTS[session["agent"]].read(path, None, None).sessions
+            summary = scan.read(AGENTS[session["agent"]].source, path).summary
             scanned = (timestamp(summary.updated), summary.messages, len(content))
             self.scans[session["sessionId"]] = (content, scanned)
         if len(self.scans) > 4 * MOST_FILES:

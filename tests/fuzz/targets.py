@@ -8,6 +8,7 @@ from unittest import mock
 import orjson
 
 from openharness_agents import AGENTS
+from openharness_agents.contract.source import Part
 from openharness_agents.sources import scan
 from openharness_agents.sources.records import Unreadable
 from openharness_daemon.catalog.catalog import Catalog
@@ -68,17 +69,17 @@ def _check_file(agent, path, data):
     name = str(path)
     path.write_bytes(data[: len(data) // 2])
     with mock.patch.object(scan, "SMALLEST_CHECKPOINTED", 0):
-        checkpoint = agent.read(name, None, None).checkpoint
+        checkpoint = scan.read(agent.source, name, None, None).checkpoint
     path.write_bytes(data)
-    whole = agent.read(name, None, None).sessions
-    assert agent.read(name, checkpoint, None).sessions == whole
-    agent.peek(name)
-    spans = search_files("the", [(agent.name, name)], 5).get(0, [])
-    for summary in whole:
+    whole = scan.read(agent.source, name, None, None).summary
+    assert scan.read(agent.source, name, checkpoint, None).summary == whole
+    scan.peek(agent.source, name)
+    spans = [span for _, span in search_files("the", [(agent.name, name)], 5).get(0, [])]
+    if summary := whole:
         orjson.dumps(
             [*summary.origin, *summary[2:], summary.session_id, timestamp(summary.updated)]
         )
-        marks, _ = agent.landmarks(name, summary.session_id)
+        marks = scan.landmarks(agent.source, [Part(name)])
         spans += [*marks.files_written.values(), *(span for span, _ in marks.turns)]
         if summary.first_prompt:
             outline.first_prompt({"agent": agent.name, "path": name}, summary.first_prompt)

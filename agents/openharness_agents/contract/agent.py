@@ -1,34 +1,20 @@
-"""What the daemon needs to know about an agent."""
+"""The plain facts about an agent, and the way to the other modules in its folder.
 
-import enum
-import importlib.util
-import re
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+Commands that must start quickly import this and each agent's `__init__`, so both stay light.
+"""
 
-from openharness_agents.contract.entry import LANDMARKS
-from openharness_agents.contract.reader import Landmarks, Origin, Reader
-from openharness_agents.sources import scan
+from __future__ import annotations
 
+import importlib
+
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     import psutil
 
     from openharness_agents.contract.launcher import Launcher
-
-
-class Kind(enum.Enum):
-    FOLDER = enum.auto()
-    SESSION_FILE = enum.auto()
-    SIDE_FILE = enum.auto()
-
-
-class SideFacts(NamedTuple):
-    """What an agent keeps about its sessions outside their files."""
-
-    titles: Mapping[str, str] = {}
-    """By session id."""
-    directories: Mapping[str, str] = {}
-    """The project's directory, by `Origin.folder`."""
+    from openharness_agents.contract.source import Source
 
 
 class Unsupported(ValueError):
@@ -36,21 +22,12 @@ class Unsupported(ValueError):
 
 
 class Agent:
-    """An agent with a file per session supplies a `reader`.
-
-    One that keeps many sessions in a database overrides `read`, `peek` and `landmarks` instead.
-    """
-
     name: str
     aliases: tuple[str, ...] = ()
     label: str
     command: str
-    top_names: tuple[str, ...]
-    """The entries of the root that matter. Nothing else there is listed or watched."""
     matched_by: str
-    reader: type[Reader]
-    boilerplate: re.Pattern[str] | None = None
-    """Injected passages inside otherwise searchable text."""
+    """What ties its sessions to a project, as `matchedBy` reports it."""
     project_settings: tuple[str, ...] = ()
     """The files in a project that can give the agent hooks or MCP servers."""
     ancestor_settings: tuple[str, ...] = ()
@@ -62,13 +39,15 @@ class Agent:
     """Model names that only this agent takes."""
     routine_model = "inherit"
     """The model for repetitive work."""
-
-    def has(self, part: str) -> bool:
-        """Whether its folder has this optional module: `launcher` or `registration`."""
-        return importlib.util.find_spec(f"{self.__module__}.{part}") is not None
+    _source: Source | None = None
 
     @property
-    def launcher(self) -> "Launcher":
+    def source(self) -> Source:
+        self._source = self._source or importlib.import_module(f"{self.__module__}.source").SOURCE
+        return self._source
+
+    @property
+    def launcher(self) -> Launcher:
         launcher: Launcher = self._part("launcher", "cannot be a teammate")
         return launcher
 
@@ -76,34 +55,20 @@ class Agent:
     def registration(self) -> Any:
         return self._part("registration", "cannot be set up to use the MCP server")
 
-    def _part(self, part: str, lack: str) -> Any:
-        if not self.has(part):
-            raise Unsupported(f"{self.label} {lack}: OpenHarness has no {part} for it")
-        return getattr(importlib.import_module(f"{self.__module__}.{part}"), part.upper())
+    def has(self, part: str) -> bool:
+        """Whether its folder has this optional module: `launcher` or `registration`."""
+        from importlib.util import find_spec
 
-    def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
-        """What the path below the root would be. Its depth limit also ends symlink loops."""
-        raise NotImplementedError
+        return find_spec(f"{self.__module__}.{part}") is not None
 
     def resume_command(self, session_id: str) -> list[str]:
         return [self.command, "--resume", session_id]
 
-    def read(self, path: str, checkpoint: bytes | None, budget: int | None) -> scan.Reading:
-        return scan.read(self.reader, path, checkpoint, budget)
-
-    def peek(self, path: str) -> Origin | None:
-        return scan.peek(self.reader(path))
-
-    def landmarks(self, path: str, session_id: str) -> tuple[Landmarks, int]:
-        return scan.landmarks(self.reader(path, LANDMARKS))
-
-    def read_side_file(self, path: str) -> SideFacts:
-        return SideFacts()
-
-    def folder_stands_for(self, folder: str, directory: str) -> bool:
-        """Whether the agent would keep that directory's sessions in a folder of this name."""
-        return False
-
-    def sessions_in_use(self, process: "psutil.Process", root: str) -> list[str] | None:
+    def sessions_in_use(self, process: psutil.Process, root: str) -> list[str] | None:
         """The ids that one of the agent's processes works on; None where it does not show."""
         return None
+
+    def _part(self, part: str, lack: str) -> Any:
+        if not self.has(part):
+            raise Unsupported(f"{self.label} {lack}: OpenHarness has no {part} for it")
+        return getattr(importlib.import_module(f"{self.__module__}.{part}"), part.upper())

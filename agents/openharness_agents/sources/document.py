@@ -37,8 +37,7 @@ class _Damaged(Exception):
 class Document:
     """Yields each object in a top-level array, and each other member as `{key: value}`."""
 
-    def __init__(self, stream: io.BufferedReader) -> None:
-        self._stream = stream
+    def __init__(self) -> None:
         self._held = b""
         self._at = 0
         self._offset = 0
@@ -50,7 +49,10 @@ class Document:
     def lines(self) -> int:
         return self._newlines + self._line_is_open
 
-    def read(self, wanted: Callable[[bytes], bool] | None = None) -> Iterator[Found]:
+    def read_all(
+        self, stream: io.BufferedReader, wanted: Callable[[bytes], bool] | None = None
+    ) -> Iterator[Found]:
+        self._stream = stream
         try:
             for found in self._members():
                 if not wanted or wanted(found[2]):

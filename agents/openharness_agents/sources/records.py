@@ -39,8 +39,8 @@ class Unreadable(Exception):
     """The file is past a limit or no regular file. The message holds none of its text."""
 
 
-def format_of(path: str) -> str:
-    return "jsonl.zst" if path.endswith(".zst") else path.rpartition(".")[2]
+class Locked(Unreadable):
+    """Another program is in the way, so a later try may succeed with nothing changed."""
 
 
 def open_regular(path: str) -> io.FileIO:
@@ -56,6 +56,26 @@ def open_session(path: str) -> io.BufferedReader:
     """The file's uncompressed bytes."""
     file = open_regular(path)
     return io.BufferedReader(_Decompressed(file) if path.endswith(".zst") else file, BUFFER_BYTES)
+
+
+def skip_to(stream: io.BufferedReader, offset: int) -> int:
+    """Go from the start to this byte, or to the end if that comes first, and say which it was."""
+    if stream.seekable():
+        return stream.seek(min(offset, stream.seek(0, io.SEEK_END)))
+    passed = 0
+    while piece := stream.read(min(offset - passed, BUFFER_BYTES)):
+        passed += len(piece)
+    return passed
+
+
+def skip_lines(stream: io.BufferedReader, count: int) -> int:
+    """Pass this many lines, and return their size."""
+    passed = 0
+    while count > 0 and (piece := stream.peek(BUFFER_BYTES)):
+        ends = piece.count(b"\n")
+        rest = piece.split(b"\n", count)[-1] if ends >= count else b""
+        count, passed = count - ends, passed + len(stream.read(len(piece) - len(rest)))
+    return passed
 
 
 class _Decompressed(io.RawIOBase):
@@ -132,6 +152,13 @@ class Lines:
                 yield found
             elif not raw.isspace():
                 self._count_damage()
+
+    def read_all(
+        self, stream: io.BufferedReader, wanted: Callable[[bytes], bool] | None = None
+    ) -> Iterator[Found]:
+        yield from self.read(stream, wanted)
+        if last := self.last_record():
+            yield last
 
     def last_record(self) -> Found | None:
         """The unfinished line, if all that it lacks is its newline."""

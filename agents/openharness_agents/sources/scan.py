@@ -1,4 +1,4 @@
-"""Runs a reader over a file: whole, on from a checkpoint, or only as far as its origin."""
+"""Runs a reader over a session: whole, on from a checkpoint, or only as far as its origin."""
 
 import contextlib
 import copy
@@ -6,26 +6,30 @@ import io
 import os
 import pickle
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from openharness_agents.contract.entry import LANDMARKS
 from openharness_agents.contract.reader import Landmarks, Origin, Reader, StartOver, Summary
-from openharness_agents.sources.document import Document
-from openharness_agents.sources.records import BUFFER_BYTES, Found, Lines, format_of, open_session
+from openharness_agents.contract.source import Part, Source
+from openharness_agents.sources.records import Found, Lines, skip_to
 
 # A smaller file is read again in under a millisecond, which also catches every rewrite.
 SMALLEST_CHECKPOINTED = 256 << 10
 FINGERPRINT_BYTES = 4096
 PEEK_STEPS = (32 << 10, 1 << 20)
+LINES_PER_PART = 1 << 40
 
-NewReader = Callable[[str], Reader]
+Earlier = list[tuple[Part, int]]
+"""A session's earlier files, with their sizes."""
 
 
 class Reading(NamedTuple):
-    sessions: list[Summary]
-    checkpoint: bytes | None = None
-    understood: bool = True
-    bytes_read: int = 0
+    summary: Summary | None
+    checkpoint: bytes | None
+    understood: bool
+    size: int
+    bytes_read: int
 
 
 class OverBudget(Exception):
@@ -46,28 +50,35 @@ class _Checkpoint(NamedTuple):
     fingerprint: int
     """Of the file up to the position."""
     position: tuple[int, int, bool]
+    earlier: Earlier
     reader: Reader
 
 
-def read(new: NewReader, path: str, saved: bytes | None, budget: int | None) -> Reading:
-    with open_session(path) as stream:
-        if format_of(path) != "jsonl":
-            return _read_whole(new(path), stream, budget)
+def read(
+    source: Source, path: str, saved: bytes | None = None, budget: int | None = None
+) -> Reading:
+    """`saved` is the checkpoint of an earlier reading. Past `budget` bytes, raises `OverBudget`."""
+    earlier = [(part, os.stat(part.path).st_size) for part in source.parts(path, False)[:-1]]
+    with source.open(path) as stream:
+        if source.format_of(path) != "jsonl":
+            return _read_whole(source, path, stream, earlier, budget)
         version = _version_of(stream)
-        if checkpoint := _still_valid(saved, stream, version):
+        checkpoint = _still_valid(saved, stream, version)
+        if checkpoint and checkpoint.earlier == earlier:
+            _afford(version.size - checkpoint.position[0], budget)
             with contextlib.suppress(StartOver):
-                lines = Lines(*checkpoint.position)
-                return _read_on(checkpoint.reader, lines, stream, version, budget)
-        return _read_on(new(path), Lines(), stream, version, budget)
+                return _read_on(checkpoint._replace(version=version), stream)
+        reader = _start(source, path, earlier, version.size, budget)
+        return _read_on(_Checkpoint(version, 0, (0, 0, False), earlier, reader), stream)
 
 
-def peek(reader: Reader) -> Origin | None:
-    """The file's origin, if its first records tell it."""
-    with open_session(reader.path) as stream:
-        head = b""
+def peek(source: Source, path: str) -> Origin | None:
+    """The session's origin, if its first records tell it."""
+    reader, head = source.reader(path), b""
+    with source.open(path) as stream:
         for size in PEEK_STEPS:
             head += stream.read(size - len(head))
-            for found in records(reader.path, io.BufferedReader(io.BytesIO(head))):
+            for found in source.cutter(path).read_all(io.BufferedReader(io.BytesIO(head))):
                 reader.feed([found])
                 origin = reader.origin()
                 if origin.cwd or origin.digest:
@@ -75,85 +86,80 @@ def peek(reader: Reader) -> Origin | None:
     return None
 
 
-def landmarks(reader: Reader) -> tuple[Landmarks, int]:
-    """With the number of lines."""
-    with open_session(reader.path) as stream:
-        marks = reader.landmarks(records(reader.path, stream))
-    lines, last = 0, b"\n"
-    with open_session(reader.path) as stream:
-        while piece := stream.read(BUFFER_BYTES):
-            lines, last = lines + piece.count(b"\n"), piece
-    return marks, lines + (not last.endswith(b"\n"))
+def landmarks(source: Source, parts: list[Part]) -> Landmarks:
+    """A span's line is raised by `LINES_PER_PART` for each part before its own."""
+    reader = source.reader(parts[-1].path, LANDMARKS)
+
+    def records() -> Iterator[Found]:
+        for number, part in enumerate(parts):
+            reverted_from = None
+            for record, (line, offset, length), raw in source.records(part.path):
+                if reverted_from is None and part.kept is not None and offset >= part.kept:
+                    reverted_from = reader.entries_made
+                yield record, (number * LINES_PER_PART + line, offset, length), raw
+            if reverted_from is not None:
+                reader.saw_rewind(reverted_from)
+
+    return reader.landmarks(records())
 
 
-def records(
-    path: str, stream: io.BufferedReader, wanted: Callable[[bytes], bool] | None = None
-) -> Iterator[Found]:
-    if format_of(path) == "json":
-        yield from Document(stream).read(wanted)
-        return
-    lines = Lines()
-    yield from lines.read(stream, wanted)
-    if last := lines.last_record():
-        yield last
-
-
-def _read_whole(reader: Reader, stream: io.BufferedReader, budget: int | None) -> Reading:
-    # What a compressed file costs is not known beforehand.
-    size = None if reader.path.endswith(".zst") else os.fstat(stream.fileno()).st_size
-    if budget is not None and (size is None or size > budget):
+def _afford(cost: int | None, budget: int | None) -> None:
+    """What a compressed file costs is not known beforehand."""
+    if budget is not None and (cost is None or cost > budget):
         raise OverBudget
-    _, has_content = _feed_all(reader, stream)
-    return _reading(reader, None, has_content, size or 0)
 
 
-def _read_on(
-    reader: Reader, lines: Lines, stream: io.BufferedReader, version: _Version, budget: int | None
+def _start(
+    source: Source, path: str, earlier: Earlier, size: int | None, budget: int | None
+) -> Reader:
+    """A reader that has had what the session keeps of its earlier files, and all their edits."""
+    _afford(None if earlier else size, budget)
+    reader = source.reader(path)
+    for part, _ in earlier:
+        whole = source.reader(part.path)
+        for found in source.records(part.path):
+            whole.feed([found])
+            if part.kept is None or found[1][1] < part.kept:
+                reader.feed([found])
+        whole.finish()
+        reader.files_written |= whole.files_written
+    return reader
+
+
+def _read_whole(
+    source: Source, path: str, stream: io.BufferedReader, earlier: Earlier, budget: int | None
 ) -> Reading:
-    cost = version.size - lines.offset
-    if budget is not None and cost > budget:
-        raise OverBudget
+    size = stream.seek(0, io.SEEK_END) if stream.seekable() else None
+    reader = _start(source, path, earlier, size, budget)
+    skip_to(stream, 0)
+    cutter = source.cutter(path)
+    reader.feed(cutter.read_all(stream))
+    reader.finish()
+    size = os.stat(path).st_size if size is None else size
+    return Reading(reader.summary(), None, reader.recognised or not cutter.lines, size, size)
+
+
+def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
+    reader, lines, size = start.reader, Lines(*start.position), start.version.size
+    cost = size - lines.offset
     stream.seek(lines.offset)
     reader.feed(lines.read(stream))
-    saved = None
-    if min(lines.offset, version.size) >= SMALLEST_CHECKPOINTED:
-        saved = _save(reader, lines, stream, version)
-    _finish(reader, lines)
-    return _reading(reader, saved, lines.lines > 0, cost)
-
-
-def _feed_all(reader: Reader, stream: io.BufferedReader) -> tuple[int, bool]:
-    """Return the number of lines, and whether the file holds more than a beginning."""
-    if format_of(reader.path) == "json":
-        document = Document(stream)
-        reader.feed(document.read())
-        reader.finish()
-        return document.lines, document.lines > 0
-    lines = Lines()
-    reader.feed(lines.read(stream))
-    _finish(reader, lines)
-    return lines.lines + bool(lines.unfinished or lines.inside_long_line), lines.lines > 0
-
-
-def _finish(reader: Reader, lines: Lines) -> None:
+    saved = (
+        _save(start, lines, stream) if min(lines.offset, size) >= SMALLEST_CHECKPOINTED else None
+    )
     if last := lines.last_record():
         reader.feed([last])
     reader.finish()
+    return Reading(reader.summary(), saved, reader.recognised or not lines.lines, size, cost)
 
 
-def _reading(reader: Reader, saved: bytes | None, has_content: bool, cost: int) -> Reading:
-    summary = reader.summary()
-    return Reading([summary] if summary else [], saved, reader.recognised or not has_content, cost)
-
-
-def _save(reader: Reader, lines: Lines, stream: io.BufferedReader, version: _Version) -> bytes:
-    shrunk = copy.copy(reader)  # the reader itself may still get the unfinished line
+def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:
+    shrunk = copy.copy(start.reader)  # the reader itself may still get the unfinished line
     shrunk.shrink()
-    checkpoint = _Checkpoint(
-        version,
-        _fingerprint(stream, lines.offset),
-        (lines.offset, lines.lines, lines.inside_long_line),
-        shrunk,
+    checkpoint = start._replace(
+        fingerprint=_fingerprint(stream, lines.offset),
+        position=(lines.offset, lines.lines, lines.inside_long_line),
+        reader=shrunk,
     )
     return zlib.compress(pickle.dumps(checkpoint), 1)
 
@@ -187,11 +193,3 @@ def _fingerprint(stream: io.BufferedReader, end: int) -> int:
     head = os.pread(stream.fileno(), FINGERPRINT_BYTES, 0)
     tail = os.pread(stream.fileno(), FINGERPRINT_BYTES, max(0, end - FINGERPRINT_BYTES))
     return zlib.crc32(head + tail)
-
-
-def skip_to(stream: io.BufferedReader, offset: int) -> None:
-    if stream.seekable():
-        stream.seek(offset)
-        return
-    while offset > 0 and (piece := stream.read(min(offset, BUFFER_BYTES))):
-        offset -= len(piece)

@@ -1,13 +1,12 @@
 """Reads a few words of a session file for a person. The daemon hands out only their place."""
 
 import contextlib
-import io
 import json
-import os
 import re
 
-from openharness_agents.sources.zstd import zstd
-from openharness_client.results import Pointer
+from openharness_agents import AGENTS
+from openharness_agents.sources.records import Unreadable
+from openharness_client.results import Pointer, Session
 
 CONTEXT_BYTES = 160
 CONTEXT_CHARACTERS = 60
@@ -18,15 +17,15 @@ _INNER_ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\"')
 _STRING_EDGE = re.compile(rb'(?<!\\)"')
 
 
-def text_at(path: str, place: Pointer) -> str:
-    return _unescaped(_read(path, place["offset"], place["length"])).strip()
+def text_at(session: Session, place: Pointer) -> str:
+    return _unescaped(_read(session, place)).strip()
 
 
-def match_in_context(path: str, place: Pointer) -> tuple[str, str, str]:
+def match_in_context(session: Session, place: Pointer) -> tuple[str, str, str]:
     """The text before a match, the match, and the text after it, within the same string."""
     lead = min(place["offset"], CONTEXT_BYTES)
     end = lead + place["length"]
-    raw = _read(path, place["offset"] - lead, end + CONTEXT_BYTES)
+    raw = _read(session, place, lead, CONTEXT_BYTES)
     before = _unescaped(_STRING_EDGE.split(raw[:lead])[-1])
     after = _unescaped(_STRING_EDGE.split(raw[end:])[0])
     if len(before) > CONTEXT_CHARACTERS:
@@ -36,15 +35,11 @@ def match_in_context(path: str, place: Pointer) -> tuple[str, str, str]:
     return before, _unescaped(raw[lead:end]), after
 
 
-def _read(path: str, offset: int, length: int) -> bytes:
-    """Nothing, if the file has gone or changed beyond reading since the daemon saw it."""
-    with (
-        contextlib.suppress(OSError, EOFError, zstd.ZstdError),
-        io.FileIO(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as file,
-    ):
-        stream = zstd.ZstdFile(file) if path.endswith(".zst") else file
-        stream.seek(offset)
-        return stream.read(length)
+def _read(session: Session, place: Pointer, before: int = 0, after: int = 0) -> bytes:
+    """Nothing, if the session has gone or changed beyond reading since the daemon saw it."""
+    path, length = place.get("inFile", session["path"]), before + place["length"] + after
+    with contextlib.suppress(OSError, Unreadable, KeyError):
+        return AGENTS[session["agent"]].source.fetch(path, place["offset"] - before, length)
     return b""
 
 

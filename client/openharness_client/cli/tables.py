@@ -57,7 +57,7 @@ def explain_nothing(client: Client, what: str, advice: str) -> None:
 def caption(session: Session, with_prompt: bool) -> str:
     text = session["title"] or ""
     if not text and with_prompt and (prompt := session.get("firstPrompt")):
-        text = snippets.text_at(session["path"], prompt)
+        text = snippets.text_at(session, prompt)
     marks = {
         "subagent": session["subagent"],
         "archived": session["archived"],

@@ -16,7 +16,7 @@ from openharness_daemon.catalog.index.index import Index, RootNames
 from openharness_daemon.catalog.index.store import Row
 from openharness_daemon.catalog.projects.history import History
 from openharness_daemon.catalog.query import project_list as projects
-from openharness_daemon.catalog.query.present import pointer, timestamp
+from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.catalog.query.selection import Query, Selection, select
 from openharness_daemon.catalog.query.subscription import Subscription
 from openharness_daemon.errors import Ambiguous, NotFound
@@ -124,7 +124,7 @@ class Catalog:
         return [
             {
                 **session,
-                "matches": [pointer(span) for span in spans[:most]],
+                "matches": [outline.pointer_into(session, *place) for place in spans[:most]],
                 "moreMatches": len(spans) > most,
             }
             for session, (_, spans) in zip(sessions, found, strict=True)
@@ -208,7 +208,6 @@ def _only(prefix: str, selection: Selection) -> Row:
 
 def _shown(row: Row, session: Session) -> Session:
     """For a table, add the place of the first prompt. It reads the file, so hold no lock."""
-    if "shortId" in session and not session["title"] and row.prompt_line:
-        record = (row.prompt_line, row.prompt_offset, row.prompt_length)
-        session["firstPrompt"] = outline.first_prompt(session, record)
+    if "shortId" in session and not session["title"] and row.first_prompt:
+        session["firstPrompt"] = outline.first_prompt(session, row.first_prompt)
     return session

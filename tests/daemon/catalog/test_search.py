@@ -15,7 +15,7 @@ from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, ids
 def found_in(transcript, text):
     spans = search_files(text, [(transcript.agent, str(transcript.path))], 10).get(0, [])
     data = transcript.path.read_bytes()
-    return [data[offset : offset + length] for _, offset, length in spans]
+    return [data[offset : offset + length] for _, (_, offset, length) in spans]
 
 
 @pytest.mark.parametrize("writer", WRITERS)

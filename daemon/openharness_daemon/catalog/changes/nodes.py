@@ -2,10 +2,17 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Iterator
+from typing import Protocol
 
-from openharness_agents.contract.agent import Agent, SideFacts
+from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.reader import Origin
+from openharness_agents.contract.source import SideFacts
+
+# Two changes within one tick of the file system's clock get the same time.
+TICK_NANOSECONDS = 20_000_000
+COARSE_TICK_NANOSECONDS = 2_000_000_000
 
 
 def stable_id(*parts: object) -> int:
@@ -17,6 +24,13 @@ def stable_id(*parts: object) -> int:
 def signature(status: os.stat_result) -> int:
     """Changes with every write. The ctime catches a writer that restores the mtime."""
     return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def is_just_written(status: os.stat_result) -> bool:
+    """Whether a further change could still leave the signature as it is."""
+    is_coarse = status.st_ctime_ns % 1_000_000_000 == 0
+    tick = COARSE_TICK_NANOSECONDS if is_coarse else TICK_NANOSECONDS
+    return abs(time.time_ns() - status.st_ctime_ns) < tick
 
 
 class Place:
@@ -32,11 +46,14 @@ class Place:
 
 
 class File:
-    __slots__ = ("folder", "path", "places", "signature", "size")
+    """A session's file, a side file, or one session in a database."""
 
-    def __init__(self, folder: "Folder", path: str) -> None:
+    __slots__ = ("folder", "name", "path", "places", "signature", "size")
+
+    def __init__(self, folder: "Folder", name: str) -> None:
         self.folder = folder
-        self.path = path
+        self.name = name
+        self.path = folder.path_of(name)
         self.signature: int | None = None
         self.size = 0
         self.places: tuple[Place, ...] = ()
@@ -53,13 +70,16 @@ class Folder:
         self.root = root
         self.parent = parent
         self.parts: tuple[str, ...] = (*parent.parts, name) if parent else ()
-        self.path: str = f"{parent.path}/{name}" if parent else root.path.rstrip("/")
+        self.path: str = parent.path_of(name) if parent else root.path
         self.inode = (0, 0)
         self.stamp: int | None = None
         """The signature at the last listing; None if that listing cannot be trusted."""
         self.handle: int | None = None
         self.files: dict[str, File] = {}
         self.folders: dict[str, Folder] = {}
+
+    def path_of(self, name: str) -> str:
+        return f"{self.path}/{name}" if self.parent else self.root.tops.get(name, "")
 
     def walk(self) -> Iterator["Folder"]:
         yield self
@@ -70,11 +90,38 @@ class Folder:
         return not self.parent or self.parent.folders.get(self.parts[-1]) is self
 
 
+class Database(Folder):
+    """Its files are the sessions in it."""
+
+    def __init__(self, root: "Root", parent: Folder, name: str) -> None:
+        super().__init__(root, parent, name)
+        self.versions: dict[str, object] = {}
+
+    def path_of(self, name: str) -> str:
+        return f"{self.path}#{name}"
+
+    def read_again(self, file: File, at_once: bool) -> None:
+        """A session that could not be read gets another try when the database is next listed."""
+        file.signature = self.versions[file.name] = None
+        if at_once:
+            self.stamp = None
+
+
+class Listener(Protocol):
+    def found(self, file: File) -> None: ...
+
+    def changed(self, file: File, appended_bytes: int) -> None: ...
+
+    def removed(self, file: File) -> None: ...
+
+
 class Root:
     def __init__(self, agent: Agent, path: str) -> None:
         self.id = stable_id(agent.name, path)
         self.agent = agent
+        self.source = agent.source
         self.path = path
+        self.tops: dict[str, str] = {}
         self.top = Folder(self, None)
         self.unfollowed: set[Folder] = set()
         """Folders that the journal does not cover."""
@@ -102,8 +149,8 @@ class Root:
                     self.version += 1
 
     def title_of(self, session_id: str) -> str | None:
-        for name in self.agent.top_names:
-            facts = self.side_facts.get(f"{self.top.path}/{name}")
+        for path in self.tops.values():
+            facts = self.side_facts.get(path)
             if facts and (title := facts.titles.get(session_id)):
                 return title
         return None

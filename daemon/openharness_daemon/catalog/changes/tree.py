@@ -5,31 +5,28 @@ import errno
 import itertools
 import os
 import stat
-import time
 from collections.abc import Iterable
-from typing import Protocol
 
-from openharness_agents.contract.agent import Kind
 from openharness_agents.contract.reader import WRONG_SHAPE
+from openharness_agents.contract.source import Kind
 from openharness_agents.sources.records import Unreadable
+from openharness_daemon.catalog.changes import databases
 from openharness_daemon.catalog.changes.journal import Journal
-from openharness_daemon.catalog.changes.nodes import File, Folder, Root, signature
+from openharness_daemon.catalog.changes.nodes import (
+    Database,
+    File,
+    Folder,
+    Listener,
+    Root,
+    is_just_written,
+    signature,
+)
 
-# Two changes within one tick of the file system's clock get the same time.
-TICK_NANOSECONDS = 20_000_000
-COARSE_TICK_NANOSECONDS = 2_000_000_000
 FEWEST_WORTH_FOLLOWING = 100
 # Watches are shared with the user's editor, and old kernels allow only 8,192.
 MOST_FOLLOWED_FILES = 2048
+FOLDERS = (Kind.FOLDER, Kind.SUBAGENT_FOLDER)
 ABSENT = (errno.ENOENT, errno.ENOTDIR)
-
-
-class Listener(Protocol):
-    def found(self, file: File) -> None: ...
-
-    def changed(self, file: File, appended_bytes: int) -> None: ...
-
-    def removed(self, file: File) -> None: ...
 
 
 class Tree:
@@ -78,7 +75,7 @@ class Tree:
     def sweep(self, root: Root) -> None:
         """List every folder again, trusting nothing."""
         for folder in root.top.walk():
-            if folder.parent and folder.is_attached():
+            if folder.parent and folder.is_attached() and not isinstance(folder, Database):
                 self._list(folder)
 
     def check_all_files(self, root: Root) -> None:
@@ -105,6 +102,8 @@ class Tree:
         """Also catches what no event reports, such as a write through a hard link."""
         suspects = []
         for file in files:
+            if type(file.folder) is Database:
+                continue  # the database as a whole has been checked
             try:
                 if forced or signature(os.stat(file.path)) != file.signature:
                     suspects.append(file)
@@ -112,7 +111,7 @@ class Tree:
                 suspects.append(file)
         for file in suspects:
             if file.folder.is_attached():
-                self._check_entry(file.folder, os.path.basename(file.path), forced)
+                self._check_entry(file.folder, file.name, forced)
 
     def check_below(self, folder: Folder, parts: Iterable[str]) -> None:
         """Follow up a watcher's hint."""
@@ -128,7 +127,10 @@ class Tree:
         self._journal.close()
 
     def _check_uncovered_entries(self, root: Root) -> None:
-        for name in root.agent.top_names:
+        earlier, root.tops = root.tops, root.source.tops(root.path)
+        if earlier != root.tops:
+            self._empty(root.top)
+        for name in root.tops:
             self._check_entry(root.top, name)
         for folder, name in list(root.doubtful):
             if folder.is_attached():
@@ -141,7 +143,7 @@ class Tree:
         self.release_files()
         for root in self._roots:
             for folder in root.top.walk():
-                if folder.parent and folder.is_attached():
+                if folder.parent and folder.is_attached() and not isinstance(folder, Database):
                     self._reopen(folder)
 
     def _reopen(self, node: Folder | File) -> None:
@@ -174,7 +176,7 @@ class Tree:
         try:
             status = os.stat(folder.path)
             names = os.listdir(folder.path)
-            folder.stamp = None if _is_just_written(status) else signature(status)
+            folder.stamp = None if is_just_written(status) else signature(status)
         except OSError as error:
             names, folder.stamp = [], None
             folder.root.unfollowed.add(folder)
@@ -184,18 +186,20 @@ class Tree:
             self._check_entry(folder, name)
 
     def _check_entry(self, folder: Folder, name: str, forced: bool = False) -> None:
-        kind = folder.root.agent.kind_of((*folder.parts, name))
+        kind = folder.root.source.kind_of((*folder.parts, name))
         if kind is None:
             return
         status = self._status(folder, name, kind)
-        if kind is Kind.FOLDER:
+        if kind in FOLDERS:
             self._update_folder(folder, name, status)
+        elif kind is Kind.DATABASE:
+            self._update_database(folder, name, status)
         else:
             self._update_file(folder, name, kind, status, forced)
 
     def _status(self, folder: Folder, name: str, kind: Kind) -> os.stat_result | None:
         """The entry's status, through a symlink; None if it is not there or not of its kind."""
-        root, path = folder.root, f"{folder.path}/{name}"
+        root, path = folder.root, folder.path_of(name)
         status, problem, is_link = None, None, False
         try:
             status = os.lstat(path)
@@ -204,8 +208,8 @@ class Tree:
         except OSError as error:
             status = None
             problem = None if error.errno in ABSENT else os.strerror(error.errno or 0)
-        if status and not (stat.S_ISDIR if kind is Kind.FOLDER else stat.S_ISREG)(status.st_mode):
-            status, problem = None, None if kind is Kind.FOLDER else "not a regular file"
+        if status and not (stat.S_ISDIR if kind in FOLDERS else stat.S_ISREG)(status.st_mode):
+            status, problem = None, None if kind in FOLDERS else "not a regular file"
         if status and not name.isascii() and name != name.encode(errors="replace").decode():
             status, problem = None, "its name is not UTF-8"
         if problem:
@@ -232,6 +236,15 @@ class Tree:
         if not parent.parent or (parent, name) in parent.root.doubtful:
             self.shape += 1
 
+    def _update_database(self, parent: Folder, name: str, status: os.stat_result | None) -> None:
+        if status:
+            database = parent.folders.get(name) or Database(parent.root, parent, name)
+            assert isinstance(database, Database)
+            parent.folders[name] = database
+            databases.catch_up(database, status, self._listener)
+        elif name in parent.folders:
+            self._drop_folder(parent.folders[name])
+
     def _update_file(
         self, folder: Folder, name: str, kind: Kind, status: os.stat_result | None, forced: bool
     ) -> None:
@@ -241,7 +254,7 @@ class Tree:
                 self._drop_file(folder.files.pop(name))
             return
         if not file:
-            file = folder.files[name] = File(folder, f"{folder.path}/{name}")
+            file = folder.files[name] = File(folder, name)
             if kind is Kind.SESSION_FILE:
                 self._listener.found(file)
         current, growth = signature(status), status.st_size - file.size
@@ -250,7 +263,7 @@ class Tree:
         if unchanged and not forced:
             return
         self._unfollow_file(file)  # the name may now stand for another inode
-        if _is_just_written(status):
+        if is_just_written(status):
             self._just_written.add(file)
         if kind is Kind.SIDE_FILE:
             _read_side_file(file)
@@ -294,12 +307,5 @@ def _read_side_file(file: File) -> None:
     root = file.folder.root
     root.side_facts.pop(file.path, None)
     with contextlib.suppress(OSError, Unreadable, *WRONG_SHAPE):
-        root.side_facts[file.path] = root.agent.read_side_file(file.path)
+        root.side_facts[file.path] = root.source.read_side_file(file.path)
     root.version += 1
-
-
-def _is_just_written(status: os.stat_result) -> bool:
-    """Whether a further change could still leave the signature as it is."""
-    is_coarse = status.st_ctime_ns % 1_000_000_000 == 0
-    tick = COARSE_TICK_NANOSECONDS if is_coarse else TICK_NANOSECONDS
-    return abs(time.time_ns() - status.st_ctime_ns) < tick

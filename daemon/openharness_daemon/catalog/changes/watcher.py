@@ -10,7 +10,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
-from openharness_daemon.catalog.changes.nodes import Folder, Root
+from openharness_daemon.catalog.changes.nodes import Database, Folder, Root
 
 # Opens and closes are left out, or the daemon's own reads would come back as events.
 EVENTS: list[type[events.FileSystemEvent]] = [
@@ -49,7 +49,8 @@ class Watcher:
         wanted: dict[str, list[Folder]] = {}
         for root in roots:
             linked = (parent.folders.get(name) for parent, name in root.doubtful)
-            for folder in filter(None, (*root.top.folders.values(), *linked)):
+            tops = (one for one in root.top.folders.values() if not isinstance(one, Database))
+            for folder in filter(None, (*tops, *linked)):
                 # watchdog does not follow a symlink.
                 wanted.setdefault(os.path.realpath(folder.path), []).append(folder)
         alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
@@ -94,5 +95,5 @@ class _Handler(events.FileSystemEventHandler):
             below = path.startswith(self._prefix) and not isinstance(event, events.EventsLostEvent)
             parts = tuple(path.removeprefix(self._prefix).split("/")) if below else ()
             for folder in self._folders:
-                if not parts or folder.root.agent.kind_of((*folder.parts, *parts)):
+                if not parts or folder.root.source.kind_of((*folder.parts, *parts)):
                     self._on_hint((folder, parts))

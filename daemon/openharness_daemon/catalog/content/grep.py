@@ -5,10 +5,9 @@ import os
 from collections.abc import Callable, Iterator
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.entry import SEARCHED
-from openharness_agents.sources import scan
-from openharness_agents.sources.records import Span, Unreadable, open_session
+from openharness_agents.contract.source import Source
+from openharness_agents.sources.records import Span, Unreadable
 from openharness_daemon.catalog.content.literal import OVERLAP_BYTES, Literal
 from openharness_daemon.errors import Cancelled
 
@@ -19,18 +18,24 @@ CANCEL_CHECK_BYTES = 16 << 20
 
 def search_files(
     text: str, files: list[tuple[str, str]], most: int, cancelled: Callable[[], bool] = bool
-) -> dict[int, list[Span]]:
+) -> dict[int, list[tuple[str, Span]]]:
     """Up to `most` matches in each (agent, path), by its index. A file that is gone has none."""
-    literals = {name: Literal(text, agent.boilerplate) for name, agent in AGENTS.items()}
+    literals = {name: Literal(text, agent.source.boilerplate) for name, agent in AGENTS.items()}
     buffer = memoryview(bytearray(CHUNK_BYTES))
     found = {}
     for index, (agent, path) in enumerate(files):
-        literal = literals[agent]
+        literal, source = literals[agent], AGENTS[agent].source
         try:
-            if path.endswith(".zst") or _may_hold(path, literal, buffer, cancelled):
-                matches = _matches(AGENTS[agent], path, literal, cancelled)
-                if spans := list(itertools.islice(matches, most)):
-                    found[index] = spans
+            matches = (
+                (part.path, span)
+                for part in source.parts(path, inherited=False)
+                if not source.is_plain(part.path)
+                or _may_hold(part.path, literal, buffer, cancelled)
+                for span in _matches(source, part.path, literal, cancelled)
+                if part.kept is None or span[1] < part.kept
+            )
+            if spans := list(itertools.islice(matches, most)):
+                found[index] = spans
         except (
             FileNotFoundError,
             NotADirectoryError,
@@ -62,17 +67,16 @@ def _may_hold(
 
 
 def _matches(
-    agent: Agent, path: str, literal: Literal, cancelled: Callable[[], bool]
+    source: Source, path: str, literal: Literal, cancelled: Callable[[], bool]
 ) -> Iterator[Span]:
     checked = 0
-    reader = agent.reader(path, SEARCHED)
-    with open_session(path) as stream:
-        for record, span, raw in scan.records(path, stream, literal.may_be_in):
-            line, offset, _ = span
-            matching = literal.matching([entry.values for entry in reader.entries_of(record, span)])
-            for start, end in literal.find(raw, matching):
-                yield line + raw.count(b"\n", 0, start), offset + start, end - start
-            if offset > checked + CANCEL_CHECK_BYTES:
-                checked = offset
-                if cancelled():
-                    raise Cancelled
+    reader = source.reader(path, SEARCHED)
+    for record, span, raw in source.records(path, literal.may_be_in):
+        line, offset, _ = span
+        matching = literal.matching([entry.values for entry in reader.entries_of(record, span)])
+        for start, end in literal.find(raw, matching):
+            yield line + raw.count(b"\n", 0, start), offset + start, end - start
+        if offset > checked + CANCEL_CHECK_BYTES:
+            checked = offset
+            if cancelled():
+                raise Cancelled

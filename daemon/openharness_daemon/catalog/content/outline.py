@@ -2,17 +2,17 @@
 
 import contextlib
 import os
-import shlex
 from collections.abc import Callable
+from typing import NamedTuple
 
 import orjson
 
-from openharness_agents import AGENTS
-from openharness_agents.contract.entry import LANDMARKS
+from openharness_agents import AGENTS, shell
 from openharness_agents.contract.reader import Landmarks
+from openharness_agents.contract.source import Part
 from openharness_agents.sources import scan
-from openharness_agents.sources.records import Span, Unreadable, open_session, parse_object
-from openharness_client.results import Outline, Pointer, Session, Subagent, Turn, WrittenFile
+from openharness_agents.sources.records import Span, Unreadable, parse_object
+from openharness_client.results import Outline, Pointer, Session, Subagent, Turn
 from openharness_daemon.catalog.query.present import pointer, timestamp
 from openharness_daemon.errors import NotFound, OpenHarnessError
 from openharness_daemon.process.workers import heavy_turn, run_in_worker
@@ -23,6 +23,13 @@ DEFAULT_PAGE = 50
 DEFAULT_BYTES = 6000
 PROMPT_CHARACTERS = 200
 LONGEST_PROMPT_RECORD = 4 << 20
+SEVERAL_FILES = ". A pointer with `inFile` is a place in that earlier file of the session."
+
+
+class _Marks(NamedTuple):
+    landmarks: Landmarks
+    parts: list[Part]
+    lines: int
 
 
 def outline(
@@ -32,100 +39,100 @@ def outline(
     offset: int,
     cancelled: Callable[[], bool],
 ) -> Outline:
-    with heavy_turn(cancelled):
-        marks, lines = _landmarks(session, cancelled)
+    name = (session["agent"], session["path"])
+    is_small = session["sizeBytes"] <= ON_THE_SPOT_BYTES and session["format"] != "jsonl.zst"
+    try:
+        with heavy_turn(cancelled):
+            marks = _read(*name) if is_small else run_in_worker(_read, *name, cancelled=cancelled)
+    except FileNotFoundError:
+        raise NotFound(f"{session['path']} has just been deleted or moved; ask again") from None
+    except Unreadable as error:
+        raise OpenHarnessError(f"cannot read {session['path']}: {error}") from None
     if limit is not None:
-        return _page(session, marks, lines, subagents, offset, limit)
+        return _page(session, marks, subagents, offset, limit)
     for size in range(DEFAULT_PAGE, 0, -1):
-        page = _page(session, marks, lines, subagents, offset, size)
+        page = _page(session, marks, subagents, offset, size)
         if len(orjson.dumps(page)) <= DEFAULT_BYTES:
             break
     return page
+
+
+def pointer_into(session: Session, path: str, span: Span) -> Pointer:
+    return pointer(span) if path == session["path"] else {**pointer(span), "inFile": path}
 
 
 def first_prompt(session: Session, record: Span) -> Pointer | None:
     """Where the text of the first prompt begins, so that a client can show it."""
     from openharness_daemon.catalog.content.literal import locate, strings_in
 
-    line, offset, length = record
+    source, (line, offset, length) = AGENTS[session["agent"]].source, record
     if length > LONGEST_PROMPT_RECORD:
         return None
-    with contextlib.suppress(OSError, Unreadable, IndexError):
-        with open_session(session["path"]) as stream:
-            scan.skip_to(stream, offset)
-            raw = stream.read(length)
-        reader = AGENTS[session["agent"]].reader(session["path"], LANDMARKS)
-        entry = reader.entries_of(parse_object(raw) or {}, record)[0]
-        holders = [one for one in strings_in(entry.values) if entry.text in one]
-        begin = holders[0].index(entry.text) if holders else 0
-        opening = (begin, begin + min(len(entry.text), PROMPT_CHARACTERS))
-        for start, end in locate(raw, holders[:1], lambda _: [opening]):
-            return pointer((line + raw.count(b"\n", 0, start), offset + start, end - start))
-        return pointer(record)
+    with contextlib.suppress(OSError, Unreadable):
+        for path, kept, _ in source.parts(session["path"], inherited=False):
+            raw = source.fetch(path, offset, length) if kept is None or offset < kept else b""
+            for entry in source.reader(path, ["prompt"]).entries_of(
+                parse_object(raw) or {}, record
+            ):
+                holders = [one for one in strings_in(entry.values) if entry.text in one]
+                begin = holders[0].index(entry.text) if holders else 0
+                opening = [(begin, begin + min(len(entry.text), PROMPT_CHARACTERS))]
+                for start, end in locate(raw, holders[:1], lambda _: opening):  # noqa: B023
+                    record = (line + raw.count(b"\n", 0, start), offset + start, end - start)
+                return pointer_into(session, path, record)
     return None
 
 
-def _landmarks(session: Session, cancelled: Callable[[], bool]) -> tuple[Landmarks, int]:
-    read, path = AGENTS[session["agent"]].landmarks, session["path"]
-    try:
-        if session["sizeBytes"] <= ON_THE_SPOT_BYTES and "readHint" not in session:
-            return read(path, session["sessionId"])
-        return run_in_worker(read, path, session["sessionId"], cancelled=cancelled)
-    except FileNotFoundError:
-        raise NotFound(f"{path} has just been deleted or moved; ask again") from None
-    except Unreadable as error:
-        raise OpenHarnessError(f"cannot read {path}: {error}") from None
+def _read(agent: str, path: str) -> _Marks:
+    source = AGENTS[agent].source
+    parts = source.parts(path, inherited=False)
+    return _Marks(scan.landmarks(source, parts), parts, source.line_at(path, -1))
 
 
 def _page(
-    session: Session,
-    marks: Landmarks,
-    lines: int,
-    subagents: list[Subagent],
-    offset: int,
-    limit: int,
+    session: Session, marks: _Marks, subagents: list[Subagent], offset: int, limit: int
 ) -> Outline:
+    def place(span: Span) -> Pointer:
+        number, line = divmod(span[0], scan.LINES_PER_PART)
+        return pointer_into(session, marks.parts[number].path, (line, *span[1:]))
+
+    def turn(span: Span, at: float | None) -> Turn:
+        return {**place(span), "at": None if at is None else timestamp(at)}
+
+    turns, last_answer, last_compaction, edits = marks.landmarks
     page = slice(offset, offset + limit if limit else None)
-    longest = max(len(marks.turns), len(marks.files_written), len(subagents))
+    longest = max(len(turns), len(edits), len(subagents))
     cwd = session["cwd"] or ""
-    written = {os.path.join(cwd, path): span for path, span in marks.files_written.items()}
+    written = {os.path.normpath(os.path.join(cwd, path)): span for path, span in edits.items()}
     return {
         "sessionId": session["sessionId"],
         "agent": session["agent"],
         "path": session["path"],
         "format": session["format"],
-        "readHint": _how_to_read(session),
-        "lines": lines,
-        "turns": [_turn(*turn) for turn in marks.turns[page]],
-        "lastTurn": _turn(*marks.turns[-1]) if marks.turns else None,
-        "lastAnswer": pointer(marks.last_answer) if marks.last_answer else None,
-        "lastCompaction": pointer(marks.last_compaction) if marks.last_compaction else None,
-        "filesWritten": [_written(*entry) for entry in sorted(written.items())[page]],
+        "readHint": _how_to_read(session) + (SEVERAL_FILES if marks.parts[1:] else ""),
+        "lines": marks.lines,
+        "turns": [turn(*one) for one in turns[page]],
+        "lastTurn": turn(*turns[-1]) if turns else None,
+        "lastAnswer": place(last_answer) if last_answer else None,
+        "lastCompaction": place(last_compaction) if last_compaction else None,
+        "filesWritten": [
+            {"path": path, **place(span)} for path, span in sorted(written.items())[page]
+        ],
         "subagents": subagents[page],
-        "totals": {
-            "turns": len(marks.turns),
-            "filesWritten": len(written),
-            "subagents": len(subagents),
-        },
+        "totals": {"turns": len(turns), "filesWritten": len(written), "subagents": len(subagents)},
         "nextOffset": page.stop if page.stop and page.stop < longest else None,
     }
 
 
-def _turn(span: Span, at: float | None) -> Turn:
-    return {**pointer(span), "at": None if at is None else timestamp(at)}
-
-
-def _written(path: str, span: Span) -> WrittenFile:
-    return {"path": os.path.normpath(path), **pointer(span)}
-
-
 def _how_to_read(session: Session) -> str:
-    path = shlex.quote(session["path"])
+    path = shell.quote(session["path"])
     if session["format"] == "json":
         return (
             "One JSON object; each message spans several lines, from LINE on. "
             f"Print one with: tail -c +$((OFFSET+1)) {path} | head -c LENGTH"
         )
+    if session["format"] == "sqlite":
+        return f"One session in a database. Print an entry with: {session['readHint']} --line LINE"
     if decompress := session.get("readHint"):
         return (
             "Compressed; one JSON record per line, counted after decompression. "

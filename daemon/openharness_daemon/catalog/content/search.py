@@ -25,7 +25,7 @@ class Target(NamedTuple):
 
 def search(
     text: str, targets: Sequence[Target], wanted: int, most: int, cancelled: Callable[[], bool]
-) -> list[tuple[int, list[Span]]]:
+) -> list[tuple[int, list[tuple[str, Span]]]]:
     """The first `wanted` targets (0 for all) that hold the text, by index, with their matches."""
     with heavy_turn(cancelled):
         return _Search(text, targets, wanted or len(targets), most, cancelled).run()
@@ -46,10 +46,10 @@ class _Search:
         self._next = 0
         self._with_workers: set[range] = set()
         self._handed_back: list[range] = []
-        self._found: dict[int, list[Span]] = {}
+        self._found: dict[int, list[tuple[str, Span]]] = {}
         self._over = False
 
-    def run(self) -> list[tuple[int, list[Span]]]:
+    def run(self) -> list[tuple[int, list[tuple[str, Span]]]]:
         size = sum(target.size + BYTES_PER_FILE for target in self._targets)
         for _ in range(min(core_count() - 1, size // BYTES_PER_WORKER)):
             threading.Thread(target=self._help, daemon=True).start()
@@ -105,7 +105,7 @@ class _Search:
         files = [(agent, path) for agent, path, _ in self._targets[batch.start : batch.stop]]
         return self._text, files, self._most
 
-    def _keep(self, batch: range, found: dict[int, list[Span]]) -> None:
+    def _keep(self, batch: range, found: dict[int, list[tuple[str, Span]]]) -> None:
         with self._changed:
             self._found |= {batch[index]: spans for index, spans in found.items()}
             self._with_workers.discard(batch)

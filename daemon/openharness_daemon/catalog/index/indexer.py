@@ -11,8 +11,9 @@ from typing import NamedTuple
 import apsw
 
 from openharness_agents.contract.reader import Origin
+from openharness_agents.sources import database, scan
 from openharness_agents.sources.scan import SMALLEST_CHECKPOINTED, OverBudget
-from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
+from openharness_daemon.catalog.changes.nodes import Database, File, Root, stable_id
 from openharness_daemon.catalog.index.reading import Job, Outcome, read_batch, read_file
 from openharness_daemon.catalog.index.store import Store, Stored, identity_of
 from openharness_daemon.catalog.projects.canonical import Canonical
@@ -85,10 +86,10 @@ class Indexer:
     def pending(self) -> int:
         return len(self._waiting) + len(self._reading)
 
-    def load(self, root: Root, scan: Callable[[Root], None]) -> None:
+    def load(self, root: Root, look: Callable[[Root], None]) -> None:
         """Scan a root for the first time. A file that is as it was stored is not read."""
         self._stored = self._store.load_root(root)
-        scan(root)
+        look(root)
         self._removed += [stable_id(root.id, path) for path in self._stored]
         self._stored = {}
         self.active_places.update(place.id for place in root.places.values())
@@ -139,7 +140,8 @@ class Indexer:
             self._is_peeking = True
             self._changed.release()
             try:
-                origins = [_peek(ticket.file) for ticket in some]
+                with database.batch():
+                    origins = [_peek(ticket.file) for ticket in some]
             finally:
                 self._changed.acquire()
                 self._is_peeking = False
@@ -212,14 +214,17 @@ class Indexer:
         return Job(file.folder.root.agent.name, file.path, saved)
 
     def _keep(self, file: File, signature: int, outcome: Outcome) -> None:
-        root, summaries = file.folder.root, [summary for summary, _ in outcome.sessions]
+        root, summary = file.folder.root, outcome.summary
         self._before_change(
             lambda: [
                 *self._store.identities_in(file.id),
-                *(identity_of(root, one.session_id, one.parent_id) for one in summaries),
+                *([identity_of(root, summary)] if summary else ()),
             ]
         )
-        origins = [summary.origin for summary in summaries]
+        if outcome.problem and isinstance(file.folder, Database):
+            signature = 0
+            file.folder.read_again(file, at_once=outcome.was_locked)
+        origins = [summary.origin] if summary else []
         # What a peek at a later change has shown must stay known until that change is read.
         later = self._waiting.get(file) if file in self._reading else None
         root.put(file, origins + [place.origin for place in file.places if later])
@@ -324,5 +329,5 @@ class Indexer:
 
 def _peek(file: File) -> Origin | None:
     with contextlib.suppress(Exception):  # the full read reports whatever is wrong
-        return file.folder.root.agent.peek(file.path)
+        return scan.peek(file.folder.root.source, file.path)
     return None

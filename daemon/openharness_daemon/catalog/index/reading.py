@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.reader import Summary
-from openharness_agents.sources.records import Unreadable
-from openharness_agents.sources.scan import OverBudget
+from openharness_agents.sources import database, scan
+from openharness_agents.sources.records import Locked, Unreadable
 from openharness_daemon.catalog.projects.canonical import Canonical
 
 # These say nothing about the file, so they must not be held against it.
@@ -24,17 +24,20 @@ class Job(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    sessions: list[tuple[Summary, bytes]]
-    """Each with the paths that it edited, as the store keeps them."""
+    summary: Summary | None = None
+    edits: bytes = b""
+    """The paths that the session edited, as the store keeps them."""
     checkpoint: bytes | None = None
     problem: tuple[str, str] | None = None
     size: int = 0
     bytes_read: int = 0
+    was_locked: bool = False
 
 
 def read_batch(jobs: list[Job]) -> list[Outcome]:
     canonical = _canonical(int(time.monotonic() // SYMLINK_MEMORY_SECONDS))
-    return [read_file(job, canonical) for job in jobs]
+    with database.batch():
+        return [read_file(job, canonical) for job in jobs]
 
 
 @functools.lru_cache(maxsize=1)
@@ -46,31 +49,27 @@ def _canonical(period: int) -> Canonical:
 def read_file(job: Job, canonical: Canonical, budget: int | None = None) -> Outcome:
     agent = AGENTS[job.agent]
     try:
-        size = os.stat(job.path).st_size
-        reading = agent.read(job.path, job.checkpoint, budget)
+        reading = scan.read(agent.source, job.path, job.checkpoint, budget)
     except FileNotFoundError:
-        return Outcome([])
+        return Outcome()
     except OSError as error:
         if error.errno in OUT_OF_RESOURCES:
             raise
-        return Outcome([], problem=("unreadable", os.strerror(error.errno or 0)))
+        return Outcome(problem=("unreadable", os.strerror(error.errno or 0)))
     except Unreadable as error:
-        return Outcome([], problem=("unreadable", str(error)))
-    except (OverBudget, MemoryError):
+        return Outcome(problem=("unreadable", str(error)), was_locked=isinstance(error, Locked))
+    except (scan.OverBudget, MemoryError):
         raise
     except Exception as error:  # one file must not stop the index; its text stays out of this
-        return Outcome([], problem=("unreadable", f"the reader failed ({type(error).__name__})"))
-    sessions = [
-        (summary._replace(files_written={}), _packed_edits(summary, canonical))
-        for summary in reading.sessions
-    ]
+        return Outcome(problem=("unreadable", f"the reader failed ({type(error).__name__})"))
+    if summary := reading.summary:
+        edits, summary = _packed_edits(summary, canonical), summary._replace(files_written={})
+        return Outcome(summary, edits, reading.checkpoint, None, reading.size, reading.bytes_read)
     problem = ("unknown-format", f"it holds no record that {agent.label} is known to write")
     return Outcome(
-        sessions,
-        reading.checkpoint,
-        None if reading.understood else problem,
-        size,
-        reading.bytes_read,
+        checkpoint=reading.checkpoint,
+        problem=None if reading.understood else problem,
+        bytes_read=reading.bytes_read,
     )
 
 

@@ -1,18 +1,21 @@
 """The catalog's database. All of it is derived, so it is thrown away when in doubt."""
 
+import collections
 import contextlib
 import hashlib
 import json
 import logging
+import marshal
+import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import apsw
 
-from openharness_agents.contract.reader import Origin
+from openharness_agents.contract.reader import Origin, Summary
 from openharness_client.version import VERSION
 from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
 from openharness_daemon.catalog.index.reading import Outcome
@@ -23,7 +26,11 @@ CACHE_KIBIBYTES = 128 << 10
 FEWEST_FILES_PER_COMMIT = 4000
 LOG_LIMIT_BYTES = 1 << 20
 
-SCHEMA = """
+# Each field of a summary is a column, but for these, which have tables of their own.
+FACTS = tuple(name for name in Summary._fields if name not in ("origin", "files_written"))
+KEYS = ("id", "root", "place", "identity", "path", "size")
+
+SCHEMA = f"""
 CREATE TABLE roots (id INTEGER PRIMARY KEY, path BLOB NOT NULL);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, root INTEGER NOT NULL, signature INTEGER NOT NULL,
@@ -31,20 +38,18 @@ CREATE TABLE files (
 );
 CREATE INDEX files_with_problems ON files (root) WHERE problem IS NOT NULL;
 CREATE TABLE checkpoints (file INTEGER PRIMARY KEY, state BLOB NOT NULL);
-CREATE TABLE places (id INTEGER PRIMARY KEY, cwd TEXT, digest TEXT, folder TEXT, relocated TEXT);
+CREATE TABLE places (id INTEGER PRIMARY KEY, {", ".join(Origin._fields)});
 CREATE TABLE sessions (
-    id INTEGER PRIMARY KEY, file INTEGER NOT NULL, root INTEGER NOT NULL, place INTEGER NOT NULL,
+    id INTEGER PRIMARY KEY,  -- its file's
+    root INTEGER NOT NULL, place INTEGER NOT NULL,
     identity INTEGER NOT NULL,  -- shared by the copies of one session
-    is_copied INTEGER NOT NULL DEFAULT 0,  -- there is or was another copy
-    preference INTEGER NOT NULL, path TEXT NOT NULL, size INTEGER NOT NULL,
-    session_id TEXT NOT NULL, started REAL, updated REAL NOT NULL, title TEXT, git_branch TEXT,
-    model TEXT, messages INTEGER NOT NULL, subagent INTEGER NOT NULL, parent_id TEXT,
-    history_id TEXT, archived INTEGER NOT NULL, prompt_line INTEGER, prompt_offset INTEGER,
-    prompt_length INTEGER
+    path TEXT NOT NULL, size INTEGER NOT NULL,
+    segment TEXT NOT NULL,  -- orders the files that one session is spread over
+    is_copied INTEGER NOT NULL,  -- there is or was another copy
+    {", ".join(FACTS)}
 );
 CREATE INDEX sessions_by_project ON sessions (place, subagent, updated);
 CREATE INDEX sessions_by_time ON sessions (updated);
-CREATE INDEX sessions_by_file ON sessions (file);
 CREATE INDEX sessions_by_identity ON sessions (identity);
 CREATE INDEX sessions_by_id ON sessions (session_id);
 CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL;
@@ -58,33 +63,28 @@ IS_BEST_COPY = """+s.root IN (SELECT value FROM json_each(:roots))
 AND (NOT s.is_copied OR NOT EXISTS (
     SELECT 1 FROM sessions other WHERE other.identity = s.identity
     AND +other.root IN (SELECT value FROM json_each(:roots))
-    AND (other.updated, other.messages, other.preference, other.path, other.id)
-        > (s.updated, s.messages, s.preference, s.path, s.id)))"""
+    AND (other.segment, other.updated, other.messages, other.preference, other.path, other.id)
+        > (s.segment, s.updated, s.messages, s.preference, s.path, s.id)))"""
 
 log = logging.getLogger(__name__)
 
 
-class Row(NamedTuple):
-    id: int
-    root: int
-    place: int
-    identity: int
-    path: str
-    size: int
-    session_id: str
-    started: float | None
-    updated: float
-    title: str | None
-    git_branch: str | None
-    model: str | None
-    messages: int
-    subagent: int
-    parent_id: str | None
-    history_id: str | None
-    archived: int
-    prompt_line: int | None
-    prompt_offset: int
-    prompt_length: int
+if TYPE_CHECKING:
+
+    class Row(Summary):
+        id: int
+        root: int
+        place: int
+        identity: int
+        path: str
+        size: int
+else:
+
+    class Row(collections.namedtuple("Row", KEYS + FACTS)):
+        __slots__ = ()
+
+        def __hash__(self):
+            return self.id
 
 
 class Stored(NamedTuple):
@@ -92,12 +92,14 @@ class Stored(NamedTuple):
     origins: list[Origin]
 
 
-COLUMNS = ", ".join(f"s.{column}" for column in Row._fields)
+COLUMNS = ", ".join(f"s.{column}" for column in KEYS + FACTS)
+INSERT_SESSION = f"INSERT INTO sessions VALUES (?, ?{', ?' * len(KEYS + FACTS)})"
+_facts_of = operator.attrgetter(*FACTS)
 
 
-def identity_of(root: Root, session_id: str, parent_id: str | None) -> int:
+def identity_of(root: Root, summary: Summary) -> int:
     """A subagent's id may be short, and unique only under its parent."""
-    return stable_id(root.agent.name, session_id, parent_id)
+    return stable_id(root.agent.name, summary.session_id, summary.parent_id)
 
 
 class Store:
@@ -153,7 +155,7 @@ class Store:
         stored: dict[str, Stored] = {}
         for path, signature, place in self._db.execute(
             "SELECT f.path, signature, place FROM files f"
-            " LEFT JOIN sessions s ON s.file = f.id WHERE f.root = ?",
+            " LEFT JOIN sessions s ON s.id = f.id WHERE f.root = ?",
             (root.id,),
         ):
             entry = stored.setdefault(path, Stored(signature, []))
@@ -184,8 +186,8 @@ class Store:
             self._db.execute("BEGIN")
         if self._db.execute("DELETE FROM files WHERE id = ? RETURNING 1", (file_id,)).get:
             self._db.execute(
-                "DELETE FROM edits WHERE session IN (SELECT id FROM sessions WHERE file = :file);"
-                "DELETE FROM sessions WHERE file = :file;"
+                "DELETE FROM edits WHERE session = :file;"
+                "DELETE FROM sessions WHERE id = :file;"
                 "DELETE FROM checkpoints WHERE file = :file",
                 {"file": file_id},
             )
@@ -202,29 +204,20 @@ class Store:
         )
         if outcome.checkpoint:
             execute("INSERT INTO checkpoints VALUES (?, ?)", (file_id, outcome.checkpoint))
-        for summary, edits in outcome.sessions:
-            identity = identity_of(root, summary.session_id, summary.parent_id)
-            row_id, place = file_id ^ identity, root.places[summary.origin]
-            execute(
-                "INSERT OR IGNORE INTO places VALUES (?, ?, ?, ?, ?)", (place.id, *place.origin)
-            )
-            execute("UPDATE sessions SET is_copied = 1 WHERE identity = ?", (identity,))
-            is_copied = self._db.changes() > 0
-            execute(
-                f"REPLACE INTO sessions VALUES ({'?, ' * 22}?)",
-                (
-                    *(row_id, file_id, root.id, place.id, identity, is_copied, summary.preference),
-                    *(file.path, outcome.size, summary.session_id, summary.started),
-                    *(summary.updated, summary.title, summary.git_branch, summary.model),
-                    *(summary.messages, summary.subagent, summary.parent_id, summary.history_id),
-                    *(summary.archived, *(summary.first_prompt or (None, 0, 0))),
-                ),
-            )
-            if edits:
-                execute("REPLACE INTO edits VALUES (?, ?)", (row_id, edits))
+        if not (summary := outcome.summary):
+            return
+        identity, place = identity_of(root, summary), root.places[summary.origin]
+        places = f"INSERT OR IGNORE INTO places VALUES (?{', ?' * len(place.origin)})"
+        execute(places, (place.id, *place.origin))
+        execute("UPDATE sessions SET is_copied = 1 WHERE identity = ?", (identity,))
+        keys = (file_id, root.id, place.id, identity, file.path, outcome.size)
+        copies = (root.source.segment_of(file.path)[1], self._db.changes() > 0)
+        execute(INSERT_SESSION, (*keys, *copies, *_facts_of(summary)))
+        if outcome.edits:
+            execute("INSERT INTO edits VALUES (?, ?)", (file_id, outcome.edits))
 
     def identities_in(self, file_id: int) -> list[int]:
-        rows = self._db.execute("SELECT identity FROM sessions WHERE file = ?", (file_id,))
+        rows = self._db.execute("SELECT identity FROM sessions WHERE id = ?", (file_id,))
         return [identity for (identity,) in rows]
 
     def newest(
@@ -305,7 +298,7 @@ class Store:
 
     def _rows(self, source: str, roots: Sequence[Root], **values: str | float) -> Iterator[Row]:
         rows = self._db.execute(f"SELECT {COLUMNS} FROM {source}", {"roots": _ids(roots), **values})
-        return map(Row._make, rows)
+        return (Row._make(map(_unpacked, row)) for row in rows)
 
     def _disconnect(self) -> None:
         with contextlib.suppress(apsw.Error):
@@ -343,6 +336,7 @@ def _connect(path: Path | None) -> apsw.Connection:
     if path:
         path.touch(0o600)
     db = apsw.Connection(str(path or ":memory:"))
+    db.convert_binding = lambda _cursor, _number, value: marshal.dumps(value)
     try:
         # With the lock held for good there is no shared-memory file, whose loss is a SIGBUS.
         db.pragma("locking_mode", "exclusive")
@@ -363,6 +357,11 @@ def _connect(path: Path | None) -> apsw.Connection:
         db.close(force=True)
         raise
     return db
+
+
+def _unpacked(value: object) -> object:
+    """What is no number or text in a summary is stored as a blob."""
+    return marshal.loads(value) if type(value) is bytes else value
 
 
 def _ids(roots: Sequence[Root]) -> str:

@@ -190,7 +190,7 @@ class Project:
             cwd, _, folder, *_ = place.origin
             assert cwd and folder
             for name, directory in names.items():
-                if place.root.agent.folder_stands_for(folder, name):
+                if place.root.source.folder_stands_for(folder, name):
                     old = self.canonical(cwd)
                     if not os.path.exists(old) and not self._area_of(old):
                         yield old, directory

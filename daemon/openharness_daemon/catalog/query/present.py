@@ -3,8 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from openharness_agents import shell
-from openharness_agents.sources.records import Span, format_of
+from openharness_agents.sources.records import Span
 from openharness_client.results import Pointer, Session
 from openharness_daemon.catalog.changes.nodes import Root
 from openharness_daemon.catalog.index.store import Row, Store
@@ -65,7 +64,7 @@ class Presenter:
         session: Session = {
             "agent": root.agent.name,
             "path": row.path,
-            "format": format_of(row.path),
+            "format": root.source.format_of(row.path),
             "updatedAt": timestamp(row.updated),
             "matchedProject": self._project,
             "matchedBy": root.agent.matched_by,
@@ -83,8 +82,8 @@ class Presenter:
             "archived": bool(row.archived),
             "jobId": self.job_of(row),
         }
-        if row.path.endswith(".zst"):
-            session["readHint"] = f"zstd -dc {shell.quote(row.path)}"
+        if hint := root.source.read_hint(row.path):
+            session["readHint"] = hint
         if row.history_id and (base := self.row_with_id(row.history_id)):
             session["forkedFromPath"] = base.path
         if with_short_id:

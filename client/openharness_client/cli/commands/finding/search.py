@@ -64,9 +64,11 @@ def _print_hit(hit: SearchHit) -> None:
         *map(harmless, filter(None, details)),
         sep="  ",
     )
-    first_of_each_line = {match["line"]: match for match in reversed(hit["matches"])}
+    first_of_each_line = {
+        (match.get("inFile"), match["line"]): match for match in reversed(hit["matches"])
+    }
     for match in reversed(first_of_each_line.values()):
-        before, found, after = map(harmless, match_in_context(hit["path"], match))
+        before, found, after = map(harmless, match_in_context(hit, match))
         print(
             styled(f"{match['line']:>7}", "dim"),
             before + styled(found, "bold red") + after,

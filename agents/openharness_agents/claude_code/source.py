@@ -1,0 +1,45 @@
+"""`projects/<folder>/<id>.jsonl`, with subagents beside or below it."""
+
+import re
+from pathlib import Path
+
+from openharness_agents.claude_code.reader import (
+    ClaudeReader,
+    is_folder_of,
+)
+from openharness_agents.contract.source import Kind, Source
+
+# projects/<folder>/<id>/subagents/workflows/<run>/agent-*.jsonl
+DEEPEST_FOLDER = 6
+
+
+class ClaudeSource(Source):
+    reader = ClaudeReader
+    top_names = ("projects",)
+    boilerplate = re.compile(
+        r"<system-reminder>(?:[^<]++|<(?!/?system-reminder>))*+</system-reminder>"
+    )
+
+    def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
+        depth, name = len(parts), parts[-1]
+        if depth > 2 and name.endswith(".jsonl"):
+            is_session = depth == 3 or (depth > 4 and name.startswith("agent-"))
+            return Kind.SESSION_FILE if is_session else None
+        if depth <= 2:
+            return Kind.FOLDER
+        if depth == 3 or (parts[3] == "subagents" and depth <= DEEPEST_FOLDER):
+            return Kind.SUBAGENT_FOLDER
+        return None
+
+    def subagents(self, path: str, session_id: str) -> list[str]:
+        folder = Path(path).parent
+        below = map(str, Path(path.removesuffix(".jsonl"), "subagents").rglob("agent-*.jsonl"))
+        beside = map(str, folder.glob("agent-*.jsonl"))  # as older versions kept them
+        own = (one for one in beside if self.first_record(one).get("sessionId") == session_id)
+        return sorted({*below, *own} - {path})
+
+    def folder_stands_for(self, folder: str, directory: str) -> bool:
+        return is_folder_of(folder, directory)
+
+
+SOURCE = ClaudeSource()

@@ -1,0 +1,166 @@
+"""Where an agent's sessions are and how to get at them. All access to a session goes through here.
+
+A session has a *path*: its file, or `FILE#ID` where one file holds many. Whatever the store is,
+`open` gives the session as a stream of JSON records, and a span is a place in that stream.
+"""
+
+import contextlib
+import enum
+import io
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from openharness_agents import shell
+from openharness_agents.contract.reader import Reader
+from openharness_agents.sources.document import Document
+from openharness_agents.sources.records import (
+    BUFFER_BYTES,
+    Found,
+    Lines,
+    Record,
+    Unreadable,
+    open_session,
+    skip_lines,
+    skip_to,
+)
+
+
+class Kind(enum.Enum):
+    FOLDER = enum.auto()
+    SUBAGENT_FOLDER = enum.auto()
+    """A folder with no main session anywhere below it."""
+    SESSION_FILE = enum.auto()
+    SIDE_FILE = enum.auto()
+    DATABASE = enum.auto()
+
+
+class SideFacts(NamedTuple):
+    """What an agent keeps about its sessions outside their files."""
+
+    titles: Mapping[str, str] = {}
+    """By session id."""
+    directories: Mapping[str, str] = {}
+    """The project's directory, by `Origin.folder`."""
+
+
+class Part(NamedTuple):
+    """One of the files that a conversation is spread over."""
+
+    path: str
+    kept: int | None = None
+    """The records from this byte on were reverted. Only their edits still count."""
+    own: bool = True
+    """False for a file of the session that this one was forked from."""
+
+
+class Source:
+    """A file per session: JSON Lines, perhaps compressed, or one JSON document."""
+
+    reader: type[Reader]
+    top_names: tuple[str, ...]
+    """The entries of a root that matter. Nothing else there is listed or watched."""
+    boilerplate: re.Pattern[str] | None = None
+    """Injected passages inside otherwise searchable text."""
+
+    def tops(self, root: str) -> dict[str, str]:
+        """The paths at which a root's sessions begin, each under the name that `kind_of` gets."""
+        return {name: f"{root.rstrip('/')}/{name}" for name in self.top_names}
+
+    def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
+        """What the path below the root would be. Its depth limit also ends symlink loops."""
+        raise NotImplementedError
+
+    def read_side_file(self, path: str) -> SideFacts:
+        return SideFacts()
+
+    def folder_stands_for(self, folder: str, directory: str) -> bool:
+        """Whether the agent would keep that directory's sessions in a folder of this name."""
+        return False
+
+    def parts(self, path: str, inherited: bool = True) -> list[Part]:
+        """The conversation's files, oldest first. The last one is `path` itself."""
+        return [Part(path)]
+
+    def segment_of(self, path: str) -> tuple[str, str]:
+        """What the names of one session's parts share, and what orders them ("" in the first)."""
+        return "", ""
+
+    def subagents(self, path: str, session_id: str) -> list[str]:
+        """The paths of the sessions that this one started, for a caller without the catalog."""
+        return []
+
+    def holds(self, root: str, path: str) -> bool:
+        """Whether a real path is where this root would keep a session."""
+        for name, top in self.tops(root).items():
+            for start in (top, *_linked_folders(top)):
+                real = os.path.realpath(start)
+                if path.startswith(f"{real}/"):
+                    parts = (name, *f"{start[len(top) :]}{path[len(real) :]}".split("/")[1:])
+                    *above, kind = (self.kind_of(parts[: end + 1]) for end in range(len(parts)))
+                    if all(above) and kind is Kind.SESSION_FILE:
+                        return True
+        return False
+
+    def format_of(self, path: str) -> str:
+        return "jsonl.zst" if path.endswith(".zst") else path.rpartition(".")[2]
+
+    def read_hint(self, path: str) -> str | None:
+        """A command that prints the session, where `cat` does not."""
+        return f"zstd -dc {shell.quote(path)}" if path.endswith(".zst") else None
+
+    def is_plain(self, path: str) -> bool:
+        """Whether `open` gives the bytes of the file at that path as they are."""
+        return not path.endswith(".zst")
+
+    def open(self, path: str) -> io.BufferedReader:
+        """Raises `OSError` or `Unreadable`."""
+        return open_session(path)
+
+    def cutter(self, path: str) -> Document | Lines:
+        """What cuts the opened session into records."""
+        return Document() if self.format_of(path) == "json" else Lines()
+
+    def records(
+        self, path: str, wanted: Callable[[bytes], bool] | None = None, first_line: int = 1
+    ) -> Iterator[Found]:
+        """One part's records. With `wanted`, only those whose bytes it accepts are parsed."""
+        with self.open(path) as stream:
+            if self.format_of(path) == "json":
+                found = Document().read_all(stream, wanted)
+                yield from (one for one in found if one[1][0] + one[2].count(b"\n") >= first_line)
+            else:
+                offset = skip_lines(stream, first_line - 1)
+                yield from Lines(offset, first_line - 1).read_all(stream, wanted)
+
+    def first_record(self, path: str) -> Record:
+        """Empty if there is none to be had."""
+        with contextlib.suppress(OSError, Unreadable, StopIteration):
+            return next(self.records(path))[0]
+        return {}
+
+    def line_at(self, path: str, offset: int) -> int:
+        """The line that holds this byte; a negative offset counts from the end. Parses nothing."""
+        if offset < 0:
+            with self.open(path) as stream:
+                offset += skip_to(stream, sys.maxsize)
+        line = 1
+        with self.open(path) as stream:
+            while offset > 0 and (piece := stream.read(min(offset, BUFFER_BYTES))):
+                line, offset = line + piece.count(b"\n"), offset - len(piece)
+        return line
+
+    def fetch(self, path: str, offset: int, length: int) -> bytes:
+        with self.open(path) as stream:
+            skip_to(stream, offset)
+            return stream.read(length)
+
+
+def _linked_folders(top: str) -> list[str]:
+    """People move a project's folder of sessions to another disk and leave a link."""
+    try:
+        return [entry.path for entry in os.scandir(top) if entry.is_symlink()]
+    except OSError:
+        return []

@@ -1,0 +1,47 @@
+"""`tmp/<slug or hash>/chats/session-*.jsonl`, and formerly `.json`."""
+
+import os
+from pathlib import Path
+
+from openharness_agents.contract.reader import absolute_or_none
+from openharness_agents.contract.source import Kind, SideFacts, Source
+from openharness_agents.gemini_cli.reader import GeminiReader
+from openharness_agents.sources.records import LONGEST_RECORD, parse_object
+
+REGISTRY = "projects.json"
+MARKER = ".project_root"
+
+
+class GeminiSource(Source):
+    reader = GeminiReader
+    top_names = (REGISTRY, "tmp")
+
+    def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
+        match parts:
+            case ("projects.json",) | ("tmp", _, ".project_root"):
+                return Kind.SIDE_FILE
+            case ("tmp", _, "chats", *_, name) if name.endswith((".json", ".jsonl")):
+                return Kind.SESSION_FILE
+            case ("tmp",) | ("tmp", _) | ("tmp", _, "chats"):
+                return Kind.FOLDER
+            case ("tmp", _, "chats", _):
+                return Kind.SUBAGENT_FOLDER
+        return None
+
+    def read_side_file(self, path: str) -> SideFacts:
+        content = self.fetch(path, 0, LONGEST_RECORD)
+        folder, name = os.path.split(path)
+        if name == MARKER:
+            slugs = {content.decode("utf-8-sig", "replace").strip(): os.path.basename(folder)}
+        else:
+            slugs = (parse_object(content) or {}).get("projects") or {}
+        directories = {slug: absolute_or_none(named) for named, slug in slugs.items()}
+        return SideFacts(directories={slug: path for slug, path in directories.items() if path})
+
+    def subagents(self, path: str, session_id: str) -> list[str]:
+        chats = Path(path).parent
+        files = chats.glob("*/*.json*")
+        return sorted(str(file) for file in files if file.parent.name == session_id)
+
+
+SOURCE = GeminiSource()

@@ -1,0 +1,200 @@
+"""Many sessions in one SQLite database. Each is named `FILE#ID` and read as JSON Lines.
+
+The database is another program's: nothing beside it is created or changed, no write lock is
+taken, and a connection lasts only for one read or one batch of them.
+"""
+
+import contextlib
+import errno
+import io
+import os
+import threading
+import urllib.parse
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import apsw
+import orjson
+
+from openharness_agents import shell
+from openharness_agents.contract.source import Kind, Source
+from openharness_agents.sources.records import BUFFER_BYTES, Locked, Unreadable, open_regular
+
+# A writer locks readers out only while it recovers its log or closes.
+PATIENCE_MILLISECONDS = 2000
+ATTEMPTS = 20
+WAL_INDEX_HEADER_BYTES = 48
+# A session is held in memory while it is read, so that no transaction waits for a pager.
+LARGEST_SESSION = 512 << 20
+
+Result = TypeVar("Result")
+
+
+class DatabaseSource(Source):
+    versions_query: str
+    """Gives each session's id, and a value that changes whenever the session does."""
+
+    def rows(self, db: apsw.Connection, session_id: str) -> Iterable[dict[str, Any]]:
+        """The session's records in order. `orjson.Fragment` passes stored JSON on unparsed."""
+        raise NotImplementedError
+
+    def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
+        return Kind.DATABASE if len(parts) == 1 else None
+
+    def stamp(self, file: str) -> object:
+        """Changes with every commit, and costs far less than `versions`.
+
+        A commit shows only once it is in the log's index, whose writes no `stat` reports.
+        """
+        file, header = os.path.realpath(file), b""
+        with _access.alone(), contextlib.suppress(OSError), open_regular(f"{file}-shm") as index:
+            header = index.read(WAL_INDEX_HEADER_BYTES)
+        return _status(file), _status(f"{file}-wal"), header
+
+    def versions(self, file: str) -> dict[str, object]:
+        return _access.read(file, lambda db: dict(db.execute(self.versions_query)))
+
+    def holds(self, root: str, path: str) -> bool:
+        return path.rpartition("#")[0] in map(os.path.realpath, self.tops(root).values())
+
+    def format_of(self, path: str) -> str:
+        return "sqlite"
+
+    def read_hint(self, path: str) -> str:
+        return f"ohctl show {shell.quote(path)}"
+
+    def is_plain(self, path: str) -> bool:
+        return False
+
+    def open(self, path: str) -> io.BufferedReader:
+        file, _, session_id = path.rpartition("#")
+        lines = _access.read(file, lambda db: _as_lines(self.rows(db, session_id)))
+        if not lines.tell():
+            raise FileNotFoundError(errno.ENOENT, "no such session", path)
+        lines.seek(0)
+        return io.BufferedReader(lines, BUFFER_BYTES)
+
+
+def _as_lines(rows: Iterable[dict[str, Any]]) -> io.BytesIO:
+    lines = io.BytesIO()
+    for row in rows:
+        lines.write(orjson.dumps(row).replace(b"\n", b" ") + b"\n")
+        if lines.tell() > LARGEST_SESSION:
+            raise Unreadable(f"the session is larger than {LARGEST_SESSION >> 20} MiB")
+    return lines
+
+
+def _status(file: str) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class _NeverCreates(apsw.VFS):
+    """Even a read-only connection would make the log anew if its writer had just removed it."""
+
+    def xOpen(self, name: Any, flags: list[int]) -> apsw.VFSFile:
+        if flags[0] & apsw.SQLITE_OPEN_WAL:
+            flags[0] = apsw.SQLITE_OPEN_WAL | apsw.SQLITE_OPEN_READONLY
+        return apsw.VFSFile("", name, flags)
+
+
+class _Open(NamedTuple):
+    db: apsw.Connection
+    state: tuple[object, ...]
+
+
+class _Access:
+    """This process's one connection at a time.
+
+    Closing any descriptor of a file drops all of the process's locks on it, so `stamp` must not
+    look at the log's index while a connection is open.
+    """
+
+    def __init__(self) -> None:
+        self._vfs = _NeverCreates("never-creates", "")
+        self._lock = threading.Lock()
+        self._open: _Open | None = None
+        self._batches = 0
+        self._locked: set[str] = set()
+
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        with self._lock:
+            self._close()
+            yield
+
+    @contextlib.contextmanager
+    def batch(self) -> Iterator[None]:
+        with self._lock:
+            self._batches += 1
+        try:
+            yield
+        finally:
+            with self.alone():
+                self._batches -= 1
+
+    def read(self, file: str, work: Callable[[apsw.Connection], Result]) -> Result:
+        file = os.path.realpath(file)
+        with self._lock:
+            try:
+                for _ in range(ATTEMPTS):
+                    if results := self._attempt(file, work):
+                        self._locked.discard(file)
+                        return results[0]
+                raise Locked("the database keeps changing while it is read")
+            except apsw.BusyError:
+                self._locked.add(file)  # so that the next read does not wait again
+                raise Locked("another program has locked the database") from None
+            except apsw.Error as error:
+                raise Unreadable(f"the database is damaged or unfamiliar: {error}") from None
+            finally:
+                if not self._batches:
+                    self._close()
+
+    def _attempt(self, file: str, work: Callable[[apsw.Connection], Result]) -> list[Result]:
+        """Without a log the file is read unlocked, and the result counts if it did not change."""
+        before = _state(file)
+        if not self._open or self._open.state != before:
+            self._close()
+        try:
+            self._open = self._open or _Open(self._connect(file, has_log=before[1]), before)
+            with self._open.db as db:
+                result = work(db)
+        except apsw.Error as error:
+            self._close()
+            if _state(file) != before or isinstance(error, apsw.ReadOnlyError):
+                return []  # a writer is opening or closing it
+            raise
+        return [result] if before[1] or _state(file) == before else []
+
+    def _connect(self, file: str, has_log: bool) -> apsw.Connection:
+        option = "readonly_shm" if has_log else "immutable"
+        db = apsw.Connection(
+            f"file:{urllib.parse.quote(os.fsencode(file))}?{option}=1",
+            apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI,
+            "never-creates",
+        )
+        db.set_busy_timeout(0 if file in self._locked else PATIENCE_MILLISECONDS)
+        return db
+
+    def _close(self) -> None:
+        if self._open:
+            self._open.db.close(force=True)
+            self._open = None
+
+
+def _state(file: str) -> tuple[str, bool, object, object]:
+    """A writer makes the log and then its index, and removes them in the opposite order."""
+    status, log = _status(file), _status(f"{file}-wal")
+    if not status:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), file)
+    has_log = bool(log and log[1]) or bool(log and os.path.exists(f"{file}-shm"))
+    return file, has_log or os.path.exists(f"{file}-journal"), status, os.path.exists(f"{file}-shm")
+
+
+_access = _Access()
+batch = _access.batch
+"""Inside it, reads of one database share a connection."""
