@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Collection
 
-from openharness_agents.contract.entry import EntryKind, Step, Usage
+from openharness_agents.contract.entry import EntryKind, Step
 from openharness_agents.contract.reader import (
     LONGEST_NAME,
     LONGEST_TITLE,
@@ -13,7 +13,6 @@ from openharness_agents.contract.reader import (
     Origin,
     Reader,
     absolute_or_none,
-    count,
     edited_paths,
     parse_time,
 )
@@ -183,8 +182,16 @@ class ClaudeReader(Reader):
         if own and reason != "tool_use" and (reason or blocks[-1]["type"] == "text"):
             self.saw_end()
             self._queued.clear()
-        if "usage" in self.keep:
-            self.saw_usage(message.get("id") or str(self.span), _usage(model, message["usage"]))
+        if self.wants_usage and (tokens := message.get("usage")):
+            self.saw_usage(
+                message.get("id") or record["uuid"],
+                model,
+                tokens.get("input_tokens"),
+                tokens.get("output_tokens"),
+                tokens.get("cache_read_input_tokens", 0),
+                tokens.get("cache_creation_input_tokens", 0),
+                (tokens.get("cache_creation") or {}).get("ephemeral_1h_input_tokens", 0),
+            )
 
     def _error(self, record: Record, text: str) -> None:
         old = _OLD_LIMIT.search(text)
@@ -279,17 +286,6 @@ def _picture(content: Content) -> str:
 
 def _checksum(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
-
-
-def _usage(model: str | None, tokens: Record) -> Usage:
-    return Usage(
-        model,
-        count(tokens, "input_tokens"),
-        count(tokens, "output_tokens"),
-        count(tokens, "cache_read_input_tokens"),
-        count(tokens, "cache_creation_input_tokens"),
-        count(tokens.get("cache_creation") or {}, "ephemeral_1h_input_tokens"),
-    )
 
 
 @functools.lru_cache(maxsize=256)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Collection
 from typing import Any
 
-from openharness_agents.contract.entry import Encoded, EntryKind, Step, Usage
+from openharness_agents.contract.entry import Encoded, EntryKind, Step
 from openharness_agents.contract.reader import (
     LONGEST_NAME,
     Reader,
@@ -51,7 +51,7 @@ class CodexReader(Reader):
         self._turn_starts: list[int] = []
         self._script_id = ""
         self._records_usage = False
-        self._total_tokens = 0
+        self._total = ""
 
     def read(self, record: Record) -> None:
         kind, payload = record["type"], record["payload"]
@@ -60,18 +60,18 @@ class CodexReader(Reader):
                 self.saw_message(record.get("timestamp"))
                 self._item(payload)
             return
-        if self.keep:
+        if self.keep or kind == "token_usage_record":
             self.time = parse_time(record.get("timestamp"))
         if kind == "event_msg":
-            self._event(payload)
+            self._event(payload, record.get("timestamp"))
         elif kind == "turn_context":
             self.model = payload.get("model") or self.model
             self._turn_cwd = absolute_or_none(payload.get("cwd")) or self._turn_cwd
             self.cwd = self.cwd or self._turn_cwd
-        elif kind == "token_usage_record" and "usage" in self.keep:
+        elif kind == "token_usage_record" and self.wants_usage:
             self._records_usage = True
             model = payload.get("model") or self.model
-            self.saw_usage(payload["response_id"], _usage(model, payload["usage"]))
+            self._usage(payload["response_id"], model, payload["usage"])
         elif kind == "compacted":  # a summary that the server made is encrypted
             self.add("compaction", payload.get("message") or "", values=payload.get("message"))
         elif kind == "session_meta":
@@ -83,7 +83,8 @@ class CodexReader(Reader):
 
     def _header(self, record: Record, header: Record) -> None:
         if self.session_id:
-            self.history_id = None  # the parent's header: its history was copied in
+            if header["id"] != self.session_id:  # the parent's header: its history was copied in
+                self.history_id = None
             return
         self.session_id = clean(header["id"], LONGEST_NAME)
         self.recognised = True
@@ -194,7 +195,7 @@ class CodexReader(Reader):
         values = [Encoded(text) if _is_wrapped(text) else text for text in texts]
         self.saw_result(call_id, output, values, failed, exit_code)
 
-    def _event(self, event: Record) -> None:
+    def _event(self, event: Record, timestamp: object) -> None:
         kind = event["type"]
         if kind == "item_completed":
             item = event["item"]
@@ -203,7 +204,7 @@ class CodexReader(Reader):
             elif item["type"] == "CommandExecution" and self.keep:
                 self._execution(item["id"], item)
         elif kind == "token_count":
-            self._token_count(event)
+            self._token_count(event, timestamp)
         elif kind == "task_started":
             self._marks_turns, self.state = True, "working"
         elif kind == "task_complete" and (error := event.get("error")):
@@ -218,7 +219,7 @@ class CodexReader(Reader):
             self._changes(event["changes"])
         elif kind == "exec_command_end" and self.keep:
             self._execution(event["call_id"], event)
-        elif kind == "thread_rolled_back" and (turns := count(event, "num_turns")):
+        elif kind == "thread_rolled_back" and (turns := event["num_turns"]) > 0:
             self.saw_rewind(self._turn_starts[-turns:][0])
             del self._turn_starts[-turns:]
 
@@ -236,20 +237,32 @@ class CodexReader(Reader):
         code, output = run.get("exit_code"), run.get("aggregated_output") or ""
         self.saw_result(call_id, output, None, code != 0, code, _command(run["command"]))
 
-    def _token_count(self, event: Record) -> None:
+    def _token_count(self, event: Record, timestamp: object) -> None:
         if limits := event.get("rate_limits"):
             self._limit_ends = None
             for window in (limits.get("primary"), limits.get("secondary")):
                 if window and window["used_percent"] >= 100:
                     ends = epoch_or_none(window.get("resets_at"))
                     self._limit_ends = max(ends or 0, self._limit_ends or 0)
-        if "usage" in self.keep and not self._records_usage:
+        if self.wants_usage and not self._records_usage:
             # Older versions name no call, and send the same total again. A fork repeats them all.
-            total, last = event["info"]["total_token_usage"], event["info"]["last_token_usage"]
-            if count(total, "total_tokens") != self._total_tokens:
-                self._total_tokens = count(total, "total_tokens")
-                counters = [count(tokens, name) for tokens in (total, last) for name in tokens]
-                self.saw_usage("-".join(map(str, counters)), _usage(self.model, last))
+            tokens = event["info"]["total_token_usage"]
+            total = f"{count(tokens['input_tokens'])}-{count(tokens['output_tokens'])}"
+            if total != self._total:
+                self._total, last = total, event["info"]["last_token_usage"]
+                self.time = parse_time(timestamp)
+                self._usage(f"{total}-{count(last.get('total_tokens'))}", self.model, last)
+
+    def _usage(self, call_id: str, model: str | None, tokens: Record) -> None:
+        self.saw_usage(
+            call_id,
+            model,
+            tokens.get("input_tokens"),
+            tokens.get("output_tokens"),
+            tokens.get("cached_input_tokens", 0),
+            tokens.get("cache_write_input_tokens", 0),
+            given_includes_cache=True,
+        )
 
 
 def _is_injected(item: Record) -> bool:
@@ -303,12 +316,6 @@ def _command(words: str | list[str]) -> str:
     if isinstance(words, str):
         return words
     return str(words[2]) if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
-
-
-def _usage(model: str | None, tokens: Record) -> Usage:
-    read, written = count(tokens, "cached_input_tokens"), count(tokens, "cache_write_input_tokens")
-    fresh = max(0, count(tokens, "input_tokens") - read - written)
-    return Usage(model, fresh, count(tokens, "output_tokens"), read, written)
 
 
 def _below(value: object, *keys: str) -> str | None:

@@ -16,12 +16,16 @@ LONGEST_PATH = 4096
 MOST_FILES_WRITTEN = 20_000
 # Calls whose result never came must not pile up in a long session.
 MOST_OPEN_CALLS = 256
+MOST_TOKENS = 1 << 32
 LATEST_SECONDS = 250e9  # shortly before the year 10000
 WRONG_SHAPE = (AttributeError, KeyError, IndexError, TypeError, ValueError)
 
 # `git log` prints hashes too, but only a command that commits prints `[branch hash] subject`.
 _COMMITS = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
 _COMMIT_LINE = re.compile(r"^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
+
+ModelCall = tuple[float | None, str | None, int, int, int, int, int]
+"""Its time and the fields of `Usage`, as a plain tuple because the index makes millions."""
 
 
 class Origin(NamedTuple):
@@ -58,6 +62,8 @@ class Summary(NamedTuple):
     """Those files that only the copied history of a fork edits, with the session that did."""
     state: State | None
     resets_at: float | None
+    calls: dict[str, ModelCall]
+    """Each model call once, by an id that is the same in every copy of it."""
 
 
 class Landmarks(NamedTuple):
@@ -116,6 +122,8 @@ class Reader:
         self.inherited: dict[str, str] = {}
         self.state: State | None = None
         self.resets_at: float | None = None
+        self.calls: dict[str, ModelCall] = {}
+        self.wants_usage = not keep or "usage" in keep
         self.open_calls: dict[str, OpenCall] = {}
         self.entries_made = 0
         self.rewound: list[range] = []
@@ -203,6 +211,7 @@ class Reader:
             self.inherited,
             self.state,
             self.resets_at if self.state == "limited" else None,
+            self.calls,
         )
 
     # What an agent's reader reports.
@@ -299,8 +308,36 @@ class Reader:
             lines = (f"- [{status}] {text}" for text, status in listed)
             self.add("plan", text or "\n".join(lines), steps=listed)
 
-    def saw_usage(self, call_id: str, usage: Usage) -> None:
-        self.add("usage", "", id=call_id, usage=usage)
+    def saw_usage(
+        self,
+        call_id: str,
+        model: str | None,
+        given: Any,
+        output: Any,
+        read: Any = 0,
+        written: Any = 0,
+        for_long: Any = 0,
+        given_includes_cache: bool = False,
+    ) -> None:
+        """The counts of `Usage`; a missing or impossible one is 0. Check `wants_usage` first."""
+        try:
+            are_counts = 0 <= given | output | read | written | for_long < MOST_TOKENS
+        except TypeError:
+            are_counts = False
+        if not are_counts:
+            given, output, read, written, for_long = map(
+                count, (given, output, read, written, for_long)
+            )
+        if given_includes_cache:
+            given = max(0, given - read - written)
+        model = model[:LONGEST_NAME] if model else None
+        if self.keep:
+            self.add(
+                "usage", "", id=call_id, usage=Usage(model, given, output, read, written, for_long)
+            )
+        else:
+            at = seconds(self.time) if self.time else None
+            self.calls[call_id[:LONGEST_NAME]] = (at, model, given, output, read, written, for_long)
 
     def saw_end(self, state: State = "finished") -> None:
         self.state = state
@@ -340,10 +377,8 @@ def edited_paths(directory: str | None, *names: object) -> list[str]:
     return paths
 
 
-def count(counters: Record, name: str) -> int:
-    """A token count; one that is missing or impossible is 0."""
-    value = counters.get(name)
-    return value if type(value) is int and 0 <= value < 1 << 40 else 0
+def count(value: object) -> int:
+    return value if type(value) is int and 0 <= value < MOST_TOKENS else 0
 
 
 def parse_time(timestamp: Any) -> datetime | None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from openharness_agents.contract.entry import EntryKind, State, Step, Usage
+from openharness_agents.contract.entry import EntryKind, State, Step
 from openharness_agents.contract.reader import (
     LONGEST_NAME,
     LONGEST_PATH,
@@ -197,18 +197,24 @@ class GeminiReader(Reader):
     def _from_model(self, record: Record, texts: list[str], told: set[object]) -> int:
         self.model = record.get("model") or self.model
         text, calls = "".join(texts), record.get("toolCalls") or ()
-        if text.strip() and self.keep and _is_news(told, hash(text)):
+        if self.keep and text.strip() and _is_news(told, hash(text)):
             self.saw_answer(text, texts)
-        self.state = "working"
+        state: State = "working"
         for index, call in enumerate(calls):
+            if call["name"] == "ask_user" and call.get("status") not in ENDED:
+                state = "waiting"
             if self.keep or call["name"] in EDIT_TOOLS:
                 self._call(call.get("id") or f"{record['id']}-{index}", call, told)
-        if any(call["name"] == "ask_user" and call.get("status") not in ENDED for call in calls):
-            self.state = "waiting"
-        elif text.strip() and not calls:  # the calls, if any follow, come with a later record
+        self.state = state
+        if text.strip() and not calls:  # the calls, if any follow, come with a later record
             self.saw_end()
-        if "usage" in self.keep and (tokens := record.get("tokens")) and _is_news(told, "usage"):
-            self.saw_usage(record["id"], _usage(record.get("model") or self.model, tokens))
+        if self.wants_usage and (tokens := record.get("tokens")):
+            given = count(tokens.get("input")) + count(tokens.get("tool"))
+            output = count(tokens.get("output")) + count(tokens.get("thoughts"))
+            cached = tokens.get("cached", 0)
+            self.saw_usage(
+                record["id"], self.model, given, output, cached, given_includes_cache=True
+            )
         return REPLY
 
     def _call(self, call_id: str, call: Record, told: set[object]) -> None:
@@ -310,9 +316,3 @@ def _texts(content: Any) -> list[str]:
 def _responses(call: Record) -> list[Record]:
     parts = _parts(call.get("result"))
     return [part["functionResponse"]["response"] for part in parts if "functionResponse" in part]
-
-
-def _usage(model: str | None, tokens: Record) -> Usage:
-    cached = count(tokens, "cached")
-    fresh = max(0, count(tokens, "input") - cached) + count(tokens, "tool")
-    return Usage(model, fresh, count(tokens, "output") + count(tokens, "thoughts"), cached)
