@@ -130,14 +130,17 @@ class ClaudeReader(Reader):
             self.add("compaction", "\n".join(texts), values=texts)
         elif texts and texts[0].startswith(INTERRUPTED):
             self.saw_end("interrupted")
-        elif not (own and (self.subagent or _is_by_user(record))):
-            self.add("notice", "", values=texts)
-        elif text := _typed(texts) or _slash_command(record, texts) or _picture(content):
-            if not self._queued or self._queued.pop(_checksum(text), "") == "":
-                self._note_rewind(record.get("parentUuid"))
-                self.saw_prompt(text, texts)
+        elif (text := self._prompt_in(record, content, texts)) and own:
+            self._note_rewind(record.get("parentUuid"))
+            self.saw_prompt(text, texts)
         else:
             self.add("notice", "", values=texts)
+
+    def _prompt_in(self, record: Record, content: Content, texts: list[str]) -> str:
+        if not (self.subagent or _is_by_user(record)):
+            return ""
+        text = _typed(texts) or _slash_command(record, texts) or _picture(content)
+        return "" if self._queued and self._queued.pop(_checksum(text), "") else text
 
     def _note_rewind(self, parent: str | None) -> None:
         """After a rewind, the new prompt follows the same record as the one that it replaces."""

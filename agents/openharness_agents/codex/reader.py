@@ -231,9 +231,7 @@ class CodexReader(Reader):
     def _execution(self, call_id: str, run: Record) -> None:
         """Its output is not searched here, because the call's own result repeats it."""
         if call_id not in self.open_calls:
-            if not self._script_id:
-                return  # the result has told it already
-            call_id = self._script_id
+            call_id = self._script_id or call_id
         code, output = run.get("exit_code"), run.get("aggregated_output") or ""
         self.saw_result(call_id, output, None, code != 0, code, _command(run["command"]))
 

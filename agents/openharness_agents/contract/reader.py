@@ -126,7 +126,7 @@ class Reader:
         self.wants_usage = not keep or "usage" in keep
         self.open_calls: dict[str, OpenCall] = {}
         self.entries_made = 0
-        self.rewound: list[range] = []
+        self.rewound: set[int] = set()
         """The numbers of the entries that the user took back."""
         self._made: list[Entry] = []
 
@@ -179,7 +179,7 @@ class Reader:
 
     def stands(self, entry: Entry) -> bool:
         """Whether no rewind so far has taken the entry back."""
-        return entry.kind in LASTING or not any(entry.number in gone for gone in self.rewound)
+        return entry.kind in LASTING or entry.number not in self.rewound
 
     def landmarks(self, found: Iterable[Found]) -> Landmarks:
         bare = [Entry(*entry[:4], "") for entry in self.entries(found)]
@@ -351,8 +351,7 @@ class Reader:
 
     def saw_rewind(self, first: int, end: int | None = None) -> None:
         """Take back the entries from the number `first` on, or only those before `end`."""
-        if gone := range(first, self.entries_made if end is None else end):
-            self.rewound.append(gone)
+        self.rewound.update(range(first, self.entries_made if end is None else end))
 
     def add(self, kind: EntryKind, text: str, **details: Any) -> None:
         if kind in self.keep and isinstance(text, str):

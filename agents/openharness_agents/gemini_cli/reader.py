@@ -229,12 +229,11 @@ class GeminiReader(Reader):
             )
             if tool == "write_todos":
                 self.saw_plan(Step(one["description"], one["status"]) for one in arguments["todos"])
-        if status in ENDED and _is_news(told, ("result", call_id)):
-            if self.keep:
-                self._result(call_id, call)
-            if tool in EDIT_TOOLS and status == "success":
-                for path in edited_paths(None, _edited_path(call)):
-                    self.saw_edit(path, self.span)
+        if self.keep and status in ENDED and _is_news(told, ("result", call_id)):
+            self._result(call_id, call)
+        if tool in EDIT_TOOLS and status == "success":
+            for path in edited_paths(None, _edited_path(call)):
+                self.saw_edit(path, self.span)
 
     def _result(self, call_id: str, call: Record) -> None:
         responses = _responses(call)

@@ -1,0 +1,28 @@
+"""Runs the right reader over a session file."""
+
+from typing import get_args
+
+from openharness_agents import find_agent
+from openharness_agents.contract.entry import EntryKind
+from openharness_agents.sources import scan
+from openharness_agents.sources.records import open_session
+
+
+def _start(path, keep):
+    """The agent is told by its folder's name, such as `.codex`."""
+    agent = find_agent(next(part[1:] for part in reversed(path.parts) if part[0] == "."))
+    with open_session(str(path)) as stream:
+        return agent.reader(str(path), keep), list(scan.records(str(path), stream))
+
+
+def reader_after(path, keep=()):
+    reader, records = _start(path, keep)
+    reader.feed(records)
+    reader.finish()
+    return reader
+
+
+def read_entries(path):
+    """Those that no rewind took back."""
+    reader, records = _start(path, get_args(EntryKind))
+    return list(filter(reader.stands, list(reader.entries(records))))
