@@ -17,17 +17,22 @@ _TOKEN_FIELDS = (
 class ClaudeProgress(Progress):
     pending_edits: dict[str, str] = field(default_factory=dict)
     counted_message: str | None = None
+    api_error: str | None = None
 
     def read(self, event: Event) -> list[ToolUse]:
         self.session_id = self.session_id or event.get("session_id")
         match event.get("type"):
             case "assistant":
+                self.api_error = event.get("error")
                 return self._read_reply(event["message"])
             case "user":
                 self._read_tool_results(event["message"]["content"])
             case "result":
                 self._read_result(event)
         return []
+
+    def needs_login(self, exit_code: int) -> bool:
+        return self.api_error == "authentication_failed"
 
     def _read_reply(self, message: Event) -> list[ToolUse]:
         # A reply with several blocks comes as several events, each with the whole usage.

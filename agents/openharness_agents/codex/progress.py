@@ -1,6 +1,11 @@
 """What Codex CLI reports while it runs headless."""
 
+import re
+
 from openharness_agents.contract.progress import Event, Progress, ToolUse, describe_call
+
+# The stream has only prose for these.
+_LOGIN = re.compile(r"401 Unauthorized|Missing environment variable: `|could not be refreshed")
 
 
 class CodexProgress(Progress):
@@ -21,6 +26,9 @@ class CodexProgress(Progress):
             case "error":
                 self.error = event["message"]
         return []
+
+    def needs_login(self, exit_code: int) -> bool:
+        return bool(_LOGIN.search(self.error or ""))
 
     def _read_item(self, item: Event) -> None:
         match item.get("type"), item.get("status"):

@@ -29,6 +29,10 @@ class Progress(ABC):
     def read(self, event: Event) -> list[ToolUse]:
         """Take in the next event, and return the tool calls that it announces."""
 
+    @abstractmethod
+    def needs_login(self, exit_code: int) -> bool:
+        """Whether a run failed for want of credentials. Its error may quote any file's name."""
+
 
 def describe_call(tool: str, target: object) -> str:
     return f"{tool}: {target}" if target else tool

@@ -1,5 +1,6 @@
 """What Gemini CLI reports while it runs headless."""
 
+import re
 from dataclasses import dataclass, field
 
 from openharness_agents.contract.progress import Event, Progress, ToolUse, describe_call
@@ -7,6 +8,8 @@ from openharness_agents.contract.progress import Event, Progress, ToolUse, descr
 EDITING = ("write_file", "replace")
 # A tool that a policy denies outright is hidden, so calling it is "not registered".
 _REFUSALS = ("policy_violation", "tool_not_registered")
+_LOGIN_EXIT_CODES = (41, 401 % 256)  # its own for no credentials, and the API's status
+_BAD_KEY = re.compile(r"API key (not valid|expired)")
 
 
 @dataclass
@@ -35,6 +38,9 @@ class GeminiProgress(Progress):
                 self.tokens = (event.get("stats") or {}).get("total_tokens")
                 self.report = "".join(self.pieces)
         return []
+
+    def needs_login(self, exit_code: int) -> bool:
+        return exit_code in _LOGIN_EXIT_CODES or bool(_BAD_KEY.search(self.error or ""))
 
     def _read_tool_result(self, event: Event) -> None:
         name, given = self.calls.pop(event["tool_id"])

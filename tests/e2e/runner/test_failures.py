@@ -1,12 +1,14 @@
 """Failures, limits, cancelling and crashes."""
 
+import contextlib
 import json
 import sqlite3
 from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import AGENTS
+from tests.e2e.harness import AGENTS, COMMANDS
+from tests.support.conditions import background, patched_python
 from tests.support.jobs import PARALLEL, by_name, mate, states
 from tests.support.sandbox import wait_until
 
@@ -36,6 +38,10 @@ def test_an_api_error_fails_the_job_and_keeps_every_result(project, agent):
     job = project.resume(job["id"], "--yes")
     assert [t["attempts"] for t in job["teammates"]] == [2, 1, 1]
     assert (job["state"], job["filesChanged"]) == ("succeeded", ["good.txt", "whole.txt"])
+    bad = by_name(job)["bad"]
+    history = [(past["agent"], past["state"], past["failure"]) for past in bad["history"]]
+    assert history == [(agent, "failed", "error"), ("claude-code", "succeeded", None)]
+    assert sum(past["tokens"] or 0 for past in bad["history"]) == bad["tokens"]
     assert "its state is succeeded" in project.refusal("jobs", "resume", job["id"])
 
 
@@ -45,8 +51,63 @@ def test_a_logged_out_cli_says_how_to_log_in(project, sandbox, agent):
         del sandbox.env[key]
     project.team(mate("one", agent=agent))
     job = project.run()
-    assert job["state"] == "failed"
+    assert (job["state"], job["failure"]) == ("failed", "login")
     assert "log in)" in job["error"] or "login`)" in job["error"]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_an_error_that_names_a_file_gives_no_login_hint(project, command):
+    project.team(mate("one", agent=command))
+    said = "authors.py, auth/login.py line 401, api_key.py"
+    job = project.run(env=project.program(COMMANDS[command], f"echo {said} >&2; exit 1"))
+    assert (job["error"].endswith(said), job["failure"]) == (True, "error")
+
+
+@pytest.mark.parametrize("environ", ["raise SystemError", "return {}"])
+def test_cancel_needs_no_environment_of_a_process(project, sandbox, environ):
+    """As psutil behaves on macOS."""
+    patch = f"import psutil\ndef environ(self): {environ}\npsutil.Process.environ = environ"
+    sandbox.run("openharnessd", "--detach", env=patched_python(sandbox, "macos", patch))
+    # The shell starts a session, and later leaves a child in it that has no parent of the job's.
+    leaves = f"sleep 5; sleep 300 & touch {project.gates}/left"
+    detach = "import subprocess, sys; subprocess.run(sys.argv[1:], start_new_session=True)"
+    project.team(mate("one"))
+    env = project.program("claude", f"python3 -c '{detach}' sh -c '{leaves}'; sleep 300")
+    job_id = project.start(env=env)
+    wait_until((project.gates / "left").exists)
+    assert project.json("jobs", "cancel", job_id)["state"] == "cancelled"
+    assert [command for command in project.processes() if "openharnessd" not in command] == []
+
+
+@pytest.mark.parametrize("ending", ["cancel", "timeout", "stop", "stop-undo"])
+def test_a_git_filter_that_hangs_is_ended(project, sandbox, ending):
+    project.team(mate("one", "@write a.txt a"))
+    project.commit({".gitattributes": "*.dat filter=slow\n"})
+    earlier = project.run()["id"] if ending == "stop-undo" else None
+    project.git("config", "filter.slow.clean", f"touch {project.gates}/hangs; sleep 300")
+    project.write({"big.dat": "data\n"})
+    with contextlib.ExitStack() as stack:
+        if job_id := earlier:
+            stack.enter_context(background(sandbox, "ohctl", "jobs", "undo", earlier))
+        else:
+            job_id = project.start(*["--timeout", "5s"] * (ending == "timeout"))
+        wait_until((project.gates / "hangs").exists)
+        project.ohctl("sessions", "--project", ".")
+        assert project.json("jobs", "list")[0]["id"] == job_id
+        if ending == "cancel":
+            project.ohctl("jobs", "cancel", job_id)
+        elif ending != "timeout":
+            sandbox.ohctl("daemon", "stop", "--force")
+
+    job = project.wait(job_id)
+
+    assert (job["state"], job["failure"]) == {
+        "cancel": ("cancelled", None),
+        "timeout": ("failed", "timeout"),
+        "stop": ("interrupted", None),
+        "stop-undo": ("succeeded", None),
+    }[ending]
+    project.assert_nothing_left()
 
 
 @pytest.mark.parametrize("ending", ["cancel", "timeout", "stop"])

@@ -27,7 +27,6 @@ from openharness_daemon.teams.team import Team
 LONGEST_REPORT = 100_000  # characters; the transcript has all of it
 MOST_CALLS_LOGGED = 2000
 MOST_DENIALS = 100
-_LOGIN_TROUBLE = re.compile(r"\b401\b|log ?in\b|logged|auth|api.key", re.IGNORECASE)
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -115,8 +114,10 @@ class TeammateRun:
             cause = f"{_ending(code)} and gave no result: {self._progress.error or said}"
         else:
             cause = f"reported an error: {self._progress.error or said}"
-        hint = f" ({self._launcher.login_hint})" if _LOGIN_TROUBLE.search(cause) else ""
-        raise Halt("failed", f"{agent.label} {self._ledger.redact(cause)[:1000].strip(': ')}{hint}")
+        reason = f"{agent.label} {self._ledger.redact(cause)[:1000].strip(': ')}"
+        if self._progress.needs_login(code):
+            raise Halt("failed", f"{reason} ({self._launcher.login_hint})", "login")
+        raise Halt("failed", reason)
 
     def _supervise(
         self, argv: Sequence[str], stdin: str, on_event: Callable[[bytes], None]

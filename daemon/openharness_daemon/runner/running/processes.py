@@ -5,7 +5,7 @@ import os
 import selectors
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -24,6 +24,7 @@ TAIL_BYTES = 16 * 1024
 GRACE_SECONDS = 3.0
 KILL_PATIENCE_SECONDS = 20.0
 TICK_SECONDS = 0.2
+LOOK_SECONDS = 1.0
 
 
 class Supervised:
@@ -45,6 +46,7 @@ class Supervised:
         self._mark = env[MARK]
         self.pid = self._process.pid
         self.created = psutil.Process(self.pid).create_time()
+        self._sessions, self._next_look = {self.pid}, 0.0
         self._unsent = memoryview(b"")
         self._line: bytearray | None = bytearray()  # None while skipping one that is too long
         self._tail = b""
@@ -54,7 +56,7 @@ class Supervised:
         return self
 
     def __exit__(self, *_: object) -> None:
-        end_processes(self._mark, self.pid)
+        end_processes(self._mark, self._sessions)
         self._process.__exit__(None, None, None)
 
     @property
@@ -76,6 +78,7 @@ class Supervised:
             orphans_ended = False
             while selector.get_map():
                 check()
+                self._follow_sessions()
                 ready = selector.select(TICK_SECONDS)
                 for key, _ in ready:
                     if not self._serve(key.data, on_event):
@@ -85,12 +88,27 @@ class Supervised:
                     break
                 if not orphans_ended and process.poll() is not None:
                     # What it left running in the background would hold the pipes open.
-                    end_processes(self._mark, self.pid)
+                    end_processes(self._mark, self._sessions)
                     orphans_ended = True
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return process.wait(TICK_SECONDS)
             check()
+
+    def _follow_sessions(self) -> None:
+        """macOS hides the environment of system programs, so their session must give them away."""
+        if time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + LOOK_SECONDS
+        sessions = {self.pid}
+        with contextlib.suppress(psutil.Error):
+            children = psutil.Process(self.pid).children(recursive=True)
+            self._sessions.update(child.pid for child in children if _session(child) == child.pid)
+        for session in self._sessions:
+            with contextlib.suppress(OSError):  # the number of an empty one may be given out again
+                os.killpg(session, 0)
+                sessions.add(session)
+        self._sessions = sessions
 
     def _serve(self, stream: IO[bytes], on_event: Callable[[bytes], None]) -> bool:
         """Move one piece of data, and return whether more may follow."""
@@ -137,12 +155,12 @@ def is_same_process(pid: int, created: float) -> bool:
         return False
 
 
-def end_processes(mark: str, session: int | None = None) -> None:
-    """End the processes with this mark or in this session, and their descendants."""
+def end_processes(mark: str, sessions: Collection[int] = ()) -> None:
+    """End the processes with this mark or in these sessions, and their descendants."""
     began = time.monotonic()
     known: set[psutil.Process] = set()
     while time.monotonic() < began + KILL_PATIENCE_SECONDS:
-        alive = _find(mark, session, known)
+        alive = _find(mark, sessions, known)
         if not alive:
             return
         for process in alive:
@@ -155,7 +173,7 @@ def end_processes(mark: str, session: int | None = None) -> None:
         time.sleep(0.05)
 
 
-def _find(mark: str, session: int | None, known: set[psutil.Process]) -> set[psutil.Process]:
+def _find(mark: str, sessions: Collection[int], known: set[psutil.Process]) -> set[psutil.Process]:
     found, children = [], dict[int, list[psutil.Process]]()
     for pid in set(psutil.pids()) - {0, os.getpid()}:
         with contextlib.suppress(psutil.Error, OSError):
@@ -164,12 +182,22 @@ def _find(mark: str, session: int | None, known: set[psutil.Process]) -> set[psu
                 if process.status() == psutil.STATUS_ZOMBIE:
                     continue
                 children.setdefault(process.ppid(), []).append(process)
-            if process in known or os.getsid(pid) == session or _is_marked(process, mark):
+            if process in known or _session(process) in sessions or _is_marked(process, mark):
                 found.append(process)
     for process in found:
         found += children.pop(process.pid, [])
     return set(found)
 
 
+def _session(process: psutil.Process) -> int | None:
+    try:
+        return os.getsid(process.pid)
+    except OSError:
+        return None
+
+
 def _is_marked(process: psutil.Process, mark: str) -> bool:
-    return f"{process.environ().get(MARK)}/".startswith(f"{mark}/")
+    try:
+        return f"{process.environ().get(MARK)}/".startswith(f"{mark}/")
+    except SystemError:  # psutil on macOS, for a process that is starting or ending
+        return False

@@ -65,7 +65,7 @@ def recover(ledger: Ledger) -> None:
     for attempt in filter(None, (member.attempt for member in job.teammates)):
         attempt.unwatched = True
         if attempt.pid and processes.is_same_process(attempt.pid, attempt.pid_created):
-            processes.end_processes(job.id, attempt.pid)
+            processes.end_processes(job.id, [attempt.pid])
     processes.end_processes(job.id)
     settle(ledger)
 
