@@ -4,15 +4,12 @@ from typing import get_args
 
 from openharness_agents import find_agent
 from openharness_agents.contract.entry import EntryKind
-from openharness_agents.sources import scan
-from openharness_agents.sources.records import open_session
 
 
 def _start(path, keep):
     """The agent is told by its folder's name, such as `.codex`."""
     agent = find_agent(next(part[1:] for part in reversed(path.parts) if part[0] == "."))
-    with open_session(str(path)) as stream:
-        return agent.reader(str(path), keep), list(scan.records(str(path), stream))
+    return agent.source.reader(str(path), keep), agent.source.records(str(path))
 
 
 def reader_after(path, keep=()):
