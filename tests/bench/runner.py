@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from openharness_client.wire.connection import Connection
+from openharness_client.wire.connection import open_socket
 from tests.e2e.harness import APIS, Agents
 from tests.e2e.mocks.server import MockServer
 from tests.support.jobs import PARALLEL, Project, mate
@@ -36,7 +36,7 @@ def timed_job(project, size, meanwhile=lambda job_id: None):
 
 def query_milliseconds(project):
     times = []
-    with contextlib.closing(Connection(str(project.sandbox.state_dir))) as connection:
+    with contextlib.closing(open_socket(str(project.sandbox.state_dir))) as connection:
         for _ in range(QUERIES):
             began = time.perf_counter()
             assert connection.request("sessions.list", {"project": str(project.root), "limit": 5})

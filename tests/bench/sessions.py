@@ -18,7 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from openharness_client.wire.connection import Connection
+from openharness_client.wire.connection import open_socket
 from tests.bench import measure
 from tests.bench.corpus import make_corpus
 from tests.bench.measure import command, medians, seconds
@@ -60,7 +60,7 @@ class Corpus:
 
     @contextlib.contextmanager
     def listing_over_socket(self, project):
-        with contextlib.closing(Connection(str(self.box.state_dir))) as connection:
+        with contextlib.closing(open_socket(str(self.box.state_dir))) as connection:
             yield lambda: connection.request("sessions.list", {"project": project})
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from openharness_client.setup.harness_command import render
+from openharness_agents.claude_code.harness_command import render
 from tests.support.projects import GO_SERVICE, teammates, write
 
 CLAUDE = "claude-code"

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from openharness_client.wire import launch, paths
-from openharness_client.wire.connection import Connection
+from openharness_client.wire.connection import open_socket
 
 BIN = Path(sys.executable).parent
 PATIENCE_SECONDS = 120
@@ -81,7 +81,7 @@ class Sandbox:
         """Call a method over the socket. Raises the client's errors."""
         self.start_daemon()
         sent = json.loads(json.dumps(params, default=os.fspath))
-        with contextlib.closing(Connection(str(self.state_dir))) as connection:
+        with contextlib.closing(open_socket(str(self.state_dir))) as connection:
             return connection.request(method, sent)
 
     def connect(self):

@@ -1,57 +1,49 @@
-from pathlib import Path
+"""Codex CLI's settings. It runs tools marked read-only unasked, and may read any file."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 from openharness_agents import ROOT_VARIABLES
-from openharness_client.setup import installation
-from openharness_client.setup.agents.base import Agent
-from openharness_client.setup.findings import Finding
-from openharness_client.setup.installation import SERVER
-from openharness_client.setup.settings import Settings
+from openharness_agents.contract.registration import (
+    SERVER,
+    Obstacle,
+    Offer,
+    Parse,
+    Registration,
+    SettingsFile,
+)
 
 _KEYS = ("mcp_servers", SERVER)
 _ALWAYS_PASSED = ("HOME", "LOGNAME", "PATH", "SHELL", "USER", "LANG", "LC_ALL", "TERM", "TMPDIR")
-# The shim needs these to find the daemon, its service manager and the agents' files.
+# The server needs these to find the daemon, its service manager and the agents' files.
 _ASKED_FOR = ("OPENHARNESS_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR", *ROOT_VARIABLES)
 
 
-class Codex(Agent):
-    """Needs no permissions: it runs tools marked read-only unasked, and may read any file."""
-
-    name = "codex"
-    aliases = ("codex-cli",)
-    title = "Codex CLI"
-    command = "codex"
+class CodexRegistration(Registration):
     session_folders = ("sessions", "archived_sessions")
     grant_terms = "its sandbox already lets it read them"
 
-    def registration(self, project: Path | None) -> Settings:
-        return Settings(
-            (project / ".codex" if project else self.root) / "config.toml",
-            "toml",
-            "registers the MCP server",
-            _KEYS,
-            {**installation.launch_entry(project), "env_vars": list(_ASKED_FOR)},
-        )
+    def server_file(self, offer: Offer) -> SettingsFile:
+        path = (offer.project / ".codex" if offer.project else offer.home) / "config.toml"
+        server = {**offer.entry(), "env_vars": list(_ASKED_FOR)}
+        return SettingsFile(path, "toml", "registers the MCP server", _KEYS, server)
 
-    def obstacles(self, project: Path | None) -> list[Finding]:
-        found = []
-        registration = self.registration(project)
-        if registration.document().get((*_KEYS, "enabled")) is False:
-            message, fix = "the server is switched off", "delete its `enabled = false`"
-            found.append(Finding(self.name, "warning", message, registration.path, fix))
-        if project and not self._trusts(project):
-            message = "Codex reads this file only in a project that you trust"
-            fix = "start `codex` there once and answer its question"
-            found.append(Finding(self.name, "warning", message, registration.path, fix))
-        return found
+    def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
+        file = self.server_file(offer)
+        if parse(file).get((*_KEYS, "enabled")) is False:
+            yield Obstacle(file.path, "the server is switched off", "delete its `enabled = false`")
+        if offer.project:
+            own = parse(self.server_file(replace(offer, project=None)))
+            folders = map(str, (offer.project, *offer.project.parents))
+            if all(own.get(("projects", folder, "trust_level")) != "trusted" for folder in folders):
+                message = "Codex reads this file only in a project that you trust"
+                fix = "start `codex` there once and answer its question"
+                yield Obstacle(file.path, message, fix)
 
-    def server_environment(self, entry: dict[str, object], env: dict[str, str]) -> dict[str, str]:
-        asked_for = entry.get("env_vars")
-        names = [*_ALWAYS_PASSED, *(asked_for if isinstance(asked_for, list) else ())]
-        return {name: value for name, value in env.items() if name in names}
+    def server_environment(self, entry: dict[str, Any], env: dict[str, str]) -> dict[str, str]:
+        names = [*_ALWAYS_PASSED, *entry.get("env_vars", ())]
+        return super().server_environment(entry, {k: v for k, v in env.items() if k in names})
 
-    def _trusts(self, project: Path) -> bool:
-        settings = self.registration(None).document()
-        return any(
-            settings.get(("projects", str(folder), "trust_level")) == "trusted"
-            for folder in (project, *project.parents)
-        )
+
+REGISTRATION = CodexRegistration()

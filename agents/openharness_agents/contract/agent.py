@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import psutil
 
     from openharness_agents.contract.launcher import Launcher
+    from openharness_agents.contract.registration import Registration
     from openharness_agents.contract.source import Source
 
 
@@ -52,8 +53,9 @@ class Agent:
         return launcher
 
     @property
-    def registration(self) -> Any:
-        return self._part("registration", "cannot be set up to use the MCP server")
+    def registration(self) -> Registration:
+        registration: Registration = self._part("registration", "cannot use the MCP server")
+        return registration
 
     def has(self, part: str) -> bool:
         """Whether its folder has this optional module: `launcher` or `registration`."""

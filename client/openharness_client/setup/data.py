@@ -4,12 +4,12 @@ import os
 import shutil
 from pathlib import Path
 
-from openharness_client.setup import files
+from openharness_client.setup.editing import files
 from openharness_client.setup.findings import Finding
-from openharness_client.setup.grants import RECORD_NAME
 from openharness_client.setup.record import BACKUPS_NAME, LOCK_NAME
 from openharness_client.setup.service import launchd
 from openharness_client.wire import paths
+from openharness_client.wire.paths import RECORD_NAME
 
 # OPENHARNESS_HOME may name a folder that holds other things too, so ours go by name.
 _OURS = (

@@ -5,11 +5,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from openharness_client.cli import output
-from openharness_client.setup.errors import SetupError
+from openharness_client.errors import OpenHarnessError
 
 Status = Literal["ok", "changed", "planned", "note", "warning", "error"]
-_STYLES = {"ok": "green", "changed": "green", "warning": "yellow", "error": "bold red"}
+
+
+class SetupError(OpenHarnessError):
+    """One step failed. The others go on, and the report shows the cause with its fix."""
+
+    def __init__(self, message: str, fix: str = "correct the file, then run this again") -> None:
+        super().__init__(message)
+        self.fix = fix
 
 
 @dataclass(frozen=True)
@@ -41,19 +47,3 @@ def attempt(subject: str, path: Path | None, step: Callable[[], list[Finding]]) 
 
 def has(findings: Iterable[Finding], *statuses: Status) -> bool:
     return any(finding.status in statuses for finding in findings)
-
-
-def report(findings: list[Finding], *, as_json: bool) -> int:
-    """Print the findings and return the exit code."""
-    failed = has(findings, "error")
-    if as_json:
-        output.print_json({"ok": not failed, "findings": [each.as_json() for each in findings]})
-        return int(failed)
-    width = max((len(finding.subject) for finding in findings), default=0)
-    for finding in findings:
-        status = output.styled(f"{finding.status:7}", _STYLES.get(finding.status, "cyan"))
-        place = f"{output.tilde(str(finding.path))}: " if finding.path else ""
-        print(status, output.harmless(f" {finding.subject:{width}}  {place}{finding.message}"))
-        if finding.fix:
-            print(" " * (width + 10), output.harmless(f"fix: {finding.fix}"))
-    return int(failed)

@@ -5,13 +5,11 @@ import os
 
 from openharness_client.wire import paths
 
-RECORD_NAME = "setup.json"
-
 
 def read_allowed(agent: str | None, project: str) -> bool:
     """Whether this agent (None: any), working in `project`, may read the session folders."""
     try:
-        with open(os.path.join(paths.state_dir(), RECORD_NAME), "rb") as record:
+        with open(os.path.join(paths.state_dir(), paths.RECORD_NAME), "rb") as record:
             return any(
                 agent in (None, grant["agent"]) and _covers(grant["project"], project)
                 for grant in json.load(record)["read_grants"]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from openharness_client.setup import own_files, settings
-from openharness_client.setup.agents import AGENTS
-from openharness_client.setup.agents.base import Agent, Folder, below_home
+from openharness_agents.contract.agent import Agent
+from openharness_agents.contract.registration import SERVER, SettingsFile
+from openharness_client.setup import targets
+from openharness_client.setup.editing import own_files, settings
 from openharness_client.setup.findings import Finding, attempt, has
-from openharness_client.setup.installation import SERVER
 from openharness_client.setup.record import Ledger, Scope
 from openharness_client.setup.recovery import recover
 from openharness_client.setup.service import lifecycle
@@ -36,7 +36,9 @@ def install(ledger: Ledger, choices: Choices) -> list[Finding]:
         findings += set_up(ledger, agent, choices.project, may_read=agent in choices.readers)
     if not choices.agents:
         fix = "install one and run this again, or name it with --agent"
-        message = "none of " + ", ".join(agent.title for agent in AGENTS) + " is installed"
+        message = (
+            "none of " + ", ".join(agent.label for agent in targets.REGISTRABLE) + " is installed"
+        )
         findings.append(Finding("agents", "warning", message, fix=fix))
     if choices.project and not shutil.which(SERVER):
         message = f"a project's files name `{SERVER}` without a path, and it is not on your PATH"
@@ -47,35 +49,34 @@ def install(ledger: Ledger, choices: Choices) -> list[Finding]:
 
 def set_up(ledger: Ledger, agent: Agent, project: Path | None, *, may_read: bool) -> list[Finding]:
     scope = scope_of(agent, project)
-    readable, findings = _readable(agent, project) if may_read else ([], [])
-    if not may_read:
-        findings += _record_grant(ledger, scope, may_read=False)
-    plan = agent.plan(project, readable)
+    offer = targets.offer_to(agent, project, may_read=may_read)
+    findings = [] if may_read else _record_grant(ledger, scope, may_read=False)
+    plan = targets.files_for(agent, offer)
     for wanted in plan:
-        if isinstance(wanted, settings.Settings):
+        if isinstance(wanted, SettingsFile):
             step = partial(settings.put_in, ledger, scope, wanted)
         else:
             step = partial(own_files.put_in, ledger, scope, wanted)
         findings += attempt(agent.name, wanted.path, step)
         if wanted is plan[0] and has(findings, "error"):
             return findings  # the rest is of no use without the registration
-    for folder in agent.folders_to_create(readable):
+    for folder in agent.registration.folders(offer):
         findings += attempt(agent.name, folder, partial(_create, ledger, folder))
-    findings += _drop_unwanted_files(ledger, scope, agent, {wanted.path for wanted in plan})
+    findings += _drop_unwanted_files(ledger, scope, offer.home, {wanted.path for wanted in plan})
     if has(findings, "error"):
         return findings
     if may_read:
         findings += _record_grant(ledger, scope, may_read=True)
-    return findings + attempt(agent.name, None, partial(agent.obstacles, project))
+        message = "not granted: it is outside your home, and a project's files hold no full path"
+        unnamed = {root for root, _ in {*targets.session_folders()} - {*offer.readable}}
+        fix = "run `openharness init --allow-read` without --project"
+        findings += [Finding(agent.name, "warning", message, root, fix) for root in unnamed]
 
+    def look_for_obstacles() -> list[Finding]:
+        found = agent.registration.obstacles(offer, settings.parse)
+        return [Finding(agent.name, "warning", message, path, fix) for path, message, fix in found]
 
-def _readable(agent: Agent, project: Path | None) -> tuple[list[Folder], list[Finding]]:
-    folders = agent.folders_to_read(AGENTS)
-    unnamed = {root for root, _ in folders if project and not below_home(root)}
-    message = "not granted: it is outside your home, and a project's files hold no full path"
-    fix = "run `openharness init --allow-read` without --project"
-    findings = [Finding(agent.name, "warning", message, root, fix) for root in sorted(unnamed)]
-    return [folder for folder in folders if folder[0] not in unnamed], findings
+    return findings + attempt(agent.name, None, look_for_obstacles)
 
 
 def _create(ledger: Ledger, folder: Path) -> list[Finding]:
@@ -84,14 +85,14 @@ def _create(ledger: Ledger, folder: Path) -> list[Finding]:
 
 
 def _drop_unwanted_files(
-    ledger: Ledger, scope: Scope, agent: Agent, wanted: set[Path]
+    ledger: Ledger, scope: Scope, home: Path, wanted: set[Path]
 ) -> list[Finding]:
     """Such as the policy that came with a grant. Another home of the same agent keeps its own."""
     findings = []
     for name, known in list(ledger.record.own_files.items()):
         path = Path(name)
-        if known.scope == scope and path not in wanted and path.is_relative_to(agent.root):
-            findings += attempt(agent.name, path, partial(own_files.take_out, ledger, path))
+        if known.scope == scope and path not in wanted and path.is_relative_to(home):
+            findings += attempt(scope.agent, path, partial(own_files.take_out, ledger, path))
     return findings
 
 

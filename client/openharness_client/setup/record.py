@@ -9,16 +9,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from openharness_agents.contract.registration import Item, Keys, Syntax
 from openharness_client.errors import OpenHarnessError
-from openharness_client.setup import files
-from openharness_client.setup.errors import SetupError
-from openharness_client.setup.grants import RECORD_NAME
+from openharness_client.setup.editing import files
+from openharness_client.setup.findings import SetupError
+from openharness_client.wire.paths import RECORD_NAME
 
 LOCK_NAME = "setup.lock"
 BACKUPS_NAME = "settings-backups"
-
-Item = tuple[tuple[str, ...], str]
-"""A list's keys, and one of its items."""
 
 
 class Scope(BaseModel, frozen=True):
@@ -29,7 +27,7 @@ class Scope(BaseModel, frozen=True):
 
 
 class Server(BaseModel):
-    keys: tuple[str, ...]
+    keys: Keys
     written: dict[str, Any]
     before: dict[str, Any] | None
     """The user's own registration, where there was one."""
@@ -39,11 +37,11 @@ class Edits(BaseModel):
     """Our entries in one settings file."""
 
     scope: Scope
-    syntax: str
+    syntax: Syntax
     locked: bool = False
     server: Server | None = None
     items: list[Item] = []
-    containers: list[tuple[str, ...]] = []
+    containers: list[Keys] = []
     created: bool = False
     original: str | None = None
     """A backup of the file without our entries."""

@@ -3,15 +3,20 @@
 import contextlib
 import os
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
 
-from openharness_client.setup import files
-from openharness_client.setup.agents import AGENTS
-from openharness_client.setup.agents.base import Agent
-from openharness_client.setup.errors import SetupError
-from openharness_client.setup.own_files import WholeFile
+from openharness_agents.contract.agent import Agent
+from openharness_agents.contract.registration import SettingsFile, WholeFile
+from openharness_client.setup import targets
+from openharness_client.setup.editing import files
+from openharness_client.setup.editing.settings import (
+    command_line,
+    is_our_server,
+    parse,
+    registered_server,
+)
+from openharness_client.setup.findings import SetupError
 from openharness_client.setup.record import Edits, Ledger, OwnFile, Scope, Server
-from openharness_client.setup.settings import Settings, is_our_server
 
 
 def recover(ledger: Ledger, agents: Iterable[Agent]) -> None:
@@ -22,24 +27,25 @@ def recover(ledger: Ledger, agents: Iterable[Agent]) -> None:
             continue
         # A file that cannot be read is reported by the step that needs it.
         with contextlib.suppress(SetupError, OSError):
-            if _is_as_init_writes_it(agent.registration(None)):
-                for wanted in agent.plan(None, agent.folders_to_read(AGENTS)):
-                    if isinstance(wanted, Settings):
+            if _is_as_init_writes_it(agent):
+                for wanted in targets.files_for(agent, targets.offer_to(agent, may_read=True)):
+                    if isinstance(wanted, SettingsFile):
                         _claim_entries(ledger, scope, wanted)
                     else:
                         _claim_file(ledger, scope, wanted)
 
 
-def _is_as_init_writes_it(registration: Settings) -> bool:
+def _is_as_init_writes_it(agent: Agent) -> bool:
     """For this state directory, by any installation. No agent's `mcp add` writes just that."""
-    entry: dict[str, Any] = registration.document().get(registration.server_keys, dict) or {}
-    command = str(entry.get("command"))
-    expected = (registration.server or {}) | {"command": command}
-    return is_our_server(entry) and os.path.isabs(command) and entry == expected
+    entry = registered_server(targets.server_file(agent))
+    if not (is_our_server(entry) and os.path.isabs(program := command_line(entry)[0])):
+        return False
+    offer = replace(targets.offer_to(agent), server=program)
+    return entry == agent.registration.server_file(offer).server
 
 
-def _claim_entries(ledger: Ledger, scope: Scope, wanted: Settings) -> None:
-    document = wanted.document()
+def _claim_entries(ledger: Ledger, scope: Scope, wanted: SettingsFile) -> None:
+    document = parse(wanted)
     edits = Edits(scope=scope, syntax=wanted.syntax, locked=wanted.locked)
     edits.items = [item for item in wanted.items if item[1] in (document.get(item[0], list) or ())]
     lists = [keys for keys, _ in edits.items]

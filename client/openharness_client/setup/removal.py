@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
 
-from openharness_client.setup import data, files, own_files, settings
-from openharness_client.setup.agents import AGENTS
-from openharness_client.setup.agents.base import Agent
+from openharness_agents.contract.agent import Agent
+from openharness_agents.contract.registration import SERVER, SettingsFile
+from openharness_client.setup import data, targets
+from openharness_client.setup.editing import files, own_files, settings
 from openharness_client.setup.findings import Finding, attempt, has
-from openharness_client.setup.installation import SERVER
 from openharness_client.setup.record import Ledger, Record, Scope, open_ledger
 from openharness_client.setup.recovery import recover
 from openharness_client.setup.service import lifecycle
@@ -22,10 +21,6 @@ class Extent:
     agents: Sequence[Agent]
     """None of them means all."""
     project: Path | None
-
-    @classmethod
-    def of(cls, agents: Sequence[Agent], project: str | None) -> Self:
-        return cls(agents, Path(project).resolve() if project else None)
 
     @property
     def is_everything(self) -> bool:
@@ -57,7 +52,7 @@ def uninstall(extent: Extent, *, purge: bool, force: bool, dry_run: bool) -> lis
 
 def _recovered(ledger: Ledger, extent: Extent) -> bool:
     """Add what the record has lost, and return whether it now holds anything."""
-    recover(ledger, extent.agents or AGENTS)
+    recover(ledger, extent.agents or targets.REGISTRABLE)
     lifecycle.recover(ledger)
     return ledger.record != Record()
 
@@ -74,8 +69,8 @@ def _remove_entries(ledger: Ledger, extent: Extent) -> list[Finding]:
             findings += attempt(file.scope.agent, Path(name), step)
     record.read_grants = [scope for scope in record.read_grants if not extent.covers(scope)]
     handled = {finding.path for finding in findings}
-    for agent in extent.agents or AGENTS:
-        registration = agent.registration(extent.project)
+    for agent in extent.agents or targets.REGISTRABLE:
+        registration = targets.server_file(agent, extent.project)
         if registration.path not in handled:
             findings += _left_registered(agent, registration)
     return findings
@@ -96,16 +91,15 @@ def _remove_folders(ledger: Ledger) -> None:
         return
     needed = set()
     if record.read_grants:
-        needed = {str(agent.root / name) for agent in AGENTS for name in agent.session_folders}
+        needed = {str(root / name) for root, name in targets.session_folders()}
     left = files.remove_if_empty([folder for folder in record.folders if folder not in needed])
     still_installed = record.scopes() or record.service
     record.folders = sorted({*left, *needed} & {*record.folders}) if still_installed else []
 
 
-def _left_registered(agent: Agent, registration: settings.Settings) -> list[Finding]:
+def _left_registered(agent: Agent, registration: SettingsFile) -> list[Finding]:
     def look() -> list[Finding]:
-        entry = registration.document().get(registration.server_keys, dict)
-        if not (entry and settings.is_our_server(entry)):
+        if not settings.is_our_server(settings.registered_server(registration)):
             return []
         message = "left alone: `init` has no record of making this registration"
         fix = f"remove it with `{agent.command} mcp remove {SERVER}`"

@@ -1,22 +1,76 @@
-"""One module per agent: where it reads its settings, and what they must say."""
+"""The agents to set up, and what this installation has to offer them."""
 
-from openharness_client.errors import InvalidParams
-from openharness_client.setup.agents.base import Agent
-from openharness_client.setup.agents.claude_code import ClaudeCode
-from openharness_client.setup.agents.codex import Codex
-from openharness_client.setup.agents.gemini_cli import GeminiCli
+import os
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
 
-AGENTS: tuple[Agent, ...] = (ClaudeCode(), Codex(), GeminiCli())
+from openharness_agents import AGENTS, ROOT_VARIABLES, find_agent, home_of
+from openharness_agents.contract.agent import Agent
+from openharness_agents.contract.registration import SERVER, Offer, SettingsFile, WholeFile
+from openharness_client.errors import InvalidParams, OpenHarnessError
+from openharness_client.wire import paths
 
-
-def find_agent(name: str) -> Agent:
-    for agent in AGENTS:
-        if name.strip().lower() in (agent.name, *agent.aliases):
-            return agent
-    known = ", ".join(agent.name for agent in AGENTS)
-    raise InvalidParams(f"unknown agent {name!r}; use one of {known}")
+COMMANDS = (SERVER, "ohctl", "openharnessd")
+REGISTRABLE = [agent for agent in AGENTS.values() if agent.has("registration")]
 
 
 def named_agents(names: list[str] | None) -> list[Agent]:
     """The agents of `--agent`, which may be repeated or hold a list with commas."""
-    return list(dict.fromkeys(find_agent(name) for text in names or () for name in text.split(",")))
+    try:
+        agents = [find_agent(name) for text in names or () for name in text.split(",")]
+        return [agent for agent in dict.fromkeys(agents) if agent.registration]
+    except ValueError as error:
+        raise InvalidParams(str(error)) from None
+
+
+def installed_agents() -> list[Agent]:
+    return [
+        agent
+        for agent in REGISTRABLE
+        if shutil.which(agent.command)
+        or os.path.isdir(home_of(agent.name))
+        or server_file(agent).path.exists()
+    ]
+
+
+def offer_to(agent: Agent, project: Path | None = None, *, may_read: bool = False) -> Offer:
+    home = Path(home_of(agent.name))
+    readable = session_folders() if may_read else []
+    if project:
+        readable = [folder for folder in readable if folder[0].is_relative_to(Path.home())]
+        return Offer(home, project, SERVER, {}, "ohctl", readable)
+    return Offer(home, None, command(SERVER), relocations(), command("ohctl"), readable)
+
+
+def server_file(agent: Agent, project: Path | None = None) -> SettingsFile:
+    return agent.registration.server_file(offer_to(agent, project))
+
+
+def files_for(agent: Agent, offer: Offer) -> list[SettingsFile | WholeFile]:
+    return [agent.registration.server_file(offer), *agent.registration.other_files(offer)]
+
+
+def session_folders() -> list[tuple[Path, str]]:
+    return [
+        (Path(home_of(a.name)), name)
+        for a in REGISTRABLE
+        for name in a.registration.session_folders
+    ]
+
+
+def command(name: str) -> str:
+    """The full path of one of our commands. PATH could lead to another installation."""
+    for folder in (Path(sys.argv[0]).resolve().parent, Path(sysconfig.get_path("scripts"))):
+        if all(os.access(folder / each, os.X_OK) for each in COMMANDS):
+            return str(folder / name)
+    raise OpenHarnessError(f"cannot find the `{name}` command; install OpenHarness again")
+
+
+def relocations() -> dict[str, str]:
+    """Whatever is not in its usual place, for a process that will not inherit our variables."""
+    moved = {name: paths.absolute(os.environ[name]) for name in ROOT_VARIABLES if os.getenv(name)}
+    if os.getenv("OPENHARNESS_HOME") or os.getenv("XDG_STATE_HOME"):
+        moved["OPENHARNESS_HOME"] = paths.state_dir()
+    return moved

@@ -8,7 +8,7 @@ from openharness_agents import roots_of
 from openharness_client.errors import DaemonUnavailable, OpenHarnessError
 from openharness_client.version import VERSION
 from openharness_client.wire import paths
-from openharness_client.wire.connection import Connection
+from openharness_client.wire.connection import Connection, open_socket
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class Caller:
 
             replace_if_older(self.state_dir, recorded[1])
         try:
-            return Connection(self.state_dir)
+            return open_socket(self.state_dir)
         except (FileNotFoundError, ConnectionRefusedError):
             if not self._start:
                 message = "the daemon is not running; start it with `ohctl daemon start`"

@@ -1,8 +1,10 @@
-"""One connection to the daemon's socket: JSON values, one per line."""
+"""One connection to a daemon: JSON values, one per line, over any pair of byte streams."""
 
 from __future__ import annotations
 
 import _socket  # `socket` adds enums and selectors, a fifth of a query's time
+import os
+import select
 
 from openharness_client.errors import InvalidParams, error_from_reply
 from openharness_client.wire import quick_json
@@ -14,32 +16,38 @@ if TYPE_CHECKING:
     from typing import Any
 
 WAIT_TICK_SECONDS = 1.0
+READ_BYTES = 1 << 16
+
+
+def open_socket(state_dir: str) -> Connection:
+    """Raises `OSError` where no daemon listens."""
+    socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    try:
+        socket.setblocking(True)  # whatever default the program has set
+        socket.connect(socket_path(state_dir))
+    except OSError:
+        socket.close()
+        raise
+    return Connection(socket.fileno(), socket.fileno(), socket.close)
 
 
 class Connection:
-    """Raises `OSError` where no daemon listens, and `ConnectionError` when it goes away."""
+    """Raises `ConnectionError` when the other end goes away."""
 
-    def __init__(self, state_dir: str) -> None:
-        self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    def __init__(self, incoming: int, outgoing: int, close: Callable[[], None]) -> None:
+        """The streams are file descriptors, which `close` closes."""
+        self.incoming, self.outgoing, self.close = incoming, outgoing, close
+        self._readable = select.poll()
+        self._readable.register(incoming, select.POLLIN)
         self._received = bytearray()
         self._last_id = 0
-        try:
-            self._socket.connect(socket_path(state_dir))
-        except OSError:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        self._socket.close()
 
     def is_open(self) -> bool:
-        self._socket.settimeout(0)
         try:
-            return bool(self._socket.recv(1, _socket.MSG_PEEK))
-        except BlockingIOError:
-            return True
-        except OSError:
+            self._read(0)
+        except ConnectionError:
             return False
+        return True
 
     def request(
         self, method: str, params: object, on_wait: Callable[[], None] | None = None
@@ -47,8 +55,9 @@ class Connection:
         """Return the method's result. `on_wait` is called for each second of silence."""
         self._last_id += 1
         request = {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
-        self._socket.settimeout(None)
-        self._socket.sendall(_encoded(request))
+        unsent = _encoded(request)
+        while unsent:
+            unsent = unsent[os.write(self.outgoing, unsent) :]
         reply = self.receive(on_wait)
         while reply.get("id", 0) not in (self._last_id, None):
             reply = self.receive(on_wait)
@@ -57,22 +66,23 @@ class Connection:
         return reply["result"]
 
     def receive(self, on_wait: Callable[[], None] | None = None) -> Any:
-        self._socket.settimeout(WAIT_TICK_SECONDS if on_wait else None)
         searched = 0
         while (end := self._received.find(b"\n", searched)) < 0:
             searched = len(self._received)
-            try:
-                data = self._socket.recv(1 << 16)
-            except TimeoutError:
-                if on_wait:
-                    on_wait()
-                continue
-            if not data:
-                raise ConnectionResetError("the daemon closed the connection")
-            self._received += data
+            if not self._read(WAIT_TICK_SECONDS) and on_wait:
+                on_wait()
         line = self._received[:end].decode()
         del self._received[: end + 1]
         return quick_json.loads(line)
+
+    def _read(self, seconds: float) -> bool:
+        """Whether anything came within that time."""
+        if not self._readable.poll(seconds * 1000):
+            return False
+        if not (data := os.read(self.incoming, READ_BYTES)):
+            raise ConnectionResetError("the daemon closed the connection")
+        self._received += data
+        return True
 
 
 def _encoded(request: object) -> bytes:

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import json
 import os
 import subprocess
 import sys
@@ -9,11 +10,18 @@ import time
 
 from openharness_agents import ROOT_VARIABLES
 from openharness_client.errors import DaemonUnavailable, OpenHarnessError
-from openharness_client.setup.service import start_installed
 from openharness_client.version import VERSION
-from openharness_client.wire.connection import Connection
-from openharness_client.wire.paths import LOCK_NAME, LOG_NAME, absolute, recorded_daemon
+from openharness_client.wire.connection import Connection, open_socket
+from openharness_client.wire.paths import (
+    LOCK_NAME,
+    LOG_NAME,
+    RECORD_NAME,
+    absolute,
+    recorded_daemon,
+)
 
+UNIT = "openharnessd.service"
+LABEL = "local.openharness.daemon"
 # Long enough for fifty clients that start at once on a busy machine.
 PATIENCE_SECONDS = 60.0
 SERVICE_PATIENCE_SECONDS = 5.0
@@ -27,10 +35,10 @@ INHERITED = (
 
 def start_and_connect(state_dir: str) -> Connection:
     began = time.monotonic()
-    service_has_until = began + (SERVICE_PATIENCE_SECONDS if start_installed(state_dir) else 0)
+    service_has_until = began + (SERVICE_PATIENCE_SECONDS if _start_service(state_dir) else 0)
     while time.monotonic() < began + PATIENCE_SECONDS:
         with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
-            return Connection(state_dir)
+            return open_socket(state_dir)
         if time.monotonic() >= service_has_until and not is_running(state_dir):
             _start_detached(state_dir)
         else:
@@ -84,6 +92,27 @@ def _release(version: str) -> list[int]:
     return [int(part) for part in version.split(".") if part.isdecimal()]
 
 
+def _start_service(state_dir: str) -> bool:
+    """Ask the service manager to start the daemon, if `init` installed it for this directory."""
+    starts = {
+        "systemd": ["systemctl", "--user", "start", "--no-block", UNIT],
+        "launchd": ["launchctl", "kickstart", f"gui/{os.getuid()}/{LABEL}"],
+    }
+    with contextlib.suppress(
+        OSError, ValueError, LookupError, TypeError, subprocess.TimeoutExpired
+    ):
+        with open(os.path.join(state_dir, RECORD_NAME), "rb") as record:
+            service = json.load(record)["service"]
+        if service and os.path.exists(service["path"]):
+            return not subprocess.run(
+                starts[service["manager"]],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=SERVICE_PATIENCE_SECONDS,
+            ).returncode
+    return False
+
+
 def _start_detached(state_dir: str) -> None:
     env = {name: os.environ[name] for name in INHERITED if name in os.environ}
     env |= {name: absolute(os.environ[name]) for name in ROOT_VARIABLES if os.environ.get(name)}
@@ -106,7 +135,7 @@ def _start_detached(state_dir: str) -> None:
 
 def _ask_to_stop(state_dir: str, force: bool) -> bool:
     try:
-        with contextlib.closing(Connection(state_dir)) as connection:
+        with contextlib.closing(open_socket(state_dir)) as connection:
             connection.request("daemon.stop", {"force": force})
     except (FileNotFoundError, ConnectionError):
         return False

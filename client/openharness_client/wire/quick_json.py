@@ -1,4 +1,8 @@
-"""Compact JSON through `json`'s own C parts. Importing `json` loads `re`: a third of a query."""
+"""Compact JSON through `json`'s own C parts, which a property test compares with `json`.
+
+`json` itself imports `re`. Measured on CPython 3.11, that takes the start of `ohctl sessions` from
+20 to 30 ms of CPU time, and orjson takes more.
+"""
 
 from __future__ import annotations
 

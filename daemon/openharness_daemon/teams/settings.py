@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import json5
+import pyjson5
 from pydantic import BaseModel
 
 from openharness_agents import AGENTS
@@ -21,6 +21,7 @@ _INERT_KEYS = frozenset(
     {"$schema", "attribution", "cleanupPeriodDays", "effortLevel", "includeCoAuthoredBy"}
     | {"language", "model", "model_reasoning_effort", "outputStyle", "theme", "tui", "ui"}
 )
+_DEEPEST = 200
 _SECRET_KEY = re.compile(r"^env$|headers$|token$|secret$|api_?key$|password$", re.IGNORECASE)
 _PATH_IN_COMMAND = re.compile(r"(?:\$\{?\w+\}?[\"']?/)?([\w.][\w./-]*)")
 
@@ -69,7 +70,7 @@ def _settings_in(project: Path, path: str) -> Iterator[Setting]:
             for key, value in sorted(_parse(path, read_text(project / path)).items())
             if key not in _INERT_KEYS and value not in ({}, [])
         ]
-    except (OSError, ValueError, RecursionError):
+    except (OSError, ValueError, RecursionError, pyjson5.Json5Exception):
         # The agent may read what we cannot, so any change to such a file counts.
         shown = "cannot be parsed; read it before you approve"
         yield Setting(path=path, key="*", shown=shown, digest=_file_digest(project / path))
@@ -85,7 +86,11 @@ def _settings_in(project: Path, path: str) -> Iterator[Setting]:
 
 
 def _parse(path: str, text: str) -> dict[str, Any]:
-    data = tomllib.loads(text) if path.endswith(".toml") else json5.loads(text.strip() or "{}")
+    data = (
+        tomllib.loads(text)
+        if path.endswith(".toml")
+        else pyjson5.decode(text.strip() or "{}", maxdepth=_DEEPEST)
+    )
     if not isinstance(data, dict):
         raise ValueError("not an object")
     return data

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openharness_client.setup.errors import SetupError
-from openharness_client.setup.json_document import CommentedJsonDocument, JsonDocument
-from openharness_client.setup.toml_document import TomlDocument
+from openharness_client.setup.editing.json_document import CommentedJsonDocument, JsonDocument
+from openharness_client.setup.editing.toml_document import TomlDocument
+from openharness_client.setup.findings import SetupError
 
 ENTRY = {"command": '/my "tools"/猫\\', "args": [], "env": {"A": "b"}}
 TEXT = st.text('ab/*"\\,:{}[] \n猫', max_size=5)

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from openharness_agents.contract.registration import TOOLS
 from openharness_client.setup import grants
-from openharness_client.setup.installation import TOOLS
 from openharness_mcp_shim import catalogue
 from tests.client.setup.support import (
     CLAUDE,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from openharness_client.setup import files
+from openharness_client.setup.editing import files
 from tests.client.setup.support import (
     CLAUDE,
     CODEX,

@@ -9,9 +9,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from openharness_agents import roots_of
 from openharness_client import Client, OpenHarnessError
 from openharness_client.results import FileProblem, RootStatus, Status
-from openharness_client.setup.agents import AGENTS
+from openharness_client.setup import targets
 from openharness_client.setup.findings import Finding
 from openharness_client.version import VERSION
 from openharness_client.wire import launch, paths
@@ -87,7 +88,7 @@ def _problems(state_dir: str, problems: list[str]) -> list[Finding]:
 
 
 def _check_roots(served: list[RootStatus]) -> list[Finding]:
-    roots = {str(agent.root): agent.name for agent in AGENTS}
+    roots = {path: agent for agent, path in roots_of()}
     roots |= {root["path"]: root["agent"] for root in served}
     return [_check_root(agent, path) for path, agent in roots.items()]
 
@@ -119,9 +120,7 @@ def _check_watch_limit() -> list[Finding]:
         limit = int(Path("/proc/sys/fs/inotify/max_user_watches").read_text())
     except OSError:
         return []
-    tops = [
-        agent.root / name.partition("/")[0] for agent in AGENTS for name in agent.session_folders
-    ]
+    tops = [root / name.partition("/")[0] for root, name in targets.session_folders()]
     needed = sum(1 for top in tops for _ in os.walk(top))
     message = f"up to {needed:,} are needed, and the limit is {limit:,}"
     if needed > limit:

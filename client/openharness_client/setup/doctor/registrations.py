@@ -6,13 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from openharness_client.setup import install, settings
-from openharness_client.setup.agents import AGENTS
-from openharness_client.setup.agents.base import Agent
+from openharness_agents.contract.agent import Agent
+from openharness_agents.contract.registration import TOOLS
+from openharness_client.setup import install, targets
 from openharness_client.setup.doctor.probe import ProbeError, list_tools
-from openharness_client.setup.errors import SetupError
-from openharness_client.setup.findings import Finding, Status, attempt, has
-from openharness_client.setup.installation import TOOLS
+from openharness_client.setup.editing import settings
+from openharness_client.setup.findings import Finding, SetupError, Status, attempt, has
 from openharness_client.setup.record import Ledger
 
 
@@ -20,12 +19,13 @@ def check_registrations(ledger: Ledger) -> list[Finding]:
     """A project's command runs only where `init` registered it: any clone could name one."""
     scopes = ledger.record.scopes()
     findings = []
-    for agent in AGENTS:
+    installed = targets.installed_agents()
+    for agent in targets.REGISTRABLE:
         recorded = [scope.project for scope in scopes if scope.agent == agent.name]
         projects = [Path(name) if name else None for name in recorded]
-        for project in projects or ([None] if agent.is_installed() else []):
+        for project in projects or ([None] if agent in installed else []):
             step = partial(_check, ledger, agent, project)
-            findings += attempt(agent.name, agent.registration(project).path, step)
+            findings += attempt(agent.name, targets.server_file(agent, project).path, step)
     if not findings:
         fix = "install one, then run `openharness init`"
         return [Finding("agents", "warning", "no agent is installed", fix=fix)]
@@ -36,15 +36,15 @@ def check_registrations(ledger: Ledger) -> list[Finding]:
 
 
 def _check(ledger: Ledger, agent: Agent, project: Path | None) -> list[Finding]:
-    registration, scope = agent.registration(project), install.scope_of(agent, project)
+    registration, scope = targets.server_file(agent, project), install.scope_of(agent, project)
     path = registration.path
     flags = f"--agent {agent.name}" + (f" --project {shlex.quote(str(project))}" if project else "")
     fix = f"run `openharness init {flags}`"
     if project and not project.is_dir():
         fix = f"run `ohctl uninstall {flags}`"
         return [Finding(agent.name, "note", "the project is gone", project, fix)]
-    entry = registration.document().get(registration.server_keys, dict)
-    if entry is None:
+    entry = settings.registered_server(registration)
+    if not entry:
         status: Status = "error" if str(path) in ledger.record.settings else "warning"
         return [Finding(agent.name, status, "the MCP server is not registered", path, fix)]
     settings.refuse_another_server(entry)
@@ -57,20 +57,19 @@ def _check(ledger: Ledger, agent: Agent, project: Path | None) -> list[Finding]:
             findings.append(Finding(agent.name, "warning", message, finding.path, fix))
         elif finding.status in ("warning", "error"):
             findings.append(finding)
-    if not may_read and agent.folders_to_read(AGENTS):
+    if not may_read:
         fix = f"run `openharness init --allow-read {flags}`"
         findings.append(Finding(agent.name, "note", "may not read the session files", fix=fix))
     return findings
 
 
 def _probe(agent: Agent, entry: dict[str, Any], cwd: Path, fix: str) -> int:
-    command, args, own_env = entry.get("command"), entry.get("args", []), entry.get("env", {})
-    if not (isinstance(command, str) and isinstance(args, list) and isinstance(own_env, dict)):
-        raise SetupError("the registration has no usable `command`, `args` or `env`", fix)
-    env = agent.server_environment(entry, dict(os.environ))
-    env |= {name: str(value) for name, value in own_env.items()}
+    command, *args = settings.command_line(entry)
     try:
-        tools = list_tools([command, *map(str, args)], env, cwd)
+        env = agent.registration.server_environment(entry, dict(os.environ))
+        tools = list_tools([command, *args], {k: str(v) for k, v in env.items()}, cwd)
+    except TypeError:
+        raise SetupError("the variables in the registration are not usable", fix) from None
     except ProbeError as error:
         raise SetupError(f"`{command}` {error}", fix) from None
     if missing := [tool for tool in TOOLS if tool not in tools]:

@@ -1,12 +1,11 @@
 """A settings file's text, edited so that everything but the changed value stays as it was."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
-from openharness_client.setup.errors import SetupError
+from openharness_agents.contract.registration import Keys
+from openharness_client.setup.findings import SetupError
 
-Keys = Sequence[str]
 BOM = "\ufeff"
 
 
@@ -36,6 +35,10 @@ class Document(ABC):
                 name = "a list" if expected is list else "a table of settings"
                 raise SetupError(f"`{'.'.join(keys[:depth])}` is not {name}")
         return value
+
+    def has_comments(self) -> bool:
+        """Whether it holds comments that plain JSON would not allow."""
+        return False
 
     def _below_existing(self, keys: Keys, value: object) -> tuple[Keys, object]:
         """The same assignment, with the containers that are missing made part of the value."""

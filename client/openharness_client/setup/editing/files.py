@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from openharness_client.setup.errors import SetupError
+from openharness_client.setup.findings import SetupError
 
 # Old versions of Claude Code kept history in their settings, which reached tens of megabytes.
 LARGEST_FILE = 128 * 1024 * 1024

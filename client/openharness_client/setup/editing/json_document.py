@@ -4,7 +4,8 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from openharness_client.setup.document import Document, Keys
+from openharness_agents.contract.registration import Keys
+from openharness_client.setup.editing.document import Document
 
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\r\n]*|/\*.*?(\*/|\Z)', re.DOTALL)
 _SEPARATORS = re.compile(r"[ \t\r\n,:]*")

@@ -1,19 +1,11 @@
 """Files that are ours as a whole. One that the user wrote or changed is never touched."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
-from openharness_client.setup import files
-from openharness_client.setup.errors import SetupError
-from openharness_client.setup.findings import Finding
+from openharness_agents.contract.registration import WholeFile
+from openharness_client.setup.editing import files
+from openharness_client.setup.findings import Finding, SetupError
 from openharness_client.setup.record import Ledger, OwnFile, Scope
-
-
-@dataclass(frozen=True)
-class WholeFile:
-    path: Path
-    text: str
-    purpose: str
 
 
 def put_in(ledger: Ledger, scope: Scope, wanted: WholeFile) -> list[Finding]:

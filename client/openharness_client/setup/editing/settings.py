@@ -2,19 +2,17 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from openharness_client.setup import files
-from openharness_client.setup.document import Document, Keys
-from openharness_client.setup.errors import SetupError
-from openharness_client.setup.findings import Finding
-from openharness_client.setup.installation import SERVER
-from openharness_client.setup.json_document import CommentedJsonDocument, JsonDocument
-from openharness_client.setup.record import Edits, Item, Ledger, Scope, Server
-from openharness_client.setup.toml_document import TomlDocument
+from openharness_agents.contract.registration import SERVER, Item, Keys, SettingsFile
+from openharness_client.setup.editing import files
+from openharness_client.setup.editing.document import Document
+from openharness_client.setup.editing.json_document import CommentedJsonDocument, JsonDocument
+from openharness_client.setup.editing.toml_document import TomlDocument
+from openharness_client.setup.findings import Finding, SetupError
+from openharness_client.setup.record import Edits, Ledger, Scope, Server
 
 SYNTAXES: dict[str, Callable[[str], Document]] = {
     "json": JsonDocument,
@@ -24,26 +22,15 @@ SYNTAXES: dict[str, Callable[[str], Document]] = {
 ATTEMPTS = 20
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What one settings file should hold of ours."""
-
-    path: Path
-    syntax: str
-    purpose: str
-    server_keys: tuple[str, ...] = ()
-    server: dict[str, Any] | None = None
-    items: Sequence[Item] = ()
-    locked: bool = False
-    """Whether its owner takes `<path>.lock` to write it."""
-    limits: Collection[str] = ()
-    """The server's keys that say what it may do. A value of the user's there stands."""
-
-    def document(self) -> Document:
-        return SYNTAXES[self.syntax](files.read(self.path) or "")
+def parse(file: SettingsFile) -> Document:
+    return SYNTAXES[file.syntax](files.read(file.path) or "")
 
 
-def put_in(ledger: Ledger, scope: Scope, wanted: Settings) -> list[Finding]:
+def registered_server(file: SettingsFile) -> dict[str, Any]:
+    return parse(file).get(file.server_keys, dict) or {}
+
+
+def put_in(ledger: Ledger, scope: Scope, wanted: SettingsFile) -> list[Finding]:
     ledger.make_folders(wanted.path.parent, 0o777 if scope.project else 0o700)
     return _update(ledger, scope, wanted)
 
@@ -53,16 +40,21 @@ def take_out(ledger: Ledger, path: Path) -> list[Finding]:
     if not path.exists():
         del ledger.record.settings[str(path)]
         return []
-    nothing = Settings(path, edits.syntax, "our entries removed", locked=edits.locked)
+    nothing = SettingsFile(path, edits.syntax, "our entries removed", locked=edits.locked)
     findings = _update(ledger, edits.scope, nothing)
     return [finding for finding in findings if finding.status != "ok"]
 
 
+def command_line(entry: dict[str, Any]) -> list[str]:
+    """Some agents have `command` and `args`, others one list in `command`."""
+    parts = (entry.get("command"), entry.get("args") or [])
+    return [str(word) for part in parts for word in (part if isinstance(part, list) else [part])]
+
+
 def is_our_server(entry: dict[str, Any]) -> bool:
     """An unrelated project has a command of the same name. Ours serves only without arguments."""
-    if args := entry.get("args"):
-        return "openharness_mcp_shim" in str(args)
-    return os.path.basename(str(entry.get("command"))) == SERVER
+    program, *args = command_line(entry) or [""]
+    return "openharness_mcp_shim" in str(args) if args else os.path.basename(program) == SERVER
 
 
 def refuse_another_server(entry: dict[str, Any] | None) -> None:
@@ -71,7 +63,7 @@ def refuse_another_server(entry: dict[str, Any] | None) -> None:
         raise SetupError(f"another server is registered as `{SERVER}`", fix)
 
 
-def _update(ledger: Ledger, scope: Scope, wanted: Settings) -> list[Finding]:
+def _update(ledger: Ledger, scope: Scope, wanted: SettingsFile) -> list[Finding]:
     path = wanted.path
     known = ledger.record.settings.get(str(path))
     known = known or Edits(scope=scope, syntax=wanted.syntax, locked=wanted.locked)
@@ -124,7 +116,7 @@ def _remember(ledger: Ledger, path: Path, edits: Edits) -> None:
     ledger.save()
 
 
-def _edited(old: str | None, edits: Edits, wanted: Settings) -> str | None:
+def _edited(old: str | None, edits: Edits, wanted: SettingsFile) -> str | None:
     """The file's new text, or None for no file. Brings `edits` up to date."""
     document = SYNTAXES[wanted.syntax](old or "")
     untouched = document.text
@@ -151,7 +143,7 @@ def _edited(old: str | None, edits: Edits, wanted: Settings) -> str | None:
 
 
 def _put_in_server(
-    document: Document, edits: Edits, wanted: Settings, server: dict[str, Any]
+    document: Document, edits: Edits, wanted: SettingsFile, server: dict[str, Any]
 ) -> None:
     keys, known = wanted.server_keys, edits.server
     current = document.get(keys, dict)
@@ -189,7 +181,7 @@ def _update_items(document: JsonDocument, edits: Edits, wanted: Sequence[Item]) 
                 edits.items.append((keys, item))
 
 
-def _note_missing_containers(document: Document, edits: Edits, keys: tuple[str, ...]) -> None:
+def _note_missing_containers(document: Document, edits: Edits, keys: Keys) -> None:
     for depth in range(1, len(keys) + 1):
         if document.get(keys[:depth]) is None and keys[:depth] not in edits.containers:
             edits.containers.append(keys[:depth])
@@ -215,7 +207,11 @@ def _merged(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
     for name in base.keys() & top.keys():
         if isinstance(base[name], dict) and isinstance(top[name], dict):
             merged[name] = base[name] | top[name]
-        elif isinstance(base[name], list) and isinstance(top[name], list) and name != "args":
+        elif (
+            isinstance(base[name], list)
+            and isinstance(top[name], list)
+            and name not in ("command", "args")
+        ):
             merged[name] = base[name] + [item for item in top[name] if item not in base[name]]
     return merged
 

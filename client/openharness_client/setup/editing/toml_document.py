@@ -12,8 +12,9 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from openharness_client.setup.document import Document, Keys
-from openharness_client.setup.errors import SetupError
+from openharness_agents.contract.registration import Keys
+from openharness_client.setup.editing.document import Document
+from openharness_client.setup.findings import SetupError
 
 _LINE_END = re.compile(r"\r?\n")
 

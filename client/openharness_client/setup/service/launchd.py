@@ -3,8 +3,8 @@ import plistlib
 import time
 from pathlib import Path
 
-from openharness_client.setup.service import LABEL
 from openharness_client.setup.service.manager import Manager
+from openharness_client.wire.launch import LABEL
 
 LOG_NAME = "daemon.stderr.log"
 # For a few seconds after a bootout, launchd refuses to load the same label again.

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from openharness_client.errors import OpenHarnessError
-from openharness_client.setup import files, installation, own_files
-from openharness_client.setup.errors import SetupError
-from openharness_client.setup.findings import Finding, Status, attempt
+from openharness_client.setup import targets
+from openharness_client.setup.editing import files, own_files
+from openharness_client.setup.findings import Finding, SetupError, Status, attempt
 from openharness_client.setup.record import Ledger, Service
 from openharness_client.setup.service.launchd import Launchd
 from openharness_client.setup.service.manager import Manager, service_environment
@@ -29,7 +29,7 @@ def recover(ledger: Ledger) -> None:
     for manager in MANAGERS.values():
         with contextlib.suppress(SetupError, OSError):
             if text := files.read(manager.path):
-                ours = re.escape(manager.render(installation.command("openharnessd"), env))
+                ours = re.escape(manager.render(targets.command("openharnessd"), env))
                 if re.fullmatch(ours.replace(_ANY_PATH, ".*"), text):
                     ledger.record.service = _record_of(manager, text)
 
@@ -70,7 +70,7 @@ def _available_manager() -> Manager | None:
 
 def _install(ledger: Ledger, manager: Manager) -> list[Finding]:
     path, known = manager.path, ledger.record.service
-    daemon = installation.command("openharnessd")
+    daemon = targets.command("openharnessd")
     old, new = files.read(path), manager.render(daemon, service_environment(ledger.state_dir))
     if old not in (None, new) and not (known and files.digest(old or "") == known.digest):
         message = "left alone: you changed it, or it serves another state directory"

@@ -7,8 +7,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Literal
 
-from openharness_client.setup import installation
-from openharness_client.setup.errors import SetupError
+from openharness_client.setup import targets
+from openharness_client.setup.findings import SetupError
 
 PATIENCE_SECONDS = 120
 
@@ -77,4 +77,4 @@ def service_environment(state_dir: Path) -> dict[str, str]:
     """A service reads no shell profile, and needs PATH to find git and the agents."""
     folders = dict.fromkeys(filter(os.path.isabs, os.get_exec_path()))
     path = os.pathsep.join(folders)
-    return {"PATH": path, **installation.relocations(), "OPENHARNESS_HOME": str(state_dir)}
+    return {"PATH": path, **targets.relocations(), "OPENHARNESS_HOME": str(state_dir)}

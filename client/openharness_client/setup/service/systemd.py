@@ -3,8 +3,8 @@ from pathlib import Path
 
 import platformdirs
 
-from openharness_client.setup.service import UNIT
 from openharness_client.setup.service.manager import Manager
+from openharness_client.wire.launch import UNIT
 
 _SYSTEMCTL = ("systemctl", "--user")
 _SPECIAL = re.compile(r"""[\\"'\x00-\x1f\x7f]""")

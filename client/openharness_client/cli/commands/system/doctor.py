@@ -1,10 +1,7 @@
-from __future__ import annotations
+import argparse
 
-from openharness_client.cli import arguments
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import argparse
+from openharness_client.cli import arguments, dialogue
+from openharness_client.setup.doctor import examine
 
 SUMMARY = "Check the daemon, the service, the registrations and the session files"
 EXAMPLE = "ohctl doctor"
@@ -15,7 +12,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from openharness_client.setup import findings
-    from openharness_client.setup.doctor import examine
-
-    return findings.report(examine(), as_json=args.json)
+    return dialogue.report(examine(), as_json=args.json)

@@ -1,39 +1,34 @@
-from __future__ import annotations
+import argparse
+from pathlib import Path
 
-from openharness_client.cli import arguments, output
+from openharness_agents.contract.agent import Agent
+from openharness_client.cli import arguments, dialogue, output
 from openharness_client.errors import InvalidParams
+from openharness_client.setup import targets
+from openharness_client.setup.findings import Finding, has
+from openharness_client.setup.install import Choices, install, scope_of
+from openharness_client.setup.record import BACKUPS_NAME, Ledger, open_ledger
 from openharness_client.wire import paths
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import argparse
-    from pathlib import Path
-
-    from openharness_client.setup.agents.base import Agent
-    from openharness_client.setup.findings import Finding
-    from openharness_client.setup.install import Choices
 
 SUMMARY = "Register with the installed agents and start the daemon at login"
 EXAMPLE = "openharness init\nopenharness init --yes --allow-read"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    from argparse import BooleanOptionalAction
-
     parser.add_argument("--dry-run", action="store_true", help="only show what would change")
     parser.add_argument(
         "-y", "--yes", action="store_true", help="ask nothing; this does not imply --allow-read"
     )
     parser.add_argument(
         "--allow-read",
-        action=BooleanOptionalAction,
+        action=argparse.BooleanOptionalAction,
         help="let the agents read each other's session folders, or take that back",
     )
     parser.add_argument(
         "--agent",
         metavar="A",
         action="append",
-        help="only claude-code, codex or gemini-cli; may be repeated",
+        help="only this agent; may be repeated",
     )
     parser.add_argument(
         "--project",
@@ -46,39 +41,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from openharness_client.setup import findings, questions
-    from openharness_client.setup.install import Choices, install
-    from openharness_client.setup.record import open_ledger
-
     def perform(dry_run: bool) -> list[Finding]:
         with open_ledger(paths.state_dir(), dry_run=dry_run) as ledger:
             return install(ledger, choices)
 
-    asking = questions.can_ask() and not (args.yes or args.dry_run or args.json)
-    agents, project = _agents(args.agent), _project(args.project)
+    asking = dialogue.can_ask() and not (args.yes or args.dry_run or args.json)
+    agents = targets.named_agents(args.agent) or targets.installed_agents()
+    project = _project(args.project)
     readers = _readers(agents, project, args.allow_read, asking=asking)
     choices = Choices(agents, project, readers, service=not args.no_service)
-    if asking and findings.has(plan := perform(dry_run=True), "planned"):
-        findings.report(plan, as_json=False)
-        if not questions.confirm("Go ahead?", default=True):
+    if asking and has(plan := perform(dry_run=True), "planned"):
+        dialogue.report(plan, as_json=False)
+        if not dialogue.confirm("Go ahead?", default=True):
             output.note("Nothing was changed.")
             return 1
     done = perform(args.dry_run)
-    code = findings.report(done, as_json=args.json)
+    code = dialogue.report(done, as_json=args.json)
     if not args.json:
         print("\n" + "\n".join(_closing_words(done, choices, dry_run=args.dry_run)))
     return code
 
 
-def _agents(names: list[str] | None) -> list[Agent]:
-    from openharness_client.setup.agents import AGENTS, named_agents
-
-    return named_agents(names) or [agent for agent in AGENTS if agent.is_installed()]
-
-
 def _project(name: str | None) -> Path | None:
-    from pathlib import Path
-
     if name is None:
         return None
     project = Path(name).resolve()
@@ -93,31 +77,25 @@ def _readers(
     agents: list[Agent], project: Path | None, allow_read: bool | None, *, asking: bool
 ) -> list[Agent]:
     """An earlier grant stands until `--no-allow-read`."""
-    from openharness_client.setup import questions
-    from openharness_client.setup.install import scope_of
-    from openharness_client.setup.record import Ledger
-
     if allow_read is not None:
         return agents if allow_read else []
     grants = Ledger(paths.state_dir(), dry_run=True).record.read_grants
     others = [agent for agent in agents if scope_of(agent, project) not in grants]
     if asking and others:
         output.note(_grant_terms(others, project))
-        if questions.confirm("Allow it?", default=False):
+        if dialogue.confirm("Allow it?", default=False):
             return agents
     return [agent for agent in agents if agent not in others]
 
 
 def _grant_terms(readers: list[Agent], project: Path | None) -> str:
-    from openharness_client.setup.agents import AGENTS
-
-    folders = [agent.root / name for agent in AGENTS for name in agent.session_folders]
+    folders = [root / name for root, name in targets.session_folders()]
     lines = [
         "To review another agent's work, an agent reads its session file. You can let the agents",
         "read and search these folders, with the conversations of all your projects, unasked:",
         *(f"  {output.tilde(str(folder))}" for folder in folders),
         "What that means for each:",
-        *(f"  {agent.title}: {agent.grant_terms}" for agent in readers),
+        *(f"  {agent.label}: {agent.registration.grant_terms}" for agent in readers),
     ]
     if project:
         lines.append("The grant goes into the project's files, so look before you commit them.")
@@ -125,9 +103,6 @@ def _grant_terms(readers: list[Agent], project: Path | None) -> str:
 
 
 def _closing_words(done: list[Finding], choices: Choices, *, dry_run: bool) -> list[str]:
-    from openharness_client.setup.findings import has
-    from openharness_client.setup.record import BACKUPS_NAME
-
     if dry_run:
         return ["This was a dry run: nothing was changed."]
     lines = [] if has(done, "changed") else ["Nothing was changed."]
@@ -140,7 +115,7 @@ def _closing_words(done: list[Finding], choices: Choices, *, dry_run: bool) -> l
     if len(choices.readers) < len(choices.agents):
         lines.append("To let the agents read the session files unasked, add --allow-read.")
     if ready := [agent for agent in choices.agents if agent.name not in failed]:
-        other = ready[0].title if len(ready) > 1 else "the last session"
+        other = ready[0].label if len(ready) > 1 else "the last session"
         lines.append(
             f'Try it: start `{ready[-1].command}` in a project and say "Review what {other} '
             'just did". An agent that is running needs a restart.'

@@ -1,12 +1,12 @@
-from __future__ import annotations
+import argparse
+from pathlib import Path
 
-from openharness_client.cli import arguments, output
+from openharness_client.cli import arguments, dialogue, output
 from openharness_client.errors import InvalidParams
+from openharness_client.setup import targets
+from openharness_client.setup.findings import has
+from openharness_client.setup.removal import Extent, uninstall
 from openharness_client.wire import paths
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import argparse
 
 SUMMARY = "Take out what init put in"
 EXAMPLE = "ohctl uninstall\nohctl uninstall --agent codex"
@@ -31,20 +31,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from openharness_client.setup import findings, questions
-    from openharness_client.setup.agents import named_agents
-    from openharness_client.setup.removal import Extent, uninstall
-
-    extent = Extent.of(named_agents(args.agent), args.project)
+    extent = Extent(targets.named_agents(args.agent), args.project and Path(args.project).resolve())
     if args.purge and not extent.is_everything:
         raise InvalidParams("--purge deletes all data, so it goes without --agent and --project")
-    if args.purge and questions.can_ask() and not (args.yes or args.dry_run):
+    if args.purge and dialogue.can_ask() and not (args.yes or args.dry_run):
         folder = output.harmless(output.tilde(paths.state_dir()))
-        if not questions.confirm(f"Delete {folder}? No job can be undone then.", default=False):
+        if not dialogue.confirm(f"Delete {folder}? No job can be undone then.", default=False):
             output.note("Nothing was changed.")
             return 1
     done = uninstall(extent, purge=args.purge, force=args.force, dry_run=args.dry_run)
-    code = findings.report(done, as_json=args.json)
-    if not args.json and not findings.has(done, "changed", "planned", "error"):
+    code = dialogue.report(done, as_json=args.json)
+    if not args.json and not has(done, "changed", "planned", "error"):
         print("There was nothing to take out.")
     return code
