@@ -1,61 +1,31 @@
-"""The three real agent CLIs, run in a sandbox against loopback mocks.
+"""The real agent CLIs, run in a sandbox against loopback mocks.
 
 `mocks/script.py` describes the prompts that the mocks obey.
 """
 
+import importlib
 import json
 import os
 import re
 import shutil
 from pathlib import Path
 
-from tests.e2e.mocks import claude, codex, gemini
+import openharness_agents
 
 BIN = Path(__file__).parent / "node_modules" / ".bin"
-APIS = {"claude-code": claude, "codex": codex, "gemini-cli": gemini}
-AGENTS = tuple(APIS)
-COMMANDS = {"claude-code": "claude", "codex": "codex", "gemini-cli": "gemini"}
-HEADLESS = {
-    "claude-code": ["-p"],
-    "codex": ["exec", "--skip-git-repo-check"],
-    "gemini-cli": [],
-}
-MAY_EDIT = {
-    "claude-code": ["--permission-mode", "acceptEdits"],
-    "codex": ["--sandbox", "workspace-write"],
-    "gemini-cli": ["--approval-mode", "auto_edit"],
-}
-CODEX_SETTINGS = """\
-model_provider = "mock"
-check_for_update_on_startup = false
-# Codex gives a server one second to start, which a loaded machine can miss.
-mcp_optional_startup_grace_ms = 30000
-
-[analytics]
-enabled = false
-
-[features]
-plugins = false
-
-[model_providers.mock]
-name = "mock"
-base_url = "{url}/v1"
-env_key = "MOCK_API_KEY"
-wire_api = "responses"
-request_max_retries = 0
-stream_max_retries = 0
-"""
-GEMINI_SETTINGS = {
-    "security": {"auth": {"selectedType": "gemini-api-key"}},
-    "privacy": {"usageStatisticsEnabled": False},
-}
+# Where the machine's own Node is too old, scripts/set-up-tests puts a newer one there.
+NODE = shutil.which("node", path=Path(__file__).parent / ".node" / "bin") or shutil.which("node")
+AGENTS = tuple(openharness_agents.AGENTS)
+CLIS = {a: importlib.import_module(f"tests.e2e.clis.{a.replace('-', '_')}") for a in AGENTS}
+APIS = {agent: cli.API for agent, cli in CLIS.items()}
+COMMANDS = {agent: openharness_agents.AGENTS[agent].command for agent in AGENTS}
 
 
 def why_unavailable():
-    if not shutil.which("node"):
+    if not NODE:
         return "the agent CLIs need Node, which is not installed"
     if not all((BIN / command).exists() for command in COMMANDS.values()):
-        return "the agent CLIs are missing: npm install --prefix tests/e2e --no-package-lock"
+        return "the agent CLIs are missing: run scripts/set-up-tests"
     return None
 
 
@@ -70,21 +40,19 @@ class Agents:
 
     def write_settings(self):
         """Write the agents' settings; call it again after relocating an agent's home."""
-        env, home = self.sandbox.env, Path(self.sandbox.home)
-        codex_home = Path(env.get("CODEX_HOME", home / ".codex"))
-        gemini_home = Path(env.get("GEMINI_CLI_HOME", home)) / ".gemini"
-        for path, text in [
-            (codex_home / "config.toml", CODEX_SETTINGS.format(url=self.mocks["codex"].url)),
-            (gemini_home / "settings.json", json.dumps(GEMINI_SETTINGS, indent=2) + "\n"),
-        ]:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
+        for agent, cli in CLIS.items():
+            folder = Path(openharness_agents.home_of(agent, self.sandbox.env))
+            for name, value in cli.settings(self.mocks[agent].url).items():
+                folder.mkdir(parents=True, exist_ok=True)
+                text = value if isinstance(value, str) else json.dumps(value, indent=2) + "\n"
+                (folder / name).write_text(text)
 
     def run(self, agent, prompt, cwd, *flags, edit=False, env=None, check=True):
         """Run one headless turn. The final answer is the stdout of the returned process."""
-        if agent == "gemini-cli":
+        cli = CLIS[agent]
+        if getattr(cli, "EXPANDS_AT_SIGN", False):
             prompt = re.sub(r"(?m)^([ \t]*)@", r"\1\\@", prompt)
-        argv = [COMMANDS[agent], *HEADLESS[agent], *(MAY_EDIT[agent] if edit else []), *flags]
+        argv = [COMMANDS[agent], *cli.HEADLESS, *(cli.MAY_EDIT if edit else []), *flags]
         return self.sandbox.run(*argv, cwd=cwd, env=env, input=prompt, check=check)
 
     def requests(self, agent):
@@ -97,21 +65,21 @@ class Agents:
         return next(filter(None, reversed(turns)), [])
 
     def _environment(self):
-        node_directory = os.path.dirname(shutil.which("node"))
         # Codex makes none of its helper commands while its home lies in the temporary directory.
         temporary = self.sandbox.home / "tmp"
         temporary.mkdir(exist_ok=True)
-        return {
+        # Node alone, and ahead of the system's: its folder may hold any other program too.
+        node = temporary / "node"
+        node.mkdir(exist_ok=True)
+        if not (node / "node").exists():
+            (node / "node").symlink_to(NODE)
+        folders = [BIN, node, self.sandbox.env["PATH"], os.path.dirname(NODE)]
+        variables = {}
+        for agent, cli in CLIS.items():
+            variables |= cli.environment(self.mocks[agent].url)
+        return variables | {
             "TMPDIR": str(temporary),
-            "PATH": os.pathsep.join([str(BIN), self.sandbox.env["PATH"], node_directory]),
-            "ANTHROPIC_BASE_URL": self.mocks["claude-code"].url,
-            "ANTHROPIC_API_KEY": "mock",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "MOCK_API_KEY": "mock",
-            "GOOGLE_GEMINI_BASE_URL": self.mocks["gemini-cli"].url,
-            "GEMINI_API_KEY": "mock",
-            "GEMINI_CLI_TRUST_WORKSPACE": "true",
-            "GEMINI_CLI_NO_RELAUNCH": "true",  # halves its start-up
+            "PATH": os.pathsep.join(map(str, folders)),
             # A mock refuses to be a proxy, so a CLI that calls home gets no further than loopback.
             "HTTPS_PROXY": self.mocks["codex"].url,
             "NO_PROXY": "127.0.0.1",

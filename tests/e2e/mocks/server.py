@@ -86,5 +86,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def server_sent_event(event):
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
     name = f"event: {event['type']}\n" if "type" in event else ""
     return f"{name}data: {json.dumps(event)}\n\n"

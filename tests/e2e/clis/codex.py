@@ -1,0 +1,35 @@
+"""Codex CLI."""
+
+from tests.e2e.mocks import codex
+
+API = codex
+HEADLESS = ["exec", "--skip-git-repo-check"]
+MAY_EDIT = ["--sandbox", "workspace-write"]
+SETTINGS = """\
+model_provider = "mock"
+check_for_update_on_startup = false
+# Codex gives a server one second to start, which a loaded machine can miss.
+mcp_optional_startup_grace_ms = 30000
+
+[analytics]
+enabled = false
+
+[features]
+plugins = false
+
+[model_providers.mock]
+name = "mock"
+base_url = "{url}/v1"
+env_key = "MOCK_API_KEY"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
+"""
+
+
+def environment(url):
+    return {"MOCK_API_KEY": "mock"}
+
+
+def settings(url):
+    return {"config.toml": SETTINGS.format(url=url)}

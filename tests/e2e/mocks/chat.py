@@ -1,0 +1,99 @@
+"""Enough of the Chat Completions API for the CLIs that speak it to complete a scripted turn."""
+
+import json
+import time
+import uuid
+
+from tests.e2e.mocks.script import DIRECTIVE, file_to_write, next_step
+
+USAGE = {
+    "prompt_tokens": 100,
+    "completion_tokens": 20,
+    "total_tokens": 120,
+    "prompt_tokens_details": {"cached_tokens": 40},
+}
+TOOLS = {
+    "write": ("write", "write_file", "create"),
+    "read": ("read", "read_file", "view"),
+    "shell": ("bash", "run_shell_command"),
+}
+
+
+def respond(path, request):
+    message = {"role": "assistant", **next_message(request)}
+    end = {"index": 0, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
+    head = {"id": new_id("chatcmpl-"), "created": int(time.time()), "model": request["model"]}
+    if not request.get("stream"):
+        choices = [{**end, "message": message}]
+        return {**head, "object": "chat.completion", "choices": choices, "usage": USAGE}
+    head["object"] = "chat.completion.chunk"
+    return [
+        {**head, "choices": [{"index": 0, "delta": message, "finish_reason": None}]},
+        {**head, "choices": [{**end, "delta": {}}], "usage": USAGE},
+        "[DONE]",
+    ]
+
+
+def error_body(status, message):
+    return {"error": {"message": message}}
+
+
+def limit_reply(seconds):
+    kind = "insufficient_quota"
+    error = {"message": "You exceeded your current quota.", "type": kind, "code": kind}
+    return {"error": error}, {"Retry-After": seconds}
+
+
+def next_message(request):
+    functions = [tool["function"] for tool in request.get("tools") or [] if "function" in tool]
+    if not functions:
+        return {"content": "Mock title"}  # the CLI is naming or summarising a session
+    prompt, results = current_turn(request)
+    instructions = [text_of(m) for m in request["messages"] if m["role"] in ("system", "developer")]
+    verb, argument = next_step("\n".join([*instructions, prompt]), results)
+    if verb == "say":
+        return {"content": argument}
+    tools = {function["name"]: function.get("parameters", {}) for function in functions}
+    name, arguments = tool_call(verb, argument, tools)
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    call = {"index": 0, "id": new_id("call_"), "type": "function", "function": function}
+    return {"tool_calls": [call]}
+
+
+def current_turn(request):
+    """Return the last script and the text of each tool result that follows it."""
+    prompt, results = "", []
+    for message in request.get("messages", []):
+        text = text_of(message)
+        if message["role"] == "tool":
+            results.append(text)
+        # These CLIs also send reminders of their own as the user's messages.
+        elif message["role"] == "user" and DIRECTIVE.search(text):
+            prompt, results = text, []
+    return prompt, results
+
+
+def tool_call(verb, argument, tools):
+    if verb not in TOOLS:
+        suffix, _, raw = argument.partition(" ")
+        name = next((tool for tool in tools if tool.endswith(suffix)), suffix)
+        return name, json.loads(raw or "{}")
+    name = next((tool for tool in TOOLS[verb] if tool in tools), TOOLS[verb][0])
+    path, text = file_to_write(argument)
+    known = {
+        "command": argument,
+        "description": "Run it",
+        **dict.fromkeys(("content", "file_text"), text),
+        **dict.fromkeys(("path", "filePath", "file_path"), path),
+    }
+    taken = tools.get(name, {}).get("properties", {})
+    return name, {key: value for key, value in known.items() if key in taken}
+
+
+def text_of(message):
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)
+
+
+def new_id(prefix):
+    return prefix + uuid.uuid4().hex[:12]
