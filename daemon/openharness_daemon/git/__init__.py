@@ -17,6 +17,7 @@ _SETTINGS = (
     "core.safecrlf=false",
     "core.ignoreStat=false",
     "merge.directoryRenames=false",
+    "merge.renames=true",
     "submodule.recurse=false",
     "i18n.commitEncoding=UTF-8",
     # What git prints. Prefer plumbing commands with -z, which few settings reach.

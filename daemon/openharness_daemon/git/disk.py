@@ -1,5 +1,6 @@
 """The exact bytes of files, where git's own view has line endings and filters applied."""
 
+import functools
 import hashlib
 import os
 import re
@@ -27,6 +28,26 @@ def file_status(top: Path, path: str) -> os.stat_result | None:
     return None if any((top / p).is_symlink() for p in folders_above(path)) else status
 
 
+def spellings(top: Path, paths: Iterable[str]) -> dict[str, str]:
+    """Of the paths that exist only since the disk ignores letter case, how it spells them."""
+
+    @functools.cache
+    def names_in(folder: str) -> dict[str, str]:
+        names = os.listdir(top / folder)
+        return {name.casefold(): name for name in names} | {name: name for name in names}
+
+    found = {}
+    for path in paths:
+        if os.path.lexists(top / path.swapcase()) and file_status(top, path):
+            spelled = ""
+            for name in path.split("/"):
+                names = names_in(spelled)
+                spelled = os.path.join(spelled, names.get(name) or names.get(name.casefold(), name))
+            if spelled != path:
+                found[path] = spelled
+    return found
+
+
 def folders_above(path: str) -> list[str]:
     """Return `a` and `a/b` for `a/b/c`."""
     return [path[:at] for at, character in enumerate(path) if character == "/"]
@@ -50,7 +71,7 @@ def mode_of(status: os.stat_result) -> str:
 
 def holds(top: Path, path: str, entry: Entry | None) -> bool:
     """Tell whether the path has exactly this mode and these bytes. None means no file."""
-    status = file_status(top, path)
+    status = None if spellings(top, [path]) else file_status(top, path)
     if status is None or entry is None:
         return status is None and entry is None
     if mode_of(status) != entry.mode:

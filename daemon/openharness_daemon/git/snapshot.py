@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from openharness_daemon.git import GitError, GitHungError
-from openharness_daemon.git.disk import file_status
+from openharness_daemon.git.disk import file_status, spellings
 from openharness_daemon.git.repo import Repo, nul_separated
 from openharness_daemon.git.trees import name_some
 
@@ -38,16 +38,17 @@ def snapshot(repo: Repo, since: Collection[str] = (), without: Collection[str] =
 def _take(repo: Repo, since: Collection[str], without: Collection[str]) -> Snapshot:
     with repo.temp_index() as staging:
         _seed(staging)
+        staging.call("add", "-u", "--sparse")
         untracked = staging.fields("ls-files", "-o", "--exclude-standard", "-z")
         files = sorted({path for path in untracked if not path.endswith("/")}.difference(without))
         _check_size(repo, files)
-        staging.call("add", "-u", "--sparse")
         _renormalise(staging)
         _add(staging, files)
         _drop(staging, without)
         for commit in since:
             gone = ("--cached", "--name-only", "--no-renames", "--diff-filter=D", "-z", commit)
             _add(staging, staging.fields("diff-index", *gone))
+        _respell(staging)
         commit = repo.commit(staging.text("write-tree"), repo.resolve("HEAD"))
     return Snapshot(commit, [path[:-1] for path in untracked if path.endswith("/")])
 
@@ -83,6 +84,14 @@ def _renormalise(staging: Repo) -> None:
     paths = [path for path in listed.split("\0")[:-1] if file_status(staging.top, path)]
     _drop(staging, paths)
     _add(staging, paths)
+
+
+def _respell(staging: Repo) -> None:
+    """Where the disk ignores letter case, git does not notice that `a.py` became `A.py`."""
+    if staging.text("config", "--type=bool", "core.ignoreCase", ok=(0, 1)) == "true":
+        renamed = spellings(staging.top, staging.fields("ls-files", "-z"))
+        _drop(staging, renamed)
+        _add(staging, list(renamed.values()))
 
 
 def check_merged(repo: Repo) -> None:

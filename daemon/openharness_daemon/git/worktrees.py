@@ -34,6 +34,8 @@ def add(repo: Repo, path: Path, base: str) -> Repo:
     with _RECORDS:
         repo.call("worktree", "add", "-q", "--detach", "--lock", "--no-checkout", str(path), base)
     worktree = view(repo, path)
+    if (keys := repo.git_dir / "git-crypt").exists():  # it looks in each worktree's own record
+        (worktree.git_dir / keys.name).symlink_to(keys.resolve())
     worktree.call("reset", "-q", "--hard")
     return worktree
 
@@ -87,7 +89,8 @@ def _has_work(worktree: Repo, submodule: str) -> bool:
     folder = worktree.top / submodule
     if not (folder / ".git").exists():
         return bool(disk.files_under(worktree.top, submodule))
-    return bool(replace(worktree, top=folder, git_dir=folder / ".git").text("status", "-s"))
+    everything = ("--porcelain", "--untracked-files=all", "--ignore-submodules=none")
+    return bool(replace(worktree, top=folder, git_dir=folder / ".git").text("status", *everything))
 
 
 def move(path: Path, destination: Path) -> None:

@@ -52,7 +52,8 @@ def prepare(repo: Repo, before: str, after: str, originals: Originals | None = N
     if not changes:
         return []
     _check_room(repo.top, [(change.path, change.new) for change in changes])
-    on_disk = disk.store(repo, (change.path for change in changes))
+    paths = {change.path for change in changes}
+    on_disk = disk.store(repo, paths - disk.spellings(repo.top, paths).keys())
     _check_unchanged(repo, changes, on_disk)
     wanted = _checked_out(repo, after, changes, on_disk)
     writes = []
@@ -72,8 +73,12 @@ def prepare(repo: Repo, before: str, after: str, originals: Originals | None = N
 
 def _check_room(top: Path, targets: Sequence[tuple[str, Entry | None]]) -> None:
     deleted = {path for path, new in targets if new is None}
-    for path in (path for path, new in targets if new):
+    created = [path for path, new in targets if new]
+    spelled = disk.spellings(top, created)
+    for path in created:
         above = disk.folders_above(path)
+        if path in spelled and spelled[path] not in deleted:
+            raise BlockedError(f"{spelled[path]} is in the way of {path}")
         if deleted.intersection(above):
             continue
         for folder in above:
@@ -147,11 +152,15 @@ def apply(repo: Repo, writes: Sequence[Write]) -> None:
     _check_room(top, [(write.path, write.new) for write in todo])
     try:
         staged = _stage(repo, todo)
-        for write in sorted(todo, key=lambda write: write.new is not None):
-            _write(repo, write, staged.get(write.path))
+        for write in todo:
+            if not write.new:
+                _write(repo, write, None)
+        _remove_emptied(top, (write.path for write in writes if not write.new))
+        for write in todo:
+            if write.new:
+                _write(repo, write, staged[write.path])
     finally:
         remove_leftovers(top, writes)
-    _remove_emptied(top, (write.path for write in writes if not write.new))
 
 
 def written(top: Path, writes: Sequence[Write]) -> list[str]:
@@ -173,11 +182,12 @@ def _stage(repo: Repo, writes: Sequence[Write]) -> dict[str, Path]:
     """Put each new file, under a temporary name, in the nearest folder that exists."""
     staged = {}
     files = [(write.path, write.new, write.permissions) for write in writes if write.new]
+    spelled = disk.spellings(repo.top, (path for path, _, _ in files))  # their folders may go
     contents = _contents(repo, [new.id for _, new, _ in files])
     for (path, new, permissions), content in zip(files, contents, strict=True):
         folder = repo.top
         for above in disk.folders_above(path):
-            if not _is_folder(repo.top / above):
+            if not _is_folder(repo.top / above) or path in spelled:
                 break
             folder = repo.top / above
         staged[path] = temp = folder / _temp_name(path)

@@ -1,0 +1,38 @@
+"""A quick stand-in for Claude Code, for tests of what happens to the tree."""
+
+from tests.support.jobs import Project
+from tests.support.sandbox import wait_until
+
+# It runs the lines of its prompt that `edit` and `shell` made, and prints the events of each edit.
+_SCRIPT = r"""
+event() { printf '{"type":"%s","message":{"content":[{%s}]}}\n' "$1" "$2"; }
+grep -E '^@(edit|run) ' | while read -r kind path command; do
+  sh -c "$command" </dev/null >&2 && [ "$kind" = @edit ] || continue
+  event assistant '"type":"tool_use","id":"1","name":"Write","input":{"file_path":"'"$path"'"}'
+  event user '"type":"tool_result","tool_use_id":"1"'
+done
+echo '{"type":"result","is_error":false,"result":"Done."}'
+"""
+
+
+def edit(path, command):
+    """A script line whose command counts as a use of an edit tool on this path."""
+    return f"@edit {path} {command}"
+
+
+def shell(command):
+    return f"@run - {command}"
+
+
+class ScriptedProject(Project):
+    def __init__(self, sandbox, root=None):
+        super().__init__(sandbox, root)
+        if not (sandbox.folder("programs") / "claude").exists():
+            sandbox.env |= self.program("claude", _SCRIPT)
+
+    def gate(self, name="gate"):
+        gate = self.gates / name
+        return shell(f"touch {gate}.reached; sh {self.gates}/wait.sh {gate}")
+
+    def reach(self, name="gate"):
+        wait_until((self.gates / f"{name}.reached").exists, 120)
