@@ -159,9 +159,10 @@ class Jobs(Namespace):
         project: str | os.PathLike[str] | None = None,
         env: Mapping[str, str] | None = None,
         all: bool | None = None,
+        this_branch: bool | None = None,
     ) -> shapes.Job:
         """Save the tree under a ref, then take the job's changes out and keep the user's."""
         result: shapes.Job = self._call(
-            "jobs.undo", jobId=job_id, project=project, env=env, all=all
+            "jobs.undo", jobId=job_id, project=project, env=env, all=all, thisBranch=this_branch
         )
         return result

@@ -1,10 +1,13 @@
 """The exact bytes of files, where git's own view has line endings and filters applied."""
 
+import contextlib
 import functools
 import hashlib
 import os
 import re
+import shutil
 import stat
+import uuid
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -149,3 +152,25 @@ def cut_by_filter(repo: Repo, commit: str, exact: dict[str, Entry]) -> dict[str,
         for path in filtered(repo, [path for path in exact if exact[path].mode != SYMLINK])
         if lines("blob", exact[path].id) != lines("--filters", f"{commit}:{path}")
     }
+
+
+def move(folder: Path, destination: Path) -> None:
+    if folder.exists():
+        destination.parent.mkdir(exist_ok=True)
+        folder.rename(destination)
+
+
+def throw_away(folder: Path, trash: Path) -> None:
+    """Take a tree out of the way at once. Deleting it can take many seconds."""
+    move(folder, trash / uuid.uuid4().hex)
+
+
+def delete(folder: Path) -> None:
+    """Delete a tree, read-only folders included, as Go's module cache has them."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, folders, _ in os.walk(folder):
+        for name in folders:
+            if not os.path.islink(path := os.path.join(parent, name)):
+                with contextlib.suppress(OSError):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,10 +1,11 @@
 """One working tree, and how git is called in it."""
 
+import io
 import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,11 +14,11 @@ from openharness_daemon.errors import Cancelled
 from openharness_daemon.git import GitError, GitHungError, run_git
 from openharness_daemon.subprocesses import Finished, never
 
-__all__ = ["GitError", "NoRepositoryError", "Repo", "locate", "nul_separated"]
-
 MINIMUM_VERSION = (2, 38)  # merge-tree --write-tree
 # A job that is stopped still needs git to keep its work, so only a call that drags on is ended.
 PATIENCE_SECONDS = 4.0
+BLOBS_AT_ONCE = 32  # they are held in memory together
+DETACHED = "a detached HEAD"
 
 
 class NoRepositoryError(Exception):
@@ -77,9 +78,25 @@ class Repo:
         with self.temp_dir() as directory:
             yield replace(self, index=directory / "index")
 
-    def branch(self) -> str | None:
-        name = self.text("symbolic-ref", "-q", "HEAD", ok=(0, 1))
-        return name.removeprefix("refs/heads/") or None
+    def checkout(self) -> str:
+        """The branch's name, or words for a detached HEAD that differ with its commit."""
+        name = self.text("symbolic-ref", "-q", "HEAD", ok=(0, 1)).removeprefix("refs/heads/")
+        return name or f"{DETACHED} at {self.text('rev-parse', 'HEAD')[:12]}"
+
+    def ignored(self) -> set[str]:
+        """A folder that is ignored whole stands for all that is in it."""
+        listed = self.fields("ls-files", "-o", "-i", "--exclude-standard", "--directory", "-z")
+        return {path.removesuffix("/") for path in listed}
+
+    def blobs(self, ids: Sequence[str]) -> Iterator[bytes]:
+        for start in range(0, len(ids), BLOBS_AT_ONCE):
+            asked = "".join(f"{blob}\n" for blob in ids[start : start + BLOBS_AT_ONCE])
+            answer = io.BytesIO(self.call("cat-file", "--batch", stdin=asked.encode()).stdout)
+            while header := answer.readline().split():
+                if header[1] != b"blob":
+                    raise GitError(f"git has lost the object {header[0].decode()}")
+                yield answer.read(int(header[2]))
+                answer.read(1)
 
     def resolve(self, revision: str) -> str | None:
         return self.text("rev-parse", "-q", "--verify", f"{revision}^{{commit}}", ok=(0, 1)) or None

@@ -89,6 +89,11 @@ def build(repo: Repo, files: Mapping[str, Entry | None], onto: str | None = None
         return repo.commit(staging.text("write-tree"), onto)
 
 
+def or_empty(repo: Repo, revision: str) -> str:
+    """A repository may have no commit yet."""
+    return repo.resolve(revision) or build(repo, {})
+
+
 def restrict(repo: Repo, before: str, after: str, paths: Collection[str]) -> str:
     """Return `before` with only these paths taken from `after`."""
     wanted, found = set(paths), changes(repo, before, after)

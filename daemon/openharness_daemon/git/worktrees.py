@@ -1,6 +1,5 @@
 """A teammate's worktree: make it, supply it, take the work out of it, remove it."""
 
-import contextlib
 import os
 import shutil
 import threading
@@ -48,8 +47,7 @@ def ignored_matches(repo: Repo, folder: Path, patterns: str) -> list[str]:
         # Git reads such patterns from the top of the work tree, so the folder stands in for it.
         inner = replace(repo, top=repo.top / folder, index=directory / "no-index")
         found = [str(folder / path) for path in inner.fields("ls-files", *options)]
-    untracked = ("ls-files", "-o", "-i", "--exclude-standard", "--directory", "-z")
-    ignored = {path.removesuffix("/") for path in repo.fields(*untracked)}
+    ignored = repo.ignored()
     return [path for path in found if ignored.intersection([path, *disk.folders_above(path)])]
 
 
@@ -93,16 +91,8 @@ def _has_work(worktree: Repo, submodule: str) -> bool:
     return bool(replace(worktree, top=folder, git_dir=folder / ".git").text("status", *everything))
 
 
-def move(path: Path, destination: Path) -> None:
-    """Take the files out of the way at once. Deleting them can take many seconds."""
-    destination.parent.mkdir(exist_ok=True)
-    path.rename(destination)
-
-
-def forget(repo: Repo, path: Path) -> None:
+def forget(repo: Repo, name: str) -> None:
     """Drop git's record of a worktree whose files are gone, however far `add` had come."""
+    # Never `worktree prune`: it also forgets worktrees that the user has moved.
     with _RECORDS:
-        # Never `worktree prune`: it also forgets worktrees that the user has moved.
-        repo.call("worktree", "remove", "--force", "--force", str(path), ok=(0, 128))
-        with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(view(repo, path).git_dir)
+        disk.delete(repo.common_dir / "worktrees" / name)

@@ -6,18 +6,15 @@ Once the caller has recorded that journal, `apply` can be repeated until it is t
 
 import contextlib
 import hashlib
-import io
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from openharness_daemon.git import disk, trees
-from openharness_daemon.git.repo import GitError, Repo, nul_separated
+from openharness_daemon.git.repo import Repo, nul_separated
 from openharness_daemon.git.trees import EXECUTABLE, SYMLINK, Change, Entry
-
-BLOBS_AT_ONCE = 32  # they are held in memory together
 
 
 class Write(NamedTuple):
@@ -183,7 +180,7 @@ def _stage(repo: Repo, writes: Sequence[Write]) -> dict[str, Path]:
     staged = {}
     files = [(write.path, write.new, write.permissions) for write in writes if write.new]
     spelled = disk.spellings(repo.top, (path for path, _, _ in files))  # their folders may go
-    contents = _contents(repo, [new.id for _, new, _ in files])
+    contents = repo.blobs([new.id for _, new, _ in files])
     for (path, new, permissions), content in zip(files, contents, strict=True):
         folder = repo.top
         for above in disk.folders_above(path):
@@ -196,17 +193,6 @@ def _stage(repo: Repo, writes: Sequence[Write]) -> dict[str, Path]:
         else:
             _create(temp, content, _permissions(new.mode, permissions or 0o666 & ~repo.umask))
     return staged
-
-
-def _contents(repo: Repo, blobs: Sequence[str]) -> Iterator[bytes]:
-    for start in range(0, len(blobs), BLOBS_AT_ONCE):
-        asked = "".join(f"{blob}\n" for blob in blobs[start : start + BLOBS_AT_ONCE])
-        answer = io.BytesIO(repo.call("cat-file", "--batch", stdin=asked.encode()).stdout)
-        while header := answer.readline().split():
-            if header[1] != b"blob":
-                raise GitError(f"git has lost the object {header[0].decode()}")
-            yield answer.read(int(header[2]))
-            answer.read(1)
 
 
 def _permissions(mode: str, bits: int) -> int:

@@ -13,6 +13,7 @@ from typing import Any
 from openharness_agents import roots_of
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import Cancelled, OpenHarnessError
+from openharness_daemon.git import disk
 from openharness_daemon.process.userdata import UserData
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Job, Member, Options, now
@@ -22,7 +23,7 @@ from openharness_daemon.runner.planning.plan import JobPlan, make_plan
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.execution import Execution
 from openharness_daemon.runner.running.processes import MARK
-from openharness_daemon.runner.tree import changes, workplace
+from openharness_daemon.runner.tree import changes, undo
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.team import Team
 
@@ -56,7 +57,7 @@ class Runner:
                 self._end(ledger, ledger.stop)
             else:
                 ledger.save()
-        workplace.delete(self._state_dir / "scratch")
+        disk.delete(self._state_dir / "scratch")
         self._empty_trash()
 
     def expire(self) -> None:
@@ -79,7 +80,7 @@ class Runner:
             created_at=now(),
             warnings=plan.warnings,
             repository=str(plan.repo.top) if plan.repo else None,
-            branch=plan.repo.branch() if plan.repo else None,
+            branch=plan.repo.checkout() if plan.repo else None,
             roots=roots_of(env),
             teammates=plan.members(),
         )
@@ -104,7 +105,7 @@ class Runner:
         job = self.get(job_id)
         options = job.options.model_copy(update=changed_options)
         plan = self._checked_plan(team, options, env)
-        branch = plan.repo.branch() if plan.repo and this_branch else job.branch
+        branch = plan.repo.checkout() if plan.repo and this_branch else job.branch
         if not job.is_settled():
             with self._occupying(job_id, env) as ledger:
                 teardown.ensure_settled(ledger)
@@ -148,12 +149,23 @@ class Runner:
                 check_transition(job.id, job.state, "cancelled")
                 self._halt(job.id, Halt("cancelled", "cancelled by the user"))
 
-    def undo(self, prefix: str, env: Mapping[str, str], *, everything: bool) -> Job:
+    def undo(
+        self, prefix: str, env: Mapping[str, str], *, everything: bool, this_branch: bool
+    ) -> Job:
         job = self.get(prefix)
         check_transition(job.id, job.state, "undone")
         with self._occupying(job.id, env) as ledger:
-            changes.undo(ledger, everything=everything)
+            teardown.ensure_settled(ledger)
+            undo.undo(ledger, everything=everything, this_branch=this_branch)
         return ledger.job
+
+    def found_from(self, prefix: str, folder: str | None, env: Mapping[str, str]) -> Job:
+        """A job whose repository was moved is found again, when it is asked for from there."""
+        job = self.get(prefix)
+        if folder and job.repository and self._ledger(job, env).location.is_gone():
+            with contextlib.suppress(OpenHarnessError), self._occupying(job.id, env) as ledger:
+                ledger.location.look_in(folder)
+        return self.get(job.id)
 
     def diff(
         self, prefix: str, env: Mapping[str, str], teammate: str | None, *, everything: bool
@@ -270,7 +282,7 @@ class Runner:
         def empty() -> None:
             with self._emptying:
                 for folder in (self._state_dir / "trash").glob("*"):
-                    workplace.delete(folder)
+                    disk.delete(folder)
 
         threading.Thread(target=empty, daemon=True).start()
 

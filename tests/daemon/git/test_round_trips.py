@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openharness_daemon.git import trees, worktrees, writer
-from openharness_daemon.git.repo import GitError, NoRepositoryError, locate
+from openharness_daemon.git import GitError, trees, worktrees, writer
+from openharness_daemon.git.repo import NoRepositoryError, locate
 from openharness_daemon.git.snapshot import check_ready, snapshot
 from tests.support.sandbox import Sandbox
 from tests.support.working_tree import files_of, git_state, numbered, write

@@ -46,7 +46,7 @@ class JobParams(Params):
     job_id: str = Field(min_length=1, max_length=100)
     """A job's id, or a unique prefix."""
     project: AbsolutePath | None = None
-    """Not needed, since an id names one job of all projects."""
+    """Only needed to resume, compare or undo a job whose project was moved: where it is now."""
 
 
 class RunParams(EnvParams):
@@ -110,7 +110,8 @@ class ResumeParams(RunParams, JobParams):
 def resume(call: Call, params: ResumeParams) -> Job:
     """Redo what did not succeed, with the team as it is approved now and the job's options."""
     runner, env = call.daemon.jobs.get(), params.environment()
-    job, approvals = runner.get(params.job_id), Approvals(call.daemon.userdata)
+    job = runner.found_from(params.job_id, params.project, env)
+    approvals = Approvals(call.daemon.userdata)
     check_transition(job.id, job.state, "queued")
     team = load_team(choose_team(job.project, job.team), env)
     if team.project != job.project:
@@ -204,16 +205,22 @@ class Diff(Result):
 @method("jobs.diff")
 def diff(call: Call, params: DiffParams) -> Diff:
     """What a job changed, as a patch from the top of the repository."""
-    patch = call.daemon.jobs.get().diff(
-        params.job_id, params.environment(), params.teammate, everything=params.all
-    )
+    runner, env = call.daemon.jobs.get(), params.environment()
+    job = runner.found_from(params.job_id, params.project, env)
+    patch = runner.diff(job.id, env, params.teammate, everything=params.all)
     text = patch.decode(errors="replace")
     exact = None if text.encode() == patch else base64.b64encode(patch).decode()
     return Diff(diff=text, diff_base64=exact)
 
 
+class UndoParams(ChangesParams):
+    this_branch: bool = False
+    """Undo on the branch that is checked out now, though the job ran on another."""
+
+
 @method("jobs.undo")
-def undo(call: Call, params: ChangesParams) -> Job:
+def undo(call: Call, params: UndoParams) -> Job:
     """Save the tree under a ref, then take the job's changes out and keep the user's."""
-    runner = call.daemon.jobs.get()
-    return runner.undo(params.job_id, params.environment(), everything=params.all)
+    runner, env = call.daemon.jobs.get(), params.environment()
+    job = runner.found_from(params.job_id, params.project, env)
+    return runner.undo(job.id, env, everything=params.all, this_branch=params.this_branch)

@@ -6,20 +6,19 @@ import logging
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from openharness_agents.contract.agent import Unsupported
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, GitHungError
-from openharness_daemon.git.repo import NoRepositoryError, Repo, locate
+from openharness_daemon.git.repo import Repo
 from openharness_daemon.runner.job.records import Job, Member, now
 from openharness_daemon.runner.job.states import ACTIVE, Failure, Halt, JobState, check_transition
 from openharness_daemon.runner.job.store import JobStore
 from openharness_daemon.runner.running.environment import Redactor
 from openharness_daemon.runner.running.processes import MARK
+from openharness_daemon.runner.tree.location import Location
 
 REF_LIFETIME_SECONDS = 30 * 24 * 3600
 EXPECTED_ERRORS = (Unsupported, GitError, OpenHarnessError, OSError)
@@ -42,21 +41,14 @@ class Ledger:
         self.trash = self.state_dir / "trash"
         self.stop: Halt | None = None
         self.lock = threading.RLock()
+        self.location = Location(
+            job, {**env, MARK: job.id}, self.state_dir / "scratch", lambda: bool(self.stop)
+        )
         self._store = store
 
-    @cached_property
+    @property
     def repo(self) -> Repo:
-        job = self.job
-        if not job.repository or not Path(job.repository).is_dir():
-            raise GitError(f"the repository {job.repository} is gone")
-        try:
-            env = {**self.env, MARK: job.id}
-            repo = locate(Path(job.repository), env, self.state_dir / "scratch", job.options.umask)
-        except NoRepositoryError:
-            repo = None
-        if repo is None or str(repo.top) != job.repository:
-            raise GitError(f"{job.repository} is no longer a git repository")
-        return replace(repo, seconds=job.options.timeout_seconds, stopped=lambda: bool(self.stop))
+        return self.location.repo
 
     def save(self) -> None:
         with self.lock:

@@ -13,6 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field, field_seriali
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import SkipJsonSchema
 
+from openharness_daemon.git.repo import DETACHED
+from openharness_daemon.git.trees import name_some
 from openharness_daemon.runner.job.states import (
     TEAMMATE_TRANSITIONS,
     Failure,
@@ -234,6 +236,13 @@ class Job(Shown):
         """Turn paths from the top of the repository into paths from the project."""
         top = self.repository or self.project
         return sorted(os.path.relpath(os.path.join(top, path), self.project) for path in paths)
+
+    def name_some(self, paths: Iterable[str]) -> str:
+        return name_some(self.shown(paths))
+
+    def began_on(self, checkout: str) -> bool:
+        """Version 0.1.0 did not record the commit of a detached HEAD."""
+        return checkout == self.branch if self.branch else checkout.startswith(DETACHED)
 
     def is_settled(self) -> bool:
         attempts = any(member.attempt for member in self.teammates)

@@ -47,7 +47,7 @@ class JobStore:
             "INSERT INTO jobs (id, project, team, unsettled, expires_at, record)"
             " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
             " unsettled = excluded.unsettled, expires_at = excluded.expires_at,"
-            " record = excluded.record",
+            " project = excluded.project, record = excluded.record",
             record["id"],
             os.fsencode(record["project"]),
             record["team"],

@@ -10,7 +10,8 @@ from openharness_agents.contract.launcher import launchers
 from openharness_agents.contract.permissions import Permissions
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.git.repo import GitError, NoRepositoryError, Repo, locate
+from openharness_daemon.git import GitError
+from openharness_daemon.git.repo import NoRepositoryError, Repo, locate
 from openharness_daemon.git.snapshot import check_ready
 from openharness_daemon.runner.job.records import Member, Options, Placed, Shown
 from openharness_daemon.runner.planning import schedule

@@ -25,6 +25,10 @@ class Execution:
         self._plan, self._approvals = plan, approvals
 
     def run(self) -> Halt | None:
+        with self.ledger.location.followed():
+            return self._run()
+
+    def _run(self) -> Halt | None:
         """Return why the job did not succeed, once nothing of it is left running."""
         try:
             self._begin()
@@ -43,7 +47,7 @@ class Execution:
         ledger.move("running")
         trust.check_not_revoked(self._plan.team, self._approvals)
         if first_run and job.repository:  # it may have been queued for a long time
-            job.branch = ledger.repo.branch()
+            job.branch = ledger.repo.checkout()
 
     def _stages(self) -> list[Stage]:
         return [Wave(self.ledger, self._plan.team, seats) for seats in self._plan.waves]

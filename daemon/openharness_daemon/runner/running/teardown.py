@@ -2,18 +2,14 @@
 
 import contextlib
 import logging
-import os
-import uuid
 from collections.abc import Iterator
 
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.git import worktrees, writer
-from openharness_daemon.git.repo import GitError
+from openharness_daemon.git import GitError, disk
 from openharness_daemon.runner.job.ledger import Ledger, explain
 from openharness_daemon.runner.job.records import Member, now
 from openharness_daemon.runner.running import processes, transcripts
-from openharness_daemon.runner.tree import in_place, integration, workplace
-from openharness_daemon.runner.tree.records import Step
+from openharness_daemon.runner.tree import watch, workplace
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +23,12 @@ def settle(ledger: Ledger) -> None:
     for step in job.steps:
         if not step.done:
             with _reported(ledger, "recording the job's last changes"):
-                _close(ledger, step)
+                watch.close_unfinished(ledger, step)
     # Until all is recorded, the folder may hold the only copy of something.
     if ledger.folder.exists() and job.is_settled():
         with _reported(ledger, "removing the job's folder"):
             ledger.save()
-            worktrees.move(ledger.folder, ledger.trash / uuid.uuid4().hex)
+            disk.throw_away(ledger.folder, ledger.trash)
 
 
 def close_attempt(ledger: Ledger, member: Member) -> None:
@@ -68,18 +64,6 @@ def recover(ledger: Ledger) -> None:
             processes.end_processes(job.id, [attempt.pid])
     processes.end_processes(job.id)
     settle(ledger)
-
-
-def _close(ledger: Ledger, step: Step) -> None:
-    if not os.path.isdir(ledger.job.repository or ""):
-        step.after, step.done = step.before, True
-        return
-    if step.kind == "in-place":
-        in_place.close_step(ledger, step)
-        return
-    # Where the user has edited a file since, `resume` merges the rest anew.
-    with contextlib.suppress(writer.MovedError, writer.BlockedError):
-        integration.finish(ledger, step)
 
 
 def expire(ledger: Ledger) -> None:

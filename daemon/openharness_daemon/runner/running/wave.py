@@ -3,7 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from openharness_daemon.git import trees, writer
-from openharness_daemon.git.snapshot import snapshot
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Member
 from openharness_daemon.runner.job.states import Halt
@@ -11,7 +10,7 @@ from openharness_daemon.runner.planning import trust
 from openharness_daemon.runner.planning.plan import Seat
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.attempt import TeammateRun
-from openharness_daemon.runner.tree import guard, in_place, integration, workplace
+from openharness_daemon.runner.tree import integration, watch
 from openharness_daemon.teams.team import Team
 
 
@@ -55,18 +54,10 @@ class Wave:
         trust.check_settings(self._team)
         if halt := self._over_budget():
             raise halt
-        if not self._job.repository:
-            self._run_together(seats, None)
-        else:
-            integration.check_tree(ledger)
-            base, shared = snapshot(ledger.repo).commit, guard.shared_state(ledger.repo)
-            workplace.keep_base(ledger, base)
-            if any_in_place := any(self._may_edit_in_place(seat) for seat in seats):
-                in_place.open_step(ledger, base)
+        names = [seat.teammate.name for seat in seats]
+        any_in_place = any(self._may_edit_in_place(seat) for seat in seats)
+        with watch.watching(ledger, names, any_in_place=any_in_place) as base:
             self._run_together(seats, base)
-            if any_in_place:
-                in_place.close_step(ledger, self._job.steps[-1])
-            self._compare_shared(seats, shared)
         ledger.check_stop()
 
     def _may_edit_in_place(self, seat: Seat) -> bool:
@@ -116,12 +107,3 @@ class Wave:
             return None
         reason = f"the cost limit of ${limit:g} is reached (${spent:g} spent); raise --max-cost"
         return Halt("failed", reason, "cost")
-
-    def _compare_shared(self, seats: list[Seat], before: dict[str, str]) -> None:
-        after = guard.shared_state(self.ledger.repo)
-        if changed := {name for name, _ in before.items() ^ after.items()}:
-            names = ", ".join(seat.teammate.name for seat in seats)
-            self.ledger.warn(
-                f"{trees.name_some(changed)} changed while {names} ran; "
-                "if that was not you, check `git status` and `git reflog`"
-            )

@@ -44,14 +44,40 @@ def _quoted(text: str) -> str:
     return "'" + text.replace("'", "'\\''") + "'"
 
 
-def shared_state(repo: Repo) -> dict[str, str]:
-    """What no teammate should change, to compare before and after."""
+class SharedState:
+    """What no teammate should change, though the hook cannot refuse every way to do so."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._refs, self._digests = _refs(repo), _digests(repo)
+        logs = {ref: repo.common_dir / "logs" / ref for ref in self._refs}
+        self._logs = {ref: log.read_bytes() for ref, log in logs.items() if log.is_file()}
+
+    def restore_reflogs(self, repo: Repo) -> None:
+        """Git sets a branch's log aside to rename it, and leaves it there if the hook refuses."""
+        if (aside := repo.common_dir / "logs/refs/.tmp-renamed-log").exists():
+            for ref in self._logs.keys() & _refs(repo).keys():
+                if not (log := repo.common_dir / "logs" / ref).exists():
+                    log.parent.mkdir(parents=True, exist_ok=True)
+                    log.write_bytes(self._logs[ref])
+                    aside.unlink(missing_ok=True)
+
+    def changes(self, repo: Repo) -> list[str]:
+        """A ref comes with its old commit, since `git branch -C` also replaces its log."""
+        old = {ref: f"{ref} (it was at {to[:12]})" for ref, to in self._refs.items() if "/" in ref}
+        before, after = self._refs | self._digests, _refs(repo) | _digests(repo)
+        return sorted({old.get(name, name) for name, _ in before.items() ^ after.items()})
+
+
+def _refs(repo: Repo) -> dict[str, str]:
+    # Dropping an older stash entry moves no ref. Its id brings it back.
+    stashed = repo.text("rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--")
+    stash = {f"the stash entry {commit[:12]}": commit for commit in stashed.split()}
+    return repo.refs("refs/heads", "refs/tags") | stash
+
+
+def _digests(repo: Repo) -> dict[str, str]:
     contents = {
         "the index": repo.call("ls-files", "--stage", "-z").stdout,
         "the git settings": (repo.common_dir / "config").read_bytes(),
     }
-    digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-    # Dropping an older entry moves no ref, so the hook cannot refuse it. Its id brings it back.
-    stashed = repo.text("stash", "list", "--format=%H").split()
-    stash = {f"the stash entry {commit[:12]}": commit for commit in stashed}
-    return repo.refs("refs/heads", "refs/tags") | stash | digests
+    return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}

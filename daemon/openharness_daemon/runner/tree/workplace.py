@@ -3,13 +3,11 @@
 import contextlib
 import json
 import os
-import shutil
-import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from openharness_agents.contract.launcher import launchers
-from openharness_daemon.git import disk, trees, worktrees
-from openharness_daemon.git.repo import GitError, Repo
+from openharness_daemon.git import GitError, disk, trees, worktrees
 from openharness_daemon.git.snapshot import snapshot
 from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
 from openharness_daemon.runner.job.records import Attempt, Member
@@ -26,17 +24,15 @@ def create(ledger: Ledger, team: Team, attempt: Attempt, base: str) -> Path:
     """Make the attempt's worktree, and return the project's directory in it."""
     assert attempt.worktree
     repo, path = ledger.repo, Path(attempt.worktree)
-    prefix = Path(team.project).relative_to(repo.top)
+    prefix = Path(ledger.job.project).relative_to(repo.top)
     worktrees.add(repo, path, base)
     (path / prefix).mkdir(parents=True, exist_ok=True)
     ledger.catalog.history.remember_worktree(str(path), str(repo.top))
     wanted = _team_files(team, repo.top, prefix)
     if team.worktree_include:
         wanted += worktrees.ignored_matches(repo, prefix, team.worktree_include)
-    lacking = [file for file in wanted if not os.path.lexists(path / file)]
-    if lacking:  # a sparse checkout lacks tracked files too, and those are part of the result
-        lacking = sorted(set(lacking) - trees.entries(repo, base).keys())
-    supplied = worktrees.supply(repo.top, path, lacking)
+    # A sparse checkout lacks tracked files too, and those are part of the result.
+    supplied = worktrees.supply(repo.top, path, set(wanted) - trees.entries(repo, base).keys())
     (scratch(ledger, attempt) / "supplied.json").write_text(json.dumps(supplied), encoding="utf-8")
     return path / prefix
 
@@ -55,13 +51,10 @@ def keep_base(ledger: Ledger, base: str) -> None:
 
 
 def current(ledger: Ledger, attempt: Attempt, base: str) -> str:
-    """Team the attempt's worktree."""
-    return snapshot(_view(ledger, attempt), [base], _supplied(ledger, attempt)).commit
-
-
-def _view(ledger: Ledger, attempt: Attempt) -> Repo:
+    """Take a snapshot of the attempt's worktree."""
     assert attempt.worktree
-    return worktrees.view(ledger.repo, Path(attempt.worktree))
+    worktree = worktrees.view(ledger.repo, Path(attempt.worktree))
+    return snapshot(worktree, [base], _supplied(ledger, attempt)).commit
 
 
 def _supplied(ledger: Ledger, attempt: Attempt) -> list[str]:
@@ -70,17 +63,16 @@ def _supplied(ledger: Ledger, attempt: Attempt) -> list[str]:
 
 def clear_up(ledger: Ledger, member: Member, attempt: Attempt) -> None:
     """Keep the work of an attempt that has ended. After a crash this may run a second time."""
-    if attempt.unwatched and ledger.job.repository and not attempt.worktree:
-        # The user may have gone on in these for days, so undo must not take them for the job's.
-        later = {path for path, at in attempt.edited_at.items() if modified_at(path) != at}
-        attempt.edited = [path for path in attempt.edited if path not in later]
     if attempt.worktree:
         _note_strays(ledger, member, attempt)
         _leave_worktree(ledger, member, attempt, Path(attempt.worktree))
-    elif ledger.job.repository:
-        ledger.job.steps[-1].edited[member.key] = _inside(ledger.job.repository, attempt.edited)
+    elif not ledger.job.repository:
+        note_files(ledger, member, _inside([ledger.job.project], attempt.edited))
     else:
-        note_files(ledger, member, _inside(ledger.job.project, attempt.edited))
+        # The user may have gone on in these for days, so undo must not take them for the job's.
+        later = {p for p, at in attempt.edited_at.items() if modified_at(p) != at}
+        edited = set(attempt.edited) - later if attempt.unwatched else attempt.edited
+        ledger.job.steps[-1].edited[member.key] = _inside(ledger.location.tops(), edited)
 
 
 def modified_at(path: str) -> int:
@@ -90,63 +82,61 @@ def modified_at(path: str) -> int:
         return 0
 
 
-def _inside(top: str, paths: list[str]) -> list[str]:
-    return [path.removeprefix(f"{top}/") for path in paths if path.startswith(f"{top}/")]
+def _inside(tops: list[str], paths: Iterable[str]) -> list[str]:
+    return [p.removeprefix(f"{top}/") for p in paths for top in tops if p.startswith(f"{top}/")]
 
 
 def _note_strays(ledger: Ledger, member: Member, attempt: Attempt) -> None:
     """An absolute path leads a teammate out of its worktree, into the user's own files."""
     job = ledger.job
     outside = [path for path in attempt.edited if not path.startswith(f"{attempt.worktree}/")]
-    if not (strays := _inside(job.repository or job.project, outside)):
+    if not (strays := _inside(ledger.location.tops(), outside)):
         return
-    said = f"{member.name} left its worktree and edited {trees.name_some(job.shown(strays))}"
+    said = f"{member.name} left its worktree and edited {job.name_some(strays)} in your tree"
     if job.steps and not job.steps[-1].done:
         job.steps[-1].edited[member.key] = strays
-        ledger.warn(f"{said} in your tree")
+        ledger.warn(said)
     elif attempt.base:
         before = job.ref("bases", attempt.base)
-        ledger.warn(f"{said} in your tree, which undo leaves; the tree before is {before}")
+        ledger.warn(f"{said}, which undo leaves; the tree before is {before}")
 
 
 def _leave_worktree(ledger: Ledger, member: Member, attempt: Attempt, path: Path) -> None:
-    destination = ledger.trash / uuid.uuid4().hex
     kept = ledger.state_dir / "kept" / path.name
     try:
         if attempt.base:
-            _keep_work(ledger, member, attempt, attempt.base)
+            _keep_work(ledger, member, attempt, path, attempt.base)
     except EXPECTED_ERRORS as error:
-        destination = kept
         member.awaits_merge = False
         cause = ledger.redact(f"its work could not be stored in git ({explain(error)})")
         state = "failed" if member.state == "succeeded" else member.state
         member.move(state, f"{member.error}; {cause}" if member.error else cause, member.failure)
         ledger.log(cause, member)
-    if path.exists():
-        worktrees.move(path, destination)
+        disk.move(path, kept)
+    disk.throw_away(path, ledger.trash)
     if kept.exists():
         member.kept_path = str(kept)
     with contextlib.suppress(GitError):  # the repository is gone, and its record with it
-        worktrees.forget(ledger.repo, path)
+        worktrees.forget(ledger.repo, path.name)
 
 
-def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, base: str) -> None:
+def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, path: Path, base: str) -> None:
     ledger.save()
-    worktree, ref = _view(ledger, attempt), ledger.job.ref("kept", attempt.key)
-    edited = _inside(str(worktree.top), attempt.edited)
+    job, worktree = ledger.job, worktrees.view(ledger.repo, path)
+    ref, edited = job.ref("kept", attempt.key), _inside([str(path)], attempt.edited)
     harvest = worktrees.harvest(worktree, base, _supplied(ledger, attempt), edited)
     refs = {ref: harvest.commit} if harvest.changed else {}
     if harvest.stranded:
         refs[f"{ref}-ignored"] = trees.build(worktree, harvest.stranded)
-        names = trees.name_some(ledger.job.shown(set(harvest.stranded)))
         ledger.warn(
-            f"{member.name} wrote files that git ignores or filters here ({names}); "
+            f"{member.name} wrote files that git ignores or filters here "
+            f"({job.name_some(harvest.stranded)}); "
             f"as it wrote them, they are not in your tree, but under {ref}-ignored"
         )
     ledger.repo.set_refs(refs)
     with ledger.lock:
         if harvest.submodules and member.state == "succeeded":
-            names = trees.name_some(ledger.job.shown(harvest.submodules))
+            names = job.name_some(harvest.submodules)
             cause = f"it changed the submodule {names}, which a worktree cannot bring back"
             member.move("failed", cause)
         member.kept_refs = list(dict.fromkeys([*member.kept_refs, *refs]))
@@ -158,20 +148,9 @@ def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, base: str) -> N
         ledger.save()
 
 
-def note_files(ledger: Ledger, member: Member, paths: list[str]) -> None:
+def note_files(ledger: Ledger, member: Member, paths: Iterable[str]) -> None:
     project = Path(ledger.job.project)
     member.files_changed = sorted({*member.files_changed, *ledger.job.shown(paths)})
     declared = ["**"] if member.writes is None else member.writes
     allowed = [pattern for glob in declared for pattern in globs.patterns(glob, project)]
     member.outside_writes = [p for p in member.files_changed if not globs.covers(allowed, p)]
-
-
-def delete(folder: Path) -> None:
-    """Delete a tree, read-only folders included, as Go's module cache has them."""
-    shutil.rmtree(folder, ignore_errors=True)
-    for parent, folders, _ in os.walk(folder):
-        for name in folders:
-            if not os.path.islink(path := os.path.join(parent, name)):
-                with contextlib.suppress(OSError):
-                    os.chmod(path, 0o700)
-    shutil.rmtree(folder, ignore_errors=True)

@@ -2,6 +2,7 @@ import argparse
 import base64
 import sys
 from collections.abc import Callable
+from typing import Any
 
 from openharness_client import Client
 from openharness_client.api.shapes import Job, LogEntry
@@ -50,6 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     sub = add("undo", _undo, "Take a job's changes out, keeping your own edits")
     sub.add_argument("--all", action="store_true", help=_ALL_HELP)
+    sub.add_argument("--this-branch", action="store_true", help="though it ran on another branch")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -61,6 +63,10 @@ def run(args: argparse.Namespace) -> int:
 def _print(job: Job, args: argparse.Namespace, for_people: Callable[[Job], None]) -> int:
     (print_json if args.json else for_people)(job)
     return 0
+
+
+def _here(args: argparse.Namespace) -> dict[str, Any]:
+    return {"project": args.project, "env": flags.environment()}
 
 
 def _list(client: Client, args: argparse.Namespace) -> int:
@@ -96,9 +102,7 @@ def _logs(client: Client, args: argparse.Namespace) -> int:
 
 
 def _diff(client: Client, args: argparse.Namespace) -> int:
-    patch = client.jobs.diff(
-        args.job_id, teammate=args.teammate, all=args.all, env=flags.environment()
-    )
+    patch = client.jobs.diff(args.job_id, teammate=args.teammate, all=args.all, **_here(args))
     if args.json:
         print_json(patch)
     elif not patch["diff"]:
@@ -122,10 +126,12 @@ def _cancel(client: Client, args: argparse.Namespace) -> int:
 
 
 def _resume(client: Client, args: argparse.Namespace) -> int:
-    job = client.jobs.resume(args.job_id, this_branch=args.this_branch, **flags.run_params(args))
+    job = client.jobs.resume(
+        args.job_id, project=args.project, this_branch=args.this_branch, **flags.run_params(args)
+    )
     return progress.after_start(client, job, args)
 
 
 def _undo(client: Client, args: argparse.Namespace) -> int:
-    job = client.jobs.undo(args.job_id, all=args.all, env=flags.environment())
+    job = client.jobs.undo(args.job_id, all=args.all, this_branch=args.this_branch, **_here(args))
     return _print(job, args, lambda job: report.print_undone(job, everything=args.all))
