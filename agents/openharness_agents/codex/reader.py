@@ -8,6 +8,7 @@ from typing import Any
 from openharness_agents.contract.entry import Encoded, EntryKind, Step
 from openharness_agents.contract.reader import (
     LONGEST_NAME,
+    Origin,
     Reader,
     absolute_or_none,
     count,
@@ -15,6 +16,7 @@ from openharness_agents.contract.reader import (
     epoch_or_none,
     parse_time,
 )
+from openharness_agents.remotes import plain_remote
 from openharness_agents.sources.records import Record, clean, parse_object
 
 INJECTED = (
@@ -33,6 +35,7 @@ LIMITS = ("usage_limit_exceeded", "rate_limit_exceeded")
 PATCH_OPENING = "*** Begin Patch"
 PATCH_APPLIED = "Success. Updated the following files"
 
+_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _PATCHED_FILE = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n]+)")
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -46,6 +49,7 @@ class CodexReader(Reader):
         self.archived = "archived_sessions" in path.split("/")[-5:]
         self.preference = 2 * (not self.archived) + (not path.endswith(".zst"))
         self._turn_cwd: str | None = None
+        self._revision: tuple[str | None, str | None] = (None, None)
         self._marks_turns = False
         self._limit_ends: float | None = None
         self._turn_starts: list[int] = []
@@ -77,6 +81,10 @@ class CodexReader(Reader):
         elif kind == "session_meta":
             self._header(record, payload)
 
+    def origin(self) -> Origin:
+        head, remote = self._revision
+        return Origin(self.cwd, head=head, remote=remote)
+
     def finish(self) -> None:
         if not self.session_id:  # a damaged header: the file's name ends with the id
             self.session_id = self.path.rpartition("/")[2].partition(".")[0][-36:]
@@ -91,6 +99,9 @@ class CodexReader(Reader):
         self.cwd = self._turn_cwd = absolute_or_none(header.get("cwd"))
         self.started = parse_time(header.get("timestamp") or record.get("timestamp"))
         self.git_branch = _below(header, "git", "branch")
+        commit = _below(header, "git", "commit_hash")
+        if commit and _COMMIT.fullmatch(commit):
+            self._revision = (commit, plain_remote(_below(header, "git", "repository_url") or ""))
         source = header.get("source")
         parent = _below(header, "parent_thread_id") or _below(
             header, "source", "subagent", "thread_spawn", "parent_thread_id"

@@ -38,6 +38,14 @@ class Origin(NamedTuple):
     """The agent's folder for the project, where that tells more than `cwd` does."""
     relocated: str | None = None
     """The directory to which the user moved the session later."""
+    head: str | None = None
+    remote: str | None = None
+    """The commit and the remote tell the repository. The catalog keeps them if `cwd` is gone."""
+
+    def needed(self) -> "Origin":
+        """Without what a directory that still exists tells by itself."""
+        is_there = self.head and os.path.isdir(self.cwd or "")
+        return self._replace(head=None, remote=None) if is_there else self
 
 
 class Summary(NamedTuple):

@@ -101,7 +101,7 @@ class Catalog:
                 "sessionId": row.session_id,
                 "agent": root.agent.name,
                 "argv": root.agent.resume_command(row.session_id),
-                "cwd": selection.presenter.cwd_of(row),
+                "cwd": selection.presenter.present_directory_of(row),
                 "root": root.path,
                 "parentSessionId": row.parent_id,
             }

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from openharness_client import InvalidParams, NotFound
 from openharness_daemon.catalog.projects.canonical import Canonical, is_within
+from tests.support.samples import SAMPLES
 from tests.support.sandbox import wait_until
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, claude_folder, ids
 
@@ -347,3 +348,48 @@ def test_worktrees_are_one_project_wherever_their_git_directory_is(sandbox, layo
     assert project["sessions"] == {"claude-code": 3}
     assert set(relations(sandbox, project["path"])) == {"one", "two", "top"}
     assert layout == "separate" or project["path"] == str(top)
+
+
+@pytest.mark.parametrize("remote", [None, "git@example.com:team/app.git"])
+def test_a_worktree_that_the_daemon_never_saw_is_known_by_its_remote_and_commit(sandbox, remote):
+    app, other = sandbox.repo("app"), sandbox.repo("other")
+    if remote:
+        sandbox.git(app, "remote", "add", "origin", remote)
+    url = remote and "https://me:hunter2@example.com/Team/app"
+    here, there = (sandbox.git(top, "rev-parse", "HEAD") for top in (app, other))
+    headers = {
+        "ours": ("/gone/tree", here, url),
+        "other-commit": ("/gone/tree", there, url),
+        "other-remote": ("/gone/fork", here, "https://example.com/rival/app"),
+        "still-there": (sandbox.folder("copy"), here, url),
+    }
+    for name, (cwd, commit, address) in headers.items():
+        git = {"commit_hash": commit, "repository_url": address}
+        Codex(sandbox.home, cwd, id=name, git=git).turn()
+
+    assert relations(sandbox, app) == {"ours": "worktree"}
+    assert relations(sandbox, app, scope="tree") == {}
+    sandbox.ohctl("daemon", "stop")
+    assert b"hunter2" not in (sandbox.state_dir / "catalog.db").read_bytes()
+
+
+def test_a_session_that_was_moved_with_cd_belongs_to_both_directories(sandbox):
+    shutil.copytree(SAMPLES / "found/home", sandbox.home, dirs_exist_ok=True)
+
+    after = relations(sandbox, "/home/dev/work/cd-to")
+
+    ((session_id, relation),) = after.items()
+    assert (relation, relations(sandbox, "/home/dev/work/cd-from")) == ("exact", after)
+    resumption = sandbox.call("sessions.resumeCommand", sessionId=session_id)
+    assert resumption["cwd"] == "/home/dev/work/cd-to"
+
+
+def test_a_forks_copied_edit_counts_only_once_the_original_is_gone(sandbox):
+    shutil.copytree(SAMPLES / "found/home", sandbox.home, dirs_exist_ok=True)
+    project = "/home/dev/work/c-fork"
+
+    (original,) = sandbox.call("sessions.list", file=f"{project}/maple.txt")
+    os.unlink(original["path"])
+
+    forks = ids(sandbox.call("sessions.list", file=f"{project}/maple.txt"))
+    assert forks == list(relations(sandbox, project)) != []

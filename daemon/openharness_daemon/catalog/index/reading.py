@@ -63,7 +63,8 @@ def read_file(job: Job, canonical: Canonical, budget: int | None = None) -> Outc
     except Exception as error:  # one file must not stop the index; its text stays out of this
         return Outcome(problem=("unreadable", f"the reader failed ({type(error).__name__})"))
     if summary := reading.summary:
-        edits, summary = _packed_edits(summary, canonical), summary._replace(files_written={})
+        edits = _packed_edits(summary, canonical)
+        summary = summary._replace(origin=summary.origin.needed(), files_written={})
         return Outcome(summary, edits, reading.checkpoint, None, reading.size, reading.bytes_read)
     problem = ("unknown-format", f"it holds no record that {agent.label} is known to write")
     return Outcome(

@@ -28,6 +28,8 @@ class Atlas:
         """Places known only by the hash of their directory."""
         self.renamed: list[Place] = []
         """Places whose folder is named after another directory than their sessions recorded."""
+        self.orphans: list[Place] = []
+        """Places whose directory was gone when they were read, but which name a commit."""
         self._by_cwd: dict[str, list[Place]] = {}
         self._resolved: dict[str, list[Place]] = {}
         self._resolved_at: float | None = None
@@ -67,3 +69,7 @@ class Atlas:
             if cwd := cwd or named.get((place.root, folder or "")):
                 self.cwd_of[place.id] = cwd
                 self._by_cwd.setdefault(cwd, []).append(place)
+                if place.origin.head:
+                    self.orphans.append(place)
+            if place.origin.relocated:
+                self._by_cwd.setdefault(place.origin.relocated, []).append(place)

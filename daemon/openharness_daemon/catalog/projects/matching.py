@@ -72,12 +72,15 @@ class Project:
                 pass  # a project need not exist
 
     def matches(self) -> dict[Place, Match]:
-        found: dict[Place, Match] = {}
+        found = dict(self._forgotten_worktrees())
         tops = tuple(self.areas)
         for directory, places in self._atlas.by_directory(self.canonical).items():
             if directory.startswith(tops) and (match := self._match(directory)):
                 for place in places:
-                    found[place] = match._replace(cwd=self._atlas.cwd_of[place.id])
+                    if place not in found or found[place].relation != "exact":  # it may have two
+                        found[place] = match._replace(
+                            cwd=self._atlas.cwd_of.get(place.id, directory)
+                        )
         for spelling in set(self._known_spellings()) if self._atlas.hidden else ():
             places = self._atlas.hidden.get(digest_of(spelling), [])
             if places and (match := self._match(self.canonical(spelling))):
@@ -128,7 +131,24 @@ class Project:
             for directory, places in self._atlas.by_directory(self.canonical).items()
             if is_within(path, directory) or is_within(directory, path)
             for cwd in {self._atlas.cwd_of[place.id] for place in places} - {directory}
+            if self.canonical(cwd) == directory
         }
+
+    def _forgotten_worktrees(self) -> Iterator[tuple[Place, Match]]:
+        """Of a worktree that the daemon never saw, only the remote and the commit are left."""
+        if not (self._checkout and self._atlas.orphans):
+            return
+        repository = self._checkout.repository
+        remotes = repos.remotes(repository) or {""}
+        places = [place for place in self._atlas.orphans if place.origin.remote in remotes]
+        held = self._history.commits.held(repository, {one.origin.head or "" for one in places})
+        for place in places:
+            cwd, is_held = self._atlas.cwd_of[place.id], held[place.origin.head or ""]
+            if is_held or (is_held is None and place.origin.remote):
+                directory = self.canonical(cwd)
+                owner = repos.checkout_around(directory, self.canonical, self._former_checkout)
+                if not (owner or self._area_of(directory)):
+                    yield place, Match("worktree", cwd)
 
     def _match(self, directory: str) -> Match | None:
         relation, area = self.relation(directory), self._area_of(directory)

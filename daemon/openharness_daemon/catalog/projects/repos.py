@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from openharness_agents.remotes import plain_remote
 from openharness_agents.sources.records import Unreadable, open_regular
 from openharness_daemon.catalog.projects.canonical import Canonical, is_within
 from openharness_daemon.git import OFFLINE, GitError, run_git
@@ -16,6 +17,7 @@ QUERY_SECONDS = 5
 LONGEST_GIT_FILE = 1 << 20
 
 _BARE = re.compile(r"^\s*bare\s*=\s*true", re.MULTILINE | re.IGNORECASE)
+_REMOTE_URL = re.compile(r'^\s*url\s*=\s*"?(.*?)"?\s*$', re.MULTILINE | re.IGNORECASE)
 _SUBMODULE_PATH = re.compile(r'^\s*path\s*=\s*"?(.*?)"?\s*$', re.MULTILINE | re.IGNORECASE)
 
 
@@ -106,6 +108,10 @@ def is_submodule(inner: Checkout, outer: Checkout) -> bool:
     # A repository that was there before `git submodule add` keeps its own git directory.
     paths = _SUBMODULE_PATH.findall(_text(f"{outer.top}/.gitmodules"))
     return any(is_within(inner.top, f"{outer.top}/{path}") for path in paths)
+
+
+def remotes(repository: str) -> set[str]:
+    return set(map(plain_remote, _REMOTE_URL.findall(_text(f"{repository}/config"))))
 
 
 def fingerprint(repository: str) -> Fingerprint | None:

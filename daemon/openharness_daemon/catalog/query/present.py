@@ -56,6 +56,10 @@ class Presenter:
         match = self.matches.get(row.place)
         return match.cwd if match else self._atlas.cwd_of.get(row.place)
 
+    def present_directory_of(self, row: Row) -> str | None:
+        """Where its agent now keeps the session."""
+        return self._atlas.places[row.place].origin.relocated or self.cwd_of(row)
+
     def job_of(self, row: Row) -> str | None:
         return self._jobs.get((self.agent_of(row), row.parent_id or row.session_id))
 

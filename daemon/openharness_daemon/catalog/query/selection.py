@@ -86,12 +86,12 @@ class Selection:
         return _newest_first([*dict.fromkeys([*newest.values(), *rows])][:limit])
 
     def edits_with_subagents(self, row: Row) -> set[str]:
-        family, paths = [row], set()
+        family, paths = [row], set[str]()
         for member in family:
-            paths |= {self._absolute(path, member) for path in self.store.edits_of(member)}
+            paths |= self._own_edits(member, self.store.edits_of(member))
             children = self.store.children(self.presenter.roots, member.session_id)
             family += [child for child in children if child not in family]
-        return {path for path in paths if path}
+        return paths
 
     def _candidates(self) -> Iterator[Row]:
         query, around = self.query, self.file_project
@@ -113,8 +113,8 @@ class Selection:
     def _editors_of(self, targets: set[str]) -> set[Row]:
         """The sessions that edited one of these files, or a file in one of these directories."""
 
-        def counts(row: Row, path: str | None) -> bool:
-            if not path or not any(is_within(path, target) for target in targets):
+        def counts(row: Row, path: str) -> bool:
+            if not any(is_within(path, target) for target in targets):
                 return False
             # A session from elsewhere is a visitor only through an edit inside the project.
             project = self.project
@@ -127,15 +127,20 @@ class Selection:
         editors = {
             row
             for row, paths in self.store.edits_under(self.presenter.roots, targets)
-            if any(counts(row, self._absolute(path, row)) for path in paths)
+            if any(counts(row, path) for path in self._own_edits(row, paths))
         }
         return self._with_ancestors(editors)
 
-    def _absolute(self, path: str, row: Row) -> str | None:
-        if path.startswith("/"):
-            return path
+    def _own_edits(self, row: Row, paths: list[str]) -> set[str]:
+        """Absolute. What a fork only copied counts for the session that did it, while it exists."""
         cwd = self.presenter.cwd_of(row) or self._revealed.get(row.place)
-        return self._canonical(os.path.join(cwd, path)) if cwd else None
+        edits = {path for path in paths if path.startswith("/")}
+        if cwd and len(edits) < len(paths):
+            edits |= {self._canonical(f"{cwd}/{path}") for path in paths if path not in edits}
+        authors = set(filter(self.presenter.row_with_id, set(row.inherited.values())))
+        return edits - {
+            self._canonical(path) for path, by in row.inherited.items() if by in authors
+        }
 
     @functools.cached_property
     def _canonical(self) -> Canonical:
