@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 ROOTS: dict[str, tuple[str, ...]] = {
     "claude-code": ("${CLAUDE_CONFIG_DIR:-~/.claude}",),
     "codex": ("${CODEX_HOME:-~/.codex}",),
-    "gemini-cli": ("${GEMINI_CLI_HOME:-~}/.gemini",),
+    "gemini-cli": ("${GEMINI_CLI_HOME:-~}/.gemini", "${GEMINI_CLI_HOME:-~}/.cache/.gemini"),
 }
 
 

@@ -1,11 +1,13 @@
 """After a crash, damage, a full disk, lost events or a jump of the clock, the answer is right."""
 
+import contextlib
 import os
 import random
 import resource
 import time
 from pathlib import Path
 
+import apsw
 import psutil
 import pytest
 
@@ -88,14 +90,35 @@ def test_a_damaged_catalog_is_rebuilt(sandbox, damage, while_running):
     assert listed(sandbox, project="/p") == listed(sandbox) == wanted
 
 
-def test_one_changed_letter_in_a_stopped_catalog_is_noticed(sandbox):
-    transcript, catalog = Claude(sandbox.home, "/p").turn(), sandbox.state_dir / "catalog.db"
-    listed(sandbox)
+def rows_on_disk(sandbox):
+    with contextlib.closing(apsw.Connection(str(sandbox.state_dir / "catalog.db"))) as db:
+        return db.execute("SELECT count(*) FROM sessions").get
+
+
+def test_a_stop_with_a_subscriber_keeps_the_catalog(sandbox):
+    wanted = fill(sandbox, 20)
+    with sandbox.connect() as subscriber:
+        subscriber.sendall(b'{"jsonrpc": "2.0", "id": 1, "method": "sessions.subscribe"}\n')
+        assert b"subscribed" in subscriber.recv(1000)
+        assert listed(sandbox) == wanted
+        sandbox.ohctl("daemon", "stop")
+
+    assert rows_on_disk(sandbox) == 20
+
+
+def test_a_catalog_that_another_program_holds_is_kept(sandbox):
+    wanted = fill(sandbox, 20)
+    assert listed(sandbox) == wanted
     sandbox.ohctl("daemon", "stop")
 
-    catalog.write_bytes(catalog.read_bytes().replace(b"claude-test", b"claude-tesx"))
+    with contextlib.closing(apsw.Connection(str(sandbox.state_dir / "catalog.db"))) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        wanted = fill(sandbox, 1) + wanted
+        assert listed(sandbox) == wanted
+        assert "another program" in sandbox.json("status")["problems"][0]
+    sandbox.ohctl("daemon", "stop")
 
-    assert sandbox.call("sessions.get", sessionId=transcript.id)["model"] == "claude-test"
+    assert rows_on_disk(sandbox) == 20
 
 
 @pytest.mark.parametrize("damage", ["junk", "cut", "overwritten"])
@@ -127,6 +150,7 @@ def test_on_a_full_disk_answers_stay_right_and_writes_say_why_they_fail(sandbox)
     assert listed(sandbox) == wanted
     assert "is the disk full?" in wait_until(lambda: sandbox.json("status")["problems"])[0]
     assert listed(sandbox, project="/p") == wanted
+    assert (sandbox.state_dir / "catalog.db").exists()
     with pytest.raises(OpenHarnessError, match="is the disk full"):
         sandbox.call("projects.link", old="/p", new="/q")
     daemon.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)

@@ -1,6 +1,7 @@
 """Cuts a session file into JSON records, in bounded memory, whatever the file holds."""
 
 import contextlib
+import functools
 import io
 import itertools
 import json
@@ -23,6 +24,7 @@ LONGEST_RECORD = 32 << 20
 # A record of nothing but `[],` would take thirty times its size.
 MOST_VALUES = 1_000_000
 # Transcripts compress 5 to 50 times.
+USUAL_COMPRESSION = 20
 HIGHEST_COMPRESSION = 200
 UNSUSPICIOUS_BYTES = 64 << 20
 # No agent writes records this short, and each line costs time.
@@ -83,16 +85,19 @@ class _Decompressed(io.RawIOBase):
         from openharness_agents.sources.zstd import zstd
 
         self._file = file
-        self._stream = zstd.ZstdFile(file)
+        self._open = functools.partial(zstd.ZstdFile, file)
+        self._stream = self._open()
         self._damage = (EOFError, zstd.ZstdError)
-        size = os.fstat(file.fileno()).st_size
-        self._limit = max(UNSUSPICIOUS_BYTES, size * HIGHEST_COMPRESSION)
+        self._size = os.fstat(file.fileno()).st_size
         self._given = 0
+        self._is_measured = False
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
+        if self._given > self._size * USUAL_COMPRESSION and not self._is_measured:
+            self._measure()
         try:
             count = self._stream.readinto1(buffer)
         except self._damage:
@@ -100,9 +105,17 @@ class _Decompressed(io.RawIOBase):
                 return 0  # what came before the damage still counts
             raise Unreadable("not a valid zstd file") from None
         self._given += count
-        if self._given > self._limit:
-            raise Unreadable(f"expands to more than {HIGHEST_COMPRESSION} times its size")
         return count
+
+    def _measure(self) -> None:
+        """Decompressing alone takes a hundredth of the time that parsing the result can."""
+        self._is_measured, position = True, self._file.tell()
+        limit = max(UNSUSPICIOUS_BYTES, self._size * HIGHEST_COMPRESSION)
+        self._file.seek(0)
+        with contextlib.suppress(*self._damage), self._open() as whole:
+            if whole.seek(limit + 1) > limit:
+                raise Unreadable(f"expands to more than {HIGHEST_COMPRESSION} times its size")
+        self._file.seek(position)
 
     def close(self) -> None:
         self._file.close()

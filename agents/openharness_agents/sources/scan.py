@@ -81,8 +81,8 @@ def peek(source: Source, path: str) -> Origin | None:
             for found in source.cutter(path).read_all(io.BufferedReader(io.BytesIO(head))):
                 reader.feed([found])
                 origin = reader.origin()
-                if origin.cwd and origin.folder:
-                    return None  # only a later record tells if the session was moved there
+                if origin.cwd and origin.folder and not reader.subagent:
+                    return None  # it is kept under another name, so a later record may move it
                 if origin.cwd or origin.digest:
                     return origin.needed()
     return None

@@ -158,3 +158,13 @@ def test_files_are_read_ahead_and_only_when_they_change(sandbox):
         opens.names()
         file.write(busy.encode(busy.record("user", "x")))
         assert wait_until(opens.names, seconds=8) == {busy.path.name}
+
+
+def test_sessions_from_the_macos_sandbox_of_gemini_are_listed(sandbox):
+    root = sandbox.home / ".cache/.gemini"
+    assert str(root) not in [one["path"] for one in sandbox.json("status")["roots"]]
+
+    chat = Gemini(sandbox.home, "/p", root=root).turn()
+
+    assert ids(sandbox.json("sessions", "--project", "/p")) == [chat.id]
+    assert str(root) in [one["path"] for one in sandbox.json("status")["roots"]]

@@ -106,3 +106,13 @@ def test_a_connection_has_a_limited_number_of_subscriptions(sandbox):
         replies = json.loads(client.makefile("rb").readline())
 
     assert ["result" in reply for reply in replies] == [True] * 8 + [False] * 12
+
+
+def test_a_subscriber_hears_of_a_title_that_is_kept_beside_the_session(sandbox):
+    Codex(sandbox.home, "/p", id="one").turn()
+    subscriber = Subscriber(sandbox, project="/p")
+
+    for name in ("First", "Second"):
+        with (sandbox.home / ".codex/session_index.jsonl").open("a") as titles:
+            titles.write(json.dumps({"id": "one", "thread_name": name}) + "\n")
+        assert subscriber.next() == ("updated", "one")

@@ -1,9 +1,9 @@
 """What each subscriber has yet to be told."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from openharness_daemon.catalog.changes.nodes import Root
-from openharness_daemon.catalog.index.store import Row, Store
+from openharness_daemon.catalog.index.store import Row, Store, identity_of
 
 # A subscriber that falls this many sessions behind is told that it missed changes.
 MOST_UNTOLD = 1000
@@ -38,3 +38,12 @@ class Feed:
                 backlog.before[identity] = self._store.with_identity(backlog.roots, identity)
                 if len(backlog.before) > MOST_UNTOLD:
                     backlog.overflow()
+
+    def renamed(self, root: Root, earlier: Mapping[str, str]) -> None:
+        """These sessions had these titles in a side file, so their rows show no change."""
+        titles = {identity_of(root, session, None): title for session, title in earlier.items()}
+        self.before_change(titles.keys)
+        for backlog in self.backlogs:
+            for identity in titles.keys() & backlog.before.keys():
+                if row := backlog.before[identity]:
+                    backlog.before[identity] = row._replace(title=titles[identity])

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Protocol
 
 from openharness_agents.contract.agent import Agent
@@ -113,6 +113,8 @@ class Listener(Protocol):
     def changed(self, file: File, appended_bytes: int) -> None: ...
 
     def removed(self, file: File) -> None: ...
+
+    def renamed(self, root: "Root", earlier: Mapping[str, str]) -> None: ...
 
 
 class Root:

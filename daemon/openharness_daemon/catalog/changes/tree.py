@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterable
 
 from openharness_agents.contract.reader import WRONG_SHAPE
-from openharness_agents.contract.source import Kind
+from openharness_agents.contract.source import Kind, SideFacts
 from openharness_agents.sources.records import Unreadable
 from openharness_daemon.catalog.changes import databases
 from openharness_daemon.catalog.changes.journal import Journal
@@ -266,9 +266,19 @@ class Tree:
         if is_just_written(status):
             self._just_written.add(file)
         if kind is Kind.SIDE_FILE:
-            _read_side_file(file)
+            self._read_side_file(file)
         else:
             self._listener.changed(file, growth if growth > 0 or unchanged else file.size)
+
+    def _read_side_file(self, file: File) -> None:
+        root = file.folder.root
+        before, now = root.side_facts.get(file.path, SideFacts()).titles, SideFacts()
+        with contextlib.suppress(OSError, Unreadable, *WRONG_SHAPE):
+            now = root.source.read_side_file(file.path)
+        root.side_facts[file.path] = now
+        root.version += 1
+        if renamed := before.items() ^ now.titles.items():
+            self._listener.renamed(root, {one: before.get(one, "") for one, _ in renamed})
 
     def _drop_file(self, file: File) -> None:
         root = file.folder.root
@@ -301,11 +311,3 @@ class Tree:
         folder.root.unfollowed.discard(folder)
         if folder.handle is not None:
             self._journal.unfollow(folder.handle, folder)
-
-
-def _read_side_file(file: File) -> None:
-    root = file.folder.root
-    root.side_facts.pop(file.path, None)
-    with contextlib.suppress(OSError, Unreadable, *WRONG_SHAPE):
-        root.side_facts[file.path] = root.source.read_side_file(file.path)
-    root.version += 1

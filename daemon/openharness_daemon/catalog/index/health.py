@@ -19,13 +19,19 @@ class Health(NamedTuple):
 
 
 def health(index: Index, upkeep: Upkeep, further: RootNames) -> Health:
+    further = list(further)
     roots = index.roots(further)
+    # An agent's first root is its home. Its others are mentioned only where they exist.
+    homes = {home for names in (index.own, further) for home in dict(names[::-1]).items()}
+    shown = [
+        one for one in roots if (one.agent.name, one.path) in homes or os.path.exists(one.path)
+    ]
     index.notice_changes(roots)
     return Health(
         sum(count for _, count, _ in index.store.totals_by_place(roots)),
         index.indexer.pending,
         len(file_problems(index, roots)),
-        [_root_status(root, upkeep.watch_problem(root)) for root in roots],
+        [_root_status(root, upkeep.watch_problem(root)) for root in shown],
         [index.store.problem] if index.store.problem else [],
     )
 

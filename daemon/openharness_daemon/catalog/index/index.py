@@ -41,12 +41,12 @@ class Index:
         self.history = history
         self.store = Store(state_dir)
         self.feed = Feed(self.store)
-        self.indexer = Indexer(self.store, self.changed, self.feed.before_change, self.has_work.set)
+        self.indexer = Indexer(self.store, self.changed, self.feed, self.has_work.set)
         self.tree = Tree(self.indexer)
         self.open_roots: dict[tuple[str, str], Root] = {}
         """The least recently used first."""
         self.closed = False
-        self._own = roots_of(os.environ)
+        self.own = roots_of(os.environ)
         self._atlases: dict[object, Atlas] = {}
 
     def locked(self, work: Callable[[], Answer]) -> Answer:
@@ -58,6 +58,8 @@ class Index:
                 try:
                     return work()
                 except (apsw.Error, UnicodeDecodeError) as error:
+                    if self.closed:  # while the work waited
+                        raise Cancelled from None
                     self.indexer.rebuild(error)
                     for backlog in self.feed.backlogs:
                         backlog.overflow()
@@ -67,7 +69,7 @@ class Index:
 
     def roots(self, further: RootNames = ()) -> list[Root]:
         """The daemon's own roots and the client's."""
-        return [self._root(*name) for name in dict.fromkeys([*self._own, *further])]
+        return [self._root(*name) for name in dict.fromkeys([*self.own, *further])]
 
     def atlas(self, roots: Sequence[Root]) -> Atlas:
         key = Atlas.key_of(roots)

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import logging
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ import apsw
 from openharness_agents.contract.reader import Origin
 from openharness_agents.sources import database, scan
 from openharness_agents.sources.scan import SMALLEST_CHECKPOINTED, OverBudget
+from openharness_daemon.catalog.changes.feed import Feed
 from openharness_daemon.catalog.changes.nodes import Database, File, Root, stable_id
 from openharness_daemon.catalog.index.reading import Job, Outcome, read_batch, read_file
 from openharness_daemon.catalog.index.store import Store, Stored, identity_of
@@ -61,12 +62,12 @@ class Indexer:
         self,
         store: Store,
         changed: threading.Condition,
-        before_change: Callable[[Callable[[], Iterable[int]]], None],
+        feed: Feed,
         after_work: Callable[[], None],
     ) -> None:
         self._store = store
         self._changed = changed
-        self._before_change = before_change
+        self._feed = feed
         self._after_work = after_work
         self.active_places: set[int] = set()
         """Those with a file that was read. Whoever has dealt with one takes it out."""
@@ -76,6 +77,8 @@ class Indexer:
         self._reading: dict[File, Ticket] = {}
         self._removed: list[int] = []
         self._files: set[File] = set()
+        self._segments: dict[str, set[File]] = {}
+        """The files that go on from earlier ones of their session, by what their names share."""
         self._workers = 0
         self._failures: list[Exception] = []
         self._rebuilds = 0
@@ -96,11 +99,30 @@ class Indexer:
 
     def found(self, file: File) -> None:
         self._files.add(file)
+        session, segment = file.folder.root.source.segment_of(file.path)
+        if segment:
+            self._segments.setdefault(session, set()).add(file)
         if stored := self._stored.pop(file.path, None):
             file.signature = stored.signature
             file.folder.root.put(file, stored.origins)
 
     def changed(self, file: File, appended_bytes: int) -> None:
+        self._owe(file, appended_bytes)
+        self._owe_later_segments(file)
+
+    def renamed(self, root: Root, earlier: Mapping[str, str]) -> None:
+        self._feed.renamed(root, earlier)
+        self._changed.notify_all()
+
+    def _owe_later_segments(self, file: File) -> None:
+        """A row stands for its session's earlier files too."""
+        if self._segments:
+            session = file.folder.root.source.segment_of(file.path)[0]
+            for later in self._segments.get(session, ()):
+                if later is not file and later in self._files:
+                    self._owe(later, later.size)
+
+    def _owe(self, file: File, appended_bytes: int) -> None:
         can_go_on = file.path.endswith(".jsonl") and file.size >= SMALLEST_CHECKPOINTED
         cost = appended_bytes if can_go_on else file.size
         ticket = self._waiting.setdefault(file, Ticket(file, BYTES_PER_FILE))
@@ -112,6 +134,7 @@ class Indexer:
             return
         self._files.remove(file)
         self._removed.append(file.id)
+        self._owe_later_segments(file)
         file.folder.root.put(file, [])
         self._awaited.pop(file, None)
         if ticket := self._waiting.pop(file, None):
@@ -175,7 +198,7 @@ class Indexer:
         self._rebuilds += 1
         self._removed.clear()
         for file in self._files:
-            self.changed(file, file.size)
+            self._owe(file, file.size)
 
     def close(self) -> None:
         self._closed = True
@@ -215,10 +238,10 @@ class Indexer:
 
     def _keep(self, file: File, signature: int, outcome: Outcome) -> None:
         root, summary = file.folder.root, outcome.summary
-        self._before_change(
+        self._feed.before_change(
             lambda: [
                 *self._store.identities_in(file.id),
-                *([identity_of(root, summary)] if summary else ()),
+                *([identity_of(root, summary.session_id, summary.parent_id)] if summary else ()),
             ]
         )
         if outcome.problem and isinstance(file.folder, Database):
@@ -235,7 +258,7 @@ class Indexer:
         if not self._removed:
             return
         removed, self._removed = self._removed, []
-        self._before_change(lambda: itertools.chain(*map(self._store.identities_in, removed)))
+        self._feed.before_change(lambda: itertools.chain(*map(self._store.identities_in, removed)))
         for file_id in removed:
             self._store.delete(file_id)
         self._changed.notify_all()

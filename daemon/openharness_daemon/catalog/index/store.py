@@ -1,8 +1,7 @@
-"""The catalog's database. All of it is derived, so it is thrown away when in doubt."""
+"""The catalog's database. All of it is derived, so a damaged one is made anew."""
 
 import collections
 import contextlib
-import hashlib
 import json
 import logging
 import marshal
@@ -25,6 +24,11 @@ FILE_NAME = "catalog.db"
 CACHE_KIBIBYTES = 128 << 10
 FEWEST_FILES_PER_COMMIT = 4000
 LOG_LIMIT_BYTES = 1 << 20
+BUSY_MILLISECONDS = 1000
+OUT_OF_REACH = (
+    *(apsw.BusyError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError),
+    OSError,
+)
 
 # Each field of a summary is a column, but for these, which have tables of their own.
 FACTS = tuple(name for name in Summary._fields if name not in ("origin", "files_written"))
@@ -97,9 +101,9 @@ INSERT_SESSION = f"INSERT INTO sessions VALUES (?, ?{', ?' * len(KEYS + FACTS)})
 _facts_of = operator.attrgetter(*FACTS)
 
 
-def identity_of(root: Root, summary: Summary) -> int:
+def identity_of(root: Root, session_id: str, parent_id: str | None) -> int:
     """A subagent's id may be short, and unique only under its parent."""
-    return stable_id(root.agent.name, summary.session_id, summary.parent_id)
+    return stable_id(root.agent.name, session_id, parent_id)
 
 
 class Store:
@@ -109,9 +113,7 @@ class Store:
         self._path = state_dir / FILE_NAME
         self.problem: str | None = None
         self._files_written = self._files_committed = 0
-        self._seal = Path(f"{self._path}-checksum")
         try:
-            self._check_seal()
             self._db = _connect(self._path)
         except (apsw.Error, OSError) as error:
             self._db = self._start_afresh(error)
@@ -124,8 +126,6 @@ class Store:
         with contextlib.suppress(apsw.Error):
             self.commit()
         self._disconnect()
-        with contextlib.suppress(OSError):
-            self._seal.write_bytes(self._checksum())
 
     def has_uncommitted(self) -> bool:
         return self._db.in_transaction
@@ -206,7 +206,8 @@ class Store:
             execute("INSERT INTO checkpoints VALUES (?, ?)", (file_id, outcome.checkpoint))
         if not (summary := outcome.summary):
             return
-        identity, place = identity_of(root, summary), root.places[summary.origin]
+        identity = identity_of(root, summary.session_id, summary.parent_id)
+        place = root.places[summary.origin]
         places = f"INSERT OR IGNORE INTO places VALUES (?{', ?' * len(place.origin)})"
         execute(places, (place.id, *place.origin))
         execute("UPDATE sessions SET is_copied = 1 WHERE identity = ?", (identity,))
@@ -304,31 +305,24 @@ class Store:
         with contextlib.suppress(apsw.Error):
             self._db.close(force=True)
 
-    def _check_seal(self) -> None:
-        """SQLite checks its structure, but would not notice a changed byte inside a row."""
-        with contextlib.suppress(FileNotFoundError):
-            sealed = self._seal.read_bytes()
-            self._seal.unlink()
-            if sealed != self._checksum():
-                raise apsw.CorruptError("it changed while the daemon was stopped")
-
-    def _checksum(self) -> bytes:
-        with self._path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-
     def _start_afresh(self, cause: Exception) -> apsw.Connection:
-        log.warning("rebuilding the catalog: %s", cause)
-        try:
-            for suffix in ("", "-wal", "-shm"):
-                Path(f"{self._path}{suffix}").unlink(missing_ok=True)
-            if not (self.problem or isinstance(cause, apsw.FullError | apsw.IOError)):
+        """A file that is only out of reach for now is left as it is, for the next start."""
+        if not (self.problem or isinstance(cause, OUT_OF_REACH)):
+            log.warning("rebuilding the catalog: %s", cause)
+            try:
+                for suffix in ("", "-wal", "-shm"):
+                    Path(f"{self._path}{suffix}").unlink(missing_ok=True)
                 return _connect(self._path)
-        except (apsw.Error, OSError) as error:
-            cause = error
-        self.problem = (
-            f"cannot write {self._path} ({cause}; is the disk full?), "
+            except (apsw.Error, OSError) as error:
+                cause = error
+        guess = (
+            "does another program use it" if type(cause) is apsw.BusyError else "is the disk full"
+        )
+        self.problem = self.problem or (
+            f"cannot write {self._path} ({cause}; {guess}?), "
             "so the catalog is kept in memory until the daemon restarts"
         )
+        log.warning("%s", self.problem)
         return _connect(None)
 
 
@@ -338,6 +332,7 @@ def _connect(path: Path | None) -> apsw.Connection:
     db = apsw.Connection(str(path or ":memory:"))
     db.convert_binding = lambda _cursor, _number, value: marshal.dumps(value)
     try:
+        db.set_busy_timeout(BUSY_MILLISECONDS)
         # With the lock held for good there is no shared-memory file, whose loss is a SIGBUS.
         db.pragma("locking_mode", "exclusive")
         db.pragma("journal_mode", "wal")
