@@ -25,7 +25,7 @@ class Session(TypedDict):
     """One session: a path and metadata, never transcript text."""
 
     agent: str
-    """`claude-code`, `codex` or `gemini-cli`."""
+    """Its name, such as `claude-code`."""
     path: str
     """The session's file; its most complete copy, where there are several."""
     format: str
@@ -183,6 +183,8 @@ class Status(TypedDict):
     """The daemon's state."""
 
     version: str
+    protocol: int
+    """The version of the socket's protocol. A daemon that does not name one speaks 1."""
     pid: int
     socket: str
     stateDir: str

@@ -8,7 +8,7 @@ import time
 from openharness_client.errors import OpenHarnessError
 from openharness_client.version import VERSION
 from openharness_client.wire import launch, paths
-from openharness_daemon.process.endpoint import Endpoint
+from openharness_daemon.process.endpoint import Endpoint, notify_ready
 
 JOB_POLL_SECONDS = 5.0
 
@@ -60,8 +60,6 @@ def _state_dir() -> str:
 
 
 def _stop_the_other(state_dir: str) -> None:
-    from openharness_daemon.process.notify import notify_ready
-
     try:
         launch.stop(state_dir)
     except OpenHarnessError:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from openharness_agents import ROOTS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -20,12 +22,8 @@ HOW_TO_READ = (
 )
 
 
-def _text(description: str) -> dict[str, str]:
-    return {"type": "string", "description": description}
-
-
-def _number(description: str) -> dict[str, str]:
-    return {"type": "integer", "description": description}
+def _input(description: str, kind: str = "string") -> dict[str, str]:
+    return {"type": kind, "description": description}
 
 
 def _tool(name: str, description: str, required: list[str], **inputs: object) -> dict[str, Any]:
@@ -37,8 +35,8 @@ def _tool(name: str, description: str, required: list[str], **inputs: object) ->
     }
 
 
-PROJECT = _text("The project's directory. Default: the one that you work in.")
-AGENT = _text("claude-code, codex or gemini-cli")
+PROJECT = _input("The project's directory. Default: the one that you work in.")
+AGENT = _input(", ".join(ROOTS))
 
 TOOLS = [
     _tool(
@@ -50,10 +48,12 @@ TOOLS = [
         [],
         project=PROJECT,
         agent=AGENT,
-        limit=_number("Default 10."),
-        since=_text("An age such as 2h or 3d, or an ISO date."),
-        scope=_text("exact (that directory), tree (and below), or repo (default: with worktrees)."),
-        file=_text("Only sessions that edited this file or directory."),
+        limit=_input("Default 10.", "integer"),
+        since=_input("An age such as 2h or 3d, or an ISO date."),
+        scope=_input(
+            "exact (that directory), tree (and below), or repo (default: with worktrees)."
+        ),
+        file=_input("Only sessions that edited this file or directory."),
     ),
     _tool(
         "get_agent_session",
@@ -63,7 +63,7 @@ TOOLS = [
         ["agent"],
         agent=AGENT,
         project=PROJECT,
-        excludeSessionId=_text("Skip this session, such as your own."),
+        excludeSessionId=_input("Skip this session, such as your own."),
     ),
     _tool(
         "get_session_outline",
@@ -71,10 +71,10 @@ TOOLS = [
         "compaction, with a command that prints one line. Call it before you read a session "
         "file: `lastAnswer` and `filesWritten` usually tell what was done.",
         ["sessionId"],
-        sessionId=_text("From another of these tools."),
+        sessionId=_input("From another of these tools."),
         project=PROJECT,
-        offset=_number("`nextOffset` of the previous page."),
-        limit=_number("Entries in each list."),
+        offset=_input("`nextOffset` of the previous page.", "integer"),
+        limit=_input("Entries in each list.", "integer"),
     ),
     _tool(
         "search_sessions",
@@ -83,10 +83,10 @@ TOOLS = [
         "recalls an earlier discussion, error or command. Each match has the `line`, and the "
         "byte `offset`, to read in the file at `path`.",
         ["query"],
-        query=_text("A short, distinctive literal; no regular expression."),
+        query=_input("A short, distinctive literal; no regular expression."),
         project=PROJECT,
         agent=AGENT,
-        limit=_number("Default 10."),
-        subagents={"type": "boolean", "description": "Search subagents' sessions too."},
+        limit=_input("Default 10.", "integer"),
+        subagents=_input("Search subagents' sessions too.", "boolean"),
     ),
 ]

@@ -13,8 +13,7 @@ from openharness_client.errors import (
 )
 from openharness_client.version import VERSION
 from openharness_mcp_shim.catalogue import INSTRUCTIONS, TOOLS
-from openharness_mcp_shim.host import Host
-from openharness_mcp_shim.tools import Tools
+from openharness_mcp_shim.tools import Host, Tools
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

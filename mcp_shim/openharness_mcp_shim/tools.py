@@ -5,16 +5,15 @@ from __future__ import annotations
 import json
 import os
 
+from openharness_agents import AGENTS
 from openharness_client import Client, InvalidParams, OpenHarnessError
 from openharness_client.wire.paths import absolute
 from openharness_mcp_shim.catalogue import TOOLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
     from typing import Any
-
-    from openharness_mcp_shim.host import Host
 
     Json = dict[str, Any]
 
@@ -26,6 +25,24 @@ ASK_FOR_ACCESS = (
     "If you are not allowed to read a session's file, ask the user to run "
     "`openharness init --allow-read` and restart you, or to approve that one read."
 )
+
+
+class Host:
+    """Who is calling: which agent, from which directory, in which session."""
+
+    def __init__(self, client_info: object, meta: Json, env: Mapping[str, str]) -> None:
+        name = str(client_info.get("name")) if isinstance(client_info, dict) else ""
+        words = name.lower().replace("-", " ").replace("_", " ").split()
+        self.agent = next((agent for agent in AGENTS.values() if agent.command in words), None)
+        # An agent that was started from another's shell inherits its variables.
+        agents = [self.agent] if self.agent else AGENTS.values()
+        self.session_ids = [agent.own_session(env, meta) for agent in agents]
+        directories = (env.get(agent.directory_variable) for agent in agents)
+        self._directory = next(filter(None, directories), ".")
+
+    @property
+    def directory(self) -> str:
+        return absolute(self._directory)
 
 
 class Tools:
@@ -49,7 +66,7 @@ class Tools:
         call = self._client.call
         if name == "get_session_outline":
             return "outline", call("sessions.outline", params)
-        excluded = (params.get("excludeSessionId"), host.session_id)
+        excluded = (params.get("excludeSessionId"), *host.session_ids)
         params["excludeSessionId"] = [session_id for session_id in excluded if session_id]
         if name == "get_agent_session":
             return "session", call("sessions.latest", params)
@@ -89,10 +106,9 @@ def _with_absolute_paths(params: Json, host: Host) -> Json:
 def _result(key: str, value: object, host: Host) -> Json:
     structured = {key: value}
     content = [_text(json.dumps(value, ensure_ascii=False, separators=(",", ":")))]
-    # Codex may read any file already.
-    if value and host.agent != "codex" and not _may_read(host):
+    if value and not (host.agent and host.agent.reads_anywhere) and not _may_read(host):
         content.append(_text(ASK_FOR_ACCESS))
-        if host.agent == "claude-code":  # it shows the model the structured content alone
+        if host.agent and host.agent.hides_text_results:
             structured["note"] = ASK_FOR_ACCESS
     return {"content": content, "structuredContent": structured}
 
@@ -100,7 +116,7 @@ def _result(key: str, value: object, host: Host) -> Json:
 def _may_read(host: Host) -> bool:
     from openharness_client.setup.grants import read_allowed
 
-    return read_allowed(host.agent, host.directory)
+    return read_allowed(host.agent.name if host.agent else None, host.directory)
 
 
 def _text(text: str) -> Json:

@@ -2,10 +2,13 @@
 
 import os
 
+from openharness_agents import home_of
 from openharness_agents.contract.agent import Agent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     import psutil
 
 # Process start times are coarse.
@@ -18,6 +21,9 @@ class ClaudeCode(Agent):
     label = "Claude Code"
     command = "claude"
     matched_by = "directory-name"
+    colour = "yellow"
+    directory_variable = "CLAUDE_PROJECT_DIR"
+    hides_text_results = True
     project_settings = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
     ancestor_settings = (".mcp.json",)
     repository_settings = (".claude/settings.local.json",)
@@ -25,18 +31,29 @@ class ClaudeCode(Agent):
     model_aliases = ("sonnet", "opus", "haiku")
     routine_model = "sonnet"
 
-    def sessions_in_use(self, process: "psutil.Process", root: str) -> list[str] | None:
-        from openharness_agents.sources.records import BUFFER_BYTES, open_regular, parse_object
+    def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
+        # After `/clear` or `/resume`, an MCP server's variable still names the earlier session.
+        at_start = env.get("CLAUDE_CODE_SESSION_ID")
+        return at_start and _entry_of(os.getppid(), home_of(self.name, env)).get(
+            "sessionId", at_start
+        )
 
-        try:
-            with open_regular(os.path.join(root, "sessions", f"{process.pid}.json")) as file:
-                written = os.fstat(file.fileno()).st_mtime
-                entry = parse_object(file.read(BUFFER_BYTES)) or {}
-        except OSError:
-            return None
-        if written < process.create_time() - CLOCK_SLACK_SECONDS or "sessionId" not in entry:
-            return None  # left by an earlier process with this pid
-        return [str(entry["sessionId"])]
+    def sessions_in_use(self, process: "psutil.Process", root: str) -> list[str] | None:
+        entry = _entry_of(process.pid, root, process.create_time() - CLOCK_SLACK_SECONDS)
+        return [entry["sessionId"]] if "sessionId" in entry else None
+
+
+def _entry_of(pid: int, root: str, since: float = 0) -> dict[str, str]:
+    """What a process says about itself. An older file is from an earlier process with its pid."""
+    import json
+
+    path = f"{root}/sessions/{pid}.json"
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            entry = json.loads(file.read(1 << 16)) if os.stat(path).st_mtime >= since else {}
+        return {name: str(value) for name, value in entry.items()}
+    except (OSError, ValueError, AttributeError, TypeError):
+        return {}
 
 
 AGENT = ClaudeCode()

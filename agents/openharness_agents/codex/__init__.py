@@ -4,6 +4,8 @@ from openharness_agents.contract.agent import Agent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     import psutil
 
 
@@ -13,11 +15,16 @@ class Codex(Agent):
     label = "Codex CLI"
     command = "codex"
     matched_by = "workspace-field"
+    colour = "cyan"
+    reads_anywhere = True
     project_settings = (".codex/config.toml", ".codex/hooks.json")
     project_skills = (".agents/skills", ".codex/skills")
 
     def resume_command(self, session_id: str) -> list[str]:
         return [self.command, "resume", session_id]
+
+    def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
+        return str(meta.get("threadId") or env.get("CODEX_THREAD_ID") or "") or None
 
     def sessions_in_use(self, process: "psutil.Process", root: str) -> list[str] | None:
         """Codex keeps a rollout open for as long as it works on it."""

@@ -9,6 +9,7 @@ import importlib
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
     import psutil
@@ -29,6 +30,14 @@ class Agent:
     command: str
     matched_by: str
     """What ties its sessions to a project, as `matchedBy` reports it."""
+    colour = "none"
+    """Of its name in tables, as a rich style."""
+    directory_variable = ""
+    """The variable that tells its MCP servers the project's directory."""
+    reads_anywhere = False
+    """Whether it may run a command that reads outside the project, without a grant."""
+    hides_text_results = False
+    """Whether its model sees only the structured content of an MCP result."""
     project_settings: tuple[str, ...] = ()
     """The files in a project that can give the agent hooks or MCP servers."""
     ancestor_settings: tuple[str, ...] = ()
@@ -65,6 +74,10 @@ class Agent:
 
     def resume_command(self, session_id: str) -> list[str]:
         return [self.command, "--resume", session_id]
+
+    def own_session(self, env: Mapping[str, str], meta: Mapping[str, object]) -> str | None:
+        """The id of the session that started this process, or sent an MCP call with this `meta`."""
+        return None
 
     def sessions_in_use(self, process: psutil.Process, root: str) -> list[str] | None:
         """The ids that one of the agent's processes works on; None where it does not show."""

@@ -9,6 +9,7 @@ class GeminiCli(Agent):
     label = "Gemini CLI"
     command = "gemini"
     matched_by = "project-hash"
+    colour = "magenta"
     project_settings = (".gemini/settings.json",)
     project_skills = (".gemini/skills", ".agents/skills")
 

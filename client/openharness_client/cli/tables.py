@@ -2,12 +2,13 @@
 
 import os
 
+from openharness_agents import AGENTS, ROOT_VARIABLES
 from openharness_client import Client
 from openharness_client.cli import snippets
 from openharness_client.cli.output import note, print_table, relative_time, tilde
 from openharness_client.results import Session
 
-AGENT_STYLES = {"claude-code": "yellow", "codex": "cyan", "gemini-cli": "magenta"}
+AGENT_STYLES = {name: agent.colour for name, agent in AGENTS.items()}
 
 
 def print_sessions(sessions: list[Session], with_prompts: bool) -> None:
@@ -49,7 +50,7 @@ def explain_nothing(client: Client, what: str, advice: str) -> None:
     if not status["sessions"] and not status["indexing"]:
         advice = (
             "They hold no session at all. If an agent keeps its files elsewhere, "
-            "set CLAUDE_CONFIG_DIR, CODEX_HOME or GEMINI_CLI_HOME as you do for it."
+            f"set the variable that moves them as you do for it: {', '.join(ROOT_VARIABLES)}."
         )
     note(advice)
 

@@ -1,6 +1,7 @@
 """The catalog's answers. Each one first passes the index's barrier, so none is stale."""
 
 import collections
+import functools
 import itertools
 import os
 from collections.abc import Callable
@@ -74,7 +75,7 @@ class Catalog:
         return self._ask(query, cancelled, pick)
 
     def get(
-        self, prefix: str, roots: RootNames, project: str | None, cancelled: Cancel
+        self, prefix: str, query: Query, cancelled: Cancel
     ) -> tuple[Session, list[results.Subagent]]:
         """The session whose id is or starts with this, and its subagents."""
 
@@ -86,14 +87,12 @@ class Catalog:
                 for one in children
             ]
 
-        session, subagents = self._ask(Query(roots, project, everything=True), cancelled, pick)
+        session, subagents = self._ask(query, cancelled, pick)
         if session["relation"] == "visited":
             session["matchedProject"] = session["relation"] = None
         return session, subagents
 
-    def resumption(
-        self, prefix: str, roots: RootNames, project: str | None, cancelled: Cancel
-    ) -> results.Resumption:
+    def resumption(self, prefix: str, query: Query, cancelled: Cancel) -> results.Resumption:
         def pick(selection: Selection) -> results.Resumption:
             row = _only(prefix, selection)
             root = selection.presenter.root_of(row)
@@ -106,7 +105,7 @@ class Catalog:
                 "parentSessionId": row.parent_id,
             }
 
-        return self._ask(Query(roots, project, everything=True), cancelled, pick)
+        return self._ask(query, cancelled, pick)
 
     def search(
         self, text: str, query: Query, page: slice, most: int, display: bool, cancelled: Cancel
@@ -135,7 +134,7 @@ class Catalog:
 
     def projects(self, roots: RootNames, cancelled: Cancel) -> list[results.Project]:
         return self._ask(
-            Query(roots), cancelled, lambda chosen: projects.summarise(self._index, chosen)
+            Query(roots), cancelled, functools.partial(projects.summarise, self._index)
         )
 
     def find(self, session_id: str, roots: RootNames) -> Session | None:

@@ -21,10 +21,6 @@ class Daemon:
         self.catalog.start()
         self.jobs.start()
 
-    def running_jobs(self) -> list[str]:
-        """The ids of the jobs that stopping the daemon would interrupt."""
-        return self.jobs.running_jobs()
-
     def close(self) -> None:
         self.jobs.close()
         self.catalog.close()

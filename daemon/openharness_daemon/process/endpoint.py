@@ -81,3 +81,10 @@ class Endpoint:
                 os.rmdir(os.path.dirname(address))
         with contextlib.suppress(FileNotFoundError):
             os.unlink(self._usual_address)
+
+
+def notify_ready() -> None:
+    """Tell systemd. Its address leaves the environment, so that no child speaks for the service."""
+    if address := os.environ.pop("NOTIFY_SOCKET", ""):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link, contextlib.suppress(OSError):
+            link.sendto(b"READY=1", f"\0{address[1:]}" if address[0] == "@" else address)

@@ -9,8 +9,7 @@ import threading
 
 from openharness_client.version import VERSION
 from openharness_client.wire.paths import LOG_NAME
-from openharness_daemon.process.endpoint import Endpoint
-from openharness_daemon.process.notify import notify_ready
+from openharness_daemon.process.endpoint import Endpoint, notify_ready
 
 LOG_BYTES = 1 << 20
 LOG_BACKUPS = 2

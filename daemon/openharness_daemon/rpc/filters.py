@@ -16,15 +16,8 @@ from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params
 
 MOST_ROOTS_PER_REQUEST = 32
-UNIT_SECONDS = {
-    "s": 1,
-    "m": 60,
-    "h": 3600,
-    "d": 86400,
-    "w": 7 * 86400,
-    "mo": 30 * 86400,
-    "y": 365 * 86400,
-}
+DAY = 86400
+UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "mo": 30 * DAY, "y": 365 * DAY}
 
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(mo|[smhdwy])", re.IGNORECASE | re.ASCII)
 

@@ -28,7 +28,7 @@ class Params(BaseModel):
     @classmethod
     def from_request(cls, given: dict[str, Any]) -> Self:
         """Validate a request's parameters. A null stands for one that was left out."""
-        allowed = _names(cls)
+        allowed = [field.alias or to_camel(name) for name, field in cls.model_fields.items()]
         for name in given:
             if name not in allowed:
                 choices = ", ".join(allowed) or "none"
@@ -49,10 +49,6 @@ class Result(BaseModel):
         defer_build=True,
         use_attribute_docstrings=True,
     )
-
-
-def _names(model: type[BaseModel]) -> list[str]:
-    return [field.alias or to_camel(name) for name, field in model.model_fields.items()]
 
 
 def _describe(error: ValidationError) -> str:

@@ -4,8 +4,7 @@ import importlib
 import inspect
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from openharness_client.errors import MethodNotFound
 from openharness_daemon.process.daemon import Daemon
@@ -36,8 +35,7 @@ class Call(Protocol):
     def stop_daemon(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class Method:
+class Method(NamedTuple):
     name: str
     handler: Callable[[Call, Any], object]
     params: type[Params]
@@ -55,13 +53,8 @@ def method(name: str) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
         signature = inspect.signature(handler, eval_str=True)
         _, params = signature.parameters.values()
-        _METHODS[name] = Method(
-            name,
-            handler,
-            params.annotation,
-            signature.return_annotation,
-            inspect.getdoc(handler) or "",
-        )
+        result, description = signature.return_annotation, inspect.getdoc(handler) or ""
+        _METHODS[name] = Method(name, handler, params.annotation, result, description)
         return handler
 
     return register

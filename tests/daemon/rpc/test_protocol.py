@@ -123,6 +123,10 @@ def test_framing_does_not_depend_on_how_the_bytes_arrive(pieces):
     assert framed == [line for line in lines if line != b""]
 
 
+def test_the_status_names_the_protocols_version(samples):
+    assert samples.call("daemon.status")["protocol"] == 1
+
+
 def test_the_root_of_an_unknown_agent_is_ignored(samples):
     roots = [{"agent": "from-the-future", "path": "/nowhere"}]
 

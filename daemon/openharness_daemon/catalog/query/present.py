@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from openharness_agents.sources.records import Span
 from openharness_client.results import Pointer, Session
-from openharness_daemon.catalog.changes.nodes import Root
-from openharness_daemon.catalog.index.store import Row, Store
-from openharness_daemon.catalog.projects.atlas import Atlas
+from openharness_daemon.catalog.changes.nodes import Place, Root
+from openharness_daemon.catalog.index.index import Index
+from openharness_daemon.catalog.index.store import Row
 from openharness_daemon.catalog.projects.matching import Match
 
 SHORTEST_ID = 8
@@ -26,20 +26,14 @@ class Presenter:
     """Knows the project of one query. Use it under the catalog's lock."""
 
     def __init__(
-        self,
-        store: Store,
-        roots: Sequence[Root],
-        atlas: Atlas,
-        jobs: dict[tuple[str, str], str],
-        project: str | None,
-        matches: dict[int, Match],
+        self, index: Index, roots: Sequence[Root], project: str | None, matches: dict[Place, Match]
     ) -> None:
         self.roots = roots
-        self.matches = matches
-        self._store = store
+        self.matches = {place.id: match for place, match in matches.items()}
+        self._store = index.store
         self._root_of = {root.id: root for root in roots}
-        self._atlas = atlas
-        self._jobs = jobs
+        self._atlas = index.atlas(roots)
+        self._jobs = index.history.memory.jobs
         self._project = project
 
     def root_of(self, row: Row) -> Root:

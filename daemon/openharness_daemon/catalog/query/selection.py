@@ -36,10 +36,6 @@ class Query:
     everything: bool = False
     """The project only reveals hashes; any session may be the answer."""
 
-    @property
-    def concerns_every_session(self) -> bool:
-        return not self.project or bool(self.file) or self.visited or self.everything
-
 
 @dataclass
 class Selection:
@@ -167,7 +163,7 @@ def select(
 ) -> Selection:
     """Pass the barrier that the query needs. Call it under the index's lock."""
     roots = index.roots(query.roots)
-    if query.project and not query.concerns_every_session:
+    if query.project and not (query.file or query.visited or query.everything):
         matched = index.settle_project(roots, query.project, query.scope, cancelled)
         selection = selection_of(index, query, roots, matched)
     else:
@@ -190,15 +186,11 @@ def selection_of(
     roots: Sequence[Root],
     matched: tuple[Project, dict[Place, Match]] | None = None,
 ) -> Selection:
-    atlas = index.atlas(roots)
     project, matches = matched or (None, {})
     if query.project and not project:
-        project = Project(query.project, query.scope, atlas, index.history)
+        project = Project(query.project, query.scope, index.atlas(roots), index.history)
         matches = project.matches()
-    by_id = {place.id: match for place, match in matches.items()}
-    jobs = index.history.memory.jobs
-    presenter = Presenter(index.store, roots, atlas, jobs, query.project, by_id)
-    return Selection(query, index.store, presenter, project)
+    return Selection(query, index.store, Presenter(index, roots, query.project, matches), project)
 
 
 def _confine(selection: Selection, bounds: Project) -> None:

@@ -7,6 +7,9 @@ from openharness_daemon.rpc.filters import WithRoots
 from openharness_daemon.rpc.params import Params, Result
 from openharness_daemon.rpc.registry import Call, method
 
+# Goes up only if a release breaks a client of the one before. New fields and methods do not.
+PROTOCOL = 1
+
 
 @method("daemon.status")
 def status(call: Call, params: WithRoots) -> Status:
@@ -15,6 +18,7 @@ def status(call: Call, params: WithRoots) -> Status:
     health = daemon.catalog.health(params.root_names)
     return {
         "version": VERSION,
+        "protocol": PROTOCOL,
         "pid": os.getpid(),
         "socket": daemon.endpoint.address,
         "stateDir": str(daemon.state_dir),
@@ -23,7 +27,7 @@ def status(call: Call, params: WithRoots) -> Status:
         "pendingFiles": health.pending_files,
         "unreadable": health.unreadable,
         "roots": health.roots,
-        "runningJobs": daemon.running_jobs(),
+        "runningJobs": daemon.jobs.running_jobs(),
         "problems": health.problems + daemon.userdata.problems(),
     }
 
@@ -48,7 +52,7 @@ class Stopping(Result):
 @method("daemon.stop")
 def stop(call: Call, params: StopParams) -> Stopping:
     """Stop the daemon, right after this answer."""
-    if not params.force and (jobs := call.daemon.running_jobs()):
+    if not params.force and (jobs := call.daemon.jobs.running_jobs()):
         raise OpenHarnessError(
             f"job {', '.join(jobs)} is running; wait for it, cancel it, or stop with --force"
         )

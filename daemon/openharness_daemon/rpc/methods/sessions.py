@@ -5,6 +5,7 @@ from pydantic import AfterValidator, Field
 
 from openharness_client.results import Outline, OutlinedSession, Resumption, SearchHit, Session
 from openharness_daemon.catalog.content.outline import outline as make_outline
+from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.rpc.filters import Filter, Paged, WithRoots
 from openharness_daemon.rpc.params import AbsolutePath, Count, Params, Result
@@ -52,6 +53,9 @@ class OneSession(WithRoots):
     project: AbsolutePath | None = None
     """A project that the session may belong to, which reveals a `cwd` known only by its hash."""
 
+    def as_query(self) -> Query:
+        return Query(self.root_names, self.project, everything=True)
+
 
 class GetParams(OneSession):
     outline: bool = True
@@ -61,9 +65,8 @@ class GetParams(OneSession):
 @method("sessions.get")
 def get(call: Call, params: GetParams) -> OutlinedSession:
     """One session, with its outline."""
-    catalog = call.daemon.catalog
-    session, subagents = catalog.get(
-        params.session_id, params.root_names, params.project, call.cancelled
+    session, subagents = call.daemon.catalog.get(
+        params.session_id, params.as_query(), call.cancelled
     )
     outlined = cast(OutlinedSession, session)
     if params.outline:
@@ -81,9 +84,8 @@ class OutlineParams(OneSession):
 @method("sessions.outline")
 def outline(call: Call, params: OutlineParams) -> Outline:
     """Pointers to a session's prompts, edits, last answer and last compaction."""
-    catalog = call.daemon.catalog
-    session, subagents = catalog.get(
-        params.session_id, params.root_names, params.project, call.cancelled
+    session, subagents = call.daemon.catalog.get(
+        params.session_id, params.as_query(), call.cancelled
     )
     return make_outline(session, subagents, params.limit, params.offset, call.cancelled)
 
@@ -91,8 +93,7 @@ def outline(call: Call, params: OutlineParams) -> Outline:
 @method("sessions.resumeCommand")
 def resume_command(call: Call, params: OneSession) -> Resumption:
     """The agent's own command that resumes a session. Nothing is run."""
-    catalog = call.daemon.catalog
-    return catalog.resumption(params.session_id, params.root_names, params.project, call.cancelled)
+    return call.daemon.catalog.resumption(params.session_id, params.as_query(), call.cancelled)
 
 
 def _searchable(text: str) -> str:
