@@ -139,6 +139,13 @@ class Outcome(TypedDict):
     warnings: list[str]
 
 
+class Edited(Outcome):
+    """The answer to `harness.edit`."""
+
+    offer: dict[str, Any]
+    """For a team whose manifest is silent on checks, a `set` that would give it the project's."""
+
+
 class Gated(Outcome):
     """The outcome of a step that needs the user's yes."""
 
@@ -194,6 +201,7 @@ class TeamStatus(TypedDict):
     """What changed, or what is invalid."""
     approvedAt: str | None
     isolation: str | None
+    checks: list[str]
     teammates: list[TeammateStatus]
     lastJob: dict[str, Any] | None
     """Its `id`, `state`, `task`, `createdAt` and `endedAt`."""

@@ -136,9 +136,9 @@ class Harness(Namespace):
         set: Mapping[str, Any] | None = None,
         unset: builtins.list[str] | None = None,
         force: bool | None = None,
-    ) -> harness_results.Outcome:
+    ) -> harness_results.Edited:
         """Change a manifest, and bring the agent files in line with it. It approves nothing."""
-        result: harness_results.Outcome = self._call(
+        result: harness_results.Edited = self._call(
             "harness.edit",
             env=env,
             project=project,

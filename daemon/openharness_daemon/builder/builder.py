@@ -6,11 +6,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from openharness_client.harness_results import Gated, Outcome, Plan
+from openharness_client.harness_results import Edited, Gated, Outcome, Plan
 from openharness_daemon.builder import problems
 from openharness_daemon.builder.analysis.model import Analysis
 from openharness_daemon.builder.editing import ManifestEdits, edited
 from openharness_daemon.builder.ownership import is_sealed, sealed
+from openharness_daemon.builder.planning.checks import offer
 from openharness_daemon.builder.planning.plan import make_plan
 from openharness_daemon.builder.planning.store import Draft, Plans
 from openharness_daemon.builder.writing.agent_files import agent_files
@@ -107,7 +108,7 @@ class Builder:
         edits: ManifestEdits,
         analyze: Callable[[Path], Analysis],
         force: bool,
-    ) -> Outcome:
+    ) -> Edited:
         """Apply the edits, if any, and bring the team's other files in line with its manifest."""
         analysis = analyze(team.project)
         with _WRITING:
@@ -145,7 +146,7 @@ class Builder:
             if not force:
                 changeset.spare_users()
             with applied(team.project, changeset.changes):
-                return changeset.outcome(manifest.team_slug)
+                return {**changeset.outcome(manifest.team_slug), "offer": offer(manifest, analysis)}
 
     def remove(self, team: ManifestFile, force: bool) -> Outcome:
         with _WRITING:

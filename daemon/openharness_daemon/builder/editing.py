@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,7 +11,7 @@ from openharness_daemon.errors import InvalidParams, NotFound
 from openharness_daemon.teams.manifest import PHASE_ORDER, Manifest, PhaseName, Teammate
 
 Json = dict[str, Any]
-_LISTS = ("skills", "writes", "depends_on", "allow")
+_LISTS = ("skills", "writes", "depends_on", "allow", "fallback", "checks")
 _TEAM_FIELDS = [name for name in Manifest.model_fields if name not in ("phases", "builder")]
 
 
@@ -46,7 +47,7 @@ def edited(manifest: Json, edits: ManifestEdits) -> Json:
         if entries[0] is not data and key == "name" and isinstance(value, str):
             _replace_mentions(data, entries[0]["name"], value)
         for entry in entries:
-            entry[key] = _as_list(key, value) if key in _LISTS and isinstance(value, str) else value
+            entry[key] = _typed(key, value) if isinstance(value, str) else value
     return data
 
 
@@ -124,11 +125,15 @@ def _resolve(data: Json, target: str) -> tuple[list[Json], str]:
     return _named(data, name) if name else [data], key
 
 
-def _as_list(key: str, text: str) -> object:
-    if text.lstrip().startswith("["):
+def _typed(key: str, text: str) -> object:
+    if key == "fix_rounds" and re.fullmatch(r"[0-9]{1,9}", text):
+        return int(text)
+    if key not in _LISTS:
+        return text
+    if re.match(r"\s*\[(?! [^\s\"\]])", text):  # `[ -f a ]` is a command
         try:
             return json.loads(text)
         except (ValueError, RecursionError):
             raise InvalidParams(f'{key}: expected a JSON list, such as ["a", "b"]') from None
-    items = [text] if key == "allow" else text.split(",")  # a command may hold a comma
+    items = [text] if key in ("allow", "checks") else text.split(",")  # a command may hold a comma
     return [item.strip() for item in items if item.strip()]

@@ -28,6 +28,7 @@ def team_status(
         "details": details,
         "approvedAt": approval.approved_at if approval else None,
         "isolation": manifest.worktree_isolation if manifest else None,
+        "checks": manifest.checks if manifest else [],
         "teammates": _teammates(manifest) if manifest else [],
         "lastJob": last_job,
     }

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from openharness_daemon.teams.agent_file import parse_agent_file
-from tests.support.projects import MANIFEST, contents, teammates, write
+from tests.support.projects import MANIFEST, contents, put_on_path, teammates, write
 
 
 @pytest.fixture
@@ -133,3 +133,20 @@ def test_a_read_only_or_linked_file_is_not_replaced(built):
     assert contents(built.path) == before
     manifest.symlink_to(manifest.rename(built.path / "team.json"))
     assert "is a symlink" in built.refused(*change) and manifest.is_symlink()
+
+
+def test_sync_offers_checks_to_a_team_without_any(built):
+    put_on_path(built.sandbox, "go")
+    built.harness("edit", "--unset", "checks")
+    assert '["go test ./..."]' in built.harness("edit", "--sync").stdout
+    assert "checks" not in built.manifest()
+    built.harness("edit", "--set", "architect.allow=ls")
+    assert MANIFEST in built.json("edit", "--sync", "--yes")["written"]
+    assert teammates(built.manifest())["architect"]["allow"] == ["ls", "go test ./..."]
+    status = built.json("status")
+    assert (status["checks"], status["state"]) == (["go test ./..."], "changed")
+
+    built.harness("edit", "--set", "checks=[ -f a,b ]", "--set", "fix_rounds=4")
+    assert (built.manifest()["checks"], built.manifest()["fix_rounds"]) == (["[ -f a,b ]"], 4)
+    built.harness("edit", "--set", "checks=[]")
+    assert built.json("edit", "--sync", "--yes")["offer"] == {}

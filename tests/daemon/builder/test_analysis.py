@@ -37,7 +37,7 @@ STACKS = {
         },
         "Python",
         {"Click", "pytest"},
-        "pytest",
+        "python -m pytest",
     ),
     "django": (
         {"requirements.txt": "-r base.txt\nDjango==5.0  # web\n# flask\n", "manage.py": "x = 1\n"},

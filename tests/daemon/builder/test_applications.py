@@ -112,8 +112,11 @@ def test_a_next_monorepo_is_an_application_with_clear_borders(plan):
         draft.agent_files[f".claude/agents/harness/{name}-developer.md"]
         for name in ("api", "frontend")
     )
-    assert "except `apps/web/app/api/**`" in api
-    assert "Leave to api-developer: `apps/web/app/api/**`" in front
+    assert "apps/web/app/api/**" in team["api-developer"]["writes"]
+    assert {"apps/web/*", "apps/web/app/*"} <= set(team["frontend-developer"]["writes"])
+    assert "Leave to frontend-developer: `apps/web/*`" in api and "api-developer's" in front
+    in_turn = plan(NEXT, parallel="no").agent_files[".claude/agents/harness/api-developer.md"]
+    assert "except `apps/web/app/api/**`" in in_turn
 
 
 def test_entities_are_found_by_their_imports(analyzed):

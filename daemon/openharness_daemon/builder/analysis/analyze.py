@@ -16,7 +16,14 @@ from openharness_daemon.builder.analysis.layout import (
     generated_places,
 )
 from openharness_daemon.builder.analysis.listing import Listing
-from openharness_daemon.builder.analysis.model import ROOT, Analysis, Package, SourceFile
+from openharness_daemon.builder.analysis.model import (
+    ROOT,
+    Analysis,
+    Package,
+    SourceFile,
+    lineage,
+    parent,
+)
 from openharness_daemon.builder.analysis.packages import read_packages
 from openharness_daemon.builder.analysis.sources import Sources
 from openharness_daemon.builder.knowledge import LANGUAGES
@@ -25,8 +32,8 @@ MOST_HOT_SPOTS = 8
 MOST_WARNINGS = 50
 
 
-def analyze(root: Path, edit_counts: dict[str, int]) -> Analysis:
-    """`edit_counts` says how many agent sessions edited each file."""
+def analyze(root: Path, edit_counts: dict[str, int], path: str | None = None) -> Analysis:
+    """`edit_counts` says how many agent sessions edited each file. `path` is the user's PATH."""
     listing = Listing(root)
     sources = Sources(listing)
     files, packages, instructions = (
@@ -49,6 +56,7 @@ def analyze(root: Path, edit_counts: dict[str, int]) -> Analysis:
         code_files=sum(f.kind == "code" and not LANGUAGES[f.language].supporting for f in files),
         structure=structure,
         roots=find_roots(files, packages),
+        folders=sorted({at for leaf in set(map(parent, listing.paths)) for at in lineage(leaf)}),
         packages=packages,
         frameworks=find_frameworks(name, listing, packages, sources),
         tests=find_tests(sources, structure),
@@ -57,7 +65,7 @@ def analyze(root: Path, edit_counts: dict[str, int]) -> Analysis:
         generated=generated_places(sources),
         hot_spots=dict(edited.most_common(MOST_HOT_SPOTS)),
     )
-    analysis.toolchains = find_toolchains(analysis, listing, files, instructions)
+    analysis.toolchains = find_toolchains(analysis, listing, files, instructions, path)
     analysis.areas = find_areas(analysis, listing.paths, sources)
     analysis.warnings = _warnings(listing, analysis)
     return analysis

@@ -1,8 +1,11 @@
 """How the project is tested and linted, as its own files and `knowledge/commands.toml` say."""
 
+import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 from openharness_daemon.builder.analysis.documented import prefer_documented
 from openharness_daemon.builder.analysis.listing import Listing
@@ -13,17 +16,28 @@ from openharness_daemon.builder.analysis.model import (
     Toolchain,
     is_within,
     join,
+    lineage,
+    parent,
 )
 from openharness_daemon.builder.knowledge import COMMANDS, LANGUAGES
 
 MOST_TOOLCHAINS = 8
+MOST_TESTS_READ = 20
 
 _TASK_RUNNERS = {"Makefile": "make", "makefile": "make", "justfile": "just", "Justfile": "just"}
+_VENVS = (".venv", "venv", "env", ".env")
+# These find the project's packages only inside its environment.
+_NEEDS_ENVIRONMENT = re.compile(r"(?:make|just|pytest|python3?|ruff|mypy|pyright)\b")
+_OUTPUT = re.compile(r"\b(?:dist|build|lib|out)/")
 _IN_PACKAGE = {"pnpm": "pnpm --dir {} exec", "npm": "npm exec -w {} --", "yarn": "yarn --cwd {}"}
 
 
 def find_toolchains(
-    analysis: Analysis, listing: Listing, files: list[SourceFile], instructions: dict[str, str]
+    analysis: Analysis,
+    listing: Listing,
+    files: list[SourceFile],
+    instructions: dict[str, str],
+    path: str | None,
 ) -> list[Toolchain]:
     """The primary language's first. An outer toolchain stands for the packages that it tests."""
     primary = analysis.ecosystem
@@ -38,10 +52,14 @@ def find_toolchains(
         if len(chains) < MOST_TOOLCHAINS and not any(
             is_within(directory, c.directory) for c in outer
         ):
-            chains.append(_Part(analysis, listing, files, directory, ecosystem).toolchain())
+            chains.append(_Part(analysis, listing, files, directory, ecosystem, path).toolchain())
     chains.sort(key=lambda chain: chain.directory != ROOT or chain.ecosystem not in (primary, ""))
-    _prefer_task_runner(listing, chains[0])
-    prefer_documented(instructions, chains[0])
+    _prefer_own_commands(listing, instructions, chains[0])
+    for chain in chains:
+        program = chain.test.rpartition(" && ")[2].partition(" ")[0]
+        place = listing.root / chain.directory / program if "/" in program else program
+        if "/activate && " not in chain.test and not shutil.which(place, path=path):
+            chain.obstacle = f"{program} is not installed"
     return [chain for chain in chains if chain.test or chain.lint]
 
 
@@ -55,6 +73,7 @@ class _Part:
         files: list[SourceFile],
         directory: str,
         ecosystem: str,
+        path: str | None,
     ) -> None:
         self.listing, self.directory, self.ecosystem = listing, directory, ecosystem
         peers = (package for package in analysis.packages if package.ecosystem == ecosystem)
@@ -68,8 +87,17 @@ class _Part:
             for name, text in package.scripts.items()
             if text and "no test specified" not in text
         }
+        self.folder, self.path = listing.root / directory, path
+        self.lock, self.discovery = self._nearest_lock(), self._unittest_discovery()
+        self.venv = next((name for name in _VENVS if self._on_disk(f"{name}/pyvenv.cfg")), "")
+        self.words = {
+            "venv": self.venv,
+            "discovery": self.discovery or "",
+            "test_option": "".join(package.test_option for package in self.own),
+        }
+        """What a command's placeholders stand for."""
         self.facts = {
-            "lock": self._lock(),
+            "lock": {self.lock.rpartition("/")[2]},
             "tool": {tool for package in self.own for tool in package.tools},
             "uses": {name for p in self.own for name in p.tools | p.development | p.runtime},
             "script": set(scripts),
@@ -77,8 +105,6 @@ class _Part:
             "framework": {use.framework.name for use in analysis.frameworks},
             "is": set(self._traits()),
         }
-        self.words: dict[str, str] = {}
-        """What a command's placeholders stand for."""
 
     def toolchain(self) -> Toolchain:
         found: dict[str, str] = {}
@@ -95,12 +121,17 @@ class _Part:
             one_test=found.get("one_test", ""),
             generate=found.get("generate") or next(self._node_generators(), ""),
             setup=found.get("setup", ""),
+            enter=found.get("enter", ""),
+            tools=[command for name, command in found.items() if name[:4] == "tool" and command],
+            obstacle=found.get("obstacle", ""),
+            doubt=found.get("doubt", ""),
         )
 
     def _holds(self, condition: str) -> bool:
         kind, _, names = condition.removeprefix("!").partition(":")
+        probes = {"file": self._has, "disk": self._on_disk, "installed": self._is_installed}
         for name in names.split("|"):
-            if self._has(name) if kind == "file" else name in self.facts[kind]:
+            if probes[kind](name) if kind in probes else name in self.facts[kind]:
                 if kind in ("file", "script"):
                     self.words[kind] = name
                 return condition[0] != "!"
@@ -109,24 +140,54 @@ class _Part:
     def _has(self, name: str) -> bool:
         return join(self.directory, name) in self.listing
 
-    def _lock(self) -> set[str]:
+    def _on_disk(self, name: str) -> bool:
+        return os.path.exists(self.folder / name)
+
+    def _is_installed(self, program: str) -> bool:
+        if self.venv:
+            return self._on_disk(f"{self.venv}/bin/{program}")
+        return bool(shutil.which(program, path=self.path))
+
+    def _nearest_lock(self) -> str:
         """Lock files are often ignored by git, and a workspace keeps its own at the root."""
-        folders = (self.listing.root / at for at in (self.directory, ROOT))
-        locks = (folder / name for folder in folders for name in COMMANDS[self.ecosystem].locks)
-        return next(({lock.name} for lock in locks if lock.is_file()), set())
+        names = COMMANDS[self.ecosystem].locks
+        locks = (join(at, name) for at in (self.directory, ROOT) for name in names)
+        return next((lock for lock in locks if os.path.isfile(self.listing.root / lock)), "")
 
     def _traits(self) -> Iterator[str]:
-        if self.own:
-            yield "declared"
-        if any(package.workspace for package in self.own):
-            yield "workspace"
-        if self.tests:
-            yield "tested"
-        first = next((path for path in self.tests if re.search(r"(^|/)test_\w+\.py$", path)), "")
-        if first and "unittest.TestCase" in self.listing.text(first):
-            yield "unittest"
-            if first.startswith(join(self.directory, "tests/")):
-                yield "unittest-in-tests"
+        python = Path(shutil.which("python", path=self.path) or "/bin/python")
+        needed = {name for p in self.inner for name in p.runtime | p.development}
+        traits = {
+            "declared": self.own,
+            "dependent": any(package.runtime or package.development for package in self.inner),
+            "workspace": any(package.workspace for package in self.own),
+            "lock-tracked": self.lock in self.listing,
+            "built-inside": any(
+                package.name in needed
+                and "build" in package.scripts
+                and _OUTPUT.search(package.entry)
+                for package in self.inner
+            ),
+            "tested": self.tests,
+            "tested-inside": any("test" in package.scripts for package in self.inner),
+            "tested-by-option": self.words["test_option"],
+            "unittest": self.discovery is not None,
+            "venv-inside": self.venv,
+            "in-venv": self.venv or os.path.exists(python.parent.parent / "pyvenv.cfg"),
+        }
+        return (name for name, holds in traits.items() if holds)
+
+    def _unittest_discovery(self) -> str | None:
+        """The arguments with which unittest finds the tests; None unless they are all its kind."""
+        named = [path for path in self.tests if re.search(r"(^|/)test[^/]*\.py$|_test\.py$", path)]
+        texts = {path: self.listing.text(path) for path in named[:MOST_TESTS_READ]}
+        cases = [path for path, text in texts.items() if "unittest" in text and "TestCase" in text]
+        if not cases or any(re.search(r"(?m)^(async )?def test_", t) for t in texts.values()):
+            return None
+        plain = (at for at in lineage(parent(cases[0])) if f"{at}/__init__.py" not in self.listing)
+        start = os.path.relpath(next(plain, self.directory), self.directory)
+        pattern = "" if cases[0].rpartition("/")[2].startswith("test") else " -p '*_test.py'"
+        return f" -s {shlex.quote(start)}" * (start != ROOT) + pattern
 
     def _node_generators(self) -> Iterator[str]:
         for package in self.inner if self.ecosystem == "node" else ():
@@ -135,6 +196,22 @@ class _Part:
                     yield f"{self.words['exec']} {tool} generate"
                 elif self.directory == ROOT and (inside := _IN_PACKAGE.get(self.words["manager"])):
                     yield f"{inside.format(shlex.quote(package.directory))} {tool} generate"
+
+
+def _prefer_own_commands(listing: Listing, instructions: dict[str, str], chain: Toolchain) -> None:
+    usual = [chain.test, *chain.lint]
+    _prefer_task_runner(listing, chain)
+    prefer_documented(instructions, chain)
+    if chain.test not in usual:
+        chain.obstacle = ""
+        in_container = re.match(r"docker[ -]compose exec", chain.test)
+        chain.doubt = "a running container does not see a worktree's code" if in_container else ""
+    chain.test, *chain.lint = (
+        chain.enter + command
+        if command not in usual and _NEEDS_ENVIRONMENT.match(command)
+        else command
+        for command in (chain.test, *chain.lint)
+    )
 
 
 def _prefer_task_runner(listing: Listing, chain: Toolchain) -> None:

@@ -35,6 +35,10 @@ class Package:
     """Tools that the file configures, such as `ruff` or `pnpm`."""
     requires: str = ""
     """The language version, such as "Go 1.22"."""
+    test_option: str = ""
+    """The installer's option that brings the test runner, such as `--group tests`."""
+    entry: str = ""
+    """What importing it loads."""
     workspace: bool = False
     published: bool = False
     executable: bool = False
@@ -60,6 +64,14 @@ class Toolchain:
     """What turns a changed database model into migrations or code, and touches no real data."""
     setup: str = ""
     """What a fresh checkout needs before its tests run."""
+    enter: str = ""
+    """What goes before a command so that it runs in the project's environment."""
+    tools: list[str] = field(default_factory=list)
+    """Formatters and the like, for whoever edits."""
+    obstacle: str = ""
+    """Why the test command cannot run on this machine."""
+    doubt: str = ""
+    """Why it may be the wrong one."""
 
 
 @dataclass
@@ -137,6 +149,7 @@ class Analysis:
     structure: list[Directory]
     roots: list[str]
     """Places that together hold all the code."""
+    folders: list[str]
     packages: list[Package]
     frameworks: list[FrameworkUse]
     tests: Tests

@@ -128,6 +128,7 @@ def _package_json(package: Package, text: str) -> None:
     package.development = _names(_table(data, "devDependencies") | _table(data, "peerDependencies"))
     package.scripts = {name: _text(data, "scripts", name) for name in _table(data, "scripts")}
     package.tools = {_text(data, "packageManager").partition("@")[0]}
+    package.entry = _text(data, "main") or str(data.get("exports") or "")[:300]
     package.workspace, package.executable = "workspaces" in data, "bin" in data
     package.published = not data.get("private") and bool({"exports", "types", "files"} & {*data})
     if "/" in package.path and data.get("version") == "0.0.0":
@@ -157,6 +158,7 @@ def _pyproject(package: Package, text: str) -> None:
     package.scripts = {
         name: str(script) for name, script in _table(environments, "default", "scripts").items()
     }
+    package.test_option = _test_option(data)
     package.tools = set(tool)
     if {"files", "packages", "modules"} & _table(tool, "mypy").keys():
         package.tools.add("mypy.files")
@@ -165,6 +167,19 @@ def _pyproject(package: Package, text: str) -> None:
     package.published = "classifiers" in project or "classifiers" in poetry
     if python := _text(project, "requires-python") or _text(poetry, "dependencies", "python"):
         package.requires = f"Python {python}"
+
+
+def _test_option(data: dict[str, Any]) -> str:
+    options = [
+        f"{flag} {name}"
+        for flag, table in (
+            ("--group", _table(data, "dependency-groups")),
+            ("--extra", _table(data, "project", "optional-dependencies")),
+        )
+        for name, members in table.items()
+        if "pytest" in _requirements(members) and re.fullmatch(r"\w[\w.-]*", name)
+    ]
+    return "" if "--group dev" in options else next(iter(options), "")
 
 
 def _requirements_txt(package: Package, text: str) -> None:

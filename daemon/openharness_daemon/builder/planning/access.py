@@ -1,9 +1,9 @@
 """What each teammate may write and run."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping
-from itertools import takewhile
+from collections import Counter, defaultdict
+from fnmatch import fnmatchcase
+from itertools import permutations, product, takewhile
 
 from openharness_daemon.builder.analysis.gaps import holds
 from openharness_daemon.builder.analysis.layout import glob_for
@@ -19,7 +19,11 @@ from openharness_daemon.builder.knowledge import LANGUAGES, PROFILES, Specialty
 from openharness_daemon.builder.planning.lineup import GENERALISTS
 from openharness_daemon.teams import manager_docs
 
+Places = dict[str, list[str] | None]
+
 MOST_PACKAGE_FILES = 4
+# More would be unreadable at the gate and in a prompt.
+MOST_GLOBS = 30
 FEWEST_FOLDED = 4
 _READ_HISTORY = ["git diff", "git log", "git status"]
 # Where a first test goes.
@@ -36,7 +40,7 @@ _BROWSER_LANGUAGES = ("TypeScript", "JavaScript", "Vue", "Svelte", "CSS")
 _LOCK_FILES = {"go.mod": "go.sum", "Cargo.toml": "Cargo.lock"}
 
 
-def divide_code(analysis: Analysis, keys: list[str]) -> dict[str, list[str] | None]:
+def divide_code(analysis: Analysis, keys: list[str]) -> Places:
     """The places of each implementer; None where they are not known.
 
     One of them also takes whatever the others leave, so that no part of a task lacks an owner.
@@ -53,6 +57,36 @@ def divide_code(analysis: Analysis, keys: list[str]) -> dict[str, list[str] | No
     files += [lock for name, lock in _LOCK_FILES.items() if name in files]
     places[keeper] = rest + own + files if analysis.roots else []
     return {key: places.get(key) or None for key in keys}
+
+
+def set_apart(analysis: Analysis, places: Places) -> Places:
+    """Each one's places, less the directories of others that lie inside them."""
+    children = defaultdict(list)
+    for folder in analysis.folders:
+        children[f"{parent(folder)}/"].append(f"{folder}/")
+
+    def without(place: str, others: list[str]) -> list[str]:
+        if not any(o != place and o.endswith("/") and holds([place], o) for o in others):
+            return [place]
+        rest = (child for child in children[place] if child not in others)
+        return [f"{place}*", *(part for child in rest for part in without(child, others))]
+
+    apart: Places = {}
+    for key, own in places.items():
+        others = [place for other in places if other != key for place in places[other] or []]
+        parts = list(dict.fromkeys(part for place in own or [] for part in without(place, others)))
+        apart[key] = parts if 0 < len(parts) <= MOST_GLOBS else own
+    return apart
+
+
+def shared_place(places: Places) -> str:
+    """A file or directory that two implementers own; empty where none is known."""
+    for first, second in permutations(filter(None, places.values()), 2):
+        for outer, inner in product(first, second):
+            beside = parent(outer) == parent(inner) and fnmatchcase(inner, outer)
+            if holds([outer], inner) or beside:
+                return inner
+    return ""
 
 
 def _whole_front_end(analysis: Analysis, front: list[str], back: list[str]) -> list[str]:
@@ -78,9 +112,7 @@ def keeper_of(keys: list[str]) -> str:
     return next(broadest, min(keys, key=lambda key: key == "database"))
 
 
-def writes_of(
-    specialty: Specialty, analysis: Analysis, places: Mapping[str, list[str] | None]
-) -> list[str] | None:
+def writes_of(specialty: Specialty, analysis: Analysis, places: Places) -> list[str] | None:
     if not PROFILES[specialty.profile].edits:
         return []
     if specialty.key == "docs":
@@ -146,15 +178,14 @@ def allow_of(specialty: Specialty, analysis: Analysis, chains: list[Toolchain]) 
         one_test = " ".join(takewhile(lambda word: "<" not in word, chain.one_test.split()))
         commands += [chain.test, one_test]
         commands += chain.lint if specialty.profile != "researcher" else []
+        commands += chain.tools if profile.edits else []
         commands += [chain.generate] if specialty.key == "database" else []
     if analysis.in_git and not profile.edits:
         commands += _READ_HISTORY
+    commands = list(dict.fromkeys(filter(None, commands)))
     tests = {chain.test for chain in chains}
-    return [
-        command
-        for command in dict.fromkeys(filter(None, commands))
-        if not any(command.startswith(f"{test} ") for test in tests)
-    ]
+    prefixes = tuple(f"{command} " for command in commands)
+    return [command for command in commands if command in tests or not command.startswith(prefixes)]
 
 
 def overlap(first: list[str] | None, second: list[str] | None) -> str:

@@ -10,13 +10,14 @@ from dataclasses import replace
 
 from openharness_agents import find_agent
 from openharness_client.harness_results import Question
-from openharness_daemon.builder.analysis.model import ROOT, Analysis, Toolchain
+from openharness_daemon.builder.analysis.model import ROOT, Analysis, Toolchain, from_root
 from openharness_daemon.builder.knowledge import LANGUAGES, QUESTIONS, WORK, mentions
 from openharness_daemon.builder.planning.goal import FOCUSES
 from openharness_daemon.errors import InvalidParams
 from openharness_daemon.teams.manifest import SLUG, TEAMMATE_AGENTS
 
 MIXED = "mixed"
+NO_COMMAND = "none"
 # Longer than any goal that a person types, and short enough to stand in every prompt.
 LONGEST_ANSWER = 10_000
 LONGEST_SLUG = 60
@@ -67,11 +68,15 @@ def with_answers(analysis: Analysis, answers: Mapping[str, str]) -> Analysis:
     if answers.get("schema") == "no":
         chains = [replace(chain, generate="") for chain in analysis.toolchains]
         analysis = replace(analysis, toolchains=chains)
-    if command := answers.get("test-command"):
+    command = answers.get("test-command", "")
+    working = (from_root(c.directory, c.test) for c in analysis.toolchains if not c.obstacle)
+    if command not in ("", NO_COMMAND, *working):
         at_root = [chain for chain in analysis.toolchains if chain.directory == ROOT][:1]
         first = at_root[0] if at_root else Toolchain(ROOT, "", "")
         others = [chain for chain in analysis.toolchains if chain is not first]
-        analysis = replace(analysis, toolchains=[replace(first, test=command), *others])
+        analysis = replace(
+            analysis, toolchains=[replace(first, test=command, one_test="", obstacle=""), *others]
+        )
     return analysis
 
 
@@ -83,6 +88,8 @@ def _checked(given_key: str, given: str) -> tuple[str, str]:
         raise InvalidParams(f"{key}: at most {LONGEST_ANSWER:,} characters, and no NUL")
     if key == "slug" and not (re.fullmatch(SLUG, value) and len(value) <= LONGEST_SLUG):
         raise InvalidParams(f"slug: at most {LONGEST_SLUG} lower-case letters, digits and hyphens")
+    if key == "test-command" and value.lower() == NO_COMMAND:
+        return key, NO_COMMAND
     if not ANSWERS[key]:
         return key, value
     value = {"y": "yes", "true": "yes", "n": "no", "false": "no"}.get(value.lower(), value.lower())

@@ -137,9 +137,6 @@ class _Casting:
         chosen = extras[:room]
         planners = [key for key in ("research", "design", "architecture") if key in chosen]
         builders = [self._recruit(key) for key in keys]
-        if len(builders) > 1 and self._ask_parallel(builders):
-            for recruit in builders:
-                recruit.parallel = True
         builders.sort(key=lambda recruit: recruit.specialty.key != "database")
         tester = [self._recruit("testing")]
         middle = tester + builders if self._ask_tests_first() else builders + tester
@@ -191,13 +188,6 @@ class _Casting:
         area = self.analysis.areas.get("security")
         exposed = area and not area.covered_by and area.score >= SPECIALTIES["security"].weight
         return "security" if "security" in self.wanted or exposed else "review"
-
-    def _ask_parallel(self, builders: list[Recruit]) -> bool:
-        names = " and ".join(recruit.specialty.topic for recruit in builders)
-        if not self.analysis.in_git:
-            return self.interview.assume("parallel", "no") == "yes"
-        reason = f"The team has {len(builders)} of them, for {names}."
-        return self.interview.ask("parallel", reason, "yes") == "yes"
 
     def _ask_tests_first(self) -> bool:
         thin, work = self.analysis.areas.get("testing"), self.lineup.work

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from openharness_agents import AGENTS
-from openharness_daemon.builder.analysis.model import Analysis, Toolchain, from_root, some
+from openharness_daemon.builder.analysis.model import Analysis, Toolchain, some
 from openharness_daemon.builder.knowledge import PROFILES, WORK
 from openharness_daemon.builder.ownership import sealed
-from openharness_daemon.builder.planning import access
+from openharness_daemon.builder.planning import access, checks
 from openharness_daemon.builder.planning.interview import MIXED, Interview, with_answers
 from openharness_daemon.builder.planning.lineup import Recruit, choose_lineup, teammate_name
 from openharness_daemon.builder.planning.naming import choose_identity
@@ -51,6 +51,7 @@ class _Planner:
         self.skills = describe_skills(project, env, self.warnings)
         keys = [recruit.specialty.key for recruit in self.lineup.implementers]
         self.places = access.divide_code(self.analysis, keys) if keys else {}
+        self._choose_parallel()
         self.agent, self.reviewing_agent = self._choose_agents()
 
     def draft(self) -> Draft:
@@ -67,8 +68,7 @@ class _Planner:
             "created_at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             "worktree_isolation": self._choose_isolation(parallel),
         }
-        if manifest["worktree_isolation"] != "none" and (setup := self._choose_setup()):
-            manifest["setup"] = setup
+        manifest |= self._choose_checks()
         manifest["phases"] = self._phases(teammates)
         specialties = {t["name"]: s.specialty.key for t, s in zip(teammates, recruits, strict=True)}
         manifest["builder"] = {"answers": self.interview.settled, "specialties": specialties}
@@ -98,9 +98,28 @@ class _Planner:
         if keys and "library" in analysis.areas and self.lineup.work != "fix":
             reason = f"Others depend on it: {analysis.areas['library'].evidence[0]}."
             self.interview.ask("compatibility", reason, "keep")
-        if self.lineup.work != "docs" and not any(chain.test for chain in analysis.toolchains):
-            reason = "The project's files name none, and teammates run only what you allow."
-            self.interview.ask("test-command", reason, "")
+        checks.ask_test_command(analysis, self.interview)
+
+    def _choose_parallel(self) -> None:
+        """Implementers work at the same time by default only where no file belongs to two."""
+        recruits = self.lineup.implementers
+        if len(recruits) < 2:
+            return
+        apart = access.set_apart(self.analysis, self.places)
+        if shared := access.shared_place(apart):
+            answer = self.interview.assume("parallel", "no")
+            if answer == "no":
+                self.reasons.append(("one implementer at a time", f"two of them own {shared}"))
+        elif self.analysis.in_git:
+            topics = " and ".join(recruit.specialty.topic for recruit in recruits)
+            reason = f"The team has {len(recruits)} of them, for {topics}."
+            answer = self.interview.ask("parallel", reason, "yes")
+        else:
+            answer = self.interview.assume("parallel", "no")
+        for recruit in recruits:
+            recruit.parallel = answer == "yes"
+        if answer == "yes" and not shared:
+            self.places = apart
 
     def _choose_agents(self) -> tuple[str, str]:
         """Who works, and who reviews."""
@@ -154,7 +173,9 @@ class _Planner:
         database = self.analysis.areas.get("database")
         if writes and database and self.interview.settled.get("schema") == "no":
             writes = [g for g in writes if g.rstrip("*") not in database.migrations] or None
-        return access.folded(writes) if writes and recruit.specialty.key == "database" else writes
+        # A folded glob is wider, and could reach into the part of someone who works meanwhile.
+        folds = recruit.specialty.key == "database" and not recruit.parallel
+        return access.folded(writes) if writes and folds else writes
 
     def _toolchains(self, recruit: Recruit) -> list[Toolchain]:
         implementers = self.lineup.implementers
@@ -211,14 +232,14 @@ class _Planner:
         self.reasons.append((f"isolation {isolation}", why))
         return isolation
 
-    def _choose_setup(self) -> str:
-        parallel = (recruit for recruit in self.lineup.recruits if recruit.parallel)
-        chains = (chain for recruit in parallel for chain in self._toolchains(recruit))
-        steps = list(dict.fromkeys(from_root(c.directory, c.setup) for c in chains if c.setup))
-        setup = " && ".join(f"({s})" if len(steps) > 1 and "&&" in s else s for s in steps)
-        if setup:
+    def _choose_checks(self) -> Json:
+        fields = checks.checks_and_setup(self.analysis, self.interview.settled)
+        if setup := fields.get("setup"):
             self.reasons.append((f"setup {setup}", "a new worktree has no installed dependencies"))
-        return setup
+        for command in fields.get("checks", ()):
+            self.reasons.append((f"check {command}", "a job succeeds only if the tests pass"))
+        self.warnings += checks.left_out(self.analysis)
+        return fields
 
 
 def _model_reason(routine: bool, model: str) -> str:

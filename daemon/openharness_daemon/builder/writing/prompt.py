@@ -295,6 +295,8 @@ class Prompt:
                 yield f"- Tests: {code(from_root(chain.directory, chain.test))}{one}"
             if chain.lint and runs and self.profile != "researcher":
                 yield f"- Lint: {_codes(from_root(chain.directory, line) for line in chain.lint)}"
+            if chain.tools and runs and self.member.edits:
+                yield f"- Also: {_codes(from_root(chain.directory, line) for line in chain.tools)}"
             if chain.generate and self.specialty.key == "database":
                 yield f"- After a change: {code(from_root(chain.directory, chain.generate))}"
         if not runs:

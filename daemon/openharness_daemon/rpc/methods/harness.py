@@ -58,7 +58,8 @@ class TeamParams(ProjectParams):
 
 def _analyze(call: Call, project: Path, params: WithEnv) -> Analysis:
     edits = call.daemon.catalog.edit_counts(str(project), roots_of(params.environment()))
-    return run_in_worker(analysis.analyze, project, edits, cancelled=call.cancelled)
+    path = params.environment().get("PATH")
+    return run_in_worker(analysis.analyze, project, edits, path, cancelled=call.cancelled)
 
 
 def _builder(call: Call, params: WithEnv) -> Builder:
@@ -166,7 +167,7 @@ class EditParams(ManifestEdits, TeamParams):
 
 
 @method("harness.edit")
-def edit(call: Call, params: EditParams) -> results.Outcome:
+def edit(call: Call, params: EditParams) -> results.Edited:
     """Change a manifest, and bring the agent files in line with it. It approves nothing."""
     return _builder(call, params).edit(
         params.chosen(), params, lambda project: _analyze(call, project, params), params.force

@@ -58,7 +58,8 @@ def _edits(parser: argparse.ArgumentParser) -> None:
         help="set a field of the team or of a teammate; a list is JSON, or a,b",
     )
     add("--unset", metavar="[NAME.]FIELD", action="append", help="put a field back to its default")
-    add("--sync", action="store_true", help="open no editor; only bring the agent files in line")
+    add("--sync", action="store_true", help="open no editor; bring the agent files in line")
+    add("--yes", action="store_true", help="with --sync, add the checks that it offers")
 
 
 _ACTIONS: dict[str, tuple[Action, str, str, tuple[Flags, ...]]] = {

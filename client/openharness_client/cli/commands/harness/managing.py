@@ -52,6 +52,7 @@ def status(dialogue: Dialogue, args: argparse.Namespace) -> int:
             "State": team["state"],
             "Manifest": team["manifest"],
             "Isolation": team["isolation"],
+            "Checks": "; ".join(team["checks"]) or "none",
             "Last job": _last_job(team),
             "Next": step and f"ohctl harness {step} {team['slug']}",
         }
@@ -92,6 +93,13 @@ def edit(dialogue: Dialogue, args: argparse.Namespace) -> int:
     outcome = dialogue.harness.edit(
         args.project, env=dialogue.env, team=team["manifest"], force=args.force, **edits
     )
+    if args.sync and outcome["offer"] and _accepts(dialogue, outcome["offer"], args.yes):
+        earlier = outcome
+        outcome = dialogue.harness.edit(
+            args.project, env=dialogue.env, team=team["manifest"], set=earlier["offer"]
+        )
+        outcome["written"] = list(dict.fromkeys(earlier["written"] + outcome["written"]))
+        outcome["removed"] += earlier["removed"]
     _report(dialogue, outcome)
     team = dialogue.harness.status(args.project, env=dialogue.env, team=team["manifest"])
     if not dialogue.as_json and team["state"] != "active":
@@ -108,6 +116,16 @@ def remove(dialogue: Dialogue, args: argparse.Namespace) -> int:
 def schema(dialogue: Dialogue, args: argparse.Namespace) -> int:
     print(json.dumps(dialogue.harness.schema(), indent=2))
     return 0
+
+
+def _accepts(dialogue: Dialogue, offer: dict[str, object], yes: bool) -> bool:
+    dialogue.say("This team has no checks, so its jobs cannot prove their work. It could have:")
+    for field, value in offer.items():
+        dialogue.say(f"  {field}: {json.dumps(value, ensure_ascii=False)}")
+    if yes or (has_terminal() and confirm("Add these?")):
+        return True
+    dialogue.say("Add them with --sync --yes, or decline for good with --set checks=[]")
+    return False
 
 
 def _edit_by_hand(dialogue: Dialogue, team: TeamStatus) -> None:

@@ -1,0 +1,196 @@
+"""The checks, setup and allowed commands that the Builder writes, and when it asks instead."""
+
+import json
+import random
+from itertools import combinations, product
+
+import pytest
+
+from openharness_daemon.builder.analysis.analyze import analyze
+from openharness_daemon.builder.planning.plan import make_plan
+from openharness_daemon.runner.planning import globs
+from tests.support.projects import GO_SERVICE, put_on_path, teammates, write
+
+PYTEST = {"a/a.py": "x\n", "tests/test_a.py": "import pytest\n"}
+CASE = "from unittest import TestCase\n\nclass T(TestCase):\n    def test_a(self): pass\n"
+VENV = dict.fromkeys([".venv/pyvenv.cfg", ".venv/bin/python", ".venv/bin/pytest"], "")
+UV = {"uv.lock": "", "pyproject.toml": '[project]\nname = "a"\n'} | PYTEST
+EXTRA = '[project]\nname = "a"\n[project.optional-dependencies]\ncheck = ["pytest"]\n'
+NODE = {"a.js": "1\n", "node_modules/a/a.js": ""}
+MEMBER = {"packages/a/package.json": '{"name": "a", "scripts": {"test": "node --test"}}'}
+BUILT = {
+    "packages/b/package.json": '{"name": "b", "main": "dist/b.js", "scripts": {"build": "tsc"}}',
+    "packages/c/package.json": '{"name": "c", "dependencies": {"b": "workspace:*"}}',
+}
+BLOG = {
+    "requirements.txt": "Flask\nFlask-SQLAlchemy\nFlask-Migrate\nalembic\n",
+    "tests.py": CASE,
+    "app/models.py": "import flask_sqlalchemy\n",
+    "app/api/users.py": "import flask\n",
+    "app/email.py": "x\n",
+    "migrations/env.py": "import alembic\n",
+    **{f"migrations/versions/{n}a_step.py": "import alembic\n" for n in range(9)},
+}
+
+
+def package(**fields):
+    return {"package.json": json.dumps({"name": "top", **fields})} | NODE
+
+
+@pytest.fixture
+def plan(analyzed, project, sandbox, monkeypatch):
+    put_on_path(sandbox, "uv", "poetry", "npm", "pnpm", "go", "cargo", "make", "docker")
+    monkeypatch.setenv("PATH", sandbox.env["PATH"])
+
+    def make(files, **answers):
+        for program in write(project, files).glob(".venv/bin/*"):
+            program.chmod(0o755)
+        return make_plan(project, analyzed({}), answers, sandbox.env)
+
+    return make
+
+
+def question(draft):
+    return next((q for q in draft.questions if q["key"] == "test-command"), None)
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "check"),
+    [
+        (PYTEST | VENV, None, ".venv/bin/python -m pytest"),
+        (PYTEST | VENV | {"Makefile": "test:\n"}, None, ". .venv/bin/activate && make test"),
+        (UV, "uv sync --inexact", "uv run pytest"),
+        (UV | {"AGENTS.md": "`pytest -q`"}, "uv sync --inexact", "uv run pytest -q"),
+        (
+            UV | {"pyproject.toml": EXTRA},
+            "uv sync --inexact --extra check",
+            "uv run --extra check pytest",
+        ),
+        (PYTEST | {"poetry.lock": ""}, "poetry install", "poetry run pytest"),
+        (package(scripts={"test": "node --test"}), None, "npm test"),
+        (
+            package(scripts={"test": "x"}) | {"package-lock.json": ""},
+            "npm ci --prefer-offline --no-audit",
+            "npm test",
+        ),
+        (
+            package(workspaces=["packages/*"])
+            | MEMBER
+            | {"package-lock.json": "", ".gitignore": "*-lock.json"},
+            "npm install --prefer-offline --no-audit --no-package-lock",
+            "npm test --workspaces --if-present",
+        ),
+        (
+            package() | MEMBER | {"pnpm-workspace.yaml": "", "pnpm-lock.yaml": ""},
+            "pnpm install --frozen-lockfile",
+            "pnpm -r test",
+        ),
+        (
+            package() | MEMBER | BUILT | {"pnpm-workspace.yaml": ""},
+            "pnpm install --prefer-offline --no-lockfile",
+            "pnpm -r --if-present build && pnpm -r test",
+        ),
+        (
+            UV | {"pyproject.toml": '[dependency-groups]\nqa = ["pytest"]\n'},
+            "uv sync --inexact --group qa",
+            "uv run --group qa pytest",
+        ),
+        (GO_SERVICE, None, "go test ./..."),
+        ({"Cargo.toml": '[package]\nname = "a"\n', "src/lib.rs": "\n"}, None, "cargo test"),
+    ],
+)
+def test_each_ecosystem_gets_its_commands_without_a_question(plan, files, setup, check):
+    draft = plan(files)
+    assert (draft.manifest.get("setup"), draft.manifest["checks"]) == (setup, [check])
+    assert question(draft) is None
+    assert check in teammates(draft.manifest)["test-engineer"]["allow"]
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        "tests.py",
+        "tests/test_a.py",
+        "a_test.py",
+        "src/a/__init__.py src/a/test_a.py",
+        "tests/__init__.py tests/test_a.py",
+    ],
+)
+def test_unittest_files_are_run_by_unittest(plan, project, sandbox, paths):
+    *packages, case = paths.split()
+    draft = plan({"app.py": "x\n", "tox.ini": "", case: CASE} | dict.fromkeys(packages, ""))
+    [check] = draft.manifest["checks"]
+    assert "Ran 1 test" in sandbox.run("sh", "-c", check, cwd=project).stderr
+
+
+@pytest.mark.parametrize(
+    ("files", "reason", "default"),
+    [
+        ({"a.py": "x\n"}, "name none", ""),
+        ({"mix.exs": "", "lib/a.ex": "x\n"}, "mix is not installed", ""),
+        (PYTEST | {".venv/pyvenv.cfg": "", ".venv/bin/python": ""}, "pytest is not installed", ""),
+        (package(scripts={"test": "jest --watch"}), "never end", "npm test"),
+        (
+            UV | {"AGENTS.md": "`docker compose exec a pytest`"},
+            "container",
+            "docker compose exec a pytest",
+        ),
+    ],
+)
+def test_it_asks_when_it_is_not_sure(plan, files, reason, default):
+    draft = plan(files)
+    assert reason in question(draft)["reason"] and question(draft)["default"] == default
+    assert draft.manifest.get("checks") == ([default] if default else None)
+    assert plan({}, **{"test-command": "./check"}).manifest["checks"] == ["./check"]
+    assert plan({}, **{"test-command": "None"}).manifest["checks"] == []
+
+
+def test_a_team_that_changes_no_code_has_no_checks(plan):
+    assert "checks" not in plan(GO_SERVICE, work="review").manifest
+
+
+def test_only_those_who_edit_may_format(plan):
+    draft = plan(UV | {"ruff.toml": ""}, work="fix")
+    team = teammates(draft.manifest)
+    assert team["test-engineer"]["allow"] == [
+        "uv run pytest",
+        "uv run ruff check .",
+        "uv run ruff format",
+    ]
+    assert "uv run ruff format" not in team["researcher"]["allow"]
+
+
+def test_a_flask_application_with_migrations(plan, analyzed):
+    draft = plan(BLOG, goal="Add a database table and its API")
+    team = teammates(draft.manifest)
+    assert analyzed({}).areas["database"].evidence[0] == "9 migrations (migrations/versions)"
+    assert draft.manifest["checks"] == ["python -m unittest discover"]
+    assert "flask db migrate" in team["db-engineer"]["allow"]
+    assert "app/models.py" in team["db-engineer"]["writes"]
+    assert not any("isolation" in mate for mate in team.values())
+    assert ("one implementer at a time", "two of them own app/models.py") in draft.reasons
+
+
+def test_parallel_teammates_never_own_the_same_file(project, sandbox):
+    chance, pairs = random.Random(7), 0
+    folders = ["", "app/", "app/api/", "app/db/", "app/api/models/", "migrations/", "cli/", "a/b/"]
+    imports = ["flask", "sqlalchemy", "click", "os"]
+    for number in range(40):
+        files = {
+            chance.choice(folders)
+            + chance.choice(["a.py", "b.py", "models.py"]): f"import {chance.choice(imports)}\n"
+            for _ in range(7)
+        }
+        root = write(sandbox.folder(str(number)), files)
+        sandbox.git(root, "init", "-q")
+        answers = {"goal": "Add a database table, its API and a subcommand"}
+        team = teammates(make_plan(root, analyze(root, {}), answers, sandbox.env).manifest)
+        owned = [
+            [pattern for glob in mate.get("writes", ()) for pattern in globs.patterns(glob, root)]
+            for mate in team.values()
+            if "isolation" in mate
+        ]
+        for mine, theirs in combinations(filter(None, owned), 2):
+            pairs += 1
+            assert not any(globs.same_file(*pair) for pair in product(mine, theirs)), files
+    assert pairs >= 10
