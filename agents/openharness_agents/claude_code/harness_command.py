@@ -33,7 +33,8 @@ OPENHARNESS_GOAL
 ```
 
 4. Show the last plan's `gate` text in full and unchanged, with its `reasons`, `files` and
-   `warnings`. Ask whether to create this team, and wait for the answer.
+   `warnings`. Say which `checks` a job will have to pass, or that with none it proves nothing.
+   Ask whether to create this team, and wait for the answer.
 5. Only after the user says yes, run `{ohctl} harness generate PLAN_ID --yes` with the plan's
    `id`, and then `{ohctl} harness activate SLUG --yes` with its `slug`. After a no, write nothing.
 6. Tell the user that `/harness:SLUG <task>` starts a job, and that the new files can be committed.

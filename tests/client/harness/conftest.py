@@ -9,7 +9,7 @@ class Shop:
     """A Go service, in which `ohctl harness` runs."""
 
     def __init__(self, sandbox):
-        put_on_path(sandbox, "claude")
+        put_on_path(sandbox, "claude", "go")
         self.sandbox, self.path = sandbox, write(sandbox.repo("shop"), GO_SERVICE)
 
     def harness(self, *args, **options):

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from openharness_daemon.teams.agent_file import parse_agent_file
-from tests.support.projects import MANIFEST, contents, put_on_path, teammates, write
+from tests.support.projects import MANIFEST, contents, teammates, write
 
 
 @pytest.fixture
@@ -136,7 +136,6 @@ def test_a_read_only_or_linked_file_is_not_replaced(built):
 
 
 def test_sync_offers_checks_to_a_team_without_any(built):
-    put_on_path(built.sandbox, "go")
     built.harness("edit", "--unset", "checks")
     assert '["go test ./..."]' in built.harness("edit", "--sync").stdout
     assert "checks" not in built.manifest()

@@ -17,7 +17,8 @@ Run `ohctl harness status {slug}` and show the result.
 
 Run `ohctl harness status {slug}`, and ask what to change unless the arguments say so. Make the
 change with the flags that `ohctl harness edit --help` lists, as `ohctl harness edit {slug} FLAGS`
-with each value in single quotes. The team then needs approval again.
+with each value in single quotes. If the team has no checks, `--sync` offers some. The team then
+needs approval again.
 
 ## Anything else is a task
 
@@ -31,9 +32,18 @@ the task
 OPENHARNESS_TASK
 ```
 
+Add `--hold` if the user wants to see the result before it reaches their files, and `--after ID`
+if the task follows up on an earlier job.
+
 It prints the job's id. Run `ohctl jobs wait ID --timeout 100`, and again for as long as the job
-is still running. Then report how it ended, the files changed, any denied permission or finding of
-a reviewer, and that `ohctl jobs diff ID` shows the changes and `ohctl jobs undo ID` takes them out.
+is still running. Then report how it ended, whether the checks passed, the files changed, any
+denied permission or finding of a reviewer, and that `ohctl jobs diff ID` shows the changes and
+`ohctl jobs undo ID` takes them out. Call the work verified only if the job says so.
+
+If a teammate is blocked, put its question to the user. If checks or a review failed, show the
+cause and ask whether to go on. Pass the user's answer, in single quotes, to
+`ohctl jobs resume ID --message TEXT`. For a held job, show the diff and ask, and then run
+`ohctl jobs apply ID` or `ohctl jobs discard ID`. Never add `--no-checks` unless the user asks.
 
 ## Approval
 
