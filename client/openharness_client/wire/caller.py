@@ -5,7 +5,13 @@ from __future__ import annotations
 import os
 
 from openharness_agents import roots_of
-from openharness_client.errors import DaemonUnavailable, OpenHarnessError
+from openharness_client.errors import (
+    DaemonUnavailable,
+    InternalError,
+    InvalidParams,
+    MethodNotFound,
+    OpenHarnessError,
+)
 from openharness_client.version import VERSION
 from openharness_client.wire import paths
 from openharness_client.wire.connection import Connection, open_socket
@@ -54,6 +60,7 @@ class Caller:
         self._start = start
         self._on_wait = on_wait
         self._connection: Connection | None = None
+        self._outdated: str | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -80,6 +87,12 @@ class Caller:
                 attempts_left -= 1
                 if not attempts_left:
                     raise self._went_away() from error
+            except (InvalidParams, MethodNotFound, InternalError) as error:
+                if not self._outdated:
+                    raise
+                self.close()  # so that the next call tries again to replace it
+                hint = f"the daemon is still version {self._outdated}, until its running job ends"
+                raise type(error)(f"{error} ({hint})", error.data) from None
             except OpenHarnessError:
                 raise
             except BaseException:
@@ -110,7 +123,10 @@ class Caller:
         sent = {name: value for name, value in (params or {}).items() if value is not None}
         if _only_reads_catalog(method) and "roots" not in sent:
             # The usual roots too: whoever started the daemon may have had them moved.
-            sent["roots"] = [{"agent": name, "path": path} for name, path in roots_of()]
+            # Not to an older daemon, which refuses an agent that it does not know.
+            spared = roots_of({}) if self._outdated else ()
+            roots = [root for root in roots_of() if root not in spared]
+            sent["roots"] = [{"agent": name, "path": path} for name, path in roots]
         if isinstance(since := sent.get("since"), str) and not since[-1:].isalpha():
             sent["since"] = _in_own_zone(since)
         return sent
@@ -128,11 +144,12 @@ class Caller:
             raise DaemonUnavailable(message) from error
 
     def _connect_or_start(self) -> Connection:
+        self._outdated = None
         recorded = paths.recorded_daemon(self.state_dir)
         if self._start and recorded and recorded[1] != VERSION:
             from openharness_client.wire.launch import replace_if_older
 
-            replace_if_older(self.state_dir, recorded[1])
+            self._outdated = None if replace_if_older(self.state_dir, recorded[1]) else recorded[1]
         try:
             return open_socket(self.state_dir)
         except (FileNotFoundError, ConnectionRefusedError):

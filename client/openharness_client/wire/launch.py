@@ -4,12 +4,18 @@ import contextlib
 import fcntl
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
 
 from openharness_agents import ROOT_VARIABLES
-from openharness_client.errors import DaemonUnavailable, OpenHarnessError
+from openharness_client.errors import (
+    DaemonUnavailable,
+    InternalError,
+    MethodNotFound,
+    OpenHarnessError,
+)
 from openharness_client.version import VERSION
 from openharness_client.wire.connection import Connection, open_socket
 from openharness_client.wire.paths import (
@@ -67,11 +73,10 @@ def stop(state_dir: str, *, force: bool = False) -> bool:
 
 
 def replace_if_older(state_dir: str, version: str) -> bool:
-    """Stop a daemon from before an upgrade, unless it has a running job."""
-    if _release(version) >= _release(VERSION):
-        return False
+    """Stop a daemon from before an upgrade. False if it has to stay, for its running job."""
     try:
-        stop(state_dir)
+        if _release(version) < _release(VERSION):
+            stop(state_dir)
     except OpenHarnessError:
         return False
     return True
@@ -136,10 +141,27 @@ def _start_detached(state_dir: str) -> None:
 def _ask_to_stop(state_dir: str, force: bool) -> bool:
     try:
         with contextlib.closing(open_socket(state_dir)) as connection:
-            connection.request("daemon.stop", {"force": force})
-    except (FileNotFoundError, ConnectionError):
+            try:
+                connection.request("daemon.stop", {"force": force})
+            except (InternalError, MethodNotFound):
+                # An upgrade took its files away, so it cannot load what it had not yet used.
+                if not force and (jobs := _running_jobs(connection)):
+                    raise OpenHarnessError(
+                        f"job {jobs[0]} is running; wait, or use --force"
+                    ) from None
+                if daemon := recorded_daemon(state_dir):
+                    os.kill(daemon[0], signal.SIGTERM)
+    except (FileNotFoundError, ProcessLookupError, ConnectionError):
         return False
     return True
+
+
+def _running_jobs(connection: Connection) -> list[str]:
+    try:
+        jobs = connection.request("jobs.list", {"limit": 0})
+    except (InternalError, MethodNotFound):
+        return []  # it never loaded the code that runs them
+    return [job["id"] for job in jobs if job["state"] in ("queued", "running")]
 
 
 def _wait_until_reaped(pid: int) -> None:
