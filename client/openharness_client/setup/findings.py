@@ -31,10 +31,12 @@ class Finding:
         return asdict(self) | {"path": str(self.path) if self.path else None}
 
 
-def attempt(subject: str, path: Path | None, step: Callable[[], list[Finding]]) -> list[Finding]:
+def attempt(
+    subject: str, path: Path | None, step: Callable[[], list[Finding] | None]
+) -> list[Finding]:
     """A step's findings, or its failure as one, so that the next step still runs."""
     try:
-        return step()
+        return step() or []
     except SetupError as error:
         return [Finding(subject, "error", str(error), path, error.fix)]
     except OSError as error:

@@ -61,7 +61,7 @@ def set_up(ledger: Ledger, agent: Agent, project: Path | None, *, may_read: bool
         if wanted is plan[0] and has(findings, "error"):
             return findings  # the rest is of no use without the registration
     for folder in agent.registration.folders(offer):
-        findings += attempt(agent.name, folder, partial(_create, ledger, folder))
+        findings += attempt(agent.name, folder, partial(ledger.make_folders, folder))
     findings += _drop_unwanted_files(ledger, scope, offer.home, {wanted.path for wanted in plan})
     if has(findings, "error"):
         return findings
@@ -77,11 +77,6 @@ def set_up(ledger: Ledger, agent: Agent, project: Path | None, *, may_read: bool
         return [Finding(agent.name, "warning", message, path, fix) for path, message, fix in found]
 
     return findings + attempt(agent.name, None, look_for_obstacles)
-
-
-def _create(ledger: Ledger, folder: Path) -> list[Finding]:
-    ledger.make_folders(folder)
-    return []
 
 
 def _drop_unwanted_files(

@@ -3,6 +3,8 @@
 import contextlib
 import fcntl
 import json
+import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +19,8 @@ from openharness_client.wire.paths import RECORD_NAME
 
 LOCK_NAME = "setup.lock"
 BACKUPS_NAME = "settings-backups"
+# About what the empty databases take.
+TRIAL_BYTES = 256 << 10
 
 
 class Scope(BaseModel, frozen=True):
@@ -106,7 +110,23 @@ class Ledger:
             self.record.folders = sorted({*self.record.folders, *created})
 
     def back_up(self, path: Path, text: str) -> str:
-        return str(files.back_up(path, text, self.state_dir / BACKUPS_NAME))
+        try:
+            return str(files.back_up(path, text, self.state_dir / BACKUPS_NAME))
+        except OSError as error:
+            message = f"no backup fits in the state directory {self.state_dir}: {error.strerror}"
+            raise SetupError(message, "make room there, then run this again") from None
+
+
+def check_writable(state_dir: str) -> None:
+    """Only a write shows that a disk is full. It leaves nothing behind."""
+    folder = next(at for at in (Path(state_dir), *Path(state_dir).parents) if os.path.exists(at))
+    try:
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            trial.write(bytes(TRIAL_BYTES))
+    except OSError as error:
+        message = f"cannot write in the state directory {state_dir}: {error.strerror}"
+        fix = "make room or mend it, or set OPENHARNESS_HOME to another folder"
+        raise SetupError(message, fix) from None
 
 
 @contextlib.contextmanager

@@ -4,10 +4,10 @@ import json
 import os
 import shlex
 import sys
-import tomllib
 from pathlib import Path
 
 import pexpect
+import tomli
 
 from tests.support.sandbox import BIN
 
@@ -85,7 +85,7 @@ def settings_of(sandbox):
 def servers(path):
     text = path.read_text(encoding="utf-8-sig")
     if path.suffix == ".toml":
-        return tomllib.loads(text)["mcp_servers"]
+        return tomli.loads(text)["mcp_servers"]
     for comment in ("// my settings", "/* dark */", "// ours at work"):
         text = text.replace(comment, "")
     return json.loads(text)["mcpServers"]
@@ -101,4 +101,5 @@ def use_service_manager(sandbox, folder, command):
     for name in ("systemctl", "launchctl"):
         body = f'exec {script} {shlex.quote(str(folder))} "$@"' if name == command else "exit 1"
         write(folder / name, f"#!/bin/sh\n{body}\n").chmod(0o755)
+    write(folder / "loginctl", f"#!/bin/sh\ncat {shlex.quote(str(folder))}/user\n").chmod(0o755)
     sandbox.env["PATH"] = f"{folder}{os.pathsep}{sandbox.env['PATH']}"

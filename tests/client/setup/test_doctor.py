@@ -1,11 +1,24 @@
 import os
 import signal
+import sys
 
 import pytest
 
 from openharness_client.setup.doctor import daemon, probe
 from tests.client.setup.support import CODEX, GEMINI, SETTINGS, findings, init, snapshot, write
+from tests.support.conditions import patched_python
 from tests.support.sandbox import BIN
+from tests.support.transcripts import Claude
+
+DENIES_DOCUMENTS = """
+import os, sys
+
+def deny(event, args):
+    if event == "os.scandir" and "/Documents/" in str(args[0]):
+        raise PermissionError(1, "Operation not permitted", os.fspath(args[0]))
+
+sys.addaudithook(deny)
+"""
 
 
 def doctor(sandbox):
@@ -137,3 +150,34 @@ def test_a_frozen_daemon_is_reported(sandbox, monkeypatch):
 
     assert finding.status == "error"
     assert str(pid) in finding.fix
+
+
+@pytest.mark.parametrize("command", ["doctor", "init --yes --no-service"])
+def test_a_full_state_disk_is_named_and_no_settings_are_blamed(sandbox, home, command):
+    if sys.platform != "linux" or sandbox.run("unshare", "-Urm", "true", check=False).returncode:
+        pytest.skip("needs user namespaces")
+    sandbox.env["OPENHARNESS_HOME"] = str(sandbox.folder("disk") / "state")
+    before = snapshot(home)
+    fill = "mount -t tmpfs -o size=64k none work/disk && cat /dev/zero >work/disk/all"
+
+    done = sandbox.run(
+        "unshare", "-Urm", "sh", "-c", f"{fill}; ohctl {command} --json", check=False
+    )
+
+    error = findings(done, "error")[0]
+    assert done.returncode == 1
+    assert f"{sandbox.state_dir}: No space left" in error["message"]
+    assert snapshot(home) == before
+
+
+def test_a_project_that_macos_keeps_from_the_daemon_is_named(sandbox, home):
+    project = home / "Documents/app"
+    project.mkdir(parents=True)
+    Claude(home, project).turn()
+    init(sandbox, "--agent", "codex")
+    sandbox.ohctl("daemon", "start", env=patched_python(sandbox, "denying", DENIES_DOCUMENTS))
+
+    [error] = findings(doctor(sandbox), "error")
+
+    assert error["path"] == str(project.parent)
+    assert "Full Disk Access" in error["message"]

@@ -1,3 +1,4 @@
+import configparser
 import os
 import plistlib
 import shutil
@@ -190,3 +191,30 @@ def test_systemd_reads_any_path_as_it_is(tmp_path, name):
     assert f"Environment: OPENHARNESS_HOME={tmp_path / name}\n" in understood
     command = next(line for line in understood.splitlines() if "Command Line:" in line)
     assert str(daemon).replace("\\", "") in command.replace("\\", "").replace("$$", "$")
+
+
+def test_what_the_service_cannot_do_is_said_with_the_way_out(sandbox, manager):
+    def fixes(*command):
+        notes = findings(sandbox.ohctl(*command, "--json", check=False), "note")
+        return " ".join(each["fix"] for each in notes if each["subject"] == "service")
+
+    way_out = "loginctl enable-linger" if manager.name == "systemctl" else "Full Disk Access"
+    write(manager / "user", "Linger=no\n")
+    assert way_out in fixes("init")
+    assert way_out in fixes("doctor")
+
+    write(manager / "user", "Linger=yes\n")
+    assert "linger" not in fixes("doctor")
+
+
+@needs_systemd
+def test_a_program_that_fails_at_once_reaches_the_start_limit(tmp_path):
+    text = Systemd().render(str(BIN / "openharnessd"), {})
+    verify(write(tmp_path / "openharnessd.service", text))
+    unit = configparser.ConfigParser()
+    unit.read_string(text)
+
+    # systemd's timers may fire late, and Python takes a moment to fail.
+    one_round = unit.getint("Service", "RestartSec") + 2
+    starts = unit.getint("Unit", "StartLimitBurst") + 1
+    assert starts * one_round < unit.getint("Unit", "StartLimitIntervalSec")

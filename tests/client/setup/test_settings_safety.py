@@ -259,3 +259,23 @@ def test_several_inits_at_once_leave_one_record(sandbox, home):
         list(pool.map(lambda agent: init(sandbox, "--agent", agent), ["claude", "codex", "gemini"]))
     sandbox.ohctl("uninstall")
     assert settings_of(sandbox) == before
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[mcp_servers.docs]\ncommand = "docs"\nenv = { A = "1", }\n',
+        '[mcp_servers.docs]\ncommand = "docs\\e"\nenv = {\n  A = "1", # one\n  B = "2",\n}\n',
+        'mcp_servers = {\n  docs = { command = "docs", }, # ours\n}\n',
+        'mcp_servers = { docs = { command = "docs" }, }\n',
+    ],
+)
+def test_toml_1_1_is_edited_like_any_other(sandbox, text):
+    path = write(sandbox.home / CODEX, text)
+    init(sandbox)
+    assert list(servers(path)) == ["docs", "openharness"]
+
+    write(path, "# mine\n" + path.read_text())
+    sandbox.ohctl("uninstall")
+    assert list(servers(path)) == ["docs"]
+    assert path.read_text().count("#") == text.count("#") + 1

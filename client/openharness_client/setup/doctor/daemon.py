@@ -13,7 +13,8 @@ from openharness_agents import roots_of
 from openharness_client import Client, OpenHarnessError
 from openharness_client.results import FileProblem, RootStatus, Status
 from openharness_client.setup import targets
-from openharness_client.setup.findings import Finding
+from openharness_client.setup.findings import Finding, attempt
+from openharness_client.setup.record import check_writable
 from openharness_client.version import VERSION
 from openharness_client.wire import launch, paths
 
@@ -23,9 +24,11 @@ _LIMITS = {"max_user_watches": 524288, "max_user_instances": 1024}
 
 
 def check_daemon(state_dir: str) -> list[Finding]:
+    if trouble := attempt("daemon", None, lambda: check_writable(state_dir)):
+        return trouble + _check_roots([])
     if not launch.is_running(state_dir):
         return [
-            _check_stopped(Path(state_dir)),
+            Finding("daemon", "note", "not running; any query starts it"),
             *_check_roots([]),
             *_check_watch_limit(),
             *_check_without_daemon(state_dir),
@@ -35,13 +38,29 @@ def check_daemon(state_dir: str) -> list[Finding]:
             status = client.daemon.status()
         with Client(state_dir, start=False) as client:
             problems = client.daemon.diagnose()
+            denied = _check_access(client)
     except OpenHarnessError as error:
         pid = (paths.recorded_daemon(state_dir) or ("its pid",))[0]
         fix = f"run `ohctl daemon restart`; if that fails, `kill -9 {pid}`"
         failure = Finding("daemon", "error", f"running, but failing: {error}", fix=fix)
         return [failure, *_check_roots([])]
     roots = status["roots"]
-    return _check_status(status) + _check_roots(roots) + _check_watches(roots) + _files(problems)
+    findings = _check_status(status) + _check_roots(roots) + _check_watches(roots)
+    return findings + _files(problems) + denied
+
+
+def _check_access(client: Client) -> list[Finding]:
+    """Ask for one project in each of the folders that macOS guards."""
+    projects = [Path(project["path"]) for project in client.projects.list(limit=0)]
+    findings = []
+    for folder in (Path.home() / name for name in ("Desktop", "Documents", "Downloads")):
+        try:
+            if project := next((path for path in projects if path.is_relative_to(folder)), None):
+                client.sessions.latest(project=project)
+        except OpenHarnessError as error:
+            fix = "give the daemon access, then run `ohctl daemon restart`"
+            findings.append(Finding("projects", "error", str(error), folder, fix))
+    return findings
 
 
 def _deadline(seconds: float) -> Callable[[], None]:
@@ -52,14 +71,6 @@ def _deadline(seconds: float) -> Callable[[], None]:
             raise OpenHarnessError(f"no answer within {seconds} seconds")
 
     return give_up_when_late
-
-
-def _check_stopped(state_dir: Path) -> Finding:
-    existing = next(path for path in (state_dir, *state_dir.parents) if os.path.exists(path))
-    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-        message = "not a folder that you can write, so the daemon cannot start"
-        return Finding("daemon", "error", message, existing, "mend it, or set OPENHARNESS_HOME")
-    return Finding("daemon", "note", "not running; any query starts it")
 
 
 def _check_without_daemon(state_dir: str) -> list[Finding]:

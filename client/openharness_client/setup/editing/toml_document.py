@@ -1,14 +1,14 @@
-"""TOML edits through tomlkit, each checked against what `tomllib` reads afterwards."""
+"""TOML edits through tomlkit, each checked against what tomli reads afterwards."""
 
 import contextlib
 import copy
 import functools
 import operator
 import re
-import tomllib
 from collections.abc import Callable
 from typing import Any
 
+import tomli  # agents read TOML 1.1, which `tomllib` does not before Python 3.15
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
@@ -40,7 +40,7 @@ class TomlDocument(Document):
         return not self.get(keys) if keys else not self._text.strip()
 
     def _parse(self, text: str) -> dict[str, Any]:
-        return tomllib.loads(text)
+        return tomli.loads(text)
 
     def _add_table(self, keys: Keys, values: dict[str, object]) -> bool:
         """Add a table at the end, where it parts no comment from the line that it describes."""
@@ -102,7 +102,7 @@ def _without_table(text: str, keys: Keys) -> str:
 def _header(line: str) -> list[str]:
     keys = []
     with contextlib.suppress(ValueError):
-        table = tomllib.loads(line) if line.lstrip().startswith("[") else {}
+        table = tomli.loads(line) if line.lstrip().startswith("[") else {}
         while isinstance(table, dict) and table:
             key, table = table.popitem()
             keys.append(key)
@@ -111,7 +111,7 @@ def _header(line: str) -> list[str]:
 
 def _means(text: str, expected: object) -> bool:
     try:
-        return _meaning(tomllib.loads(text)) == _meaning(expected)
+        return _meaning(tomli.loads(text)) == _meaning(expected)
     except ValueError:
         return False
 

@@ -1,8 +1,10 @@
 import os
 import plistlib
+import sys
 import time
 from pathlib import Path
 
+from openharness_client.setup.findings import Finding
 from openharness_client.setup.service.manager import Manager
 from openharness_client.wire.launch import LABEL
 
@@ -62,3 +64,8 @@ class Launchd(Manager):
 
     def forget(self) -> None:
         """launchd keeps nothing of an agent that was booted out."""
+
+    def caveats(self) -> list[Finding]:
+        message = "macOS may keep it out of projects in Desktop, Documents and Downloads"
+        fix = f"if so, give {os.path.realpath(sys.executable)} Full Disk Access in System Settings"
+        return [Finding("service", "note", message, fix=fix)]

@@ -39,7 +39,7 @@ def install(ledger: Ledger) -> list[Finding]:
     manager = _available_manager()
     if manager is None:
         return [Finding(SUBJECT, "note", _NO_MANAGER)]
-    return attempt(SUBJECT, manager.path, lambda: _install(ledger, manager))
+    return attempt(SUBJECT, manager.path, lambda: _install(ledger, manager) + manager.caveats())
 
 
 def uninstall(ledger: Ledger) -> list[Finding]:
@@ -61,7 +61,8 @@ def check(ledger: Ledger) -> list[Finding]:
     if not manager.is_running():
         fix = f"{_INIT}; if it stops again, {manager.log_hint}"
         return [Finding(SUBJECT, "warning", "enabled, but not running", known.path, fix)]
-    return [Finding(SUBJECT, "ok", f"enabled and running under {manager.name}", known.path)]
+    message = f"enabled and running under {manager.name}"
+    return [Finding(SUBJECT, "ok", message, known.path), *manager.caveats()]
 
 
 def _available_manager() -> Manager | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from openharness_client.setup import targets
-from openharness_client.setup.findings import SetupError
+from openharness_client.setup.findings import Finding, SetupError
 
 PATIENCE_SECONDS = 120
 
@@ -44,6 +44,10 @@ class Manager(ABC):
     @abstractmethod
     def forget(self) -> None:
         """Tell the manager that the file is gone."""
+
+    @abstractmethod
+    def caveats(self) -> list[Finding]:
+        """What a daemon cannot do as this manager's service."""
 
     def template(self) -> str:
         folder = resources.files("openharness_service_files") / self.name

@@ -1,8 +1,10 @@
+import os
 import re
 from pathlib import Path
 
 import platformdirs
 
+from openharness_client.setup.findings import Finding
 from openharness_client.setup.service.manager import Manager
 from openharness_client.wire.launch import UNIT
 
@@ -48,6 +50,13 @@ class Systemd(Manager):
 
     def forget(self) -> None:
         self.run(*_SYSTEMCTL, "daemon-reload")
+
+    def caveats(self) -> list[Finding]:
+        lingers = self.ask("loginctl", "show-user", str(os.getuid()), "--property=Linger") or ""
+        if "Linger=no" not in lingers:
+            return []
+        message = "stops when you log out, so a job ends with your last SSH login"
+        return [Finding("service", "note", message, fix="run `loginctl enable-linger`")]
 
 
 def _quoted(text: str) -> str:

@@ -5,9 +5,9 @@ from openharness_agents.contract.agent import Agent
 from openharness_client.cli import arguments, dialogue, output
 from openharness_client.errors import InvalidParams
 from openharness_client.setup import targets
-from openharness_client.setup.findings import Finding, has
+from openharness_client.setup.findings import Finding, attempt, has
 from openharness_client.setup.install import Choices, install, scope_of
-from openharness_client.setup.record import BACKUPS_NAME, Ledger, open_ledger
+from openharness_client.setup.record import BACKUPS_NAME, Ledger, check_writable, open_ledger
 from openharness_client.wire import paths
 
 SUMMARY = "Register with the installed agents and start the daemon at login"
@@ -48,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
     asking = dialogue.can_ask() and not (args.yes or args.dry_run or args.json)
     agents = targets.named_agents(args.agent) or targets.installed_agents()
     project = _project(args.project)
+    if trouble := attempt("state", None, lambda: check_writable(paths.state_dir())):
+        return dialogue.report(trouble, as_json=args.json)
     readers = _readers(agents, project, args.allow_read, asking=asking)
     choices = Choices(agents, project, readers, service=not args.no_service)
     if asking and has(plan := perform(dry_run=True), "planned"):
