@@ -15,8 +15,12 @@ from pathlib import Path
 # These name one place for the installed packages or the build output of every checkout.
 _SHARED = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR")
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "GOWORK")
-# Otherwise each worktree would leave an environment behind in the user's cache.
-_IN_PROJECT = {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
+# Otherwise these would install into the system's Python, or leave an environment in a cache.
+_IN_PROJECT = {
+    "POETRY_VIRTUALENVS_CREATE": "true",
+    "POETRY_VIRTUALENVS_IN_PROJECT": "true",
+    "PIPENV_VENV_IN_PROJECT": "1",
+}
 # Installing packages would also install git hooks, which all worktrees share with the user.
 _NO_HOOKS = {"HUSKY": "0", "HUSKY_SKIP_INSTALL": "1", "SKIP_INSTALL_SIMPLE_GIT_HOOKS": "1"}
 # The second form is for a path that is too long for the first, or holds a space.
