@@ -1,37 +1,10 @@
 """In a worktree, the commands that the Builder proposes test the worktree's code."""
 
-import subprocess
-import sys
-import sysconfig
-
 import pytest
 
 from openharness_daemon.runner.running.worktree_env import for_worktree
 from tests.support.projects import contents, write
-
-SHOP = {
-    ".gitignore": "__pycache__\n.venv\n",
-    "src/shop.py": "TOTAL = 3\n",
-    "tests/test_shop.py": "import shop\n\ndef test_total():\n    assert shop.TOTAL == 3\n",
-}
-# The two ways in which build back ends make an editable install.
-EDITABLE = {
-    "path": lambda src: {"shop.pth": f"{src}\n"},
-    "finder": lambda src: {
-        "__editable__.shop.pth": "import __editable___shop_finder\n",
-        "__editable___shop_finder.py": f"import sys\nsys.path.append({str(src)!r})\n",
-    },
-}
-
-
-def install(project, venv, style):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    [packages] = venv.glob("lib/*/site-packages")
-    tools = "\n".join({sysconfig.get_path("purelib"), pytest.__path__[0] + "/.."})
-    write(packages, {"tools.pth": tools} | EDITABLE[style](project / "src"))
-    script = f"#!{venv}/bin/python\nimport pytest\nraise SystemExit(pytest.main())\n"
-    write(venv, {"bin/pytest": script})
-    (venv / "bin/pytest").chmod(0o755)
+from tests.support.venvs import SHOP, install
 
 
 @pytest.mark.parametrize(
