@@ -4,6 +4,8 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
+from openharness_agents.contract.state import State
+
 Scope = Literal["exact", "tree", "repo"]
 Relation = Literal["exact", "subdirectory", "worktree", "moved", "visited"]
 
@@ -54,6 +56,10 @@ class Session(TypedDict):
     archived: bool
     jobId: str | None
     """The job whose teammate this was."""
+    state: State | None
+    """How its last turn stands; null where the files do not tell."""
+    resetsAt: str | None
+    """When the limit ends, for a `limited` session whose agent recorded that."""
     readHint: NotRequired[str]
     """A command that prints a compressed file."""
     forkedFromPath: NotRequired[str]
@@ -150,6 +156,8 @@ class Change(TypedDict):
     change: Literal["added", "updated", "removed", "missed"]
     """`missed`: changes came faster than they were read, so list the sessions again."""
     session: Session | None
+    previousState: NotRequired[State | None]
+    """Only where the session's state has changed: the earlier one, or null for a new session."""
 
 
 class Project(TypedDict):

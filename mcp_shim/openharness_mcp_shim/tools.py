@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import os
 
-from openharness_agents import AGENTS
+from openharness_agents import AGENTS, shell
 from openharness_client import Client, InvalidParams, OpenHarnessError
+from openharness_client.setup.grants import ohctl_command, read_allowed
 from openharness_client.wire.paths import absolute
 from openharness_mcp_shim.catalogue import TOOLS
 
@@ -18,12 +19,12 @@ if TYPE_CHECKING:
     Json = dict[str, Any]
 
 DEFAULT_LIMIT = 10
-TYPES = {"string": str, "integer": int, "boolean": bool}
+TYPES = {"string": str, "integer": int, "boolean": bool, "array": list}
 # Gemini CLI offers the model this argument on every tool, for its own scheduler.
 HOST_ARGUMENTS = ("wait_for_previous",)
 ASK_FOR_ACCESS = (
-    "If you are not allowed to read a session's file, ask the user to run "
-    "`openharness init --allow-read` and restart you, or to approve that one read."
+    "If you are not allowed to run `briefCommand`, ask the user to run "
+    "`openharness init --allow-read` and restart you, or to approve that one command."
 )
 
 
@@ -69,13 +70,26 @@ class Tools:
         excluded = (params.get("excludeSessionId"), *host.session_ids)
         params["excludeSessionId"] = [session_id for session_id in excluded if session_id]
         if name == "get_agent_session":
-            return "session", call("sessions.latest", params)
+            latest = call("sessions.latest", params)
+            return "session", latest and _with_brief_command([latest])[0]
         params.setdefault("limit", DEFAULT_LIMIT)
         if name == "get_agent_sessions":
-            return "sessions", call("sessions.list", {**params, "eachAgent": True})
+            listed = call("sessions.list", {**params, "eachAgent": True})
+            return "sessions", _with_brief_command(listed)
         # A search reveals what a transcript holds.
         bounds = None if _may_read(host) else host.directory
-        return "sessions", call("sessions.search", {**params, "confineTo": bounds})
+        if params.pop("allProjects", False):
+            params["project"] = None
+        return "sessions", _with_brief_command(
+            call("sessions.search", {**params, "confineTo": bounds})
+        )
+
+
+def _with_brief_command(sessions: list[Json]) -> list[Json]:
+    program = ohctl_command()
+    return [
+        {**one, "briefCommand": f"{program} brief {shell.quote(one['path'])}"} for one in sessions
+    ]
 
 
 def _checked(arguments: Json, schema: Json) -> Json:
@@ -93,7 +107,7 @@ def _checked(arguments: Json, schema: Json) -> Json:
         if name not in given:
             raise InvalidParams(f"{name} is required: {schema['properties'][name]['description']}")
     # Some models fill every optional argument, with nothing where they have nothing.
-    return {k: v for k, v in given.items() if v != "" or k in schema["required"]}
+    return {k: v for k, v in given.items() if v not in ("", []) or k in schema["required"]}
 
 
 def _with_absolute_paths(params: Json, host: Host) -> Json:
@@ -114,8 +128,6 @@ def _result(key: str, value: object, host: Host) -> Json:
 
 
 def _may_read(host: Host) -> bool:
-    from openharness_client.setup.grants import read_allowed
-
     return read_allowed(host.agent.name if host.agent else None, host.directory)
 
 

@@ -1,6 +1,7 @@
 """Sessions on a terminal."""
 
 import pexpect
+from rich.cells import cell_len
 
 from tests.support.sandbox import BIN
 from tests.support.transcripts import Claude, Codex
@@ -24,3 +25,15 @@ def test_a_path_with_a_tab_is_quoted_for_the_shell(sandbox):
 
     for command in (["latest", "--project", "/p"], ["session", "one"]):
         assert f"$'{sandbox.home}/a\\tb/" in on_terminal(sandbox, *command)
+
+
+def test_no_table_is_wider_than_80_columns(sandbox):
+    for number in range(2):
+        cwd = f"/a/{'very-long-name/' * 8}{number}"
+        Codex(sandbox.home, cwd, id=f"{'0' * 35}{number}").prompt("猫 words " * 30).edit(f"{cwd}/f")
+    Claude(sandbox.home, "/p").prompt("Mend the login").answer("Done")
+
+    tables = {command: on_terminal(sandbox, command) for command in ("sessions", "projects")}
+
+    assert max(map(cell_len, "".join(tables.values()).splitlines())) <= 80
+    assert all(word in tables["sessions"] for word in ("interrupted", "finished", "0" * 35 + "1"))

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import shlex
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -183,3 +184,23 @@ def test_what_the_specifications_forbid_is_refused_with_their_codes(sandbox):
 def test_a_call_that_is_cancelled_before_its_turn_gets_no_answer(sandbox):
     with Shim(sandbox) as shim:
         assert shim.exchange(lines(CALL, CANCEL, message(id=2, method="tools/list")))["id"] == 2
+
+
+def test_each_session_says_how_it_stands_and_how_to_read_it(sandbox):
+    app = sandbox.repo("app")
+    Claude(sandbox.home, app, id="top", folder="it's here").prompt("Mend the login").answer("Done")
+    Claude(sandbox.home, app / "src", id="below").prompt("x")
+
+    with Shim(sandbox, cwd=app) as shim:
+        exact = shim.value("get_agent_session", agent="claude", scope="exact")
+        listed = shim.value("get_agent_sessions")
+        found = shim.value("search_sessions", query="login")
+        everywhere = shim.tool("search_sessions", query="login", allProjects=True)
+        tools = shim.request("tools/list")["result"]["tools"]
+
+    assert [one["state"] for one in listed] == ["interrupted", "finished"]
+    assert shlex.split(exact["briefCommand"]) == ["ohctl", "brief", exact["path"]]
+    assert exact["briefCommand"] == listed[1]["briefCommand"] == found[0]["briefCommand"]
+    assert everywhere["isError"] and "--allow-read" in everywhere["content"][0]["text"]
+    # JSON such as this takes about 4 bytes a token.
+    assert len(json.dumps(tools, separators=(",", ":"))) < 1200 * 3.5

@@ -11,8 +11,12 @@ if TYPE_CHECKING:
 
     import psutil
 
+    from openharness_agents.contract.state import State
+
 # Process start times are coarse.
 CLOCK_SLACK_SECONDS = 2
+# By what a process says of itself. An idle one has given up the turn that its file leaves open.
+STATES: "dict[str, State]" = {"busy": "working", "waiting": "waiting", "idle": "interrupted"}
 
 
 class ClaudeCode(Agent):
@@ -38,9 +42,15 @@ class ClaudeCode(Agent):
             "sessionId", at_start
         )
 
-    def sessions_in_use(self, process: "psutil.Process", root: str) -> list[str] | None:
+    def sessions_in_use(
+        self, process: "psutil.Process", root: str
+    ) -> "dict[str, State | None] | None":
         entry = _entry_of(process.pid, root, process.create_time() - CLOCK_SLACK_SECONDS)
-        return [entry["sessionId"]] if "sessionId" in entry else None
+        return (
+            {entry["sessionId"]: STATES.get(entry.get("status", ""))}
+            if "sessionId" in entry
+            else None
+        )
 
 
 def _entry_of(pid: int, root: str, since: float = 0) -> dict[str, str]:

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 
     import psutil
 
+    from openharness_agents.contract.state import State
+
 
 class Codex(Agent):
     name = "codex"
@@ -26,10 +28,12 @@ class Codex(Agent):
     def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
         return str(meta.get("threadId") or env.get("CODEX_THREAD_ID") or "") or None
 
-    def sessions_in_use(self, process: "psutil.Process", root: str) -> list[str] | None:
+    def sessions_in_use(
+        self, process: "psutil.Process", root: str
+    ) -> "dict[str, State | None] | None":
         """Codex keeps a rollout open for as long as it works on it."""
         threads = (self.source.segment_of(file.path)[0] for file in process.open_files())
-        return [thread for thread in threads if thread]
+        return dict.fromkeys(filter(None, threads))
 
 
 AGENT = Codex()

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from openharness_agents.contract.launcher import Launcher
     from openharness_agents.contract.registration import Registration
     from openharness_agents.contract.source import Source
+    from openharness_agents.contract.state import State
 
 
 class Unsupported(ValueError):
@@ -79,8 +80,8 @@ class Agent:
         """The id of the session that started this process, or sent an MCP call with this `meta`."""
         return None
 
-    def sessions_in_use(self, process: psutil.Process, root: str) -> list[str] | None:
-        """The ids that one of the agent's processes works on; None where it does not show."""
+    def sessions_in_use(self, process: psutil.Process, root: str) -> dict[str, State | None] | None:
+        """The ids that a process works on, with any state it tells; None if it names none."""
         return None
 
     def _part(self, part: str, lack: str) -> Any:

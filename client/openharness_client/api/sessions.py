@@ -24,6 +24,10 @@ class Sessions(Namespace):
         scope: Literal["exact", "tree", "repo"] | None = None,
         agent: str | None = None,
         since: str | None = None,
+        until: str | None = None,
+        branch: str | None = None,
+        state: Literal["working", "waiting", "finished", "interrupted", "limited", "failed"]
+        | None = None,
         subagents: bool | None = None,
         exclude_session_id: str | builtins.list[str] | None = None,
         limit: int | None = None,
@@ -42,6 +46,9 @@ class Sessions(Namespace):
             scope=scope,
             agent=agent,
             since=since,
+            until=until,
+            branch=branch,
+            state=state,
             subagents=subagents,
             excludeSessionId=exclude_session_id,
             limit=limit,
@@ -62,6 +69,10 @@ class Sessions(Namespace):
         scope: Literal["exact", "tree", "repo"] | None = None,
         agent: str | None = None,
         since: str | None = None,
+        until: str | None = None,
+        branch: str | None = None,
+        state: Literal["working", "waiting", "finished", "interrupted", "limited", "failed"]
+        | None = None,
         subagents: bool | None = None,
         exclude_session_id: str | builtins.list[str] | None = None,
     ) -> results.Session | None:
@@ -74,6 +85,9 @@ class Sessions(Namespace):
             scope=scope,
             agent=agent,
             since=since,
+            until=until,
+            branch=branch,
+            state=state,
             subagents=subagents,
             excludeSessionId=exclude_session_id,
         )
@@ -135,6 +149,10 @@ class Sessions(Namespace):
         scope: Literal["exact", "tree", "repo"] | None = None,
         agent: str | None = None,
         since: str | None = None,
+        until: str | None = None,
+        branch: str | None = None,
+        state: Literal["working", "waiting", "finished", "interrupted", "limited", "failed"]
+        | None = None,
         subagents: bool | None = None,
         exclude_session_id: str | builtins.list[str] | None = None,
         limit: int | None = None,
@@ -152,6 +170,9 @@ class Sessions(Namespace):
             scope=scope,
             agent=agent,
             since=since,
+            until=until,
+            branch=branch,
+            state=state,
             subagents=subagents,
             excludeSessionId=exclude_session_id,
             limit=limit,
@@ -171,6 +192,10 @@ class Sessions(Namespace):
         scope: Literal["exact", "tree", "repo"] | None = None,
         agent: str | None = None,
         since: str | None = None,
+        until: str | None = None,
+        branch: str | None = None,
+        state: Literal["working", "waiting", "finished", "interrupted", "limited", "failed"]
+        | None = None,
         subagents: bool | None = None,
         exclude_session_id: str | builtins.list[str] | None = None,
     ) -> Generator[results.Change, None, None]:
@@ -183,6 +208,9 @@ class Sessions(Namespace):
             scope=scope,
             agent=agent,
             since=since,
+            until=until,
+            branch=branch,
+            state=state,
             subagents=subagents,
             excludeSessionId=exclude_session_id,
         )

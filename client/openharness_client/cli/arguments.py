@@ -39,25 +39,31 @@ def _add_scope(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_filters(parser: argparse.ArgumentParser, *, project: str | None) -> None:
-    """The flags that choose sessions; `filters` reads them back."""
+def add_period(parser: argparse.ArgumentParser, *, project: str | None) -> None:
+    """The flags that choose a project, an agent and a time; `period` reads them back."""
     add_project(parser, default=project)
     add_agent(parser)
     _add_scope(parser)
+    parser.add_argument("--since", metavar="WHEN", help="from an age (2d) or date (2026-03-17) on")
+    parser.add_argument("--until", metavar="WHEN", help="up to an age, or to the end of a date")
+
+
+def add_filters(parser: argparse.ArgumentParser, *, project: str | None) -> None:
+    """The flags that choose sessions; `filters` reads them back."""
+    add_period(parser, project=project)
+    parser.add_argument("--branch", metavar="B", help="only those on this git branch")
     parser.add_argument(
-        "--since", metavar="WHEN", help="only updated since an age (2d) or a date (2026-03-17)"
+        "--state", metavar="S", help="working, waiting, finished, interrupted, limited or failed"
     )
     parser.add_argument("--subagents", action="store_true", help="include subagents")
 
 
+def period(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("project", "agent", "scope", "since", "until")}
+
+
 def filters(args: argparse.Namespace) -> dict[str, Any]:
-    return {
-        "project": args.project,
-        "agent": args.agent,
-        "scope": args.scope,
-        "since": args.since,
-        "subagents": args.subagents,
-    }
+    return {**period(args), "branch": args.branch, "state": args.state, "subagents": args.subagents}
 
 
 def add_paging(parser: argparse.ArgumentParser, default: int = 20) -> None:

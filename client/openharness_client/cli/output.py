@@ -22,6 +22,7 @@ _REPLACEMENTS = dict.fromkeys(_UNSAFE, "\ufffd") | dict.fromkeys(b"\t\n\r", " ")
 _AGES = ((365 * 86400, "y"), (30 * 86400, "mo"), (86400, "d"), (3600, "h"), (60, "m"))
 _COLUMN_GAP = 2
 _NARROWEST_COLUMN = 8
+_READABLE_COLUMN = 20
 
 
 def harmless(text: str, *, keep_newlines: bool = False) -> str:
@@ -74,23 +75,26 @@ def print_table(
     rows: Sequence[Sequence[object]],
     *,
     shrink: Collection[str] = (),
+    spare: Sequence[str] = (),
     styles: Mapping[str, str] | None = None,
 ) -> None:
-    """Print aligned columns. On a terminal, the columns named in `shrink` are cut to fit it.
+    """Print aligned columns. On a terminal no line is wider than the terminal.
 
+    To fit, the columns in `spare` are left out in turn, and those in `shrink` are cut first.
     `styles` maps a cell's text, or else its column's header, to a rich style.
     """
     from rich.cells import cell_len, set_cell_size
 
     lines = [list(headers), *([harmless(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    terminal = sys.stdout.isatty()
-    if terminal:
-        _fit(widths, [index for index, header in enumerate(headers) if header in shrink])
+    if sys.stdout.isatty():
+        widths = _fitted(dict(zip(headers, widths, strict=True)), shrink, spare)
     styles = styles or {}
     for number, line in enumerate(lines):
         cells = []
         for header, text, width in zip(headers, line, widths, strict=True):
+            if width < 0:
+                continue
             style = styles.get(text) or styles.get(header) if number else "bold"
             if cell_len(text) > width:
                 text = _cut(text, width)
@@ -116,15 +120,20 @@ def styled(text: str, style: str) -> str:
     return Style.parse(style).render(text)
 
 
-def _fit(widths: list[int], flexible: list[int]) -> None:
+def _fitted(widths: dict[str, int], shrink: Collection[str], spare: Sequence[str]) -> list[int]:
+    """The width of each column, or -1 for one that is left out."""
     import shutil
 
-    excess = sum(widths) + _COLUMN_GAP * (len(widths) - 1) - shutil.get_terminal_size().columns
-    for _ in range(excess if flexible else 0):
-        widest = max(flexible, key=widths.__getitem__)
-        if widths[widest] <= _NARROWEST_COLUMN:
-            return
-        widths[widest] -= 1
+    headers, room = list(widths), shutil.get_terminal_size().columns + _COLUMN_GAP
+    for header in spare:
+        least = [min(w, _READABLE_COLUMN) if name in shrink else w for name, w in widths.items()]
+        if sum(least) + _COLUMN_GAP * len(least) > room:
+            widths.pop(header, None)
+    for _ in range(sum(widths.values()) + _COLUMN_GAP * len(widths) - room):
+        flexible = [name for name in shrink if widths.get(name, 0) > _NARROWEST_COLUMN]
+        widest = max(flexible or widths, key=widths.__getitem__)
+        widths[widest] = max(1, widths[widest] - 1)
+    return [widths.get(header, -1) for header in headers]
 
 
 def _cut(text: str, width: int) -> str:

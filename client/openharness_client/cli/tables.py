@@ -9,13 +9,17 @@ from openharness_client.cli.output import note, print_table, relative_time, tild
 from openharness_client.results import Session
 
 AGENT_STYLES = {name: agent.colour for name, agent in AGENTS.items()}
+# An id must stay whole, so other columns give way to one that is longer.
+LONG_ID = 16
+STATE_STYLES = {"working": "green", "waiting": "bold yellow", "limited": "red", "failed": "red"}
 
 
 def print_sessions(sessions: list[Session], with_prompts: bool) -> None:
-    columns = {
+    columns: dict[str, list[str]] = {
         "ID": [session.get("shortId", session["sessionId"]) for session in sessions],
         "AGENT": [session["agent"] for session in sessions],
         "UPDATED": [relative_time(session["updatedAt"]) for session in sessions],
+        "STATE": [session.get("state") or "-" for session in sessions],
         "MSGS": [str(session["messages"]) for session in sessions],
         "WHERE": [where(session) for session in sessions],
         "TITLE": [caption(session, with_prompts) for session in sessions],
@@ -23,8 +27,9 @@ def print_sessions(sessions: list[Session], with_prompts: bool) -> None:
     if set(columns["WHERE"]) == {"."}:
         del columns["WHERE"]
     rows = list(zip(*columns.values(), strict=True))
-    styles = AGENT_STYLES | {"UPDATED": "dim", "MSGS": "dim", "WHERE": "blue"}
-    print_table(list(columns), rows, shrink=("WHERE", "TITLE"), styles=styles)
+    styles = AGENT_STYLES | STATE_STYLES | {"UPDATED": "dim", "MSGS": "dim", "WHERE": "blue"}
+    spare = ("MSGS", "WHERE", "UPDATED") if max(map(len, columns["ID"])) > LONG_ID else ("MSGS",)
+    print_table(list(columns), rows, shrink=("WHERE", "TITLE"), spare=spare, styles=styles)
 
 
 def where(session: Session) -> str:

@@ -2,7 +2,9 @@
 
 import json
 import os
+import sys
 
+from openharness_agents import shell
 from openharness_client.wire import paths
 
 
@@ -16,6 +18,13 @@ def read_allowed(agent: str | None, project: str) -> bool:
             )
     except (OSError, ValueError, LookupError, TypeError):
         return False
+
+
+def ohctl_command() -> str:
+    """How an agent's shell runs `ohctl`, in one of the two spellings that the grant allows."""
+    if any(os.access(f"{folder}/ohctl", os.X_OK) for folder in os.get_exec_path()):
+        return "ohctl"
+    return shell.quote(os.path.join(os.path.dirname(os.path.realpath(sys.argv[0])), "ohctl"))
 
 
 def _covers(granted: str | None, project: str) -> bool:

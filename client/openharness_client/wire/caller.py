@@ -27,19 +27,20 @@ ATTEMPTS = 3
 def _only_reads_catalog(method: str) -> bool:
     return method.startswith("sessions.") or method in (
         "projects.list",
+        "usage.summary",
         "daemon.status",
         "daemon.diagnose",
     )
 
 
-def _in_own_zone(since: str) -> str:
+def _in_own_zone(moment: str, end_of_day: bool) -> str:
     """The daemon's time zone may be another. What is no date is left for it to refuse."""
-    from datetime import datetime
+    from openharness_client.times import local_time
 
     try:
-        return datetime.fromisoformat(since.strip()).astimezone().isoformat()
+        return local_time(moment, end_of_day).isoformat()
     except (ValueError, OverflowError):
-        return since
+        return moment
 
 
 class Caller:
@@ -127,8 +128,9 @@ class Caller:
             spared = roots_of({}) if self._outdated else ()
             roots = [root for root in roots_of() if root not in spared]
             sent["roots"] = [{"agent": name, "path": path} for name, path in roots]
-        if isinstance(since := sent.get("since"), str) and not since[-1:].isalpha():
-            sent["since"] = _in_own_zone(since)
+        for name in ("since", "until"):
+            if isinstance(moment := sent.get(name), str) and not moment[-1:].isalpha():
+                sent[name] = _in_own_zone(moment, end_of_day=name == "until")
         return sent
 
     def _went_away(self) -> DaemonUnavailable:

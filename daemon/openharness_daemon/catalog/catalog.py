@@ -180,14 +180,8 @@ class Catalog:
         )
 
     def _ask(self, query: Query, cancelled: Cancel, pick: Callable[[Selection], Answer]) -> Answer:
-        running = None
-        if query.running:
-            from openharness_daemon.catalog.query.running import Running
-
-            roots = self._index.locked(lambda: self._index.roots(query.roots))
-            running = Running([(root.agent, root.path) for root in roots])
         return self.history.commits.patiently(
-            lambda: self._index.locked(lambda: pick(select(self._index, query, running, cancelled)))
+            lambda: self._index.locked(lambda: pick(select(self._index, query, cancelled)))
         )
 
 

@@ -4,13 +4,14 @@ import contextlib
 import math
 import re
 import time
-from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from openharness_agents import find_agent
+from openharness_agents.contract.state import State
 from openharness_client.results import Scope
+from openharness_client.times import local_time
 from openharness_daemon.catalog.index.index import RootNames
 from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params
@@ -22,23 +23,27 @@ UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "mo": 30 * D
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(mo|[smhdwy])", re.IGNORECASE | re.ASCII)
 
 
-def moment_of(since: str) -> float:
-    if age := _AGE.fullmatch(since.strip()):
+def moment_of(text: str, end_of_day: bool = False) -> float:
+    if age := _AGE.fullmatch(text.strip()):
         if age[2] == "M":
             raise ValueError(f"{age[0]} is ambiguous: {age[1]}m is minutes, {age[1]}mo months")
         return time.time() - float(age[1]) * UNIT_SECONDS[age[2].lower()]
     try:
-        return datetime.fromisoformat(since.strip().upper()).timestamp()
+        return local_time(text, end_of_day).timestamp()
     except (ValueError, OverflowError):
         raise ValueError(
-            f"{since[:80]!r} is no age or date; allowed: an age in s, m, h, d, w, mo or y (2d), "
+            f"{text[:80]!r} is no age or date; allowed: an age in s, m, h, d, w, mo or y (2d), "
             "a date (2026-03-17) or a time (2026-03-17T14:30:00Z)"
         ) from None
 
 
-def _checked_since(since: str) -> str:
-    moment_of(since)
-    return since
+def _checked(moment: str) -> str:
+    moment_of(moment, end_of_day=True)
+    return moment
+
+
+Moment = Annotated[str, AfterValidator(_checked)]
+AnyCase = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
 
 
 def _as_list(roots: Any) -> Any:
@@ -81,17 +86,35 @@ class Paged(Params):
         return slice(self.offset, self.offset + self.limit if self.limit else None)
 
 
-class Filter(WithRoots):
+class Period(WithRoots):
     project: AbsolutePath | None = None
     """The project's directory. Without it, every project."""
-    scope: Annotated[
-        Scope, BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
-    ] = "repo"
+    scope: Annotated[Scope, AnyCase] = "repo"
     """Sessions launched in that directory, in its tree, or anywhere in its repository."""
     agent: AgentName | None = None
     """Only this agent's sessions."""
-    since: Annotated[str, AfterValidator(_checked_since)] | None = None
-    """Only sessions updated since: an age (`90m`, `2d`), or an ISO 8601 date or time."""
+    since: Moment | None = None
+    """Only from then on: an age (`90m`, `2d`), or an ISO 8601 date or time."""
+    until: Moment | None = None
+    """Only before then. A date includes that day."""
+
+    def as_query(self, **further: Any) -> Query:
+        return Query(
+            self.root_names,
+            self.project,
+            self.scope,
+            self.agent,
+            moment_of(self.since) if self.since else -math.inf,
+            moment_of(self.until, end_of_day=True) if self.until else math.inf,
+            **further,
+        )
+
+
+class Filter(Period):
+    branch: str | None = None
+    """Only sessions on this git branch."""
+    state: Annotated[State, AnyCase] | None = None
+    """Only sessions in this state. A subscriber hears only of those that come into it."""
     subagents: bool = False
     """Include subagents' sessions."""
     exclude_session_id: str | list[str] = Field(default_factory=list)
@@ -99,13 +122,10 @@ class Filter(WithRoots):
 
     def as_query(self, **further: Any) -> Query:
         excluded = self.exclude_session_id
-        return Query(
-            self.root_names,
-            self.project,
-            self.scope,
-            self.agent,
-            moment_of(self.since) if self.since else -math.inf,
-            self.subagents,
+        return super().as_query(
+            branch=self.branch,
+            state=self.state,
+            subagents=self.subagents,
             exclude=frozenset([excluded] if isinstance(excluded, str) else excluded),
             **further,
         )

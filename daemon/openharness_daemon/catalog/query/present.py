@@ -1,14 +1,16 @@
 """Turns the store's rows into the sessions of an answer."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from openharness_agents.sources.records import Span
 from openharness_client.results import Pointer, Session
 from openharness_daemon.catalog.changes.nodes import Place, Root
 from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.catalog.index.store import Row
+from openharness_daemon.catalog.projects.canonical import Canonical
 from openharness_daemon.catalog.projects.matching import Match
+from openharness_daemon.catalog.query.running import Running
 
 SHORTEST_ID = 8
 
@@ -35,6 +37,7 @@ class Presenter:
         self._atlas = index.atlas(roots)
         self._jobs = index.history.memory.jobs
         self._project = project
+        self.running = Running(self)
 
     def root_of(self, row: Row) -> Root:
         return self._root_of[row.root]
@@ -79,6 +82,8 @@ class Presenter:
             "parentSessionId": row.parent_id,
             "archived": bool(row.archived),
             "jobId": self.job_of(row),
+            "state": self.running.state_of(row),
+            "resetsAt": timestamp(row.resets_at) if row.resets_at else None,
         }
         if hint := root.source.read_hint(row.path):
             session["readHint"] = hint
@@ -92,6 +97,16 @@ class Presenter:
         """Whether sessions that both know have joined or left the project, as through a link."""
         moved = self.matches.keys() ^ other.matches.keys()
         return any(place in self._atlas.places and place in other._atlas.places for place in moved)
+
+    def launched_in(self, directory: str, since: float) -> Iterator[Row]:
+        """The main sessions of a canonical directory, newest first."""
+        places = [place.id for place in self._atlas.by_directory(Canonical()).get(directory, ())]
+        places += [place for place, match in self.matches.items() if match.cwd == directory]
+        return self._store.newest(self.roots, places, False, since)
+
+    def with_subagents(self, session_id: str) -> list[Row]:
+        row = self.row_with_id(session_id)
+        return [row, *self._store.children(self.roots, session_id)] if row else []
 
     def row_with_id(self, session_id: str) -> Row | None:
         rows = self._store.with_id_prefix(self.roots, session_id, 1)

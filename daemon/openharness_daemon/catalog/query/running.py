@@ -1,77 +1,80 @@
-"""Which sessions an agent process is working on now."""
+"""Joins what the files tell of a session with the agent processes that run now."""
 
-import contextlib
-import os
-import sys
-import time
-from collections.abc import Iterable, Iterator, Sequence
+import functools
+from typing import TYPE_CHECKING
 
-import psutil
-
-from openharness_agents.contract.agent import Agent
+from openharness_agents.contract.state import UNDER_WAY, State
 from openharness_daemon.catalog.index.store import Row
 from openharness_daemon.catalog.projects.canonical import Canonical
-from openharness_daemon.catalog.query.present import Presenter
 
-INTERPRETERS = ("node", "bun", "deno")
-# On macOS psutil raises SystemError for some processes.
-UNSEEN = (psutil.Error, OSError, SystemError)
+if TYPE_CHECKING:
+    import psutil
+
+    from openharness_agents.running import Launch, Processes
+    from openharness_daemon.catalog.query.present import Presenter
+
+
+@functools.cache
+def _processes() -> "Processes":
+    from openharness_agents.running import Processes  # many daemons never need psutil
+
+    return Processes()
 
 
 class Running:
-    """A look at the user's processes. Take it before the catalog's lock: it is slow."""
+    """One query's look at the processes, taken only once a session needs it."""
 
-    def __init__(self, roots: Sequence[tuple[Agent, str]]) -> None:
-        self._canonical = Canonical()
-        self._named: set[tuple[str, str]] = set()
-        self._started: dict[tuple[str, str], list[float]] = {}
-        for process in psutil.process_iter():
-            command = _command_of(process)
-            for agent in {agent for agent, _ in roots if agent.command == command}:
-                with contextlib.suppress(*UNSEEN):
-                    self._note(process, agent, [path for one, path in roots if one is agent])
+    def __init__(self, presenter: "Presenter") -> None:
+        self._presenter = presenter
+        self._found: dict[str, list[psutil.Process]] | None = None
+        self._in_use: dict[str, dict[str, State | None]] = {}
+        self._has_examined_all = False
 
-    def among(self, newest_first: Iterable[Row], presenter: Presenter) -> Iterator[Row]:
-        """A process that names no session has the newest one of its directory since it began."""
-        started = {key: sorted(times) for key, times in self._started.items()}
-        for row in newest_first:
-            agent = presenter.agent_of(row)
-            if (agent, row.session_id) in self._named:
-                yield row
-            elif started and not row.subagent and (cwd := presenter.cwd_of(row)):
-                times = started.get((agent, self._canonical(cwd)), [])
-                earlier = [began for began in times if began <= row.updated]
-                if earlier:
-                    times.remove(earlier[-1])
-                    yield row
+    def state_of(self, row: Row) -> State | None:
+        if row.state not in UNDER_WAY:
+            return row.state
+        if not self.holds(row):
+            return "interrupted"
+        return self.sessions_of(self._presenter.agent_of(row)).get(row.session_id) or row.state
 
-    def _note(self, process: psutil.Process, agent: Agent, roots: list[str]) -> None:
-        shown = [ids for root in roots if (ids := agent.sessions_in_use(process, root)) is not None]
-        if shown:
-            self._named |= {(agent.name, session_id) for ids in shown for session_id in ids}
-            return
-        parent = process.parent()
-        if not (parent and _command_of(parent) == agent.command):  # else it relaunched
-            key = (agent.name, self._canonical(process.cwd()))
-            self._started.setdefault(key, []).append(_start_of(process))
+    def under_way(self) -> dict[int, State | None]:
+        """The state of each session with an open turn and a running agent, by identity."""
+        agents = {root.agent.name for root in self._presenter.roots}
+        ids = [session_id for agent in agents for session_id in self.sessions_of(agent)]
+        rows = [row for session_id in ids for row in self._presenter.with_subagents(session_id)]
+        states = {row.identity: self.state_of(row) for row in rows}
+        return {identity: state for identity, state in states.items() if state in UNDER_WAY}
 
+    def holds(self, row: Row) -> bool:
+        """Whether an agent process has the session open."""
+        own = {row.session_id, row.parent_id if row.state in UNDER_WAY else None}
+        if not own.isdisjoint(self.sessions_of(self._presenter.agent_of(row))):
+            return True
+        # Its writer may be an old process, such as a shell, that has since become an agent.
+        if not self._has_examined_all and row.updated > _processes().all_examined_at:
+            self.examine_all()
+            return self.holds(row)
+        return False
 
-def _start_of(process: psutil.Process) -> float:
-    if sys.platform != "linux":
-        return process.create_time()
-    # psutil counts from a boot time that is cut to whole seconds.
-    booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
-    return process.create_time() - psutil.boot_time() + booted
+    def examine_all(self) -> None:
+        self._found, self._in_use, self._has_examined_all = _processes().by_agent(True), {}, True
 
+    def sessions_of(self, agent: str) -> dict[str, State | None]:
+        """The ids of those that are open, each with the state that its process tells, if any."""
+        if agent not in self._in_use:
+            from openharness_agents.running import at_work
 
-def _command_of(process: psutil.Process) -> str:
-    """The name of the program or script that one of the user's processes runs."""
-    argv = []
-    with contextlib.suppress(*UNSEEN):
-        if process.uids().real == os.getuid():
-            argv = [process.name()]  # in case the command line is not to be had
-            argv = process.cmdline()
-    names = [os.path.basename(word) for word in argv if not word.startswith("-")]
-    if names and names[0] in INTERPRETERS:
-        names.pop(0)
-    return os.path.splitext(names[0])[0] if names else ""
+            if self._found is None:
+                self._found = _processes().by_agent()
+            roots = [root.path for root in self._presenter.roots if root.agent.name == agent]
+            named, unnamed = at_work(agent, self._found.get(agent, ()), roots)
+            for launch in sorted(unnamed, key=lambda launch: -launch.began):
+                self._claim(agent, launch, named)
+            self._in_use[agent] = named
+        return self._in_use[agent]
+
+    def _claim(self, agent: str, launch: "Launch", taken: dict[str, State | None]) -> None:
+        for row in self._presenter.launched_in(Canonical()(launch.cwd), launch.began):
+            if self._presenter.agent_of(row) == agent and row.session_id not in taken:
+                taken[row.session_id] = None
+                return

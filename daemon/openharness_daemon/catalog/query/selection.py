@@ -5,8 +5,8 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from openharness_agents.contract.state import State
 from openharness_client.results import Scope
 from openharness_daemon.catalog.changes.nodes import Place, Root
 from openharness_daemon.catalog.index.index import Index, RootNames
@@ -16,9 +16,6 @@ from openharness_daemon.catalog.projects.matching import Match, Project
 from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.errors import OpenHarnessError
 
-if TYPE_CHECKING:
-    from openharness_daemon.catalog.query.running import Running
-
 
 @dataclass(frozen=True)
 class Query:
@@ -27,6 +24,9 @@ class Query:
     scope: Scope = "repo"
     agent: str | None = None
     since: float = -math.inf
+    until: float = math.inf
+    branch: str | None = None
+    state: State | None = None
     subagents: bool = False
     file: str | None = None
     visited: bool = False
@@ -47,21 +47,23 @@ class Selection:
     project: Project | None
     file_project: Project | None = None
     """The repository around `query.file`."""
-    running: "Running | None" = None
 
     def rows(self) -> Iterator[Row]:
         """Newest first."""
-        rows = self._candidates()
-        if self.running:
-            rows = self.running.among(rows, self.presenter)
-        return filter(self.admits, rows)
+        query, running = self.query, self.presenter.running
+        rows: Iterator[Row] = filter(self.admits, self._candidates())
+        if query.running:
+            running.examine_all()
+            rows = filter(running.holds, rows)
+        return (row for row in rows if not query.state or running.state_of(row) == query.state)
 
     def admits(self, row: Row) -> bool:
         query = self.query
         return (
-            row.updated >= query.since
+            query.since <= row.updated < query.until
             and (query.subagents or not row.subagent)
             and (not query.agent or self.presenter.agent_of(row) == query.agent)
+            and (not query.branch or row.git_branch == query.branch)
             and row.session_id not in query.exclude
             and row.parent_id not in query.exclude
         )
@@ -158,9 +160,7 @@ class Selection:
         return rows
 
 
-def select(
-    index: Index, query: Query, running: "Running | None", cancelled: Callable[[], bool]
-) -> Selection:
+def select(index: Index, query: Query, cancelled: Callable[[], bool]) -> Selection:
     """Pass the barrier that the query needs. Call it under the index's lock."""
     roots = index.roots(query.roots)
     if query.project and not (query.file or query.visited or query.everything):
@@ -176,7 +176,6 @@ def select(
         selection.file_project = Project(around, "repo", index.atlas(roots), index.history)
     if query.confine_to:
         _confine(selection, Project(query.confine_to, "repo", index.atlas(roots), index.history))
-    selection.running = running
     return selection
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 
+from openharness_agents.contract.state import UNDER_WAY, State
 from openharness_client.results import Change
 from openharness_daemon.catalog.changes.feed import Backlog
 from openharness_daemon.catalog.index.index import Index
@@ -11,6 +12,8 @@ from openharness_daemon.catalog.query.selection import Selection, selection_of
 CHANGES_AT_A_TIME = 100
 # How soon a subscriber that left, or a project that changed shape, is noticed.
 WAIT_SECONDS = 2.0
+# How soon it is noticed that a working agent has gone, or waits for its user.
+WATCH_SECONDS = 0.5
 
 
 class Subscription:
@@ -20,6 +23,8 @@ class Subscription:
         self._index = index
         self._selection = self._checked = selection
         self._backlog = Backlog(selection.presenter.roots)
+        self._under_way = selection.presenter.running.under_way()
+        """As the subscriber was last told."""
         index.feed.backlogs.append(self._backlog)
         index.has_work.set()
 
@@ -32,28 +37,63 @@ class Subscription:
         return self._index.history.commits.patiently(lambda: self._index.locked(self._next_changes))
 
     def _next_changes(self) -> list[Change]:
-        backlog = self._backlog
-        self._index.changed.wait_for(lambda: backlog.before or backlog.missed, WAIT_SECONDS)
-        # A session that is gone may have taken its place along, so the earlier view describes it.
-        earlier = self._selection
-        now = selection_of(self._index, earlier.query, backlog.roots)
+        backlog, seconds = self._backlog, WATCH_SECONDS if self._under_way else WAIT_SECONDS
+        self._index.changed.wait_for(lambda: backlog.before or backlog.missed, seconds)
+        now = self._look()
         missed = backlog.missed or now.presenter.differs_from(self._checked.presenter)
         changes: list[Change] = [{"change": "missed", "session": None}] if missed else []
         self._checked = now
         backlog.missed = False
         for identity in list(itertools.islice(backlog.before, CHANGES_AT_A_TIME)):
-            before = _if_wanted(backlog.before.pop(identity), earlier, now)
-            after = _if_wanted(self._index.store.with_identity(backlog.roots, identity), now)
-            if after and (not before or before[0] != after[0]):
-                session = now.presenter.session(after[0])
-                changes.append({"change": "updated" if before else "added", "session": session})
-            elif before and not after:
-                changes.append(
-                    {"change": "removed", "session": before[1].presenter.session(before[0])}
-                )
+            change = self._change(identity, now)
+            if change and _enters(change, now.query.state):
+                changes.append(change)
         if not backlog.before:
             self._selection = now
         return changes
+
+    def _look(self) -> Selection:
+        """The present view. Sessions whose agent has come or gone join the backlog."""
+        index, backlog = self._index, self._backlog
+        now = selection_of(index, self._selection.query, backlog.roots)
+        running = now.presenter.running
+        under_way = running.under_way()
+        for identity in under_way.keys() | self._under_way.keys():
+            if under_way.get(identity) != self._under_way.get(identity):
+                backlog.before.setdefault(identity, self._row(identity))
+        rows = map(self._row, list(itertools.islice(backlog.before, CHANGES_AT_A_TIME)))
+        if any(row and row.state in UNDER_WAY and not running.holds(row) for row in rows):
+            index.settle_all(backlog.roots, bool)  # the agent may have finished before it went
+            now = selection_of(index, now.query, backlog.roots)
+            now.presenter.running = running
+        return now
+
+    def _change(self, identity: int, now: Selection) -> Change | None:
+        row, earlier_row = self._row(identity), self._backlog.before.pop(identity)
+        was = earlier_row.state if earlier_row else None
+        was = self._under_way.pop(identity, "interrupted" if was in UNDER_WAY else was)
+        state = now.presenter.running.state_of(row) if row else None
+        if state in UNDER_WAY:
+            self._under_way[identity] = state
+        # A session that is gone may have taken its place along, so the earlier view describes it.
+        before, after = _if_wanted(earlier_row, self._selection, now), _if_wanted(row, now)
+        if before and not after:
+            return {"change": "removed", "session": before[1].presenter.session(before[0])}
+        if not after or (before and row == earlier_row and state == was):
+            return None
+        session = now.presenter.session(after[0])
+        change: Change = {"change": "updated" if before else "added", "session": session}
+        if state != was:
+            change["previousState"] = was
+        return change
+
+    def _row(self, identity: int) -> Row | None:
+        return self._index.store.with_identity(self._backlog.roots, identity)
+
+
+def _enters(change: Change, state: State | None) -> bool:
+    session = change["session"]
+    return not state or bool("previousState" in change and session and session["state"] == state)
 
 
 def _if_wanted(row: Row | None, *views: Selection) -> tuple[Row, Selection] | None:

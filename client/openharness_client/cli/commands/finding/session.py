@@ -49,6 +49,9 @@ def _print_session(session: Session, outline: Outline) -> None:
             "Session": session["sessionId"],
             "Title": session["title"],
             "Agent": session["agent"] + (" (archived)" if session["archived"] else ""),
+            "State": f"limited until {until}"
+            if (until := session["resetsAt"])
+            else session["state"],
             "Model": session["model"],
             "Subagent of": session["parentSessionId"],
             "Job": session["jobId"],

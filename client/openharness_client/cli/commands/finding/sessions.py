@@ -60,9 +60,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _advice(args: argparse.Namespace) -> str:
-    narrowing = ("agent", "scope", "since", "file", "running", "offset")
+    narrowing = ("agent", "scope", "since", "until", "branch", "state", "file", "running", "offset")
     if given := [f"--{name}" for name in narrowing if getattr(args, name)]:
-        return f"Try again without {' or '.join(given)}."
+        unseen = "Edits that were made through a shell command are not seen. " if args.file else ""
+        return f"{unseen}Try again without {' or '.join(given)}."
     return (
         "`ohctl projects` lists the projects that have sessions. "
         "If this one has moved, run `ohctl projects link OLD NEW`."

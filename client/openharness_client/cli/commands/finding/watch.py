@@ -12,7 +12,8 @@ from openharness_client.cli.progress import PatientClient
 from openharness_client.results import Change
 
 SUMMARY = "Print a line for each session that appears, changes or goes"
-EXAMPLE = "ohctl watch --project ~/work/my-app --json"
+EXAMPLE = """ohctl watch --project ~/work/my-app --json
+ohctl watch --agent claude --state finished"""
 
 RECONNECT_SECONDS = 10.0
 RECONNECT_PAUSE_SECONDS = 0.2
@@ -55,7 +56,8 @@ def _print(change: Change, as_json: bool) -> None:
         return
     session = change["session"]
     if session:
-        what = f"{session['agent']:<11}  {session['sessionId']}  {tilde(session['path'])}"
+        about = f"{session['agent']:<11}  {session['sessionId']}  {session['state'] or '-':<11}"
+        what = f"{about}  {tilde(session['path'])}"
     else:
         what = "some changes; `ohctl sessions` shows the present state"
     print(harmless(f"{time.strftime('%H:%M:%S')}  {change['change']:<7}  {what}"), flush=True)

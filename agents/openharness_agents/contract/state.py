@@ -1,0 +1,7 @@
+"""How a session's last turn stands."""
+
+from typing import Literal
+
+State = Literal["working", "waiting", "finished", "interrupted", "limited", "failed"]
+UNDER_WAY = ("working", "waiting")
+"""These hold only for as long as the agent runs. After that, the turn is `interrupted`."""

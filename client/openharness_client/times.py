@@ -1,0 +1,10 @@
+"""Dates and times as people type them, read in this process's time zone."""
+
+from datetime import datetime, timedelta
+
+
+def local_time(text: str, end_of_day: bool = False) -> datetime:
+    """Raises `ValueError` or `OverflowError`. A date alone is that day's start, or else its end."""
+    moment = datetime.fromisoformat(text.strip().upper())
+    is_date = len(text.strip()) <= len("2026-03-17")
+    return (moment + timedelta(days=is_date and end_of_day)).astimezone()

@@ -1,0 +1,120 @@
+"""A session's state: what its file tells, joined with the processes that run."""
+
+import contextlib
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from openharness_client import InvalidParams
+from tests.support.conditions import background
+from tests.support.samples import SAMPLES
+from tests.support.transcripts import Claude, Codex, Gemini, ids
+
+
+@contextlib.contextmanager
+def stand_in(sandbox, command, **options):
+    """A process that is called as an agent is, and lasts until it is killed."""
+    program = shutil.copy(shutil.which("cat"), sandbox.folder("bin") / command)
+    with background(sandbox, program, stdin=subprocess.PIPE, **options) as process:
+        yield process
+
+
+def says(sandbox, process, session, status):
+    path = sandbox.home / f".claude/sessions/{process.pid}.json"
+    path.parent.mkdir(exist_ok=True)
+    path.with_suffix(".new").write_text(json.dumps({"sessionId": session.id, "status": status}))
+    path.with_suffix(".new").rename(path)
+
+
+def states(sandbox, **params):
+    return {one["sessionId"]: one["state"] for one in sandbox.call("sessions.list", **params)}
+
+
+@contextlib.contextmanager
+def changes_of_state(sandbox, **params):
+    with sandbox.connect() as client, client.makefile("rb") as lines:
+        request = {"jsonrpc": "2.0", "id": 1, "method": "sessions.subscribe", "params": params}
+        client.sendall(json.dumps(request).encode() + b"\n")
+        assert "result" in json.loads(lines.readline())
+        changes = (json.loads(line)["params"] for line in lines)
+        yield (
+            (one["session"]["sessionId"], one["previousState"], one["session"]["state"])
+            for one in changes
+            if "previousState" in one or "state" in params
+        )
+
+
+def test_the_recorded_endings_with_no_agent_running(sandbox):
+    shutil.copytree(SAMPLES / "states/home", sandbox.home, dirs_exist_ok=True)
+    cases = json.loads((SAMPLES / "states/expected.json").read_text())
+
+    listed = sandbox.call("sessions.list", limit=0)
+    limited = sandbox.json("sessions", "--state", "Limited")
+
+    expected = {str(sandbox.home / one["path"]): one["stateWithNoAgentRunning"] for one in cases}
+    assert {one["path"]: one["state"] for one in listed} == expected
+    assert limited == [one for one in listed if one["state"] == "limited"]
+    assert {one["state"] for one in listed if one["resetsAt"]} == {"limited"}
+    with pytest.raises(InvalidParams, match=r"state: .*'finished'"):
+        sandbox.call("sessions.list", state="done")
+
+
+def test_an_open_turn_is_under_way_only_while_its_own_agent_runs(sandbox):
+    app = sandbox.folder("app")
+    Claude(sandbox.home, app, id="killed").prompt("x")
+    Gemini(sandbox.home, app, id="earlier").prompt("x")
+    claude = Claude(sandbox.home, app, id="claude").prompt("x")
+    claude.subagent("helper").prompt("x")
+    codex = Codex(sandbox.home, app).prompt("x")
+    assert set(states(sandbox, subagents=True).values()) == {"interrupted"}
+
+    with (
+        codex.path.open("ab") as rollout,
+        stand_in(sandbox, "codex", stdout=rollout),
+        stand_in(sandbox, "gemini", cwd=app),
+        stand_in(sandbox, "claude") as process,
+    ):
+        gemini = Gemini(sandbox.home, app, id="gemini")
+        gemini.add(gemini.message("user", "x", timestamp="2100-01-01T00:00:00Z"))
+        says(sandbox, process, claude, "waiting")
+
+        assert states(sandbox, state="waiting") == {"claude": "waiting"}
+        working = states(sandbox, state="working", subagents=True)
+        assert set(working) == {codex.id, "gemini", "helper"}
+    assert set(states(sandbox, subagents=True).values()) == {"interrupted"}
+
+
+def test_a_subscriber_hears_each_change_of_state_also_when_the_agent_goes(sandbox):
+    session = Claude(sandbox.home, "/p", id="one").prompt("x")
+    with stand_in(sandbox, "claude") as process:
+        says(sandbox, process, session, "busy")
+        with (
+            changes_of_state(sandbox) as heard,
+            changes_of_state(sandbox, state="finished") as ends,
+        ):
+            says(sandbox, process, session, "waiting")
+            assert next(heard) == ("one", "working", "waiting")
+            session.answer("y")
+            assert next(heard) == ("one", "waiting", "finished")
+            assert next(ends)[2] == "finished"
+            says(sandbox, process, session, "busy")
+            session.prompt("z")
+            assert next(heard) == ("one", "finished", "working")
+            process.kill()
+            assert next(heard) == ("one", "working", "interrupted")
+            Claude(sandbox.home, "/p", id="two").turn()
+            assert next(ends)[::2] == ("two", "finished")
+
+
+def test_until_includes_its_day_in_the_clients_time_zone_and_branch_is_exact(sandbox):
+    for name, at, branch in (("in", "17T14:59", "fix"), ("out", "17T15:00", "fix-2")):
+        session = Claude(sandbox.home, "/p", id=name)
+        session.add(session.record("user", "x", timestamp=f"2026-03-{at}:00Z", gitBranch=branch))
+    sandbox.start_daemon()
+
+    assert ids(sandbox.json("sessions", "--until", "2026-03-17", env={"TZ": "JST-9"})) == ["in"]
+    assert ids(sandbox.call("sessions.list", until="2026-03-17T15:00:00Z")) == ["in"]
+    assert ids(sandbox.json("sessions", "--branch", "fix")) == ["in"]
+    assert "shell command" in sandbox.ohctl("sessions", "--file", "a.py").stderr
