@@ -11,6 +11,14 @@ from tests.support.sandbox import wait_until
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
+AS_IF_VERY_LARGE = """
+import os, sys
+os.environ["OPENHARNESS_NO_INOTIFY"] = "1"
+if "openharness_daemon.main" in sys.orig_argv or sys.orig_argv[1].endswith("openharnessd"):
+    from openharness_daemon.catalog.changes import tree
+    tree.MOST_ALWAYS_CHECKED = 0
+"""
+
 
 def start_with_inotify_limit(sandbox, limit, value):
     """A user namespace has limits of its own, so the machine's stay as they are."""

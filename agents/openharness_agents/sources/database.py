@@ -9,6 +9,7 @@ import errno
 import io
 import os
 import threading
+import time
 import urllib.parse
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
@@ -21,8 +22,9 @@ from openharness_agents.contract.source import Kind, Source
 from openharness_agents.sources.records import BUFFER_BYTES, Locked, Unreadable, open_regular
 
 # A writer locks readers out only while it recovers its log or closes.
-PATIENCE_MILLISECONDS = 2000
-ATTEMPTS = 20
+PATIENCE_SECONDS = 2
+RETRY_SECONDS = 0.002
+IN_PASSING = (apsw.BusyError, apsw.ReadOnlyError, apsw.ProtocolError)
 WAL_INDEX_HEADER_BYTES = 48
 # A session is held in memory while it is read, so that no transaction waits for a pager.
 LARGEST_SESSION = 512 << 20
@@ -140,14 +142,14 @@ class _Access:
         file = os.path.realpath(file)
         with self._lock:
             try:
-                for _ in range(ATTEMPTS):
-                    if results := self._attempt(file, work):
-                        self._locked.discard(file)
-                        return results[0]
-                raise Locked("the database keeps changing while it is read")
-            except apsw.BusyError:
-                self._locked.add(file)  # so that the next read does not wait again
-                raise Locked("another program has locked the database") from None
+                deadline = time.monotonic() + (0 if file in self._locked else PATIENCE_SECONDS)
+                while not (results := self._attempt(file, work)):
+                    if time.monotonic() > deadline:
+                        self._locked.add(file)  # so that the next read does not wait again
+                        raise Locked("another program has locked the database")
+                    time.sleep(RETRY_SECONDS)
+                self._locked.discard(file)
+                return results[0]
             except apsw.Error as error:
                 raise Unreadable(f"the database is damaged or unfamiliar: {error}") from None
             finally:
@@ -165,7 +167,7 @@ class _Access:
                 result = work(db)
         except apsw.Error as error:
             self._close()
-            if _state(file) != before or isinstance(error, apsw.ReadOnlyError):
+            if _state(file) != before or isinstance(error, IN_PASSING):
                 return []  # a writer is opening or closing it
             raise
         return [result] if before[1] or _state(file) == before else []
@@ -177,13 +179,13 @@ class _Access:
             apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI,
             "never-creates",
         )
-        db.set_busy_timeout(0 if file in self._locked else PATIENCE_MILLISECONDS)
+        db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         return db
 
     def _close(self) -> None:
-        if self._open:
-            self._open.db.close(force=True)
-            self._open = None
+        was_open, self._open = self._open, None
+        if was_open:
+            was_open.db.close(force=True)
 
 
 def _state(file: str) -> tuple[str, bool, object, object]:

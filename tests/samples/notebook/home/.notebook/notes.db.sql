@@ -1,0 +1,10 @@
+CREATE TABLE chats (id TEXT PRIMARY KEY, directory TEXT, title TEXT, revision INTEGER);
+CREATE TABLE notes (chat TEXT, at TEXT, data TEXT);
+CREATE INDEX notes_by_chat ON notes (chat);
+INSERT INTO chats VALUES ('chat-1', '/home/dev/work/my-app', 'Parser', 2);
+INSERT INTO notes VALUES ('chat-1', '2026-03-01T10:00:00Z', '{"asked": "Make the parser strict"}');
+INSERT INTO notes VALUES ('chat-1', '2026-03-01T10:01:00Z', '{"answered": "It refuses \"tabs\" now", "wrote": "parser.py"}');
+INSERT INTO chats VALUES ('chat-2', '/home/dev/work/my-app/packages/api', NULL, 2);
+INSERT INTO notes VALUES ('chat-2', '2026-03-02T10:00:00Z', '{"asked": "Why is the login slow?"}');
+INSERT INTO notes VALUES ('chat-2', '2026-03-02T10:01:00Z', '{"answered": "It hashes the password twice"}');
+INSERT INTO chats VALUES ('chat-3', '/home/dev/work/other', NULL, 0);
