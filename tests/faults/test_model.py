@@ -1,7 +1,7 @@
 import functools
 
 from tests.faults.model import Model
-from tests.support.conditions import start_with_inotify_limit
+from tests.support.conditions import AS_IF_VERY_LARGE, patched_python, start_with_inotify_limit
 
 
 def test_random_changes(sandbox):
@@ -20,3 +20,18 @@ def test_random_changes_with_too_few_watches(sandbox):
 
     problems = [root["watchProblem"] or "" for root in sandbox.json("status")["roots"]]
     assert any("max_user_watches" in problem for problem in problems)
+
+
+def test_random_changes_without_inotify(sandbox):
+    sandbox.env["OPENHARNESS_NO_INOTIFY"] = "1"
+
+    Model(sandbox, 9).run(800)
+
+
+def test_random_changes_without_inotify_in_a_very_large_catalog(sandbox):
+    """There a project's query leaves out other projects' files, so none is rewritten in place."""
+    sandbox.env |= patched_python(sandbox, "large", AS_IF_VERY_LARGE)
+    model = Model(sandbox, 10)
+    model.rewrite = model.append
+
+    model.run(1200)

@@ -3,10 +3,16 @@
 import os
 import random
 import shutil
+import time
 
 import pytest
 
-from tests.support.conditions import linux_only, start_with_inotify_limit
+from tests.support.conditions import (
+    AS_IF_VERY_LARGE,
+    linux_only,
+    patched_python,
+    start_with_inotify_limit,
+)
 from tests.support.sandbox import wait_until
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, ids
 
@@ -168,3 +174,26 @@ def test_sessions_from_the_macos_sandbox_of_gemini_are_listed(sandbox):
 
     assert ids(sandbox.json("sessions", "--project", "/p")) == [chat.id]
     assert str(root) in [one["path"] for one in sandbox.json("status")["roots"]]
+
+
+def test_without_inotify_a_very_large_catalog_sees_what_agents_write(sandbox):
+    """Its writers keep their files open, and no watcher reports anything, as on macOS."""
+    no_hints = "    from openharness_daemon.catalog.changes import upkeep\n"
+    no_hints += "    upkeep.Upkeep._on_hint = lambda *_: None\n"
+    sandbox.env |= patched_python(sandbox, "large", AS_IF_VERY_LARGE + no_hints)
+    own, other, mover = (Claude(sandbox.home, cwd).turn() for cwd in ("/p", "/q", "/q"))
+    empty = Claude(sandbox.home, "/p", folder="elsewhere").add_bytes(b"")
+    other.subagent("first").turn()
+    mover.path = mover.path.rename(own.path.with_name(mover.path.name))
+    time.sleep(0.1)  # past the moment in which every new file is looked at twice
+    assert len(sandbox.call("sessions.list")) == 3
+
+    for transcript in (own, empty):
+        transcript.turn()
+        assert newest(sandbox, project="/p") == state_of(transcript)
+    mover.turn().add({"type": "relocated", "sessionId": mover.id, "relocatedCwd": "/p"})
+    assert newest(sandbox, project="/p") == state_of(mover)
+    visitor = other.subagent("second")
+    visitor.cwd = "/p"
+    visitor.turn()
+    assert ids(sandbox.call("sessions.list", project="/p", subagents=True))[0] == "second"

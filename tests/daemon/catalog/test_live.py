@@ -24,9 +24,11 @@ class Subscriber:
         return message["params"]["change"], session and session["sessionId"]
 
 
-@pytest.mark.parametrize("instances", [None, 0])
+@pytest.mark.parametrize("instances", [None, 0, "no inotify"])
 def test_a_subscriber_hears_of_its_project_alone(sandbox, instances):
-    if instances is not None:
+    if instances == "no inotify":
+        sandbox.env["OPENHARNESS_NO_INOTIFY"] = "1"
+    elif instances is not None:
         start_with_inotify_limit(sandbox, "instances", instances)
     Codex(sandbox.home, "/p", id="earlier").turn()
     subscriber = Subscriber(sandbox, project="/p")

@@ -34,7 +34,8 @@ def catch_up(database: Database, status: os.stat_result, listener: Listener) -> 
         if name in versions:
             _update(database, str(name), stable_id(versions[name]), listener)
         else:
-            listener.removed(database.files.pop(str(name)))
+            listener.removed(file := database.files.pop(str(name)))
+            database.root.placeless.discard(file)
 
 
 def _update(database: Database, name: str, version: int, listener: Listener) -> None:

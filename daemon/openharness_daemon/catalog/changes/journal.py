@@ -1,12 +1,14 @@
 """The kernel's own record of what changed in a directory, where it can be relied on.
 
-Linux queues an inotify event before `write` returns, so draining our own descriptor is an exact
-barrier. watchdog cannot serve for that: its events arrive later, on other threads.
+Linux queues an inotify event before `write` returns, so whoever drains our descriptor knows of
+every write so far. Other systems have nothing as exact.
 """
 
 import contextlib
+import errno
 import os
 import re
+import select
 import sys
 from typing import Generic, NamedTuple, TypeVar
 
@@ -17,6 +19,10 @@ if sys.platform == "linux":
 LOCAL_FILE_SYSTEMS = frozenset(
     ("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay")
 )
+LIMIT_ADVICE = {
+    errno.ENOSPC: "the limit on watches is reached (fs.inotify.max_user_watches)",
+    errno.EMFILE: "the limit on watchers is reached (fs.inotify.max_user_instances)",
+}
 
 Owner = TypeVar("Owner")
 
@@ -29,14 +35,26 @@ class Drained(NamedTuple, Generic[Owner]):
     overflowed: bool
 
 
+def is_available() -> bool:
+    """`OPENHARNESS_NO_INOTIFY` makes Linux work as macOS does."""
+    return sys.platform == "linux" and not os.environ.get("OPENHARNESS_NO_INOTIFY")
+
+
+def advice_on(error: OSError) -> str:
+    return f"{LIMIT_ADVICE.get(error.errno or 0, error.strerror)}; polling instead"
+
+
 class Journal(Generic[Owner]):
     def __init__(self) -> None:
         self._owners: dict[int, list[Owner]] = {}
         self._is_local: dict[int, bool] = {}
         self._inotify = None
-        if sys.platform == "linux":
-            with contextlib.suppress(OSError):
-                self._inotify = INotify(nonblocking=True)
+        self.problem: str | None = None
+        """The limit that was last met."""
+        try:
+            self._inotify = INotify(nonblocking=True) if is_available() else None
+        except OSError as error:
+            self.problem = advice_on(error)
 
     def follow(self, path: str, device: int, owner: Owner) -> int | None:
         """Return a handle, or None if the directory must be checked with `stat` instead."""
@@ -56,7 +74,8 @@ class Journal(Generic[Owner]):
         assert self._inotify
         try:
             handle: int = self._inotify.add_watch(path, mask)
-        except OSError:
+        except OSError as error:
+            self.problem = advice_on(error) if error.errno in LIMIT_ADVICE else self.problem
             return None
         self._owners.setdefault(handle, []).append(owner)
         return handle
@@ -69,6 +88,12 @@ class Journal(Generic[Owner]):
             self._owners.pop(handle, None)
             with contextlib.suppress(OSError):
                 self._inotify.rm_watch(handle)
+
+    def wait(self) -> bool:
+        """Block until there is something to drain; False if there never will be. Needs no lock."""
+        with contextlib.suppress(OSError, ValueError):
+            return bool(self._inotify and select.select([self._inotify], [], []))
+        return False
 
     def drain(self) -> Drained[Owner]:
         changed: dict[tuple[Owner, str], None] = {}

@@ -64,7 +64,18 @@ class File:
 
 
 class Folder:
-    __slots__ = ("files", "folders", "handle", "inode", "parent", "parts", "path", "root", "stamp")
+    __slots__ = (
+        "files",
+        "folders",
+        "handle",
+        "inode",
+        "only_subagents",
+        "parent",
+        "parts",
+        "path",
+        "root",
+        "stamp",
+    )
 
     def __init__(self, root: "Root", parent: "Folder | None", name: str = "") -> None:
         self.root = root
@@ -72,6 +83,7 @@ class Folder:
         self.parts: tuple[str, ...] = (*parent.parts, name) if parent else ()
         self.path: str = parent.path_of(name) if parent else root.path
         self.inode = (0, 0)
+        self.only_subagents = False
         self.stamp: int | None = None
         """The signature at the last listing; None if that listing cannot be trusted."""
         self.handle: int | None = None
@@ -88,6 +100,10 @@ class Folder:
 
     def is_attached(self) -> bool:
         return not self.parent or self.parent.folders.get(self.parts[-1]) is self
+
+
+Hint = tuple[Folder, tuple[str, ...]]
+"""A path below a folder. An empty one says that events were lost."""
 
 
 class Database(Folder):
@@ -127,6 +143,8 @@ class Root:
         self.top = Folder(self, None)
         self.unfollowed: set[Folder] = set()
         """Folders that the journal does not cover."""
+        self.placeless: set[File] = set()
+        """Side files, and files that have not shown whose they are."""
         self.doubtful: set[tuple[Folder, str]] = set()
         """Entries that can change with no event in their folder, such as symlinks."""
         self.problems: dict[str, str] = {}
@@ -143,6 +161,7 @@ class Root:
                 self.version += 1
             self.places[origin].files.add(file)
         earlier, file.places = file.places, tuple({self.places[origin] for origin in origins})
+        (self.placeless.discard if origins else self.placeless.add)(file)
         for place in earlier:
             if place not in file.places:
                 place.files.discard(file)

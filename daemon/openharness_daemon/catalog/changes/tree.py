@@ -11,12 +11,13 @@ from openharness_agents.contract.reader import WRONG_SHAPE
 from openharness_agents.contract.source import Kind, SideFacts
 from openharness_agents.sources.records import Unreadable
 from openharness_daemon.catalog.changes import databases
-from openharness_daemon.catalog.changes.journal import Journal
+from openharness_daemon.catalog.changes.journal import Journal, is_available
 from openharness_daemon.catalog.changes.nodes import (
     Database,
     File,
     Folder,
     Listener,
+    Place,
     Root,
     is_just_written,
     signature,
@@ -25,6 +26,7 @@ from openharness_daemon.catalog.changes.nodes import (
 FEWEST_WORTH_FOLLOWING = 100
 # Watches are shared with the user's editor, and old kernels allow only 8,192.
 MOST_FOLLOWED_FILES = 2048
+MOST_ALWAYS_CHECKED = 20_000
 FOLDERS = (Kind.FOLDER, Kind.SUBAGENT_FOLDER)
 ABSENT = (errno.ENOENT, errno.ENOTDIR)
 
@@ -32,7 +34,7 @@ ABSENT = (errno.ENOENT, errno.ENOTDIR)
 class Tree:
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
-        self._journal: Journal[Folder | File] = Journal()
+        self.journal: Journal[Folder | File] = Journal()
         self._followed: dict[File, int] = {}
         self._just_written: set[File] = set()
         self._roots: set[Root] = set()
@@ -47,19 +49,18 @@ class Tree:
         self._roots.remove(root)
         self._empty(root.top)
 
-    def catch_up(self, roots: Iterable[Root]) -> None:
-        """Notice every change so far: from the journal, and by `stat` where it cannot tell."""
+    def catch_up(self, roots: Iterable[Root], subagents: bool = True) -> None:
+        """Notice every file that came or went, and every write that the journal covers."""
         self.take_events(roots)
+        every = subagents or is_available()
         for root in roots:
-            for folder in list(root.unfollowed):
-                if folder in root.unfollowed:
-                    self._check_folder(folder)
+            self._check_folders([one for one in root.unfollowed if every or not one.only_subagents])
 
     def take_events(self, roots: Iterable[Root]) -> None:
         """The cheap part of `catch_up`, whose cost does not grow with the number of sessions."""
         just_written, self._just_written = self._just_written, set()
         self.check_files(just_written, forced=True)
-        drained = self._journal.drain()
+        drained = self.journal.drain()
         for node in drained.ended:
             self._reopen(node)
         if drained.overflowed:
@@ -80,17 +81,39 @@ class Tree:
 
     def check_all_files(self, root: Root) -> None:
         for folder in root.top.walk():
-            if folder not in root.unfollowed:  # `catch_up` has just checked those
-                self.check_files(folder.files.values())
+            self.check_files(folder.files.values())
+
+    def check_unfollowed_files(self, roots: Iterable[Root]) -> None:
+        for folder in [folder for root in roots for folder in root.unfollowed]:
+            self.check_files(folder.files.values())
+
+    def check_undecided_files(self, roots: Iterable[Root], renamed: Iterable[Place]) -> None:
+        """Check the files that a write could bring into any project, where no journal tells.
+
+        A session names its launch directory once, so a file that has shown it stays where it is,
+        unless it also gets another folder. Only a rewrite in place could undo that: no agent
+        does it, the watcher reports it, and in a small catalog it costs nothing to rule out.
+        """
+        unfollowed = [folder for root in roots for folder in root.unfollowed]
+        if is_available() or sum(len(folder.files) for folder in unfollowed) <= MOST_ALWAYS_CHECKED:
+            self.check_unfollowed_files(roots)
+        else:
+            self.check_files([file for root in roots for file in root.placeless])
+            self.check_files([file for place in renamed for file in place.files])
 
     def check_project_files(self, files: set[File]) -> None:
         """A large project's files are followed one by one, which spares the next query a `stat`."""
-        if len(files) < FEWEST_WORTH_FOLLOWING:
+        if not is_available():
+            parents = {file.folder for file in files}
+            self._check_folders(
+                [one for top in parents for one in top.walk() if one.only_subagents]
+            )
+        if len(files) < FEWEST_WORTH_FOLLOWING or not is_available():
             self.check_files(files)
             return
         unfollowed = files.difference(self._followed)
         for file in itertools.islice(unfollowed, MOST_FOLLOWED_FILES - len(self._followed)):
-            if file.folder.handle and (handle := self._journal.follow_file(file.path, file)):
+            if file.folder.handle and (handle := self.journal.follow_file(file.path, file)):
                 self._followed[file] = handle
         self.check_files(unfollowed)
 
@@ -124,7 +147,7 @@ class Tree:
             folder = folder.folders[name]
 
     def close(self) -> None:
-        self._journal.close()
+        self.journal.close()
 
     def _check_uncovered_entries(self, root: Root) -> None:
         earlier, root.tops = root.tops, root.source.tops(root.path)
@@ -154,18 +177,18 @@ class Tree:
             self._open(node)
             self.shape += 1
 
-    def _check_folder(self, folder: Folder) -> None:
-        try:
-            unchanged = signature(os.stat(folder.path)) == folder.stamp
-        except OSError:
-            unchanged = False
-        if unchanged:
-            self.check_files(folder.files.values())
-        else:
-            self._list(folder)
+    def _check_folders(self, folders: list[Folder]) -> None:
+        """A folder's own times change when a name in it comes or goes, but not with a write."""
+        for folder in folders:
+            try:
+                unchanged = signature(os.stat(folder.path)) == folder.stamp
+            except OSError:
+                unchanged = False
+            if not unchanged and folder in folder.root.unfollowed:
+                self._list(folder)
 
     def _open(self, folder: Folder) -> None:
-        folder.handle = self._journal.follow(folder.path, folder.inode[0], folder)
+        folder.handle = self.journal.follow(folder.path, folder.inode[0], folder)
         if folder.handle is None:
             folder.root.unfollowed.add(folder)
         self._list(folder)
@@ -191,7 +214,7 @@ class Tree:
             return
         status = self._status(folder, name, kind)
         if kind in FOLDERS:
-            self._update_folder(folder, name, status)
+            self._update_folder(folder, name, kind, status)
         elif kind is Kind.DATABASE:
             self._update_database(folder, name, status)
         else:
@@ -222,7 +245,9 @@ class Tree:
             root.doubtful.discard((folder, name))
         return status
 
-    def _update_folder(self, parent: Folder, name: str, status: os.stat_result | None) -> None:
+    def _update_folder(
+        self, parent: Folder, name: str, kind: Kind, status: os.stat_result | None
+    ) -> None:
         known = parent.folders.get(name)
         inode = (status.st_dev, status.st_ino) if status else None
         if (known.inode if known else None) == inode:
@@ -231,7 +256,7 @@ class Tree:
             self._drop_folder(known)
         if inode:
             folder = parent.folders[name] = Folder(parent.root, parent, name)
-            folder.inode = inode
+            folder.inode, folder.only_subagents = inode, kind is Kind.SUBAGENT_FOLDER
             self._open(folder)
         if not parent.parent or (parent, name) in parent.root.doubtful:
             self.shape += 1
@@ -255,6 +280,7 @@ class Tree:
             return
         if not file:
             file = folder.files[name] = File(folder, name)
+            folder.root.placeless.add(file)
             if kind is Kind.SESSION_FILE:
                 self._listener.found(file)
         current, growth = signature(status), status.st_size - file.size
@@ -287,6 +313,7 @@ class Tree:
         if root.side_facts.pop(file.path, None):
             root.version += 1
         self._listener.removed(file)
+        root.placeless.discard(file)
 
     def _drop_folder(self, folder: Folder) -> None:
         assert folder.parent
@@ -305,9 +332,9 @@ class Tree:
 
     def _unfollow_file(self, file: File) -> None:
         if handle := self._followed.pop(file, None):
-            self._journal.unfollow(handle, file)
+            self.journal.unfollow(handle, file)
 
     def _unfollow(self, folder: Folder) -> None:
         folder.root.unfollowed.discard(folder)
         if folder.handle is not None:
-            self._journal.unfollow(folder.handle, folder)
+            self.journal.unfollow(folder.handle, folder)

@@ -7,8 +7,8 @@ import sys
 import threading
 import time
 
-from openharness_daemon.catalog.changes.nodes import Root
-from openharness_daemon.catalog.changes.watcher import Hint, Watcher
+from openharness_daemon.catalog.changes import journal
+from openharness_daemon.catalog.changes.nodes import Hint, Root
 from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.errors import Cancelled
 
@@ -28,7 +28,11 @@ log = logging.getLogger(__name__)
 class Upkeep:
     def __init__(self, index: Index) -> None:
         self._index = index
-        self._watcher = Watcher(self._on_hint)
+        self._watcher = None
+        if not journal.is_available():
+            from openharness_daemon.catalog.changes.watcher import Watcher
+
+            self._watcher = Watcher(self._on_hint)
         self._watched_shape: int | None = None
         self._hints: set[Hint] = set()
         self._hints_lock = threading.Lock()
@@ -40,14 +44,23 @@ class Upkeep:
 
     def start(self) -> None:
         threading.Thread(target=self._run, daemon=True).start()
+        threading.Thread(target=self._wake_on_events, daemon=True).start()
 
     def close(self) -> None:
-        self._watcher.close()
+        if self._watcher:
+            self._watcher.close()
 
     def watch_problem(self, root: Root) -> str | None:
         """Call it under the index's lock."""
         self._watch()
-        return self._watcher.problem(root)
+        if self._watcher:
+            return self._watcher.problem(root)
+        return self._index.tree.journal.problem if root.unfollowed else None
+
+    def _wake_on_events(self) -> None:
+        while self._index.tree.journal.wait() and not self._index.closed:
+            self._index.has_work.set()
+            time.sleep(SETTLE_SECONDS)
 
     def _on_hint(self, hint: Hint) -> None:
         with self._hints_lock:
@@ -111,10 +124,11 @@ class Upkeep:
         elif self._index.feed.backlogs and began >= self._next_poll:
             # macOS reports no append to a file that its writer keeps open.
             self._index.tree.catch_up(roots)
+            self._index.tree.check_unfollowed_files(roots)
             self._next_poll = began + (time.monotonic() - began) / POLL_SHARE
 
     def _watch(self) -> None:
-        if self._watched_shape != self._index.tree.shape:
+        if self._watcher and self._watched_shape != self._index.tree.shape:
             self._watched_shape = self._index.tree.shape
             self._watcher.watch(self._index.open_roots.values())
 

@@ -1,7 +1,10 @@
-"""Hints from watchdog, so that files are read ahead of a query and subscribers hear at once."""
+"""Hints from watchdog, for a system without a journal.
+
+They arrive late or never, so no answer rests on them. They let files be read ahead of a query,
+and subscribers hear at once.
+"""
 
 import contextlib
-import errno
 import logging
 import os
 from collections.abc import Callable, Iterable
@@ -10,7 +13,8 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
-from openharness_daemon.catalog.changes.nodes import Database, Folder, Root
+from openharness_daemon.catalog.changes.journal import advice_on
+from openharness_daemon.catalog.changes.nodes import Database, Folder, Hint, Root
 
 # Opens and closes are left out, or the daemon's own reads would come back as events.
 EVENTS: list[type[events.FileSystemEvent]] = [
@@ -25,13 +29,6 @@ EVENTS: list[type[events.FileSystemEvent]] = [
 ]
 # Each watch has a thread. Symlinked folders past this many are polled.
 MOST_WATCHES = 64
-LIMIT_ADVICE = {
-    errno.ENOSPC: "the limit on watches is reached (fs.inotify.max_user_watches)",
-    errno.EMFILE: "the limit on watchers is reached (fs.inotify.max_user_instances)",
-}
-
-Hint = tuple[Folder, tuple[str, ...]]
-"""A path below a folder. An empty one says that events were lost."""
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +76,7 @@ class Watcher:
         try:
             watch = self._observer.schedule(handler, path, recursive=True, event_filter=EVENTS)
         except OSError as error:
-            return f"{LIMIT_ADVICE.get(error.errno or 0, error.strerror)}; polling instead"
+            return advice_on(error)
         self._watches[path] = (folders, watch)
         return None
 

@@ -1,4 +1,4 @@
-"""Keeps the store current: the barrier that each query passes, and the work between queries."""
+"""Keeps the store current: each query first waits here for the reads that it needs."""
 
 import logging
 import os
@@ -46,6 +46,7 @@ class Index:
         self.open_roots: dict[tuple[str, str], Root] = {}
         """The least recently used first."""
         self.closed = False
+        self._shape = 0
         self.own = roots_of(os.environ)
         self._atlases: dict[object, Atlas] = {}
 
@@ -92,24 +93,36 @@ class Index:
             self.has_work.set()
 
     def notice_changes(self, roots: Sequence[Root]) -> None:
-        shape = self.tree.shape
         self.tree.catch_up(roots)
+        self.tree.check_unfollowed_files(roots)
+        self._advance()
+
+    def _advance(self) -> None:
         self.indexer.advance()
-        if shape != self.tree.shape or self.store.has_uncommitted():
+        if self._shape != self.tree.shape or self.store.has_uncommitted():
+            self._shape = self.tree.shape
             self.has_work.set()
 
     def settle_all(self, roots: Sequence[Root], cancelled: Callable[[], bool]) -> None:
         """Return once the store reflects every write so far."""
-        self.notice_changes(roots)
+        self.tree.catch_up(roots)
         for root in roots:
             self.tree.check_all_files(root)
+        self._advance()
         self.indexer.wait_for(self.indexer.unread(roots), cancelled)
 
     def settle_project(
-        self, roots: Sequence[Root], path: str, scope: Scope, cancelled: Callable[[], bool]
+        self,
+        roots: Sequence[Root],
+        path: str,
+        scope: Scope,
+        subagents: bool,
+        cancelled: Callable[[], bool],
     ) -> tuple[Project, dict[Place, Match]]:
         """Return once the store reflects every write so far to the project's sessions."""
-        self.notice_changes(roots)
+        self.tree.catch_up(roots, subagents)
+        self.tree.check_undecided_files(roots, self.atlas(roots).renamed)
+        self._advance()
         unread = self.indexer.unread(roots)
         self.indexer.peek(unread, cancelled)
         checked: set[Place] = set()

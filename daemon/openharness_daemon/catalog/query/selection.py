@@ -164,7 +164,9 @@ def select(index: Index, query: Query, cancelled: Callable[[], bool]) -> Selecti
     """Pass the barrier that the query needs. Call it under the index's lock."""
     roots = index.roots(query.roots)
     if query.project and not (query.file or query.visited or query.everything):
-        matched = index.settle_project(roots, query.project, query.scope, cancelled)
+        matched = index.settle_project(
+            roots, query.project, query.scope, query.subagents, cancelled
+        )
         selection = selection_of(index, query, roots, matched)
     else:
         index.settle_all(roots, cancelled)
