@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from openharness_agents.contract.state import State
 from openharness_agents.sources.records import Span
 
 EntryKind = Literal[
@@ -18,8 +19,6 @@ EntryKind = Literal[
     "error",  # the end of a turn, by a limit or another failure
     "notice",  # text in the user's name that is no prompt, such as a local command's output
 ]
-State = Literal["working", "waiting", "finished", "interrupted", "limited", "failed"]
-"""How the last turn stands. The first two hold only for as long as the agent runs."""
 
 SEARCHED: frozenset[EntryKind] = frozenset(
     ("prompt", "answer", "tool", "result", "compaction", "error", "notice")
@@ -57,6 +56,7 @@ class Entry(NamedTuple):
     kind: EntryKind
     number: int
     """Counts the entries that one reader has made."""
+    path: str
     span: Span
     """The record that holds it."""
     at: float | None

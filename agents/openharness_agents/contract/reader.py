@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from openharness_agents.contract.entry import LASTING, Entry, EntryKind, State, Step, Usage
+from openharness_agents.contract.entry import LASTING, Entry, EntryKind, Step, Usage
+from openharness_agents.contract.state import State
 from openharness_agents.sources.records import Found, Record, Span, clean
 
 LONGEST_TITLE = 200
@@ -190,7 +191,7 @@ class Reader:
         return entry.kind in LASTING or entry.number not in self.rewound
 
     def landmarks(self, found: Iterable[Found]) -> Landmarks:
-        bare = [Entry(*entry[:4], "") for entry in self.entries(found)]
+        bare = [Entry(*entry[:5], "") for entry in self.entries(found)]
         standing = list(filter(self.stands, bare))
         last = {entry.kind: entry.span for entry in standing}
         turns = [(entry.span, entry.at) for entry in standing if entry.kind == "prompt"]
@@ -364,7 +365,9 @@ class Reader:
     def add(self, kind: EntryKind, text: str, **details: Any) -> None:
         if kind in self.keep and isinstance(text, str):
             at = seconds(self.time) if self.time else None
-            self._made.append(Entry(kind, self.entries_made, self.span, at, text, **details))
+            self._made.append(
+                Entry(kind, self.entries_made, self.path, self.span, at, text, **details)
+            )
             self.entries_made += 1
 
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from openharness_agents import shell
-from openharness_agents.contract.reader import Reader
+from openharness_agents.contract.reader import Reader, Summary
 from openharness_agents.sources.document import Document
 from openharness_agents.sources.records import (
     BUFFER_BYTES,
@@ -79,6 +79,10 @@ class Source:
     def folder_stands_for(self, folder: str, directory: str) -> bool:
         """Whether the agent would keep that directory's sessions in a folder of this name."""
         return False
+
+    def directory_of(self, path: str, facts: Summary) -> str | None:
+        """Where a session now works, for a caller without the catalog."""
+        return facts.origin.relocated or facts.origin.cwd
 
     def parts(self, path: str, inherited: bool = True) -> list[Part]:
         """The conversation's files, oldest first. The last one is `path` itself."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from openharness_agents.contract.entry import EntryKind, State, Step
+from openharness_agents.contract.entry import EntryKind, Step
 from openharness_agents.contract.reader import (
     LONGEST_NAME,
     LONGEST_PATH,
@@ -18,12 +18,14 @@ from openharness_agents.contract.reader import (
     parse_time,
     seconds,
 )
+from openharness_agents.contract.state import State
 from openharness_agents.sources.records import Record, Span, clean
 
 EDIT_TOOLS = ("write_file", "replace")
 ENDED = ("success", "error", "cancelled")
 INJECTED = ("<session_context>", "<hook_context>")
 COMPACTION = "<state_snapshot>"
+NUDGE = "System: Please continue."
 CANCELLED = "Request cancelled."
 # A checkpoint keeps this many messages by id. A change to an earlier one rereads the file.
 RECENT_MESSAGES = 64
@@ -171,7 +173,7 @@ class GeminiReader(Reader):
             self._is_compacting = True
             if is_news:
                 self.add("compaction", "\n".join(texts), values=texts)
-        elif opening and not _SLASH_COMMAND.match(opening):
+        elif opening and opening != NUDGE and not _SLASH_COMMAND.match(opening):
             self.state, self._is_compacting, self._is_cancelling = "working", False, False
             if is_news:
                 # What was typed, before the CLI put in a command's prompt or a file's content.

@@ -1,15 +1,17 @@
 """`tmp/<slug or hash>/chats/session-*.jsonl`, and formerly `.json`."""
 
+import contextlib
 import os
 from pathlib import Path
 
-from openharness_agents.contract.reader import absolute_or_none
+from openharness_agents.contract.reader import Summary, absolute_or_none
 from openharness_agents.contract.source import Kind, SideFacts, Source
 from openharness_agents.gemini_cli.reader import GeminiReader
-from openharness_agents.sources.records import LONGEST_RECORD, parse_object
+from openharness_agents.sources.records import LONGEST_RECORD, Unreadable, parse_object
 
 REGISTRY = "projects.json"
 MARKER = ".project_root"
+MOST_EDITS_TRIED = 20
 
 
 class GeminiSource(Source):
@@ -37,6 +39,18 @@ class GeminiSource(Source):
             slugs = (parse_object(content) or {}).get("projects") or {}
         directories = {slug: absolute_or_none(named) for named, slug in slugs.items()}
         return SideFacts(directories={slug: path for slug, path in directories.items() if path})
+
+    def directory_of(self, path: str, facts: Summary) -> str | None:
+        """Whichever has the recorded hash: its folder's marker, or a folder above an edit."""
+        import hashlib
+
+        edited = list(facts.files_written)[:MOST_EDITS_TRIED]
+        candidates = [str(folder) for file in edited for folder in Path(file).parents]
+        with contextlib.suppress(OSError, Unreadable):
+            marker = f"{path.rpartition('/chats/')[0]}/{MARKER}"
+            candidates += self.read_side_file(marker).directories.values()
+        digests = {hashlib.sha256(os.fsencode(one)).hexdigest(): one for one in candidates}
+        return digests.get(facts.origin.digest or "")
 
     def subagents(self, path: str, session_id: str) -> list[str]:
         chats = Path(path).parent

@@ -26,6 +26,8 @@ MODULES = (
     "finding.search",
     "finding.projects",
     "finding.watch",
+    "reading.show",
+    "reading.brief",
     "reading.resume",
     "harness",
     "run",

@@ -1,0 +1,100 @@
+"""The SESSION argument that `show`, `brief` and `handoff` share."""
+
+from __future__ import annotations
+
+import functools
+import os
+
+from openharness_agents import AGENTS, find_agent, home_of, variables_for
+from openharness_client.errors import InvalidParams, NotFound
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+
+    from openharness_agents.contract.agent import Agent
+    from openharness_client import Client
+    from openharness_client.handoff.conversation import Conversation
+    from openharness_client.results import Session
+
+
+def add_session(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "session",
+        metavar="SESSION",
+        nargs="?",
+        help="an id, its prefix or a path (default: the project's latest, but never the caller's)",
+    )
+
+
+def named_agent(name: str) -> Agent:
+    try:
+        return find_agent(name)
+    except ValueError as error:
+        raise InvalidParams(str(error)) from None
+
+
+def is_path(session: str | None) -> bool:
+    return session is not None and ("/" in session or "." in session)
+
+
+def choose(session: str | None, project: str, agent: str | None) -> tuple[Conversation, str | None]:
+    """With the session's directory if the daemon, which only a path does without, named one."""
+    from openharness_client.handoff.conversation import Conversation
+
+    if is_path(session):
+        conversation, directory = Conversation(str(session)), None
+    else:
+        from openharness_client.cli.progress import PatientClient
+
+        client = PatientClient()
+        listed = find(client, session, project, agent)
+        # The daemon may know a root that this shell does not.
+        root = client.sessions.resume_command(listed["sessionId"])["root"]
+        env = {**os.environ, **variables_for(listed["agent"], root)}
+        conversation, directory = Conversation(listed["path"], env), listed["cwd"]
+    check_agent(conversation.agent.name, agent)
+    return conversation, directory
+
+
+def find(client: Client, session_id: str | None, project: str, agent: str | None) -> Session:
+    if session_id is not None:
+        return client.sessions.get(session_id, project=project, outline=False)
+    own = _callers_sessions(client)
+    latest = functools.partial(client.sessions.latest, agent=agent, exclude_session_id=own)
+    worktree = _worktree_of(project)
+    if session := (worktree and latest(project=worktree, scope="tree")) or latest(project=project):
+        return session
+    raise NotFound(f"{project} has no {'other ' if own else ''}session; see `ohctl sessions`")
+
+
+def check_agent(actual: str, wanted: str | None) -> None:
+    if wanted and named_agent(wanted).name != actual:
+        raise NotFound(f"that is a session of {actual}, not of {wanted}")
+
+
+def _worktree_of(directory: str) -> str | None:
+    home = os.path.expanduser("~")
+    while directory not in ("/", home):
+        if os.path.exists(os.path.join(directory, ".git")):
+            return directory
+        directory = os.path.dirname(directory)
+    return None
+
+
+def _callers_sessions(client: Client) -> list[str]:
+    """An agent that names no session is found among this process's ancestors."""
+    import psutil
+
+    from openharness_agents.running import Processes, at_work
+
+    own = [session for agent in AGENTS.values() if (session := agent.own_session(os.environ, {}))]
+    ancestors = psutil.Process().parents()
+    for agent, processes in Processes().by_agent().items():
+        callers = [process for process in processes if process in ancestors]
+        for launch in at_work(agent, callers, [home_of(agent)]).unnamed:
+            running = client.sessions.list(
+                project=launch.cwd, scope="exact", agent=agent, running=True, limit=1
+            )
+            own += [session["sessionId"] for session in running]
+    return own

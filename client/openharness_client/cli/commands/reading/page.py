@@ -1,0 +1,124 @@
+"""Lays a transcript out, as plain Markdown or in colour through a pager."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple
+
+from openharness_client.cli.output import styled
+from openharness_client.handoff.transcript import Passage
+
+# Laying Markdown out takes time that grows faster than the text.
+LONGEST_MARKDOWN = 50_000
+STYLES = {"heading": "bold cyan", "prompt": "bold", "call": "dim", "failure": "red"}
+DIFF_STYLES = {"+": "green", "-": "red"}
+
+
+class Block(NamedTuple):
+    role: str
+    """A key of STYLES, or `markdown`, `arguments` or `output`."""
+    text: str
+
+
+def blocks(passages: list[Passage], agent: str, turn: int | None) -> Iterator[Block]:
+    """Each call is one line, with the outcome of its results. `turn` numbers the first prompt."""
+    results: dict[str, list[Passage]] = {one.call_id: [] for one in passages if one.kind == "tool"}
+    for passage in passages:
+        if passage.outcome and passage.call_id in results:
+            results[passage.call_id].append(passage)
+    speaker = None
+    for passage in passages:
+        kind, text = passage.kind, passage.text
+        if kind == "prompt":
+            label = f"Turn {turn}" if turn else None
+            where = filter(None, (label, passage.at, f"line {passage.line}"))
+            yield Block("heading", f"## User ({', '.join(where)})")
+            yield Block("prompt", text)
+            turn, speaker = turn and turn + 1, None
+            continue
+        if not speaker:
+            speaker = agent
+            yield Block("heading", f"## {agent}")
+        if kind == "tool":
+            yield from _call(passage, results[passage.call_id])
+        elif kind == "result" and passage.call_id not in results:
+            yield Block("call", f"- Result: {text}")
+            yield from [Block("output", passage.detail)] if passage.detail else ()
+        elif kind == "error":
+            yield Block("failure", f"- {text}")
+        elif kind in ("plan", "compaction"):
+            title = "Plan" if kind == "plan" else "The conversation so far was compacted"
+            yield Block("markdown", f"**{title}**\n\n{text}".strip())
+        elif kind == "answer":
+            yield Block("markdown", text.strip())
+
+
+def _call(call: Passage, results: list[Passage]) -> Iterator[Block]:
+    failure = next((result.outcome for result in results if result.outcome != "ok"), None)
+    outcome = failure or ("ok" if results else "no result here")
+    yield Block("failure" if failure else "call", f"- {call.text} → {outcome} (line {call.line})")
+    if call.detail:
+        yield Block("arguments", call.detail)
+    # A script's own result repeats the output of the commands that it ran.
+    outputs = [result.detail for result in results[:-1] or results if result.detail]
+    yield from (Block("output", output) for output in outputs)
+
+
+def _spaced(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Indents what belongs to a call, and leaves a line between all but one call and the next."""
+    was_listed = None
+    for role, text in blocks:
+        is_listed = role not in ("heading", "prompt", "markdown")
+        if was_listed is not None and not (is_listed and was_listed):
+            yield Block("prompt", "")
+        if role in ("arguments", "output"):
+            text = "    " + text.replace("\n", "\n    ")
+        yield Block(role, text)
+        was_listed = is_listed
+
+
+def print_plainly(blocks: Iterable[Block]) -> None:
+    for _, text in _spaced(blocks):
+        print(text)
+
+
+def show_in_pager(blocks: Iterable[Block]) -> None:
+    """The pager gets each block as it is ready, so a long session opens at once."""
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    width = shutil.get_terminal_size().columns
+    console = Console(force_terminal=True, width=width)
+    with _pager() as pager:
+        for role, text in _spaced(blocks):
+            # Markdown would turn a character reference such as `&#27;` into an escape.
+            if role == "markdown" and len(text) < LONGEST_MARKDOWN and "&#" not in text:
+                with console.capture() as captured:
+                    console.print(Markdown(text, hyperlinks=False))
+                pager.write(captured.get())
+                continue
+            for line in text.split("\n"):
+                style = DIFF_STYLES.get(line[4:5]) if role == "arguments" else STYLES.get(role)
+                pager.write(f"{styled(line, style) if style else line}\n")
+
+
+@contextlib.contextmanager
+def _pager() -> Iterator[IO[str]]:
+    import subprocess
+
+    command = shlex.split(os.environ.get("PAGER", "less"))
+    if not command or not shutil.which(command[0]):
+        yield sys.stdout
+        return
+    # As git does: keep colours, and leave at once if it all fits the screen.
+    env = {"LESS": "FRX", **os.environ}
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, env=env, encoding=sys.stdout.encoding, errors="replace"
+    ) as pager:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the pager's
+        assert pager.stdin
+        yield pager.stdin

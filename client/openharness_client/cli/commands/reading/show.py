@@ -1,0 +1,59 @@
+from __future__ import annotations
+
+import argparse
+import sys
+
+from openharness_client.cli import arguments
+from openharness_client.cli.commands.reading import choosing
+from openharness_client.cli.output import print_json
+from openharness_client.errors import InvalidParams
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from openharness_client.handoff.transcript import Passage
+
+SUMMARY = "Read a session: its prompts, answers and tool calls"
+EXAMPLE = """ohctl show
+ohctl show 4f1c09ab --turn -1 --full"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    choosing.add_session(parser)
+    arguments.add_project(parser)
+    arguments.add_agent(parser)
+    place = parser.add_mutually_exclusive_group()
+    place.add_argument("--turn", metavar="N", type=int, help="only turn N; -1 is the last")
+    place.add_argument(
+        "--line", metavar="N", type=int, help="only what is on line N of the file, in full"
+    )
+    parser.add_argument("--full", action="store_true", help="add the tools' output and diffs")
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from openharness_client.cli.commands.reading import page
+    from openharness_client.handoff import transcript
+
+    if args.turn == 0 or (args.line is not None and args.line < 1):
+        raise InvalidParams("turns and lines count from 1; --turn -1 is the last turn")
+    conversation, _ = choosing.choose(args.session, args.project, args.agent)
+    first_turn: int | None = 1
+    if args.line:
+        passages, first_turn = transcript.at_line(conversation, args.line), None
+    elif args.turn:
+        passages, first_turn = transcript.turn(conversation, args.turn, args.full)
+    else:
+        passages = transcript.whole(conversation, args.full)
+    if args.json:
+        print_json([_as_json(passage, conversation.path) for passage in passages])
+    elif sys.stdout.isatty():
+        page.show_in_pager(page.blocks(passages, conversation.agent.label, first_turn))
+    else:
+        page.print_plainly(page.blocks(passages, conversation.agent.label, first_turn))
+    return 0
+
+
+def _as_json(passage: Passage, path: str) -> dict[str, object]:
+    text = f"{passage.text}\n{passage.detail}" if passage.detail else passage.text
+    elsewhere = {"inFile": passage.path} if passage.path != path else {}
+    return {"kind": passage.kind, "text": text, "at": passage.at, "line": passage.line, **elsewhere}

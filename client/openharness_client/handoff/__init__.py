@@ -1,0 +1,1 @@
+"""Reads a session for a person or for the next agent. Nothing here needs the daemon."""

@@ -1,0 +1,118 @@
+"""A session's entries as a person reads them."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from openharness_agents.contract.entry import Entry, EntryKind
+from openharness_client.errors import NotFound
+from openharness_client.handoff.conversation import Conversation
+from openharness_client.handoff.text import one_line, printable, timestamp
+
+KINDS: frozenset[EntryKind] = frozenset(
+    ("prompt", "answer", "tool", "result", "plan", "compaction", "error", "end")
+)
+# An outline points at edits, and a search at notices.
+AT_A_LINE: frozenset[EntryKind] = KINDS | {"edit", "notice"}
+CALL_CHARACTERS = 160
+
+
+class Passage(NamedTuple):
+    """An entry as `show` gives it. Its text is safe to print."""
+
+    kind: EntryKind
+    text: str
+    at: str | None
+    line: int
+    path: str
+    call_id: str = ""
+    outcome: str = ""
+    """Of a result."""
+    detail: str = ""
+    """A call's diff or arguments, or a result's output. Only in full."""
+
+
+def whole(conversation: Conversation, full: bool) -> list[Passage]:
+    return conversation.fold(KINDS, lambda entries: list(_passages(entries, full)))
+
+
+def turn(conversation: Conversation, number: int, full: bool) -> tuple[list[Passage], int | None]:
+    """Turns count from 1, or back from -1. Also gives the turn's own number, where it is known."""
+    if number == -1 and (last := conversation.last_turn(KINDS)):
+        return list(_passages(last, full)), None
+    wanted = number
+    if number < 0:
+        wanted += 1 + conversation.fold({"prompt"}, lambda prompts: sum(1 for _ in prompts))
+
+    def gather(entries: Iterator[Entry]) -> tuple[list[Entry], int]:
+        chosen, turns = [], 0
+        for entry in entries:
+            turns += entry.kind == "prompt"
+            if turns == wanted:
+                chosen.append(entry)
+        return chosen, turns
+
+    chosen, turns = conversation.fold(KINDS, gather)
+    if not 1 <= wanted <= turns:
+        raise NotFound(f"there is no turn {number}; the session has {turns}")
+    return list(_passages(chosen, full)), wanted
+
+
+def at_line(conversation: Conversation, line: int) -> list[Passage]:
+    if passages := list(_passages(conversation.at_line(line, AT_A_LINE), full=True)):
+        return passages
+    raise NotFound(f"line {line} of {conversation.path} holds no part of the conversation")
+
+
+def _passages(entries: Iterable[Entry], full: bool) -> Iterator[Passage]:
+    for entry in entries:
+        kind, text, outcome, detail = entry.kind, entry.text, "", ""
+        if kind == "tool":
+            subject = one_line(text, CALL_CHARACTERS)
+            text = f"{entry.tool}: {subject}" if subject else entry.tool
+            detail = _in_full(entry) if full else ""
+        elif kind == "result":
+            code = f" (exit {entry.exit_code})" if entry.exit_code else ""
+            text = outcome = f"failed{code}" if entry.failed else "ok"
+            detail = entry.text if full else ""
+        elif kind == "edit":
+            kind, text = "result", f"edited {text}"
+        elif kind == "notice":
+            kind, text = "result", "\n".join(_strings(entry.values))
+        elif kind == "end":
+            if entry.state != "interrupted":
+                continue
+            kind, text = "error", "Stopped by the user."
+        at = timestamp(entry.at) if entry.at else None
+        text, detail = printable(text), printable(detail).rstrip()
+        yield Passage(kind, text, at, entry.span[0], entry.path, entry.id, outcome, detail)
+
+
+def _in_full(call: Entry) -> str:
+    """An edit as a diff, a long command whole, and any other call's arguments."""
+    if call.diff:
+        return call.diff
+    if call.command:
+        return call.command if call.command != one_line(call.command, CALL_CHARACTERS) else ""
+    _, arguments = call.values if isinstance(call.values, list) else (None, None)
+    if isinstance(arguments, dict) and (diff := _diff(arguments)):
+        return diff
+    is_text = isinstance(arguments, str)
+    return str(arguments) if is_text else json.dumps(arguments, ensure_ascii=False, indent=2)
+
+
+def _diff(arguments: dict[str, object]) -> str:
+    """Most agents' edit tools take these arguments."""
+    edits = arguments.get("edits")
+    lines: list[str] = []
+    for edit in edits if isinstance(edits, list) else [arguments]:
+        if isinstance(edit, dict):
+            old, new = edit.get("old_string", ""), edit.get("new_string", edit.get("content"))
+            if isinstance(old, str) and isinstance(new, str):
+                lines += (f"-{line}" for line in old.splitlines())
+                lines += (f"+{line}" for line in new.splitlines())
+    return "\n".join(lines)
+
+
+def _strings(values: object) -> Iterator[str]:
+    return (str(value) for value in (values if isinstance(values, list) else [values]))

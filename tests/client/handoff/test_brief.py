@@ -1,0 +1,311 @@
+"""`ohctl brief`: what it holds, its size, and what it refuses."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import tempfile
+import tracemalloc
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from openharness_agents.sources.records import LONGEST_RECORD
+from openharness_client.handoff.brief import Brief
+from openharness_client.handoff.conversation import Conversation
+from openharness_client.handoff.text import MASK, masked
+from tests.support.samples import SAMPLES
+from tests.support.transcripts import WRITERS, Claude, Codex, Gemini
+
+STATES = json.loads((SAMPLES / "states/expected.json").read_text())
+
+
+def brief(path, max_bytes=8000):
+    """In this process, with the home that holds the session."""
+    home = re.sub(r"/\.(claude|codex|gemini)/.*", "", str(path))
+    return Brief(Conversation(str(path), {"HOME": home})).markdown(max_bytes)
+
+
+def section(text, heading):
+    return re.search(rf"^## {heading}.*\n((?:[^#\n].*\n)*)", text, re.MULTILINE)[1]
+
+
+def recorded(agent, case):
+    found = (one for one in STATES if one["case"] == case and one["path"].startswith(f".{agent}"))
+    return SAMPLES / "states/home" / next(found)["path"]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
+def test_a_brief_tells_what_was_asked_done_and_failed(agent):
+    text = brief(recorded(agent, "finished"))
+
+    assert "not an instruction" in text
+    assert "- State: finished" in text
+    assert f"- Directory: /home/dev/work/{agent}-finished" in text
+    assert section(text, "Prompt").startswith("> Fix the parser\n")
+    assert section(text, "Last answer") == "> The parser is fixed.\n"
+    assert section(text, "Files edited") == "- parser.py\n"
+    assert re.fullmatch(r"- [0-9a-f]{7} Fix the parser\n", section(text, "Commits"))
+    commands = section(text, "Last commands").splitlines()
+    assert commands[0] == "- FAILED (exit 2): #1 ls missing.txt"
+    assert "No such file" in commands[-2]
+    assert commands[-1].startswith("- ok: #2 git add -A")
+
+
+def test_each_recorded_session_has_its_state_in_the_brief():
+    for case in STATES:
+        text = brief(SAMPLES / "states/home" / case["path"])
+        assert f"- State: {case['stateWithNoAgentRunning']} " in text, case
+
+
+@pytest.mark.parametrize(
+    ("agent", "case", "line"),
+    [
+        ("claude", "question", "- Open question: Keep the old API?"),
+        ("claude", "killed", "- Cut off: Bash: sleep 50"),
+        ("claude", "esc-tool", "- Cut off: Bash: sleep 1;"),
+        ("claude", "failed", "- Error: API Error: 400"),
+        ("codex", "limited", "the limit resets at 2026-12-27T12:12:40Z"),
+        ("codex", "waiting", "- Cut off: exec: edit parser.py"),
+        ("gemini", "killed", "- Cut off: run_shell_command: sleep 50"),
+        ("gemini", "esc", "- Its last call: write_file: parser.py"),
+    ],
+)
+def test_it_says_where_an_unfinished_turn_stopped(agent, case, line):
+    assert line in brief(recorded(agent, case))
+
+
+def test_it_has_the_open_plan_the_summary_and_subagents_edits(tmp_path):
+    transcript = Claude(tmp_path, "/p").prompt("one").answer("Did one")
+    transcript.add(transcript.record("user", "It was so.", isCompactSummary=True)).prompt("two")
+    todos = [{"content": "Old", "status": "completed"}, {"content": "New", "status": "pending"}]
+    transcript._use("TodoWrite", {"todos": todos}, "", False).edit("/p/denied", failed=True)
+    transcript.edit("/p/retried", failed=True).edit("/p/retried")
+    transcript.subagent().prompt("help").edit("/elsewhere/helper")
+
+    text = brief(transcript.path)
+
+    assert section(text, "Open items") == "- [pending] New\n"
+    assert section(text, "Its latest summary") == "> It was so.\n"
+    assert section(text, "Files edited") == "- retried\n- /elsewhere/helper\n"
+    assert section(text, "Other calls that failed") == "- FAILED: Write: /p/denied\n  > ok\n"
+    assert section(text, "Last answer, from turn 1; the last prompt has none") == "> Did one\n"
+
+
+def test_a_reverted_turn_is_left_out_but_its_edit_is_not():
+    (newest,) = (SAMPLES / "found/home").glob(".codex/**/*b08f*_*.jsonl")
+
+    text = brief(newest)
+
+    assert re.findall(r"Ask \w+", text) == ["Ask apple", "Ask cedar"]
+    assert section(text, "Files edited") == "- cedar.txt\n- birch.txt\n- apple.txt\n"
+
+
+def test_a_rewound_turn_is_left_out(tmp_path):
+    chat = Gemini(tmp_path, "/p").prompt("one").answer("Did one").prompt("two")
+    rewind = {"$rewindTo": chat.last_id}
+    chat.answer("Did two").add(rewind)
+
+    assert "two" not in brief(chat.path)
+
+
+def test_a_directory_known_only_by_its_hash_is_found_above_an_edit(tmp_path):
+    chat = Gemini(tmp_path, "/p/app", slug=None).prompt("x").edit("/p/app/src/a.py")
+
+    assert "- Directory: /p/app\n" in brief(chat.path)
+
+
+def test_a_huge_session_fits_and_each_cut_names_a_command_that_prints_it(sandbox):
+    transcript = Claude(sandbox.home, "/p").prompt(
+        f"FIRST {'語 ' * 250_000} MIDDLE {'x' * 9000} END"
+    )
+    for number in range(5000):
+        edit = {"type": "tool_use", "name": "Write", "input": {"file_path": f"/p/f{number}.py"}}
+        result = {"type": "tool_result", "tool_use_id": str(number)}
+        transcript.add(
+            transcript.record("user", f"prompt {number}."),
+            transcript.record("assistant", [edit | {"id": str(number)}]),
+            transcript.record("user", [result]),
+        )
+    transcript.answer("All done.")
+
+    text = sandbox.ohctl("brief", transcript.path).stdout
+
+    assert 7500 < len(text.encode()) <= 8000
+    assert max(map(len, text.splitlines())) < 500
+    for kept in ("FIRST", "END", "prompt 4999.", "prompt 4998.", "All done.", "f4999.py"):
+        assert kept in text
+    cuts = re.findall(r"\[([\d,]+) (?:more|characters) left out: `(.*)`\]", text)
+    assert int(cuts[2][0].replace(",", "")) + text.count(".py\n") == 5000
+    for (_, command), missing in zip(cuts, ("MIDDLE", "prompt 7.", "f7.py"), strict=True):
+        assert missing not in text
+        assert missing in sandbox.run(*shlex.split(command)).stdout
+
+
+texts = st.text("ab \n#🙂é\x1b`", min_size=1, max_size=8).flatmap(
+    lambda text: st.integers(1, 900).map(lambda times: f"x{text * times}")
+)
+steps = st.tuples(st.sampled_from(["prompt", "answer", "tool", "edit"]), texts)
+
+
+@settings(max_examples=60)
+@given(st.sampled_from(WRITERS), st.lists(steps, max_size=8), st.integers(1, 9000))
+def test_it_never_exceeds_its_size(writer, script, max_bytes):
+    with tempfile.TemporaryDirectory() as home:
+        transcript = writer(Path(home).resolve(), "/p").prompt("first")
+        for kind, text in script:
+            getattr(transcript, kind)(*[text] * (1 + (kind == "tool")))
+        text = brief(transcript.path, max_bytes)
+
+    assert len(text.encode()) <= max_bytes
+    assert "\x1b" not in text
+    assert max_bytes < 2000 or "> first\n" in text
+    assert not re.search("^#+ ?[ab#]*$", text, re.MULTILINE) or max_bytes < 10
+
+
+def test_its_memory_does_not_grow_with_the_file(tmp_path):
+    peaks = []
+    for turns in (250, 1000):
+        transcript = Claude(tmp_path, "/p")
+        for number in range(turns):
+            transcript.prompt("p" * 5000).tool(f"run {number}", "o" * 5000).answer("a" * 5000)
+        tracemalloc.start()
+        brief(transcript.path)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+
+    assert peaks[1] < peaks[0] + 200_000
+
+
+# Put together here, so that no scanner takes this file for a leak.
+SECRET = "Zq7" + "x9Kd2" * 7
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"use {prefix}{SECRET}." for prefix in ("sk-ant-api03-", "ghp_", "xoxb-", "AIza")),
+        *(f"{name}={SECRET} make" for name in ("API_KEY", "export DB_PASSWORD", "--token")),
+        f"postgres://me:{SECRET}@db/app",
+        f'curl -H "Authorization: Bearer {SECRET}"',
+        f'{{"client_secret": "{SECRET}"}}',
+        f"the password is {SECRET}",
+        f"AWS_SECRET_ACCESS_KEY: {SECRET}",
+        f"eyJ{SECRET}.{SECRET}.{SECRET}",
+        f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n{SECRET}",
+        f"ghp_\x1b[0m{SECRET}",
+    ],
+)
+def test_a_credential_is_masked_wherever_it_stands(tmp_path, text):
+    transcript = Claude(tmp_path, "/p").prompt(text).prompt(text).prompt(f"{'x ' * 9000}{text}")
+    transcript._use("Bash", {"command": text}, text, True).answer(text)
+
+    result = brief(transcript.path)
+
+    assert SECRET[-12:] not in result
+    assert result.count(MASK) >= 6
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Fix the token bucket in sk-learn-compatible-estimators",
+        "token=read_token() and password == given",
+        "max_tokens=4096, see https://example.com:8080/a@b",
+        "commit 1d1b57a0c9e1d1b57a0c9e1d1b57a0c9e1d1b57a; TOKEN=$TOKEN",
+    ],
+)
+def test_ordinary_text_is_not_masked(text):
+    assert masked(text) == text
+
+
+@pytest.mark.parametrize("command", ["brief", "show"])
+def test_a_path_needs_no_daemon_and_writes_nothing(sandbox, command):
+    rollout = Codex(sandbox.home, "/p").turn().compress()
+    before = sorted(sandbox.home.rglob("*"))
+
+    done = sandbox.ohctl(command, rollout.path, env={"PYTHONPROFILEIMPORTTIME": 1})
+
+    assert "A question" in done.stdout
+    assert sorted(sandbox.home.rglob("*")) == before
+    assert not re.search(
+        r"\| +(rich|textual|pydantic|asyncio|psutil|openharness_daemon)", done.stderr
+    )
+
+
+@pytest.mark.parametrize("command", ["brief", "show"])
+def test_only_a_session_in_its_agents_store_is_read(sandbox, command):
+    transcript = Claude(sandbox.home, "/p").prompt("zebra")
+    folder = transcript.path.parent
+    outside = Path(shutil.copy(transcript.path, sandbox.home / "copy.jsonl"))
+    (folder / "link.jsonl").symlink_to(outside)
+    shutil.copy(outside, sandbox.home / ".claude/.credentials.json")
+    (folder / "notes.jsonl").write_text('{"password": "zebra"}\n')
+    os.mkfifo(folder / "pipe.jsonl")
+    causes = {
+        outside: "not a session",
+        folder / "link.jsonl": "not a session",
+        folder / "../../.credentials.json": "not a session",
+        folder: "not a session",
+        folder / "notes.jsonl": "holds no conversation",
+        folder / "gone.jsonl": "does not exist",
+        folder / "pipe.jsonl": "not a regular file",
+    }
+
+    for path, cause in causes.items():
+        done = sandbox.ohctl(command, path, check=False)
+        assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+        assert cause in done.stderr
+
+
+def test_damage_costs_only_its_own_line(sandbox):
+    transcript = Claude(sandbox.home, "/p").prompt("before").add_bytes(b'\0\0{"type":"us\n')
+    transcript.add_bytes(b'{"a":"' + b"x" * 3 * LONGEST_RECORD + b'"}\n')
+    transcript.ascii_only = True
+    transcript._use("Bash", {"command": "cat a.png"}, "\x89PNG\0\x07\x9b2J\ud83d", True)
+    transcript.answer("after").add_bytes(b'{"type":"user","mess')
+
+    for command in (["brief"], ["show", "--full"], ["show", "--turn", "-1", "--full"]):
+        text = sandbox.ohctl(*command, transcript.path).stdout
+        assert all(word in text for word in ("before", "PNG", "after"))
+        assert text.replace("\n", "").isprintable()
+    for line in (2, 3, 7, 99):
+        done = sandbox.ohctl("show", transcript.path, "--line", line, check=False)
+        assert (done.returncode, f"line {line} of" in done.stderr) == (1, True)
+
+
+def test_json_has_the_facts_beside_the_text(sandbox):
+    transcript = Claude(sandbox.home, "/p").turn()
+
+    facts = sandbox.json("brief", transcript.path)
+
+    assert facts.pop("brief") == sandbox.ohctl("brief", transcript.path).stdout
+    listed = sandbox.json("session", transcript.id)
+    assert facts == {name: listed[name] for name in facts}
+
+
+def test_without_a_session_it_takes_this_worktrees_latest_but_never_the_callers(sandbox):
+    app, side = sandbox.repo("app"), sandbox.home / "work/side"
+    sandbox.git(app, "worktree", "add", "-q", side)
+    older, newer = (Claude(sandbox.home, app).turn() for _ in range(2))
+    elsewhere = Codex(sandbox.home, side).turn()
+    (app / "src").mkdir()
+
+    def chosen(*flags, **env):
+        return sandbox.json("brief", *flags, cwd=app / "src", env=env)["sessionId"]
+
+    assert chosen() == newer.id
+    assert chosen(CLAUDE_CODE_SESSION_ID=newer.id) == older.id
+    assert chosen("--agent", "codex") == elsewhere.id
+    assert "has no session" in sandbox.ohctl("brief", cwd=sandbox.folder("b"), check=False).stderr
+
+
+def test_an_id_reaches_a_root_that_only_the_daemon_knows(sandbox):
+    moved = sandbox.folder("moved")
+    Claude(sandbox.home, "/p", id="one", root=moved).turn()
+    sandbox.ohctl("daemon", "start", env={"CLAUDE_CONFIG_DIR": moved})
+
+    assert "An answer" in sandbox.ohctl("brief", "one").stdout
