@@ -38,6 +38,10 @@ class ClaudeSource(Source):
         own = (one for one in beside if self.first_record(one).get("sessionId") == session_id)
         return sorted({*below, *own} - {path})
 
+    def long_results(self, path: str, session_id: str) -> str:
+        """Subagents use their parent's."""
+        return f"{path.partition('/subagents/')[0].removesuffix('.jsonl')}/tool-results"
+
     def folder_stands_for(self, folder: str, directory: str) -> bool:
         return is_folder_of(folder, directory)
 

@@ -96,6 +96,10 @@ class Source:
         """The paths of the sessions that this one started, for a caller without the catalog."""
         return []
 
+    def long_results(self, path: str, session_id: str) -> str | None:
+        """The folder of text files into which the agent moves tool results that are too long."""
+        return None
+
     def holds(self, root: str, path: str) -> bool:
         """Whether a real path is where this root would keep a session."""
         for name, top in self.tops(root).items():

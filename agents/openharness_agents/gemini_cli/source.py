@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 
 from openharness_agents.contract.reader import Summary, absolute_or_none
@@ -51,6 +52,10 @@ class GeminiSource(Source):
             candidates += self.read_side_file(marker).directories.values()
         digests = {hashlib.sha256(os.fsencode(one)).hexdigest(): one for one in candidates}
         return digests.get(facts.origin.digest or "")
+
+    def long_results(self, path: str, session_id: str) -> str:
+        name = re.sub(r"[^\w-]", "_", session_id)
+        return f"{path.rpartition('/chats/')[0]}/tool-outputs/session-{name}"
 
     def subagents(self, path: str, session_id: str) -> list[str]:
         chats = Path(path).parent
