@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from openharness_client.api.projects import Projects
     from openharness_client.api.rpc import Rpc
     from openharness_client.api.sessions import Sessions
+    from openharness_client.api.usage import Usage
 
 
 class Client(Caller):
@@ -32,6 +33,12 @@ class Client(Caller):
         from openharness_client.api.projects import Projects
 
         return Projects(self)
+
+    @property
+    def usage(self) -> Usage:
+        from openharness_client.api.usage import Usage
+
+        return Usage(self)
 
     @property
     def harness(self) -> Harness:

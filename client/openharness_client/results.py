@@ -7,6 +7,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from openharness_agents.contract.state import State
 
 Scope = Literal["exact", "tree", "repo"]
+Grouping = Literal["day", "week", "month", "project", "agent", "model", "session"]
 Relation = Literal["exact", "subdirectory", "worktree", "moved", "visited"]
 
 
@@ -122,10 +123,41 @@ class Outline(TypedDict):
     """The `offset` of the next page, if a list goes on."""
 
 
+class Spending(TypedDict):
+    """Tokens, and what they would cost at API prices. No token is in two of the counts."""
+
+    inputTokens: int
+    outputTokens: int
+    """Reasoning included."""
+    cacheReadTokens: int
+    cacheWriteTokens: int
+    costUsd: float | None
+    """An estimate, for the models that have a price; null if none of them has."""
+    unpricedModels: list[str]
+    """Models whose tokens are counted, but whose cost is not in `costUsd`."""
+
+
+class UsageRow(Spending):
+    """The tokens of one period, project, agent, model or session."""
+
+    key: str
+    """A day (`2026-03-17`), a week's Monday, a month (`2026-03`), a path, a name or an id."""
+
+
+class UsageSummary(TypedDict):
+    """The answer to `usage.summary`."""
+
+    rows: list[UsageRow]
+    total: Spending
+    note: str
+
+
 class OutlinedSession(Session):
     """A session, with the first page of its outline."""
 
     outline: NotRequired[Outline]
+    usage: NotRequired[Spending]
+    """Its share of all usage: its subagents' calls, but none that it copied as a fork."""
 
 
 class SearchHit(Session):

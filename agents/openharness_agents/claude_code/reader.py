@@ -186,6 +186,7 @@ class ClaudeReader(Reader):
             self.saw_end()
             self._queued.clear()
         if self.wants_usage and (tokens := message.get("usage")):
+            self.copied_calls += bool(self._first_written_by(record))
             self.saw_usage(
                 message.get("id") or record["uuid"],
                 model,

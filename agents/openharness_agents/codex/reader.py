@@ -55,7 +55,9 @@ class CodexReader(Reader):
         self._turn_starts: list[int] = []
         self._script_id = ""
         self._records_usage = False
-        self._total = ""
+        self._total, self._resets = (0, 0), 0
+        self._ancestor: str | None = path
+        """Sessions that share it may repeat each other's totals. Others only happen to agree."""
 
     def read(self, record: Record) -> None:
         kind, payload = record["type"], record["payload"]
@@ -90,6 +92,10 @@ class CodexReader(Reader):
             self.session_id = self.path.rpartition("/")[2].partition(".")[0][-36:]
 
     def _header(self, record: Record, header: Record) -> None:
+        parent = _below(header, "parent_thread_id") or _below(
+            header, "source", "subagent", "thread_spawn", "parent_thread_id"
+        )
+        self._ancestor = _below(header, "forked_from_id") or parent or _below(header, "id")
         if self.session_id:
             if header["id"] != self.session_id:  # the parent's header: its history was copied in
                 self.history_id = None
@@ -103,9 +109,6 @@ class CodexReader(Reader):
         if commit and _COMMIT.fullmatch(commit):
             self._revision = (commit, plain_remote(_below(header, "git", "repository_url") or ""))
         source = header.get("source")
-        parent = _below(header, "parent_thread_id") or _below(
-            header, "source", "subagent", "thread_spawn", "parent_thread_id"
-        )
         # A front end of one's own is an object too: {"custom": "name"}.
         self.subagent = bool(parent) or (isinstance(source, dict) and "custom" not in source)
         if self.subagent:
@@ -256,11 +259,12 @@ class CodexReader(Reader):
         if self.wants_usage and not self._records_usage:
             # Older versions name no call, and send the same total again. A fork repeats them all.
             tokens = event["info"]["total_token_usage"]
-            total = f"{count(tokens['input_tokens'])}-{count(tokens['output_tokens'])}"
+            total = (count(tokens["input_tokens"]), count(tokens["output_tokens"]))
             if total != self._total:
+                self._resets += total < self._total
                 self._total, last = total, event["info"]["last_token_usage"]
                 self.time = parse_time(timestamp)
-                self._usage(f"{total}-{count(last.get('total_tokens'))}", self.model, last)
+                self._usage(f"{self._ancestor} {self._resets} {total}", self.model, last)
 
     def _usage(self, call_id: str, model: str | None, tokens: Record) -> None:
         self.saw_usage(

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from openharness_agents.contract.calls import Call, Packed
 from openharness_agents.contract.entry import LASTING, Entry, EntryKind, Step, Usage
 from openharness_agents.contract.state import State
 from openharness_agents.sources.records import Found, Record, Span, clean
@@ -17,6 +18,9 @@ LONGEST_PATH = 4096
 MOST_FILES_WRITTEN = 20_000
 # Calls whose result never came must not pile up in a long session.
 MOST_OPEN_CALLS = 256
+MOST_UNPACKED_CALLS = 256
+# A later record may still correct the counts of this many model calls.
+RECENT_CALLS = 32
 MOST_TOKENS = 1 << 32
 LATEST_SECONDS = 250e9  # shortly before the year 10000
 WRONG_SHAPE = (AttributeError, KeyError, IndexError, TypeError, ValueError)
@@ -24,9 +28,6 @@ WRONG_SHAPE = (AttributeError, KeyError, IndexError, TypeError, ValueError)
 # `git log` prints hashes too, but only a command that commits prints `[branch hash] subject`.
 _COMMITS = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
 _COMMIT_LINE = re.compile(r"^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
-
-ModelCall = tuple[float | None, str | None, int, int, int, int, int]
-"""Its time and the fields of `Usage`, as a plain tuple because the index makes millions."""
 
 
 class Origin(NamedTuple):
@@ -71,7 +72,11 @@ class Summary(NamedTuple):
     """Those files that only the copied history of a fork edits, with the session that did."""
     state: State | None
     resets_at: float | None
-    calls: dict[str, ModelCall]
+    copied_calls: int
+    """How many records of model calls a fork only copied; it tells the fork from the original."""
+    earlier_calls: Packed
+    """The model calls of a long session that are no longer in `calls`."""
+    calls: dict[str, Call]
     """Each model call once, by an id that is the same in every copy of it."""
 
 
@@ -131,7 +136,9 @@ class Reader:
         self.inherited: dict[str, str] = {}
         self.state: State | None = None
         self.resets_at: float | None = None
-        self.calls: dict[str, ModelCall] = {}
+        self.copied_calls = 0
+        self.earlier_calls = Packed()
+        self.calls: dict[str, Call] = {}
         self.wants_usage = not keep or "usage" in keep
         self.open_calls: dict[str, OpenCall] = {}
         self.entries_made = 0
@@ -197,6 +204,13 @@ class Reader:
         turns = [(entry.span, entry.at) for entry in standing if entry.kind == "prompt"]
         return Landmarks(turns, last.get("answer"), last.get("compaction"), self.files_written)
 
+    def pack_calls(self) -> None:
+        """Before the reader is saved, so that going on costs no more as the session grows."""
+        if len(self.calls) > MOST_UNPACKED_CALLS:
+            calls = list(self.calls.items())
+            self.earlier_calls = self.earlier_calls.extended(dict(calls[:-RECENT_CALLS]))
+            self.calls = dict(calls[-RECENT_CALLS:])
+
     def summary(self) -> Summary | None:
         """None for a file with no real prompt and no reply."""
         if not (self.session_id and self.updated and (self.first_prompt or self.has_reply)):
@@ -220,6 +234,8 @@ class Reader:
             self.inherited,
             self.state,
             self.resets_at if self.state == "limited" else None,
+            self.copied_calls,
+            self.earlier_calls,
             self.calls,
         )
 
@@ -345,7 +361,7 @@ class Reader:
                 "usage", "", id=call_id, usage=Usage(model, given, output, read, written, for_long)
             )
         else:
-            at = seconds(self.time) if self.time else None
+            at = seconds(moment) if (moment := self.time or self.updated) else None
             self.calls[call_id[:LONGEST_NAME]] = (at, model, given, output, read, written, for_long)
 
     def saw_end(self, state: State = "finished") -> None:

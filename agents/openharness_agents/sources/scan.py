@@ -156,6 +156,7 @@ def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
 
 
 def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:
+    start.reader.pack_calls()
     shrunk = copy.copy(start.reader)  # the reader itself may still get the unfinished line
     shrunk.shrink()
     checkpoint = start._replace(

@@ -100,10 +100,16 @@ class Sessions(Namespace):
         roots: builtins.list[shapes.AgentRoot] | None = None,
         project: str | os.PathLike[str] | None = None,
         outline: bool | None = None,
+        usage: bool | None = None,
     ) -> results.OutlinedSession:
         """One session, with its outline."""
         result: results.OutlinedSession = self._call(
-            "sessions.get", roots=roots, sessionId=session_id, project=project, outline=outline
+            "sessions.get",
+            roots=roots,
+            sessionId=session_id,
+            project=project,
+            outline=outline,
+            usage=usage,
         )
         return result
 

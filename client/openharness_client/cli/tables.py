@@ -6,7 +6,7 @@ from openharness_agents import AGENTS, ROOT_VARIABLES
 from openharness_client import Client
 from openharness_client.cli import snippets
 from openharness_client.cli.output import note, print_table, relative_time, tilde
-from openharness_client.results import Session
+from openharness_client.results import Session, Spending
 
 AGENT_STYLES = {name: agent.colour for name, agent in AGENTS.items()}
 # An id must stay whole, so other columns give way to one that is longer.
@@ -41,6 +41,31 @@ def where(session: Session) -> str:
     if relation == "subdirectory" and project:
         return os.path.relpath(os.path.realpath(cwd), os.path.realpath(project))
     return f"{tilde(cwd)} ({relation})" if relation else tilde(cwd)
+
+
+def counts_of(spending: Spending) -> tuple[int, int, int, int]:
+    return (
+        spending["inputTokens"],
+        spending["outputTokens"],
+        spending["cacheReadTokens"],
+        spending["cacheWriteTokens"],
+    )
+
+
+def short_count(count: int) -> str:
+    for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "K")):
+        if count >= size:
+            return f"{count / size:.1f}{unit}"
+    return str(count)
+
+
+def dollars(spending: Spending) -> str:
+    """With a plus where some models have no price."""
+    cost = spending["costUsd"]
+    if cost is None:
+        return "no price"
+    amount = f"${cost:,.2f}" if cost >= 0.01 or not cost else f"${cost:.4f}"
+    return amount + "+" * bool(spending["unpricedModels"])
 
 
 def explain_nothing(client: Client, what: str, advice: str) -> None:

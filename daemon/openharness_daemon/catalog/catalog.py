@@ -1,10 +1,13 @@
 """The catalog's answers. Each one first passes the index's barrier, so none is stale."""
 
 import collections
+import dataclasses
 import functools
 import itertools
+import math
 import os
 from collections.abc import Callable
+from datetime import tzinfo
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +23,8 @@ from openharness_daemon.catalog.query import project_list as projects
 from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.catalog.query.selection import Query, Selection, select
 from openharness_daemon.catalog.query.subscription import Subscription
+from openharness_daemon.catalog.usage.report import report
+from openharness_daemon.catalog.usage.tally import Tally, tally
 from openharness_daemon.errors import Ambiguous, NotFound
 from openharness_daemon.process.userdata import UserData
 
@@ -136,6 +141,32 @@ class Catalog:
         return self._ask(
             Query(roots), cancelled, functools.partial(projects.summarise, self._index)
         )
+
+    def usage(
+        self,
+        query: Query,
+        cancelled: Cancel,
+        by: results.Grouping,
+        zone: tzinfo | None,
+        session_id: str | None = None,
+    ) -> results.UsageSummary:
+        def count(selection: Selection) -> Tally:
+            if selection.project:
+                selection.project.check_access()
+            homes = projects.homes(self._index, selection) if by == "project" else {}
+            paths = {place.id: home for place, home in homes.items()}
+            return tally(selection, by, zone, paths, session_id)
+
+        # A call may count for a session of another project, which a fork here only copied.
+        counted = self._ask(dataclasses.replace(query, everything=True), cancelled, count)
+        self._index.has_work.set()  # for the memory to be given back
+        return report(counted, by, cancelled)
+
+    def spent(
+        self, session_id: str, roots: RootNames, since: float = -math.inf, cancelled: Cancel = bool
+    ) -> results.Spending:
+        """One session's share of all usage, with its subagents'."""
+        return self.usage(Query(roots, since=since), cancelled, "agent", None, session_id)["total"]
 
     def find(self, session_id: str, roots: RootNames) -> Session | None:
         """The session with exactly this id."""

@@ -26,6 +26,7 @@ MODULES = (
     "finding.search",
     "finding.projects",
     "finding.watch",
+    "finding.usage",
     "reading.show",
     "reading.brief",
     "reading.resume",

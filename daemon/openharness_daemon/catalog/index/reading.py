@@ -64,7 +64,10 @@ def read_file(job: Job, canonical: Canonical, budget: int | None = None) -> Outc
         return Outcome(problem=("unreadable", f"the reader failed ({type(error).__name__})"))
     if summary := reading.summary:
         edits = _packed_edits(summary, canonical)
-        summary = summary._replace(origin=summary.origin.needed(), files_written={})
+        calls = summary.earlier_calls.extended(summary.calls)
+        summary = summary._replace(
+            origin=summary.origin.needed(), files_written={}, earlier_calls=calls, calls={}
+        )
         return Outcome(summary, edits, reading.checkpoint, None, reading.size, reading.bytes_read)
     problem = ("unknown-format", f"it holds no record that {agent.label} is known to write")
     return Outcome(

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import apsw
 
+from openharness_agents.contract.calls import Call, unpacked
 from openharness_agents.contract.reader import Origin, Summary
 from openharness_client.version import VERSION
 from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
@@ -31,7 +32,8 @@ OUT_OF_REACH = (
 )
 
 # Each field of a summary is a column, but for these, which have tables of their own.
-FACTS = tuple(name for name in Summary._fields if name not in ("origin", "files_written"))
+APART = ("origin", "files_written", "earlier_calls", "calls")
+FACTS = tuple(name for name in Summary._fields if name not in APART)
 KEYS = ("id", "root", "place", "identity", "path", "size")
 
 SCHEMA = f"""
@@ -58,6 +60,7 @@ CREATE INDEX sessions_by_identity ON sessions (identity);
 CREATE INDEX sessions_by_id ON sessions (session_id);
 CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL;
 CREATE TABLE edits (session INTEGER PRIMARY KEY, paths BLOB NOT NULL);  -- NUL around each
+CREATE TABLE calls (session INTEGER PRIMARY KEY, keys BLOB, sums BLOB, details BLOB);
 """
 # Any release may read files differently, and pickles its own readers.
 FORMAT = stable_id(VERSION, SCHEMA) & 0x7FFFFFFF
@@ -89,6 +92,20 @@ else:
 
         def __hash__(self):
             return self.id
+
+
+class Spender(NamedTuple):
+    """The little that adding up tokens needs of a session's file."""
+
+    id: int
+    root: int
+    place: int
+    session_id: str
+    parent_id: str | None
+    started: float | None
+    copied_calls: int
+    keys: bytes
+    sums: bytes
 
 
 class Stored(NamedTuple):
@@ -187,6 +204,7 @@ class Store:
         if self._db.execute("DELETE FROM files WHERE id = ? RETURNING 1", (file_id,)).get:
             self._db.execute(
                 "DELETE FROM edits WHERE session = :file;"
+                "DELETE FROM calls WHERE session = :file;"
                 "DELETE FROM sessions WHERE id = :file;"
                 "DELETE FROM checkpoints WHERE file = :file",
                 {"file": file_id},
@@ -216,6 +234,8 @@ class Store:
         execute(INSERT_SESSION, (*keys, *copies, *_facts_of(summary)))
         if outcome.edits:
             execute("INSERT INTO edits VALUES (?, ?)", (file_id, outcome.edits))
+        if summary.earlier_calls.keys:
+            execute("INSERT INTO calls VALUES (?, ?, ?, ?)", (file_id, *summary.earlier_calls))
 
     def identities_in(self, file_id: int) -> list[int]:
         rows = self._db.execute("SELECT identity FROM sessions WHERE id = ?", (file_id,))
@@ -280,6 +300,19 @@ class Store:
         source = f"sessions s WHERE s.id IN (SELECT value FROM json_each(:ids)) AND {IS_BEST_COPY}"
         for row in self._rows(source, roots, ids=json.dumps(list(found))):
             yield row, _split(found[row.id])
+
+    def spenders(self, roots: Sequence[Root]) -> list[Spender]:
+        """Every file with model calls, also one that is not its session's most complete copy."""
+        rows = self._db.execute(
+            f"SELECT {', '.join(Spender._fields)} FROM calls CROSS JOIN sessions ON id = session"
+            " WHERE root IN (SELECT value FROM json_each(?))",
+            (_ids(roots),),
+        )
+        return list(map(Spender._make, rows))
+
+    def calls_of(self, spender: Spender) -> list[Call]:
+        details = self._db.execute("SELECT details FROM calls WHERE session = ?", (spender.id,)).get
+        return unpacked(marshal.loads(details))
 
     def totals_by_place(self, roots: Sequence[Root]) -> list[tuple[int, int, float]]:
         """Each place with its number of main sessions and the time of the newest."""

@@ -60,6 +60,8 @@ class OneSession(WithRoots):
 class GetParams(OneSession):
     outline: bool = True
     """Add the first page of the outline, which reads the file."""
+    usage: bool | None = None
+    """Add the session's tokens and cost. By default, whenever the outline is added."""
 
 
 @method("sessions.get")
@@ -71,6 +73,10 @@ def get(call: Call, params: GetParams) -> OutlinedSession:
     outlined = cast(OutlinedSession, session)
     if params.outline:
         outlined["outline"] = make_outline(session, subagents, None, 0, call.cancelled)
+    if params.outline if params.usage is None else params.usage:
+        outlined["usage"] = call.daemon.catalog.spent(
+            session["sessionId"], params.root_names, cancelled=call.cancelled
+        )
     return outlined
 
 

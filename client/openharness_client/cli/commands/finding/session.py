@@ -11,7 +11,8 @@ from openharness_client.cli.output import (
     styled,
 )
 from openharness_client.cli.progress import PatientClient
-from openharness_client.results import Outline, Pointer, Session
+from openharness_client.cli.tables import counts_of, dollars
+from openharness_client.results import Outline, Pointer, Session, Spending
 
 SUMMARY = "Show one session and its outline: the lines that are worth reading"
 EXAMPLE = "ohctl session 4f1c09ab"
@@ -27,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     sessions = PatientClient().sessions
     is_paged = args.limit is not None or args.offset is not None
-    session = sessions.get(args.id, project=".", outline=not is_paged)
+    session = sessions.get(args.id, project=".", outline=not is_paged, usage=True)
     if is_paged:
         session["outline"] = sessions.outline(
             session["sessionId"], project=".", limit=args.limit, offset=args.offset
@@ -35,12 +36,12 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(session)
     else:
-        _print_session(session, session["outline"])
+        _print_session(session, session["outline"], session["usage"])
         _print_outline(session["outline"])
     return 0
 
 
-def _print_session(session: Session, outline: Outline) -> None:
+def _print_session(session: Session, outline: Outline, usage: Spending) -> None:
     size = (
         f"{session['messages']} messages, {outline['lines']} lines, {session['sizeBytes']:,} bytes"
     )
@@ -62,6 +63,10 @@ def _print_session(session: Session, outline: Outline) -> None:
             "File": session["path"],
             "Forked from": session.get("forkedFromPath"),
             "Size": size,
+            "Tokens": "{:,} in, {:,} out, {:,} read from cache, {:,} cached".format(
+                *counts_of(usage)
+            ),
+            "Cost": _cost(usage),
             "Last answer": _line(outline["lastAnswer"]),
             "Last compaction": _line(outline["lastCompaction"]),
         }
@@ -87,6 +92,12 @@ def _section(
     if rows:
         print("\n" + styled(f"{title} ({total})", "bold"))
         print_table(headers, rows, shrink=("PATH",))
+
+
+def _cost(usage: Spending) -> str:
+    unpriced = ", ".join(usage["unpricedModels"])
+    estimate = "" if usage["costUsd"] is None else f"{dollars(usage)}, estimated at API prices"
+    return "; ".join(filter(None, (estimate, unpriced and f"no price is known for {unpriced}")))
 
 
 def _line(pointer: Pointer | None) -> str | None:

@@ -1,0 +1,66 @@
+"""A session's model calls, packed so that they are cheap to keep, to add up and to compare."""
+
+import bisect
+import hashlib
+import marshal
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+KEY_BYTES = 8
+# Every time zone's day begins on a quarter of an hour.
+SLOT_SECONDS = 900
+# Some models cost more once the input is longer than one of these.
+CONTEXT_SIZES = (0, 32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
+
+Tokens = Sequence[int]
+"""Input, output, cache reads, cache writes, and the part of those that is kept for an hour."""
+Call = tuple[float | None, str | None, int, int, int, int, int]
+"""The time, the model and the `Tokens`."""
+Sum = tuple[int, str, int, Tokens]
+"""The start of a slot of time, a model, an index into `CONTEXT_SIZES`, and the calls' tokens."""
+
+
+class Packed(NamedTuple):
+    keys: bytes = b""
+    """A hash of each call's id, which is the same in every copy of the call."""
+    sums: tuple[Sum, ...] = ()
+    details: tuple[bytes, ...] = ()
+    """The calls themselves, for when only some of them count."""
+
+    def extended(self, calls: Mapping[str, Call]) -> "Packed":
+        """With those of the calls, by id, that it does not hold yet."""
+        keyed = {_key(call_id): call for call_id, call in calls.items()}
+        if self.keys:
+            keyed = {key: call for key, call in keyed.items() if key not in self.keys}
+        if not keyed:
+            return self
+        new = list(keyed.values())
+        details = (*self.details, zlib.compress(marshal.dumps(new), 1))
+        return Packed(self.keys + b"".join(keyed), (*self.sums, *sums_of(new)), details)
+
+
+def unpacked(details: Iterable[bytes]) -> list[Call]:
+    return [call for piece in details for call in marshal.loads(zlib.decompress(piece))]
+
+
+def sums_of(calls: Iterable[Call]) -> list[Sum]:
+    groups: dict[tuple[int, str, int], list[Tokens]] = {}
+    for call in calls:
+        at, model, given, _, read, written, _ = call
+        size = bisect.bisect_left(CONTEXT_SIZES, given + read + written, 1) - 1
+        groups.setdefault((slot_of(at or 0), str(model or "unknown"), size), []).append(call[2:])
+    sums = ((*group, added(tokens)) for group, tokens in groups.items())
+    return [one for one in sums if any(one[3])]
+
+
+def slot_of(moment: float) -> int:
+    return int(moment // SLOT_SECONDS) * SLOT_SECONDS
+
+
+def added(tokens: Sequence[Tokens]) -> Tokens:
+    return tokens[0] if len(tokens) == 1 else tuple(map(sum, zip(*tokens, strict=True)))
+
+
+def _key(call_id: str) -> bytes:
+    return hashlib.blake2b(call_id.encode(errors="replace"), digest_size=KEY_BYTES).digest()
