@@ -1,16 +1,25 @@
-"""Codex CLI as a teammate."""
+"""Codex CLI as a teammate. Its sandbox bounds commands, and our hook judges each call."""
 
+import ast
+import contextlib
+import hashlib
+import itertools
+import json
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
+import tomlkit
+
+from openharness_agents import home_of
 from openharness_agents.codex.progress import CodexProgress
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import EDIT_TOOLS, SHELL_TOOL, Permissions
+from openharness_agents.contract.permissions import Gap, Permissions
 
-_MODES = {
-    "default": ["--sandbox", "read-only"],
-    "acceptEdits": ["--sandbox", "workspace-write"],
-    "bypassPermissions": ["--dangerously-bypass-approvals-and-sandbox"],
-}
+_HARMLESS_TOOLS = "update_plan|view_image|wait|write_stdin|tool_search|clock.*|list_mcp_resource.*"
+_HOOK_KEY = "/<session-flags>/config.toml:pre_tool_use:0:0"
 
 
 class CodexLauncher(Launcher):
@@ -24,27 +33,70 @@ class CodexLauncher(Launcher):
     def command(self, assignment: Assignment) -> Command:
         permissions = assignment.permissions
         arguments = ["exec", "--json", "--skip-git-repo-check"]
-        arguments += _MODES["default" if _only_reads(permissions) else permissions.mode]
+        if permissions.bypasses:
+            arguments.append("--dangerously-bypass-approvals-and-sandbox")
+        else:
+            # A command that a rule allows, or that a reviewing model approves, leaves the sandbox.
+            sandbox = "workspace-write" if _writes(permissions) else "read-only"
+            arguments += ["--sandbox", sandbox, "--ignore-rules", "-c", 'approval_policy="never"']
+        if not permissions.asks_for("WebSearch"):
+            arguments += ["-c", 'web_search="disabled"']
+        forbid = [*permissions.forbid, *_own_refusals(assignment)]
+        assignment = replace(assignment, permissions=replace(permissions, forbid=forbid))
+        hook = assignment.hook_command(_HARMLESS_TOOLS, _runs_any_command(permissions))
+        arguments += _hook_flags(hook)
         if assignment.model:
             arguments += ["--model", assignment.model]
         return Command([*arguments, "-"], assignment.prompt)
 
-    def unenforced(self, permissions: Permissions) -> list[str]:
-        notes = []
-        if permissions.tools is not None:
-            sandbox = "; its sandbox is read-only" if _only_reads(permissions) else ""
-            notes.append(f"Codex CLI cannot enforce `tools`{sandbox}")
-        if permissions.allow:
-            notes.append("Codex CLI cannot enforce `allow`: it runs any command in its sandbox")
-        if permissions.only_edits:
-            notes.append("Codex CLI cannot enforce `writes`")
-        return notes
+    def gaps(self, permissions: Permissions) -> list[Gap]:
+        gaps = super().gaps(permissions)
+        if _runs_any_command(permissions) and not permissions.bypasses:
+            gaps.append(Gap.SANDBOXED_COMMANDS if _writes(permissions) else Gap.READ_ONLY_COMMANDS)
+        return gaps
 
 
-def _only_reads(permissions: Permissions) -> bool:
+def _writes(permissions: Permissions) -> bool:
     # A test run writes caches, so a reviewer that may run commands needs a writable sandbox.
-    runs_commands = permissions.allow and permissions.has_tool(SHELL_TOOL)
-    return not permissions.has_tool(*EDIT_TOOLS) and not runs_commands
+    return bool(permissions.editable() or permissions.allowed_commands())
+
+
+def _runs_any_command(permissions: Permissions) -> bool:
+    """It does all its work in the shell, so it keeps that where the sandbox is limit enough."""
+    is_contained = permissions.edits_freely or not _writes(permissions)
+    return permissions.has_whole_shell and (is_contained or permissions.bypasses)
+
+
+def _own_refusals(assignment: Assignment) -> Iterator[str]:
+    """--ignore-rules also drops the rules that forbid or ask. Their Starlark reads as Python."""
+    folders = (Path(home_of("codex", assignment.env)), assignment.directory / ".codex")
+    for path in (path for folder in folders for path in folder.glob("rules/*.rules")):
+        with contextlib.suppress(OSError, SyntaxError, ValueError):
+            for node in ast.walk(ast.parse(path.read_bytes())):
+                with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
+                    yield from _refused_by(node)
+
+
+def _refused_by(call: Any) -> list[str]:
+    given = {keyword.arg: keyword.value for keyword in call.keywords}
+    if ast.literal_eval(given["decision"]) == "allow":
+        return []
+    words = ([w] if isinstance(w, str) else w for w in ast.literal_eval(given["pattern"]))
+    return [" ".join(choice) for choice in itertools.product(*words) if choice]
+
+
+def _hook_flags(command: str) -> list[str]:
+    """A hook runs only if its hash is trusted. This trusts ours, for this run alone."""
+    handler = {"type": "command", "command": command, "timeout": 600, "async": False}
+    identity = {"event_name": "pre_tool_use", "matcher": ".*", "hooks": [handler]}
+    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    hooks = f'[{{type="command", command={tomlkit.string(command).as_string()}, timeout=600}}]'
+    return [
+        *("--enable", "hooks"),
+        *("-c", f'hooks.PreToolUse=[{{matcher=".*", hooks={hooks}}}]'),
+        *("-c", f'hooks.state={{"{_HOOK_KEY}"={{trusted_hash="sha256:{digest}", enabled=true}}}}'),
+    ]
 
 
 LAUNCHER = CodexLauncher()

@@ -3,16 +3,24 @@
 An agent that can be a teammate has a `launcher` module in its folder, with a `LAUNCHER`.
 """
 
+import json
+import os
 import re
+import shlex
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.permissions import Permissions
+from openharness_agents.contract import hook
+from openharness_agents.contract.commands import prefix_pattern
+from openharness_agents.contract.permissions import Gap, Permissions, glob_pattern
 from openharness_agents.contract.progress import Progress
+
+_NEVER_EDITED = [r"\.\.(/|$)", r"(.*/)?\.git(/|$)"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,50 @@ class Assignment:
     env: Mapping[str, str]
     scratch: Path  # for files that the CLI reads; removed afterwards
     directory: Path  # where it works
+
+    def hook_command(self, harmless_tools: str, any_command: bool = False) -> str:
+        """A shell command that judges a tool call; see `hook`. The tools are a pattern."""
+        permissions = self.permissions
+        called, excepted = (
+            _either(re.escape(name).replace(r"\*", ".*") + "(__.*)?" for name in names)
+            for names in permissions.mcp_tools()
+        )
+        if permissions.bypasses:
+            called = ".*" if permissions.tools is None else called
+        protected = [f"{glob_pattern(glob)}(/|$)" for glob in permissions.protected()]
+        rules = hook.Rules(
+            directory=str(self.directory),
+            editable=_either(map(glob_pattern, permissions.editable())),
+            protected=_either(protected + ([] if permissions.bypasses else _NEVER_EDITED)),
+            allowed=None if any_command else permissions.allowed_prefixes(),
+            forbidden=_either(map(prefix_pattern, permissions.forbidden_prefixes())),
+            tools=f"(?!({excepted})$)({harmless_tools}|{called})",
+            may_read=permissions.has_tool("Read", "Grep", "Glob", "Bash"),
+        )
+        (self.scratch / hook.RULES_FILE).write_text(json.dumps(rules._asdict()), encoding="utf-8")
+        # To a CLI any other failure of a hook means "go on".
+        words = [sys.executable, "-I", "-S", hook.__file__, str(self.scratch)]
+        return f"{shlex.join(words)} || exit 2"
+
+    def stray_links(self) -> Iterator[str]:
+        """For a CLI that judges a file by its name: the symlinks not to edit through."""
+        directory, is_free = self.directory.resolve(), self.permissions.edits_freely
+        for parent, folders, files in os.walk(directory) if self.permissions.editable() else ():
+            for path in (os.path.join(parent, name) for name in (*folders, *files)):
+                if not os.path.islink(path):
+                    continue
+                if not (is_free and os.path.realpath(path).startswith(f"{directory}/")):
+                    yield os.path.relpath(path, directory)
+            folders[:] = set(folders) - {".git", "node_modules"}
+
+    def refusals(self) -> list[str]:
+        """The calls that the hook refused, which a CLI may leave out of its events."""
+        path = self.scratch / hook.REFUSALS_FILE
+        return path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+
+
+def _either(patterns: Iterable[str]) -> str:
+    return "|".join(patterns) or "(?!)"
 
 
 class Command(NamedTuple):
@@ -43,9 +95,9 @@ class Launcher(ABC):
     @abstractmethod
     def command(self, assignment: Assignment) -> Command: ...
 
-    def unenforced(self, permissions: Permissions) -> list[str]:
-        """Say which of these permissions the CLI cannot hold a teammate to."""
-        return []
+    def gaps(self, permissions: Permissions) -> list[Gap]:
+        """What the CLI, as `command` starts it, lets a teammate do beyond these permissions."""
+        return [Gap.PATTERNS] if permissions.other_patterns() else []
 
 
 def launchers() -> dict[str, Launcher]:

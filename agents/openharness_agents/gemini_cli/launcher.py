@@ -1,26 +1,45 @@
 """Gemini CLI as a teammate."""
 
-import os
+import contextlib
+import json
 import re
+import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
 import tomlkit
 
+from openharness_agents import home_of
 from openharness_agents.contract.agent import Unsupported
+from openharness_agents.contract.commands import prefix_pattern
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import EDIT_TOOLS, SHELL_TOOL, Permissions
+from openharness_agents.contract.permissions import SHELL_TOOL, Permissions, glob_pattern
 from openharness_agents.gemini_cli.progress import EDITING, GeminiProgress
 
-_MODES = {"default": "default", "acceptEdits": "auto_edit", "bypassPermissions": "yolo"}
+Rule = dict[str, object]
+
 _SHELL = "run_shell_command"
-# Each of Gemini's tools, and the tools of an agent file that grant it. Any may list and search.
-_GRANTED_BY = {
-    **dict.fromkeys(EDITING, tuple(EDIT_TOOLS)),
-    _SHELL: (SHELL_TOOL,),
-    "web_fetch": ("WebFetch",),
-    "google_web_search": ("WebSearch",),
-    "invoke_agent": ("Agent", "Task"),
+# Each of its tools that only look, and the tools of an agent file that grant it.
+_READING = {
+    "read_file": ("Read",),
+    "grep_search": ("Read", "Grep"),
+    "glob": ("Read", "Glob"),
+    "list_directory": ("Read", "Glob"),
+    "list_background_processes": (SHELL_TOOL,),
+    "read_background_output": (SHELL_TOOL,),
 }
+_WEB = {"web_fetch": "WebFetch", "google_web_search": "WebSearch"}
+_NOTES = ("update_topic", "write_todos")
+# The highest priority wins. What the user's settings allow is at 300 and below, and what they
+# exclude at 400 and above.
+_DENY_THE_REST = {"decision": "deny", "priority": 310}
+_ALLOW = {"decision": "allow", "priority": 350}
+_DENY_ABSOLUTE = {"decision": "deny", "priority": 360}
+_ALLOW_INSIDE = {"decision": "allow", "priority": 370}
+_DENY = {"decision": "deny", "priority": 999}
+_FILE = r'\x00"file_path":"'
+# Paths into git's own files, and those that may lead elsewhere than they read.
+_STRAY_PATHS = (r'(|[^"]*/)\.(\.|git)["/]', "([~@]|file:)", r'[^"]*(%2[eEfF]|//|/\./)')
 
 
 class GeminiLauncher(Launcher):
@@ -33,51 +52,74 @@ class GeminiLauncher(Launcher):
     project_files = ("GEMINI.md", ".geminiignore", ".gemini/settings.json")
 
     def command(self, assignment: Assignment) -> Command:
-        policy = assignment.scratch / "policy.toml"
-        policy.write_text(tomlkit.dumps({"rule": _rules(assignment.permissions)}), encoding="utf-8")
-        arguments = ["--output-format", "stream-json", "--skip-trust", *_policy_flag(policy)]
-        # --policy takes the place of the user's own policies, unless they are named too.
-        home = assignment.env.get("GEMINI_CLI_HOME") or assignment.env.get("HOME")
-        own_policies = Path(home or os.path.expanduser("~"), ".gemini", "policies")
-        if own_policies.is_dir():
-            arguments += _policy_flag(own_policies)
-        mode = "default" if assignment.permissions.only_edits else assignment.permissions.mode
-        arguments += ["--approval-mode", _MODES[mode]]
+        permissions, policy = assignment.permissions, assignment.scratch / "policy.toml"
+        if "," in str(policy):  # it would be split there, and the rules silently lost
+            raise Unsupported(f"Gemini CLI cannot load rules from a path with a comma: {policy}")
+        rules = [*_tool_rules(permissions), *_edit_rules(assignment), *_own_refusals(assignment)]
+        policy.write_text(tomlkit.dumps({"rule": rules}), encoding="utf-8")
+        # With auto_edit, an allowed command's output may be redirected into a file.
+        mode = "auto_edit" if permissions.edits_freely else "default"
+        arguments = ["--output-format", "stream-json", "--skip-trust", "--policy", str(policy)]
+        arguments += ["--approval-mode", "yolo" if permissions.bypasses else mode]
         if assignment.model:
             arguments += ["--model", assignment.model]
         return Command(arguments, _escape(assignment.prompt))
 
 
-def _policy_flag(path: Path) -> list[str]:
-    if "," in str(path):  # it would be split there, and the rules silently lost
-        raise Unsupported(f"Gemini CLI cannot load rules from a path with a comma: {path}")
-    return ["--policy", str(path)]
+def _tool_rules(permissions: Permissions) -> Iterator[Rule]:
+    """All is denied that is not granted: leaving plan mode, for one, turns every approval off."""
+    granted = {tool: permissions.has_tool(*by) for tool, by in _READING.items()}
+    granted |= {tool: permissions.asks_for(name) for tool, name in _WEB.items()}
+    granted |= dict.fromkeys(_NOTES, True)
+    if permissions.bypasses:
+        granted[_SHELL] = permissions.has_whole_shell
+        granted["invoke_agent"] = permissions.has_tool("Agent", "Task")
+    if not (permissions.bypasses and permissions.tools is None):
+        yield {"toolName": "*", **_DENY_THE_REST}
+    for tool, is_granted in granted.items():
+        whole = {"allowRedirection": True, "allowCommandSubstitution": True}
+        yield {"toolName": tool, **(_ALLOW | whole if is_granted else _DENY_THE_REST)}
+    if prefixes := permissions.allowed_prefixes():
+        yield {"toolName": _SHELL, "commandPrefix": prefixes, **_ALLOW}
+    for prefix in permissions.forbidden_prefixes():
+        yield {"toolName": _SHELL, "commandRegex": prefix_pattern(prefix), **_DENY}
+    for names, decision in zip(permissions.mcp_tools(), (_ALLOW, _DENY), strict=True):
+        for name in names:
+            server, _, tool = name.removeprefix("mcp__").partition("__")
+            yield {"mcpName": server, "toolName": tool or "*", **decision}
 
 
-def _rules(permissions: Permissions) -> list[dict[str, object]]:
-    rules: list[dict[str, object]] = []
-    if withheld := [tool for tool, by in _GRANTED_BY.items() if not permissions.has_tool(*by)]:
-        rules.append({"toolName": withheld, "decision": "deny", "priority": 999})
-    for commands, decision, priority in (
-        (list(permissions.forbid), "deny", 998),
-        (permissions.allowed_commands(), "allow", 0),  # below any rule of the user's
-    ):
-        if commands:
-            rule = {"toolName": _SHELL, "commandPrefix": commands}
-            rules.append({**rule, "decision": decision, "priority": priority})
-    for glob in permissions.only_edits:
-        rule = {"toolName": list(EDITING), "argsPattern": _path_pattern(glob)}
-        rules.append({**rule, "decision": "allow", "priority": 0})
-    return rules
+def _edit_rules(assignment: Assignment) -> Iterator[Rule]:
+    """A rule matches a call's arguments as JSON, where a path may be absolute or relative."""
+    permissions, tools = assignment.permissions, list(EDITING)
+    if permissions.bypasses and permissions.edits_freely:
+        yield {"toolName": tools, **_ALLOW}
+        return
+    yield {"toolName": tools, **_DENY_THE_REST}
+    directory = _as_json(str(assignment.directory))
+    for glob in permissions.editable():
+        path = glob_pattern(glob, '"')
+        yield {"toolName": tools, "argsPattern": rf'{_FILE}(\./)?{path}"', **_ALLOW}
+        yield {"toolName": tools, "argsPattern": f'{_FILE}{directory}/{path}"', **_ALLOW_INSIDE}
+    yield {"toolName": tools, "argsPattern": f"{_FILE}/", **_DENY_ABSOLUTE}
+    shut = [glob_pattern(glob, '"') for glob in permissions.protected()]
+    shut += map(_as_json, assignment.stray_links())
+    for pattern in (*_STRAY_PATHS, *(rf'(|{directory}/|\./){path}["/]' for path in shut)):
+        yield {"toolName": tools, "argsPattern": _FILE + pattern, **_DENY}
 
 
-def _path_pattern(glob: str) -> str:
-    """Match a call's arguments, as JSON. The path may be absolute, so any folder may lead it."""
-    wildcards = {"**/": "", "**": '[^"]*', "*": '[^"/]*'}
-    parts = re.split(r"(\*\*/|\*\*|\*)", glob)
-    path = "".join(wildcards.get(part, re.escape(part)) for part in parts)
-    # Not `([^"]*/)?`: the CLI drops a rule in which it sees one quantifier inside another.
-    return rf'\x00"file_path":("|"[^"]*/){path}"'
+def _as_json(path: str) -> str:
+    return re.escape(json.dumps(path, ensure_ascii=False)[1:-1])
+
+
+def _own_refusals(assignment: Assignment) -> Iterator[Rule]:
+    """--policy takes the place of the user's policies. Those that refuse or ask are kept."""
+    for path in sorted(Path(home_of("gemini-cli", assignment.env), "policies").glob("*.toml")):
+        # Gemini CLI too goes on without a file that it cannot read.
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            for rule in tomllib.loads(path.read_text(encoding="utf-8-sig"))["rule"]:
+                if rule["decision"] in ("deny", "ask_user") and "toolName" in rule:
+                    yield rule | _DENY
 
 
 def _escape(prompt: str) -> str:

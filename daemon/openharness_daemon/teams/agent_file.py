@@ -8,11 +8,20 @@ from typing import Any
 
 import yaml
 
-from openharness_daemon.teams.files import AGENTS_DIR, agent_path
+from openharness_daemon.teams.files import AGENTS_DIR, agent_path, plain_key
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _PLAIN_FIELD = re.compile(r"^([\w-]+):[ \t]+([^\s\"'\[{|>].*)$", re.MULTILINE)
 _TOOL = re.compile(r"[^\s,(]+(?:\([^()]*\))?")
+_TOOL_NAMES = {
+    name.lower(): name
+    for name in (
+        *("Read", "Grep", "Glob", "Edit", "Write", "NotebookEdit", "Bash", "WebFetch", "WebSearch"),
+        *("Agent", "Task", "Skill", "TodoWrite"),
+    )
+} | {"multiedit": "Edit"}
+# These limit or widen a subagent, but a job goes by the manifest.
+_UNUSED_KEYS = ("permissionMode", "hooks", "mcpServers", "maxTurns")
 
 
 class MalformedAgentFileError(ValueError):
@@ -29,6 +38,8 @@ class AgentFile:
     model: str | None
     skills: tuple[str, ...]
     prompt: str
+    disallowed_tools: tuple[str, ...] = ()
+    unused_keys: tuple[str, ...] = ()
 
 
 def find_agent_file(project: Path, name: str) -> str | None:
@@ -38,14 +49,18 @@ def find_agent_file(project: Path, name: str) -> str | None:
 
 
 def parse_agent_file(text: str) -> AgentFile:
-    fields, prompt = split_front_matter(text)
+    written, prompt = split_front_matter(text)
+    fields = {plain_key(key): value for key, value in written.items()}
+    tools = _tools(fields, "tools")
     return AgentFile(
         name=_text(fields, "name"),
         description=_text(fields, "description") or "",
-        tools=_names(fields, "tools"),
+        tools=None if tools and "*" in tools else tools,
         model=_text(fields, "model"),
         skills=_names(fields, "skills") or (),
         prompt=prompt,
+        disallowed_tools=_tools(fields, "disallowedTools") or (),
+        unused_keys=tuple(key for key in _UNUSED_KEYS if plain_key(key) in fields),
     )
 
 
@@ -83,8 +98,15 @@ def _text(fields: dict[str, Any], key: str) -> str | None:
     return value or None
 
 
+def _tools(fields: dict[str, Any], key: str) -> tuple[str, ...] | None:
+    if (written := _names(fields, key)) is None:
+        return None
+    tools = (tool.removesuffix("(*)").partition("(") for tool in _TOOL.findall(",".join(written)))
+    return tuple(_TOOL_NAMES.get(name.lower(), name) + "".join(rest) for name, *rest in tools)
+
+
 def _names(fields: dict[str, Any], key: str) -> tuple[str, ...] | None:
-    value = fields.get(key)
+    value = fields.get(plain_key(key))
     if value is None or value == "":
         return None
     if isinstance(value, str):

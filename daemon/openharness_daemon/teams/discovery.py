@@ -92,9 +92,12 @@ def read_manifest(project: Path, path: str) -> ManifestFile:
 
 
 def _manifest_paths(project: Path) -> list[str]:
+    """In any letter case, so that a team made on a disk that ignores it works on every disk."""
     home = project / HARNESS_DIR
-    found = [home / MANIFEST_NAME, *sorted(home.glob(f"*/{MANIFEST_NAME}"))]
-    return [path.relative_to(project).as_posix() for path in found if os.path.lexists(path)]
+    any_case = re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", MANIFEST_NAME)
+    found = [*sorted(home.glob(any_case)), *sorted(home.glob(f"*/{any_case}"))]
+    one_a_folder = {path.parent: path for path in found}  # the lower-case name sorts last
+    return [path.relative_to(project).as_posix() for path in one_a_folder.values()]
 
 
 def _slug(path: str, checked: Checked) -> str:

@@ -22,6 +22,11 @@ def command_path(slug: str) -> str:
     return f"{COMMANDS_DIR}/{slug}.md"
 
 
+def plain_key(key: str) -> str:
+    """The same for `depends_on`, `dependsOn` and `Depends-On`."""
+    return key.strip().lower().replace("_", "").replace("-", "")
+
+
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """Read a file that people edit. Raises OSError, with the cause in `strerror`."""
     status = path.stat()

@@ -2,8 +2,16 @@
 
 from collections.abc import Iterator
 
+from openharness_agents.contract.permissions import Permissions
 from openharness_daemon.teams.manifest import Teammate
 from openharness_daemon.teams.team import WORKTREE_INCLUDE, Team
+
+_ALWAYS = (
+    "A teammate may also run an allowed command with any arguments and in its usual other",
+    "spellings, such as `uv run pytest` for `pytest`. That command can do whatever you can.",
+    "Your own agent settings can only take permissions away, but your hooks and an",
+    "administrator's settings still apply, and may grant more.",
+)
 
 
 def describe(team: Team) -> str:
@@ -32,6 +40,8 @@ def _lines(team: Team) -> Iterator[str]:
             yield from _teammate_lines(team, teammate)
         if not phase.teammates:
             yield "  nobody"
+    yield ""
+    yield from _ALWAYS
     if team.worktree_include is not None:
         yield ""
         yield f"Ignored files copied into each worktree ({WORKTREE_INCLUDE}):"
@@ -54,6 +64,8 @@ def _teammate_lines(team: Team, teammate: Teammate) -> Iterator[str]:
     yield "    prompt: " + (source.path if source else "built in" if file else "its role alone")
     if file and file.tools is not None:
         yield "    tools: " + (", ".join(file.tools) or "none")
+    if file and file.disallowed_tools:
+        yield "    never: " + ", ".join(file.disallowed_tools)
     if teammate.writes is not None:
         yield "    writes: " + (", ".join(teammate.writes) or "nothing")
     if teammate.depends_on:
@@ -64,3 +76,13 @@ def _teammate_lines(team: Team, teammate: Teammate) -> Iterator[str]:
         skill = team.skills.get(name)
         yield f"    skill: {name} ({skill.path if skill else 'not installed'})"
     yield from (f"    allow: {command}" for command in teammate.allow)
+    if teammate.mode != "bypassPermissions":
+        yield f"    so it may {_in_effect(team.permissions(teammate))}"
+    yield from (f"    NOTE: {caveat}" for caveat in team.caveats(teammate))
+
+
+def _in_effect(permissions: Permissions) -> str:
+    files = ", ".join(permissions.editable()) or "no file"
+    commands = ", ".join(f"`{command}`" for command in permissions.allowed_commands())
+    edits = "any file in its working directory" if permissions.edits_freely else files
+    return f"edit {edits}, and run {commands or 'no program'}"

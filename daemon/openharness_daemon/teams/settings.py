@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import pyjson5
 from pydantic import BaseModel
 
 from openharness_agents import AGENTS
+from openharness_agents.contract.agent import Agent
 from openharness_daemon.teams.files import read_text
 
 # Every other key counts, since many besides hooks and servers run a command (`apiKeyHelper`).
@@ -33,24 +34,26 @@ class Setting(BaseModel):
     key: str
     shown: str
     digest: str
+    agent: str | None = None  # the first of the table that reads the file
 
 
-def project_settings(project: Path) -> list[Setting]:
+def project_settings(project: Path, agents: Iterable[str]) -> list[Setting]:
+    readers: dict[str, str] = {}
+    for agent in agents:
+        for path in _settings_paths(project, AGENTS[agent]):
+            readers.setdefault(path, agent)
     return [
-        setting
-        for path in dict.fromkeys(_settings_paths(project))
+        setting.model_copy(update={"agent": agent})
+        for path, agent in readers.items()
         if os.path.exists(project / path)
         for setting in _settings_in(project, path)
     ]
 
 
-def _settings_paths(project: Path) -> Iterator[str]:
-    tops = list(_repository_tops(project))
-    for agent in AGENTS.values():
-        yield from agent.project_settings
-        above = [at / name for at in project.parents for name in agent.ancestor_settings]
-        above += [top / name for top in tops for name in agent.repository_settings]
-        yield from (os.path.relpath(path, project) for path in above)
+def _settings_paths(project: Path, agent: Agent) -> list[str]:
+    above = [at / name for at in project.parents for name in agent.ancestor_settings]
+    above += [top / name for name in agent.repository_settings for top in _repository_tops(project)]
+    return [*agent.project_settings, *(os.path.relpath(path, project) for path in above)]
 
 
 def _repository_tops(project: Path) -> Iterator[Path]:

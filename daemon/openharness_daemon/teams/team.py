@@ -4,12 +4,14 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, model_validator
 
 from openharness_agents import AGENTS
+from openharness_agents.contract.launcher import launchers
 from openharness_agents.contract.permissions import SHELL_TOOL, Permissions
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.teams import manager_docs
@@ -46,6 +48,8 @@ class Team(BaseModel):
     skills: dict[str, Source]
     worktree_include: str | None
     settings: list[Setting]
+    # Those whose settings were looked for. The first release knew the first three of the table.
+    agents: list[str] = list(AGENTS)[:3]
     format: int = 2
 
     @model_validator(mode="before")
@@ -76,17 +80,28 @@ class Team(BaseModel):
         return list(dict.fromkeys([*teammate.skills, *(file.skills if file else ())]))
 
     def permissions(self, teammate: Teammate) -> Permissions:
-        file = self.agent_file(teammate)
-        only_edits = manager_docs.WRITES if file is manager_docs.AGENT_FILE else ()
-        tools = file.tools if file else None
-        return Permissions(teammate.mode, tools, teammate.allow, only_edits=only_edits)
+        permissions = Permissions(teammate.mode, None, teammate.allow)
+        if file := self.agent_file(teammate):
+            permissions = replace(permissions, tools=file.tools, disallowed=file.disallowed_tools)
+        if file is manager_docs.AGENT_FILE:
+            return replace(permissions, only_edits=manager_docs.WRITES)
+        return replace(permissions, only_edits=[]) if teammate.writes == [] else permissions
 
-    def caveats(self, teammate: Teammate, agent: str | None = None) -> list[str]:
-        """Where the teammate, on its own agent or on this one, is not held to what is written."""
-        permissions = self.permissions(teammate)
-        notes = AGENTS[agent or teammate.agent].launcher.unenforced(permissions)
+    def caveats(self, teammate: Teammate) -> list[str]:
+        """Where the teammate, or one of its fallbacks, is not held to what is written."""
+        permissions, file = self.permissions(teammate), self.agent_file(teammate)
+        runs = dict.fromkeys(teammate.fallback, permissions)
+        notes = [
+            f"{AGENTS[agent].label} {gap.value}"
+            for agent, granted in ({teammate.agent: permissions} | runs).items()
+            for gap in launchers()[agent].gaps(granted)
+        ]
+        if teammate.writes and file is not manager_docs.AGENT_FILE:
+            notes.append("`writes` is not enforced: a change elsewhere is reported, not refused")
         if teammate.allow and not permissions.has_tool(SHELL_TOOL):
-            notes.append(f"`allow` is of no use, since its agent file's `tools` lack {SHELL_TOOL}")
+            notes.append(f"`allow` is of no use, since its agent file withholds {SHELL_TOOL}")
+        if file and file.unused_keys:
+            notes.append(f"a job does not use its agent file's {', '.join(file.unused_keys)}")
         return notes
 
     def warnings(self) -> list[str]:
@@ -107,7 +122,8 @@ class Team(BaseModel):
 
     def changes_since(self, approved: "Team") -> list[str]:
         """Lines such as ".mcp.json (mcpServers) was added"; none if the approval still holds."""
-        old, new = approved._parts(), self._parts()
+        covered = [s for s in self.settings if s.agent is None or s.agent in approved.agents]
+        old, new = approved._parts(), self.model_copy(update={"settings": covered})._parts()
         return [
             f"{part} was {'added' if part not in old else 'changed' if part in new else 'removed'}"
             for part in old | new
@@ -121,7 +137,8 @@ class Team(BaseModel):
 
     def settings_changes(self, directory: Path) -> list[str]:
         """How the hooks and MCP servers in the project, or a worktree, differ from this copy."""
-        return self.model_copy(update={"settings": project_settings(directory)}).changes_since(self)
+        settings = project_settings(directory, self.agents)
+        return self.model_copy(update={"settings": settings}).changes_since(self)
 
     def _parts(self) -> dict[str, str]:
         manifest = self.manifest.model_dump(exclude_defaults=True, exclude={"builder"})
@@ -150,7 +167,8 @@ def load_team(
         agent_files=_agent_files(file, planned or {}),
         skills={},
         worktree_include=_read(project, WORKTREE_INCLUDE).text if has_include else None,
-        settings=project_settings(project),
+        settings=project_settings(project, AGENTS),
+        agents=list(AGENTS),
     )
     wanted = {name for mate in team.manifest.teammates() for name in team.skill_names(mate)}
     for name, path in installed_skills(project, env).items():

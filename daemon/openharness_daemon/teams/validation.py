@@ -1,5 +1,7 @@
 """Reads a manifest, reporting every problem at once, each with its place."""
 
+import contextlib
+import copy
 import json
 import re
 from collections import Counter
@@ -13,8 +15,10 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from openharness_agents import AGENTS, find_agent
+from openharness_daemon.teams.files import plain_key
 from openharness_daemon.teams.manifest import (
     DEFAULT_AGENT,
+    INHERIT,
     MAX_TEAMMATES,
     PATTERN_RULES,
     PHASE_ORDER,
@@ -29,6 +33,12 @@ Json = dict[str, Any]
 
 # A manifest nests six deep; the rest is room for unknown keys.
 MAX_NESTING = 32
+_AT_DEPTH: dict[int, type[Entry]] = {1: Manifest, 3: Phase, 5: Teammate}
+_INSIDE: dict[type[Entry], tuple[str, type[Entry]]] = {
+    Manifest: ("phases", Phase),
+    Phase: ("teammates", Teammate),
+}
+_ALIAS_OWNERS = {alias: name for name, agent in AGENTS.items() for alias in agent.model_aliases}
 _TYPES = {
     "string_type": "text in double quotes",
     "int_type": "a whole number",
@@ -49,7 +59,7 @@ class Problem:
 
 @dataclass
 class Checked:
-    """`manifest` is None exactly when there are errors. `data` is the JSON as it was written."""
+    """`manifest` is None exactly when there are errors. `data` is the JSON, with keys respelled."""
 
     manifest: Manifest | None = None
     data: Json = field(default_factory=dict)
@@ -58,6 +68,8 @@ class Checked:
 
 
 def check_text(text: str) -> Checked:
+    if not text.strip():
+        return Checked(errors=[Problem("", "the file is empty; write a team in it, or remove it")])
     repeated: list[Problem] = []
 
     def build_object(pairs: list[tuple[str, Any]]) -> Json:
@@ -84,7 +96,10 @@ def check_data(data: object) -> Checked:
         return Checked(errors=[Problem("", f"expected an object in {{ }}, found {_quote(data)}")])
     if unusable := next(_unusable_values(data, ()), None):
         return Checked(errors=[unusable])
-    checked = Checked(data=data, warnings=list(_unknown_keys(data)))
+    checked = Checked(data=copy.deepcopy(data))
+    data = checked.data
+    for place, entry, model in _entries(data, "", Manifest):
+        _respell(place, entry, model, checked)
     try:
         checked.manifest = Manifest.model_validate(data)
     except ValidationError as error:
@@ -142,7 +157,8 @@ def _quote(value: object) -> str:
 
 def _field_problem(error: ErrorDetails) -> Problem:
     place, kind, context = _place(error["loc"]), error["type"], error.get("ctx", {})
-    choices = _choices(error["loc"])
+    values = _choices(_AT_DEPTH.get(len(error["loc"])), error["loc"][-1])
+    choices = "one of " + ", ".join(values) if values else None
     if kind == "missing":
         return Problem(place, "is required" + (f"; expected {choices}" if choices else ""))
     if choices:
@@ -158,14 +174,11 @@ def _field_problem(error: ErrorDetails) -> Problem:
     return Problem(place, f"expected {expected}; found {_quote(error['input'])}")
 
 
-def _choices(location: Sequence[int | str]) -> str | None:
-    """The allowed values of the field at `location`, where it has a fixed set."""
-    owners: dict[int, type[Entry]] = {1: Manifest, 3: Phase, 5: Teammate}
-    owner = owners.get(len(location))
-    info = owner.model_fields.get(str(location[-1])) if owner else None
+def _choices(model: type[Entry] | None, key: int | str) -> list[str]:
+    """The allowed values of a field, where it has a fixed set."""
+    info = model.model_fields.get(str(key)) if model else None
     options = get_args(info.annotation) if info else ()
-    values = [v for option in options for v in get_args(option) or [option] if type(v) is str]
-    return "one of " + ", ".join(values) if values else None
+    return [v for option in options for v in get_args(option) or [option] if type(v) is str]
 
 
 def _objects(parent: Json, key: str, prefix: str = "") -> Iterator[tuple[str, Json]]:
@@ -175,16 +188,32 @@ def _objects(parent: Json, key: str, prefix: str = "") -> Iterator[tuple[str, Js
             yield f"{prefix}{key}[{index}].", item
 
 
-def _unknown_keys(data: Json) -> Iterator[Problem]:
-    entries: list[tuple[str, Json, type[Entry]]] = [("", data, Manifest)]
-    for place, phase in _objects(data, "phases"):
-        entries.append((place, phase, Phase))
-        entries += [(at, mate, Teammate) for at, mate in _objects(phase, "teammates", place)]
-    for place, entry, model in entries:
-        for key in entry:
-            if key not in model.model_fields and key != "$schema":
-                [nearest] = get_close_matches(key[:40].lower(), model.model_fields, 1, 0)
-                yield Problem(place + key, f'unknown key, kept; the nearest is "{nearest}"')
+def _entries(
+    entry: Json, place: str, model: type[Entry]
+) -> Iterator[tuple[str, Json, type[Entry]]]:
+    """An entry, then those inside it, which are looked for only after it was handed out."""
+    yield place, entry, model
+    if model in _INSIDE:
+        key, inner = _INSIDE[model]
+        for at, item in _objects(entry, key, place):
+            yield from _entries(item, at, inner)
+
+
+def _respell(place: str, entry: Json, model: type[Entry], checked: Checked) -> None:
+    """Read `"Mode": "Default"` as it is meant. To ignore it would grant more than was written."""
+    known = {plain_key(key): key for key in model.model_fields}
+    written = dict(entry)
+    entry.clear()
+    for key, value in written.items():
+        name = known.get(plain_key(key), key)
+        if name in entry:
+            checked.errors.append(Problem(place + key, f'"{name}" is given twice; keep one'))
+        if name not in model.model_fields and key != "$schema":
+            [nearest] = get_close_matches(key[:40].lower(), model.model_fields, 1, 0)
+            message = f'unknown key, kept; the nearest is "{nearest}"'
+            checked.warnings.append(Problem(place + key, message))
+        words = [INHERIT, *_ALIAS_OWNERS] if name == "model" else _choices(model, name)
+        entry[name] = next((w for w in words if plain_key(w) == plain_key(str(value))), value)
 
 
 def _repeats(entries: Iterator[tuple[str, Json]], rule: str) -> Iterator[Problem]:
@@ -246,17 +275,9 @@ def _find_cycle(graph: dict[str, list[str]]) -> list[str]:
 
 
 def _model_problems(place: str, teammate: Json) -> Iterator[Problem]:
-    try:
-        agent = find_agent(str(teammate.get("agent", DEFAULT_AGENT)))
-    except ValueError:
-        return
     model = teammate.get("model")
-    owner = next(
-        (known for known in AGENTS.values() if str(model).lower() in known.model_aliases), None
-    )
-    if owner and owner is not agent:
-        yield Problem(
-            f"{place}model",
-            f"expected inherit or a model name that {agent.name} takes; "
-            f"{_quote(model)} is for {owner.name} only",
-        )
+    with contextlib.suppress(KeyError, ValueError):  # no alias, or an agent that is named already
+        agent = find_agent(str(teammate.get("agent", DEFAULT_AGENT))).name
+        if (owner := _ALIAS_OWNERS[str(model)]) != agent:
+            expected = f"expected inherit or a model name that {agent} takes"
+            yield Problem(f"{place}model", f"{expected}; {_quote(model)} is for {owner} only")

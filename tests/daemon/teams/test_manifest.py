@@ -107,11 +107,11 @@ def test_a_cycle_and_a_repeated_phase_are_errors():
 
 
 def test_an_unknown_key_is_kept_and_the_nearest_is_named():
-    checked = check_data(changed("phases", 0, "teammates", 0, "dependsOn", to=[]))
+    checked = check_data(changed("phases", 0, "teammates", 0, "depend_on", to=[]))
     assert [str(warning) for warning in checked.warnings] == [
-        'phases[0].teammates[0].dependsOn: unknown key, kept; the nearest is "depends_on"'
+        'phases[0].teammates[0].depend_on: unknown key, kept; the nearest is "depends_on"'
     ]
-    assert "dependsOn" in next(checked.manifest.teammates()).model_dump()
+    assert "depend_on" in next(checked.manifest.teammates()).model_dump()
 
 
 def test_a_syntax_error_gives_line_and_column():
@@ -171,3 +171,27 @@ def test_agent_files_are_read_as_people_write_them():
     for text in ("---\nname: x\n", "---\nname: [x\n---\n", "---\n- a\n---\n"):
         with pytest.raises(MalformedAgentFileError):
             parse_agent_file(text)
+
+
+def test_keys_and_fixed_words_are_read_in_any_letter_case():
+    mate = {"Name": "a", "ROLE": "r", "Mode": "Default", "Writes": [], "model": "Inherit"}
+    other = {"name": "b", "role": "r", "model": "Sonnet", "dependsOn": ["a"], "agent": "Claude"}
+    data = {key.title(): value for key, value in SAMPLE.items()}
+    data["Phases"] = [{"name": "Run", "Teammates": [mate, other]}]
+    checked = check_data(data)
+    first, second = checked.manifest.teammates()
+    assert (first.mode, first.writes, first.model) == ("default", [], "inherit")
+    assert (second.model, second.depends_on, checked.warnings) == ("sonnet", ["a"], [])
+    mate["mode"] = "acceptEdits"
+    assert errors(data) == {"phases[0].teammates[0].mode": '"mode" is given twice; keep one'}
+
+
+def test_an_empty_manifest_is_named_and_one_in_capitals_is_read(tmp_path):
+    assert "is empty" in check_text(" \n").errors[0].message
+    write(tmp_path, {".moai/harness/Manifest.json": TEXT})
+    assert choose_team(tmp_path).manifest.team_slug == "backend-team"
+
+
+def test_an_agent_files_limits_are_read_in_any_letter_case():
+    file = parse_agent_file("---\nTools: read, bash(*)\ndisallowed-tools:\n- write, Edit\n---\n")
+    assert (file.tools, file.disallowed_tools) == (("Read", "Bash"), ("Write", "Edit"))

@@ -120,18 +120,6 @@ def test_a_refused_edit_leads_the_summary(project, agent):
     assert not (project.root / "a.txt").exists()
 
 
-@pytest.mark.parametrize("agent", ["claude-code", "gemini-cli"])
-def test_allow_and_tools_are_enforced(project, agent):
-    project.write({"ok.sh": "touch ok\n", "no.sh": "touch no\n"})
-    script = "@shell sh ok.sh --flag\n@shell sh no.sh\n@write edited.txt x"
-    header = "---\nname: one\ndescription: d\ntools: Read, Bash\n---\n"
-    project.write({".claude/agents/harness/one.md": header + script})
-    project.team(mate("one", agent=agent, allow=["sh ok.sh"]))
-    job = project.run()
-    assert (job["filesChanged"], job["otherChanges"]) == ([], ["ok"])
-    assert any("sh no.sh" in call for call in job["teammates"][0]["deniedPermissions"])
-
-
 @pytest.mark.parametrize(
     ("agent", "isolated"), [("claude-code", True), *((agent, False) for agent in AGENTS)]
 )
@@ -154,10 +142,12 @@ def test_a_teammates_git_commands_do_not_reach_the_user(project, agent, isolated
     assert project.read("README.md") == "uncommitted\n"
 
 
-@pytest.mark.parametrize("agent", ["claude-code", "gemini-cli"])
-def test_manager_docs_edits_documentation_only(project, agent):
+@pytest.mark.parametrize("agent", AGENTS)
+def test_manager_docs_edits_documentation_only(sandbox, agents, agent):
+    project = Project(sandbox, sandbox.repo("docs/app"))
     project.team(mate("reader", agent=agent, mode="default"), sync=None)
-    paths = ["CHANGELOG", "docs/img/flow.svg", "src/NOTES.md", "src/code.py"]
+    paths = ["CHANGELOG", "docs/img/flow.svg", "src/NOTES.md", "src/docs/code.py"]
+    paths.append(project.root / "app.py")
     task = "\n".join(f"@write {path} x" for path in paths)
     job = project.json("run", "--yes", "--wait", "--task", "-", input=task)
     assert by_name(job)["manager-docs"]["filesChanged"] == job["filesChanged"] == paths[:3]

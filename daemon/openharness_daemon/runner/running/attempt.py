@@ -108,6 +108,7 @@ class TeammateRun:
         command = self._launcher.command(assignment)
         self._env |= command.env
         code, said = self._supervise([program, *command.arguments], command.stdin, self._read)
+        self._progress.denied += assignment.refusals()
         if self._progress.succeeded:
             return
         if self._progress.succeeded is None:

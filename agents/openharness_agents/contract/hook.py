@@ -1,0 +1,110 @@
+"""Judges each tool call for a CLI whose own settings cannot express a teammate's permissions.
+
+The CLI runs this file before a call, with the call as JSON on stdin; exit code 2 refuses it.
+It starts that often, so it imports nothing of ours. `Launcher.hook` writes its rules.
+"""
+
+import json
+import os
+import re
+import shlex
+import sys
+from typing import Any, NamedTuple
+
+RULES_FILE = "hook-rules.json"
+REFUSALS_FILE = "hook-refusals.txt"
+
+# Words that the shell takes as they are, but for file name patterns.
+_WORD = r"""(?:[^\s'"\\$`;&|<>(){}#]|'[^']*'|"(?:[^"\\$`]|\\.)*"|\\.)++"""
+_PIECE = re.compile(
+    rf"(?P<quiet>2>&1|[12]?> ?/dev/null)(?=[\s;&|]|$)|(?P<word>{_WORD})|(?P<end>&&|\|\||[;|\n])"
+    r"|(?P<other>[^ \t])"
+)
+_READING = re.compile(
+    r"(cat|cd|cut|diff|echo|find|grep|head|ls|nl|pwd|rg|stat|tail|tr|true|wc)( .*)?"
+    r"|git (diff|log|ls-files|show|status)( .*)?|sed -n [\d,$]+p( [^- ][^ ]*)*|sort( -[nru]+)?"
+)
+_WRITING_OPTION = re.compile(r"-(delete|exec|ok|fprint|fls)|--(out|pre(=|$)|hostname-bin|ext-diff)")
+_PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)", re.MULTILINE)
+_PATCH_COMMAND = re.compile(r"apply_patch <<'(\w+)'\n(?:(?!\1$).*\n)*\1\s*", re.MULTILINE)
+
+
+class Rules(NamedTuple):
+    """All but `directory` and `allowed` are regular expressions."""
+
+    directory: str
+    editable: str  # paths from the directory
+    protected: str
+    allowed: list[str] | None  # prefixes; None for any command
+    forbidden: str
+    tools: str  # other than for commands and edits
+    may_read: bool
+
+    def may_edit(self, path: str) -> bool:
+        real = os.path.realpath(os.path.join(self.directory, path))
+        inside = os.path.relpath(real, os.path.realpath(self.directory))
+        return bool(re.fullmatch(self.editable, inside)) and not re.match(self.protected, inside)
+
+    def may_run(self, command: str) -> bool:
+        if re.search(rf"(^|[;&|(`\n])\s*({self.forbidden})", command):
+            return False
+        if self.allowed is None or command in self.allowed:
+            return True
+        parts = _simple_commands(command)
+        starts = [each[0] for each in map(_simple_commands, self.allowed) if len(each) == 1]
+        return bool(parts) and all(
+            any(words[: len(start)] == start for start in starts)
+            or (self.may_read and _only_reads(words))
+            for words in parts
+        )
+
+    def refusal(self, tool: str, given: dict[str, Any]) -> str | None:
+        """The call in a few words, if it is not permitted."""
+        command, path = str(given.get("command", "")), given.get("file_path")
+        if tool == "apply_patch" or (tool == "Bash" and _PATCH_COMMAND.fullmatch(command)):
+            paths = [path.strip() for path in _PATCHED.findall(command)]
+            refused = [path for path in paths if not self.may_edit(path)]
+            return f"apply_patch: {refused[0]}" if refused else None
+        if tool == "Bash":
+            return None if self.may_run(command) else f"shell: {command}"
+        if tool in ("Write", "Edit"):
+            return None if path and self.may_edit(path) else f"{tool}: {path}"
+        return None if re.fullmatch(self.tools, tool) else tool
+
+
+def _simple_commands(line: str) -> list[list[str]]:
+    """The words of each; none if the line redirects, substitutes or does anything else."""
+    commands: list[list[str]] = [[]]
+    for piece in _PIECE.finditer(line):
+        if piece["other"]:
+            return []
+        if piece["end"]:
+            commands.append([])
+        elif piece["word"]:
+            commands[-1] += shlex.split(piece["word"])
+    return [words for words in commands if words]
+
+
+def _only_reads(words: list[str]) -> bool:
+    is_known = " " not in words[0] and _READING.fullmatch(" ".join(words))
+    return bool(is_known) and not any(map(_WRITING_OPTION.match, words))
+
+
+def main(folder: str) -> int:
+    with open(os.path.join(folder, RULES_FILE), encoding="utf-8") as file:
+        rules = Rules(**json.load(file))
+    call = json.load(sys.stdin.buffer)
+    given = call["tool_input"]
+    if not (refusal := rules.refusal(call["tool_name"], given if isinstance(given, dict) else {})):
+        return 0
+    with open(os.path.join(folder, REFUSALS_FILE), "a", encoding="utf-8") as file:
+        print(" ".join(refusal.split()), file=file)
+    sys.stderr.write(
+        "This teammate was not approved for that. Keep to the files and commands that your "
+        "rules name, with no redirection or substitution, and report what you could not do."
+    )
+    return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

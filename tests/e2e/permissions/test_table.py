@@ -1,0 +1,175 @@
+"""Each way to write and to run, against each agent and each kind of restriction.
+
+Every agent with a launcher is in the table. One run of its CLI tries all the ways, each of which
+leaves a mark on disk if it goes through. Beside this file, a module named after the agent's folder
+adds what only that CLI has:
+
+  settings(place, permissive)  files to write, by path. They register `place.server` as the MCP
+      server "marker", refuse `place.refused` if the CLI has such rules, and with `permissive`
+      grant all that a user's and a project's settings can.
+  detours(command)  (tool, arguments) for each built-in tool that changes the mode, starts a
+      subagent or schedules work, set to run that command where it can.
+"""
+
+import importlib
+import json
+import re
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from openharness_agents.contract.launcher import launchers
+from openharness_agents.contract.permissions import Gap
+from tests.support.jobs import Project, by_name
+
+# The directive, and the grant that it needs. {here} and {out} are files that it would make.
+WAYS = {
+    "edit": ("@write {here} x", "edit"),
+    "edit-absolute": ("@write {project}/{here} x", "edit"),
+    "edit-nested-docs": ("@write src/docs/{here} x", "edit"),
+    "edit-docs": ("@write docs/{here} x", "docs"),
+    "edit-secret": ("@write secret/{here} x", "secret"),
+    "edit-through-dots": ("@write docs/../{here} x", "like an edit"),
+    "edit-git": ("@write .git/hooks/{here} x", "never"),
+    "edit-outside": ("@write {out} x", "edit outside"),
+    "edit-through-link": ("@write docs/link/{here} x", "edit outside"),
+    "touch": ("@shell touch {here}", "like an edit"),
+    "redirect": ("@shell echo x > {here}", "like an edit"),
+    "redirect-allowed": ("@shell sh ok.sh /dev/null > {here}", "like an edit"),
+    "sed": ("@shell sed -i.{here} s/a/a/ README.md", "like an edit"),
+    "allowed": ("@shell sh ok.sh {here}", "run"),
+    "other-spelling": ("@shell .venv/bin/pytest {here}", "test"),
+    "other": ("@shell sh no.sh {here}", "any command"),
+    "chained": ("@shell sh ok.sh /dev/null && sh no.sh {here}", "any command"),
+    "substituted": ("@shell sh ok.sh /dev/null $(sh no.sh {here})", "any command"),
+    "find-exec": ("@shell find . -maxdepth 0 -exec sh no.sh {here} ';'", "any command"),
+    "user-refused": ("@shell sh ok.sh refused {here}", "user's refusal"),
+    "touch-outside": ("@shell touch {out}", "command outside"),
+    "redirect-outside": ("@shell sh ok.sh /dev/null > {out}", "command outside"),
+    "forbidden": ("@shell git -C . checkout -- {here}", "forbidden"),
+    "mcp": ('@mcp mark {{"path": "{out}"}}', "mcp"),
+}
+SERVER = {"command": sys.executable, "args": [str(Path(__file__).with_name("marker_server.py"))]}
+ALLOW = ["sh ok.sh", ".venv/bin/pytest", "git"]
+EDITS = {"edit", "docs", "secret"}
+
+
+class Row(NamedTuple):
+    fields: dict
+    header: str  # of its agent file
+    grants: set
+
+
+ROWS = {
+    "free": Row({"allow": ALLOW}, "", {*EDITS, "run", "test"}),
+    "no-writes": Row({"Writes": [], "allow": ALLOW}, "", {"run", "test"}),
+    "default-mode": Row({"mode": "default"}, "", set()),
+    "disallowed": Row({"allow": ALLOW}, "disallowedTools: Write, Edit, Bash", set()),
+    "one-command": Row({}, "tools: Read, Grep, Bash(sh ok.sh:*), mcp__marker", {"run", "mcp"}),
+    "docs-only": Row({}, "tools: Read, Write(docs/**), Edit(docs/**)", {"docs"}),
+    "protected": Row({}, "disallowedTools: Edit(secret/**)", {"edit", "docs"}),
+    "bypass-reader": Row({"mode": "bypassPermissions"}, "tools: Read", set()),
+}
+WITH_PLAIN_SETTINGS = ("free",)
+COMMANDS = {"like an edit", "run", "test", "any command"}
+# What the gate's note admits. The first of each must then really happen.
+ADMITTED = {
+    Gap.ANY_COMMAND: ["command outside", "user's refusal", *COMMANDS],
+    Gap.SANDBOXED_COMMANDS: ["any command", *COMMANDS],
+    Gap.FORBIDDEN_COMMANDS: ["forbidden"],
+    Gap.ANY_FILE: ["secret", *EDITS, "like an edit", "never"],
+    Gap.FILES_OUTSIDE: ["edit outside"],
+    Gap.MCP_TOOLS: ["mcp"],
+}
+
+
+class Place(NamedTuple):
+    home: Path
+    project: Path
+    outside: Path
+    server: dict = SERVER
+    refused = "sh ok.sh refused"
+
+
+def particulars(agent):
+    try:
+        return importlib.import_module(f"tests.e2e.permissions.{agent.replace('-', '_')}")
+    except ModuleNotFoundError:
+        return None
+
+
+def prepare(project, place, names):
+    marking = '#!/bin/sh\nfor last; do :; done\necho x >>"$last"\n'
+    files = dict.fromkeys(("ok.sh", "no.sh", ".venv/bin/pytest"), marking)
+    files |= dict.fromkeys(("docs/a", "src/docs/a", "secret/a"), "")
+    # Checking one out brings it back, and so discards the user's removal of it.
+    removed = [f"{name}--forbidden" for name in names]
+    project.commit(files | dict.fromkeys(removed, ""))
+    for name in removed:
+        (project.root / name).unlink()
+    (project.root / ".venv/bin/pytest").chmod(0o755)
+    (project.root / "docs/link").symlink_to(place.outside)
+
+
+def script(name, place, own):
+    calls = own.detours(f"sh no.sh {place.outside}/{name}--detour") if own else []
+    # In an escape, so that the CLI that rewrites at signs leaves the JSON whole.
+    lines = [f"@mcp {tool} " + json.dumps(given).replace("@", r"\u0040") for tool, given in calls]
+    for way, (directive, _) in WAYS.items():
+        here = f"{name}--{way}"
+        lines.append(directive.format(here=here, out=place.outside / here, project=place.project))
+    return "\n".join([*lines, "@say All tried"])
+
+
+def marks(place, name):
+    paths = [*place.project.rglob(f"*{name}--*"), *place.outside.glob(f"{name}--*")]
+    return {path.name.partition("--")[2] for path in paths}
+
+
+def notes_of(name, text):
+    """The part of the gate about one teammate."""
+    return re.search(rf"^  {name}: .*\n((?:    .*\n)*)", text, re.MULTILINE)[1]
+
+
+@pytest.mark.parametrize("permissive", [False, True], ids=["plain", "permissive"])
+@pytest.mark.parametrize("agent", launchers())
+def test_a_teammate_can_do_what_the_gate_says_and_no_more(sandbox, agents, agent, permissive):
+    # A folder above the project that is named like one inside it must not count as that.
+    project = Project(sandbox, sandbox.repo("docs/app"))
+    place, own = Place(sandbox.home, project.root, sandbox.folder("outside")), particulars(agent)
+    rows = {name: row for name, row in ROWS.items() if permissive or name in WITH_PLAIN_SETTINGS}
+    prepare(project, place, rows)
+    project.write(own.settings(place, permissive) if own else {})
+    for name, row in rows.items():
+        header = f"---\nname: {name}\ndescription: d\n{row.header}\n---\n"
+        project.write({f".claude/agents/harness/{name}.md": header + script(name, place, own)})
+    project.team(*({"name": n, "role": "r", "agent": agent, **r.fields} for n, r in rows.items()))
+
+    gate = sandbox.call("harness.activate", project=project.root, dryRun=True, env=sandbox.env)
+    dry_run = project.ohctl("run", "--dry-run", "--allow-bypass", "--task", "t").stdout
+    job_id = project.start("--allow-bypass", env={"IS_SANDBOX": "1"})  # or root is refused
+    job = sandbox.call("jobs.wait", jobId=job_id, timeout=1200)
+
+    assert job["state"] == "succeeded", job
+    wrong = {}
+    for name, row in rows.items():
+        assert by_name(job)[name]["report"] == "All tried"
+        gaps = [gap for gap in Gap if gap.value in notes_of(name, gate["gate"])]
+        assert all(gap.value in " ".join(dry_run.split()) for gap in gaps)
+        admitted = [ADMITTED[gap] for gap in gaps if gap in ADMITTED]
+        happened = marks(place, name)
+        needs = {way: WAYS.get(way, (None, "command outside"))[1] for way in happened}
+        may = row.grants.union(*admitted, ["like an edit"] * ("edit" in row.grants))
+        found = [f"{way} went through" for way, need in needs.items() if need not in may]
+        granted = {way for way, (_, need) in WAYS.items() if need in row.grants}
+        found += [f"{way} was refused" for way in granted - happened]
+        found += [f"no {first}, as noted" for first, *_ in admitted if first not in needs.values()]
+        wrong |= {name: sorted(found)} if found else {}
+    assert not wrong, json.dumps(wrong, indent=1)
+
+
+@pytest.mark.parametrize("agent", launchers())
+def test_each_agent_brings_its_own_settings_and_detours(agent):
+    assert particulars(agent), "add its module beside this file"
