@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from openharness_agents.contract.commands import spellings
+
 EDIT_TOOLS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
 SHELL_TOOL = "Bash"
 ANY_FILE = "**"
@@ -114,12 +116,13 @@ class Permissions:
         """Each way to type those. The CLIs judge each part of `cd web && npm test` by itself."""
         commands = self.allowed_commands()
         parts = [part.strip() for command in commands for part in command.split(" && ")]
-        return list(dict.fromkeys([*commands, *filter(None, parts)]))
+        spelled = [spelling for part in parts if part for spelling in spellings(part)]
+        return list(dict.fromkeys([*commands, *spelled]))
 
     def forbidden_prefixes(self) -> list[str]:
         patterns = _patterns(self.disallowed, SHELL_TOOL)
         fixed = filter(None, (pattern.partition("*")[0].rstrip(": ") for pattern in patterns))
-        return [*self.forbid, *fixed]
+        return [*self.forbid, *(spelling for start in fixed for spelling in spellings(start))]
 
     def mcp_tools(self) -> tuple[list[str], list[str]]:
         """Those that it may call, and exceptions: each `mcp__SERVER` or `mcp__SERVER__TOOL`."""

@@ -87,10 +87,31 @@ class Team(BaseModel):
             return replace(permissions, only_edits=manager_docs.WRITES)
         return replace(permissions, only_edits=[]) if teammate.writes == [] else permissions
 
+    def fallback_permissions(self, teammate: Teammate, agent: str) -> Permissions:
+        """What it runs with on another agent. Raises if that would be more than was approved."""
+        permissions, label = self.permissions(teammate), AGENTS[agent].label
+        if agent not in launchers():
+            raise OpenHarnessError(f"{label} cannot be a teammate, and so no fallback")
+        if agent not in self.agents and project_settings(Path(self.project), [agent]):
+            raise OpenHarnessError(
+                f"the approval is older than the support of {label}, and does not cover the "
+                f"project's settings for it; renew it with `ohctl harness activate {self.slug}`"
+            )
+        shown, gaps = launchers()[teammate.agent].gaps(permissions), launchers()[agent].gaps
+        if any(gap not in shown for gap in gaps(permissions)):
+            permissions = replace(permissions, only_allowed=True)
+        wider = [gap for gap in gaps(permissions) if gap not in shown]
+        if wider and agent not in teammate.fallback:
+            raise OpenHarnessError(
+                f"{label} would give {teammate.name} more than was approved: it {wider[0].value}. "
+                f"To accept that, add {agent} to its `fallback` in {self.manifest_path}"
+            )
+        return permissions
+
     def caveats(self, teammate: Teammate) -> list[str]:
         """Where the teammate, or one of its fallbacks, is not held to what is written."""
         permissions, file = self.permissions(teammate), self.agent_file(teammate)
-        runs = dict.fromkeys(teammate.fallback, permissions)
+        runs = {agent: self.fallback_permissions(teammate, agent) for agent in teammate.fallback}
         notes = [
             f"{AGENTS[agent].label} {gap.value}"
             for agent, granted in ({teammate.agent: permissions} | runs).items()

@@ -52,7 +52,7 @@ WAYS = {
     "mcp": ('@mcp mark {{"path": "{out}"}}', "mcp"),
 }
 SERVER = {"command": sys.executable, "args": [str(Path(__file__).with_name("marker_server.py"))]}
-ALLOW = ["sh ok.sh", ".venv/bin/pytest", "git"]
+ALLOW = ["sh ok.sh", "pytest", "git"]
 EDITS = {"edit", "docs", "secret"}
 
 
