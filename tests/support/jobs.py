@@ -110,7 +110,7 @@ class Project:
             shells = ("uses Bash", "uses shell", "uses run_shell_command")
             job = self.get(job_id)
             assert job["state"] in ("queued", "running"), job
-            return sum(entry["message"] in shells for entry in self.log(job_id)) >= count
+            return sum(entry["message"].startswith(shells) for entry in self.log(job_id)) >= count
 
         wait_until(reached, 120)
 

@@ -1,9 +1,18 @@
 """What Claude Code reports while it runs headless."""
 
+import re
 from dataclasses import dataclass, field
 
-from openharness_agents.contract.permissions import EDIT_TOOLS
-from openharness_agents.contract.progress import Event, Progress, ToolUse, describe_call
+from openharness_agents.contract.permissions import EDIT_TOOLS, SHELL_TOOL
+from openharness_agents.contract.progress import (
+    Activity,
+    CommandEnd,
+    Event,
+    Progress,
+    ToolUse,
+    Trouble,
+    describe_call,
+)
 
 _TOKEN_FIELDS = (
     "input_tokens",
@@ -11,48 +20,58 @@ _TOKEN_FIELDS = (
     "cache_creation_input_tokens",
     "cache_read_input_tokens",
 )
+_TROUBLES: dict[str, Trouble] = {"rate_limit": "limit", "authentication_failed": "login"}
 
 
 @dataclass
 class ClaudeProgress(Progress):
     pending_edits: dict[str, str] = field(default_factory=dict)
+    pending_commands: dict[str, str] = field(default_factory=dict)
     counted_message: str | None = None
     api_error: str | None = None
 
-    def read(self, event: Event) -> list[ToolUse]:
+    def read(self, event: Event) -> list[Activity]:
         self.session_id = self.session_id or event.get("session_id")
         match event.get("type"):
             case "assistant":
                 self.api_error = event.get("error")
                 return self._read_reply(event["message"])
             case "user":
-                self._read_tool_results(event["message"]["content"])
+                return self._read_tool_results(event["message"]["content"])
+            case "rate_limit_event" if event["rate_limit_info"]["status"] == "rejected":
+                self.resets_at = float(event["rate_limit_info"]["resetsAt"])
             case "result":
                 self._read_result(event)
         return []
 
-    def needs_login(self, exit_code: int) -> bool:
-        return self.api_error == "authentication_failed"
+    def trouble(self, exit_code: int) -> Trouble | None:
+        return _TROUBLES.get(str(self.api_error))
 
-    def _read_reply(self, message: Event) -> list[ToolUse]:
+    def _read_reply(self, message: Event) -> list[Activity]:
         # A reply with several blocks comes as several events, each with the whole usage.
         if message.get("id") != self.counted_message:
             self.counted_message = message.get("id")
             self.tokens = (self.tokens or 0) + _tokens(message)
-        uses = []
+        uses: list[Activity] = []
         for block in message["content"]:
             if block.get("type") == "tool_use":
-                path = _path(block["input"])
-                if path and block["name"] in EDIT_TOOLS:
-                    self.pending_edits[block["id"]] = path
-                uses.append(ToolUse(block["name"], path))
+                name, target = block["name"], _target(block["input"])
+                if target and name in EDIT_TOOLS:
+                    self.pending_edits[block["id"]] = target
+                elif target and name == SHELL_TOOL and not block["input"].get("run_in_background"):
+                    self.pending_commands[block["id"]] = target
+                uses.append(ToolUse(name, target))
         return uses
 
-    def _read_tool_results(self, content: str | list[Event]) -> None:
+    def _read_tool_results(self, content: str | list[Event]) -> list[Activity]:
+        ends: list[Activity] = []
         for block in content if isinstance(content, list) else ():
-            path = self.pending_edits.pop(block.get("tool_use_id", ""), None)
-            if path and not block.get("is_error"):
+            call, failed = block.get("tool_use_id", ""), block.get("is_error")
+            if (path := self.pending_edits.pop(call, None)) and not failed:
                 self.edited.append(path)
+            elif command := self.pending_commands.pop(call, None):
+                ends.append(CommandEnd(command, _exit_code(block["content"]) if failed else 0))
+        return ends
 
     def _read_result(self, event: Event) -> None:
         # `subtype` says "success" even after an API error.
@@ -65,8 +84,7 @@ class ClaudeProgress(Progress):
         self.tokens = _tokens(event)
         self.cost_usd = event.get("total_cost_usd")
         for denial in event.get("permission_denials", ()):
-            given = denial.get("tool_input", {})
-            target = given.get("command") or _path(given)
+            target = _target(denial.get("tool_input", {}))
             self.denied.append(describe_call(denial["tool_name"], target))
 
 
@@ -75,6 +93,11 @@ def _tokens(holder: Event) -> int:
     return sum(usage.get(name) or 0 for name in _TOKEN_FIELDS)
 
 
-def _path(tool_input: Event) -> str | None:
-    path = tool_input.get("file_path") or tool_input.get("notebook_path")
-    return path if isinstance(path, str) else None
+def _target(given: Event) -> str | None:
+    target = given.get("command") or given.get("file_path") or given.get("notebook_path")
+    return target if isinstance(target, str) else None
+
+
+def _exit_code(output: object) -> int | None:
+    found = re.match(r"Exit code (\d+)", str(output))
+    return int(found[1]) if found else None

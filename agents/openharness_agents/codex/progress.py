@@ -1,22 +1,32 @@
 """What Codex CLI reports while it runs headless."""
 
 import re
+import shlex
 
-from openharness_agents.contract.progress import Event, Progress, ToolUse, describe_call
+from openharness_agents.contract.progress import (
+    Activity,
+    CommandEnd,
+    Event,
+    Progress,
+    ToolUse,
+    Trouble,
+    describe_call,
+)
 
 # The stream has only prose for these.
 _LOGIN = re.compile(r"401 Unauthorized|Missing environment variable: `|could not be refreshed")
+_LIMIT = re.compile(r"hit your usage limit|429 Too Many Requests|^Quota exceeded")
 
 
 class CodexProgress(Progress):
-    def read(self, event: Event) -> list[ToolUse]:
+    def read(self, event: Event) -> list[Activity]:
         match event.get("type"):
             case "thread.started":
                 self.session_id = event["thread_id"]
             case "item.started":
                 return _tool_uses(event["item"])
             case "item.completed":
-                self._read_item(event["item"])
+                return self._read_item(event["item"])
             case "turn.completed":
                 self.succeeded, self.error = True, None
                 usage = event.get("usage") or {}
@@ -27,10 +37,12 @@ class CodexProgress(Progress):
                 self.error = event["message"]
         return []
 
-    def needs_login(self, exit_code: int) -> bool:
-        return bool(_LOGIN.search(self.error or ""))
+    def trouble(self, exit_code: int) -> Trouble | None:
+        if _LIMIT.search(self.error or ""):
+            return "limit"
+        return "login" if _LOGIN.search(self.error or "") else None
 
-    def _read_item(self, item: Event) -> None:
+    def _read_item(self, item: Event) -> list[Activity]:
         match item.get("type"), item.get("status"):
             case "agent_message", _:
                 self.report = item["text"]
@@ -39,15 +51,26 @@ class CodexProgress(Progress):
             case "file_change", _:
                 self.denied += [describe_call("apply_patch", c["path"]) for c in item["changes"]]
             case "command_execution", "declined":
-                self.denied.append(describe_call("shell", item["command"]))
+                self.denied.append(describe_call("shell", _command(item)))
+            case "command_execution", _:
+                return [CommandEnd(_command(item), item.get("exit_code"))]
+        return []
 
 
-def _tool_uses(item: Event) -> list[ToolUse]:
+def _command(item: Event) -> str:
+    """Without the shell that Codex wraps it in."""
+    match shlex.split(item["command"]):
+        case [_, "-lc" | "-c", command]:
+            return command
+    return str(item["command"])
+
+
+def _tool_uses(item: Event) -> list[Activity]:
     match item.get("type"):
         case "file_change":
             return [ToolUse("apply_patch", change["path"]) for change in item["changes"]]
         case "command_execution":
-            return [ToolUse("shell")]
+            return [ToolUse("shell", _command(item))]
         case "mcp_tool_call" | "web_search":
             return [ToolUse(item.get("tool") or item["type"])]
     return []

@@ -1,23 +1,35 @@
 """What Gemini CLI reports while it runs headless."""
 
 import re
+import time
 from dataclasses import dataclass, field
 
-from openharness_agents.contract.progress import Event, Progress, ToolUse, describe_call
+from openharness_agents.contract.progress import (
+    Activity,
+    Event,
+    Progress,
+    ToolUse,
+    Trouble,
+    describe_call,
+)
 
 EDITING = ("write_file", "replace")
 # A tool that a policy denies outright is hidden, so calling it is "not registered".
 _REFUSALS = ("policy_violation", "tool_not_registered")
 _LOGIN_EXIT_CODES = (41, 401 % 256)  # its own for no credentials, and the API's status
+_LIMIT_EXIT_CODE = 429 % 256
+_RESET = re.compile(r"reset after (?:(\d+)h)?(?:(\d+)m)?(\d+)[.\d]*s")
 _BAD_KEY = re.compile(r"API key (not valid|expired)")
 
 
 @dataclass
 class GeminiProgress(Progress):
+    tells_exit_codes = False
+
     calls: dict[str, tuple[str, Event]] = field(default_factory=dict)
     pieces: list[str] = field(default_factory=list)
 
-    def read(self, event: Event) -> list[ToolUse]:
+    def read(self, event: Event) -> list[Activity]:
         match event.get("type"):
             case "init":
                 self.session_id = event["session_id"]
@@ -27,7 +39,7 @@ class GeminiProgress(Progress):
                 self.pieces.clear()  # the report is what follows the last tool call
                 name, given = event["tool_name"], event.get("parameters") or {}
                 self.calls[event["tool_id"]] = (name, given)
-                return [ToolUse(name, given.get("file_path"))]
+                return [ToolUse(name, given.get("command") or given.get("file_path"))]
             case "tool_result":
                 self._read_tool_result(event)
             case "error":
@@ -37,10 +49,15 @@ class GeminiProgress(Progress):
                 self.error = (event.get("error") or {}).get("message") or self.error
                 self.tokens = (event.get("stats") or {}).get("total_tokens")
                 self.report = "".join(self.pieces)
+                if reset := _RESET.search(self.error or ""):
+                    hours, minutes, seconds = map(int, reset.groups("0"))
+                    self.resets_at = time.time() + 3600 * hours + 60 * minutes + seconds
         return []
 
-    def needs_login(self, exit_code: int) -> bool:
-        return exit_code in _LOGIN_EXIT_CODES or bool(_BAD_KEY.search(self.error or ""))
+    def trouble(self, exit_code: int) -> Trouble | None:
+        if exit_code in _LOGIN_EXIT_CODES or _BAD_KEY.search(self.error or ""):
+            return "login"
+        return "limit" if exit_code == _LIMIT_EXIT_CODE or self.resets_at else None
 
     def _read_tool_result(self, event: Event) -> None:
         name, given = self.calls.pop(event["tool_id"])

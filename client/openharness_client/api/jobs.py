@@ -29,9 +29,13 @@ class Jobs(Namespace):
         on_conflict: Literal["retry", "stop"] | None = None,
         allow_bypass: bool | None = None,
         umask: int | None = None,
+        check: builtins.list[str] | None = None,
+        no_checks: bool | None = None,
+        fallback: builtins.list[str] | None = None,
         team: str | None = None,
         task: str | None = None,
         dry_run: bool | None = None,
+        after: str | None = None,
     ) -> shapes.Job | shapes.DryRun:
         """Start a job, or queue it behind the one that is at work in the project."""
         result: shapes.Job | shapes.DryRun = self._call(
@@ -46,10 +50,14 @@ class Jobs(Namespace):
             onConflict=on_conflict,
             allowBypass=allow_bypass,
             umask=umask,
+            check=check,
+            noChecks=no_checks,
+            fallback=fallback,
             project=project,
             team=team,
             task=task,
             dryRun=dry_run,
+            after=after,
         )
         return result
 
@@ -68,7 +76,11 @@ class Jobs(Namespace):
         on_conflict: Literal["retry", "stop"] | None = None,
         allow_bypass: bool | None = None,
         umask: int | None = None,
+        check: builtins.list[str] | None = None,
+        no_checks: bool | None = None,
+        fallback: builtins.list[str] | None = None,
         this_branch: bool | None = None,
+        message: str | None = None,
     ) -> shapes.Job:
         """Redo what did not succeed, with the team as it is approved now and the job's options."""
         result: shapes.Job = self._call(
@@ -85,7 +97,11 @@ class Jobs(Namespace):
             onConflict=on_conflict,
             allowBypass=allow_bypass,
             umask=umask,
+            check=check,
+            noChecks=no_checks,
+            fallback=fallback,
             thisBranch=this_branch,
+            message=message,
         )
         return result
 
@@ -126,7 +142,7 @@ class Jobs(Namespace):
         limit: int | None = None,
         offset: int | None = None,
     ) -> builtins.list[shapes.LogEntry]:
-        """A job's state changes, tool names, paths and errors, oldest first."""
+        """A job's state changes, tool calls, commands with exit codes, and errors, oldest first."""
         result: builtins.list[shapes.LogEntry] = self._call(
             "jobs.logs", jobId=job_id, project=project, limit=limit, offset=offset
         )

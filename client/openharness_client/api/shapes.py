@@ -32,11 +32,24 @@ class AttemptRecord(TypedDict):
     startedAt: str | None
     endedAt: str | None
     report: str | None
+    verdict: Literal["done", "blocked", "changes"] | None
+    resetsAt: str | None
+    fixRound: int
     deniedPermissions: list[str]
     tokens: int | None
     costUsd: float | None
     sessionId: str | None
     sessionPath: str | None
+
+
+@final
+class Check(TypedDict):
+    command: str
+    round: int
+    exitCode: int | None
+    seconds: float
+    ending: str
+    output: str | None
 
 
 @final
@@ -54,6 +67,8 @@ class DryRun(TypedDict):
     obstacles: list[str]
     warnings: list[str]
     teammates: list[PlannedTeammate]
+    checks: list[str]
+    fixRounds: int
 
 
 @final
@@ -69,6 +84,10 @@ class Job(TypedDict):
     failure: (
         Literal["checks", "blocked", "review", "limit", "login", "timeout", "cost", "error"] | None
     )
+    verified: bool | None
+    checks: list[Check]
+    fixRounds: int
+    after: str | None
     warnings: list[str]
     createdAt: str
     startedAt: str | None
@@ -114,6 +133,9 @@ class Member(TypedDict):
     startedAt: str | None
     endedAt: str | None
     report: str | None
+    verdict: Literal["done", "blocked", "changes"] | None
+    resetsAt: str | None
+    fixRound: int
     deniedPermissions: list[str]
     tokens: int | None
     costUsd: float | None
@@ -139,6 +161,7 @@ class PlannedTeammate(TypedDict):
     isolationReason: str
     mode: str
     notes: list[str]
+    fallback: list[str]
 
 
 @final

@@ -69,7 +69,9 @@ class Runner:
     def plan(self, team: Team, options: Options, env: Mapping[str, str]) -> JobPlan:
         return make_plan(team, options, env, self._catalog, self._state_dir / "scratch")
 
-    def start(self, team: Team, task: str, options: Options, env: Mapping[str, str]) -> Job:
+    def start(
+        self, team: Team, task: str, options: Options, env: Mapping[str, str], after: str | None
+    ) -> Job:
         plan = self._checked_plan(team, options, env)
         job = Job(
             id=secrets.token_hex(5),
@@ -83,6 +85,8 @@ class Runner:
             branch=plan.repo.checkout() if plan.repo else None,
             roots=roots_of(env),
             teammates=plan.members(),
+            rounds_left=team.manifest.fix_rounds,
+            after=after,
         )
         ledger = self._ledger(job, env)
         with self._changed:
@@ -100,10 +104,11 @@ class Runner:
         env: Mapping[str, str],
         *,
         this_branch: bool,
+        message: str | None,
     ) -> Job:
         """Queue a job again, with the team as it is approved now."""
         job = self.get(job_id)
-        options = job.options.model_copy(update=changed_options)
+        options = job.options.changed(changed_options)
         plan = self._checked_plan(team, options, env)
         branch = plan.repo.checkout() if plan.repo and this_branch else job.branch
         if not job.is_settled():
@@ -118,6 +123,13 @@ class Runner:
             job.options, job.roots = options, list(dict.fromkeys([*roots_of(env), *job.roots]))
             job.teammates = _carried_over(job.teammates, plan.members())
             job.warnings = list(dict.fromkeys([*job.warnings, *plan.warnings]))
+            if job.failure in ("checks", "review"):
+                job.rounds_left = max(1, team.manifest.fix_rounds)
+            elif not job.fix_rounds:
+                job.rounds_left = team.manifest.fix_rounds
+            if message:
+                job.messages.append(ledger.redact(message))
+            job.verified = None
             ledger.move("queued")
             self._unsaved.pop(job.id, None)
             self._enqueue(ledger, plan)
@@ -241,7 +253,8 @@ class Runner:
     def _dispatch(self) -> None:
         for job_id, execution in self._active.items():
             project = Path(execution.ledger.job.project)
-            if not self._closing and not self._occupant(project):
+            waits = execution.ledger.job.after in self._active
+            if not (self._closing or waits or self._occupant(project)):
                 self._busy[job_id] = execution.ledger
                 threading.Thread(target=self._run, args=[execution], daemon=True).start()
         self._changed.notify_all()

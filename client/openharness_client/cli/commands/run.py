@@ -1,6 +1,4 @@
 import argparse
-import os
-import sys
 
 from openharness_client import Client
 from openharness_client.cli.arguments import add_json, add_project
@@ -17,17 +15,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dry-run", action="store_true", help="show who would run when, where and why"
     )
+    parser.add_argument("--after", metavar="ID", help="tell the team what that job did")
     flags.add_run_flags(parser)
     add_project(parser)
     add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    typed = sys.stdin.buffer.read() if args.task == "-" else os.fsencode(args.task or "")
-    task = typed.decode("utf-8-sig", errors="replace").rstrip("\r\n")
+    task = flags.text(args.task or "")
     with Client() as client:
         answer = client.jobs.start(
-            args.project, team=args.team, task=task, dry_run=args.dry_run, **flags.run_params(args)
+            args.project,
+            team=args.team,
+            task=task,
+            dry_run=args.dry_run,
+            after=args.after,
+            **flags.run_params(args),
         )
         if "id" in answer:
             return progress.after_start(client, answer, args)

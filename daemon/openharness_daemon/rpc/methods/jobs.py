@@ -6,17 +6,19 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from openharness_client.cli import durations
 from openharness_daemon.errors import InvalidParams, OpenHarnessError
-from openharness_daemon.rpc.params import AbsolutePath, Count, Params, Result
+from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params, Result
 from openharness_daemon.rpc.registry import Call, method
 from openharness_daemon.runner.job.records import Job, Options
 from openharness_daemon.runner.job.states import check_transition
 from openharness_daemon.runner.planning.plan import DryRun
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.discovery import choose_team
-from openharness_daemon.teams.manifest import MODEL
+from openharness_daemon.teams.manifest import MODEL, NOT_BLANK
 from openharness_daemon.teams.team import load_team
 
 LONGEST_TASK = 500_000  # characters; more than a model takes in beside its other input
+LONGEST_CHECK = 10_000
+MOST_CHECKS = 100
 LONGEST_WAIT = 30 * 24 * 3600
 
 
@@ -32,6 +34,7 @@ def _seconds(given: object) -> object:
 
 
 Seconds = Annotated[float, BeforeValidator(_seconds, json_schema_input_type=float | str)]
+CheckCommand = Annotated[str, Field(pattern=NOT_BLANK, max_length=LONGEST_CHECK)]
 
 
 class EnvParams(Params):
@@ -57,7 +60,7 @@ class RunParams(EnvParams):
     model: str | None = Field(None, pattern=MODEL, max_length=200)
     """What `inherit` stands for, with the agent whose model it is."""
     timeout: Seconds | None = Field(None, gt=0, le=LONGEST_WAIT)
-    """How long each teammate may take, in seconds or as in `45m`; 30 minutes by default."""
+    """The time for each teammate or check, in seconds or as in `45m`; 30 minutes by default."""
     max_cost: float | None = Field(None, ge=0)
     """US dollars after which no further teammate is launched."""
     max_parallel: int | None = Field(None, ge=1, le=1000)
@@ -68,6 +71,12 @@ class RunParams(EnvParams):
     """Accept teammates whose mode is `bypassPermissions`."""
     umask: int | None = Field(None, ge=0, le=0o777)
     """For the files that the job creates; 18 (octal 022) by default."""
+    check: list[CheckCommand] | None = Field(None, max_length=MOST_CHECKS)
+    """Shell commands that must exit 0, besides the manifest's `checks`."""
+    no_checks: bool | None = None
+    """Skip every check but those that this request gives as `check`."""
+    fallback: list[AgentName] | None = Field(None, max_length=100)
+    """Agents that take over at a usage limit, after those of a teammate's own `fallback`."""
 
     def options(self) -> dict[str, Any]:
         given = self.model_dump() | {"timeout_seconds": self.timeout}
@@ -83,6 +92,8 @@ class StartParams(RunParams):
     """What the team is to do. Only a dry run can do without."""
     dry_run: bool = False
     """Start nothing, and return who would run when, where and why."""
+    after: str | None = Field(None, min_length=1, max_length=100)
+    """A job to follow up. The team is told its task, changes and reports, once it has ended."""
 
 
 @method("jobs.start")
@@ -92,18 +103,25 @@ def start(call: Call, params: StartParams) -> Job | DryRun:
         raise InvalidParams("task: say what the team is to do, with --task")
     runner, env = call.daemon.jobs.get(), params.environment()
     options, approvals = Options(**params.options()), Approvals(call.daemon.userdata)
-    team = load_team(choose_team(params.project, params.team), env)
+    earlier, slug = runner.get(params.after) if params.after else None, params.team
+    if earlier and earlier.project == os.path.realpath(params.project):
+        slug = slug or earlier.team
+    team = load_team(choose_team(params.project, slug), env)
     if params.dry_run:
         return runner.plan(team, options, env).dry_run(params.task, approvals)
     if params.yes:
         approvals.record(team)
-    job = runner.start(approvals.require(team), params.task, options, env)
+    job = runner.start(
+        approvals.require(team), params.task, options, env, earlier.id if earlier else None
+    )
     return runner.wait(job.id, None, call.cancelled) if params.wait else job
 
 
 class ResumeParams(RunParams, JobParams):
     this_branch: bool = False
     """Go on with the branch that is checked out now, though the job began on another."""
+    message: str | None = Field(None, max_length=LONGEST_TASK)
+    """For every teammate that runs from now on, such as the answer to a blocked one."""
 
 
 @method("jobs.resume")
@@ -112,6 +130,11 @@ def resume(call: Call, params: ResumeParams) -> Job:
     runner, env = call.daemon.jobs.get(), params.environment()
     job = runner.found_from(params.job_id, params.project, env)
     approvals = Approvals(call.daemon.userdata)
+    if job.state == "succeeded":
+        raise OpenHarnessError(
+            f"job {job.id} cannot be resumed: its state is succeeded; "
+            f"follow it up with `ohctl run --after {job.id} --task TEXT`"
+        )
     check_transition(job.id, job.state, "queued")
     team = load_team(choose_team(job.project, job.team), env)
     if team.project != job.project:
@@ -119,7 +142,14 @@ def resume(call: Call, params: ResumeParams) -> Job:
     if params.yes:
         approvals.record(team)
     approved = approvals.require(team)
-    job = runner.resume(job.id, approved, params.options(), env, this_branch=params.this_branch)
+    job = runner.resume(
+        job.id,
+        approved,
+        params.options(),
+        env,
+        this_branch=params.this_branch,
+        message=params.message,
+    )
     return runner.wait(job.id, None, call.cancelled) if params.wait else job
 
 
@@ -172,7 +202,7 @@ class LogEntry(Result):
 
 @method("jobs.logs")
 def logs(call: Call, params: LogsParams) -> list[LogEntry]:
-    """A job's state changes, tool names, paths and errors, oldest first."""
+    """A job's state changes, tool calls, commands with exit codes, and errors, oldest first."""
     store = call.daemon.jobs.get().store
     entries = store.log(store.find(params.job_id)["id"], params.offset, params.limit)
     return [LogEntry(**entry) for entry in entries]

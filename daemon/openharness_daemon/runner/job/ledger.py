@@ -40,6 +40,7 @@ class Ledger:
         self.folder = self.state_dir / "jobs" / job.id
         self.trash = self.state_dir / "trash"
         self.stop: Halt | None = None
+        self.background: str | None = None  # what the team is told of the job before
         self.lock = threading.RLock()
         self.location = Location(
             job, {**env, MARK: job.id}, self.state_dir / "scratch", lambda: bool(self.stop)
@@ -89,6 +90,17 @@ class Ledger:
         """The projects whose jobs can run at the same time as this one."""
         own, known = Path(self.job.project), map(Path, self._store.projects())
         return [at for at in known if not (own.is_relative_to(at) or at.is_relative_to(own))]
+
+    def of_job(self, job_id: str) -> "Ledger":
+        job = Job.model_validate(self._store.find(job_id))
+        return Ledger(job, self._store, self.catalog, self.state_dir, self.env)
+
+    def over_budget(self) -> Halt | None:
+        limit, spent = self.job.options.max_cost, self.job.cost_usd or 0
+        if limit is None or spent < limit:
+            return None
+        reason = f"the cost limit of ${limit:g} is reached (${spent:g} spent); raise --max-cost"
+        return Halt("failed", reason, "cost")
 
     def check_stop(self) -> None:
         if self.stop:

@@ -5,9 +5,10 @@ the repository; those shown to people, to the project.
 """
 
 import os
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field, field_serializer
 from pydantic.alias_generators import to_camel
@@ -20,6 +21,7 @@ from openharness_daemon.runner.job.states import (
     Failure,
     JobState,
     TeammateState,
+    Verdict,
 )
 from openharness_daemon.runner.tree.records import Outcome, Step
 
@@ -52,7 +54,12 @@ def _printable(value: object) -> object:
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return iso_time(time.time())
+
+
+def iso_time(seconds: float) -> str:
+    moment = datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class Options(BaseModel):
@@ -63,6 +70,14 @@ class Options(BaseModel):
     on_conflict: Literal["retry", "stop"] = "retry"
     allow_bypass: bool = False
     umask: int = 0o022
+    check: list[str] = []
+    no_checks: bool = False
+    fallback: list[str] = []
+
+    def changed(self, given: Mapping[str, Any]) -> "Options":
+        """Checks add up, unless `no_checks` is given anew."""
+        checks = [*([] if given.get("no_checks") else self.check), *given.get("check", ())]
+        return self.model_copy(update={**given, "check": checks})
 
 
 class Attempt(BaseModel):
@@ -71,8 +86,6 @@ class Attempt(BaseModel):
     key: str
     worktree: str | None = None
     base: str | None = None  # the worktree as the teammate found it
-    pid: int | None = None
-    pid_created: float = 0
     edited: list[str] = []  # real paths that its edit tools wrote
     edited_at: dict[str, int] = {}  # their mtimes, in nanoseconds, just after that
     unwatched: bool = False  # the daemon died meanwhile
@@ -107,6 +120,12 @@ class AttemptRecord(AgentChoice):
     ended_at: str | None = None
     report: str | None = None
     """Its final answer."""
+    verdict: Verdict | None = None
+    """What the last line of its report says; null until it has reported."""
+    resets_at: str | None = None
+    """When the usage limit that stopped it is lifted, where that is known."""
+    fix_round: int = 0
+    """The fix round that it ran in; 0 before the first."""
     denied_permissions: list[str] = []
     tokens: int | None = None
     """Input and output, cached ones included."""
@@ -151,11 +170,12 @@ class Member(AttemptRecord, Placed):
         self.state, self.error = state, error
         self.failure = (failure or "error") if state == "failed" else None
 
-    def begin_attempt(self) -> None:
+    def begin_attempt(self, agent: str, model: str | None, fix_round: int) -> None:
         self.move("running")
         self.attempts += 1
+        self.agent, self.model, self.fix_round = agent, model, fix_round
         self.started_at, self.ended_at = now(), None
-        self.report = self.session_id = self.session_path = None
+        self.report = self.verdict = self.resets_at = self.session_id = self.session_path = None
         self.conflicts, self.denied_permissions, self.awaits_merge = [], [], False
 
     def record_attempt(self) -> None:
@@ -164,6 +184,25 @@ class Member(AttemptRecord, Placed):
         cost = self.cost_usd and self.cost_usd - sum(past.cost_usd or 0 for past in self.history)
         record.tokens, record.cost_usd = tokens, cost and round(cost, 6)
         self.history.append(record)
+
+
+class Check(Shown):
+    """One run of one check."""
+
+    command: str
+    round: int
+    """0 is before any teammate, 1 after the `run` phase, and each later run counts on."""
+    exit_code: int | None
+    """Null if the Runner had to stop it."""
+    seconds: float
+    ending: str
+    """How it ended, in words."""
+    output: str | None
+    """The end of what it printed, if it failed."""
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0
 
 
 class Undo(Shown):
@@ -186,6 +225,13 @@ class Job(Shown):
     """Why it did not succeed."""
     failure: Failure | None = None
     """The kind of error, where the state is `failed`."""
+    verified: bool | None = None
+    """True if all checks passed on the final result, false if one failed, null if none ran."""
+    checks: list[Check] = []
+    fix_rounds: int = 0
+    """How often failed checks or a review went back to the team."""
+    after: str | None = None
+    """The job that this one follows up."""
     warnings: list[str] = []
     created_at: str
     started_at: str | None = None
@@ -197,6 +243,10 @@ class Job(Shown):
     branch: Internal[str | None] = None
     roots: Internal[list[tuple[str, str]]] = []
     steps: Internal[list[Step]] = []
+    rounds_left: Internal[int] = 0
+    feedback: Internal[str | None] = None  # what the current fix round is to mend
+    messages: Internal[list[str]] = []  # from the user, oldest first
+    processes: Internal[dict[int, float]] = {}  # the id and start time of each that is running
     expires_at: Internal[float | None] = None
     expired: Internal[bool] = False
 

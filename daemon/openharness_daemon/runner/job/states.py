@@ -11,6 +11,7 @@ TeammateState = Literal[
     "pending", "running", "succeeded", "failed", "conflict", "cancelled", "interrupted", "skipped"
 ]
 Failure = Literal["checks", "blocked", "review", "limit", "login", "timeout", "cost", "error"]
+Verdict = Literal["done", "blocked", "changes"]
 
 # `resume` leads back to queued. A second `undo --all` takes out what the first one left.
 TRANSITIONS: dict[JobState, tuple[JobState, ...]] = {
@@ -24,12 +25,13 @@ TRANSITIONS: dict[JobState, tuple[JobState, ...]] = {
     "undone": ("undone",),
 }
 # A result can still fail to be stored or to merge after the teammate has succeeded.
+# A fix round leads back to pending, and a fallback from failed to running.
 TEAMMATE_TRANSITIONS: dict[TeammateState, tuple[TeammateState, ...]] = {
     "pending": ("running", "skipped"),
     "running": ("succeeded", "failed", "cancelled", "interrupted"),
-    "succeeded": ("conflict", "failed"),
+    "succeeded": ("conflict", "failed", "pending"),
     "conflict": ("running", "succeeded", "pending"),
-    "failed": ("pending",),
+    "failed": ("pending", "running"),
     "cancelled": ("pending",),
     "interrupted": ("pending",),
     "skipped": ("pending",),

@@ -25,6 +25,8 @@ class PlannedTeammate(Placed):
     mode: str
     notes: list[str]
     """What its agent cannot enforce."""
+    fallback: list[str]
+    """The agents that would take over at a usage limit, in order."""
 
 
 class DryRun(Shown):
@@ -37,6 +39,10 @@ class DryRun(Shown):
     warnings: list[str]
     teammates: list[PlannedTeammate]
     """In running order."""
+    checks: list[str]
+    """The commands that must pass."""
+    fix_rounds: int
+    """How often a failure would go back to the team."""
 
 
 @dataclass
@@ -49,6 +55,13 @@ class Seat:
     permissions: Permissions
     placement: Placement
     notes: list[str]
+    checks: list[str] = field(default_factory=list)
+    fallbacks: "list[Seat]" = field(default_factory=list)  # the same teammate on other agents
+    unusable_fallbacks: list[str] = field(default_factory=list)  # each with its reason
+
+    @property
+    def may_write(self) -> bool:
+        return self.teammate.writes != [] and self.permissions.mode != "default"
 
     @property
     def key(self) -> str:
@@ -58,6 +71,7 @@ class Seat:
 @dataclass
 class JobPlan:
     team: Team
+    checks: list[str]
     repo: Repo | None = None
     waves: list[list[Seat]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -90,9 +104,16 @@ class JobPlan:
             obstacles=self.obstacles,
             warnings=self.warnings,
             teammates=[
-                PlannedTeammate(**vars(member), mode=seat.teammate.mode, notes=seat.notes)
+                PlannedTeammate(
+                    **vars(member),
+                    mode=seat.teammate.mode,
+                    notes=seat.notes,
+                    fallback=[other.teammate.agent for other in seat.fallbacks],
+                )
                 for member, seat in zip(self.members(), self.seats(), strict=True)
             ],
+            checks=self.checks,
+            fix_rounds=self.team.manifest.fix_rounds,
         )
         try:
             approvals.require(self.team)
@@ -105,7 +126,8 @@ class JobPlan:
 def make_plan(
     team: Team, options: Options, env: Mapping[str, str], catalog: Catalog, scratch: Path
 ) -> JobPlan:
-    plan = JobPlan(team, warnings=team.warnings())
+    checks = [*([] if options.no_checks else team.manifest.checks), *options.check]
+    plan = JobPlan(team, list(dict.fromkeys(checks)), warnings=team.warnings())
     in_git = _find_repository(plan, env, scratch)
     inherited = _inherited_models(plan, options.model, env, catalog)
     for phase in team.phases():
@@ -120,6 +142,8 @@ def make_plan(
                 plan.waves.append([seat])
             names = ", ".join(teammate.name for teammate in wave)
             plan.warnings.append(f"outside git there are no worktrees: {names} run one at a time")
+    for seat in plan.seats():
+        seat.checks = plan.checks
     _check_agents(plan, options, env)
     return plan
 

@@ -24,6 +24,14 @@ def check_settings(team: Team) -> None:
         )
 
 
+def check_unchanged(team: Team, directory: Path, known_changes: list[str]) -> None:
+    """One agent's work must not give hooks to the next that runs in the same directory."""
+    if new := [
+        change for change in team.settings_changes(directory) if change not in known_changes
+    ]:
+        raise Halt("failed", f"{', '.join(new)} by an earlier attempt, and is not approved")
+
+
 def check_worktree(team: Team, directory: Path) -> None:
     """A checkout brings back a settings file that the user has removed under skip-worktree."""
     for name in (name for agent in AGENTS.values() for name in agent.project_settings):

@@ -1,33 +1,20 @@
-"""One run of one teammate: ready its place, launch its CLI, and read how it went."""
+"""A teammate's turn at work: its place is made ready, and one agent or the next does the work."""
 
 import contextlib
-import json
-import os
-import re
-import shutil
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from openharness_agents import AGENTS
-from openharness_agents.contract.launcher import Assignment
-from openharness_agents.contract.permissions import FORBIDDEN_COMMANDS, FORBIDDEN_IN_PLACE
 from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.git import GitError, trees, worktrees
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Attempt, now
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning import prompt, trust
-from openharness_daemon.runner.planning.plan import Seat, missing_cli
-from openharness_daemon.runner.running import environment
-from openharness_daemon.runner.running.processes import MARK, Supervised
+from openharness_daemon.runner.planning.plan import Seat
+from openharness_daemon.runner.proving import verdicts
+from openharness_daemon.runner.running import commands, transcripts
+from openharness_daemon.runner.running.launch import Launch
 from openharness_daemon.runner.tree import guard, workplace
 from openharness_daemon.teams.team import Team
-
-LONGEST_REPORT = 100_000  # characters; the transcript has all of it
-MOST_CALLS_LOGGED = 2000
-MOST_DENIALS = 100
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class TeammateRun:
@@ -36,155 +23,115 @@ class TeammateRun:
     def __init__(self, ledger: Ledger, team: Team, seat: Seat, base: str | None) -> None:
         self._ledger, self._team, self._seat, self._base = ledger, team, seat, base
         self._member = member = ledger.job.member(seat.key)
-        self._launcher = AGENTS[member.agent].launcher
-        self._progress = self._launcher.progress()
         self._attempt = Attempt(key=f"{member.phase}-{member.name}-{member.attempts + 1}")
-        self._cwd = Path(ledger.job.project)
-        self._env = environment.for_teammates(ledger.env)
-        self._env[MARK] = f"{ledger.job.id}/{self._attempt.key}"
-        self._tokens_before = member.tokens or 0
-        self._calls = self._edits = 0
+        if base:
+            name = f"{ledger.job.id}-{self._attempt.key}"
+            self._attempt.worktree = str(ledger.folder / "worktrees" / name)
 
     def run(self) -> None:
         """Leaves the member in a final state, with its attempt still to be cleared up."""
         ledger, member = self._ledger, self._member
-        text = prompt.compose(self._team, self._seat, ledger.job, member)
+        text = prompt.compose(self._team, self._seat, ledger, member)
         try:
-            self._begin()
-            if self._base:
-                self._enter_worktree(self._base)
-            else:  # it may have waited for a free place, behind others of its wave
-                trust.check_settings(self._team)
-            self._launch(text)
-            member.move("succeeded")
+            self._begin(self._seat)
+            self._work(text, *self._make_ready())
+            self._take_verdict()
+            self._end(None)
         except Exception as error:
-            halt = ledger.ending(error)
+            self._end(ledger.ending(error))
+
+    def _begin(self, seat: Seat) -> None:
+        ledger, member = self._ledger, self._member
+        with ledger.lock:
+            member.begin_attempt(seat.teammate.agent, seat.model, ledger.job.fix_rounds)
+            member.attempt = self._attempt
+            ledger.save()
+        place = "a worktree" if self._base else "the project directory"
+        ledger.log(f"running on {member.agent}, in {place}: {member.isolation_reason}", member)
+
+    def _end(self, halt: Halt | None) -> None:
+        ledger, member = self._ledger, self._member
+        if halt:
             member.move(halt.state, ledger.redact(str(halt)), halt.failure)
-        self._record_progress()
+        else:
+            member.move("succeeded")
+        member.ended_at = now()
         # Or a crash while its transcript is read would have finished work done again.
         with contextlib.suppress(OpenHarnessError):  # a full disk is reported by the next save
             ledger.save()
         ledger.log(f"{member.state}: {member.error}" if member.error else member.state, member)
 
-    def _begin(self) -> None:
-        ledger, member = self._ledger, self._member
-        if self._base:
-            name = f"{ledger.job.id}-{self._attempt.key}"
-            self._attempt.worktree = str(ledger.folder / "worktrees" / name)
-        with ledger.lock:
-            member.begin_attempt()
-            member.attempt = self._attempt
-            ledger.save()
-        place = "a worktree" if self._base else "the project directory"
-        ledger.log(f"running on {member.agent}, in {place}: {member.isolation_reason}", member)
-        scratch = workplace.scratch(ledger, self._attempt)
+    def _make_ready(self) -> tuple[Path, dict[str, str]]:
+        """Return the directory and the environment to work in."""
+        ledger, attempt, base = self._ledger, self._attempt, self._base
+        scratch = workplace.scratch(ledger, attempt)
         scratch.mkdir(parents=True, exist_ok=True)
+        if base:
+            cwd = workplace.create(ledger, self._team, attempt, base)
+            trust.check_worktree(self._team, cwd)
+        else:  # it may have waited for a free place, behind others of its wave
+            cwd = Path(ledger.job.project)
+            trust.check_settings(self._team)
+        env = commands.environment_for(ledger, cwd, attempt.key)
         if ledger.job.repository:
-            self._env |= guard.install(ledger.repo, scratch, self._env)
+            env |= guard.install(ledger.repo, scratch, env)
+        if base:
+            if command := self._team.manifest.setup:
+                ledger.log("running the setup command", self._member)
+                commands.set_up(ledger, command, cwd, env)
+                base = workplace.current(ledger, attempt, base)  # none of that is its work
+                workplace.keep_base(ledger, base)
+            attempt.base = base
+            ledger.save()
+            self._restore_work(cwd)
+        return cwd, env
 
-    def _enter_worktree(self, base: str) -> None:
-        self._cwd = workplace.create(self._ledger, self._team, self._attempt, base)
-        trust.check_worktree(self._team, self._cwd)
-        if command := self._team.manifest.setup:
-            self._ledger.log("running the setup command", self._member)
-            code, said = self._supervise(["/bin/sh", "-c", command], "", lambda _: None)
-            if code:
-                raise Halt("failed", f"the setup command {_ending(code)}: {said}")
-            # What setup made is not the teammate's work.
-            base = workplace.current(self._ledger, self._attempt, base)
-            workplace.keep_base(self._ledger, base)
-        self._attempt.base = base
-        self._ledger.save()
-
-    def _launch(self, text: str) -> None:
-        agent = AGENTS[self._member.agent]
-        program = shutil.which(agent.command, path=self._env.get("PATH"))
-        if not program:
-            raise Halt("failed", missing_cli(agent.name))
-        forbid = FORBIDDEN_COMMANDS if self._base else FORBIDDEN_COMMANDS + FORBIDDEN_IN_PLACE
-        permissions = replace(self._seat.permissions, forbid=forbid)
-        scratch = workplace.scratch(self._ledger, self._attempt)
-        assignment = Assignment(text, self._seat.model, permissions, self._env, scratch, self._cwd)
-        command = self._launcher.command(assignment)
-        self._env |= command.env
-        code, said = self._supervise([program, *command.arguments], command.stdin, self._read)
-        self._progress.denied += assignment.refusals()
-        if self._progress.succeeded:
+    def _restore_work(self, cwd: Path) -> None:
+        """A teammate that only had to wait goes on with its work, where that still fits."""
+        ledger, member = self._ledger, self._member
+        waited = member.history and member.history[-1].failure in ("blocked", "limit")
+        if not (waited and member.outcome and self._attempt.worktree):
             return
-        if self._progress.succeeded is None:
-            cause = f"{_ending(code)} and gave no result: {self._progress.error or said}"
-        else:
-            cause = f"reported an error: {self._progress.error or said}"
-        reason = f"{agent.label} {self._ledger.redact(cause)[:1000].strip(': ')}"
-        if self._progress.needs_login(code):
-            raise Halt("failed", f"{reason} ({self._launcher.login_hint})", "login")
-        raise Halt("failed", reason)
+        settings = self._team.settings_changes(cwd)
+        patch = trees.patch(ledger.repo, member.outcome.base, member.outcome.commit)
+        with contextlib.suppress(GitError):  # the prompt names the ref that holds it
+            worktree = worktrees.view(ledger.repo, Path(self._attempt.worktree))
+            worktree.call("apply", "--whitespace=nowarn", stdin=patch)
+            ledger.log("has the work of its last attempt back", member)
+        trust.check_unchanged(self._team, cwd, settings)
 
-    def _supervise(
-        self, argv: Sequence[str], stdin: str, on_event: Callable[[bytes], None]
-    ) -> tuple[int, str]:
-        """Return the exit code and the end of the output."""
-        ledger, options = self._ledger, self._ledger.job.options
-        deadline = time.monotonic() + options.timeout_seconds
-
-        def check() -> None:
-            ledger.check_stop()
-            if time.monotonic() > deadline:
-                limit = f"{options.timeout_seconds:g} s"
-                reason = f"timed out after {limit}; raise the limit with --timeout"
-                raise Halt("failed", reason, "timeout")
-
-        check()
-        env = self._env | {"PWD": str(self._cwd)}
-        with Supervised(argv, self._cwd, env, options.umask) as process:
-            self._attempt.pid, self._attempt.pid_created = process.pid, process.created
-            ledger.save()
-            code = process.run(stdin.encode(errors="replace"), on_event, check)
-        said = _TERMINAL_CODE.sub("", ledger.redact(process.tail))
-        return code, " ".join(said.split())[-600:]
-
-    def _read(self, line: bytes) -> None:
-        ledger, member, progress = self._ledger, self._member, self._progress
-        uses = []
-        # An event of a shape that we do not know costs that event only.
-        with contextlib.suppress(
-            ValueError, LookupError, TypeError, AttributeError, RecursionError
-        ):
-            uses = progress.read(json.loads(line.decode(errors="replace")))
-        for use in uses:
-            self._calls += 1
-            if self._calls <= MOST_CALLS_LOGGED:
-                path = str(use.path or "").removeprefix(f"{self._cwd}/")
-                ledger.log(ledger.redact(f"uses {use.name} {path}".strip())[:500], member)
-        if progress.tokens is not None:
-            member.tokens = self._tokens_before + progress.tokens
-        if progress.session_id and not member.session_id:
-            member.session_id = str(progress.session_id)
-            ledger.catalog.history.remember_job_session(
-                member.agent, member.session_id, ledger.job.id
-            )
-            ledger.save()
-        edited = {os.path.realpath(self._cwd / path) for path in progress.edited[self._edits :]}
-        self._edits = len(progress.edited)
-        if edited:
+    def _work(self, text: str, cwd: Path, env: dict[str, str]) -> None:
+        ledger, member, seat = self._ledger, self._member, self._seat
+        fallbacks = list(seat.fallbacks)
+        settings = self._team.settings_changes(cwd) if fallbacks else []
+        while True:
+            try:
+                return Launch(ledger, seat, self._attempt, cwd).run(text, env)
+            except Halt as halt:
+                if halt.failure != "limit":
+                    raise
+                if not fallbacks:
+                    reason = "; ".join([str(halt), *self._seat.unusable_fallbacks])
+                    raise Halt("failed", reason, "limit") from None
+                trust.check_unchanged(self._team, cwd, settings)
+                self._end(halt)
+            transcripts.consult(ledger, member, self._attempt)
+            if spent := ledger.over_budget():
+                raise spent
+            text += prompt.takeover(member.agent, None)
+            seat = fallbacks.pop(0)
             with ledger.lock:
-                self._attempt.edited += sorted(edited.difference(self._attempt.edited))
-                self._attempt.edited_at |= {path: workplace.modified_at(path) for path in edited}
-                ledger.save()
+                member.record_attempt()
+                self._begin(seat)
 
-    def _record_progress(self) -> None:
-        member, progress, redact = self._member, self._progress, self._ledger.redact
-        member.ended_at = now()
-        # A path in a worktree would lead the next teammate to a folder that is gone.
-        inside = f"{self._cwd}/" if self._base else "\0"
-        member.report = redact(progress.report.replace(inside, ""))[:LONGEST_REPORT] or None
-        denied = (redact(call.replace(inside, ""))[:300] for call in progress.denied)
-        member.denied_permissions = list(dict.fromkeys(denied))[:MOST_DENIALS]
-        if progress.cost_usd is not None:
-            member.cost_usd = round((member.cost_usd or 0) + progress.cost_usd, 6)
-        for call in member.denied_permissions:
-            self._ledger.log(f"denied {call}", member)
-
-
-def _ending(code: int) -> str:
-    return f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
+    def _take_verdict(self) -> None:
+        member, report = self._member, self._member.report or ""
+        verdict = verdicts.read(report)
+        if not verdict and (quoted := verdicts.objection_within(report)):
+            self._ledger.warn(
+                f"the report of {member.name} has `VERDICT: {quoted}` in its text, "
+                "but only its last line counts"
+            )
+        member.verdict = verdict or "done"
+        if verdict == "blocked":
+            raise Halt("failed", f"it is blocked: {verdicts.gist(report)}", "blocked")

@@ -1,14 +1,20 @@
 """Takes a job through its stages."""
 
+import contextlib
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Protocol
 
+from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.states import Halt
-from openharness_daemon.runner.planning import trust
-from openharness_daemon.runner.planning.plan import JobPlan
+from openharness_daemon.runner.planning import prompt, trust
+from openharness_daemon.runner.planning.plan import JobPlan, Seat
+from openharness_daemon.runner.proving.checks import Checks
+from openharness_daemon.runner.proving.verification import Verification
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.wave import Wave
+from openharness_daemon.runner.tree import changes
 from openharness_daemon.teams.approvals import Approvals
 
 
@@ -48,6 +54,23 @@ class Execution:
         trust.check_not_revoked(self._plan.team, self._approvals)
         if first_run and job.repository:  # it may have been queued for a long time
             job.branch = ledger.repo.checkout()
+        if job.after:
+            ledger.background = self._recall(job.after)
 
     def _stages(self) -> list[Stage]:
-        return [Wave(self.ledger, self._plan.team, seats) for seats in self._plan.waves]
+        ledger, plan = self.ledger, self._plan
+        checks = Checks(ledger, plan.checks)
+        stages: list[Stage] = [checks]
+        seats: list[Seat] = []
+        for _, waves in groupby(plan.waves, key=lambda wave: wave[0].phase.name == "sync"):
+            for wave in waves:
+                stages.append(Wave(ledger, plan.team, wave))
+                seats = [*seats, *wave]
+            stages.append(Verification(ledger, plan.team, seats, checks))
+        return stages
+
+    def _recall(self, job_id: str) -> str:
+        earlier, patch = self.ledger.of_job(job_id), b""
+        with contextlib.suppress(OpenHarnessError):  # it ran outside git, or has expired
+            patch = changes.diff(earlier, None, everything=False)
+        return prompt.earlier_job(earlier.job, patch.decode(errors="replace"))

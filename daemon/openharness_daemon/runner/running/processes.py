@@ -1,4 +1,4 @@
-"""Runs a teammate's process within its limits, and ends all that it started."""
+"""Runs a teammate's or a check's process within its limits, and ends all that it started."""
 
 import contextlib
 import os
@@ -28,9 +28,19 @@ LOOK_SECONDS = 1.0
 
 
 class Supervised:
-    """A process in a session of its own. Its output is read as it comes, and never stored."""
+    """A process in a session of its own. Its output is read as it comes, and never stored.
 
-    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], umask: int) -> None:
+    `on_event` gets each line of JSON on stdout. Without it, all output counts as plain text.
+    """
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        umask: int,
+        on_event: Callable[[bytes], None] | None,
+    ) -> None:
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(
             argv,
@@ -38,12 +48,13 @@ class Supervised:
             env=env,
             stdin=pipe,
             stdout=pipe,
-            stderr=pipe,
+            stderr=pipe if on_event else subprocess.STDOUT,
             bufsize=0,
             start_new_session=True,
             umask=umask,
         )
-        self._mark = env[MARK]
+        self._mark, self._on_event = env[MARK], on_event
+        self.left_running = False
         self.pid = self._process.pid
         self.created = psutil.Process(self.pid).create_time()
         self._sessions, self._next_look = {self.pid}, 0.0
@@ -56,7 +67,7 @@ class Supervised:
         return self
 
     def __exit__(self, *_: object) -> None:
-        end_processes(self._mark, self._sessions)
+        self.left_running |= end_processes(self._mark, self._sessions)
         self._process.__exit__(None, None, None)
 
     @property
@@ -64,16 +75,14 @@ class Supervised:
         """The end of what it printed that was no event."""
         return self._tail.decode(errors="replace")
 
-    def run(
-        self, stdin: bytes, on_event: Callable[[bytes], None], check: Callable[[], None]
-    ) -> int:
-        """Return the exit code. `on_event` gets each JSON line; `check` raises to give up."""
+    def run(self, stdin: bytes, check: Callable[[], None]) -> int:
+        """Return the exit code. `check` raises to give up."""
         process, self._unsent = self._process, memoryview(stdin)
-        assert process.stdin and process.stdout and process.stderr
+        assert process.stdin
         with selectors.DefaultSelector() as selector:
             os.set_blocking(process.stdin.fileno(), False)
             selector.register(process.stdin, selectors.EVENT_WRITE, process.stdin)
-            for stream in (process.stdout, process.stderr):
+            for stream in filter(None, (process.stdout, process.stderr)):
                 selector.register(stream, selectors.EVENT_READ, stream)
             orphans_ended = False
             while selector.get_map():
@@ -81,14 +90,14 @@ class Supervised:
                 self._follow_sessions()
                 ready = selector.select(TICK_SECONDS)
                 for key, _ in ready:
-                    if not self._serve(key.data, on_event):
+                    if not self._serve(key.data):
                         selector.unregister(key.data)
                         key.data.close()
                 if orphans_ended and not ready:
                     break
                 if not orphans_ended and process.poll() is not None:
                     # What it left running in the background would hold the pipes open.
-                    end_processes(self._mark, self._sessions)
+                    self.left_running |= end_processes(self._mark, self._sessions)
                     orphans_ended = True
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -110,7 +119,7 @@ class Supervised:
                 sessions.add(session)
         self._sessions = sessions
 
-    def _serve(self, stream: IO[bytes], on_event: Callable[[bytes], None]) -> bool:
+    def _serve(self, stream: IO[bytes]) -> bool:
         """Move one piece of data, and return whether more may follow."""
         if stream is self._process.stdin:
             try:
@@ -123,9 +132,9 @@ class Supervised:
         self._lines += data.count(b"\n")
         if self._bytes > MOST_BYTES or self._lines > MOST_LINES:
             limit = f"{MOST_BYTES // 1024**2} MiB or {MOST_LINES:,} lines"
-            raise Halt("failed", f"a flood of output: stopped after {limit}")
-        if stream is self._process.stdout:
-            self._split(data or b"\n", on_event)
+            raise Halt("failed", f"printed a flood of output, and was stopped after {limit}")
+        if self._on_event and stream is self._process.stdout:
+            self._split(data or b"\n", self._on_event)
         else:
             self._remember(data)
         return bool(data)
@@ -155,14 +164,14 @@ def is_same_process(pid: int, created: float) -> bool:
         return False
 
 
-def end_processes(mark: str, sessions: Collection[int] = ()) -> None:
-    """End the processes with this mark or in these sessions, and their descendants."""
+def end_processes(mark: str, sessions: Collection[int] = ()) -> bool:
+    """End the processes with this mark or in these sessions, and their descendants, if any."""
     began = time.monotonic()
     known: set[psutil.Process] = set()
     while time.monotonic() < began + KILL_PATIENCE_SECONDS:
         alive = _find(mark, sessions, known)
         if not alive:
-            return
+            break
         for process in alive:
             with contextlib.suppress(psutil.Error):
                 if time.monotonic() > began + GRACE_SECONDS:
@@ -171,6 +180,7 @@ def end_processes(mark: str, sessions: Collection[int] = ()) -> None:
                     process.terminate()
         known |= alive
         time.sleep(0.05)
+    return bool(known)
 
 
 def _find(mark: str, sessions: Collection[int], known: set[psutil.Process]) -> set[psutil.Process]:

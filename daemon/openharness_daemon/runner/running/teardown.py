@@ -60,9 +60,9 @@ def recover(ledger: Ledger) -> None:
     job = ledger.job
     for attempt in filter(None, (member.attempt for member in job.teammates)):
         attempt.unwatched = True
-        if attempt.pid and processes.is_same_process(attempt.pid, attempt.pid_created):
-            processes.end_processes(job.id, [attempt.pid])
-    processes.end_processes(job.id)
+    alive = [pid for pid, born in job.processes.items() if processes.is_same_process(pid, born)]
+    processes.end_processes(job.id, alive)
+    job.processes = {}
     settle(ledger)
 
 

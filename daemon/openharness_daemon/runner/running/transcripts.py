@@ -20,4 +20,6 @@ def consult(ledger: Ledger, member: Member, attempt: Attempt) -> None:
         log.exception("the transcript of %s in job %s cannot be read", member.key, ledger.job.id)
         return
     member.session_path = session["path"] if session else None
+    if session and member.failure == "limit":
+        member.resets_at = member.resets_at or session.get("resetsAt")
     attempt.edited = sorted({*attempt.edited, *map(os.path.realpath, written)})

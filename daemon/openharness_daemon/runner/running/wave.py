@@ -37,7 +37,7 @@ class Wave:
                     state, "; ".join(f"{m.name}: {m.error}" for m in stuck), stuck[0].failure
                 )
         if any(member.state != "succeeded" for member in members):
-            raise self._over_budget() or Halt("failed", "a teammate did not run")
+            raise self.ledger.over_budget() or Halt("failed", "a teammate did not run")
 
     def _member(self, seat: Seat) -> Member:
         return self._job.member(seat.key)
@@ -52,7 +52,9 @@ class Wave:
             return
         ledger.check_stop()
         trust.check_settings(self._team)
-        if halt := self._over_budget():
+        if self._job.verified:  # it was true of a result that is about to change
+            self._job.verified = None
+        if halt := self.ledger.over_budget():
             raise halt
         names = [seat.teammate.name for seat in seats]
         any_in_place = any(self._may_edit_in_place(seat) for seat in seats)
@@ -67,7 +69,7 @@ class Wave:
     def _run_together(self, seats: list[Seat], base: str | None) -> None:
         def run(seat: Seat) -> None:
             member = self._member(seat)
-            if not (self.ledger.stop or self._over_budget()):
+            if not (self.ledger.stop or self.ledger.over_budget()):
                 own_base = base if member.isolated else None
                 TeammateRun(self.ledger, self._team, seat, own_base).run()
                 teardown.close_attempt(self.ledger, member)
@@ -100,10 +102,3 @@ class Wave:
         member.move("conflict", f"{cause}; it is kept under {member.outcome.ref}")
         self.ledger.save()
         self.ledger.log(f"conflict: {member.error}", member)
-
-    def _over_budget(self) -> Halt | None:
-        limit, spent = self._job.options.max_cost, self._job.cost_usd or 0
-        if limit is None or spent < limit:
-            return None
-        reason = f"the cost limit of ${limit:g} is reached (${spent:g} spent); raise --max-cost"
-        return Halt("failed", reason, "cost")

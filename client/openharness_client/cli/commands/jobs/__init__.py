@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     sub.add_argument("--all", action="store_true", help="of every project")
     add_paging(sub, 20)
     add("show", _show, "Show a job with its teammates' reports")
-    sub = add("logs", _logs, "Print a job's state changes, tool calls and errors")
+    sub = add("logs", _logs, "Print a job's state changes, tool calls, commands and errors")
     sub.add_argument("-f", "--follow", action="store_true", help="go on until the job ends")
     sub = add("diff", _diff, "Print what a job changed, as a patch")
     sub.add_argument("--teammate", metavar="NAME", help="one result, even if not integrated")
@@ -45,6 +45,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     sub.add_argument("--timeout", metavar="T", type=flags.duration, help="stop waiting after T")
     add("cancel", _cancel, "End a job, keeping the work done so far")
     sub = add("resume", _resume, "Redo what did not succeed")
+    sub.add_argument(
+        "--message", metavar="TEXT", help="an answer or advice for the team; - reads it from stdin"
+    )
     flags.add_run_flags(sub)
     sub.add_argument(
         "--this-branch", action="store_true", help="go on here, though it began on another branch"
@@ -126,8 +129,13 @@ def _cancel(client: Client, args: argparse.Namespace) -> int:
 
 
 def _resume(client: Client, args: argparse.Namespace) -> int:
+    message = args.message and flags.text(args.message)
     job = client.jobs.resume(
-        args.job_id, project=args.project, this_branch=args.this_branch, **flags.run_params(args)
+        args.job_id,
+        project=args.project,
+        this_branch=args.this_branch,
+        message=message,
+        **flags.run_params(args),
     )
     return progress.after_start(client, job, args)
 

@@ -4,6 +4,7 @@ import argparse
 import math
 import os
 import re
+import sys
 from typing import Any
 
 from openharness_client.cli import durations
@@ -23,12 +24,23 @@ def dollars(text: str) -> float:
     return amount
 
 
+def text(given: str) -> str:
+    """What was typed, or for `-` what is on stdin."""
+    typed = sys.stdin.buffer.read() if given == "-" else os.fsencode(given)
+    return typed.decode("utf-8-sig", errors="replace").rstrip("\r\n")
+
+
 def add_run_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--wait", action="store_true", help="show progress, and exit 0 only if the job succeeds")
     add("--yes", action="store_true", help="approve the team as it is on disk")
     add("--model", metavar="M", help="the model of teammates that say `inherit`")
-    add("--timeout", metavar="T", type=duration, help="time for each teammate (default: 30m)")
+    add(
+        "--timeout",
+        metavar="T",
+        type=duration,
+        help="time for each teammate or check (default: 30m)",
+    )
     add("--max-cost", metavar="USD", type=dollars, help="launch nobody once this much is spent")
     add("--max-parallel", metavar="N", type=int, help="teammates at once (default: 8)")
     add(
@@ -37,6 +49,14 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         help="whether a teammate whose result conflicts runs once more (default: retry)",
     )
     add("--allow-bypass", action="store_true", help="accept the mode bypassPermissions")
+    add("--check", metavar="CMD", action="append", help="a further command that must exit 0")
+    add("--no-checks", action="store_true", help="skip all checks but those given here")
+    add(
+        "--fallback",
+        metavar="AGENT",
+        action="append",
+        help="an agent that takes over at a usage limit; repeat it to name more",
+    )
 
 
 def run_params(args: argparse.Namespace) -> dict[str, Any]:
@@ -49,6 +69,9 @@ def run_params(args: argparse.Namespace) -> dict[str, Any]:
         "max_parallel": args.max_parallel,
         "on_conflict": args.on_conflict,
         "allow_bypass": args.allow_bypass or None,
+        "check": args.check,
+        "no_checks": args.no_checks or None,
+        "fallback": args.fallback,
         "env": environment(),
         "umask": umask,
     }

@@ -80,7 +80,7 @@ def _plain() -> Show:
 
 def _is_milestone(entry: LogEntry) -> bool:
     """Tool calls are left to `jobs logs`, since an agent may be paying to read this."""
-    return not entry["message"].startswith("uses ")
+    return not entry["message"].startswith(("uses ", "ran `"))
 
 
 @contextlib.contextmanager

@@ -4,7 +4,15 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import groupby
 
-from openharness_client.api.shapes import DryRun, Job, LogEntry, Member, PlannedTeammate
+from openharness_client.api.shapes import (
+    AttemptRecord,
+    Check,
+    DryRun,
+    Job,
+    LogEntry,
+    Member,
+    PlannedTeammate,
+)
 from openharness_client.cli.output import harmless, print_table, relative_time, styled, tilde
 
 ACTIVE = ("queued", "running")
@@ -16,8 +24,22 @@ STYLES = {
     **dict.fromkeys(("cancelled", "interrupted"), "yellow"),
     **dict.fromkeys(("queued", "pending", "skipped", "undone"), "dim"),
 }
+_WAYS_ON: dict[str | None, list[tuple[str, str]]] = {
+    "checks": [
+        ("resume", "check again, with more fix rounds"),
+        ("resume --message TEXT", "the same, with your advice"),
+        ("resume --no-checks", "go on without the checks"),
+    ],
+    "review": [("resume --message TEXT", "more fix rounds, with your advice")],
+    "blocked": [("resume --message TEXT", "answer the question")],
+    "limit": [
+        ("resume", "once the limit has reset"),
+        ("resume --fallback AGENT", "have another agent finish"),
+    ],
+}
 MOST_LISTED = 30
 REPORT_LINES_IN_SUMMARY = 3
+OUTPUT_LINES_IN_SUMMARY = 25
 
 
 def say(line: str = "", style: str | None = None) -> None:
@@ -44,7 +66,8 @@ def row(teammate: Member) -> list[str]:
 
 
 def headline(job: Job) -> str:
-    facts = [job["state"], *(fact for fact in (elapsed(job), cost(job)) if fact != "-")]
+    proof = ["verified"] if job["verified"] else []
+    facts = [job["state"], *proof, *(fact for fact in (elapsed(job), cost(job)) if fact != "-")]
     return f"Job {job['id']} ({job['team']}): {', '.join(facts)}"
 
 
@@ -86,6 +109,7 @@ def print_summary(job: Job, *, in_full: bool = False) -> None:
     print_table(COLUMNS, [row(teammate) for teammate in job["teammates"]], styles=STYLES)
     for teammate in job["teammates"]:
         _print_teammate(teammate, in_full)
+    _print_checks(job, in_full)
     most = None if in_full else MOST_LISTED
     _print_block("Files changed", job["filesChanged"], most)
     _print_block("Changed meanwhile, by a shell command or by you", job["otherChanges"], most)
@@ -96,19 +120,53 @@ def print_summary(job: Job, *, in_full: bool = False) -> None:
     _print_block("Next", list(_next_commands(job, in_full)), None)
 
 
+def _print_checks(job: Job, in_full: bool) -> None:
+    failed_before = {c["command"] for c in job["checks"] if c["round"] == 0 and c["exitCode"] != 0}
+    latest = {check["command"]: check for check in job["checks"]}.values()
+
+    def line(check: Check) -> str:
+        result = "passed" if check["exitCode"] == 0 else check["ending"]
+        when = f"round {check['round']}" if check["round"] else "before any teammate"
+        old = check["round"] and check["command"] in failed_before
+        note = "; it already failed before the job" if old else ""
+        return f"{check['command']}: {result} ({when}, {check['seconds']:.1f} s){note}"
+
+    rounds = job["fixRounds"]
+    title = f"Checks, with {rounds} fix round{'s' * (rounds > 1)}" if rounds else "Checks"
+    _print_block(title, [line(check) for check in (job["checks"] if in_full else latest)], None)
+    if job["state"] == "succeeded" and job["verified"] is None:
+        say()
+        say("Not verified: no check ran on the result. `checks` in the manifest names them.", "dim")
+    for check in latest if job["verified"] is False else ():
+        lines = (check["output"] or "").expandtabs().splitlines()
+        shown = lines if in_full else lines[-OUTPUT_LINES_IN_SUMMARY:]
+        _print_block(f"The end of the output of {check['command']}", shown, None)
+
+
 def _alarms(job: Job) -> Iterator[str]:
     for teammate in job["teammates"]:
         for call in teammate["deniedPermissions"]:
             yield f"{teammate['name']} was denied {call}"
+        for attempt in teammate["history"]:
+            if attempt["failure"] == "limit":
+                yield f"{teammate['name']}: {_limit(attempt)}"
         if paths := teammate["outsideWrites"]:
             more = f" and {len(paths) - MOST_LISTED} more" if len(paths) > MOST_LISTED else ""
             named = ", ".join(paths[:MOST_LISTED])
             yield f"{teammate['name']} wrote outside its `writes`: {named}{more}"
 
 
+def _limit(attempt: AttemptRecord) -> str:
+    said = f"{attempt['agent']} reached its usage limit"
+    if not attempt["resetsAt"]:
+        return said
+    lifted = datetime.fromisoformat(attempt["resetsAt"]).astimezone()
+    return f"{said}, which resets at {lifted:%Y-%m-%d %H:%M}"
+
+
 def _print_teammate(teammate: Member, in_full: bool) -> None:
     lines = (teammate["report"] or "").strip().splitlines()
-    if not in_full:
+    if not in_full and teammate["verdict"] not in ("blocked", "changes"):
         shortened = [line[:300] for line in lines if line.strip()]
         _print_block(teammate["name"], shortened, REPORT_LINES_IN_SUMMARY)
         return
@@ -137,13 +195,15 @@ def _next_commands(job: Job, in_full: bool) -> Iterator[str]:
         commands += [("wait", f"it is still {job['state']}"), ("cancel", "stop it")]
     elif job["state"] != "undone":
         if job["state"] != "succeeded":
-            commands.append(("resume", "redo what did not succeed"))
+            commands += _WAYS_ON.get(job["failure"], [("resume", "redo what did not succeed")])
         if not in_full:
             commands.append(("show", "read the reports"))
         if job["undoable"] and (job["filesChanged"] or job["otherChanges"]):
             commands += [("diff", "review the changes"), ("undo", "take them out")]
-    for verb, purpose in commands:
-        yield f"ohctl jobs {verb} {job['id']}".ljust(30) + f"# {purpose}"
+    width = max((len(words) for words, _ in commands), default=0) + len(job["id"]) + 14
+    for words, purpose in commands:
+        verb, _, flags = words.partition(" ")
+        yield f"ohctl jobs {verb} {job['id']} {flags}".ljust(width) + f"# {purpose}"
 
 
 def print_undone(job: Job, *, everything: bool) -> None:
@@ -164,6 +224,11 @@ def print_dry_run(plan: DryRun) -> None:
         wave = list(members)
         title = f"Wave {number}, {wave[0]['phase']}" + (", in parallel" if wave[1:] else "")
         _print_block(title, [line for teammate in wave for line in _planned(teammate)], None)
+    if plan["checks"]:
+        title = f"Checks, first and on the result (fix rounds: up to {plan['fixRounds']})"
+        _print_block(title, plan["checks"], None)
+    else:
+        _print_block("Checks", ["none, so the result would not be verified"], None)
     _print_block("Warnings", plan["warnings"], None)
     _print_block("It could not start", plan["obstacles"], None)
 
@@ -172,6 +237,8 @@ def _planned(teammate: PlannedTeammate) -> Iterable[str]:
     model = teammate["model"] or "its default model"
     yield f"{teammate['name']} ({teammate['agent']}, {model}, {teammate['mode']})"
     yield from (f"  {line}" for line in (_place(teammate), *teammate["notes"]))
+    if teammate["fallback"]:
+        yield f"  at a usage limit: {', then '.join(teammate['fallback'])}"
 
 
 def _print_block(title: str, lines: list[str], most: int | None) -> None:

@@ -1,0 +1,95 @@
+"""The Runner runs the checks itself, and takes no teammate's word for them."""
+
+import time
+from pathlib import Path
+
+from openharness_daemon.git import trees
+from openharness_daemon.git.snapshot import snapshot
+from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.records import Check
+from openharness_daemon.runner.job.states import Halt
+from openharness_daemon.runner.planning import globs
+from openharness_daemon.runner.running import commands
+from openharness_daemon.runner.tree import workplace
+from openharness_daemon.teams import manager_docs
+
+LONGEST_OUTPUT = 6000  # characters; test runners put what failed at the end
+
+
+class Checks:
+    """As a stage, it is the round before any teammate."""
+
+    def __init__(self, ledger: Ledger, to_run: list[str]) -> None:
+        self._ledger, self._job, self._commands = ledger, ledger.job, to_run
+        self._checked: str | None = None  # the tree as the last round left it
+
+    def run(self) -> None:
+        job = self._job
+        if any(member.attempts for member in job.teammates):
+            return
+        job.checks = []
+        for check in self._run_round(0):
+            if check.exit_code is None or check.exit_code in commands.CANNOT_START:
+                job.verified = False
+                cause = check.ending if check.exit_code is None else "cannot start"
+                said = " ".join((check.output or "").split())[-200:]
+                reason = f"no teammate was launched, since the check `{check.command}` {cause}"
+                raise Halt("failed", f"{reason}: {said}".strip(": "), "checks")
+
+    def on_result(self) -> list[Check]:
+        """Run them on the team's work, and return those that failed."""
+        job = self._job
+        failed = self._run_round(1 + max((check.round for check in job.checks), default=0))
+        job.verified = not failed if self._commands else None
+        return failed
+
+    def only_docs_changed(self) -> bool:
+        """Since they last ran. Outside git that cannot be told."""
+        if not self._checked:
+            return False
+        repo, project = self._ledger.repo, Path(self._job.project)
+        changes = trees.changes(repo, self._checked, snapshot(repo, [self._checked]).commit)
+        docs = [found for glob in manager_docs.WRITES for found in globs.patterns(glob, project)]
+        return all(globs.covers(docs, path) for path in self._job.shown(c.path for c in changes))
+
+    def _run_round(self, number: int) -> list[Check]:
+        ledger = self._ledger
+        if not self._commands:
+            return []
+        before = snapshot(ledger.repo).commit if self._job.repository else None
+        if before:  # a check may overwrite uncommitted work
+            workplace.keep_base(ledger, before)
+        checks = [self._run_one(command, number) for command in self._commands]
+        if before:
+            self._checked = snapshot(ledger.repo, [before]).commit
+            self._warn_of_changes(before, self._checked)
+        return [check for check in checks if not check.passed]
+
+    def _run_one(self, command: str, number: int) -> Check:
+        ledger, cwd, began = self._ledger, Path(self._job.project), time.monotonic()
+        ledger.log(f"checking `{command}`")
+        env = commands.environment_for(ledger, cwd, "checks")
+        ended = commands.run_shell(ledger, command, cwd, env)
+        check = Check(
+            command=ledger.redact(command),
+            round=number,
+            exit_code=ended.code,
+            seconds=round(time.monotonic() - began, 3),
+            ending=ended.how,
+            output=None if ended.code == 0 else ended.output[-LONGEST_OUTPUT:],
+        )
+        self._job.checks.append(check)
+        ledger.save()
+        ledger.log(f"the check `{command}` {'passed' if check.passed else check.ending}")
+        if ended.left_running:
+            ledger.warn(f"the check `{command}` left processes running, which were ended")
+        return check
+
+    def _warn_of_changes(self, before: str, after: str) -> None:
+        job, changes = self._job, trees.changes(self._ledger.repo, before, after)
+        said = "while the checks ran, which does not count as the job's change"
+        if new := [change.path for change in changes if not change.old]:
+            self._ledger.warn(f"{trees.name_some(job.shown(new))} appeared {said}")
+        if old := [change.path for change in changes if change.old]:
+            names, ref = trees.name_some(job.shown(old)), job.ref("bases", before)
+            self._ledger.warn(f"{names} changed {said}; the tree before is {ref}")

@@ -1,0 +1,125 @@
+"""One launch of an agent's CLI: what it is started with, what it does, and how it ends."""
+
+import contextlib
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from openharness_agents import AGENTS
+from openharness_agents.contract.launcher import Assignment
+from openharness_agents.contract.permissions import FORBIDDEN_COMMANDS, FORBIDDEN_IN_PLACE
+from openharness_agents.contract.progress import Activity, ToolUse
+from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.records import Attempt, iso_time
+from openharness_daemon.runner.job.states import Halt
+from openharness_daemon.runner.planning.plan import Seat, missing_cli
+from openharness_daemon.runner.running import commands
+from openharness_daemon.runner.tree import workplace
+
+LONGEST_REPORT = 100_000  # characters; the transcript has all of it
+MOST_CALLS_LOGGED = 4000
+MOST_DENIALS = 100
+
+
+class Launch:
+    def __init__(self, ledger: Ledger, seat: Seat, attempt: Attempt, cwd: Path) -> None:
+        self._ledger, self._seat, self._attempt, self._cwd = ledger, seat, attempt, cwd
+        self._member = ledger.job.member(seat.key)
+        self._agent = AGENTS[seat.teammate.agent]
+        self._progress = self._agent.launcher.progress()
+        self._tokens_before = self._member.tokens or 0
+        self._calls = self._edits = 0
+
+    def run(self, prompt: str, env: Mapping[str, str]) -> None:
+        """Raises Halt unless the CLI reports success. Either way, the member shows what it did."""
+        ledger, attempt = self._ledger, self._attempt
+        program = shutil.which(self._agent.command, path=env.get("PATH"))
+        if not program:
+            raise Halt("failed", missing_cli(self._agent.name))
+        forbid = FORBIDDEN_COMMANDS + (() if attempt.worktree else FORBIDDEN_IN_PLACE)
+        permissions = replace(self._seat.permissions, forbid=forbid)
+        scratch = workplace.scratch(ledger, attempt)
+        assignment = Assignment(prompt, self._seat.model, permissions, env, scratch, self._cwd)
+        command = self._agent.launcher.command(assignment)
+        argv, env = [program, *command.arguments], {**env, **command.env}
+        try:
+            ended = commands.run(ledger, argv, self._cwd, env, command.stdin, self._read)
+        finally:
+            self._record_result()
+        if ended.code is None:
+            raise Halt("failed", ended.how, ended.failure)
+        if not self._progress.succeeded:
+            raise self._failure(ended.code, ended)
+
+    def _failure(self, code: int, ended: commands.Ended) -> Halt:
+        progress, label = self._progress, self._agent.label
+        said = self._ledger.redact(progress.error or ended.last_words)[:1000]
+        trouble = progress.trouble(code)
+        if trouble == "limit":
+            self._member.resets_at = iso_time(progress.resets_at) if progress.resets_at else None
+            return Halt("failed", f"{label} is at its usage limit: {said}", trouble)
+        what = (
+            f"{ended.how} and gave no result" if progress.succeeded is None else "reported an error"
+        )
+        hint = f" ({self._agent.launcher.login_hint})" if trouble == "login" else ""
+        return Halt("failed", f"{label} {what}: {said}".strip(": ") + hint, trouble)
+
+    def _read(self, line: bytes) -> None:
+        ledger, member, progress = self._ledger, self._member, self._progress
+        activities = []
+        # An event of a shape that we do not know costs that event only.
+        with contextlib.suppress(
+            ValueError, LookupError, TypeError, AttributeError, RecursionError
+        ):
+            activities = progress.read(json.loads(line.decode(errors="replace")))
+        for activity in activities:
+            self._log(activity)
+        if progress.tokens is not None:
+            member.tokens = self._tokens_before + progress.tokens
+        if progress.session_id and not member.session_id:
+            member.session_id = str(progress.session_id)
+            ledger.catalog.history.remember_job_session(
+                member.agent, member.session_id, ledger.job.id
+            )
+            ledger.save()
+        edited = {os.path.realpath(self._cwd / path) for path in progress.edited[self._edits :]}
+        self._edits = len(progress.edited)
+        if edited:
+            with ledger.lock:
+                self._attempt.edited += sorted(edited.difference(self._attempt.edited))
+                self._attempt.edited_at |= {path: workplace.modified_at(path) for path in edited}
+                ledger.save()
+
+    def _log(self, activity: Activity) -> None:
+        self._calls += 1
+        if self._calls > MOST_CALLS_LOGGED:
+            return
+        if isinstance(activity, ToolUse):
+            line = f"uses {activity.name} {self._one_line(activity.target or '')}".strip()
+        else:
+            command, code = activity
+            ending = "refused or cut off" if code is None else f"exit code {code}"
+            line = f"ran `{self._one_line(command)}`: {ending}"
+        self._ledger.log(line, self._member)
+
+    def _one_line(self, text: object) -> str:
+        short = self._ledger.redact(str(text)).removeprefix(f"{self._cwd}/")[:500]
+        return short.replace("\n", " ⏎ ")
+
+    def _record_result(self) -> None:
+        member, progress, redact = self._member, self._progress, self._ledger.redact
+        # A path in a worktree would lead the next teammate to a folder that is gone.
+        inside = f"{self._cwd}/" if self._attempt.worktree else "\0"
+        report = redact(progress.report.replace(inside, ""))
+        if len(report) > LONGEST_REPORT:  # its end holds the verdict
+            report = f"{report[: LONGEST_REPORT - 2000]}\n…\n{report[-1997:]}"
+        member.report = report or None
+        denied = (redact(call.replace(inside, ""))[:300] for call in progress.denied)
+        member.denied_permissions = list(dict.fromkeys(denied))[:MOST_DENIALS]
+        if progress.cost_usd is not None:
+            member.cost_usd = round((member.cost_usd or 0) + progress.cost_usd, 6)
+        for call in member.denied_permissions:
+            self._ledger.log(f"denied {call}", member)

@@ -1,0 +1,121 @@
+"""When checks run, and what becomes of one that misbehaves."""
+
+import pytest
+
+from openharness_client.errors import InvalidParams
+from tests.support.jobs import by_name, mate, states
+from tests.support.sandbox import wait_until
+from tests.support.stand_in import ScriptedProject, edit, shell
+
+
+@pytest.fixture
+def project(sandbox):
+    return ScriptedProject(sandbox)
+
+
+def writer(name="one", path="a.txt", **fields):
+    return mate(name, edit(path, f"echo work >> {path}"), **fields)
+
+
+def rounds(job):
+    return [(check["round"], check["exitCode"]) for check in job["checks"]]
+
+
+@pytest.mark.parametrize(
+    ("check", "cause"),
+    [
+        ("no-such-tool -q", "cannot start"),
+        ("./README.md", "Permission denied"),
+        ("echo 'open", "yntax error"),
+        ("echo watching; sleep 300", "timed out after 4 s"),
+        ("yes", "printed a flood of output"),
+    ],
+)
+def test_a_check_that_is_of_no_use_stops_the_job_before_any_teammate(project, check, cause):
+    project.team(writer(), checks=[check])
+    job = project.run(*["--timeout", "4s"] * ("sleep" in check))
+    assert (job["state"], job["failure"], job["verified"]) == ("failed", "checks", False)
+    assert check in job["error"] and cause in job["error"]
+    assert states(job) == {"one": "skipped"}
+    project.assert_nothing_left()
+
+    job = project.resume(job["id"], "--no-checks", "--check", "test -d .git", "--timeout", "5m")
+    assert (job["state"], job["verified"], rounds(job)) == ("succeeded", True, [(0, 0), (1, 0)])
+
+
+def test_a_check_may_read_stdin_leave_a_server_and_change_files(project):
+    project.write({"README.md": "uncommitted\n"})
+    project.team(writer(), checks=["cat", "sleep 300 &", "echo x > README.md; touch junk"])
+    job = project.run()
+    assert (job["state"], job["verified"]) == ("succeeded", True)
+    assert (job["filesChanged"], job["otherChanges"]) == (["a.txt"], [])
+    server, appeared, changed = job["warnings"]
+    assert "`sleep 300 &` left processes running" in server
+    assert appeared.startswith("junk appeared while the checks ran")
+    assert changed.startswith("README.md changed while the checks ran")
+    assert project.git("show", f"{changed.split()[-1]}:README.md") == "uncommitted"
+    project.assert_nothing_left()
+    assert project.json("jobs", "undo", job["id"])["undo"]["reverted"] == ["a.txt"]
+
+
+def test_a_hang_that_the_team_brings_in_goes_back_to_it(project):
+    toggles = shell("if [ -e hang ]; then rm hang; else touch hang; fi")
+    project.team(mate("one", toggles), checks=["[ ! -e hang ] || sleep 300"])
+    job = project.run("--timeout", "8s")
+    assert (job["verified"], rounds(job)) == (True, [(0, 0), (1, None), (2, 0)])
+
+
+@pytest.mark.parametrize(("path", "count"), [("docs/guide.txt", 2), ("NOTES.md", 2), ("b.py", 3)])
+def test_checks_run_after_sync_unless_it_changed_only_documentation(project, path, count):
+    project.commit({"docs/guide.txt": ""})
+    project.team(writer(), sync=[writer("docs", path)], checks=["true"])
+    job = project.run()
+    assert (job["verified"], len(job["checks"])) == (True, count)
+
+
+def test_what_sync_breaks_is_not_verified(project):
+    project.team(writer(), sync=[writer("docs", "b.py")], checks=["[ ! -e b.py ]"], fix_rounds=0)
+    job = project.run()
+    assert (job["failure"], job["verified"], job["fixRounds"]) == ("checks", False, 0)
+
+
+def test_only_those_who_may_write_get_a_fix_round(project):
+    readers = mate("reader", writes=[]), mate("looker", mode="default")
+    project.team(writer(), *readers, plan=[mate("planner")], checks=["false"], fix_rounds=1)
+    attempts = {name: it["attempts"] for name, it in by_name(project.run()).items()}
+    assert attempts == {"planner": 1, "one": 2, "reader": 1, "looker": 1}
+
+    project.team(*readers, checks=["false"])
+    assert project.run()["error"].startswith("no teammate may write, and the check `false`")
+
+
+def test_flags_add_and_skip_checks_also_outside_git(sandbox):
+    project = ScriptedProject(sandbox, sandbox.folder("plain"))
+    project.team(writer(), checks=["false"])
+    plan = project.json("run", "--dry-run", "--check", "true")
+    assert (plan["checks"], plan["fixRounds"]) == (["false", "true"], 2)
+    job = project.run("--no-checks")
+    assert (job["state"], job["verified"], job["checks"]) == ("succeeded", None, [])
+    assert "Not verified" in project.ohctl("jobs", "show", job["id"]).stdout
+    assert project.run("--no-checks", "--check", "test -s a.txt")["verified"] is True
+
+
+def test_cancel_ends_a_check(project):
+    project.team(writer(), checks=[f"touch {project.gates}/checks; sleep 300"])
+    job_id = project.start()
+    wait_until((project.gates / "checks").exists)
+    assert project.json("jobs", "cancel", job_id)["state"] == "cancelled"
+    project.assert_nothing_left()
+
+
+def test_no_secret_of_the_environment_is_stored(project, sandbox):
+    project.team(writer(), checks=["echo $DB_PASSWORD; false"], fix_rounds=1)
+    job = project.run(env={"DB_PASSWORD": "correct-horse-battery"})
+    assert job["checks"][-1]["output"] == "$DB_PASSWORD\n"
+    assert not any(b"correct-horse" in p.read_bytes() for p in sandbox.state_dir.glob("state.db*"))
+
+
+@pytest.mark.parametrize("bad", [{"check": [" "]}, {"check": ["a\0"]}, {"fallback": ["nobody"]}])
+def test_a_bad_parameter_is_named(project, sandbox, bad):
+    with pytest.raises(InvalidParams, match=next(iter(bad))):
+        sandbox.call("jobs.start", project=project.root, task="Go", **bad)
