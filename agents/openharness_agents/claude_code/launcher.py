@@ -24,7 +24,6 @@ _SAFE_TOOLS = (
 class ClaudeLauncher(Launcher):
     progress = ClaudeProgress
     login_hint = "run `claude` and log in"
-    reports_cost = True
     own_models = re.compile(r"claude|^(sonnet|opus|haiku|fable)", re.IGNORECASE)
     # Other CLAUDE_CODE_ variables are the user's settings, such as the choice of provider.
     nesting_marks = re.compile(

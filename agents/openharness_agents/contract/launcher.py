@@ -86,7 +86,6 @@ class Command(NamedTuple):
 class Launcher(ABC):
     progress: type[Progress]
     login_hint: str
-    reports_cost: bool = False
     own_models: re.Pattern[str]
     nesting_marks: re.Pattern[str]  # variables that the CLI sets for its own children
     session_variable: str | None = None  # the one among them that names its session

@@ -64,7 +64,7 @@ def test_a_dry_run_explains_and_changes_nothing(project):
     assert "in a worktree: may write into the same directory as db" in text
     assert "in the project directory: nobody else" in text
     assert "Codex CLI cannot enforce `allow`" in text
-    assert "Codex CLI reports no cost" in text
+    assert "the result would not be verified" in text
     assert "manager-docs" in text
     assert project.json("run", "--dry-run")["approved"] is False
     assert project.files() == files

@@ -130,7 +130,7 @@ class AttemptRecord(AgentChoice):
     tokens: int | None = None
     """Input and output, cached ones included."""
     cost_usd: float | None = None
-    """Null where it is not known."""
+    """As its agent reports it, or else at API prices; null where neither is known."""
     session_id: str | None = None
     session_path: str | None = None
     """Its transcript."""
@@ -178,11 +178,16 @@ class Member(AttemptRecord, Placed):
         self.report = self.verdict = self.resets_at = self.session_id = self.session_path = None
         self.conflicts, self.denied_permissions, self.awaits_merge = [], [], False
 
+    def add_cost(self, dollars: float) -> None:
+        self.cost_usd = round((self.cost_usd or 0) + dollars, 6)
+
+    def latest_cost(self) -> float:
+        return round((self.cost_usd or 0) - sum(past.cost_usd or 0 for past in self.history), 6)
+
     def record_attempt(self) -> None:
         record = AttemptRecord(**self.model_dump(include=set(AttemptRecord.model_fields)))
         tokens = self.tokens and self.tokens - sum(past.tokens or 0 for past in self.history)
-        cost = self.cost_usd and self.cost_usd - sum(past.cost_usd or 0 for past in self.history)
-        record.tokens, record.cost_usd = tokens, cost and round(cost, 6)
+        record.tokens, record.cost_usd = tokens, self.latest_cost() or None
         self.history.append(record)
 
 

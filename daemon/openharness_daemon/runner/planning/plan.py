@@ -61,7 +61,7 @@ class Seat:
 
     @property
     def may_write(self) -> bool:
-        return self.teammate.writes != [] and self.permissions.mode != "default"
+        return bool(self.permissions.editable())
 
     @property
     def key(self) -> str:
@@ -144,6 +144,7 @@ def make_plan(
             plan.warnings.append(f"outside git there are no worktrees: {names} run one at a time")
     for seat in plan.seats():
         seat.checks = plan.checks
+        _add_fallbacks(plan, seat, options, env)
     _check_agents(plan, options, env)
     return plan
 
@@ -171,6 +172,28 @@ def _seat(
     return Seat(
         phase, teammate, model, team.permissions(teammate), placement, team.caveats(teammate)
     )
+
+
+def _add_fallbacks(plan: JobPlan, seat: Seat, options: Options, env: Mapping[str, str]) -> None:
+    """One that cannot be used is no obstacle, since it may never be needed."""
+    teammate = seat.teammate
+    _, *agents = dict.fromkeys([teammate.agent, *teammate.fallback, *options.fallback])
+    for agent in agents:
+        try:
+            permissions = plan.team.fallback_permissions(teammate, agent)
+            if not shutil.which(AGENTS[agent].command, path=env.get("PATH")):
+                raise OpenHarnessError(missing_cli(agent))
+        except OpenHarnessError as error:
+            seat.unusable_fallbacks.append(reason := f"{agent} cannot take over: {error}")
+            if reason not in plan.warnings:
+                plan.warnings.append(reason)
+            continue
+        is_own = AGENTS[agent].launcher.own_models.search(options.model or "")
+        stand_in = teammate.model_copy(update={"agent": agent})
+        model = options.model if is_own else None
+        seat.fallbacks.append(
+            Seat(seat.phase, stand_in, model, permissions, seat.placement, seat.notes)
+        )
 
 
 def _inherited_models(
@@ -202,11 +225,8 @@ def _caller_model(agent: str, env: Mapping[str, str], catalog: Catalog) -> str |
 
 def _check_agents(plan: JobPlan, options: Options, env: Mapping[str, str]) -> None:
     for agent in dict.fromkeys(seat.teammate.agent for seat in plan.seats()):
-        launcher, label = AGENTS[agent].launcher, AGENTS[agent].label
         if not shutil.which(AGENTS[agent].command, path=env.get("PATH")):
             plan.obstacles.append(missing_cli(agent))
-        if options.max_cost is not None and not launcher.reports_cost:
-            plan.warnings.append(f"{label} reports no cost, so --max-cost does not count it")
     if not options.allow_bypass and (names := plan.team.bypassing()):
         plan.obstacles.append(
             f"{', '.join(names)} would run with bypassPermissions; accept that with --allow-bypass"

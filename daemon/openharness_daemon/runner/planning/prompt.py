@@ -104,7 +104,7 @@ def _rules(seat: Seat, job: Job, member: Member) -> Iterator[str]:
     if teammate.writes is not None:
         yield f"Change only: {', '.join(teammate.writes)}" if teammate.writes else "Change no file."
     if allowed := seat.permissions.allowed_commands():
-        yield f"You may run, also with further arguments: {_listed(allowed)}"
+        yield f"You may run, with any arguments but no $( ) or redirection: {_listed(allowed)}"
     if seat.checks:
         yield f"The job succeeds only if these pass on the team's result: {_listed(seat.checks)}"
     yield (

@@ -118,7 +118,7 @@ class TeammateRun:
             transcripts.consult(ledger, member, self._attempt)
             if spent := ledger.over_budget():
                 raise spent
-            text += prompt.takeover(member.agent, None)
+            text += prompt.takeover(member.agent, transcripts.brief(ledger, member))
             seat = fallbacks.pop(0)
             with ledger.lock:
                 member.record_attempt()

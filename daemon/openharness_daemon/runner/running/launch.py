@@ -16,7 +16,7 @@ from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Attempt, iso_time
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning.plan import Seat, missing_cli
-from openharness_daemon.runner.running import commands
+from openharness_daemon.runner.running import commands, transcripts
 from openharness_daemon.runner.tree import workplace
 
 LONGEST_REPORT = 100_000  # characters; the transcript has all of it
@@ -48,7 +48,11 @@ class Launch:
         try:
             ended = commands.run(ledger, argv, self._cwd, env, command.stdin, self._read)
         finally:
+            self._progress.denied += assignment.refusals()
             self._record_result()
+        if self._calls and not self._progress.tells_exit_codes:
+            for end in transcripts.commands(ledger, self._member):
+                self._log(end)
         if ended.code is None:
             raise Halt("failed", ended.how, ended.failure)
         if not self._progress.succeeded:
@@ -120,6 +124,6 @@ class Launch:
         denied = (redact(call.replace(inside, ""))[:300] for call in progress.denied)
         member.denied_permissions = list(dict.fromkeys(denied))[:MOST_DENIALS]
         if progress.cost_usd is not None:
-            member.cost_usd = round((member.cost_usd or 0) + progress.cost_usd, 6)
+            member.add_cost(progress.cost_usd)
         for call in member.denied_permissions:
             self._ledger.log(f"denied {call}", member)
