@@ -45,17 +45,25 @@ def _named(job: Job, name: str) -> list[Member]:
 
 
 def _spans_of(ledger: Ledger, member: Member) -> list[Span]:
-    if not (member.outcome and member.outcome.ref in member.kept_refs):
-        check_recorded(ledger.job, "shown")
-    if member.outcome:
+    """Its result that is not in the tree; or else all that it brought in, in any round."""
+    if member.outcome and member.outcome.ref in member.kept_refs:
         return [Span(member.outcome.base, member.outcome.commit)]
-    steps = [step for step in ledger.job.steps if step.done and step.edited.get(member.key)]
-    return [span(ledger.repo, step, step.edited[member.key]) for step in steps]
+    check_recorded(ledger.job, "shown")
+    spans = []
+    for step in ledger.job.steps:
+        paths = step.paths if step.member == member.key else step.edited.get(member.key)
+        if step.done and paths:
+            spans.append(span(ledger.repo, step, paths))
+    return _join(ledger.repo, spans)
 
 
 def _joined(repo: Repo, steps: list[Step], everything: bool) -> list[Span]:
-    """Make one span of many, without the user's edits in between, wherever those allow it."""
     spans = [span(repo, s, s.paths + s.others if everything else s.paths) for s in steps]
+    return _join(repo, spans)
+
+
+def _join(repo: Repo, spans: list[Span]) -> list[Span]:
+    """Make one span of many, without the user's edits in between, wherever those allow it."""
     joined = spans[:1]
     for before, after in spans[1:]:
         try:

@@ -143,7 +143,8 @@ def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, path: Path, bas
         member.outcome = Outcome(base=base, commit=harvest.commit, ref=ref) if ref in refs else None
         member.awaits_merge = bool(member.outcome) and member.state == "succeeded"
         member.files_changed = member.outside_writes = []
-        note_files(ledger, member, harvest.changed)
+        merged = [path for step in job.steps if step.member == member.key for path in step.paths]
+        note_files(ledger, member, [*merged, *harvest.changed])
         attempt.base = None  # nothing more to take from it
         ledger.save()
 
