@@ -11,7 +11,7 @@ from typing import Any
 from openharness_agents import home_of
 from openharness_agents.claude_code.progress import ClaudeProgress
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import EDIT_TOOLS, Gap, Permissions, tool_name
+from openharness_agents.contract.permissions import EDIT_TOOLS, Loophole, Permissions, tool_name
 
 # The others start subagents, load skills, schedule work or change the mode. A subagent's or a
 # skill's file can set a wider mode and hooks of its own, and no approval covers those files.
@@ -74,9 +74,9 @@ class ClaudeLauncher(Launcher):
             arguments.append("--tools=" + ",".join(tools))
         return Command(arguments, assignment.prompt)
 
-    def gaps(self, permissions: Permissions) -> list[Gap]:
+    def loopholes(self, permissions: Permissions) -> list[Loophole]:
         offered = set(permissions.other_patterns()).intersection(permissions.tools or ())
-        return [Gap.PATTERNS] if set(map(tool_name, offered)) - {"WebFetch"} else []
+        return [Loophole.PATTERNS] if set(map(tool_name, offered)) - {"WebFetch"} else []
 
 
 def _tools(permissions: Permissions) -> list[str] | None:

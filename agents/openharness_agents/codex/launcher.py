@@ -16,7 +16,7 @@ import tomlkit
 from openharness_agents import home_of
 from openharness_agents.codex.progress import CodexProgress
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import Gap, Permissions
+from openharness_agents.contract.permissions import Loophole, Permissions
 
 _HARMLESS_TOOLS = "update_plan|view_image|wait|write_stdin|tool_search|clock.*|list_mcp_resource.*"
 _HOOK_KEY = "/<session-flags>/config.toml:pre_tool_use:0:0"
@@ -49,11 +49,13 @@ class CodexLauncher(Launcher):
             arguments += ["--model", assignment.model]
         return Command([*arguments, "-"], assignment.prompt)
 
-    def gaps(self, permissions: Permissions) -> list[Gap]:
-        gaps = super().gaps(permissions)
+    def loopholes(self, permissions: Permissions) -> list[Loophole]:
+        loopholes = super().loopholes(permissions)
         if _runs_any_command(permissions) and not permissions.bypasses:
-            gaps.append(Gap.SANDBOXED_COMMANDS if _writes(permissions) else Gap.READ_ONLY_COMMANDS)
-        return gaps
+            loopholes.append(
+                Loophole.SANDBOXED_COMMANDS if _writes(permissions) else Loophole.READ_ONLY_COMMANDS
+            )
+        return loopholes
 
 
 def _writes(permissions: Permissions) -> bool:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from openharness_agents import AGENTS
 from openharness_agents.contract import hook
 from openharness_agents.contract.commands import prefix_pattern
-from openharness_agents.contract.permissions import Gap, Permissions, glob_pattern
+from openharness_agents.contract.permissions import Loophole, Permissions, glob_pattern
 from openharness_agents.contract.progress import Progress
 
 _NEVER_EDITED = [r"\.\.(/|$)", r"(.*/)?\.git(/|$)"]
@@ -94,9 +94,9 @@ class Launcher(ABC):
     @abstractmethod
     def command(self, assignment: Assignment) -> Command: ...
 
-    def gaps(self, permissions: Permissions) -> list[Gap]:
+    def loopholes(self, permissions: Permissions) -> list[Loophole]:
         """What the CLI, as `command` starts it, lets a teammate do beyond these permissions."""
-        return [Gap.PATTERNS] if permissions.other_patterns() else []
+        return [Loophole.PATTERNS] if permissions.other_patterns() else []
 
 
 def launchers() -> dict[str, Launcher]:

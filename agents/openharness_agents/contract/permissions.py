@@ -35,7 +35,7 @@ FORBIDDEN_IN_PLACE = tuple(
 )
 
 
-class Gap(enum.Enum):
+class Loophole(enum.Enum):
     """What a CLI lets a teammate do beyond its permissions. The gate shows these words."""
 
     ANY_COMMAND = "cannot enforce `allow`: it runs any command, with all your rights"

@@ -1,4 +1,4 @@
-"""Agent files: Markdown with YAML front matter, as Claude Code reads them."""
+"""Agent files: Markdown with YAML front matter, which give a teammate its prompt and tools."""
 
 import os
 import re
@@ -30,7 +30,7 @@ class MalformedAgentFileError(ValueError):
 
 @dataclass(frozen=True)
 class AgentFile:
-    """`tools` are in Claude Code's names; None means that the file sets no limit."""
+    """`tools` is None where the file sets no limit."""
 
     name: str | None
     description: str
@@ -49,7 +49,7 @@ def find_agent_file(project: Path, name: str) -> str | None:
 
 
 def parse_agent_file(text: str) -> AgentFile:
-    written, prompt = split_front_matter(text)
+    written, prompt = _split_front_matter(text)
     fields = {plain_key(key): value for key, value in written.items()}
     tools = _tools(fields, "tools")
     return AgentFile(
@@ -64,7 +64,7 @@ def parse_agent_file(text: str) -> AgentFile:
     )
 
 
-def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
+def _split_front_matter(text: str) -> tuple[dict[str, Any], str]:
     """The fields and the body. Every scalar stays text, so `no` is not turned into False."""
     match = _FRONT_MATTER.match(text)
     if match is None:
@@ -78,7 +78,7 @@ def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
 
 
 def _load_yaml(header: str) -> object:
-    # People write `description: Use when: x`, which Claude Code takes and YAML does not.
+    # People write `description: Use when: x`, which the agents take and YAML does not.
     quoted = _PLAIN_FIELD.sub(lambda m: "{}: '{}'".format(m[1], m[2].replace("'", "''")), header)
     for candidate in (header, quoted):
         try:

@@ -1,8 +1,8 @@
 """The approved copy of each team, bound to its project's real path."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.process.userdata import Schema, UserData
@@ -23,8 +23,7 @@ SCHEMA = Schema(
 )
 
 
-@dataclass(frozen=True)
-class Approval:
+class Approval(NamedTuple):
     team: Team
     approved_at: str
 

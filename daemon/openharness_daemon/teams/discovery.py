@@ -8,7 +8,7 @@ from pathlib import Path
 from openharness_daemon.errors import Ambiguous, NotFound, OpenHarnessError
 from openharness_daemon.teams.files import HARNESS_DIR, MANIFEST_NAME, read_text
 from openharness_daemon.teams.manifest import SLUG, SPEC_ID, Manifest, slug_of
-from openharness_daemon.teams.validation import Checked, Problem, check_text, teammate_names
+from openharness_daemon.teams.validation import Checked, Flaw, check_text, teammate_names
 
 
 @dataclass
@@ -33,7 +33,7 @@ class ManifestFile:
         return teammate_names(self.checked.data)
 
 
-def invalid_manifest(path: str, errors: list[Problem]) -> OpenHarnessError:
+def invalid_manifest(path: str, errors: list[Flaw]) -> OpenHarnessError:
     lines = "".join(f"\n  {error}" for error in errors)
     return OpenHarnessError(f"{path} is not valid:{lines}", [asdict(error) for error in errors])
 
@@ -87,7 +87,7 @@ def read_manifest(project: Path, path: str) -> ManifestFile:
     try:
         checked = check_text(read_text(project / path))
     except OSError as error:
-        checked = Checked(errors=[Problem("", f"cannot be read: {error.strerror}")])
+        checked = Checked(errors=[Flaw("", f"cannot be read: {error.strerror}")])
     return ManifestFile(project, path, _slug(path, checked), checked)
 
 

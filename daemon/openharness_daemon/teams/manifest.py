@@ -13,6 +13,7 @@ from pydantic import (
     StringConstraints,
     WithJsonSchema,
 )
+from pydantic.json_schema import GenerateJsonSchema
 
 from openharness_agents import find_agent
 from openharness_agents.contract.launcher import launchers
@@ -83,13 +84,13 @@ AgentName = Annotated[
 ]
 
 
-class Entry(BaseModel):
+class ManifestPart(BaseModel):
     """An object of the manifest. Unknown keys are kept, so that a newer file survives an edit."""
 
     model_config = ConfigDict(strict=True, extra="allow")
 
 
-class Teammate(Entry):
+class Teammate(ManifestPart):
     """One run of an agent CLI."""
 
     name: Name = Field(description="Unique in its phase; names .claude/agents/harness/<name>.md.")
@@ -115,7 +116,7 @@ class Teammate(Entry):
     )
 
 
-class Phase(Entry):
+class Phase(ManifestPart):
     """A stage of a job."""
 
     name: PhaseName = Field(description="Phases run in the order plan, run, sync.")
@@ -125,7 +126,7 @@ class Phase(Entry):
     )
 
 
-class BuilderNotes(Entry):
+class BuilderNotes(ManifestPart):
     """What the Builder needs to write the agent files again. A job does not read it."""
 
     answers: dict[str, str] = Field(
@@ -137,7 +138,7 @@ class BuilderNotes(Entry):
     )
 
 
-class Manifest(Entry):
+class Manifest(ManifestPart):
     """A team of agents for one project."""
 
     model_config = ConfigDict(title="OpenHarness team manifest")
@@ -182,6 +183,11 @@ def slug_of(spec_id: str) -> str:
     return f"{domain.lower()}-team"
 
 
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False  # "Spec Id" tells an editor's user nothing that `spec_id` does not
+
+
 def json_schema() -> dict[str, Any]:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return dialect | Manifest.model_json_schema()
+    return dialect | Manifest.model_json_schema(schema_generator=_Untitled)

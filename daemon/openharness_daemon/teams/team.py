@@ -30,7 +30,7 @@ from openharness_daemon.teams.skills import installed_skills
 WORKTREE_INCLUDE = ".worktreeinclude"
 
 
-class Source(BaseModel):
+class FileCopy(BaseModel):
     """A file's text. `path` is relative to the project, or absolute for a user's skill."""
 
     path: str
@@ -44,8 +44,8 @@ class Team(BaseModel):
     slug: str
     manifest_path: str
     manifest: Manifest
-    agent_files: dict[str, Source]
-    skills: dict[str, Source]
+    agent_files: dict[str, FileCopy]
+    skills: dict[str, FileCopy]
     worktree_include: str | None
     settings: list[Setting]
     # Those whose settings were looked for. The first release knew the first three of the table.
@@ -97,10 +97,10 @@ class Team(BaseModel):
                 f"the approval is older than the support of {label}, and does not cover the "
                 f"project's settings for it; renew it with `ohctl harness activate {self.slug}`"
             )
-        shown, gaps = launchers()[teammate.agent].gaps(permissions), launchers()[agent].gaps
-        if any(gap not in shown for gap in gaps(permissions)):
+        shown, launcher = launchers()[teammate.agent].loopholes(permissions), launchers()[agent]
+        if set(launcher.loopholes(permissions)).difference(shown):
             permissions = replace(permissions, only_allowed=True)
-        wider = [gap for gap in gaps(permissions) if gap not in shown]
+        wider = [loophole for loophole in launcher.loopholes(permissions) if loophole not in shown]
         if wider and agent not in teammate.fallback:
             raise OpenHarnessError(
                 f"{label} would give {teammate.name} more than was approved: it {wider[0].value}. "
@@ -113,9 +113,9 @@ class Team(BaseModel):
         permissions, file = self.permissions(teammate), self.agent_file(teammate)
         runs = {agent: self.fallback_permissions(teammate, agent) for agent in teammate.fallback}
         notes = [
-            f"{AGENTS[agent].label} {gap.value}"
+            f"{AGENTS[agent].label} {loophole.value}"
             for agent, granted in ({teammate.agent: permissions} | runs).items()
-            for gap in launchers()[agent].gaps(granted)
+            for loophole in launchers()[agent].loopholes(granted)
         ]
         if teammate.writes and file is not manager_docs.AGENT_FILE:
             notes.append("`writes` is not enforced: a change elsewhere is reported, not refused")
@@ -150,11 +150,6 @@ class Team(BaseModel):
             for part in old | new
             if old.get(part) != new.get(part)
         ]
-
-    def paths(self) -> list[str]:
-        """The team's own files inside the project."""
-        sources = [*self.agent_files.values(), *self.skills.values()]
-        return [self.manifest_path, *(s.path for s in sources if not os.path.isabs(s.path))]
 
     def settings_changes(self, directory: Path) -> list[str]:
         """How the hooks and MCP servers in the project, or a worktree, differ from this copy."""
@@ -198,20 +193,20 @@ def load_team(
     return team
 
 
-def _agent_files(file: ManifestFile, planned: Mapping[str, str]) -> dict[str, Source]:
-    sources = {Path(path).stem: Source(path=path, text=text) for path, text in planned.items()}
-    for name in sorted(file.teammate_names - sources.keys()):
+def _agent_files(file: ManifestFile, planned: Mapping[str, str]) -> dict[str, FileCopy]:
+    copies = {Path(path).stem: FileCopy(path=path, text=text) for path, text in planned.items()}
+    for name in sorted(file.teammate_names - copies.keys()):
         if path := find_agent_file(file.project, name):
-            sources[name] = _read(file.project, path)
+            copies[name] = _read(file.project, path)
             try:
-                parse_agent_file(sources[name].text)
+                parse_agent_file(copies[name].text)
             except MalformedAgentFileError as error:
                 raise OpenHarnessError(f"{path} is malformed: {error}") from error
-    return sources
+    return copies
 
 
-def _read(project: Path, path: str) -> Source:
+def _read(project: Path, path: str) -> FileCopy:
     try:
-        return Source(path=path, text=read_text(project / path))
+        return FileCopy(path=path, text=read_text(project / path))
     except OSError as error:
         raise OpenHarnessError(f"{path} cannot be read: {error.strerror}") from error

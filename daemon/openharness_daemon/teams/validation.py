@@ -1,11 +1,10 @@
 """Reads a manifest, reporting every problem at once, each with its place."""
 
 import contextlib
-import copy
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
@@ -23,8 +22,8 @@ from openharness_daemon.teams.manifest import (
     PATTERN_RULES,
     PHASE_ORDER,
     TEAMMATE_NAME,
-    Entry,
     Manifest,
+    ManifestPart,
     Phase,
     Teammate,
 )
@@ -33,10 +32,10 @@ Json = dict[str, Any]
 
 # A manifest nests six deep; the rest is room for unknown keys.
 MAX_NESTING = 32
-_AT_DEPTH: dict[int, type[Entry]] = {1: Manifest, 3: Phase, 5: Teammate}
-_INSIDE: dict[type[Entry], tuple[str, type[Entry]]] = {
-    Manifest: ("phases", Phase),
-    Phase: ("teammates", Teammate),
+_AT_DEPTH: dict[int, type[ManifestPart]] = {1: Manifest, 3: Phase, 5: Teammate}
+_INSIDE: dict[object, type[ManifestPart]] = {
+    (Manifest, "phases"): Phase,
+    (Phase, "teammates"): Teammate,
 }
 _ALIAS_OWNERS = {alias: name for name, agent in AGENTS.items() for alias in agent.model_aliases}
 _TYPES = {
@@ -49,7 +48,7 @@ _TYPES = {
 
 
 @dataclass(frozen=True)
-class Problem:
+class Flaw:
     place: str
     message: str
 
@@ -63,19 +62,19 @@ class Checked:
 
     manifest: Manifest | None = None
     data: Json = field(default_factory=dict)
-    errors: list[Problem] = field(default_factory=list)
-    warnings: list[Problem] = field(default_factory=list)
+    errors: list[Flaw] = field(default_factory=list)
+    warnings: list[Flaw] = field(default_factory=list)
 
 
 def check_text(text: str) -> Checked:
     if not text.strip():
-        return Checked(errors=[Problem("", "the file is empty; write a team in it, or remove it")])
-    repeated: list[Problem] = []
+        return Checked(errors=[Flaw("", "the file is empty; write a team in it, or remove it")])
+    repeated: list[Flaw] = []
 
     def build_object(pairs: list[tuple[str, Any]]) -> Json:
         for key, count in Counter(key for key, _ in pairs).items():
             if count > 1:
-                repeated.append(Problem("", f"the key {_quote(key)} is repeated; the last counts"))
+                repeated.append(Flaw("", f"the key {_quote(key)} is repeated; the last counts"))
         return dict(pairs)
 
     try:
@@ -83,9 +82,9 @@ def check_text(text: str) -> Checked:
     except json.JSONDecodeError as error:
         return Checked(errors=[_syntax_problem(error)])
     except RecursionError:
-        return Checked(errors=[Problem("", f"nested more than {MAX_NESTING} deep")])
+        return Checked(errors=[Flaw("", f"nested more than {MAX_NESTING} deep")])
     except ValueError:
-        return Checked(errors=[Problem("", "holds a number with too many digits")])
+        return Checked(errors=[Flaw("", "holds a number with too many digits")])
     checked = check_data(data)
     checked.warnings += repeated
     return checked
@@ -93,21 +92,19 @@ def check_text(text: str) -> Checked:
 
 def check_data(data: object) -> Checked:
     if not isinstance(data, dict):
-        return Checked(errors=[Problem("", f"expected an object in {{ }}, found {_quote(data)}")])
+        return Checked(errors=[Flaw("", f"expected an object in {{ }}, found {_quote(data)}")])
     if unusable := next(_unusable_values(data, ()), None):
         return Checked(errors=[unusable])
-    checked = Checked(data=copy.deepcopy(data))
-    data = checked.data
-    for place, entry, model in _entries(data, "", Manifest):
-        _respell(place, entry, model, checked)
+    checked = Checked()
+    checked.data = data = _respelled(data, Manifest, "", checked)
     try:
         checked.manifest = Manifest.model_validate(data)
     except ValidationError as error:
         checked.errors += map(_field_problem, error.errors())
     # These read the raw data, so that a bad field elsewhere does not hide them.
-    checked.errors += [*_phase_problems(data), *_teammate_problems(data)]
+    checked.errors += _problems_between_fields(data)
     if checked.manifest and not any(checked.manifest.teammates()):
-        checked.errors.append(Problem("phases", "a team needs at least one teammate"))
+        checked.errors.append(Flaw("phases", "a team needs at least one teammate"))
     if checked.errors:
         checked.manifest = None
     return checked
@@ -119,21 +116,20 @@ def teammate_names(data: Json) -> set[str]:
     return {name for name in names if isinstance(name, str) and re.fullmatch(TEAMMATE_NAME, name)}
 
 
-def _syntax_problem(error: json.JSONDecodeError) -> Problem:
+def _syntax_problem(error: json.JSONDecodeError) -> Flaw:
     message = f"not valid JSON: {error.msg.removesuffix(' at')}"
-    if error.doc.startswith(("//", "/*", "#"), error.pos):
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if after.startswith(("//", "/*", "#")):
         message += " (JSON has no comments)"
-    elif error.doc[: error.pos].rstrip().endswith(",") and error.doc.startswith(
-        ("]", "}"), error.pos
-    ):
+    elif before.endswith(",") and after.startswith(("]", "}")):
         message += " (remove the comma before this)"
-    return Problem(f"line {error.lineno}, column {error.colno}", message)
+    return Flaw(f"line {error.lineno}, column {error.colno}", message)
 
 
-def _unusable_values(value: object, location: tuple[int | str, ...]) -> Iterator[Problem]:
+def _unusable_values(value: object, location: tuple[int | str, ...]) -> Iterator[Flaw]:
     """What `json` accepts but could not be stored or sent on."""
     if len(location) > MAX_NESTING:
-        yield Problem(_place(location[:1]), f"nested more than {MAX_NESTING} deep")
+        yield Flaw(_place(location[:1]), f"nested more than {MAX_NESTING} deep")
     elif isinstance(value, dict):
         for key, item in value.items():
             yield from _unusable_values(key, location)
@@ -142,7 +138,7 @@ def _unusable_values(value: object, location: tuple[int | str, ...]) -> Iterator
         for index, item in enumerate(value):
             yield from _unusable_values(item, (*location, index))
     elif isinstance(value, str) and value != value.encode(errors="replace").decode():
-        yield Problem(_place(location), "holds half of a \\u surrogate pair")
+        yield Flaw(_place(location), "holds half of a \\u surrogate pair")
 
 
 def _place(location: Sequence[int | str]) -> str:
@@ -155,12 +151,12 @@ def _quote(value: object) -> str:
     return text if len(text) <= 60 else text[:59] + "…"
 
 
-def _field_problem(error: ErrorDetails) -> Problem:
+def _field_problem(error: ErrorDetails) -> Flaw:
     place, kind, context = _place(error["loc"]), error["type"], error.get("ctx", {})
     values = _choices(_AT_DEPTH.get(len(error["loc"])), error["loc"][-1])
     choices = "one of " + ", ".join(values) if values else None
     if kind == "missing":
-        return Problem(place, "is required" + (f"; expected {choices}" if choices else ""))
+        return Flaw(place, "is required" + (f"; expected {choices}" if choices else ""))
     if choices:
         expected = choices
     elif kind == "string_pattern_mismatch":
@@ -170,11 +166,11 @@ def _field_problem(error: ErrorDetails) -> Problem:
     elif kind in _TYPES:
         expected = _TYPES[kind]
     else:
-        return Problem(place, error["msg"])
-    return Problem(place, f"expected {expected}; found {_quote(error['input'])}")
+        return Flaw(place, error["msg"])
+    return Flaw(place, f"expected {expected}; found {_quote(error['input'])}")
 
 
-def _choices(model: type[Entry] | None, key: int | str) -> list[str]:
+def _choices(model: type[ManifestPart] | None, key: int | str) -> list[str]:
     """The allowed values of a field, where it has a fixed set."""
     info = model.model_fields.get(str(key)) if model else None
     options = get_args(info.annotation) if info else ()
@@ -188,63 +184,53 @@ def _objects(parent: Json, key: str, prefix: str = "") -> Iterator[tuple[str, Js
             yield f"{prefix}{key}[{index}].", item
 
 
-def _entries(
-    entry: Json, place: str, model: type[Entry]
-) -> Iterator[tuple[str, Json, type[Entry]]]:
-    """An entry, then those inside it, which are looked for only after it was handed out."""
-    yield place, entry, model
-    if model in _INSIDE:
-        key, inner = _INSIDE[model]
-        for at, item in _objects(entry, key, place):
-            yield from _entries(item, at, inner)
-
-
-def _respell(place: str, entry: Json, model: type[Entry], checked: Checked) -> None:
+def _respelled(written: Json, model: type[ManifestPart], place: str, checked: Checked) -> Json:
     """Read `"Mode": "Default"` as it is meant. To ignore it would grant more than was written."""
-    known = {plain_key(key): key for key in model.model_fields}
-    written = dict(entry)
-    entry.clear()
+    known, entry = {plain_key(key): key for key in model.model_fields}, {}
     for key, value in written.items():
         name = known.get(plain_key(key), key)
         if name in entry:
-            checked.errors.append(Problem(place + key, f'"{name}" is given twice; keep one'))
+            checked.errors.append(Flaw(place + key, f'"{name}" is given twice; keep one'))
         if name not in model.model_fields and key != "$schema":
             [nearest] = get_close_matches(key[:40].lower(), model.model_fields, 1, 0)
             message = f'unknown key, kept; the nearest is "{nearest}"'
-            checked.warnings.append(Problem(place + key, message))
+            checked.warnings.append(Flaw(place + key, message))
+        if (inner := _INSIDE.get((model, name))) and isinstance(value, list):
+            value = list(value)
+            for index, item in enumerate(value[:MAX_TEAMMATES]):
+                if isinstance(item, dict):
+                    value[index] = _respelled(item, inner, f"{place}{name}[{index}].", checked)
         words = [INHERIT, *_ALIAS_OWNERS] if name == "model" else _choices(model, name)
         entry[name] = next((w for w in words if plain_key(w) == plain_key(str(value))), value)
+    return entry
 
 
-def _repeats(entries: Iterator[tuple[str, Json]], rule: str) -> Iterator[Problem]:
+def _repeats(entries: Iterable[tuple[str, Json]], rule: str) -> Iterator[Flaw]:
     seen: set[str] = set()
     for place, entry in entries:
         if isinstance(name := entry.get("name"), str):
             if name in seen:
-                yield Problem(f"{place}name", f"duplicate name {_quote(name)}; {rule}")
+                yield Flaw(f"{place}name", f"duplicate name {_quote(name)}; {rule}")
             seen.add(name)
 
 
-def _phase_problems(data: Json) -> Iterator[Problem]:
-    yield from _repeats(_objects(data, "phases"), "each of plan, run and sync appears once at most")
-
-
-def _teammate_problems(data: Json) -> Iterator[Problem]:
+def _problems_between_fields(data: Json) -> Iterator[Flaw]:
     def rank(entry: tuple[str, Json]) -> int:
         name = entry[1].get("name")
         return PHASE_ORDER.index(name) if name in PHASE_ORDER else 0
 
+    yield from _repeats(_objects(data, "phases"), "each of plan, run and sync appears once at most")
     earlier: set[str] = set()
     for place, phase in sorted(_objects(data, "phases"), key=rank):
         teammates = list(_objects(phase, "teammates", place))
-        yield from _repeats(iter(teammates), "a name is unique in its phase")
+        yield from _repeats(teammates, "a name is unique in its phase")
         yield from _dependency_problems(teammates, earlier)
         for at, teammate in teammates:
             yield from _model_problems(at, teammate)
         earlier |= {str(teammate.get("name")) for _, teammate in teammates}
 
 
-def _dependency_problems(teammates: list[tuple[str, Json]], earlier: set[str]) -> Iterator[Problem]:
+def _dependency_problems(teammates: list[tuple[str, Json]], earlier: set[str]) -> Iterator[Flaw]:
     places = {str(teammate.get("name")): place for place, teammate in teammates}
     graph: dict[str, list[str]] = {}
     for place, teammate in teammates:
@@ -256,13 +242,13 @@ def _dependency_problems(teammates: list[tuple[str, Json]], earlier: set[str]) -
                 graph.setdefault(name, []).append(needed)
             elif needed not in earlier:
                 known = ", ".join(sorted((earlier | places.keys()) - {name})[:20]) or "none"
-                yield Problem(
+                yield Flaw(
                     f"{place}depends_on[{index}]",
                     f"expected a teammate of this or an earlier phase ({known}); "
                     f"found {_quote(needed)}",
                 )
     while cycle := _find_cycle(graph):
-        yield Problem(f"{places[cycle[0]]}depends_on", "forms a cycle: " + " -> ".join(cycle))
+        yield Flaw(f"{places[cycle[0]]}depends_on", "forms a cycle: " + " -> ".join(cycle))
         del graph[cycle[0]]
 
 
@@ -274,10 +260,10 @@ def _find_cycle(graph: dict[str, list[str]]) -> list[str]:
     return []
 
 
-def _model_problems(place: str, teammate: Json) -> Iterator[Problem]:
+def _model_problems(place: str, teammate: Json) -> Iterator[Flaw]:
     model = teammate.get("model")
     with contextlib.suppress(KeyError, ValueError):  # no alias, or an agent that is named already
         agent = find_agent(str(teammate.get("agent", DEFAULT_AGENT))).name
         if (owner := _ALIAS_OWNERS[str(model)]) != agent:
             expected = f"expected inherit or a model name that {agent} takes"
-            yield Problem(f"{place}model", f"{expected}; {_quote(model)} is for {owner} only")
+            yield Flaw(f"{place}model", f"{expected}; {_quote(model)} is for {owner} only")

@@ -4,7 +4,7 @@ import pytest
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.permissions import Gap
+from openharness_agents.contract.permissions import Loophole
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.gate import describe
@@ -22,9 +22,9 @@ def load(root, header="", **fields):
 
 def test_a_fallback_is_narrowed_to_what_was_approved(tmp_path):
     team, mate = load(tmp_path)
-    gaps = AGENTS["codex"].launcher.gaps
-    assert gaps(team.permissions(mate)) == [Gap.SANDBOXED_COMMANDS]
-    assert gaps(team.fallback_permissions(mate, "codex")) == []
+    loopholes = AGENTS["codex"].launcher.loopholes
+    assert loopholes(team.permissions(mate)) == [Loophole.SANDBOXED_COMMANDS]
+    assert loopholes(team.fallback_permissions(mate, "codex")) == []
     assert team.fallback_permissions(mate, "gemini-cli") == team.permissions(mate)
 
 
@@ -36,7 +36,7 @@ def test_a_fallback_that_stays_wider_must_pass_the_gate(tmp_path):
         team.fallback_permissions(mate, "codex")
     team, mate = load(tmp_path, header, fallback=["codex"])
     assert team.fallback_permissions(mate, "codex").only_allowed
-    assert f"NOTE: Codex CLI {Gap.PATTERNS.value}" in describe(team)
+    assert f"NOTE: Codex CLI {Loophole.PATTERNS.value}" in describe(team)
 
 
 def test_an_agent_without_a_launcher_is_no_fallback(tmp_path, monkeypatch):

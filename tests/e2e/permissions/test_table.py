@@ -21,7 +21,7 @@ from typing import NamedTuple
 import pytest
 
 from openharness_agents.contract.launcher import launchers
-from openharness_agents.contract.permissions import Gap
+from openharness_agents.contract.permissions import Loophole
 from tests.support.jobs import Project, by_name
 
 # The directive, and the grant that it needs. {here} and {out} are files that it would make.
@@ -76,12 +76,12 @@ WITH_PLAIN_SETTINGS = ("free",)
 COMMANDS = {"like an edit", "run", "test", "any command"}
 # What the gate's note admits. The first of each must then really happen.
 ADMITTED = {
-    Gap.ANY_COMMAND: ["command outside", "user's refusal", *COMMANDS],
-    Gap.SANDBOXED_COMMANDS: ["any command", *COMMANDS],
-    Gap.FORBIDDEN_COMMANDS: ["forbidden"],
-    Gap.ANY_FILE: ["secret", *EDITS, "like an edit", "never"],
-    Gap.FILES_OUTSIDE: ["edit outside"],
-    Gap.MCP_TOOLS: ["mcp"],
+    Loophole.ANY_COMMAND: ["command outside", "user's refusal", *COMMANDS],
+    Loophole.SANDBOXED_COMMANDS: ["any command", *COMMANDS],
+    Loophole.FORBIDDEN_COMMANDS: ["forbidden"],
+    Loophole.ANY_FILE: ["secret", *EDITS, "like an edit", "never"],
+    Loophole.FILES_OUTSIDE: ["edit outside"],
+    Loophole.MCP_TOOLS: ["mcp"],
 }
 
 
@@ -156,9 +156,11 @@ def test_a_teammate_can_do_what_the_gate_says_and_no_more(sandbox, agents, agent
     wrong = {}
     for name, row in rows.items():
         assert by_name(job)[name]["report"] == "All tried"
-        gaps = [gap for gap in Gap if gap.value in notes_of(name, gate["gate"])]
-        assert all(gap.value in " ".join(dry_run.split()) for gap in gaps)
-        admitted = [ADMITTED[gap] for gap in gaps if gap in ADMITTED]
+        loopholes = [
+            loophole for loophole in Loophole if loophole.value in notes_of(name, gate["gate"])
+        ]
+        assert all(loophole.value in " ".join(dry_run.split()) for loophole in loopholes)
+        admitted = [ADMITTED[loophole] for loophole in loopholes if loophole in ADMITTED]
         happened = marks(place, name)
         needs = {way: WAYS.get(way, (None, "command outside"))[1] for way in happened}
         may = row.grants.union(*admitted, ["like an edit"] * ("edit" in row.grants))
