@@ -1,115 +1,67 @@
 """One real agent works, and another finds and reads its session."""
 
-import itertools
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.e2e.harness import AGENTS
-
-WORK = "@say the answer is zebra-41"
+from tests.support.sandbox import BIN
+from tests.support.transcripts import Codex
 
 
 def init(sandbox, *flags, **options):
     return sandbox.run("openharness", "init", "--yes", "--no-service", *flags, **options)
 
 
-def latest(sandbox, project, agent):
-    return sandbox.json("latest", "--project", project, "--agent", agent)
-
-
 def ask_for(agent):
     return f'@mcp get_agent_session {{"agent": "{agent}"}}'
-
-
-@pytest.mark.parametrize(("worker", "reviewer"), list(itertools.product(AGENTS, AGENTS)))
-def test_one_agent_reads_what_another_just_did(agents, sandbox, worker, reviewer):
-    project = sandbox.repo("app")
-    agents.run(worker, WORK, project)
-    path = latest(sandbox, project, worker)["path"]
-    init(sandbox, "--allow-read")
-    script = ask_for(worker) + "\n@read {{path}}"
-    if worker == reviewer == "gemini-cli":  # it does not tell a server which session it is in
-        script = f"@mcp get_agent_sessions {{}}\n@read {path}"
-    if reviewer == "claude-code":  # it refuses to read a long file whole
-        script = ask_for(worker) + '\n@mcp Read {"file_path": "{{path}}", "limit": 1}'
-
-    agents.run(reviewer, script, project)
-
-    found, read = agents.tool_results(reviewer)
-    assert path in found
-    assert "--allow-read" not in found
-    assert first_words(path) in read.replace("\\", "")
-
-
-def first_words(path):
-    """The start of the file, with the time or id that tells it from any other."""
-    return Path(path).read_text()[:100].replace("\\", "").partition("\n")[0]
-
-
-@pytest.mark.parametrize(
-    ("worker", "reviewer"),
-    [("codex", "claude-code"), ("gemini-cli", "codex"), ("claude-code", "gemini-cli")],
-)
-def test_the_outline_leads_to_the_last_answer_alone(agents, sandbox, worker, reviewer):
-    project = sandbox.repo("app")
-    init(sandbox, "--allow-read")
-    agents.run(worker, "@write notes.txt okapi-7\n" + WORK, project, edit=True)
-    line = "{{lastAnswer.line}}"
-    path = latest(sandbox, project, worker)["path"]
-    read = {
-        "claude-code": f'@mcp Read {{"file_path": "{path}", "offset": {line}, "limit": 1}}',
-        "codex": f"@shell sed -n {line}p {path}",
-        "gemini-cli": f'@mcp read_file {{"file_path": "{path}", '
-        f'"start_line": {line}, "end_line": {line}}}',
-    }
-    outline = '@mcp get_session_outline {"sessionId": "{{sessionId}}"}'
-
-    agents.run(reviewer, "\n".join([ask_for(worker), outline, read[reviewer]]), project)
-
-    _, pointers, answer = agents.tool_results(reviewer)
-    assert str(project / "notes.txt") in pointers
-    assert "zebra-41" not in pointers
-    assert "zebra-41" in answer
-    assert "okapi-7" not in answer
 
 
 @pytest.mark.parametrize("reviewer", ["claude-code", "gemini-cli"])
 def test_without_the_grant_the_tool_runs_and_says_what_to_ask_for(agents, sandbox, reviewer):
     project = sandbox.repo("app")
-    agents.run("codex", WORK, project)
-    path = latest(sandbox, project, "codex")["path"]
+    path = Codex(sandbox.home, project).turn("zebra-41").path
     init(sandbox)
 
-    agents.run(reviewer, ask_for("codex") + "\n@read {{path}}", project)
+    agents.run(reviewer, ask_for("codex") + f"\n@shell ohctl brief {path}", project)
 
     found, refusal = agents.tool_results(reviewer)
-    assert path in found
+    assert str(path) in found
     assert "openharness init --allow-read" in found
-    assert "session_meta" not in refusal
+    assert "zebra-41" not in refusal
 
 
-@pytest.mark.parametrize("reviewer", ["claude-code", "gemini-cli"])
-def test_the_grant_opens_session_folders_and_nothing_beside_them(agents, sandbox, reviewer):
+@pytest.mark.parametrize("reviewer", ["claude-code", "codex", "gemini-cli"])
+def test_the_grant_allows_brief_and_show_and_nothing_beside_them(agents, sandbox, reviewer):
     project = sandbox.repo("app")
-    store = sandbox.home / "store (old) [1] 100%"
-    store.mkdir()
-    codex_home = sandbox.home / "moved"
-    codex_home.symlink_to(store)
-    sandbox.env["CODEX_HOME"] = str(codex_home)
-    init(sandbox, "--allow-read")
-    session, planted = codex_home / "sessions/a.txt", codex_home / "sessions/b.txt"
-    session.write_text("zebra-41")
-    (codex_home / "auth.json").write_text("okapi-7")
+    path = Codex(sandbox.home, project).turn("zebra-41").path
+    secret = sandbox.home / ".codex/auth.json"
+    secret.write_text("okapi-7")
+    # Installed off PATH, in a folder whose name needs quoting.
+    installed = sandbox.home / "my tools (new)"
+    installed.mkdir()
+    for name in ("ohctl", "openharness", "openharnessd"):
+        shutil.copy(BIN / name, installed)
+    sandbox.run(installed / "ohctl", "init", "--no-service", "--allow-read", "--keep-history")
+    allowed = [f"ohctl brief {path}", f"'{installed}/ohctl' show {path} --turn -1"]
+    refused = [
+        f"ohctl show {secret}",
+        f"ohctl brief {path} > planted",
+        f"ohctl show {path}; touch planted",
+        "ohctl show $(touch planted)",
+        "ohctl projects link /old /new",
+    ]
 
-    script = f"@read {session}\n@read {codex_home}/auth.json\n@write {planted} x"
-    agents.run(reviewer, script, project, edit=True)
+    agents.run(reviewer, "\n".join(f"@shell {line}" for line in allowed + refused), project)
 
-    allowed, refused, _ = agents.tool_results(reviewer)
-    assert "zebra-41" in allowed
-    assert "okapi-7" not in refused
-    assert not planted.exists()
+    results = agents.tool_results(reviewer)
+    assert len(results) == len(allowed + refused)
+    assert all("zebra-41" in result for result in results[: len(allowed)])
+    assert "okapi-7" not in "".join(results)
+    assert "now count" not in results[-1]
+    assert not (project / "planted").exists()
 
 
 @pytest.mark.parametrize("agent", AGENTS)

@@ -65,12 +65,11 @@ def test_a_project_registration_works_by_itself(agents, sandbox, agent):
     agents.run(worker, "@say done", project)
     sandbox.ohctl(*INIT, "--project", project, "--allow-read")
 
-    script = ASK + "\n@read {{path}}"
-    if agent == "claude-code":
-        script = ASK + '\n@mcp Read {"file_path": "{{path}}", "limit": 1}'
-    agents.run(agent, script, project)
+    agents.run(agent, ASK + "\n@shell {{briefCommand}}", project)
 
-    assert "timestamp" in agents.tool_results(agent)[1]
+    found, brief = agents.tool_results(agent)
+    assert "briefCommand" in found
+    assert ("@say done" in brief) == (agent != "gemini-cli")  # it reads no rules from a project
     assert sandbox.daemon_pid()
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from openharness_agents.claude_code import harness_command
@@ -19,11 +19,13 @@ from openharness_agents.contract.registration import (
 )
 
 _ALLOW = ("permissions", "allow")
+_CLEANUP = ("cleanupPeriodDays",)
+_USUAL_DAYS = 30
+_FOR_EVER = 36500  # it has no way to say never
 
 
 class ClaudeRegistration(Registration):
-    session_folders = ("projects",)
-    grant_terms = "read-only"
+    ages_by_file_time = True
 
     def server_file(self, offer: Offer) -> SettingsFile:
         return SettingsFile(
@@ -40,6 +42,11 @@ class ClaudeRegistration(Registration):
         command = permissions.path.parent / "commands" / "harness.md"
         yield WholeFile(command, harness_command.render(offer.ohctl), "defines /harness")
 
+    def days_kept(self, offer: Offer, parse: Parse) -> float | None:
+        days = parse(_permissions(offer)).get(_CLEANUP)
+        days = days if isinstance(days, int | float) else _USUAL_DAYS
+        return days if days < _FOR_EVER else None
+
     def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
         if parse(permissions := _permissions(offer)).has_comments():
             message = "Claude Code ignores this whole file while it holds comments"
@@ -54,31 +61,26 @@ def _user_file(home: Path) -> Path:
 
 def _permissions(offer: Offer) -> SettingsFile:
     items: list[Item] = [(_ALLOW, f"mcp__{SERVER}__{tool}") for tool in TOOLS]
-    items += [(_ALLOW, rule) for rule in _read_rules(offer)]
+    items += [(_ALLOW, rule) for rule in shell_rules(offer.allowed)]
     path = offer.home / "settings.json"
     if offer.project:
         # What one person allows stays out of the settings that a project shares.
         path = offer.project / ".claude/settings.local.json"
         items.append((("enabledMcpjsonServers",), SERVER))
-    purpose = "allows our tools" + (" and reading the session folders" if offer.readable else "")
-    return SettingsFile(path, "jsonc", purpose, items=items)
+    purpose = "allows our tools" + ", `ohctl brief` and `ohctl show`" * bool(offer.allowed)
+    return SettingsFile(
+        path,
+        "jsonc",
+        purpose + "; keeps old sessions" * offer.keep_history,
+        items=items,
+        values={_CLEANUP: _FOR_EVER} if offer.keep_history else {},
+        former={_ALLOW: r"Read\(//.*/(projects|sessions|archived_sessions|tmp/\*/chats)/\*\*\)"},
+    )
 
 
-def _read_rules(offer: Offer) -> Iterator[str]:
-    """A rule has to match a path both as it is spelled and with its links resolved."""
-    for root, pattern in offer.readable:
-        top, slash, rest = pattern.partition("/")
-        for path in dict.fromkeys([root / top, root.resolve() / top, (root / top).resolve()]):
-            if not offer.project:
-                yield f"Read(/{_literal(path)}{slash}{rest}/**)"
-            elif path.is_relative_to(Path.home()):
-                yield f"Read(~/{_literal(path.relative_to(Path.home()))}{slash}{rest}/**)"
-
-
-def _literal(path: Path) -> str:
-    """Escaped once as a gitignore pattern, and again for the rule's parentheses."""
-    pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(path))
-    return re.sub(r"[()\\]", r"\\\g<0>", pattern)
+def shell_rules(commands: Iterable[str]) -> list[str]:
+    escaped = (re.sub(r"[()\\]", r"\\\g<0>", command) for command in commands)
+    return [f"Bash({command} *)" for command in escaped]
 
 
 REGISTRATION = ClaudeRegistration()

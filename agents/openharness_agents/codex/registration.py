@@ -1,4 +1,7 @@
-"""Codex CLI's settings. It runs tools marked read-only unasked, and may read any file."""
+"""Codex CLI's settings.
+
+It needs no permissions: it runs tools marked read-only unasked, and any command in its sandbox.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,9 +24,6 @@ _ASKED_FOR = ("OPENHARNESS_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR", *ROOT_VAR
 
 
 class CodexRegistration(Registration):
-    session_folders = ("sessions", "archived_sessions")
-    grant_terms = "its sandbox already lets it read them"
-
     def server_file(self, offer: Offer) -> SettingsFile:
         path = (offer.project / ".codex" if offer.project else offer.home) / "config.toml"
         server = {**offer.entry(), "env_vars": list(_ASKED_FOR)}

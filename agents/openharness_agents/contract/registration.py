@@ -4,7 +4,7 @@ A registration only declares files and entries. The client writes them and takes
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -32,8 +32,10 @@ class Offer:
     env: Mapping[str, str]
     """The variables that the server needs."""
     ohctl: str
-    readable: Sequence[tuple[Path, str]] = ()
-    """The session folders that the agent may read, each as a root and a pattern below it."""
+    allowed: Sequence[str] = ()
+    """The beginnings of the shell commands that the agent may run unasked."""
+    keep_history: bool = False
+    """Whether the agent is to stop deleting old sessions."""
 
     def entry(self) -> dict[str, Any]:
         """The server, as most agents spell it."""
@@ -50,6 +52,10 @@ class SettingsFile:
     server_keys: Keys = ()
     server: dict[str, Any] | None = None
     items: Sequence[Item] = ()
+    values: Mapping[Keys, object] = field(default_factory=dict)
+    """Single settings. What the user had there comes back when ours goes."""
+    former: Mapping[Keys, str] = field(default_factory=dict)
+    """For a list, a pattern of the items that earlier versions put there."""
     locked: bool = False
     """Whether the agent makes a folder `<path>.lock` while it writes the file."""
     limits: Collection[str] = ()
@@ -87,10 +93,8 @@ Parse = Callable[[SettingsFile], Parsed]
 
 
 class Registration:
-    session_folders: tuple[str, ...] = ()
-    """Below its root; a `*` stands for any one folder."""
-    grant_terms: str
-    """What `init --allow-read` comes to in this agent, for the user to decide on."""
+    ages_by_file_time = False
+    """Whether its cleanup goes by a session file's last change, not by the last message."""
 
     def server_file(self, offer: Offer) -> SettingsFile:
         """The file that names the server."""
@@ -99,9 +103,9 @@ class Registration:
     def other_files(self, offer: Offer) -> Iterable[SettingsFile | WholeFile]:
         return ()
 
-    def folders(self, offer: Offer) -> Iterable[Path]:
-        """Those that must exist."""
-        return ()
+    def days_kept(self, offer: Offer, parse: Parse) -> float | None:
+        """After how long it deletes a session, as it is set now. None for never."""
+        return None
 
     def obstacles(self, offer: Offer, parse: Parse) -> Iterable[Obstacle]:
         return ()

@@ -1,9 +1,7 @@
 """Gemini CLI's settings."""
 
-import json
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import tomlkit
 
@@ -18,51 +16,37 @@ from openharness_agents.contract.registration import (
     WholeFile,
 )
 
+_RETENTION = ("general", "sessionRetention")
+_DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30}
+
 
 class GeminiRegistration(Registration):
-    session_folders = ("tmp/*/chats",)
-    grant_terms = (
-        "NOT read-only, which it cannot express: the folders join its workspace, "
-        "where it can also write, and it lists their file names to its model"
-    )
-
     def server_file(self, offer: Offer) -> SettingsFile:
-        # Not `~`, which it takes for GEMINI_CLI_HOME where that is set.
-        names = [
-            f"$HOME/{path.relative_to(Path.home())}" if offer.project else str(path)
-            for path in self.folders(offer)
-        ]
         return SettingsFile(
             (offer.project / ".gemini" if offer.project else offer.home) / "settings.json",
             "jsonc",
-            "registers the MCP server and allows our tools",
+            "registers the MCP server and allows our tools"
+            + "; keeps old sessions" * offer.keep_history,
             ("mcpServers", SERVER),
             {**offer.entry(), "trust": True, "includeTools": list(TOOLS)},
-            items=[(("context", "includeDirectories"), name) for name in names],
+            values={(*_RETENTION, "enabled"): False} if offer.keep_history else {},
+            former={
+                ("context", "includeDirectories"): r"/.*/(\.claude/projects|\.codex/\w*sessions)"
+            },
             limits=("trust", "includeTools"),
         )
 
-    def folders(self, offer: Offer) -> list[Path]:
-        """Not its own: it may read the project's already, and `tmp` also holds programs."""
-        return [
-            root / name for root, name in offer.readable if root != offer.home and root.is_dir()
-        ]
-
     def other_files(self, offer: Offer) -> Iterator[WholeFile]:
-        folders = self.folders(offer)
-        if offer.project or not folders:  # it reads no policies from a project
-            return
-        spellings = dict.fromkeys(path for folder in folders for path in (folder, folder.resolve()))
-        rule = {
-            "toolName": ["write_file", "replace"],
-            "argsPattern": rf'\x00"file_path":"(?:{"|".join(map(_literal, spellings))})/',
-            "decision": "deny",
-            "priority": 900,
-            "denyMessage": "Other agents' session files are there to be read, not changed.",
-        }
-        text = "# Written by `openharness init --allow-read`.\n" + tomlkit.dumps({"rule": [rule]})
-        purpose = "keeps the edit tools out of the session folders"
-        yield WholeFile(offer.home / "policies" / f"{SERVER}.toml", text, purpose)
+        # Not `tools.allowed`, which denies every shell command that it does not name.
+        if offer.allowed and not offer.project:
+            text = "# Written by `openharness init --allow-read`.\n" + policy(offer.allowed)
+            path = offer.home / "policies" / f"{SERVER}-read.toml"
+            yield WholeFile(path, text, "allows `ohctl brief` and `ohctl show`")
+
+    def days_kept(self, offer: Offer, parse: Parse) -> float | None:
+        retention = parse(self.server_file(offer)).get(_RETENTION, dict) or {}
+        age = re.fullmatch(r"(\d{1,9})([hdwm])", str(retention.get("maxAge", "30d")))
+        return int(age[1]) * _DAYS[age[2]] if age and retention.get("enabled", True) else None
 
     def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
         file = self.server_file(offer)
@@ -74,14 +58,19 @@ class GeminiRegistration(Registration):
         if settings.get((*file.server_keys, "trust")) is False:
             message = "`trust` is off, so it asks before each call, and hides our tools headless"
             yield Obstacle(file.path, message, "set it to true")
+        if offer.allowed and offer.project:
+            message = "Gemini CLI reads no rules from a project, so it asks before `ohctl brief`"
+            fix = "run `openharness init --allow-read` without --project"
+            yield Obstacle(file.path, message, fix)
         if settings.text.startswith("\ufeff"):
             message = "Gemini CLI refuses to start while this file begins with a byte order mark"
             yield Obstacle(file.path, message, "save it without one")
 
 
-def _literal(path: Path) -> str:
-    """The path as it stands in a tool's JSON arguments, escaped for RE2."""
-    return re.sub(r"[][\\.+*?()|{}^$]", r"\\\g<0>", json.dumps(str(path), ensure_ascii=False)[1:-1])
+def policy(commands: Sequence[str]) -> str:
+    """At the lowest priority, so that any rule of the user's counts first."""
+    rule = {"toolName": "run_shell_command", "commandPrefix": list(commands)}
+    return tomlkit.dumps({"rule": [{**rule, "decision": "allow", "priority": 0}]})
 
 
 REGISTRATION = GeminiRegistration()

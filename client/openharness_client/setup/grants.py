@@ -5,11 +5,35 @@ import os
 import sys
 
 from openharness_agents import shell
+from openharness_client.errors import OpenHarnessError
 from openharness_client.wire import paths
+
+COMMANDS = ("openharness", "ohctl", "openharnessd")
+
+
+def command(name: str) -> str:
+    """The full path of one of our commands. PATH could lead to another installation."""
+    import sysconfig
+
+    for folder in (os.path.dirname(os.path.realpath(sys.argv[0])), sysconfig.get_path("scripts")):
+        if all(os.access(os.path.join(folder, each), os.X_OK) for each in COMMANDS):
+            return os.path.join(folder, name)
+    raise OpenHarnessError(f"cannot find the `{name}` command; install OpenHarness again")
+
+
+def ohctl_command() -> str:
+    """How to write `ohctl` in a shell command for an agent, so that the grant covers it."""
+    on_path = any(os.access(f"{folder}/ohctl", os.X_OK) for folder in os.get_exec_path())
+    return "ohctl" if on_path else shell.quote(command("ohctl"))
+
+
+def reading_commands(*programs: str) -> list[str]:
+    """The beginnings of the command lines that a grant allows."""
+    return [f"{program} {name}" for program in programs for name in ("brief", "show")]
 
 
 def read_allowed(agent: str | None, project: str) -> bool:
-    """Whether this agent (None: any), working in `project`, may read the session folders."""
+    """Whether this agent (None: any), working in `project`, may read all sessions."""
     try:
         with open(os.path.join(paths.state_dir(), paths.RECORD_NAME), "rb") as record:
             return any(
@@ -18,13 +42,6 @@ def read_allowed(agent: str | None, project: str) -> bool:
             )
     except (OSError, ValueError, LookupError, TypeError):
         return False
-
-
-def ohctl_command() -> str:
-    """How an agent's shell runs `ohctl`, in one of the two spellings that the grant allows."""
-    if any(os.access(f"{folder}/ohctl", os.X_OK) for folder in os.get_exec_path()):
-        return "ohctl"
-    return shell.quote(os.path.join(os.path.dirname(os.path.realpath(sys.argv[0])), "ohctl"))
 
 
 def _covers(granted: str | None, project: str) -> bool:

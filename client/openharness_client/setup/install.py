@@ -8,7 +8,7 @@ from pathlib import Path
 
 from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.registration import SERVER, SettingsFile
-from openharness_client.setup import targets
+from openharness_client.setup import history, targets
 from openharness_client.setup.editing import own_files, settings
 from openharness_client.setup.findings import Finding, attempt, has
 from openharness_client.setup.record import Ledger, Scope
@@ -21,7 +21,8 @@ class Choices:
     agents: Sequence[Agent]
     project: Path | None
     readers: Collection[Agent]
-    """The agents that may read the session folders."""
+    """The agents that may run `brief` and `show` unasked."""
+    keep_history: bool | None
     service: bool
 
 
@@ -33,7 +34,9 @@ def install(ledger: Ledger, choices: Choices) -> list[Finding]:
     findings = []
     recover(ledger, choices.agents)
     for agent in choices.agents:
-        findings += set_up(ledger, agent, choices.project, may_read=agent in choices.readers)
+        findings += set_up(
+            ledger, agent, choices.project, agent in choices.readers, choices.keep_history
+        )
     if not choices.agents:
         fix = "install one and run this again, or name it with --agent"
         message = (
@@ -47,9 +50,16 @@ def install(ledger: Ledger, choices: Choices) -> list[Finding]:
     return findings + (lifecycle.install(ledger) if choices.service else [])
 
 
-def set_up(ledger: Ledger, agent: Agent, project: Path | None, *, may_read: bool) -> list[Finding]:
+def set_up(
+    ledger: Ledger,
+    agent: Agent,
+    project: Path | None,
+    may_read: bool,
+    keep_history: bool | None = None,
+) -> list[Finding]:
     scope = scope_of(agent, project)
-    offer = targets.offer_to(agent, project, may_read=may_read)
+    keep = history.to_keep(ledger, agent, keep_history)
+    offer = targets.offer_to(agent, project, may_read=may_read, keep_history=keep)
     findings = [] if may_read else _record_grant(ledger, scope, may_read=False)
     plan = targets.files_for(agent, offer)
     for wanted in plan:
@@ -60,17 +70,11 @@ def set_up(ledger: Ledger, agent: Agent, project: Path | None, *, may_read: bool
         findings += attempt(agent.name, wanted.path, step)
         if wanted is plan[0] and has(findings, "error"):
             return findings  # the rest is of no use without the registration
-    for folder in agent.registration.folders(offer):
-        findings += attempt(agent.name, folder, partial(ledger.make_folders, folder))
     findings += _drop_unwanted_files(ledger, scope, offer.home, {wanted.path for wanted in plan})
     if has(findings, "error"):
         return findings
     if may_read:
         findings += _record_grant(ledger, scope, may_read=True)
-        message = "not granted: it is outside your home, and a project's files hold no full path"
-        unnamed = {root for root, _ in {*targets.session_folders()} - {*offer.readable}}
-        fix = "run `openharness init --allow-read` without --project"
-        findings += [Finding(agent.name, "warning", message, root, fix) for root in unnamed]
 
     def look_for_obstacles() -> list[Finding]:
         found = agent.registration.obstacles(offer, settings.parse)

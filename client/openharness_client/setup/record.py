@@ -37,6 +37,13 @@ class Server(BaseModel):
     """The user's own registration, where there was one."""
 
 
+class Value(BaseModel):
+    keys: Keys
+    written: Any
+    before: Any
+    """What the user had there, or None."""
+
+
 class Edits(BaseModel):
     """Our entries in one settings file."""
 
@@ -45,12 +52,16 @@ class Edits(BaseModel):
     locked: bool = False
     server: Server | None = None
     items: list[Item] = []
+    values: list[Value] = []
     containers: list[Keys] = []
     created: bool = False
     original: str | None = None
     """A backup of the file without our entries."""
     digest: str | None = None
     """Of what we last wrote. While the file still has it, `original` is the way back."""
+
+    def has_any(self) -> bool:
+        return bool(self.server or self.items or self.values)
 
 
 class OwnFile(BaseModel):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -48,13 +49,16 @@ def _claim_entries(ledger: Ledger, scope: Scope, wanted: SettingsFile) -> None:
     document = parse(wanted)
     edits = Edits(scope=scope, syntax=wanted.syntax, locked=wanted.locked)
     edits.items = [item for item in wanted.items if item[1] in (document.get(item[0], list) or ())]
+    for keys, pattern in wanted.former.items():
+        found = document.get(keys, list) or ()
+        edits.items += [(keys, item) for item in found if re.fullmatch(pattern, str(item))]
     lists = [keys for keys, _ in edits.items]
     if keys := wanted.server_keys:
         edits.server = Server(keys=keys, written=document.get(keys), before=None)
     edits.containers = sorted(
         {path[: depth + 1] for path in (keys[:-1], *lists) for depth in range(len(path))}
     )
-    if edits.server or edits.items:
+    if edits.has_any():
         ledger.record.settings[str(wanted.path)] = edits
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.registration import SERVER, SettingsFile
-from openharness_client.setup import data, targets
+from openharness_client.setup import data, history, targets
 from openharness_client.setup.editing import files, own_files, settings
 from openharness_client.setup.findings import Finding, attempt, has
 from openharness_client.setup.record import Ledger, Record, Scope, open_ledger
@@ -39,7 +39,12 @@ def uninstall(extent: Extent, *, purge: bool, force: bool, dry_run: bool) -> lis
         findings = []
         if extent.is_everything:
             findings += _stop_daemon(ledger, force=force) + lifecycle.uninstall(ledger)
+        keeping = [agent for agent in targets.REGISTRABLE if history.days_kept(agent) is None]
         findings += _remove_entries(ledger, extent)
+        for agent in keeping:
+            if days := history.days_kept(agent):
+                message = f"deletes sessions after {days:g} days again, from its next start"
+                findings.append(Finding(agent.name, "warning", message, fix="copy what you need"))
         _remove_folders(ledger)
     if not (extent.is_everything and state_dir.exists()):
         return findings
@@ -85,16 +90,10 @@ def _stop_daemon(ledger: Ledger, *, force: bool) -> list[Finding]:
 
 
 def _remove_folders(ledger: Ledger) -> None:
-    """The empty ones that `init` made, except those that a remaining grant may name."""
     record = ledger.record
-    if ledger.dry_run:
-        return
-    needed = set()
-    if record.read_grants:
-        needed = {str(root / name) for root, name in targets.session_folders()}
-    left = files.remove_if_empty([folder for folder in record.folders if folder not in needed])
-    still_installed = record.scopes() or record.service
-    record.folders = sorted({*left, *needed} & {*record.folders}) if still_installed else []
+    if not ledger.dry_run:
+        left = files.remove_if_empty(record.folders)
+        record.folders = left if record.scopes() or record.service else []
 
 
 def _left_registered(agent: Agent, registration: SettingsFile) -> list[Finding]:

@@ -2,17 +2,15 @@
 
 import os
 import shutil
-import sys
-import sysconfig
 from pathlib import Path
 
-from openharness_agents import AGENTS, ROOT_VARIABLES, find_agent, home_of
+from openharness_agents import AGENTS, ROOT_VARIABLES, find_agent, home_of, shell
 from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.registration import SERVER, Offer, SettingsFile, WholeFile
-from openharness_client.errors import InvalidParams, OpenHarnessError
+from openharness_client.errors import InvalidParams
+from openharness_client.setup.grants import command, reading_commands
 from openharness_client.wire import paths
 
-COMMANDS = (SERVER, "ohctl", "openharnessd")
 REGISTRABLE = [agent for agent in AGENTS.values() if agent.has("registration")]
 
 
@@ -35,13 +33,15 @@ def installed_agents() -> list[Agent]:
     ]
 
 
-def offer_to(agent: Agent, project: Path | None = None, *, may_read: bool = False) -> Offer:
+def offer_to(
+    agent: Agent, project: Path | None = None, *, may_read: bool = False, keep_history: bool = False
+) -> Offer:
     home = Path(home_of(agent.name))
-    readable = session_folders() if may_read else []
     if project:
-        readable = [folder for folder in readable if folder[0].is_relative_to(Path.home())]
-        return Offer(home, project, SERVER, {}, "ohctl", readable)
-    return Offer(home, None, command(SERVER), relocations(), command("ohctl"), readable)
+        return Offer(home, project, SERVER, {}, "ohctl", reading_commands("ohctl") * may_read)
+    ohctl = command("ohctl")
+    allowed = reading_commands("ohctl", shell.quote(ohctl)) if may_read else []
+    return Offer(home, None, command(SERVER), relocations(), ohctl, allowed, keep_history)
 
 
 def server_file(agent: Agent, project: Path | None = None) -> SettingsFile:
@@ -50,22 +50,6 @@ def server_file(agent: Agent, project: Path | None = None) -> SettingsFile:
 
 def files_for(agent: Agent, offer: Offer) -> list[SettingsFile | WholeFile]:
     return [agent.registration.server_file(offer), *agent.registration.other_files(offer)]
-
-
-def session_folders() -> list[tuple[Path, str]]:
-    return [
-        (Path(home_of(a.name)), name)
-        for a in REGISTRABLE
-        for name in a.registration.session_folders
-    ]
-
-
-def command(name: str) -> str:
-    """The full path of one of our commands. PATH could lead to another installation."""
-    for folder in (Path(sys.argv[0]).resolve().parent, Path(sysconfig.get_path("scripts"))):
-        if all(os.access(folder / each, os.X_OK) for each in COMMANDS):
-            return str(folder / name)
-    raise OpenHarnessError(f"cannot find the `{name}` command; install OpenHarness again")
 
 
 def relocations() -> dict[str, str]:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.index import store
+from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.process import userdata
 
 
@@ -29,7 +30,9 @@ def check(state_dir: Path, scratch: Path) -> dict[str, object]:
         if copy.problems():
             problems.append(f"{original.path} is damaged; the daemon will set it aside")
         with contextlib.closing(Catalog(scratch, copy)) as catalog:
-            return {"problems": problems, "files": catalog.diagnose((), lambda: False)}
+            files = catalog.diagnose((), lambda: False)
+            sessions = catalog.sessions(Query(), slice(0, None), lambda: False)
+            return {"problems": problems, "files": files, "sessions": sessions}
 
 
 if __name__ == "__main__":

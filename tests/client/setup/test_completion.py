@@ -5,6 +5,8 @@ import shutil
 import pexpect
 import pytest
 
+from tests.support.transcripts import Claude
+
 LOAD = {
     "bash": (["--norc"], "source ./ohctl.bash"),
     "zsh": (["-f"], "autoload -U compinit; compinit -u -D; source ./ohctl.zsh"),
@@ -14,12 +16,16 @@ CASES = {
     "ohctl init --allow-r": "--allow-read",
     "ohctl sessions --agent gem": "gemini-cli",
     "ohctl daemon rest": "restart",
+    "ohctl session 4f1": "4f1c09ab-77",
+    "ohctl resume 4f1": "4f1c09ab-77",
 }
 
 
 def script_for(sandbox, shell):
     if not shutil.which(shell):
         pytest.skip(f"{shell} is not installed")
+    Claude(sandbox.home, "/p/app", id="4f1c09ab-77").turn()
+    Claude(sandbox.home, "/p/app", id="4f1$(touch planted)").turn()
     (sandbox.home / f"ohctl.{shell}").write_text(sandbox.ohctl("completion", shell).stdout)
     return shutil.which(shell)
 
@@ -35,6 +41,7 @@ def test_tab_completes_commands_flags_and_values(sandbox, shell):
             terminal.sendline(typed + "\t")
             terminal.expect(r"got: ([^$]*?)\.", timeout=60)
             assert terminal.match[1].split()[-1] == word
+    assert not (sandbox.home / "planted").exists()
 
 
 def test_fish_completes_commands_flags_and_values(sandbox):

@@ -1,4 +1,5 @@
 import json
+import tomllib
 
 import pytest
 
@@ -41,44 +42,46 @@ def test_yes_allows_our_tools_and_nothing_else(sandbox, home, may_read):
     said = init(sandbox).stdout
 
     assert rules(home) == ["Bash(ls)", *(f"mcp__openharness__{tool}" for tool in TOOLS)]
-    assert "includeDirectories" not in (home / GEMINI).read_text()
+    assert "sessionRetention" not in (home / GEMINI).read_text()
     assert not may_read(None)
     assert "~/.codex/config.toml" in said
     assert "Review what Claude Code just did" in said
 
 
-def test_the_grant_names_the_session_folders_and_can_be_taken_back(sandbox, home, may_read):
+def test_the_grant_is_brief_and_show_and_can_be_taken_back(sandbox, home, may_read):
     init(sandbox)
     without = {name: (home / name).read_text() for name in SETTINGS}
+    policy = home / ".gemini/policies/openharness-read.toml"
 
     init(sandbox, "--allow-read")
-    folders = [".claude/projects", ".codex/sessions", ".codex/archived_sessions"]
-    assert rules(home)[5:] == [f"Read(/{home}/{f}/**)" for f in [*folders, ".gemini/tmp/*/chats"]]
-    assert all(f'"{home}/{folder}"' in (home / GEMINI).read_text() for folder in folders)
+    commands = ["ohctl brief", "ohctl show", f"{BIN}/ohctl brief", f"{BIN}/ohctl show"]
+    assert rules(home)[5:] == [f"Bash({command} *)" for command in commands]
+    assert [rule["commandPrefix"] for rule in tomllib.loads(policy.read_text())["rule"]] == [
+        commands
+    ]
     assert may_read("codex")
 
     init(sandbox, "--no-allow-read")
     assert {name: (home / name).read_text() for name in SETTINGS} == without
-    assert not (home / ".gemini/policies/openharness.toml").exists()
+    assert not policy.exists()
     assert not may_read(None)
 
 
-@pytest.mark.parametrize(("answer", "granted"), [("", False), ("Y", True)])
-def test_a_person_is_asked_and_told_where_it_is_not_read_only(
-    sandbox, home, may_read, answer, granted
-):
-    code, shown = converse(sandbox, ["init"], answer, "")
+@pytest.mark.parametrize(("read", "keep"), [("", "y"), ("Y", "")])
+def test_a_person_is_asked_about_the_grant_and_the_history(sandbox, home, may_read, read, keep):
+    code, shown = converse(sandbox, ["init"], read, keep, "")
 
     assert code == 0
-    assert "Gemini CLI: NOT read-only" in shown
+    assert "Gemini CLI deletes a session after 30 days" in shown
     assert "openharness" in servers(home / CLAUDE)
-    assert may_read("claude-code") == granted
+    assert may_read("claude-code") == bool(read)
+    assert ("cleanupPeriodDays" in (home / PERMISSIONS).read_text()) == bool(keep)
 
 
 def test_a_no_and_a_dry_run_change_nothing(sandbox, home):
     before = snapshot(home)
 
-    assert converse(sandbox, ["init"], "y", "n")[0] == 1
+    assert converse(sandbox, ["init"], "y", "y", "n")[0] == 1
     planned = findings(init(sandbox, "--dry-run", "--allow-read", "--json"), "planned")
 
     assert snapshot(home) == before
@@ -97,7 +100,15 @@ def test_only_installed_or_named_agents_are_set_up(sandbox, may_read):
     assert not may_read("claude-code")
 
 
-@pytest.mark.parametrize("flags", [["--agent", "vim"], ["--project", "gone"], ["--project", "~"]])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--agent", "vim"],
+        ["--project", "gone"],
+        ["--project", "~"],
+        ["--project", "..", "--keep-history"],
+    ],
+)
 def test_misuse_changes_nothing(sandbox, home, flags):
     before = snapshot(home)
     done = init(sandbox, *flags, check=False)
@@ -111,7 +122,7 @@ def test_a_project_gets_no_path_of_this_machine_and_the_user_no_change(sandbox, 
 
     done = init(sandbox, "--project", ".", "--allow-read", cwd=project, env={"CODEX_HOME": outside})
 
-    assert f"{outside}: not granted" in done.stdout
+    assert "Gemini CLI reads no rules from a project" in done.stdout
     written = b"".join(filter(None, snapshot(project).values())).decode()
     assert all(path not in written for path in (str(home), str(BIN), str(outside)))
     assert servers(project / ".mcp.json")["openharness"]["command"] == "openharness"

@@ -44,7 +44,7 @@ def test_init_only_adds_and_uninstall_gives_back_every_byte(sandbox, home, spell
         write(home / name, SPELLINGS[spelling](text))
     before = settings_of(sandbox)
 
-    init(sandbox, "--allow-read")
+    init(sandbox, "--allow-read", "--keep-history")
 
     for name in SETTINGS:
         new = (home / name).read_bytes()

@@ -109,8 +109,8 @@ def test_our_entries_go_even_after_the_state_directory_was_deleted(sandbox, home
 
     if init_again:
         init(sandbox, "--no-allow-read")
-        assert "Read(" not in (home / PERMISSIONS).read_text()
-        assert "includeDirectories" not in (home / GEMINI).read_text()
+        assert "brief" not in (home / PERMISSIONS).read_text()
+        assert not list(home.glob(".gemini/policies/*"))
     sandbox.ohctl("uninstall")
 
     assert files_of(sandbox) == before

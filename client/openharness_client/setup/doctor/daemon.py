@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from openharness_agents import roots_of
+from openharness_agents import AGENTS, roots_of
 from openharness_client import Client, OpenHarnessError
 from openharness_client.results import FileProblem, RootStatus, Status
-from openharness_client.setup import targets
+from openharness_client.setup import history
 from openharness_client.setup.findings import Finding, attempt
 from openharness_client.setup.record import check_writable
 from openharness_client.version import VERSION
@@ -38,7 +38,7 @@ def check_daemon(state_dir: str) -> list[Finding]:
             status = client.daemon.status()
         with Client(state_dir, start=False) as client:
             problems = client.daemon.diagnose()
-            denied = _check_access(client)
+            others = [*_check_access(client), *history.check(client.sessions.list(limit=0))]
     except OpenHarnessError as error:
         pid = (paths.recorded_daemon(state_dir) or ("its pid",))[0]
         fix = f"run `ohctl daemon restart`; if that fails, `kill -9 {pid}`"
@@ -46,7 +46,7 @@ def check_daemon(state_dir: str) -> list[Finding]:
         return [failure, *_check_roots([])]
     roots = status["roots"]
     findings = _check_status(status) + _check_roots(roots) + _check_watches(roots)
-    return findings + _files(problems) + denied
+    return findings + _files(problems) + others
 
 
 def _check_access(client: Client) -> list[Finding]:
@@ -81,7 +81,8 @@ def _check_without_daemon(state_dir: str) -> list[Finding]:
         fix = "run `ohctl daemon start`, then this again"
         return [Finding("files", "error", f"could not be checked: {cause}", fix=fix)]
     report = json.loads(done.stdout)
-    return _problems(state_dir, report["problems"]) + _files(report["files"])
+    findings = _problems(state_dir, report["problems"]) + _files(report["files"])
+    return [*findings, *history.check(report["sessions"])]
 
 
 def _check_status(status: Status) -> list[Finding]:
@@ -131,7 +132,7 @@ def _check_watch_limit() -> list[Finding]:
         limit = int(Path("/proc/sys/fs/inotify/max_user_watches").read_text())
     except OSError:
         return []
-    tops = [root / name.partition("/")[0] for root, name in targets.session_folders()]
+    tops = [top for name, root in roots_of() for top in AGENTS[name].source.tops(root).values()]
     needed = sum(1 for top in tops for _ in os.walk(top))
     message = f"up to {needed:,} are needed, and the limit is {limit:,}"
     if needed > limit:

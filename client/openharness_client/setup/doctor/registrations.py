@@ -57,9 +57,9 @@ def _check(ledger: Ledger, agent: Agent, project: Path | None) -> list[Finding]:
             findings.append(Finding(agent.name, "warning", message, finding.path, fix))
         elif finding.status in ("warning", "error"):
             findings.append(finding)
-    if not may_read:
+    if not (may_read or agent.reads_anywhere):
         fix = f"run `openharness init --allow-read {flags}`"
-        findings.append(Finding(agent.name, "note", "may not read the session files", fix=fix))
+        findings.append(Finding(agent.name, "note", "has to ask before `ohctl brief`", fix=fix))
     return findings
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from openharness_client.setup.editing.document import Document
 from openharness_client.setup.editing.json_document import CommentedJsonDocument, JsonDocument
 from openharness_client.setup.editing.toml_document import TomlDocument
 from openharness_client.setup.findings import Finding, SetupError
-from openharness_client.setup.record import Edits, Ledger, Scope, Server
+from openharness_client.setup.record import Edits, Ledger, Scope, Server, Value
 
 SYNTAXES: dict[str, Callable[[str], Document]] = {
     "json": JsonDocument,
@@ -101,7 +101,7 @@ def _replace(path: Path, old: str | None, new: str | None, mode: int, backup: st
 def _note_the_way_back(
     edits: Edits, known: Edits, old: str | None, new: str | None, backup: str | None
 ) -> None:
-    if old is None or not (known.server or known.items):
+    if old is None or not known.has_any():
         edits.created, edits.original = old is None, backup
     elif files.digest(old) != known.digest:
         edits.original = None
@@ -109,7 +109,7 @@ def _note_the_way_back(
 
 
 def _remember(ledger: Ledger, path: Path, edits: Edits) -> None:
-    if edits.server or edits.items:
+    if edits.has_any():
         ledger.record.settings[str(path)] = edits
     else:
         ledger.record.settings.pop(str(path), None)
@@ -126,12 +126,13 @@ def _edited(old: str | None, edits: Edits, wanted: SettingsFile) -> str | None:
         _put_in_server(document, edits, wanted, wanted.server)
     if isinstance(document, JsonDocument):
         _update_items(document, edits, wanted.items)
+    _update_values(document, edits, wanted.values)
     for keys in sorted(edits.containers, key=len, reverse=True):
         if isinstance(document.get(keys), dict | list) and document.is_bare(keys):
             document.delete(keys)
     if document.text == untouched:
         return old
-    if edits.server or edits.items:
+    if edits.has_any():
         return document.text
     if edits.created and document.is_bare(()) and not wanted.path.is_symlink():
         return None
@@ -179,6 +180,20 @@ def _update_items(document: JsonDocument, edits: Edits, wanted: Sequence[Item]) 
             document.append(keys, item)
             if (keys, item) not in edits.items:
                 edits.items.append((keys, item))
+
+
+def _update_values(document: Document, edits: Edits, wanted: Mapping[Keys, object]) -> None:
+    """A value that the user has changed since is theirs again."""
+    ours = [value for value in edits.values if document.get(value.keys) == value.written]
+    edits.values = [value for value in ours if wanted.get(value.keys) == value.written]
+    for value in ours:
+        if value not in edits.values:
+            _assign(document, value.keys, value.before)
+    for keys, written in wanted.items():
+        if (before := document.get(keys)) != written:
+            _note_missing_containers(document, edits, keys[:-1])
+            _assign(document, keys, written)
+            edits.values.append(Value(keys=keys, written=written, before=before))
 
 
 def _note_missing_containers(document: Document, edits: Edits, keys: Keys) -> None:

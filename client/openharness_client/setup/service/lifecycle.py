@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from openharness_client.errors import OpenHarnessError
-from openharness_client.setup import targets
+from openharness_client.setup import grants
 from openharness_client.setup.editing import files, own_files
 from openharness_client.setup.findings import Finding, SetupError, Status, attempt
 from openharness_client.setup.record import Ledger, Service
@@ -29,7 +29,7 @@ def recover(ledger: Ledger) -> None:
     for manager in MANAGERS.values():
         with contextlib.suppress(SetupError, OSError):
             if text := files.read(manager.path):
-                ours = re.escape(manager.render(targets.command("openharnessd"), env))
+                ours = re.escape(manager.render(grants.command("openharnessd"), env))
                 if re.fullmatch(ours.replace(_ANY_PATH, ".*"), text):
                     ledger.record.service = _record_of(manager, text)
 
@@ -71,7 +71,7 @@ def _available_manager() -> Manager | None:
 
 def _install(ledger: Ledger, manager: Manager) -> list[Finding]:
     path, known = manager.path, ledger.record.service
-    daemon = targets.command("openharnessd")
+    daemon = grants.command("openharnessd")
     old, new = files.read(path), manager.render(daemon, service_environment(ledger.state_dir))
     if old not in (None, new) and not (known and files.digest(old or "") == known.digest):
         message = "left alone: you changed it, or it serves another state directory"

@@ -4,25 +4,35 @@ from pathlib import Path
 from openharness_agents.contract.agent import Agent
 from openharness_client.cli import arguments, dialogue, output
 from openharness_client.errors import InvalidParams
-from openharness_client.setup import targets
+from openharness_client.setup import history, targets
 from openharness_client.setup.findings import Finding, attempt, has
 from openharness_client.setup.install import Choices, install, scope_of
 from openharness_client.setup.record import BACKUPS_NAME, Ledger, check_writable, open_ledger
 from openharness_client.wire import paths
 
 SUMMARY = "Register with the installed agents and start the daemon at login"
-EXAMPLE = "openharness init\nopenharness init --yes --allow-read"
+EXAMPLE = "openharness init\nopenharness init --yes --allow-read --keep-history"
+
+GRANT_TERMS = """\
+To go on with another agent's work, an agent runs `ohctl brief` or `ohctl show`. They print a
+session and change nothing. You can let the agents run these two commands unasked, and search
+sessions, in all your projects."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="only show what would change")
     parser.add_argument(
-        "-y", "--yes", action="store_true", help="ask nothing; this does not imply --allow-read"
+        "-y", "--yes", action="store_true", help="ask nothing; this implies no other flag"
     )
     parser.add_argument(
         "--allow-read",
         action=argparse.BooleanOptionalAction,
-        help="let the agents read each other's session folders, or take that back",
+        help="let the agents run `ohctl brief` and `ohctl show` unasked, or take that back",
+    )
+    parser.add_argument(
+        "--keep-history",
+        action=argparse.BooleanOptionalAction,
+        help="stop the agents from deleting old sessions, or take that back",
     )
     parser.add_argument(
         "--agent",
@@ -48,10 +58,17 @@ def run(args: argparse.Namespace) -> int:
     asking = dialogue.can_ask() and not (args.yes or args.dry_run or args.json)
     agents = targets.named_agents(args.agent) or targets.installed_agents()
     project = _project(args.project)
+    if project and args.keep_history is not None:
+        raise InvalidParams(
+            "--keep-history changes your own settings, so it goes without --project"
+        )
     if trouble := attempt("state", None, lambda: check_writable(paths.state_dir())):
         return dialogue.report(trouble, as_json=args.json)
     readers = _readers(agents, project, args.allow_read, asking=asking)
-    choices = Choices(agents, project, readers, service=not args.no_service)
+    keep = args.keep_history
+    if keep is None and asking and not project:
+        keep = _ask_about_history(agents)
+    choices = Choices(agents, project, readers, keep, service=not args.no_service)
     if asking and has(plan := perform(dry_run=True), "planned"):
         dialogue.report(plan, as_json=False)
         if not dialogue.confirm("Go ahead?", default=True):
@@ -84,24 +101,19 @@ def _readers(
     grants = Ledger(paths.state_dir(), dry_run=True).record.read_grants
     others = [agent for agent in agents if scope_of(agent, project) not in grants]
     if asking and others:
-        output.note(_grant_terms(others, project))
+        output.note(GRANT_TERMS)
         if dialogue.confirm("Allow it?", default=False):
             return agents
     return [agent for agent in agents if agent not in others]
 
 
-def _grant_terms(readers: list[Agent], project: Path | None) -> str:
-    folders = [root / name for root, name in targets.session_folders()]
-    lines = [
-        "To review another agent's work, an agent reads its session file. You can let the agents",
-        "read and search these folders, with the conversations of all your projects, unasked:",
-        *(f"  {output.tilde(str(folder))}" for folder in folders),
-        "What that means for each:",
-        *(f"  {agent.label}: {agent.registration.grant_terms}" for agent in readers),
-    ]
-    if project:
-        lines.append("The grant goes into the project's files, so look before you commit them.")
-    return "\n".join(lines)
+def _ask_about_history(agents: list[Agent]) -> bool | None:
+    deleting = {agent: days for agent in agents if (days := history.days_kept(agent))}
+    for agent, days in deleting.items():
+        output.note(f"{agent.label} deletes a session after {days:g} days.")
+    if deleting and dialogue.confirm("Turn that off? OpenHarness keeps no copy.", default=False):
+        return True
+    return None
 
 
 def _closing_words(done: list[Finding], choices: Choices, *, dry_run: bool) -> list[str]:
@@ -115,7 +127,7 @@ def _closing_words(done: list[Finding], choices: Choices, *, dry_run: bool) -> l
     if failed:
         lines.append(f"Not fully set up: {', '.join(sorted(failed))}. See the errors above.")
     if len(choices.readers) < len(choices.agents):
-        lines.append("To let the agents read the session files unasked, add --allow-read.")
+        lines.append("To let the agents read each other's sessions unasked, add --allow-read.")
     if ready := [agent for agent in choices.agents if agent.name not in failed]:
         other = ready[0].label if len(ready) > 1 else "the last session"
         lines.append(
