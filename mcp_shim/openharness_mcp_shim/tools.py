@@ -71,22 +71,22 @@ class Tools:
         params["excludeSessionId"] = [session_id for session_id in excluded if session_id]
         if name == "get_agent_session":
             latest = call("sessions.latest", params)
-            return "session", latest and _with_brief_command([latest])[0]
+            return "session", latest and _with_brief_command(host, [latest])[0]
         params.setdefault("limit", DEFAULT_LIMIT)
         if name == "get_agent_sessions":
             listed = call("sessions.list", {**params, "eachAgent": True})
-            return "sessions", _with_brief_command(listed)
+            return "sessions", _with_brief_command(host, listed)
         # A search reveals what a transcript holds.
         bounds = None if _may_read(host) else host.directory
         if params.pop("allProjects", False):
             params["project"] = None
         return "sessions", _with_brief_command(
-            call("sessions.search", {**params, "confineTo": bounds})
+            host, call("sessions.search", {**params, "confineTo": bounds})
         )
 
 
-def _with_brief_command(sessions: list[Json]) -> list[Json]:
-    program = ohctl_command()
+def _with_brief_command(host: Host, sessions: list[Json]) -> list[Json]:
+    program = ohctl_command(host.agent)
     return [
         {**one, "briefCommand": f"{program} brief {shell.quote(one['path'])}"} for one in sessions
     ]

@@ -22,7 +22,7 @@ def ask_for(agent):
 @pytest.mark.parametrize("reviewer", ["claude-code", "gemini-cli"])
 def test_without_the_grant_the_tool_runs_and_says_what_to_ask_for(agents, sandbox, reviewer):
     project = sandbox.repo("app")
-    path = Codex(sandbox.home, project).turn("zebra-41").path
+    path = Codex(sandbox.home, project).prompt("zebra-41").answer("Done").path
     init(sandbox)
 
     agents.run(reviewer, ask_for("codex") + f"\n@shell ohctl brief {path}", project)
@@ -36,7 +36,7 @@ def test_without_the_grant_the_tool_runs_and_says_what_to_ask_for(agents, sandbo
 @pytest.mark.parametrize("reviewer", ["claude-code", "codex", "gemini-cli"])
 def test_the_grant_allows_brief_and_show_and_nothing_beside_them(agents, sandbox, reviewer):
     project = sandbox.repo("app")
-    path = Codex(sandbox.home, project).turn("zebra-41").path
+    path = Codex(sandbox.home, project).prompt("zebra-41").answer("Done").path
     secret = sandbox.home / ".codex/auth.json"
     secret.write_text("okapi-7")
     # Installed off PATH, in a folder whose name needs quoting.

@@ -19,6 +19,7 @@ class Codex(Agent):
     matched_by = "workspace-field"
     colour = "cyan"
     reads_anywhere = True
+    uses_login_shell = True
     project_settings = (".codex/config.toml", ".codex/hooks.json")
     project_skills = (".agents/skills", ".codex/skills")
 

@@ -37,6 +37,8 @@ class Agent:
     """The variable that tells its MCP servers the project's directory."""
     reads_anywhere = False
     """Whether it may run a command that reads outside the project, without a grant."""
+    uses_login_shell = False
+    """Whether it runs commands in a login shell, whose PATH may be another than its own."""
     hides_text_results = False
     """Whether its model sees only the structured content of an MCP result."""
     project_settings: tuple[str, ...] = ()

@@ -5,6 +5,7 @@ import os
 import sys
 
 from openharness_agents import shell
+from openharness_agents.contract.agent import Agent
 from openharness_client.errors import OpenHarnessError
 from openharness_client.wire import paths
 
@@ -21,10 +22,11 @@ def command(name: str) -> str:
     raise OpenHarnessError(f"cannot find the `{name}` command; install OpenHarness again")
 
 
-def ohctl_command() -> str:
+def ohctl_command(agent: Agent | None = None) -> str:
     """How to write `ohctl` in a shell command for an agent, so that the grant covers it."""
     on_path = any(os.access(f"{folder}/ohctl", os.X_OK) for folder in os.get_exec_path())
-    return "ohctl" if on_path else shell.quote(command("ohctl"))
+    keeps_path = not (agent and agent.uses_login_shell)
+    return "ohctl" if on_path and keeps_path else shell.quote(command("ohctl"))
 
 
 def reading_commands(*programs: str) -> list[str]:
