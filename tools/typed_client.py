@@ -1,6 +1,7 @@
 """The typed client's methods, from `rpc.discover`, so that it covers every one."""
 
 import itertools
+import keyword
 import textwrap
 from typing import Any
 
@@ -21,6 +22,8 @@ PRIMITIVES = {
 }
 # These answer with a stream of notifications.
 STREAMS = {"sessions.subscribe": "Generator[results.Change, None, None]"}
+# Optional, yet taken by position.
+POSITIONAL = {"sessions.search": "query"}
 MODULE = '''"""The `{name}.*` methods. {notice}"""
 
 from __future__ import annotations
@@ -76,9 +79,13 @@ def _shape(named: tuple[str, Schema]) -> str:
 def _method(method: Schema) -> str:
     name, params = method["name"], method["params"]
     required = [_parameter(param) for param in params if param["required"]]
-    optional = [f"{_parameter(param)} | None = None" for param in params if not param["required"]]
+    others = {
+        one["name"]: f"{_parameter(one)} | None = None" for one in params if not one["required"]
+    }
+    required += [others.pop(POSITIONAL[name])] if name in POSITIONAL else []
+    optional = list(others.values())
     signature = ", ".join(["self", *required, *(["*", *optional] if optional else [])])
-    arguments = "".join(f", {param['name']}={to_snake(param['name'])}" for param in params)
+    arguments = "".join(f", {_argument(param['name'])}" for param in params)
     returns = STREAMS.get(name) or _type(method["result"]["schema"])
     summary = "\n        ".join(textwrap.wrap(" ".join(method["description"].split()), 86))
     return f'''    def {to_snake(name.partition(".")[2])}({signature}) -> {returns}:
@@ -88,11 +95,19 @@ def _method(method: Schema) -> str:
 '''
 
 
+def _identifier(name: str) -> str:
+    return f"{name}_" if keyword.iskeyword(name) else to_snake(name)
+
+
+def _argument(name: str) -> str:
+    return f'**{{"{name}": {name}_}}' if keyword.iskeyword(name) else f"{name}={to_snake(name)}"
+
+
 def _parameter(param: Schema) -> str:
     kind = _type(param["schema"]).removesuffix(" | None").replace("dict[", "Mapping[")
     if param["name"] in PATH_PARAMETERS:
         kind = "str | os.PathLike[str]"
-    return f"{to_snake(param['name'])}: {kind}"
+    return f"{_identifier(param['name'])}: {kind}"
 
 
 def _type(schema: Schema) -> str:

@@ -160,11 +160,18 @@ class OutlinedSession(Session):
     """Its share of all usage: its subagents' calls, but none that it copied as a fork."""
 
 
+class Match(Pointer):
+    """The bytes of a match, as the file escapes them."""
+
+    longResult: NotRequired[Pointer]
+    """The match itself, in the file of a long tool result, which the session only names."""
+
+
 class SearchHit(Session):
     """A session, with the places where the text was found."""
 
-    matches: list[Pointer]
-    """The bytes of each match, as the file escapes them."""
+    matches: list[Match]
+    """Empty where only the title matches."""
     moreMatches: bool
 
 

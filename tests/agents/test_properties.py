@@ -12,7 +12,7 @@ from openharness_agents import AGENTS
 from openharness_agents.gemini_cli import reader as gemini_reader
 from openharness_agents.sources import scan
 from openharness_agents.sources.zstd import zstd
-from openharness_daemon.catalog.content.grep import search_files
+from tests.support.search import spans_of
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, OldGemini
 
 ALPHABET = "abAB \"\\/\n\t'<é日本🙂\u2028{}"
@@ -136,10 +136,10 @@ def test_search_finds_each_occurrence_at_its_bytes(writer, script, ascii_only, t
     with tempfile.TemporaryDirectory() as home:
         transcript = write(writer, home, script, ascii_only)
         data = transcript.path.read_bytes() if transcript.path.exists() else b""
-        found = search_files(needle, [(transcript.agent, str(transcript.path))], 1000).get(0, [])
+        found = spans_of(needle, transcript.agent, transcript.path)
 
     assert len(found) == sum(text.lower().count(needle.lower()) for _, text in script)
-    for _, span in found:
+    for span in found:
         once = json.loads(b'"%s"' % at(data, span))
         assert needle.lower() in (once.lower(), *([] if writer is not Codex else [twice(once)]))
 

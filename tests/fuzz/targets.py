@@ -13,13 +13,13 @@ from openharness_agents.sources import scan
 from openharness_agents.sources.records import Unreadable
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.content import outline
-from openharness_daemon.catalog.content.grep import search_files
 from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.process.userdata import UserData
 from openharness_daemon.rpc import dispatch
 from openharness_daemon.rpc.framing import Framer
 from openharness_daemon.rpc.methods import projects, sessions  # noqa: F401 (to be instrumented)
 from tests.support.samples import EXPECTED, SAMPLES
+from tests.support.search import spans_of
 from tests.support.transcripts import WRITERS, Claude
 
 NAMES = (*AGENTS, "socket")
@@ -74,7 +74,7 @@ def _check_file(agent, path, data):
     whole = scan.read(agent.source, name, None, None).summary
     assert scan.read(agent.source, name, checkpoint, None).summary == whole
     scan.peek(agent.source, name)
-    spans = [span for _, span in search_files("the", [(agent.name, name)], 5).get(0, [])]
+    spans = spans_of("the", agent.name, name, 5)
     if summary := whole:
         orjson.dumps(
             [*summary.origin, *summary[2:], summary.session_id, timestamp(summary.updated)]

@@ -23,6 +23,7 @@ from openharness_agents.sources.records import (
     Record,
     Unreadable,
     open_session,
+    pieces_of,
     skip_lines,
     skip_to,
 )
@@ -126,6 +127,20 @@ class Source:
     def open(self, path: str) -> io.BufferedReader:
         """Raises `OSError` or `Unreadable`."""
         return open_session(path)
+
+    def pieces(self, path: str, buffer: memoryview, overlap: int) -> Iterator[memoryview]:
+        """The session's bytes, for a scan. Each piece repeats the end of the one before."""
+        return (
+            pieces_of(path, buffer, overlap)
+            if self.is_plain(path)
+            else self._unpacked(path, buffer, overlap)
+        )
+
+    def _unpacked(self, path: str, buffer: memoryview, overlap: int) -> Iterator[memoryview]:
+        with self.open(path) as stream:
+            piece = b""
+            while more := stream.read(len(buffer)):
+                yield memoryview(piece := piece[-overlap:] + more)
 
     def cutter(self, path: str) -> Document | Lines:
         """What cuts the opened session into records."""

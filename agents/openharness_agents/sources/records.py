@@ -60,6 +60,28 @@ def open_session(path: str) -> io.BufferedReader:
     return io.BufferedReader(_Decompressed(file) if path.endswith(".zst") else file, BUFFER_BYTES)
 
 
+def pieces_of(path: str, buffer: memoryview, overlap: int) -> Iterator[memoryview]:
+    """A plain file's bytes. `mmap` would kill the process if the file were cut meanwhile."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        for offset in itertools.count(0, len(buffer) - overlap):
+            size = os.preadv(descriptor, [buffer], offset)
+            yield buffer[:size]
+            if size < len(buffer):
+                return
+    finally:
+        os.close(descriptor)
+
+
+def text_lines(path: str) -> Iterator[tuple[bytes, int, int]]:
+    """A text file's lines, with number and offset. One past the limit comes in parts."""
+    with io.BufferedReader(open_regular(path)) as stream:
+        line, offset = 1, 0
+        while raw := stream.readline(LONGEST_RECORD):
+            yield raw, line, offset
+            line, offset = line + raw.endswith(b"\n"), offset + len(raw)
+
+
 def skip_to(stream: io.BufferedReader, offset: int) -> int:
     """Go from the start to this byte, or to the end if that comes first, and say which it was."""
     if stream.seekable():

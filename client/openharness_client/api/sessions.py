@@ -148,7 +148,7 @@ class Sessions(Namespace):
 
     def search(
         self,
-        query: str,
+        query: str | None = None,
         *,
         roots: builtins.list[shapes.AgentRoot] | None = None,
         project: str | os.PathLike[str] | None = None,
@@ -164,11 +164,12 @@ class Sessions(Namespace):
         limit: int | None = None,
         offset: int | None = None,
         display: bool | None = None,
+        words: builtins.list[str] | None = None,
+        in_: Literal["prompts", "answers", "tools"] | None = None,
         max_matches: int | None = None,
         confine_to: str | os.PathLike[str] | None = None,
     ) -> builtins.list[results.SearchHit]:
-        """Sessions in which something said, a tool call or a result holds the text; newest
-        first."""
+        """Sessions whose title, conversation or tool traffic holds the text, or all the words."""
         result: builtins.list[results.SearchHit] = self._call(
             "sessions.search",
             roots=roots,
@@ -185,6 +186,8 @@ class Sessions(Namespace):
             offset=offset,
             display=display,
             query=query,
+            words=words,
+            **{"in": in_},
             maxMatches=max_matches,
             confineTo=confine_to,
         )

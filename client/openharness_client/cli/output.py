@@ -103,6 +103,18 @@ def print_table(
         print((" " * _COLUMN_GAP).join(cells).rstrip())
 
 
+def fitted(text: str, indent: int) -> str:
+    """On a terminal, cut to what is left of the line."""
+    if not sys.stdout.isatty():
+        return text
+    import shutil
+
+    from rich.cells import cell_len
+
+    room = max(_NARROWEST_COLUMN, shutil.get_terminal_size().columns - indent)
+    return text if cell_len(text) <= room else _cut(text, room)
+
+
 def print_fields(fields: Mapping[str, str | None]) -> None:
     """One labelled line for each field that has a value."""
     shown = {label: value for label, value in fields.items() if value}

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-UNDERSTOOD = frozenset(("action", "type", "default", "help", "metavar"))
+UNDERSTOOD = frozenset(("action", "type", "default", "help", "metavar", "nargs"))
 
 
 class NotPlain(Exception):
@@ -25,7 +25,8 @@ class QuickParser:
 
     def add_argument(self, *names: str, **options: Any) -> None:
         is_plain = options.keys() <= UNDERSTOOD and options.get("action") in (None, "store_true")
-        if len(names) > 1 or not is_plain:
+        takes_rest = options.get("nargs") == "+" and not names[0].startswith("-")
+        if len(names) > 1 or not is_plain or ("nargs" in options and not takes_rest):
             raise NotPlain
         self._flags[names[0]] = options
         if not names[0].startswith("--"):
@@ -35,22 +36,25 @@ class QuickParser:
         raise NotPlain
 
     def parse_args(self, argv: list[str]) -> types.SimpleNamespace:
-        values = {
+        values: dict[str, Any] = {
             name: False if options.get("action") else self._value(name, options.get("default"))
             for name, options in self._flags.items()
         }
         words, positionals = iter(argv), iter(self._positionals)
+        rest = ""  # the positional that also takes the words right after its first
         for word in words:
-            name = word if word.startswith("-") else next(positionals, "")
+            name = word if word.startswith("-") else next(positionals, rest)
             if name not in self._flags:
                 raise NotPlain
+            rest = name if "nargs" in self._flags[name] else ""
             if self._flags[name].get("action"):
                 values[name] = True
                 continue
             given = next(words, "-") if word.startswith("-") else word
             if given.startswith("-"):
                 raise NotPlain
-            values[name] = self._value(name, given)
+            value = self._value(name, given)
+            values[name] = [*(values[name] or ()), value] if name == rest else value
         if next(positionals, None):
             raise NotPlain
         fields = {name.lstrip("-").replace("-", "_"): value for name, value in values.items()}

@@ -5,8 +5,9 @@ import json
 import re
 
 from openharness_agents import AGENTS
+from openharness_agents.contract.source import Source
 from openharness_agents.sources.records import Unreadable
-from openharness_client.results import Pointer, Session
+from openharness_client.results import Match, Pointer, Session
 
 CONTEXT_BYTES = 160
 CONTEXT_CHARACTERS = 60
@@ -14,6 +15,7 @@ CONTEXT_CHARACTERS = 60
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["/\\bfnrt]')
 # What is left of a string that was inside another; a lone backslash may be meant as it is.
 _INNER_ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\"')
+_LINE_END = re.compile(rb"\r?\n")
 _STRING_EDGE = re.compile(rb'(?<!\\)"')
 
 
@@ -21,25 +23,30 @@ def text_at(session: Session, place: Pointer) -> str:
     return _unescaped(_read(session, place)).strip()
 
 
-def match_in_context(session: Session, place: Pointer) -> tuple[str, str, str]:
-    """The text before a match, the match, and the text after it, within the same string."""
+def match_in_context(session: Session, match: Match) -> tuple[str, str, str]:
+    """The text before a match, the match, and the text after it, within one string or line."""
+    is_text = "longResult" in match
+    place, edge = match.get("longResult", match), _LINE_END if is_text else _STRING_EDGE
     lead = min(place["offset"], CONTEXT_BYTES)
     end = lead + place["length"]
     raw = _read(session, place, lead, CONTEXT_BYTES)
-    before = _unescaped(_STRING_EDGE.split(raw[:lead])[-1])
-    after = _unescaped(_STRING_EDGE.split(raw[end:])[0])
+    pieces = (edge.split(raw[:lead])[-1], raw[lead:end], edge.split(raw[end:])[0])
+    before, found, after = (
+        one.decode(errors="ignore") if is_text else _unescaped(one) for one in pieces
+    )
     if len(before) > CONTEXT_CHARACTERS:
         before = "…" + before[-CONTEXT_CHARACTERS:]
     if len(after) > CONTEXT_CHARACTERS:
         after = after[:CONTEXT_CHARACTERS] + "…"
-    return before, _unescaped(raw[lead:end]), after
+    return before, found, after
 
 
 def _read(session: Session, place: Pointer, before: int = 0, after: int = 0) -> bytes:
     """Nothing, if the session has gone or changed beyond reading since the daemon saw it."""
     path, length = place.get("inFile", session["path"]), before + place["length"] + after
     with contextlib.suppress(OSError, Unreadable, KeyError):
-        return AGENTS[session["agent"]].source.fetch(path, place["offset"] - before, length)
+        source = Source() if "inFile" in place else AGENTS[session["agent"]].source
+        return source.fetch(path, place["offset"] - before, length)
     return b""
 
 

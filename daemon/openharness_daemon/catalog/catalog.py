@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable
 from datetime import tzinfo
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from openharness_client import results
 from openharness_client.results import Session
@@ -20,13 +20,16 @@ from openharness_daemon.catalog.index.index import Index, RootNames
 from openharness_daemon.catalog.index.store import Row
 from openharness_daemon.catalog.projects.history import History
 from openharness_daemon.catalog.query import project_list as projects
-from openharness_daemon.catalog.query.present import timestamp
+from openharness_daemon.catalog.query.present import Presenter, timestamp
 from openharness_daemon.catalog.query.selection import Query, Selection, select
 from openharness_daemon.catalog.query.subscription import Subscription
 from openharness_daemon.catalog.usage.report import report
 from openharness_daemon.catalog.usage.tally import Tally, tally
 from openharness_daemon.errors import Ambiguous, NotFound
 from openharness_daemon.process.userdata import UserData
+
+if TYPE_CHECKING:
+    from openharness_daemon.catalog.content.grep import Match, Wanted
 
 CANDIDATES_SHOWN = 5
 
@@ -113,25 +116,31 @@ class Catalog:
         return self._ask(query, cancelled, pick)
 
     def search(
-        self, text: str, query: Query, page: slice, most: int, display: bool, cancelled: Cancel
+        self, wanted: "Wanted", query: Query, page: slice, display: bool, cancelled: Cancel
     ) -> list[results.SearchHit]:
-        from openharness_daemon.catalog.content.search import Target, search
+        from openharness_daemon.catalog.content.grep import Target
+        from openharness_daemon.catalog.content.search import search
 
-        selection, rows = self._ask(query, cancelled, lambda chosen: (chosen, list(chosen.rows())))
-        presenter = selection.presenter
-        targets = [Target(presenter.agent_of(row), row.path, row.size) for row in rows]
-        found = search(text, targets, page.stop or 0, most + 1, cancelled)[page]
-        hits = [rows[index] for index, _ in found]
-        sessions = self._index.locked(lambda: [presenter.session(row, display) for row in hits])
-        sessions = list(map(_shown, hits, sessions))
+        def pick(selection: Selection) -> tuple[Presenter, list[Row], list[str | None]]:
+            rows = list(selection.rows())
+            return selection.presenter, rows, list(map(selection.presenter.title_of, rows))
+
+        presenter, rows, titles = self._ask(query, cancelled, pick)
+        targets = [Target(presenter.agent_of(r), r.path, r.session_id, r.size) for r in rows]
+        one_more = wanted._replace(most=wanted.most + 1)
+        found = search(
+            one_more, list(zip(targets, titles, strict=True)), page.stop or 0, cancelled
+        )[page]
+        rows = [rows[index] for index, _ in found]
+        sessions = self._index.locked(lambda: [presenter.session(row, display) for row in rows])
         self._index.has_work.set()  # for the memory to be given back
         return [
             {
                 **session,
-                "matches": [outline.pointer_into(session, *place) for place in spans[:most]],
-                "moreMatches": len(spans) > most,
+                "matches": [_match(session, match) for match in hit.matches[: wanted.most]],
+                "moreMatches": len(hit.matches) > wanted.most,
             }
-            for session, (_, spans) in zip(sessions, found, strict=True)
+            for session, (_, hit) in zip(map(_shown, rows, sessions), found, strict=True)
         ]
 
     def subscribe(self, query: Query, cancelled: Cancel) -> Subscription:
@@ -228,6 +237,13 @@ def _only(prefix: str, selection: Selection) -> Row:
         message = f"{prefix!r} starts several ids ({', '.join(ids)}{more}); give more of it"
         raise Ambiguous(message, {"candidates": ids})
     return rows[0]
+
+
+def _match(session: Session, match: "Match") -> results.Match:
+    found = cast(results.Match, outline.pointer_into(session, *match.place))
+    if match.long_result:
+        found["longResult"] = outline.pointer_into(session, *match.long_result)
+    return found
 
 
 def _shown(row: Row, session: Session) -> Session:

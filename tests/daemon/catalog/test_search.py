@@ -6,16 +6,17 @@ import psutil
 import pytest
 
 from openharness_client import InvalidParams
-from openharness_daemon.catalog.content.grep import CHUNK_BYTES, search_files
+from openharness_daemon.catalog.content.grep import CHUNK_BYTES
 from tests.support.conditions import linux_only
 from tests.support.sandbox import wait_until
+from tests.support.search import spans_of
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, ids
 
 
 def found_in(transcript, text):
-    spans = search_files(text, [(transcript.agent, str(transcript.path))], 10).get(0, [])
+    spans = spans_of(text, transcript.agent, transcript.path)
     data = transcript.path.read_bytes()
-    return [data[offset : offset + length] for _, (_, offset, length) in spans]
+    return [data[offset : offset + length] for _, offset, length in spans]
 
 
 @pytest.mark.parametrize("writer", WRITERS)

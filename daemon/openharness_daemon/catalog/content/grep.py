@@ -1,82 +1,167 @@
-"""Searches session files for a literal. Runs in the daemon or in a worker."""
+"""Looks for words in one session after another. Runs in the daemon or in a worker."""
 
 import itertools
 import os
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.entry import SEARCHED
+from openharness_agents.contract.entry import SEARCHED, EntryKind
 from openharness_agents.contract.source import Source
-from openharness_agents.sources.records import Span, Unreadable
+from openharness_agents.sources import database
+from openharness_agents.sources.records import Span, Unreadable, pieces_of, text_lines
 from openharness_daemon.catalog.content.literal import OVERLAP_BYTES, Literal
 from openharness_daemon.errors import Cancelled
 
 # Small enough to stay in the processor's cache between the read and the search.
 CHUNK_BYTES = 256 << 10
-CANCEL_CHECK_BYTES = 16 << 20
+GONE = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError, Unreadable)
+
+TITLE, PROMPT, ANSWER, TOOLS = range(4)
+"""Where a word stands, best first."""
+RANKS: dict[EntryKind, int] = {"prompt": PROMPT, "answer": ANSWER, "compaction": ANSWER}
+KINDS: dict[str, frozenset[EntryKind]] = {
+    "prompts": frozenset(["prompt"]),
+    "answers": frozenset(["answer"]),
+    "tools": frozenset(["tool", "result"]),
+}
+
+Place = tuple[str, Span]
 
 
-def search_files(
-    text: str, files: list[tuple[str, str]], most: int, cancelled: Callable[[], bool] = bool
-) -> dict[int, list[tuple[str, Span]]]:
-    """Up to `most` matches in each (agent, path), by its index. A file that is gone has none."""
-    literals = {name: Literal(text, agent.source.boilerplate) for name, agent in AGENTS.items()}
-    buffer = memoryview(bytearray(CHUNK_BYTES))
-    found = {}
-    for index, (agent, path) in enumerate(files):
-        literal, source = literals[agent], AGENTS[agent].source
-        try:
-            matches = (
-                (part.path, span)
-                for part in source.parts(path, inherited=False)
-                if not source.is_plain(part.path)
-                or _may_hold(part.path, literal, buffer, cancelled)
-                for span in _matches(source, part.path, literal, cancelled)
-                if part.kept is None or span[1] < part.kept
+class Target(NamedTuple):
+    agent: str
+    path: str
+    session_id: str = ""
+    size: int = 0
+    in_title: tuple[int, ...] = ()
+    """The numbers of the words that its title holds."""
+
+
+class Wanted(NamedTuple):
+    words: tuple[str, ...]
+    """Literals, all of which a session must hold."""
+    most: int
+    """Matches for each session."""
+    ranked: bool = False
+    within: str | None = None
+    """One of `KINDS`."""
+
+    def best_score(self, target: Target) -> int:
+        return PROMPT * (len(self.words) - len(target.in_title)) if self.ranked else 0
+
+
+class Match(NamedTuple):
+    rank: int
+    place: Place
+    long_result: Place | None = None
+    """Where the word is, if `place` only names the file that holds the whole result."""
+
+
+class Hit(NamedTuple):
+    score: int
+    """The sum of each word's best rank; 0 in a search that does not rank."""
+    matches: list[Match]
+
+
+def search_sessions(
+    wanted: Wanted, targets: list[Target], cancelled: Callable[[], bool] = bool
+) -> dict[int, Hit]:
+    """The targets that hold every word, by index. One that is gone holds none."""
+    greps = {
+        name: _Grep(AGENTS[name].source, wanted, cancelled) for name in {t[0] for t in targets}
+    }
+    hits = {}
+    with database.batch():
+        for index, target in enumerate(targets):
+            try:
+                if hit := greps[target.agent].hit(target):
+                    hits[index] = hit
+            except GONE:
+                continue
+    return hits
+
+
+class _Grep:
+    def __init__(self, source: Source, wanted: Wanted, cancelled: Callable[[], bool]) -> None:
+        self._source, self._wanted, self._cancelled = source, wanted, cancelled
+        self._literals = [Literal(word, source.boilerplate) for word in wanted.words]
+        self._kinds = KINDS.get(wanted.within or "", SEARCHED)
+        self._buffer = memoryview(bytearray(CHUNK_BYTES))
+
+    def hit(self, target: Target) -> Hit | None:
+        """Bytes are scanned for every word before any record is parsed."""
+        source, results = self._source, self._long_results(target)
+        parts = source.parts(target.path, inherited=False)
+        searches = []
+        for number, literal in enumerate(self._literals):
+            own = [one for one in parts if self._may_hold(source.pieces, one.path, literal)]
+            beside = [path for path in results if self._may_hold(pieces_of, path, literal)]
+            if not (own or beside or number in target.in_title):
+                return None
+            searches.append(
+                itertools.chain(
+                    *(self._in_part(one.path, one.kept, literal) for one in own),
+                    *(self._in_long_result(target, path, literal) for path in beside),
+                )
             )
-            if spans := list(itertools.islice(matches, most)):
-                found[index] = spans
-        except (
-            FileNotFoundError,
-            NotADirectoryError,
-            IsADirectoryError,
-            PermissionError,
-            Unreadable,
-        ):
-            continue
-    return found
+        score, found = 0, []
+        for number, matches in enumerate(searches):
+            found.append(best := self._best(matches))
+            if number not in target.in_title:
+                if not best:
+                    return None
+                score += best[0].rank * self._wanted.ranked
+        in_turn = itertools.chain.from_iterable(itertools.zip_longest(*found))
+        return Hit(score, [match for match in in_turn if match][: self._wanted.most])
 
-
-def _may_hold(
-    path: str, literal: Literal, buffer: memoryview, cancelled: Callable[[], bool]
-) -> bool:
-    """Reads in place of `mmap`, which would kill the process if the file were cut meanwhile."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-    try:
-        for offset in itertools.count(0, CHUNK_BYTES - OVERLAP_BYTES):
-            size = os.preadv(descriptor, [buffer], offset)
-            if literal.may_be_in(buffer[:size]):
-                return True
-            if size < CHUNK_BYTES:
+    def _best(self, matches: Iterator[Match]) -> list[Match]:
+        most = self._wanted.most
+        if not self._wanted.ranked:
+            return list(itertools.islice(matches, most))
+        best: list[Match] = []
+        for match in matches:
+            best = sorted([*best, match], key=lambda one: one.rank)[:most]
+            if len(best) == most and best[0].rank == PROMPT:
                 break
-            if offset > CANCEL_CHECK_BYTES and cancelled():
-                raise Cancelled
-    finally:
-        os.close(descriptor)
-    return False
+        return best
 
-
-def _matches(
-    source: Source, path: str, literal: Literal, cancelled: Callable[[], bool]
-) -> Iterator[Span]:
-    checked = 0
-    reader = source.reader(path, SEARCHED)
-    for record, span, raw in source.records(path, literal.may_be_in):
-        line, offset, _ = span
-        matching = literal.matching([entry.values for entry in reader.entries_of(record, span)])
-        for start, end in literal.find(raw, matching):
-            yield line + raw.count(b"\n", 0, start), offset + start, end - start
-        if offset > checked + CANCEL_CHECK_BYTES:
-            checked = offset
-            if cancelled():
+    def _may_hold(
+        self, pieces: Callable[..., Iterator[memoryview]], path: str, literal: Literal
+    ) -> bool:
+        for number, piece in enumerate(pieces(path, self._buffer, OVERLAP_BYTES)):
+            if literal.may_be_in(piece):
+                return True
+            if number and self._cancelled():
                 raise Cancelled
+        return False
+
+    def _in_part(self, path: str, kept: int | None, literal: Literal) -> Iterator[Match]:
+        reader = self._source.reader(path, self._kinds)
+        for record, span, raw in self._source.records(path, literal.may_be_in):
+            line, offset, _ = span
+            if kept is not None and offset >= kept:
+                return
+            if self._cancelled():
+                raise Cancelled
+            entries = reader.entries_of(record, span)
+            holders = [(entry, literal.matching([entry.values])) for entry in entries]
+            rank = min((RANKS.get(one.kind, TOOLS) for one, texts in holders if texts), default=0)
+            for start, end in literal.find(raw, [text for _, texts in holders for text in texts]):
+                place = (line + raw.count(b"\n", 0, start), offset + start, end - start)
+                yield Match(rank, (path, place))
+
+    def _long_results(self, target: Target) -> list[str]:
+        folder = self._source.long_results(target.path, target.session_id)
+        if not (folder and "result" in self._kinds and os.access(folder, os.R_OK)):
+            return []
+        with os.scandir(folder) as entries:
+            return sorted(one.path for one in entries if one.is_file(follow_symlinks=False))
+
+    def _in_long_result(self, target: Target, path: str, literal: Literal) -> Iterator[Match]:
+        """It counts for the session whose record names it, and a match points at that name."""
+        naming = next(self._in_part(target.path, None, Literal(os.path.basename(path))), None)
+        for raw, line, offset in text_lines(path) if naming else ():
+            for start, end in literal.find_in_text(raw):
+                assert naming
+                yield Match(TOOLS, naming.place, (path, (line, offset + start, end - start)))

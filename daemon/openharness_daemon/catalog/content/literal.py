@@ -53,6 +53,14 @@ class Literal:
         """Where in a record's bytes the literal stands inside one of these strings."""
         return locate(raw, matching, self._in_value)
 
+    def is_in(self, text: str) -> bool:
+        return bool(self._pattern.search(text))
+
+    def find_in_text(self, raw: bytes) -> Iterator[Range]:
+        """Where it stands in bytes that are plain text."""
+        text = raw.decode(errors="surrogateescape") if self.may_be_in(raw) else ""
+        return _in_bytes(text, (match.span() for match in self._pattern.finditer(text)))
+
     def _in_value(self, text: str) -> Iterator[Range]:
         if not isinstance(text, Encoded):
             return self._in_text(text)
@@ -85,8 +93,12 @@ def locate(raw: bytes, values: list[str], find: Finder) -> Iterator[Range]:
         return find(type(as_given[key])(value))
 
     text = raw.decode(errors="surrogateescape")
+    yield from _in_bytes(text, _in_strings(text, find_if_wanted))
+
+
+def _in_bytes(text: str, ranges: Iterable[Range]) -> Iterator[Range]:
     characters = size = 0
-    for start, end in _in_strings(text, find_if_wanted):
+    for start, end in ranges:
         size += _size(text[characters:start])
         characters = start
         yield size, size + _size(text[start:end])

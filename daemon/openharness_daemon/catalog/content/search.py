@@ -1,12 +1,12 @@
-"""Searches sessions newest first, on every core, and stops once it has enough."""
+"""Searches sessions on every core, the likeliest first, and stops once no other can do better."""
 
+import bisect
 import contextlib
 import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
-from openharness_agents.sources.records import Span
-from openharness_daemon.catalog.content.grep import search_files
+from openharness_daemon.catalog.content.grep import Hit, Target, Wanted, search_sessions
+from openharness_daemon.catalog.content.literal import Literal
 from openharness_daemon.errors import Cancelled
 from openharness_daemon.process.workers import Worker, WorkerDied, core_count, heavy_turn
 
@@ -17,59 +17,65 @@ BYTES_PER_WORKER = 256 << 20
 WAIT_SECONDS = 0.1
 
 
-class Target(NamedTuple):
-    agent: str
-    path: str
-    size: int
-
-
 def search(
-    text: str, targets: Sequence[Target], wanted: int, most: int, cancelled: Callable[[], bool]
-) -> list[tuple[int, list[tuple[str, Span]]]]:
-    """The first `wanted` targets (0 for all) that hold the text, by index, with their matches."""
+    wanted: Wanted,
+    sessions: Sequence[tuple[Target, str | None]],
+    count: int,
+    cancelled: Callable[[], bool],
+) -> list[tuple[int, Hit]]:
+    """The best `count` (0 for all) of these sessions, given newest first with their titles."""
+    literals = [] if wanted.within else list(enumerate(map(Literal, wanted.words)))
+    targets = [
+        target._replace(in_title=tuple(n for n, one in literals if one.is_in(title)))
+        if title
+        else target
+        for target, title in sessions
+    ]
     with heavy_turn(cancelled):
-        return _Search(text, targets, wanted or len(targets), most, cancelled).run()
+        return _Search(wanted, targets, count or len(targets), cancelled).run()
 
 
 class _Search:
+    """A standing is a score and an index; the lower one wins, so of equal scores the newer."""
+
     def __init__(
-        self,
-        text: str,
-        targets: Sequence[Target],
-        wanted: int,
-        most: int,
-        cancelled: Callable[[], bool],
+        self, wanted: Wanted, targets: list[Target], count: int, cancelled: Callable[[], bool]
     ) -> None:
-        self._text, self._targets, self._wanted, self._most = text, targets, wanted, most
+        self._wanted, self._targets, self._count = wanted, targets, count
         self._cancelled = cancelled
+        self._hopes = sorted(
+            (wanted.best_score(target), index) for index, target in enumerate(targets)
+        )
+        """The best standing that each target can reach."""
+        self._standings: list[tuple[int, int]] = []
+        self._hits: dict[int, Hit] = {}
         self._changed = threading.Condition()
         self._next = 0
         self._with_workers: set[range] = set()
         self._handed_back: list[range] = []
-        self._found: dict[int, list[tuple[str, Span]]] = {}
         self._over = False
 
-    def run(self) -> list[tuple[int, list[tuple[str, Span]]]]:
+    def run(self) -> list[tuple[int, Hit]]:
         size = sum(target.size + BYTES_PER_FILE for target in self._targets)
         for _ in range(min(core_count() - 1, size // BYTES_PER_WORKER)):
             threading.Thread(target=self._help, daemon=True).start()
         try:
             while batch := self._take_or_wait():
-                self._keep(batch, search_files(*self._arguments(batch), self._cancelled))
+                self._keep(batch, search_sessions(*self._arguments(batch), self._cancelled))
         finally:
             self._over = True
-        return sorted(self._found.items())[: self._wanted]
+        return [(index, self._hits[index]) for _, index in self._standings[: self._count]]
 
     def _help(self) -> None:
         batch = None
         with contextlib.suppress(WorkerDied, OSError, Cancelled), Worker() as worker:
             try:
                 # An empty call first: no batch should wait for the worker to start.
-                worker.run(search_files, self._text, [], 0, cancelled=lambda: self._over)
+                worker.run(search_sessions, self._wanted, [], cancelled=lambda: self._over)
                 while batch := self._take(by_worker=True):
-                    text, files, most = self._arguments(batch)
+                    wanted, targets = self._arguments(batch)
                     found = worker.run(
-                        search_files, text, files, most, cancelled=lambda: self._over
+                        search_sessions, wanted, targets, cancelled=lambda: self._over
                     )
                     self._keep(batch, found)
             finally:
@@ -92,21 +98,26 @@ class _Search:
         """Batches go out in order, so once enough is found no later one can matter."""
         with self._changed:
             start, size = self._next, 0
-            is_open = len(self._found) < self._wanted and not self._over
+            hope = self._hopes[start : start + 1]
+            is_open = (
+                hope and bisect.bisect(self._standings, hope[0]) < self._count and not self._over
+            )
             while is_open and self._next < len(self._targets) and size < BATCH_BYTES:
-                size += self._targets[self._next].size + BYTES_PER_FILE
+                size += self._targets[self._hopes[self._next][1]].size + BYTES_PER_FILE
                 self._next += 1
             batch = range(start, self._next)
             if batch and by_worker:
                 self._with_workers.add(batch)
             return batch
 
-    def _arguments(self, batch: range) -> tuple[str, list[tuple[str, str]], int]:
-        files = [(agent, path) for agent, path, _ in self._targets[batch.start : batch.stop]]
-        return self._text, files, self._most
+    def _arguments(self, batch: range) -> tuple[Wanted, list[Target]]:
+        return self._wanted, [self._targets[self._hopes[number][1]] for number in batch]
 
-    def _keep(self, batch: range, found: dict[int, list[tuple[str, Span]]]) -> None:
+    def _keep(self, batch: range, found: dict[int, Hit]) -> None:
         with self._changed:
-            self._found |= {batch[index]: spans for index, spans in found.items()}
+            for number, hit in found.items():
+                index = self._hopes[batch[number]][1]
+                self._hits[index] = hit
+                bisect.insort(self._standings, (hit.score, index))
             self._with_workers.discard(batch)
             self._changed.notify()

@@ -57,6 +57,9 @@ class Presenter:
         """Where its agent now keeps the session."""
         return self._atlas.places[row.place].origin.relocated or self.cwd_of(row)
 
+    def title_of(self, row: Row) -> str | None:
+        return None if row.subagent else row.title or self.root_of(row).title_of(row.session_id)
+
     def job_of(self, row: Row) -> str | None:
         return self._jobs.get((self.agent_of(row), row.parent_id or row.session_id))
 
@@ -73,7 +76,7 @@ class Presenter:
             "sessionId": row.session_id,
             "cwd": self.cwd_of(row),
             "startedAt": None if row.started is None else timestamp(row.started),
-            "title": None if row.subagent else row.title or root.title_of(row.session_id),
+            "title": self.title_of(row),
             "gitBranch": row.git_branch,
             "model": row.model,
             "messages": row.messages,

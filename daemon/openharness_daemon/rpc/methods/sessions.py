@@ -1,12 +1,12 @@
 import contextlib
-from typing import Annotated, cast
+from typing import Annotated, Literal, cast
 
 from pydantic import AfterValidator, Field
 
 from openharness_client.results import Outline, OutlinedSession, Resumption, SearchHit, Session
 from openharness_daemon.catalog.content.outline import outline as make_outline
 from openharness_daemon.catalog.query.selection import Query
-from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.errors import InvalidParams, OpenHarnessError
 from openharness_daemon.rpc.filters import Filter, Paged, WithRoots
 from openharness_daemon.rpc.params import AbsolutePath, Count, Params, Result
 from openharness_daemon.rpc.registry import Call, method
@@ -14,6 +14,7 @@ from openharness_daemon.rpc.registry import Call, method
 LONGEST_QUERY = 1000
 LONGEST_ID = 200
 MOST_MATCHES = 1000
+MOST_WORDS = 16
 
 
 class Displayed(Params):
@@ -110,9 +111,16 @@ def _searchable(text: str) -> str:
     return text
 
 
+SearchText = Annotated[str, AfterValidator(_searchable)]
+
+
 class SearchParams(Displayed, Paged, Filter):
-    query: Annotated[str, AfterValidator(_searchable)]
+    query: SearchText | None = None
     """A literal of up to 1,000 characters. Letter case is ignored."""
+    words: Annotated[list[SearchText], Field(max_length=MOST_WORDS)] | None = None
+    """Literals that a session must all hold. The sessions then come best first."""
+    within: Annotated[Literal["prompts", "answers", "tools"] | None, Field(alias="in")] = None
+    """Look only in what the user typed, in the answers, or in tool calls and their results."""
     max_matches: Annotated[int, Field(ge=1, le=MOST_MATCHES)] = 5
     """At most this many matches for each session."""
     confine_to: AbsolutePath | None = None
@@ -121,12 +129,17 @@ class SearchParams(Displayed, Paged, Filter):
 
 @method("sessions.search")
 def search(call: Call, params: SearchParams) -> list[SearchHit]:
-    """Sessions in which something said, a tool call or a result holds the text; newest first."""
+    """Sessions whose title, conversation or tool traffic holds the text, or all the words."""
+    from openharness_daemon.catalog.content.grep import Wanted
+
+    words = tuple(dict.fromkeys(filter(None, (params.query, *(params.words or ())))))
+    if not words:
+        raise InvalidParams("query: give a text to search for, or `words`")
+    ranked = bool(params.words) and not params.within
     return call.daemon.catalog.search(
-        params.query,
+        Wanted(words, params.max_matches, ranked, params.within),
         params.as_query(confine_to=params.confine_to),
         params.page,
-        params.max_matches,
         params.display,
         call.cancelled,
     )

@@ -3,22 +3,37 @@ from __future__ import annotations
 import sys
 
 from openharness_client.cli import arguments
-from openharness_client.cli.output import harmless, note, print_json, relative_time, styled, tilde
+from openharness_client.cli.output import (
+    fitted,
+    harmless,
+    note,
+    print_json,
+    relative_time,
+    styled,
+    tilde,
+)
 from openharness_client.cli.progress import PatientClient
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
 
-    from openharness_client.results import SearchHit
+    from openharness_client.results import Match, SearchHit
 
 SUMMARY = "Find the sessions that mention a text, and where"
 EXAMPLE = """ohctl search 'rate limit' --project .
+ohctl search token refresh --in prompts
 ohctl search --json -- --force-with-lease"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("text", metavar="TEXT", help="a literal; letter case is ignored")
+    parser.add_argument(
+        "text",
+        metavar="TEXT",
+        nargs="+",
+        help="a literal, in any letter case; of several, a session must hold all",
+    )
+    parser.add_argument("--in", metavar="PART", help="only in prompts, answers or tools")
     arguments.add_filters(parser, project=None)
     parser.add_argument(
         "--max-matches", metavar="N", type=int, help="for each session (default: 5)"
@@ -30,7 +45,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     client = PatientClient()
     hits = client.sessions.search(
-        args.text,
+        args.text[0] if len(args.text) == 1 else None,
+        words=args.text if len(args.text) > 1 else None,
+        in_=getattr(args, "in"),
         **arguments.filters(args),
         max_matches=args.max_matches,
         limit=arguments.limit_to_ask_for(args),
@@ -44,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         from openharness_client.cli.tables import explain_nothing
 
         advice = "The text must match literally: try a shorter one, --subagents, or fewer flags."
-        explain_nothing(client, f"session mentions {args.text!r}", advice)
+        explain_nothing(client, f"session mentions {' and '.join(map(repr, args.text))}", advice)
     for hit in hits[: args.limit or None]:
         _print_hit(hit)
     if 0 < args.limit < len(hits):
@@ -56,23 +73,18 @@ def _print_hit(hit: SearchHit) -> None:
     from openharness_client.cli.snippets import match_in_context
     from openharness_client.cli.tables import AGENT_STYLES, caption
 
+    name, agent = harmless(hit.get("shortId", hit["sessionId"])), hit["agent"]
     about = caption(hit, with_prompt=sys.stdout.isatty())
     details = (relative_time(hit["updatedAt"]), tilde(hit["cwd"] or "(unknown)"), about)
-    print(
-        styled(harmless(hit.get("shortId", hit["sessionId"])), "bold"),
-        styled(hit["agent"], AGENT_STYLES.get(hit["agent"], "none")),
-        *map(harmless, filter(None, details)),
-        sep="  ",
-    )
-    first_of_each_line = {
-        (match.get("inFile"), match["line"]): match for match in reversed(hit["matches"])
-    }
-    for match in reversed(first_of_each_line.values()):
+    rest = fitted(harmless("  ".join(filter(None, details))), len(name + agent) + 4)
+    print(styled(name, "bold"), styled(agent, AGENT_STYLES.get(agent, "none")), rest, sep="  ")
+    lines: dict[tuple[str | None, int], Match] = {}
+    for match in hit["matches"]:
+        lines.setdefault((match.get("inFile"), match["line"]), match)
+    for (file, line), match in lines.items():
         before, found, after = map(harmless, match_in_context(hit, match))
-        print(
-            styled(f"{match['line']:>7}", "dim"),
-            before + styled(found, "bold red") + after,
-            sep="  ",
-        )
+        print(styled(f"{line:>7}", "dim"), before + styled(found, "bold red") + after, sep="  ")
+        if file:
+            print(styled(f"         in {harmless(tilde(file))}", "dim"))
     if hit["moreMatches"]:
         print(styled("         and more; see --max-matches", "dim"))
