@@ -47,7 +47,12 @@ def _run(argv: list[str]) -> int:
         parser.print_help()
         return 0
     command = commands.load(argv[0])
-    return command.run(parse(command, argv))
+    if not getattr(command, "PASSES_ON_ARGUMENTS", False):
+        return command.run(parse(command, argv))
+    end = argv.index("--") if "--" in argv else len(argv)
+    args = parse(command, argv[:end])
+    args.passed_on = argv[end + 1 :]
+    return command.run(args)
 
 
 def parse(command: commands.Command, argv: list[str]) -> argparse.Namespace:

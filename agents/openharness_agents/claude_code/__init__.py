@@ -35,6 +35,14 @@ class ClaudeCode(Agent):
     model_aliases = ("sonnet", "opus", "haiku")
     routine_model = "sonnet"
 
+    def handoff_command(
+        self, prompt: str, allowed: list[str], extra: list[str], scratch: str
+    ) -> list[str]:
+        from openharness_agents.claude_code.registration import shell_rules
+
+        rules = (f"--allowedTools={rule}" for rule in shell_rules(allowed))
+        return [self.command, *rules, *extra, "--", prompt]
+
     def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
         # After `/clear` or `/resume`, an MCP server's variable still names the earlier session.
         at_start = env.get("CLAUDE_CODE_SESSION_ID")

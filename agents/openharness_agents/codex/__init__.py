@@ -26,6 +26,11 @@ class Codex(Agent):
     def resume_command(self, session_id: str) -> list[str]:
         return [self.command, "resume", session_id]
 
+    def handoff_command(
+        self, prompt: str, allowed: list[str], extra: list[str], scratch: str
+    ) -> list[str]:
+        return [self.command, *extra, "--", prompt]  # its sandbox lets any command read
+
     def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
         return str(meta.get("threadId") or env.get("CODEX_THREAD_ID") or "") or None
 

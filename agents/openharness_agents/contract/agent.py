@@ -78,6 +78,20 @@ class Agent:
     def resume_command(self, session_id: str) -> list[str]:
         return [self.command, "--resume", session_id]
 
+    def resume_elsewhere_command(self, session_id: str, path: str) -> list[str]:
+        """To be run in another directory than the session's, which is gone."""
+        return self.resume_command(session_id)
+
+    def handoff_command(
+        self, prompt: str, allowed: list[str], extra: list[str], scratch: str
+    ) -> list[str]:
+        """Starts it, interactive, with a first prompt and the user's `extra` arguments.
+
+        For this launch it may run the shell commands that begin as `allowed` without asking.
+        A file that says so goes into the folder `scratch`.
+        """
+        raise Unsupported(f"{self.label} cannot be started with a first prompt")
+
     def own_session(self, env: Mapping[str, str], meta: Mapping[str, object]) -> str | None:
         """The id of the session that started this process, or sent an MCP call with this `meta`."""
         return None

@@ -1,6 +1,9 @@
 """Gemini CLI."""
 
-from openharness_agents.contract.agent import Agent
+import os
+
+from openharness_agents import home_of
+from openharness_agents.contract.agent import Agent, Unsupported
 
 
 class GeminiCli(Agent):
@@ -12,6 +15,29 @@ class GeminiCli(Agent):
     colour = "magenta"
     project_settings = (".gemini/settings.json",)
     project_skills = (".gemini/skills", ".agents/skills")
+
+    def resume_elsewhere_command(self, session_id: str, path: str) -> list[str]:
+        """It finds an id only in the session's own directory, but can go on from a copy."""
+        return [self.command, "--session-file", path]
+
+    def handoff_command(
+        self, prompt: str, allowed: list[str], extra: list[str], scratch: str
+    ) -> list[str]:
+        import re
+
+        from openharness_agents.gemini_cli.registration import policy
+
+        file, own = f"{scratch}/gemini-handoff-policy.toml", f"{home_of(self.name)}/policies"
+        if "," in file + own:  # it would be split there, and the rules silently lost
+            raise Unsupported(
+                f"Gemini CLI cannot load rules from a path with a comma: {file}, {own}"
+            )
+        with open(file, "w", encoding="utf-8") as rules:
+            rules.write(policy(allowed))
+        # --policy takes the place of the user's own policies, unless they are named too.
+        policies = [f"--policy={path}" for path in (file, own) if os.path.exists(path)]
+        as_text = re.sub(r"(?<!\\)@", r"\\@", prompt)  # it would take `@word` for a file
+        return [self.command, *policies, *extra, f"--prompt-interactive={as_text}"]
 
 
 AGENT = GeminiCli()

@@ -30,11 +30,14 @@ CANCELLED = "Request cancelled."
 # A checkpoint keeps this many messages by id. A change to an earlier one rereads the file.
 RECENT_MESSAGES = 64
 
+# A command's exit code follows its output.
+TRAILER_CHARACTERS = 400
+
 UNCOUNTED, OTHER, PROMPT, REPLY = range(4)
 
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(\s|$)")
 _DIGEST = re.compile(r"[0-9a-f]{64}")
-_EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,9})$", re.MULTILINE)
+_EXIT_CODE = re.compile(r"\nExit Code: (-?\d{1,9})$", re.MULTILINE)
 _LIMIT = re.compile(r"quota|rate.?limit|usage limit|RESOURCE_EXHAUSTED|\b429\b", re.IGNORECASE)
 _RESET = re.compile(r"reset after (?:(\d{1,5})h)?(?:(\d{1,5})m(?!s))?(?:(\d{1,5})[.\d]*s)?")
 
@@ -242,7 +245,8 @@ class GeminiReader(Reader):
         texts = [str(one.get("output") or one.get("error") or "") for one in responses]
         text, exit_code = "\n".join(texts), None
         if call["name"] == "run_shell_command":
-            exit_code = next(map(int, _EXIT_CODE.findall(text)[-1:]), None)
+            if stated := _EXIT_CODE.findall(text[-TRAILER_CHARACTERS:]):
+                exit_code = int(stated[-1])
             if isinstance(shown := call.get("resultDisplay"), str) and shown:
                 text = shown  # without the wrapping that is meant for the model
             else:

@@ -6,9 +6,10 @@ import re
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.source import Source
-from openharness_agents.sources.records import Unreadable
+from openharness_agents.sources.records import Unreadable, parse_object
 from openharness_client.results import Match, Pointer, Session
 
+PROMPT_CHARACTERS = 200
 CONTEXT_BYTES = 160
 CONTEXT_CHARACTERS = 60
 
@@ -20,7 +21,13 @@ _STRING_EDGE = re.compile(rb'(?<!\\)"')
 
 
 def text_at(session: Session, place: Pointer) -> str:
-    return _unescaped(_read(session, place)).strip()
+    """A prompt that does not stand in the file as it was typed comes as its whole record."""
+    raw = _read(session, place)
+    if record := parse_object(raw):
+        reader = AGENTS[session["agent"]].source.reader(session["path"], {"prompt"})
+        for prompt in reader.entries_of(record, (1, 0, 0)):
+            return " ".join(prompt.text[:PROMPT_CHARACTERS].split())
+    return _unescaped(raw).strip()
 
 
 def match_in_context(session: Session, match: Match) -> tuple[str, str, str]:

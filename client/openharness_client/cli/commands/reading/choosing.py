@@ -7,6 +7,7 @@ import os
 
 from openharness_agents import AGENTS, find_agent, home_of, variables_for
 from openharness_client.errors import InvalidParams, NotFound
+from openharness_client.handoff.conversation import Conversation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
 
     from openharness_agents.contract.agent import Agent
     from openharness_client import Client
-    from openharness_client.handoff.conversation import Conversation
     from openharness_client.results import Session
 
 
@@ -35,13 +35,18 @@ def named_agent(name: str) -> Agent:
 
 
 def is_path(session: str | None) -> bool:
-    return session is not None and ("/" in session or "." in session)
+    return session is not None and ("/" in session or ("." in session and os.path.exists(session)))
+
+
+def id_of(session: str | None) -> str | None:
+    """For a command that goes through the daemon in any case."""
+    if not is_path(session):
+        return session
+    return Conversation(str(session)).facts.session_id
 
 
 def choose(session: str | None, project: str, agent: str | None) -> tuple[Conversation, str | None]:
     """With the session's directory if the daemon, which only a path does without, named one."""
-    from openharness_client.handoff.conversation import Conversation
-
     if is_path(session):
         conversation, directory = Conversation(str(session)), None
     else:
@@ -49,12 +54,15 @@ def choose(session: str | None, project: str, agent: str | None) -> tuple[Conver
 
         client = PatientClient()
         listed = find(client, session, project, agent)
-        # The daemon may know a root that this shell does not.
-        root = client.sessions.resume_command(listed["sessionId"])["root"]
-        env = {**os.environ, **variables_for(listed["agent"], root)}
-        conversation, directory = Conversation(listed["path"], env), listed["cwd"]
+        conversation, directory = opened(client, listed), listed["cwd"]
     check_agent(conversation.agent.name, agent)
     return conversation, directory
+
+
+def opened(client: Client, session: Session) -> Conversation:
+    """The daemon may know a root that this shell does not."""
+    root = client.sessions.resume_command(session["sessionId"])["root"]
+    return Conversation(session["path"], {**os.environ, **variables_for(session["agent"], root)})
 
 
 def find(client: Client, session_id: str | None, project: str, agent: str | None) -> Session:

@@ -81,9 +81,8 @@ def _spaced(blocks: Iterable[Block]) -> Iterator[Block]:
         was_listed = is_listed
 
 
-def print_plainly(blocks: Iterable[Block]) -> None:
-    for _, text in _spaced(blocks):
-        print(text)
+def plain_lines(blocks: Iterable[Block]) -> Iterator[str]:
+    return (f"{text}\n" for _, text in _spaced(blocks))
 
 
 def show_in_pager(blocks: Iterable[Block]) -> None:

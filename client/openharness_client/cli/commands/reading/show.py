@@ -46,10 +46,12 @@ def run(args: argparse.Namespace) -> int:
         passages = transcript.whole(conversation, args.full)
     if args.json:
         print_json([_as_json(passage, conversation.path) for passage in passages])
-    elif sys.stdout.isatty():
-        page.show_in_pager(page.blocks(passages, conversation.agent.label, first_turn))
+        return 0
+    blocks = page.blocks(passages, conversation.agent.label, first_turn)
+    if sys.stdout.isatty():
+        page.show_in_pager(blocks)
     else:
-        page.print_plainly(page.blocks(passages, conversation.agent.label, first_turn))
+        sys.stdout.writelines(page.plain_lines(blocks))
     return 0
 
 

@@ -1,0 +1,67 @@
+"""Becomes an agent's CLI, or prints the command that would."""
+
+import argparse
+import os
+import shutil
+import signal
+import sys
+from typing import NamedTuple, NoReturn
+
+from openharness_agents import shell
+from openharness_client import Client
+from openharness_client.cli.output import note
+from openharness_client.errors import OpenHarnessError
+from openharness_client.results import Resumption
+
+
+class Start(NamedTuple):
+    argv: list[str]
+    directory: str
+    variables: dict[str, str]
+
+    def as_shell_line(self) -> str:
+        settings = (f"{name}={shell.quote(value)} " for name, value in self.variables.items())
+        return f"cd {shell.quote(self.directory)} && {''.join(settings)}{shell.join(self.argv)}"
+
+    def become(self) -> NoReturn:
+        program = shutil.which(self.argv[0])
+        if not program:
+            raise OpenHarnessError(f"{self.argv[0]} is not on PATH; install it, or use --print")
+        program = os.path.abspath(program)
+        os.chdir(self.directory)
+        sys.stdout.flush()
+        # Python ignores it, and exec would pass that on.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        os.execve(program, self.argv, {**os.environ, **self.variables, "PWD": self.directory})
+
+
+def add_print(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--print", action="store_true", help="print the command, and run nothing")
+
+
+def directory_for(client: Client, resumption: Resumption, way_out: str) -> str:
+    """The session's own directory, or its project's if that is gone."""
+    cwd = resumption["cwd"]
+    if not cwd:
+        raise OpenHarnessError(
+            "only a hash of the session's directory is known; name the directory with --project"
+        )
+    if os.path.isdir(cwd):
+        return cwd
+    if not (project := _project_of(client, resumption["sessionId"])):
+        raise OpenHarnessError(
+            f"the session's directory {cwd} no longer exists; make it again, "
+            f"or run `{way_out}` where the project is now"
+        )
+    note(f"{cwd} no longer exists, so the agent starts in {project}.")
+    return project
+
+
+def _project_of(client: Client, session_id: str) -> str | None:
+    """Only a project knows which worktrees and places it once had."""
+    for path in filter(os.path.isdir, (project["path"] for project in client.projects.list())):
+        relation = client.sessions.get(session_id, project=path, outline=False)["relation"]
+        is_inside = relation == "subdirectory" and os.path.exists(f"{path}/.git")
+        if is_inside or relation in ("worktree", "moved"):
+            return path
+    return None

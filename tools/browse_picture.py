@@ -1,0 +1,53 @@
+"""Makes docs/browse.svg from the samples: `python -m tools.browse_picture [FILE]`."""
+
+import asyncio
+import os
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+SAMPLES = ROOT / "tests/samples/states/home"
+
+
+async def picture() -> str:
+    from textual.widgets import Static
+
+    from openharness_client.cli.commands.reading.browser import Browser
+
+    browser = Browser({})
+    async with browser.run_test(size=(80, 24)) as pilot:
+        while not browser.chosen:
+            await pilot.pause(0.1)
+        while browser.chosen["state"] != "limited":
+            await pilot.press("down")
+        preview = browser.query_one("VerticalScroll > Static", Static)
+        while "limited" not in str(preview.content):
+            await pilot.pause(0.1)
+        await pilot.pause()
+        return browser.export_screenshot()
+
+
+def main() -> None:
+    target = Path(sys.argv[1] if len(sys.argv) > 1 else ROOT / "docs/browse.svg")
+    with tempfile.TemporaryDirectory() as home:
+        shutil.copytree(SAMPLES, home, dirs_exist_ok=True)
+        os.environ.clear()
+        os.environ.update(HOME=home, PATH=os.defpath, LANG="C.UTF-8")
+        from openharness_client import Client
+        from openharness_client.wire import launch, paths
+
+        try:
+            with Client() as client:
+                client.sessions.list()
+            drawn = asyncio.run(picture())
+        finally:
+            launch.stop(paths.state_dir(), force=True)
+    # Without the web fonts, showing the picture fetches nothing.
+    target.write_text(re.sub(r"\s*@font-face \{.*?\}", "", drawn, flags=re.DOTALL))
+
+
+if __name__ == "__main__":
+    main()
