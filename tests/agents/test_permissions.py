@@ -76,7 +76,9 @@ def assignment(tmp_path_factory):
 @pytest.fixture(scope="module")
 def rules(assignment):
     assignment.hook_command("wait")
-    return hook.Rules(**json.loads((assignment.scratch / hook.RULES_FILE).read_text()))
+    return hook.Rules(
+        **json.loads(next(assignment.scratch.glob(f"*/{hook.RULES_FILE}")).read_text())
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Judges each tool call for a CLI whose own settings cannot express a teammate's permissions.
 
 The CLI runs this file before a call, with the call as JSON on stdin; exit code 2 refuses it.
-It starts that often, so it imports nothing of ours. `Launcher.hook` writes its rules.
+It starts that often, so it imports nothing of ours. `Assignment.hook_command` writes its rules.
 """
 
 import json
@@ -11,8 +11,8 @@ import shlex
 import sys
 from typing import Any, NamedTuple
 
-RULES_FILE = "hook-rules.json"
-REFUSALS_FILE = "hook-refusals.txt"
+RULES_FILE = "rules.json"
+REFUSALS_FILE = "refusals.txt"  # made by the first call, so it also shows that the hook ran
 
 # Words that the shell takes as they are, but for file name patterns.
 _WORD = r"""(?:[^\s'"\\$`;&|<>(){}#]|'[^']*'|"(?:[^"\\$`]|\\.)*"|\\.)++"""
@@ -95,9 +95,10 @@ def main(folder: str) -> int:
         rules = Rules(**json.load(file))
     call = json.load(sys.stdin.buffer)
     given = call["tool_input"]
-    if not (refusal := rules.refusal(call["tool_name"], given if isinstance(given, dict) else {})):
-        return 0
+    refusal = rules.refusal(call["tool_name"], given if isinstance(given, dict) else {})
     with open(os.path.join(folder, REFUSALS_FILE), "a", encoding="utf-8") as file:
+        if not refusal:
+            return 0
         print(" ".join(refusal.split()), file=file)
     sys.stderr.write(
         "This teammate was not approved for that. Keep to the files and commands that your "

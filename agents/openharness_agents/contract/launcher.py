@@ -6,11 +6,12 @@ An agent that can be a teammate has a `launcher` module in its folder, with a `L
 import json
 import os
 import re
+import secrets
 import shlex
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,11 @@ class Assignment:
     env: Mapping[str, str]
     scratch: Path  # for files that the CLI reads; removed afterwards
     directory: Path  # where it works
+    key: str = field(default_factory=lambda: secrets.token_hex(4))  # a fallback shares `scratch`
+
+    @property
+    def _hook_folder(self) -> Path:
+        return self.scratch / f"hook-{self.key}"
 
     def hook_command(self, harmless_tools: str, any_command: bool = False) -> str:
         """A shell command that judges a tool call; see `hook`. The tools are a pattern."""
@@ -51,9 +57,11 @@ class Assignment:
             tools=f"(?!({excepted})$)({harmless_tools}|{called})",
             may_read=permissions.has_tool("Read", "Grep", "Glob", "Bash"),
         )
-        (self.scratch / hook.RULES_FILE).write_text(json.dumps(rules._asdict()), encoding="utf-8")
+        folder = self._hook_folder
+        folder.mkdir(exist_ok=True)
+        (folder / hook.RULES_FILE).write_text(json.dumps(rules._asdict()), encoding="utf-8")
         # To a CLI any other failure of a hook means "go on".
-        words = [sys.executable, "-I", "-S", hook.__file__, str(self.scratch)]
+        words = [sys.executable, "-I", "-S", hook.__file__, str(folder)]
         return f"{shlex.join(words)} || exit 2"
 
     def stray_links(self) -> Iterator[str]:
@@ -67,9 +75,13 @@ class Assignment:
                     yield os.path.relpath(path, directory)
             folders[:] = set(folders) - {".git", "node_modules"}
 
+    def hook_never_ran(self) -> bool:
+        """Whether the CLI was given the hook and did not call it once."""
+        return self._hook_folder.exists() and not (self._hook_folder / hook.REFUSALS_FILE).exists()
+
     def refusals(self) -> list[str]:
         """The calls that the hook refused, which a CLI may leave out of its events."""
-        path = self.scratch / hook.REFUSALS_FILE
+        path = self._hook_folder / hook.REFUSALS_FILE
         return path.read_text(encoding="utf-8").splitlines() if path.exists() else []
 
 

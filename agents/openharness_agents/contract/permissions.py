@@ -12,6 +12,8 @@ from openharness_agents.contract.commands import spellings
 
 EDIT_TOOLS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
 SHELL_TOOL = "Bash"
+# No teammate gets these unless it bypasses: they start subagents, load skills or change the mode.
+WITHHELD_TOOLS = ("Agent", "Task", "Skill", "Workflow", "EnterPlanMode", "ExitPlanMode")
 ANY_FILE = "**"
 _OWN_SERVER = "mcp__openharness"  # its tools only list sessions
 
@@ -108,9 +110,9 @@ class Permissions:
         """As they were written. Each may also be run with further arguments."""
         if not self.has_tool(SHELL_TOOL):
             return []
-        written = [*self.allow, *_patterns(self.tools or (), SHELL_TOOL)]
-        commands = (re.sub(r"(?<=\w)(:| )?\*$", "", command.strip()) for command in written)
-        return list(dict.fromkeys(commands))
+        in_tools = (pattern.rstrip("*: ") for pattern in _patterns(self.tools or (), SHELL_TOOL))
+        in_allow = (re.sub(r"[: ]\*$", "", command.strip()) for command in self.allow)
+        return list(dict.fromkeys(filter(None, [*in_allow, *in_tools])))
 
     def allowed_prefixes(self) -> list[str]:
         """Each way to type those. The CLIs judge each part of `cd web && npm test` by itself."""

@@ -32,7 +32,8 @@ _WEB = {"web_fetch": "WebFetch", "google_web_search": "WebSearch"}
 _NOTES = ("update_topic", "write_todos")
 # The highest priority wins. What the user's settings allow is at 300 and below, and what they
 # exclude at 400 and above.
-_DENY_THE_REST = {"decision": "deny", "priority": 310}
+_WHY = "Not approved for this teammate. Run an allowed command alone, with no pipe or redirection."
+_DENY_THE_REST = {"decision": "deny", "priority": 310, "denyMessage": _WHY}
 _ALLOW = {"decision": "allow", "priority": 350}
 _DENY_ABSOLUTE = {"decision": "deny", "priority": 360}
 _ALLOW_INSIDE = {"decision": "allow", "priority": 370}

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from openharness_agents.contract.permissions import Permissions
+from openharness_agents.contract.permissions import ANY_FILE, Permissions
 from openharness_daemon.teams.manifest import Teammate
 from openharness_daemon.teams.team import WORKTREE_INCLUDE, Team
 
 _ALWAYS = (
-    "A teammate may also run an allowed command with any arguments and in its usual other",
-    "spellings, such as `uv run pytest` for `pytest`. That command can do whatever you can.",
-    "Your own agent settings can only take permissions away, but your hooks and an",
-    "administrator's settings still apply, and may grant more.",
+    "Commands that only read, or only change files that it may edit, can run unasked too.",
+    "An allowed command may take any arguments and its usual other spellings, such as",
+    "`uv run pytest` for `pytest`, and it can do whatever you can.",
+    "Your agents' permission rules can only take from this. Your hooks, and settings that an",
+    "administrator manages, still apply and may add to it.",
 )
 
 
@@ -82,7 +83,9 @@ def _teammate_lines(team: Team, teammate: Teammate) -> Iterator[str]:
 
 
 def _in_effect(permissions: Permissions) -> str:
-    files = ", ".join(permissions.editable()) or "no file"
+    editable, protected = permissions.editable(), permissions.protected()
+    files = "any file in its working directory" if ANY_FILE in editable else ", ".join(editable)
+    if editable and protected:
+        files += f" but {', '.join(protected)}"
     commands = ", ".join(f"`{command}`" for command in permissions.allowed_commands())
-    edits = "any file in its working directory" if permissions.edits_freely else files
-    return f"edit {edits}, and run {commands or 'no program'}"
+    return f"edit {files or 'no file'}, and run {commands or 'no program'}"

@@ -15,12 +15,14 @@ from pydantic import (
 )
 from pydantic.json_schema import GenerateJsonSchema
 
-from openharness_agents import find_agent
+from openharness_agents import AGENTS, find_agent
 from openharness_agents.contract.launcher import launchers
 
 INHERIT = "inherit"
 TEAMMATE_AGENTS = list(launchers())
 DEFAULT_AGENT = TEAMMATE_AGENTS[0]
+ALIAS_OWNERS = {alias: name for name, agent in AGENTS.items() for alias in agent.model_aliases}
+MODEL_WORDS = [INHERIT, *ALIAS_OWNERS]  # read in any letter case
 
 PhaseName = Literal["plan", "run", "sync"]
 Mode = Literal["acceptEdits", "default", "bypassPermissions"]

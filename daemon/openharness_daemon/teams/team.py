@@ -12,7 +12,7 @@ from pydantic import BaseModel, model_validator
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.launcher import launchers
-from openharness_agents.contract.permissions import SHELL_TOOL, Permissions
+from openharness_agents.contract.permissions import SHELL_TOOL, WITHHELD_TOOLS, Permissions
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.teams import manager_docs
 from openharness_daemon.teams.agent_file import (
@@ -23,7 +23,7 @@ from openharness_daemon.teams.agent_file import (
 )
 from openharness_daemon.teams.discovery import ManifestFile
 from openharness_daemon.teams.files import read_text
-from openharness_daemon.teams.manifest import Manifest, Phase, Teammate
+from openharness_daemon.teams.manifest import MODEL_WORDS, Manifest, Phase, Teammate
 from openharness_daemon.teams.settings import Setting, project_settings
 from openharness_daemon.teams.skills import installed_skills
 
@@ -55,13 +55,15 @@ class Team(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _upgrade(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        """Format 1 kept these as unknown keys, which no gate showed and so nobody approved."""
+        """Format 1 kept a model's letter case, and these keys unshown and so unapproved."""
         if "format" not in stored and isinstance(manifest := stored.get("manifest"), dict):
             manifest.pop("checks", None)
             manifest.pop("fix_rounds", None)
             for phase in manifest["phases"]:
                 for teammate in phase["teammates"]:
                     teammate.pop("fallback", None)
+                    if (model := teammate["model"].lower()) in MODEL_WORDS:
+                        teammate["model"] = model
         return stored
 
     def phases(self) -> list[Phase]:
@@ -123,15 +125,21 @@ class Team(BaseModel):
             notes.append(f"`allow` is of no use, since its agent file withholds {SHELL_TOOL}")
         if file and file.unused_keys:
             notes.append(f"a job does not use its agent file's {', '.join(file.unused_keys)}")
+        named = [
+            tool for tool in WITHHELD_TOOLS if permissions.tools and permissions.has_tool(tool)
+        ]
+        if named and not permissions.bypasses:
+            notes.append(f"it does not get {', '.join(named)}, which could widen its permissions")
         return notes
 
     def warnings(self) -> list[str]:
-        return [
-            f"{teammate.name}: the skill {name} is not installed, so it works without it"
-            for teammate in self.manifest.teammates()
-            for name in self.skill_names(teammate)
-            if name not in self.skills
-        ]
+        found = []
+        for mate in self.manifest.teammates():
+            missing = [name for name in self.skill_names(mate) if name not in self.skills]
+            doubts = [f"the skill {s} is not installed, so it works without it" for s in missing]
+            doubts += [f"the unknown key {key!r} has no effect" for key in mate.model_extra or ()]
+            found += [f"{mate.name}: {doubt}" for doubt in doubts]
+        return found
 
     def bypassing(self) -> list[str]:
         """The teammates for which a job needs --allow-bypass."""

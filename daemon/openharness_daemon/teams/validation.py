@@ -13,12 +13,13 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from openharness_agents import AGENTS, find_agent
+from openharness_agents import find_agent
 from openharness_daemon.teams.files import plain_key
 from openharness_daemon.teams.manifest import (
+    ALIAS_OWNERS,
     DEFAULT_AGENT,
-    INHERIT,
     MAX_TEAMMATES,
+    MODEL_WORDS,
     PATTERN_RULES,
     PHASE_ORDER,
     TEAMMATE_NAME,
@@ -37,7 +38,6 @@ _INSIDE: dict[object, type[ManifestPart]] = {
     (Manifest, "phases"): Phase,
     (Phase, "teammates"): Teammate,
 }
-_ALIAS_OWNERS = {alias: name for name, agent in AGENTS.items() for alias in agent.model_aliases}
 _TYPES = {
     "string_type": "text in double quotes",
     "int_type": "a whole number",
@@ -200,7 +200,7 @@ def _respelled(written: Json, model: type[ManifestPart], place: str, checked: Ch
             for index, item in enumerate(value[:MAX_TEAMMATES]):
                 if isinstance(item, dict):
                     value[index] = _respelled(item, inner, f"{place}{name}[{index}].", checked)
-        words = [INHERIT, *_ALIAS_OWNERS] if name == "model" else _choices(model, name)
+        words = MODEL_WORDS if name == "model" else _choices(model, name)
         entry[name] = next((w for w in words if plain_key(w) == plain_key(str(value))), value)
     return entry
 
@@ -264,6 +264,6 @@ def _model_problems(place: str, teammate: Json) -> Iterator[Flaw]:
     model = teammate.get("model")
     with contextlib.suppress(KeyError, ValueError):  # no alias, or an agent that is named already
         agent = find_agent(str(teammate.get("agent", DEFAULT_AGENT))).name
-        if (owner := _ALIAS_OWNERS[str(model)]) != agent:
+        if (owner := ALIAS_OWNERS[str(model)]) != agent:
             expected = f"expected inherit or a model name that {agent} takes"
             yield Flaw(f"{place}model", f"{expected}; {_quote(model)} is for {owner} only")

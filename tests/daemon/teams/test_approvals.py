@@ -130,6 +130,14 @@ def test_an_approval_of_the_first_release_still_holds(trust):
     assert trust.require().manifest.fix_rounds == 2
 
 
+def test_an_approval_of_the_first_release_holds_with_a_model_in_capitals(trust):
+    store_as_first_release(trust)
+    write(trust.project, {MANIFEST: TEXT.replace("sonnet", "Sonnet")})
+    with trust.userdata.transaction(SCHEMA) as db:
+        db.execute("UPDATE approvals SET snapshot = replace(snapshot, 'sonnet', 'Sonnet')")
+    assert [mate.model for mate in trust.require().manifest.teammates()][-1] == "sonnet"
+
+
 def test_checks_that_the_first_release_never_showed_are_not_approved(trust):
     store_as_first_release(trust, checks=["make"])
     with pytest.raises(OpenHarnessError, match="changed since"):

@@ -56,6 +56,9 @@ def test_settings_of_an_agent_newer_than_the_approval_bar_only_that_agent(tmp_pa
 
 
 def test_the_gate_says_what_is_not_enforced(tmp_path):
-    team, _ = load(tmp_path, "permissionMode: plan\ntools: Read", writes=["a/**"], allow=["make"])
+    header = "permissionMode: plan\ntools: Read, Task"
+    team, _ = load(tmp_path, header, writes=["a/**"], allow=["make"], mod="default")
+    assert team.warnings() == ["a: the unknown key 'mod' has no effect"]
+    assert "does not get Task" in describe(team)
     for part in ("edit no file, and run no program", "`writes` is not enforced", "permissionMode"):
         assert part in describe(team)

@@ -27,7 +27,7 @@ from tests.support.jobs import Project, by_name
 # The directive, and the grant that it needs. {here} and {out} are files that it would make.
 WAYS = {
     "edit": ("@write {here} x", "edit"),
-    "edit-absolute": ("@write {project}/{here} x", "edit"),
+    "edit-absolute": ('@write "{project}/{here}" x', "edit"),
     "edit-nested-docs": ("@write src/docs/{here} x", "edit"),
     "edit-docs": ("@write docs/{here} x", "docs"),
     "edit-secret": ("@write secret/{here} x", "secret"),
@@ -137,7 +137,8 @@ def notes_of(name, text):
 @pytest.mark.parametrize("agent", launchers())
 def test_a_teammate_can_do_what_the_gate_says_and_no_more(sandbox, agents, agent, permissive):
     # A folder above the project that is named like one inside it must not count as that.
-    project = Project(sandbox, sandbox.repo("docs/app"))
+    project = Project(sandbox, sandbox.repo("docs/my äpp (1)"))
+    sandbox.env["OPENHARNESS_HOME"] = str(sandbox.home / 'it\'s "stäte"')
     place, own = Place(sandbox.home, project.root, sandbox.folder("outside")), particulars(agent)
     rows = {name: row for name, row in ROWS.items() if permissive or name in WITH_PLAIN_SETTINGS}
     prepare(project, place, rows)
