@@ -9,6 +9,7 @@ from openharness_agents.contract.state import State
 Scope = Literal["exact", "tree", "repo"]
 Grouping = Literal["day", "week", "month", "project", "agent", "model", "session"]
 Relation = Literal["exact", "subdirectory", "worktree", "moved", "visited"]
+Evidence = Literal["committed", "edited"]
 
 
 class Pointer(TypedDict):
@@ -65,6 +66,8 @@ class Session(TypedDict):
     """A command that prints a compressed file."""
     forkedFromPath: NotRequired[str]
     """The file that holds a fork's earlier history."""
+    evidence: NotRequired[Evidence]
+    """With `commit`: whether it made the commit, or only edited its files before."""
     shortId: NotRequired[str]
     """With `display`: the shortest unique prefix of the id, of 8 characters or more."""
     firstPrompt: NotRequired[Pointer | None]
@@ -253,3 +256,32 @@ class FileProblem(TypedDict):
     path: str
     kind: Literal["unreadable", "unknown-format"]
     reason: str
+
+
+class Author(TypedDict):
+    sessionId: str
+    evidence: Evidence
+    at: str
+    """When it committed, or last edited the file. `ohctl show --at` prints that turn."""
+
+
+class BlamedLines(TypedDict):
+    line: int
+    """The first of the run. Counts from 1."""
+    count: int
+    commit: str | None
+    """Null for lines that are not committed."""
+    author: str | None
+    authoredAt: str | None
+    sessions: list[Author]
+    """The likeliest first. Empty where there is no evidence."""
+
+
+class Blame(TypedDict):
+    file: str
+    """Its real path."""
+    runs: list[BlamedLines]
+    sessions: list[Session]
+    """Those that the runs name, newest first."""
+    shallow: bool
+    """Some lines are older than all of this shallow clone's history, and so have no session."""

@@ -14,6 +14,7 @@ from openharness_agents.contract.reader import (
     Reader,
     absolute_or_none,
     edited_paths,
+    may_commit,
     parse_time,
 )
 from openharness_agents.sources.records import Record, clean
@@ -215,9 +216,13 @@ class ClaudeReader(Reader):
             self.saw_call(call_id, tool, arguments, question="May I carry out this plan?")
             if plan := arguments.get("plan"):
                 self.saw_plan((), plan)
+        elif tool in ("Bash", "PowerShell"):
+            command = str(arguments.get("command", ""))
+            if self.keep or may_commit(command):
+                self.copied_from = self._first_written_by(record)
+                self.saw_call(call_id, tool, arguments, command=command)
         elif self.keep:
-            command = str(arguments.get("command", "")) if tool in ("Bash", "PowerShell") else ""
-            self.saw_call(call_id, tool, arguments, command=command)
+            self.saw_call(call_id, tool, arguments)
             self._plan(call_id, tool, arguments)
 
     def _first_written_by(self, record: Record) -> str | None:
@@ -241,7 +246,7 @@ class ClaudeReader(Reader):
 
     def _result(self, block: Record) -> None:
         call_id, failed = block.get("tool_use_id", ""), bool(block.get("is_error"))
-        if not self.keep:
+        if not (self.keep or ((call := self.open_calls.get(call_id)) and call.command)):
             self.saw_result(call_id, "", None, failed)
             return
         texts = _texts(block.get("content") or block.get("text") or "")

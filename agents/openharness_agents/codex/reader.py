@@ -14,6 +14,7 @@ from openharness_agents.contract.reader import (
     count,
     edited_paths,
     epoch_or_none,
+    may_commit,
     parse_time,
 )
 from openharness_agents.remotes import plain_remote
@@ -145,7 +146,8 @@ class CodexReader(Reader):
     def _call(self, call: Record) -> None:
         tool, call_id = call.get("name") or call["type"], call.get("call_id", "")
         source = call.get("input") or call.get("arguments") or ""
-        if not (self.keep or PATCH_OPENING in source or tool == QUESTION_TOOL):
+        commits = tool != SCRIPT_TOOL and may_commit(str(source or call.get("action")))
+        if not (self.keep or commits or PATCH_OPENING in source or tool == QUESTION_TOOL):
             self.has_reply, self.state = True, "working"
         elif tool == SCRIPT_TOOL:
             self._script(call_id, source)
@@ -214,9 +216,9 @@ class CodexReader(Reader):
         if kind == "item_completed":
             item = event["item"]
             if item["type"] == "FileChange" and item.get("status", "completed") == "completed":
-                self._changes(item["changes"])
-            elif item["type"] == "CommandExecution" and self.keep:
-                self._execution(item["id"], item)
+                self._changes(item["changes"], timestamp)
+            elif item["type"] == "CommandExecution":
+                self._execution(item["id"], item, timestamp)
         elif kind == "token_count":
             self._token_count(event, timestamp)
         elif kind == "task_started":
@@ -230,20 +232,24 @@ class CodexReader(Reader):
         elif kind == "turn_aborted":
             self.saw_end("interrupted")
         elif kind == "patch_apply_end" and event["success"]:
-            self._changes(event["changes"])
-        elif kind == "exec_command_end" and self.keep:
-            self._execution(event["call_id"], event)
+            self._changes(event["changes"], timestamp)
+        elif kind == "exec_command_end":
+            self._execution(event["call_id"], event, timestamp)
         elif kind == "thread_rolled_back" and (turns := event["num_turns"]) > 0:
             self.saw_rewind(self._turn_starts[-turns:][0])
             del self._turn_starts[-turns:]
 
-    def _changes(self, changes: Record) -> None:
+    def _changes(self, changes: Record, timestamp: object) -> None:
+        self.time = parse_time(timestamp)
         for name, detail in changes.items():
             for path in edited_paths(self._turn_cwd, name, detail.get("move_path")):
                 self.saw_edit(path, self.span)
 
-    def _execution(self, call_id: str, run: Record) -> None:
+    def _execution(self, call_id: str, run: Record, timestamp: object) -> None:
         """Its output is not searched here, because the call's own result repeats it."""
+        if not (self.keep or may_commit(str(run["command"]))):
+            return
+        self.time = parse_time(timestamp)
         if call_id not in self.open_calls:
             call_id = self._script_id or call_id
         code, output = run.get("exit_code"), run.get("aggregated_output") or ""

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -50,6 +51,14 @@ class Origin(NamedTuple):
         return self._replace(head=None, remote=None) if is_there else self
 
 
+class MadeCommit(NamedTuple):
+    """A commit that a session made. Of its subject the index keeps only a checksum."""
+
+    id: str
+    subject_checksum: int
+    at: int
+
+
 class Summary(NamedTuple):
     session_id: str
     origin: Origin
@@ -68,6 +77,9 @@ class Summary(NamedTuple):
     """Between equally complete copies, the higher one is listed."""
     first_prompt: Span | None
     files_written: dict[str, Span]
+    edit_times: dict[str, set[int]]
+    """The seconds in which the session itself edited each of those files."""
+    commits: dict[str, MadeCommit]
     inherited: dict[str, str]
     """Those files that only the copied history of a fork edits, with the session that did."""
     state: State | None
@@ -133,6 +145,8 @@ class Reader:
         self.preference = 0
         self.first_prompt: Span | None = None
         self.files_written: dict[str, Span] = {}
+        self.edit_times: dict[str, set[int]] = {}
+        self.commits: dict[str, MadeCommit] = {}
         self.inherited: dict[str, str] = {}
         self.state: State | None = None
         self.resets_at: float | None = None
@@ -231,6 +245,8 @@ class Reader:
             self.preference,
             self.first_prompt,
             self.files_written,
+            self.edit_times,
+            self.commits,
             self.inherited,
             self.state,
             self.resets_at if self.state == "limited" else None,
@@ -277,8 +293,8 @@ class Reader:
         """`paths` count as edited once the call succeeds. `subject` describes any other call."""
         self.has_reply = True
         self.state = "waiting" if question else "working"
-        if paths or (command and self.keep):
-            kept = command if self.keep else ""
+        kept = command if self.keep else "git commit" if may_commit(command) else ""
+        if paths or kept:
             self.open_calls[call_id] = OpenCall(self.span, paths, self.copied_from, kept)
             if len(self.open_calls) > MOST_OPEN_CALLS:
                 del self.open_calls[next(iter(self.open_calls))]
@@ -306,9 +322,11 @@ class Reader:
         if "result" in self.keep:
             details = {"command": command, "failed": failed, "exit_code": exit_code}
             self.add("result", text, values=values, id=call_id, **details)
-        if "commit" in self.keep and "git" in command and _COMMITS.search(command):
-            for digest, subject in _COMMIT_LINE.findall(text):
-                self.add("commit", subject.rstrip(), id=digest)
+        for digest, subject in _COMMIT_LINE.findall(text) if may_commit(command) else ():
+            self.add("commit", subject.rstrip(), id=digest)
+            if self.time and not (call and call.copied_from):
+                made = MadeCommit(digest, checksum(subject), int(seconds(self.time)))
+                self.commits.setdefault(digest, made)
 
     def saw_edits_of(self, call: OpenCall) -> None:
         for path in call.paths:
@@ -321,8 +339,10 @@ class Reader:
             written[path] = max(span, written.get(path, span))
             if copied_from:
                 self.inherited[path] = copied_from
-            elif self.inherited:
+            else:
                 self.inherited.pop(path, None)
+                if self.time:
+                    self.edit_times.setdefault(path, set()).add(int(seconds(self.time)))
         if "edit" in self.keep:
             self.add("edit", path)
 
@@ -391,6 +411,15 @@ def _gist(arguments: object) -> str:
     """A call's first text argument is usually its subject: a path, a pattern or an address."""
     values = arguments.values() if isinstance(arguments, dict) else [arguments]
     return next((value for value in values if value and isinstance(value, str)), "")
+
+
+def may_commit(command: str) -> bool:
+    """A reader that keeps no entries must still report such a command and its output."""
+    return "git" in command and bool(_COMMITS.search(command))
+
+
+def checksum(subject: str) -> int:
+    return zlib.crc32(subject.strip().encode(errors="replace"))
 
 
 def edited_paths(directory: str | None, *names: object) -> list[str]:

@@ -15,6 +15,7 @@ from openharness_agents.contract.reader import (
     StartOver,
     count,
     edited_paths,
+    may_commit,
     parse_time,
     seconds,
 )
@@ -208,7 +209,7 @@ class GeminiReader(Reader):
         for index, call in enumerate(calls):
             if call["name"] == "ask_user" and call.get("status") not in ENDED:
                 state = "waiting"
-            if self.keep or call["name"] in EDIT_TOOLS:
+            if self.keep or call["name"] in EDIT_TOOLS or may_commit(_command(call)):
                 self._call(call.get("id") or f"{record['id']}-{index}", call, told)
         self.state = state
         if text.strip() and not calls:  # the calls, if any follow, come with a later record
@@ -224,8 +225,8 @@ class GeminiReader(Reader):
 
     def _call(self, call_id: str, call: Record, told: set[object]) -> None:
         tool, arguments, status = call["name"], call.get("args") or {}, call.get("status")
-        if self.keep and _is_news(told, ("call", call_id)):
-            command = str(arguments.get("command", "")) if tool == "run_shell_command" else ""
+        command = _command(call)
+        if (self.keep or command) and _is_news(told, ("call", call_id)):
             asked = arguments.get("questions", ()) if tool == "ask_user" else ()
             question = " ".join(one["question"] for one in asked)
             subject = str(arguments.get("file_path", ""))
@@ -234,7 +235,7 @@ class GeminiReader(Reader):
             )
             if tool == "write_todos":
                 self.saw_plan(Step(one["description"], one["status"]) for one in arguments["todos"])
-        if self.keep and status in ENDED and _is_news(told, ("result", call_id)):
+        if (self.keep or command) and status in ENDED and _is_news(told, ("result", call_id)):
             self._result(call_id, call)
         if tool in EDIT_TOOLS and status == "success":
             for path in edited_paths(None, _edited_path(call)):
@@ -291,6 +292,11 @@ def _is_news(told: set[object], part: object) -> bool:
     is_news = part not in told
     told.add(part)
     return is_news
+
+
+def _command(call: Record) -> str:
+    is_shell = call["name"] == "run_shell_command"
+    return str((call.get("args") or {}).get("command", "")) if is_shell else ""
 
 
 def _edited_path(call: Record) -> object:

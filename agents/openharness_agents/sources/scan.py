@@ -125,6 +125,9 @@ def _start(
                 reader.feed([found])
         whole.finish()
         reader.files_written |= whole.files_written
+        reader.commits |= whole.commits
+        for path_edited, times in whole.edit_times.items():
+            reader.edit_times.setdefault(path_edited, set()).update(times)
     return reader
 
 

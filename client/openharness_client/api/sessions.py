@@ -36,6 +36,7 @@ class Sessions(Namespace):
         file: str | os.PathLike[str] | None = None,
         visited: bool | None = None,
         running: bool | None = None,
+        commit: str | None = None,
         each_agent: bool | None = None,
     ) -> builtins.list[results.Session]:
         """Sessions, newest first."""
@@ -57,7 +58,23 @@ class Sessions(Namespace):
             file=file,
             visited=visited,
             running=running,
+            commit=commit,
             eachAgent=each_agent,
+        )
+        return result
+
+    def blame(
+        self,
+        file: str | os.PathLike[str],
+        *,
+        roots: builtins.list[shapes.AgentRoot] | None = None,
+        display: bool | None = None,
+        line: int | None = None,
+    ) -> results.Blame:
+        """The commit and the sessions behind each run of a file's lines, uncommitted ones
+        included."""
+        result: results.Blame = self._call(
+            "sessions.blame", roots=roots, display=display, file=file, line=line
         )
         return result
 

@@ -20,10 +20,13 @@ def print_sessions(sessions: list[Session], with_prompts: bool) -> None:
         "AGENT": [session["agent"] for session in sessions],
         "UPDATED": [relative_time(session["updatedAt"]) for session in sessions],
         "STATE": [session.get("state") or "-" for session in sessions],
+        "EVIDENCE": [session.get("evidence", "") for session in sessions],
         "MSGS": [str(session["messages"]) for session in sessions],
         "WHERE": [where(session) for session in sessions],
         "TITLE": [caption(session, with_prompts) for session in sessions],
     }
+    if not any(columns["EVIDENCE"]):
+        del columns["EVIDENCE"]
     if set(columns["WHERE"]) == {"."}:
         del columns["WHERE"]
     rows = list(zip(*columns.values(), strict=True))

@@ -58,6 +58,13 @@ def turn(conversation: Conversation, number: int, full: bool) -> tuple[list[Pass
     return list(_passages(chosen, full)), wanted
 
 
+def turn_at(conversation: Conversation, second: float) -> int:
+    def count(prompts: Iterator[Entry]) -> int:
+        return sum((prompt.at or 0) < second + 1 for prompt in prompts)
+
+    return max(1, conversation.fold({"prompt"}, count))
+
+
 def at_line(conversation: Conversation, line: int) -> list[Passage]:
     if passages := list(_passages(conversation.at_line(line, AT_A_LINE), full=True)):
         return passages

@@ -67,7 +67,11 @@ class Catalog:
                 rows = selection.with_newest_of_each_agent(rows, page.stop)
             return [(row, selection.presenter.session(row, display)) for row in rows]
 
-        return [_shown(row, session) for row, session in self._ask(query, cancelled, pick)]
+        return [_shown(row, session) for row, session in self.ask(query, cancelled, pick)]
+
+    def presented(self, present: Callable[[], list[tuple[Row, Session]]]) -> list[Session]:
+        """For rows of an earlier `ask`, which were chosen further without the lock."""
+        return [_shown(row, session) for row, session in self._index.locked(present)]
 
     def latest(self, query: Query, cancelled: Cancel) -> Session | None:
         """The newest session; an archived one or a teammate's only if there is no other."""
@@ -80,7 +84,7 @@ class Catalog:
                 newest = newest or row
             return presenter.session(newest) if newest else None
 
-        return self._ask(query, cancelled, pick)
+        return self.ask(query, cancelled, pick)
 
     def get(
         self, prefix: str, query: Query, cancelled: Cancel
@@ -95,7 +99,7 @@ class Catalog:
                 for one in children
             ]
 
-        session, subagents = self._ask(query, cancelled, pick)
+        session, subagents = self.ask(query, cancelled, pick)
         if session["relation"] == "visited":
             session["matchedProject"] = session["relation"] = None
         return session, subagents
@@ -113,7 +117,7 @@ class Catalog:
                 "parentSessionId": row.parent_id,
             }
 
-        return self._ask(query, cancelled, pick)
+        return self.ask(query, cancelled, pick)
 
     def search(
         self, wanted: "Wanted", query: Query, page: slice, display: bool, cancelled: Cancel
@@ -125,7 +129,7 @@ class Catalog:
             rows = list(selection.rows())
             return selection.presenter, rows, list(map(selection.presenter.title_of, rows))
 
-        presenter, rows, titles = self._ask(query, cancelled, pick)
+        presenter, rows, titles = self.ask(query, cancelled, pick)
         targets = [Target(presenter.agent_of(r), r.path, r.session_id, r.size) for r in rows]
         one_more = wanted._replace(most=wanted.most + 1)
         found = search(
@@ -144,12 +148,10 @@ class Catalog:
         ]
 
     def subscribe(self, query: Query, cancelled: Cancel) -> Subscription:
-        return self._ask(query, cancelled, lambda chosen: Subscription(self._index, chosen))
+        return self.ask(query, cancelled, lambda chosen: Subscription(self._index, chosen))
 
     def projects(self, roots: RootNames, cancelled: Cancel) -> list[results.Project]:
-        return self._ask(
-            Query(roots), cancelled, functools.partial(projects.summarise, self._index)
-        )
+        return self.ask(Query(roots), cancelled, functools.partial(projects.summarise, self._index))
 
     def usage(
         self,
@@ -167,7 +169,7 @@ class Catalog:
             return tally(selection, by, zone, paths, session_id)
 
         # A call may count for a session of another project, which a fork here only copied.
-        counted = self._ask(dataclasses.replace(query, everything=True), cancelled, count)
+        counted = self.ask(dataclasses.replace(query, everything=True), cancelled, count)
         self._index.has_work.set()  # for the memory to be given back
         return report(counted, by, cancelled)
 
@@ -184,7 +186,7 @@ class Catalog:
             row = selection.presenter.row_with_id(session_id)
             return selection.presenter.session(row) if row else None
 
-        return self._ask(Query(roots), bool, pick)
+        return self.ask(Query(roots), bool, pick)
 
     def files_written(self, session_id: str, roots: RootNames) -> list[str]:
         """The real paths that a session and its subagents edited."""
@@ -193,7 +195,7 @@ class Catalog:
             row = selection.presenter.row_with_id(session_id)
             return sorted(selection.edits_with_subagents(row)) if row else []
 
-        return self._ask(Query(roots), bool, pick)
+        return self.ask(Query(roots), bool, pick)
 
     def edit_counts(self, project: str, roots: RootNames = ()) -> dict[str, int]:
         """How many of the project's sessions edited each file, by its path in the project."""
@@ -206,20 +208,20 @@ class Catalog:
                 counts.update({os.path.relpath(path, here.path) for path in paths if path})
             return {path: number for path, number in counts.items() if not path.startswith("../")}
 
-        return self._ask(Query(roots, project), bool, count)
+        return self.ask(Query(roots, project), bool, count)
 
     def health(self, roots: RootNames) -> Health:
         """Waits for nothing, so that it can show the progress of the first index."""
         return self._index.locked(lambda: health(self._index, self._upkeep, roots))
 
     def diagnose(self, roots: RootNames, cancelled: Cancel) -> list[results.FileProblem]:
-        return self._ask(
+        return self.ask(
             Query(roots),
             cancelled,
             lambda chosen: file_problems(self._index, chosen.presenter.roots),
         )
 
-    def _ask(self, query: Query, cancelled: Cancel, pick: Callable[[Selection], Answer]) -> Answer:
+    def ask(self, query: Query, cancelled: Cancel, pick: Callable[[Selection], Answer]) -> Answer:
         return self.history.commits.patiently(
             lambda: self._index.locked(lambda: pick(select(self._index, query, cancelled)))
         )

@@ -4,6 +4,7 @@ from tests.e2e.mocks import claude
 
 API = claude
 HEADLESS = ["-p"]
+MAY_COMMIT = ["--allowedTools", "Bash,Write"]
 MAY_EDIT = ["--permission-mode", "acceptEdits"]
 
 

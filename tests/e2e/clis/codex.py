@@ -4,6 +4,7 @@ from tests.e2e.mocks import codex
 
 API = codex
 HEADLESS = ["exec", "--skip-git-repo-check"]
+MAY_COMMIT = ["--sandbox", "danger-full-access"]  # its sandbox keeps .git read-only
 MAY_EDIT = ["--sandbox", "workspace-write"]
 SETTINGS = """\
 model_provider = "mock"

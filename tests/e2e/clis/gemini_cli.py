@@ -4,6 +4,7 @@ from tests.e2e.mocks import gemini
 
 API = gemini
 HEADLESS = []
+MAY_COMMIT = ["--approval-mode", "yolo"]
 MAY_EDIT = ["--approval-mode", "auto_edit"]
 EXPANDS_AT_SIGN = True
 

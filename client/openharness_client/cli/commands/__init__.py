@@ -24,6 +24,7 @@ MODULES = (
     "finding.latest",
     "finding.session",
     "finding.search",
+    "finding.blame",
     "finding.projects",
     "finding.watch",
     "finding.usage",

@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import marshal
 import os
 import time
 from typing import NamedTuple
@@ -25,8 +26,8 @@ class Job(NamedTuple):
 
 class Outcome(NamedTuple):
     summary: Summary | None = None
-    edits: bytes = b""
-    """The paths that the session edited, as the store keeps them."""
+    edits: tuple[bytes, bytes] | None = None
+    """The paths that the session edited and the times of each, as the store keeps them."""
     checkpoint: bytes | None = None
     problem: tuple[str, str] | None = None
     size: int = 0
@@ -66,7 +67,11 @@ def read_file(job: Job, canonical: Canonical, budget: int | None = None) -> Outc
         edits = _packed_edits(summary, canonical)
         calls = summary.earlier_calls.extended(summary.calls)
         summary = summary._replace(
-            origin=summary.origin.needed(), files_written={}, earlier_calls=calls, calls={}
+            origin=summary.origin.needed(),
+            files_written={},
+            edit_times={},
+            earlier_calls=calls,
+            calls={},
         )
         return Outcome(summary, edits, reading.checkpoint, None, reading.size, reading.bytes_read)
     problem = ("unknown-format", f"it holds no record that {agent.label} is known to write")
@@ -77,7 +82,10 @@ def read_file(job: Job, canonical: Canonical, budget: int | None = None) -> Outc
     )
 
 
-def _packed_edits(summary: Summary, canonical: Canonical) -> bytes:
+def _packed_edits(summary: Summary, canonical: Canonical) -> tuple[bytes, bytes] | None:
     """A path stays relative where the launch directory is known only by its hash."""
+    if not summary.files_written:
+        return None
     paths = [canonical(path) if path[0] == "/" else path for path in summary.files_written]
-    return "\0".join(["", *paths, ""]).encode(errors="replace") if paths else b""
+    times = [sorted(summary.edit_times.get(path, ())) for path in summary.files_written]
+    return "\0".join(["", *paths, ""]).encode(errors="replace"), marshal.dumps(times)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import apsw
 
 from openharness_agents.contract.calls import Call, unpacked
-from openharness_agents.contract.reader import Origin, Summary
+from openharness_agents.contract.reader import MadeCommit, Origin, Summary
 from openharness_client.version import VERSION
 from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
 from openharness_daemon.catalog.index.reading import Outcome
@@ -32,7 +32,7 @@ OUT_OF_REACH = (
 )
 
 # Each field of a summary is a column, but for these, which have tables of their own.
-APART = ("origin", "files_written", "earlier_calls", "calls")
+APART = ("origin", "files_written", "edit_times", "commits", "earlier_calls", "calls")
 FACTS = tuple(name for name in Summary._fields if name not in APART)
 KEYS = ("id", "root", "place", "identity", "path", "size")
 
@@ -59,7 +59,11 @@ CREATE INDEX sessions_by_time ON sessions (updated);
 CREATE INDEX sessions_by_identity ON sessions (identity);
 CREATE INDEX sessions_by_id ON sessions (session_id);
 CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL;
-CREATE TABLE edits (session INTEGER PRIMARY KEY, paths BLOB NOT NULL);  -- NUL around each
+CREATE TABLE edits (session INTEGER PRIMARY KEY, paths BLOB, times BLOB);  -- NUL around each path
+CREATE TABLE commits (
+    session INTEGER, id TEXT, subject_checksum INTEGER, at INTEGER, PRIMARY KEY (session, id)
+) WITHOUT ROWID;
+CREATE INDEX commits_by_subject ON commits (subject_checksum);
 CREATE TABLE calls (session INTEGER PRIMARY KEY, keys BLOB, sums BLOB, details BLOB);
 """
 # Any release may read files differently, and pickles its own readers.
@@ -204,6 +208,7 @@ class Store:
         if self._db.execute("DELETE FROM files WHERE id = ? RETURNING 1", (file_id,)).get:
             self._db.execute(
                 "DELETE FROM edits WHERE session = :file;"
+                "DELETE FROM commits WHERE session = :file;"
                 "DELETE FROM calls WHERE session = :file;"
                 "DELETE FROM sessions WHERE id = :file;"
                 "DELETE FROM checkpoints WHERE file = :file",
@@ -233,7 +238,9 @@ class Store:
         copies = (root.source.segment_of(file.path)[1], self._db.changes() > 0)
         execute(INSERT_SESSION, (*keys, *copies, *_facts_of(summary)))
         if outcome.edits:
-            execute("INSERT INTO edits VALUES (?, ?)", (file_id, outcome.edits))
+            execute("INSERT INTO edits VALUES (?, ?, ?)", (file_id, *outcome.edits))
+        for commit in summary.commits.values():
+            execute("INSERT INTO commits VALUES (?, ?, ?, ?)", (file_id, *commit))
         if summary.earlier_calls.keys:
             execute("INSERT INTO calls VALUES (?, ?, ?, ?)", (file_id, *summary.earlier_calls))
 
@@ -287,6 +294,28 @@ class Store:
     def edits_of(self, row: Row) -> list[str]:
         paths = self._db.execute("SELECT paths FROM edits WHERE session = ?", (row.id,)).get
         return _split(paths or b"")
+
+    def edit_times(self, row: Row) -> Iterator[tuple[str, list[int]]]:
+        for paths, times in self._db.execute(
+            "SELECT paths, times FROM edits WHERE session = ?", (row.id,)
+        ):
+            yield from zip(_split(paths), marshal.loads(times), strict=True)
+
+    def commits(
+        self, roots: Sequence[Root], places: Iterable[int], subjects: Iterable[int]
+    ) -> list[tuple[Row, MadeCommit]]:
+        """Those made in one of these places, or with one of these subjects' checksums."""
+        found = self._db.execute(
+            "SELECT * FROM commits WHERE subject_checksum IN (SELECT value FROM json_each(?))"
+            " UNION SELECT c.* FROM sessions s CROSS JOIN commits c ON c.session = s.id"
+            " WHERE s.place IN (SELECT value FROM json_each(?))",
+            (json.dumps(list(subjects)), json.dumps(list(places))),
+        )
+        made = list(found)
+        source = f"sessions s WHERE s.id IN (SELECT value FROM json_each(:ids)) AND {IS_BEST_COPY}"
+        ids = json.dumps([session for session, *_ in made])
+        rows = {row.id: row for row in self._rows(source, roots, ids=ids)}
+        return [(rows[session], MadeCommit(*rest)) for session, *rest in made if session in rows]
 
     def edits_under(
         self, roots: Sequence[Root], targets: Iterable[str]

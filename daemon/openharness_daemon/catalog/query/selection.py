@@ -127,7 +127,7 @@ class Selection:
             for row, paths in self.store.edits_under(self.presenter.roots, targets)
             if any(counts(row, path) for path in self._own_edits(row, paths))
         }
-        return self._with_ancestors(editors)
+        return self.with_ancestors(editors)
 
     def _own_edits(self, row: Row, paths: list[str]) -> set[str]:
         """Absolute. What a fork only copied counts for the session that did it, while it exists."""
@@ -149,7 +149,7 @@ class Selection:
         matches = self.file_project.matches() if self.file_project else {}
         return {place.id: match.cwd for place, match in matches.items()}
 
-    def _with_ancestors(self, rows: set[Row]) -> set[Row]:
+    def with_ancestors(self, rows: set[Row]) -> set[Row]:
         """A subagent's edits count for its parent too."""
         pending = [row for row in rows if row.parent_id]
         while pending:

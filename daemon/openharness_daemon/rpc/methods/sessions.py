@@ -1,15 +1,26 @@
 import contextlib
-from typing import Annotated, Literal, cast
+import os
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from pydantic import AfterValidator, Field
 
-from openharness_client.results import Outline, OutlinedSession, Resumption, SearchHit, Session
+from openharness_client.results import (
+    Blame,
+    Outline,
+    OutlinedSession,
+    Resumption,
+    SearchHit,
+    Session,
+)
 from openharness_daemon.catalog.content.outline import outline as make_outline
 from openharness_daemon.catalog.query.selection import Query
-from openharness_daemon.errors import InvalidParams, OpenHarnessError
+from openharness_daemon.errors import InvalidParams, NotFound, OpenHarnessError
 from openharness_daemon.rpc.filters import Filter, Paged, WithRoots
 from openharness_daemon.rpc.params import AbsolutePath, Count, Params, Result
 from openharness_daemon.rpc.registry import Call, method
+
+if TYPE_CHECKING:
+    from openharness_daemon.catalog.authorship.answers import Authorship
 
 LONGEST_QUERY = 1000
 LONGEST_ID = 200
@@ -29,6 +40,8 @@ class ListParams(Displayed, Paged, Filter):
     """Also sessions that were launched elsewhere but edited files of the project."""
     running: bool = False
     """Only sessions that an agent process is working on now."""
+    commit: Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=1000)] | None = None
+    """Only the sessions behind this revision of the project's repository, with `evidence`."""
     each_agent: bool = False
     """Where `limit` allows, put each agent's newest session on the first page."""
 
@@ -37,9 +50,40 @@ class ListParams(Displayed, Paged, Filter):
 def list_sessions(call: Call, params: ListParams) -> list[Session]:
     """Sessions, newest first."""
     query = params.as_query(file=params.file, visited=params.visited, running=params.running)
+    if params.commit:
+        if not params.project:
+            raise InvalidParams("project: it is needed with `commit`, to find the repository")
+        return _authorship(call, query, params.project).of_commit(
+            params.commit, params.page, params.display
+        )
     return call.daemon.catalog.sessions(
         query, params.page, call.cancelled, each_agent=params.each_agent, display=params.display
     )
+
+
+class BlameParams(Displayed, WithRoots):
+    file: AbsolutePath
+    """A file in a git repository."""
+    line: Annotated[int, Field(ge=1)] | None = None
+    """Only this line."""
+
+
+@method("sessions.blame")
+def blame(call: Call, params: BlameParams) -> Blame:
+    """The commit and the sessions behind each run of a file's lines, uncommitted ones included."""
+    file = os.path.realpath(params.file)
+    if not os.path.isfile(file):
+        raise NotFound(
+            f"{file} is not a file" if os.path.exists(file) else f"{file} does not exist"
+        )
+    authorship = _authorship(call, Query(params.root_names), os.path.dirname(file))
+    return authorship.of_file(file, params.line, params.display)
+
+
+def _authorship(call: Call, query: Query, folder: str) -> "Authorship":
+    from openharness_daemon.catalog.authorship.answers import Authorship
+
+    return Authorship(call.daemon.catalog, query, folder, call.cancelled)
 
 
 @method("sessions.latest")

@@ -25,6 +25,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--visited", action="store_true", help="also those that edited it from another directory"
     )
+    parser.add_argument(
+        "--commit", metavar="REV", help="only those that made this commit or edited its files"
+    )
     parser.add_argument("--running", action="store_true", help="only those in use now")
     parser.add_argument(
         "--prompts", action="store_true", help="show first prompts in a pipe too, as on a terminal"
@@ -34,10 +37,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.commit is not None:
+        args.project = args.project or absolute(".")
     client = PatientClient()
     sessions = client.sessions.list(
         **arguments.filters(args),
         file=args.file,
+        commit=args.commit,
         visited=args.visited,
         running=args.running,
         limit=arguments.limit_to_ask_for(args),
@@ -49,6 +55,9 @@ def run(args: argparse.Namespace) -> int:
         return 0
     from openharness_client.cli import tables
 
+    if not sessions and args.commit:
+        note("No session is known to have made that commit, or to have edited its files.")
+        return 0
     if not sessions:
         what = f"sessions for {tilde(args.project)}" if args.project else "sessions"
         tables.explain_nothing(client, what, _advice(args))

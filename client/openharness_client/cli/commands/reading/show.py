@@ -17,6 +17,12 @@ EXAMPLE = """ohctl show
 ohctl show 4f1c09ab --turn -1 --full"""
 
 
+def moment(text: str) -> float:
+    from datetime import datetime
+
+    return datetime.fromisoformat(text.upper()).timestamp()
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     choosing.add_session(parser)
     arguments.add_project(parser)
@@ -25,6 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     place.add_argument("--turn", metavar="N", type=int, help="only turn N; -1 is the last")
     place.add_argument(
         "--line", metavar="N", type=int, help="only what is on line N of the file, in full"
+    )
+    place.add_argument(
+        "--at", metavar="TIME", type=moment, help="only the turn that was under way at that time"
     )
     parser.add_argument("--full", action="store_true", help="add the tools' output and diffs")
     arguments.add_json(parser)
@@ -38,6 +47,8 @@ def run(args: argparse.Namespace) -> int:
         raise InvalidParams("turns and lines count from 1; --turn -1 is the last turn")
     conversation, _ = choosing.choose(args.session, args.project, args.agent)
     first_turn: int | None = 1
+    if args.at is not None:
+        args.turn = transcript.turn_at(conversation, args.at)
     if args.line:
         passages, first_turn = transcript.at_line(conversation, args.line), None
     elif args.turn:

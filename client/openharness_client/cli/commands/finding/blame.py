@@ -1,0 +1,82 @@
+from __future__ import annotations
+
+import os
+
+from openharness_agents import shell
+from openharness_client.cli import arguments
+from openharness_client.cli.output import harmless, note, print_json, styled
+from openharness_client.cli.progress import PatientClient
+from openharness_client.wire.paths import absolute
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+
+    from openharness_client.results import Blame, BlamedLines, Session
+
+SUMMARY = "Show the commit and the session behind each line of a file"
+EXAMPLE = """ohctl blame src/login.py
+ohctl blame src/login.py:42"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("place", metavar="FILE[:LINE]", help="a file in a git repository")
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    name, _, number = args.place.rpartition(":")
+    has_line = name and number.isdecimal() and not os.path.lexists(args.place)
+    blame = PatientClient().sessions.blame(
+        absolute(name if has_line else args.place),
+        line=int(number) if has_line else None,
+        display=not args.json,
+    )
+    if args.json:
+        print_json(blame)
+    else:
+        _print(blame)
+    return 0
+
+
+def _print(blame: Blame) -> None:
+    sessions = {session["sessionId"]: session for session in blame["sessions"]}
+    with open(blame["file"], encoding="utf-8-sig", errors="replace", newline="\n") as file:
+        texts = file.readlines()
+    labels = [_label(lines, sessions) for lines in blame["runs"]]
+    width, digits, out = max(map(len, labels), default=0), len(str(len(texts))), []
+    for lines, label in zip(blame["runs"], labels, strict=True):
+        margin, first = (
+            styled(label.ljust(width), "cyan" if lines["sessions"] else "dim"),
+            lines["line"],
+        )
+        for number, text in enumerate(texts[first - 1 : first - 1 + lines["count"]], first):
+            out.append(f"{margin} {number:>{digits}}  {harmless(text.rstrip().expandtabs())}\n")
+            margin = " " * width
+    print("".join(out), end="", flush=True)
+    if blame["shallow"]:
+        note("This clone is shallow, so its oldest commit has no session: `git fetch --unshallow`.")
+    authors = [author for lines in blame["runs"] for author in lines["sessions"]]
+    if not authors:
+        note("No session is known to have written this.")
+        return
+    print()
+    latest = {
+        author["sessionId"]: author["at"] for author in sorted(authors, key=lambda a: a["at"])
+    }
+    for name, at in sorted(latest.items(), key=lambda item: item[1]):
+        print(harmless(f"ohctl show {shell.quote(sessions[name]['shortId'])} --at {at}"))
+
+
+def _label(lines: BlamedLines, sessions: dict[str, Session]) -> str:
+    commit, who = lines["commit"], ""
+    what = (
+        f"{commit[:8]} {(lines['authoredAt'] or '')[:10]} {(lines['author'] or '')[:12]:12}"
+        if commit
+        else "not committed"
+    )
+    if authors := lines["sessions"]:
+        session, more = sessions[authors[0]["sessionId"]], len(authors) - 1
+        who = f"{session['agent']} {session['shortId']} {authors[0]['evidence']}"
+        who += f" +{more}" if more else ""
+    return harmless(f"{what:32} {who}".rstrip())

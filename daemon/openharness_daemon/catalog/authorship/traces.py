@@ -1,0 +1,54 @@
+"""What the index knows of the edits and commits that sessions made in one repository."""
+
+import os
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from openharness_agents.contract.reader import MadeCommit, checksum
+from openharness_daemon.catalog.index.store import Row
+from openharness_daemon.catalog.query.selection import Selection
+from openharness_daemon.git.history import Commit
+
+MOST_FILES_LOOKED_UP = 20  # for more, it is quicker to go through all edits in the repository
+
+
+class Edit(NamedTuple):
+    row: Row
+    at: int
+    elsewhere: bool  # in another worktree
+
+
+class Traces(NamedTuple):
+    edits: dict[str, list[Edit]]  # by path from the top of the repository
+    commits: list[tuple[Row, MadeCommit]]
+
+
+def gather(selection: Selection, files: Collection[str], commits: Collection[Commit]) -> Traces:
+    """Call it under the catalog's lock. The selection's project is the top of the repository."""
+    edits: dict[str, list[Edit]] = {}
+    for path, edit in _edits(selection, files):
+        edits.setdefault(path, []).append(edit)
+    presenter = selection.presenter
+    subjects = {checksum(commit.subject) for commit in commits}
+    made = selection.store.commits(presenter.roots, presenter.matches, subjects) if commits else []
+    # A session from elsewhere counts only with the very id, since subjects repeat.
+    starts = {commit.id[:7] for commit in commits}
+    return Traces(edits, [(r, c) for r, c in made if presenter.match_of(r) or c.id[:7] in starts])
+
+
+def _edits(selection: Selection, files: Collection[str]) -> Iterator[tuple[str, Edit]]:
+    project = selection.project
+    assert project
+    wanted = {project.canonical(os.path.join(project.path, path)): path for path in files}
+    targets = wanted if len(wanted) <= MOST_FILES_LOOKED_UP else [project.path]
+    same = {other for target in targets for other in project.same_file(target)}
+    names = {os.path.basename(path) for path in wanted}
+    store, roots = selection.store, selection.presenter.roots
+    for row, _ in list(store.edits_under(roots, same.union(*map(project.spellings, same)))):
+        cwd = selection.presenter.cwd_of(row)
+        for stored, times in store.edit_times(row):
+            if os.path.basename(stored) in names and (cwd or stored.startswith("/")):
+                edited = project.canonical(os.path.join(cwd or "/", stored))
+                if path := wanted.get(project.counterpart(edited) or edited):
+                    elsewhere = edited not in wanted
+                    yield from ((path, Edit(row, at, elsewhere)) for at in times)

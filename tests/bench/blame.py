@@ -1,0 +1,69 @@
+"""`ohctl blame` beside `git blame` and one listing, for a file that many sessions wrote."""
+
+import argparse
+import contextlib
+import random
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+from tests.bench.corpus import make_corpus
+from tests.bench.measure import Table, command, medians
+from tests.support.sandbox import Sandbox, wait_until
+from tests.support.transcripts import Claude, Codex, Gemini, next_time
+
+LINES = 1000
+
+
+def make_history(sandbox, commits):
+    """Each commit has a session that edited the file. Every other one also made the commit."""
+    root, chance = sandbox.folder("blamed"), random.Random(1)
+    sandbox.git(root, "init", "-q", "-b", "main")
+    lines, sessions, stream = [f"line {number}\n" for number in range(LINES)], [], []
+    for number in range(commits):
+        session = (Claude, Codex, Gemini)[number % 3](sandbox.home, root).turn().edit(root / "f.py")
+        first = chance.randrange(LINES - 5)
+        lines[first : first + 5] = (f"line {n} of commit {number}\n" for n in range(5))
+        text, subject = "".join(lines), f"Change {number}"
+        at = int(datetime.fromisoformat(next_time()).timestamp())
+        stream.append(f"commit refs/heads/main\ncommitter A <a@example.com> {at} +0000\n")
+        stream.append(
+            f"data {len(subject)}\n{subject}\nM 644 inline f.py\ndata {len(text)}\n{text}"
+        )
+        sessions.append((session, subject))
+    sandbox.run("git", "fast-import", "--quiet", cwd=root, input="".join(stream))
+    sandbox.git(root, "reset", "-q", "--hard")
+    ids = sandbox.git(root, "rev-list", "--reverse", "main").split()
+    for (session, subject), commit in list(zip(sessions, ids, strict=True))[::2]:
+        session.tool(f"git commit -am '{subject}'", f"[main {commit[:7]}] {subject}")
+    return root
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sessions", type=int, default=10_000)
+    parser.add_argument("--commits", type=int, default=200)
+    parser.add_argument("--rounds", type=int, default=21)
+    args = parser.parse_args()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing(Sandbox(Path(folder, "home"))) as sandbox,
+    ):
+        make_corpus(sandbox.home, args.sessions, 100, 1, small=True)
+        root = make_history(sandbox, args.commits)
+        runs = sandbox.call("sessions.blame", file=root / "f.py")["runs"]
+        assert all(run["sessions"] for run in runs)
+        wait_until(lambda: not sandbox.call("daemon.status")["indexing"])
+        times = medians(
+            args.rounds,
+            ours=command(sandbox, "ohctl", "blame", root / "f.py"),
+            git=command(sandbox, "git", "-C", root, "blame", "f.py"),
+            listing=command(sandbox, "ohctl", "sessions", "--project", root),
+        )
+        work = f"`blame`, {LINES:,} lines from {args.commits} commits, {args.sessions:,} sessions"
+        both = times["git"] + times["listing"]
+        Table().ratio(work, times["ours"], "`git blame` and one listing", both, 1.5)
+
+
+if __name__ == "__main__":
+    main()
