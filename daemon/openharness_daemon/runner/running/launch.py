@@ -53,6 +53,10 @@ class Launch:
         if self._calls and not self._progress.tells_exit_codes:
             for end in transcripts.commands(ledger, self._member):
                 self._log(end)
+        if self._progress.edited and assignment.hook_never_ran():
+            cause = "did not run the hook that holds it to its permissions"
+            way_on = "see its changes with `ohctl jobs diff`, and check that its hooks are enabled"
+            raise Halt("failed", f"{self._agent.label} {cause}; {way_on}")
         if ended.code is None:
             raise Halt("failed", ended.how, ended.failure)
         if not self._progress.succeeded:
