@@ -170,6 +170,7 @@ class ClaudeReader(Reader):
         if own and model:
             self.model = model
         self.state = "working"
+        self.copied_from = self._first_written_by(record)
         blocks: list[Record] = content
         if isinstance(content, str):
             blocks = [{"type": "text", "text": content}]
@@ -187,7 +188,7 @@ class ClaudeReader(Reader):
             self.saw_end()
             self._queued.clear()
         if self.wants_usage and (tokens := message.get("usage")):
-            self.copied_calls += bool(self._first_written_by(record))
+            self.copied_calls += bool(self.copied_from)
             self.saw_usage(
                 message.get("id") or record["uuid"],
                 model,
@@ -205,7 +206,6 @@ class ClaudeReader(Reader):
 
     def _call(self, record: Record, call_id: str, tool: str, arguments: Record) -> None:
         if tool in EDIT_TOOLS:
-            self.copied_from = self._first_written_by(record)
             name = arguments.get("file_path") or arguments.get("notebook_path")
             paths = edited_paths(self._relocated or self.cwd, name)
             self.saw_call(call_id, tool, arguments, paths=paths)
@@ -219,7 +219,6 @@ class ClaudeReader(Reader):
         elif tool in ("Bash", "PowerShell"):
             command = str(arguments.get("command", ""))
             if self.keep or may_commit(command):
-                self.copied_from = self._first_written_by(record)
                 self.saw_call(call_id, tool, arguments, command=command)
         elif self.keep:
             self.saw_call(call_id, tool, arguments)
@@ -227,7 +226,7 @@ class ClaudeReader(Reader):
 
     def _first_written_by(self, record: Record) -> str | None:
         """Versions differ in how a fork marks the records that it copied."""
-        forked_from = (record.get("forkedFrom") or {}).get("sessionId")
+        forked_from = record["forkedFrom"]["sessionId"] if record.get("forkedFrom") else None
         author = record.get("requestSessionId") or forked_from or record.get("sessionId")
         is_copy = self._is_named_by_id and author != self._stem
         return clean(author, LONGEST_NAME) if is_copy else None

@@ -26,6 +26,7 @@ MOST_TOKENS = 1 << 32
 LATEST_SECONDS = 250e9  # shortly before the year 10000
 WRONG_SHAPE = (AttributeError, KeyError, IndexError, TypeError, ValueError)
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # `git log` prints hashes too, but only a command that commits prints `[branch hash] subject`.
 _COMMITS = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
 _COMMIT_LINE = re.compile(r"^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
@@ -427,8 +428,10 @@ def edited_paths(directory: str | None, *names: object) -> list[str]:
     paths = []
     for value in names:
         if (name := clean(value, LONGEST_PATH)) and "\0" not in name:
-            path = os.path.normpath(f"{directory}/{name}" if directory and name[0] != "/" else name)
-            paths.append(path[1:] if path.startswith("//") else path)
+            path = f"{directory}/{name}" if directory and name[0] != "/" else name
+            if "./" in path or "//" in path or path[-1] in "./":
+                path = os.path.normpath(path).replace("//", "/", 1)
+            paths.append(path)
     return paths
 
 
@@ -446,7 +449,8 @@ def parse_time(timestamp: Any) -> datetime | None:
 
 
 def seconds(moment: datetime) -> float:
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    """Twice as fast as `timestamp`, and the index does this for most records."""
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH).total_seconds()
 
 
 def epoch_or_none(value: object) -> float | None:

@@ -25,6 +25,7 @@ from openharness_agents.sources.records import Record, Span, clean
 EDIT_TOOLS = ("write_file", "replace")
 ENDED = ("success", "error", "cancelled")
 INJECTED = ("<session_context>", "<hook_context>")
+TIME_ONLY = {"lastUpdated"}
 COMPACTION = "<state_snapshot>"
 NUDGE = "System: Please continue."
 CANCELLED = "Request cancelled."
@@ -43,13 +44,9 @@ _LIMIT = re.compile(r"quota|rate.?limit|usage limit|RESOURCE_EXHAUSTED|\b429\b",
 _RESET = re.compile(r"reset after (?:(\d{1,5})h)?(?:(\d{1,5})m(?!s))?(?:(\d{1,5})[.\d]*s)?")
 
 
-class Message(NamedTuple):
-    role: int
-    at: datetime | None
-    span: Span
-    entries: range
-    state: State | None
-    """How the turn stands if this is its last message."""
+# A plain tuple, which is several times quicker to make and to save: its role, time and record, the
+# numbers of its entries, and how the turn stands if it is the last message.
+Message = tuple[int, datetime | None, Span, range, State | None]
 
 
 class Settled(NamedTuple):
@@ -64,14 +61,14 @@ class Settled(NamedTuple):
 
     def after(self, later: Iterable[Message]) -> "Settled":
         messages, started, updated, first_prompt, has_reply, state = self
-        for message in later:
-            state = message.state or state
-            if message.role != UNCOUNTED:
+        for role, at, span, _, its_state in later:
+            state = its_state or state
+            if role != UNCOUNTED:
                 messages += 1
-                started, updated = started or message.at, message.at or updated
-                has_reply = has_reply or message.role == REPLY
-                if message.role == PROMPT and not first_prompt:
-                    first_prompt = message.span
+                started, updated = started or at, at or updated
+                has_reply = has_reply or role == REPLY
+                if role == PROMPT and not first_prompt:
+                    first_prompt = span
         return Settled(messages, started, updated, first_prompt, has_reply, state)
 
 
@@ -95,7 +92,8 @@ class GeminiReader(Reader):
 
     def read(self, record: Record) -> None:
         if "$set" in record:
-            self._metadata(record["$set"])
+            if record["$set"].keys() != TIME_ONLY:  # as it is in every other record
+                self._metadata(record["$set"])
         elif "$rewindTo" in record:
             self._rewind(record["$rewindTo"])
         elif "$patch" in record:
@@ -114,9 +112,8 @@ class GeminiReader(Reader):
         self._open = dict(messages[-RECENT_MESSAGES:])
         old = [message for _, message in messages[:-RECENT_MESSAGES]]
         self._settled = self._settled.after(old)
-        for message in old:
-            at = seconds(message.at) if message.at else 0
-            self._settled_until = max(at, self._settled_until or 0)
+        if times := [seconds(at) if at else 0 for _, at, _, _, _ in old]:
+            self._settled_until = max(*times, self._settled_until or 0)
 
     def finish(self) -> None:
         facts = self._settled.after(self._open.values())
@@ -164,9 +161,9 @@ class GeminiReader(Reader):
         else:
             role = self._from_cli(kind, "".join(texts))
         entries = range(before, self.entries_made)
-        if earlier:
-            entries = range(earlier.entries.start, (entries or earlier.entries).stop)
-        self._open[identity] = Message(role, at, self.span, entries, self.state)
+        if earlier and self.keep:
+            entries = range(_entries_of(earlier).start, (entries or _entries_of(earlier)).stop)
+        self._open[identity] = (role, at, self.span, entries, self.state)
 
     def _from_user(self, record: Record, texts: list[str], told: set[object]) -> int:
         opening = texts[0].lstrip() if texts else ""
@@ -266,7 +263,7 @@ class GeminiReader(Reader):
         while self._open:
             latest, message = self._open.popitem()
             self._told.pop(latest, None)
-            first = min(first, message.entries.start)
+            first = min(first, _entries_of(message).start)
             if latest == identity:
                 break
         self.saw_rewind(first)
@@ -278,7 +275,7 @@ class GeminiReader(Reader):
             # What a compaction drops from the model's view is still part of the conversation.
             if (message := self._open.pop(identity, None)) and not self._is_compacting:
                 self._told.pop(identity, None)
-                self.saw_rewind(message.entries.start, message.entries.stop)
+                self.saw_rewind(_entries_of(message).start, _entries_of(message).stop)
         for identity in ordered:
             if identity in self._open:
                 self._open[identity] = self._open.pop(identity)
@@ -286,6 +283,10 @@ class GeminiReader(Reader):
     def _need_every_message(self) -> None:
         if self._settled_until is not None:
             raise StartOver
+
+
+def _entries_of(message: Message) -> range:
+    return message[3]
 
 
 def _is_news(told: set[object], part: object) -> bool:
