@@ -3,6 +3,7 @@
 import bisect
 import hashlib
 import marshal
+import struct
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -17,8 +18,10 @@ Tokens = Sequence[int]
 """Input, output, cache reads, cache writes, and the part of those that is kept for an hour."""
 Call = tuple[float | None, str | None, int, int, int, int, int]
 """The time, the model and the `Tokens`."""
-Sum = tuple[int, str, int, Tokens]
-"""The start of a slot of time, a model, an index into `CONTEXT_SIZES`, and the calls' tokens."""
+Sum = tuple[int, str, int, int]
+"""The start of a slot of time, a model, an index into `CONTEXT_SIZES`, and the tokens, `joined`."""
+
+_LANES = struct.Struct("<5Q")
 
 
 class Packed(NamedTuple):
@@ -50,16 +53,21 @@ def sums_of(calls: Iterable[Call]) -> list[Sum]:
         at, model, given, _, read, written, _ = call
         size = bisect.bisect_left(CONTEXT_SIZES, given + read + written, 1) - 1
         groups.setdefault((slot_of(at or 0), str(model or "unknown"), size), []).append(call[2:])
-    sums = ((*group, added(tokens)) for group, tokens in groups.items())
-    return [one for one in sums if any(one[3])]
+    sums = ((*group, joined(map(sum, zip(*each, strict=True)))) for group, each in groups.items())
+    return [one for one in sums if one[3]]
 
 
 def slot_of(moment: float) -> int:
     return int(moment // SLOT_SECONDS) * SLOT_SECONDS
 
 
-def added(tokens: Sequence[Tokens]) -> Tokens:
-    return tokens[0] if len(tokens) == 1 else tuple(map(sum, zip(*tokens, strict=True)))
+def joined(tokens: Iterable[int]) -> int:
+    """The five counts side by side in one integer, so that one addition adds them all."""
+    return int.from_bytes(_LANES.pack(*tokens), "little")
+
+
+def separated(tokens: int) -> Tokens:
+    return _LANES.unpack(tokens.to_bytes(_LANES.size, "little"))
 
 
 def _key(call_id: str) -> bytes:

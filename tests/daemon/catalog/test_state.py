@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -79,6 +80,7 @@ def test_an_open_turn_is_under_way_only_while_its_own_agent_runs(sandbox):
         gemini = Gemini(sandbox.home, app, id="gemini")
         gemini.add(gemini.message("user", "x", timestamp="2100-01-01T00:00:00Z"))
         says(sandbox, process, claude, "waiting")
+        process.send_signal(signal.SIGSTOP)  # an agent that hangs holds up no answer
 
         assert states(sandbox, state="waiting") == {"claude": "waiting"}
         working = states(sandbox, state="working", subagents=True)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openharness_agents.contract.calls import Packed, unpacked
+from openharness_agents.contract.calls import Packed, separated, unpacked
 from openharness_client import InvalidParams
 from openharness_daemon.catalog.usage import prices
 from tests.client.test_tables import on_terminal
@@ -96,6 +96,10 @@ def test_periods_follow_the_clients_time_zone_and_limits_are_exact(sandbox):
     assert outputs(sandbox, "month", timeZone="UTC") == {"2026-02": 3, "2026-03": 4}
     assert outputs(sandbox, "agent", since="2026-03-01T18:20:00Z") == {"claude-code": 4}
     assert outputs(sandbox, "agent", since="2026-03-01T18:20:01Z") == {}
+    for at in ("10-25T21:30", "10-25T22:30", "10-25T23:00"):  # a day of 25 hours
+        reply(session, at, 1, timestamp=f"2026-{at}:00Z")
+    autumn = outputs(sandbox, "day", timeZone="Europe/Berlin", since="2026-10-01")
+    assert autumn == {"2026-10-25": 2, "2026-10-26": 1}
     for bad in ({"by": "year"}, {"timeZone": "../passwd"}, {"timeZone": "Mars"}):
         with pytest.raises(InvalidParams, match=next(iter(bad))):
             sandbox.call("usage.summary", **bad)
@@ -159,7 +163,9 @@ def test_packed_sums_cost_what_the_library_asks_for_each_call(calls, split):
         moment = datetime.fromtimestamp(at, UTC)
         return genai_prices.calc_price(usage, model, genai_request_timestamp=moment).total_price
 
-    ours = sum(prices.cost(model, at, size, tokens) for at, model, size, tokens in packed.sums)
+    ours = sum(
+        prices.cost(model, at, size, separated(tokens)) for at, model, size, tokens in packed.sums
+    )
     assert ours == pytest.approx(float(sum(asked(*call) for call in by_id.values())))
     assert unpacked(packed.details) == list(by_id.values())
 

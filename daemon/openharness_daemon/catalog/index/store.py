@@ -64,7 +64,9 @@ CREATE TABLE commits (
     session INTEGER, id TEXT, subject_checksum INTEGER, at INTEGER, PRIMARY KEY (session, id)
 ) WITHOUT ROWID;
 CREATE INDEX commits_by_subject ON commits (subject_checksum);
-CREATE TABLE calls (session INTEGER PRIMARY KEY, keys BLOB, sums BLOB, details BLOB);
+-- It repeats a few columns of the session, since a join would double the time of a summary.
+CREATE TABLE spenders (id INTEGER PRIMARY KEY, root, place, session_id, parent_id, keys, sums);
+CREATE TABLE calls (session INTEGER PRIMARY KEY, details BLOB NOT NULL);
 """
 # Any release may read files differently, and pickles its own readers.
 FORMAT = stable_id(VERSION, SCHEMA) & 0x7FFFFFFF
@@ -106,8 +108,6 @@ class Spender(NamedTuple):
     place: int
     session_id: str
     parent_id: str | None
-    started: float | None
-    copied_calls: int
     keys: bytes
     sums: bytes
 
@@ -209,6 +209,7 @@ class Store:
             self._db.execute(
                 "DELETE FROM edits WHERE session = :file;"
                 "DELETE FROM commits WHERE session = :file;"
+                "DELETE FROM spenders WHERE id = :file;"
                 "DELETE FROM calls WHERE session = :file;"
                 "DELETE FROM sessions WHERE id = :file;"
                 "DELETE FROM checkpoints WHERE file = :file",
@@ -241,8 +242,10 @@ class Store:
             execute("INSERT INTO edits VALUES (?, ?, ?)", (file_id, *outcome.edits))
         for commit in summary.commits.values():
             execute("INSERT INTO commits VALUES (?, ?, ?, ?)", (file_id, *commit))
-        if summary.earlier_calls.keys:
-            execute("INSERT INTO calls VALUES (?, ?, ?, ?)", (file_id, *summary.earlier_calls))
+        if (calls := summary.earlier_calls).keys:
+            spender = (*keys[:3], summary.session_id, summary.parent_id, calls.keys, calls.sums)
+            execute("INSERT INTO spenders VALUES (?, ?, ?, ?, ?, ?, ?)", spender)
+            execute("INSERT INTO calls VALUES (?, ?)", (file_id, calls.details))
 
     def identities_in(self, file_id: int) -> list[int]:
         rows = self._db.execute("SELECT identity FROM sessions WHERE id = ?", (file_id,))
@@ -332,12 +335,12 @@ class Store:
 
     def spenders(self, roots: Sequence[Root]) -> list[Spender]:
         """Every file with model calls, also one that is not its session's most complete copy."""
-        rows = self._db.execute(
-            f"SELECT {', '.join(Spender._fields)} FROM calls CROSS JOIN sessions ON id = session"
-            " WHERE root IN (SELECT value FROM json_each(?))",
-            (_ids(roots),),
-        )
-        return list(map(Spender._make, rows))
+        wanted = {root.id for root in roots}
+        rows = self._db.execute("SELECT * FROM spenders").fetchall()
+        return [Spender._make(row) for row in rows if row[1] in wanted]
+
+    def row_of(self, spender: Spender) -> Row:
+        return next(self._rows("sessions s WHERE s.id = :id", (), id=spender.id))
 
     def calls_of(self, spender: Spender) -> list[Call]:
         details = self._db.execute("SELECT details FROM calls WHERE session = ?", (spender.id,)).get

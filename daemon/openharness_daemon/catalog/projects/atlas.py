@@ -39,10 +39,11 @@ class Atlas:
     def key_of(roots: Sequence[Root]) -> tuple[tuple[Root, int], ...]:
         return tuple((root, root.version) for root in roots)
 
-    def by_directory(self, canonical: Canonical) -> dict[str, list[Place]]:
+    def by_directory(self, canonical: Canonical, anew: bool = True) -> dict[str, list[Place]]:
+        """Without `anew`, what was resolved a moment ago will do."""
         now = time.monotonic()
         is_recent = self._resolved_at is not None and now - self._resolved_at < RESOLUTION_SECONDS
-        if len(self._by_cwd) <= ALWAYS_RESOLVED or not is_recent:
+        if (anew and len(self._by_cwd) <= ALWAYS_RESOLVED) or not is_recent:
             self._resolved, self._resolved_at = {}, now
             for cwd, places in self._by_cwd.items():
                 self._resolved.setdefault(canonical(cwd), []).extend(places)

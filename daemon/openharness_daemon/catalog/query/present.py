@@ -103,7 +103,8 @@ class Presenter:
 
     def launched_in(self, directory: str, since: float) -> Iterator[Row]:
         """The main sessions of a canonical directory, newest first."""
-        places = [place.id for place in self._atlas.by_directory(Canonical()).get(directory, ())]
+        known = self._atlas.by_directory(Canonical(), anew=False)
+        places = [place.id for place in known.get(directory, ())]
         places += [place for place, match in self.matches.items() if match.cwd == directory]
         return self._store.newest(self.roots, places, False, since)
 

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from openharness_agents.contract.calls import Tokens, added
+from openharness_agents.contract.calls import separated
 from openharness_client.results import Grouping, Spending, UsageRow, UsageSummary
 from openharness_daemon.catalog.usage import prices
 from openharness_daemon.catalog.usage.tally import PERIODS, Tally
@@ -14,7 +14,7 @@ NOTE = "Cost is an estimate at API prices; a subscription is billed otherwise."
 
 class _Priced(NamedTuple):
     model: str
-    tokens: Tokens
+    tokens: int
     cost: float | None
 
 
@@ -22,9 +22,8 @@ def report(tally: Tally, by: Grouping, cancelled: Callable[[], bool]) -> UsageSu
     """Periods come oldest first, and other rows dearest first. It may run a worker."""
     prices.learn((model for _, model, _, _ in tally), cancelled)
     parts: dict[str, list[_Priced]] = collections.defaultdict(list)
-    for (key, model, day, size), calls in tally.items():
-        tokens = added(calls)
-        parts[key].append(_Priced(model, tokens, prices.cost(model, day, size, tokens)))
+    for (key, model, day, size), tokens in tally.items():
+        parts[key].append(_Priced(model, tokens, prices.cost(model, day, size, separated(tokens))))
     rows: list[UsageRow] = [{"key": _text(key), **_spending(parts[key])} for key in sorted(parts)]
     if by not in PERIODS:
         rows.sort(key=lambda row: -(row["costUsd"] or 0))
@@ -33,7 +32,7 @@ def report(tally: Tally, by: Grouping, cancelled: Callable[[], bool]) -> UsageSu
 
 
 def _spending(parts: Sequence[_Priced]) -> Spending:
-    given, output, read, written, _ = added([part.tokens for part in parts] or [(0,) * 5])
+    given, output, read, written, _ = separated(sum(part.tokens for part in parts))
     costs = [part.cost for part in parts if part.cost is not None]
     return {
         "inputTokens": given,

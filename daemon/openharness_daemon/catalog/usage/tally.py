@@ -1,22 +1,21 @@
 """Adds up the tokens of a query's sessions. A call counts once, whichever files repeat it."""
 
 import collections
-import functools
 import marshal
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta, tzinfo
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, time, timedelta, tzinfo
 
-from openharness_agents.contract.calls import KEY_BYTES, Sum, Tokens, slot_of, sums_of
+from openharness_agents.contract.calls import KEY_BYTES, SLOT_SECONDS, Sum, sums_of
 from openharness_client.results import Grouping
-from openharness_daemon.catalog.index.store import Spender
+from openharness_daemon.catalog.index.store import Spender, Store
 from openharness_daemon.catalog.query.selection import Selection
 
 DAY_SECONDS = 86400
 PERIODS = ("day", "week", "month")
 
-Tally = dict[tuple[str, str, int, int], list[Tokens]]
-"""By the row's key and what sets the price: the model, the day in UTC and the context's size."""
+Tally = dict[tuple[str, str, int, int], int]
+"""Joined tokens by a row's key and by what sets their price: model, day in UTC, context size."""
 
 
 def tally(
@@ -27,29 +26,36 @@ def tally(
     session_id: str | None,
 ) -> Tally:
     """`projects` is by place. With `session_id`, only that session and its subagents count."""
-    query, presenter = selection.query, selection.presenter
-    spenders = selection.store.spenders(presenter.roots)
-    repeats = _repeats(spenders)
-    agents = {root.id: root.agent.name for root in presenter.roots}
+    query, roots = selection.query, selection.presenter.roots
+    spenders = selection.store.spenders(roots)
+    repeats = _repeats(selection.store, spenders)
     by_id = {spender.session_id: spender for spender in spenders}
-    period_of = _periods(by, zone) if by in PERIODS else None
-    found: Tally = collections.defaultdict(list)
+    agents = {root.id: root.agent.name for root in roots}
+    is_timed = query.since > -math.inf or query.until < math.inf
+    midnights = _Midnights(by, zone) if by in PERIODS else None
+    found: Tally = collections.defaultdict(int)
     for spender in spenders:
-        main, ids = _lineage(spender, by_id)
-        match = presenter.matches.get(main.place)
+        main, ids = (
+            _lineage(spender, by_id) if spender.parent_id else (spender, [spender.session_id])
+        )
         if (
             (query.agent and agents[main.root] != query.agent)
-            or (query.project and not (match and match.covers(main.started or 0)))
             or (session_id and session_id not in ids)
+            or (query.project and not _is_in_project(selection, main))
         ):
             continue
+        key = ids[-1] if by == "session" else agents[main.root]
         if by == "project":
-            owner = projects.get(main.place, "(unknown)")
-        else:
-            owner = agents[main.root] if by == "agent" else ids[-1]
-        for slot, model, size, tokens in _sums(selection, spender, repeats.get(spender.id)):
-            key = period_of(slot) if period_of else model if by == "model" else owner
-            found[key, model, slot - slot % DAY_SECONDS, size].append(tokens)
+            key = projects.get(main.place, "(unknown)")
+        sums = marshal.loads(spender.sums)
+        if is_timed or spender.id in repeats:
+            sums = _counted(selection, spender, sums, repeats.get(spender.id, set()))
+        for slot, model, size, tokens in sums:
+            day = slot - slot % DAY_SECONDS
+            if midnights is not None:
+                midnight, before, after = midnights[day]
+                key = before if slot < midnight else after
+            found[model if by == "model" else key, model, day, size] += tokens
     return found
 
 
@@ -62,67 +68,69 @@ def _lineage(spender: Spender, by_id: Mapping[str, Spender]) -> tuple[Spender, l
     return spender, ids
 
 
-def _sums(selection: Selection, spender: Spender, repeated: set[int] | None) -> Sequence[Sum]:
-    """The stored sums, unless only some of the calls in one of them count."""
+def _is_in_project(selection: Selection, spender: Spender) -> bool:
+    presenter = selection.presenter
+    return spender.place in presenter.matches and bool(
+        presenter.match_of(selection.store.row_of(spender))
+    )
+
+
+def _counted(
+    selection: Selection, spender: Spender, sums: Sequence[Sum], repeated: set[int]
+) -> list[Sum]:
+    """The sums in the query's period. Where only a part of one counts, the calls are added anew."""
     since, until = selection.query.since, selection.query.until
-    sums: Sequence[Sum] = marshal.loads(spender.sums)
-    if not repeated:
-        if since == -math.inf and until == math.inf:
-            return sums
-        cut = [
-            slot_of(edge)
-            for edge in (since, until)
-            if abs(edge) < math.inf and edge != slot_of(edge)
-        ]
-        if not any(one[0] in cut for one in sums):
-            return [one for one in sums if since <= one[0] < until]
-    calls = zip(_keys(spender), selection.store.calls_of(spender), strict=True)
-    own = (call for key, call in calls if not repeated or key not in repeated)
+    slots = [one[0] for one in sums]
+    if not (repeated or any(0 < end - at < SLOT_SECONDS for at in slots for end in (since, until))):
+        return [one for one in sums if since <= one[0] < until]
+    calls = zip(_keys(spender.keys), selection.store.calls_of(spender), strict=True)
+    own = (call for key, call in calls if key not in repeated)
     return sums_of(call for call in own if since <= (call[0] or 0) < until)
 
 
-def _repeats(spenders: list[Spender]) -> dict[int, set[int]]:
+def _repeats(store: Store, spenders: list[Spender]) -> dict[int, set[int]]:
     """For each file that repeats calls of an older one, their keys."""
+
+    def age(spender: Spender) -> tuple[float, ...]:
+        row = store.row_of(spender)
+        return row.copied_calls, row.started or 0, len(spender.keys), spender.id
+
     seen: set[int] = set()
     repeats = {}
-    for spender in sorted(_sharers(spenders), key=_age):
-        repeats[spender.id] = seen.intersection(_keys(spender))
-        seen.update(_keys(spender))
+    for spender in sorted(_sharers(spenders), key=age):
+        repeats[spender.id] = seen.intersection(_keys(spender.keys))
+        seen.update(_keys(spender.keys))
     return repeats
 
 
-def _sharers(spenders: list[Spender]) -> Iterator[Spender]:
+def _sharers(spenders: list[Spender]) -> list[Spender]:
     """A fork or a copy begins with a call of its original, so only first calls are looked for.
 
     A set of all calls would take ten times the memory.
     """
-    keys = list(map(_keys, spenders))
-    firsts = collections.Counter(one[0] for one in keys)
-    shared = {key for key, count in firsts.items() if count > 1}
-    sought = set(firsts)
-    within = [sought.intersection(one[1:]) for one in keys]
-    shared.update(*within)
-    return (
-        one
-        for one, own, hits in zip(spenders, keys, within, strict=True)
-        if hits or own[0] in shared
-    )
+    firsts = collections.Counter(_keys(b"".join([one.keys[:KEY_BYTES] for one in spenders])))
+    shared = set(firsts).intersection(_keys(b"".join([one.keys[KEY_BYTES:] for one in spenders])))
+    shared.update(key for key, count in firsts.items() if count > 1)
+    return [one for one in spenders if shared and not shared.isdisjoint(_keys(one.keys))]
 
 
-def _age(spender: Spender) -> tuple[float, ...]:
-    return spender.copied_calls, spender.started or 0, len(spender.keys) // KEY_BYTES, spender.id
+def _keys(packed: bytes) -> Sequence[int]:
+    return memoryview(packed).cast("q")
 
 
-def _keys(spender: Spender) -> Sequence[int]:
-    return memoryview(spender.keys).cast("q")
+class _Midnights(dict[int, tuple[float, str, str]]):
+    """For the start of a day in UTC: the local midnight in it, with the periods on either side."""
 
+    def __init__(self, by: Grouping, zone: tzinfo | None) -> None:
+        self._by, self._zone = by, zone
 
-def _periods(by: Grouping, zone: tzinfo | None) -> Callable[[int], str]:
-    @functools.cache
-    def period_of(moment: int) -> str:
-        day = datetime.fromtimestamp(moment, zone).date()
-        if by == "week":
+    def __missing__(self, start: int) -> tuple[float, str, str]:
+        day = datetime.fromtimestamp(start + DAY_SECONDS - 1, self._zone).date()
+        midnight = datetime.combine(day, time(), self._zone).timestamp()
+        self[start] = (midnight, self._period(day - timedelta(days=1)), self._period(day))
+        return self[start]
+
+    def _period(self, day: date) -> str:
+        if self._by == "week":
             day -= timedelta(days=day.weekday())
-        return day.isoformat()[: -3 if by == "month" else None]
-
-    return period_of
+        return day.isoformat()[: -3 if self._by == "month" else None]
