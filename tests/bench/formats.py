@@ -118,7 +118,7 @@ def codex_session(home: Path, session: Session) -> tuple[Path, str]:
     )
     context = f"<environment_context>\n  <cwd>{session.cwd}</cwd>\n</environment_context>"
     message(session.start, "user", context)
-    turn = ""
+    turn, calls = "", 0
     for step in session.steps():
         at, call = step.at, f"call_{source.hex(24)}"
         if step.kind == "user":
@@ -131,7 +131,9 @@ def codex_session(home: Path, session: Session) -> tuple[Path, str]:
             add(at, "event_msg", type="agent_message", message=step.text)
             message(at, "assistant", step.text)
             usage = {"input_tokens": 18_000, "cached_input_tokens": 9_000, "output_tokens": 240}
-            info = {"total_token_usage": usage, "last_token_usage": usage}
+            calls += 1
+            total = {name: calls * tokens for name, tokens in usage.items()}
+            info = {"total_token_usage": total, "last_token_usage": usage}
             add(at + 1, "event_msg", type="token_count", info=info)
             add(at + 2, "event_msg", type="task_complete", turn_id=turn)
         elif step.kind == "write":

@@ -21,11 +21,12 @@ def test_a_session_is_running_while_its_agent_works(sandbox, agents, agent):
 
     with concurrent.futures.ThreadPoolExecutor() as pool:
         turn = pool.submit(agents.run, agent, "Take your time\n@sleep 6", app)
-        running = wait_until(lambda: sandbox.json("sessions", "--running"))
+        running = wait_until(lambda: sandbox.json("sessions", "--running", "--state", "working"))
         turn.result()
 
     assert ids(running) == ids(sandbox.json("sessions"))[:1]
     assert sandbox.json("sessions", "--running") == []
+    assert (running[0]["state"], sandbox.json("sessions")[0]["state"]) == ("working", "finished")
 
 
 @pytest.mark.parametrize("agent", AGENTS)

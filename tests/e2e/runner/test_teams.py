@@ -107,7 +107,7 @@ def test_a_teammate_gets_its_model_prompt_skills_and_reports(project, agents, ag
     assert model.startswith(MODELS[agent])
     assert (teammate["report"], teammate["filesChanged"]) == ("Wrote it", ["a.txt"])
     assert teammate["tokens"] >= 240
-    assert bool(teammate["costUsd"]) == (agent == "claude-code")
+    assert teammate["costUsd"] > 0
     assert Path(teammate["sessionPath"]).is_file()
     assert job["otherChanges"] == []
 
