@@ -8,6 +8,7 @@ import pexpect
 import pytest
 
 from tests.support.docs import CHECKOUT, example, needs
+from tests.support.sandbox import BIN, wait_until
 from tests.support.transcripts import Claude, Codex
 from tools.generate import generated
 
@@ -45,6 +46,38 @@ def test_the_prompt_segment(sandbox, app):
     assert sandbox.run("sh", "-c", script, cwd=app).stdout == "[claude-code] \n"
 
 
+@needs("jq")
+def test_a_review_starts_when_claude_finishes(sandbox, app):
+    asked, codex = sandbox.home / "asked", sandbox.folder("bin") / "codex"
+    codex.write_text(f'#!/bin/sh\necho "$*" >>{asked}\n')
+    codex.chmod(0o755)
+    env = sandbox.env | {"PATH": f"{codex.parent}:{sandbox.env['PATH']}"}
+    script = example(RECIPES, "When Claude finishes")
+    with pexpect.spawn("/bin/sh", ["-c", script], cwd=app, env=env, timeout=60) as shell:
+        shell.expect("Watching")
+        Codex(sandbox.home, app).turn()
+        Claude(sandbox.home, app).prompt("Not finished")
+        finished = Claude(sandbox.home, app).turn()
+
+        command = wait_until(lambda: asked.exists() and asked.read_text())
+
+    assert command == f"exec Run: ohctl brief '{finished.path}'. Review that work.\n"
+    assert len(script.splitlines()) == 3
+
+
+@pytest.mark.parametrize("page", ["sessions", "usage", "protocol"])
+def test_the_command_that_a_guide_starts_with(sandbox, app, page):
+    rollout = Codex(sandbox.home, app, id="the-only").turn()
+    usage = {"response_id": "one", "usage": {"output_tokens": 4321}}
+    now = datetime.now(UTC).isoformat()
+    rollout.add({"type": "token_usage_record", "timestamp": now, "payload": usage})
+    command = re.search(r"```sh\n(.*?)```", (CHECKOUT / f"docs/{page}.md").read_text(), re.DOTALL)
+
+    printed = sandbox.run("sh", "-c", command[1], cwd=app).stdout
+
+    assert ("4321" if page == "usage" else rollout.id) in printed
+
+
 @needs("fzf")
 def test_the_picker(sandbox, app):
     older = Codex(sandbox.home, app).turn()
@@ -73,7 +106,11 @@ def test_socat(sandbox, app, page, heading):
 def test_the_last_answer(sandbox, app):
     Claude(sandbox.home, app).turn().answer("The end")
 
-    printed = sandbox.run("python", "-c", example(RECIPES, "Print the last"), cwd=app).stdout
+    (app / "script.py").write_text(example(RECIPES, "Print the last"))
+    (sandbox.folder("links") / "ohctl").symlink_to(BIN / "ohctl")  # as an install leaves it
+    env = {"PATH": f"{sandbox.folder('links')}:/usr/bin:/bin"}
+
+    printed = sandbox.run("sh", "-c", example(RECIPES, "Run a Python"), cwd=app, env=env).stdout
 
     assert json.loads(printed)["message"]["content"][0]["text"] == "The end"
 

@@ -194,7 +194,7 @@ def test_each_session_says_how_it_stands_and_how_to_read_it(sandbox):
     with Shim(sandbox, cwd=app) as shim:
         exact = shim.value("get_agent_session", agent="claude", scope="exact")
         listed = shim.value("get_agent_sessions")
-        found = shim.value("search_sessions", query="login")
+        found = shim.value("search_sessions", words=["done", "login"])
         everywhere = shim.tool("search_sessions", query="login", allProjects=True)
         tools = shim.request("tools/list")["result"]["tools"]
 
@@ -204,3 +204,14 @@ def test_each_session_says_how_it_stands_and_how_to_read_it(sandbox):
     assert everywhere["isError"] and "--allow-read" in everywhere["content"][0]["text"]
     # JSON such as this takes about 4 bytes a token.
     assert len(json.dumps(tools, separators=(",", ":"))) < 1200 * 3.5
+
+
+def test_with_the_grant_a_search_may_cover_every_project(sandbox):
+    Claude(sandbox.home, "/elsewhere", id="far").prompt("A needle")
+    sandbox.ohctl("init", "--agent", "claude", "--allow-read", "--no-service", "--yes")
+
+    with Shim(sandbox, cwd=sandbox.repo("app"), client="claude-code") as shim:
+        assert shim.value("search_sessions", query="needle") is None
+        (found,) = shim.value("search_sessions", query="needle", allProjects=True)
+
+    assert "A needle" in sandbox.run("sh", "-c", found["briefCommand"]).stdout
