@@ -35,6 +35,7 @@ class Jobs(Namespace):
         team: str | None = None,
         task: str | None = None,
         dry_run: bool | None = None,
+        hold: bool | None = None,
         after: str | None = None,
     ) -> shapes.Job | shapes.DryRun:
         """Start a job, or queue it behind the one that is at work in the project."""
@@ -57,6 +58,7 @@ class Jobs(Namespace):
             team=team,
             task=task,
             dryRun=dry_run,
+            hold=hold,
             after=after,
         )
         return result
@@ -181,4 +183,29 @@ class Jobs(Namespace):
         result: shapes.Job = self._call(
             "jobs.undo", jobId=job_id, project=project, env=env, all=all, thisBranch=this_branch
         )
+        return result
+
+    def apply(
+        self,
+        job_id: str,
+        *,
+        project: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str] | None = None,
+        branch: str | None = None,
+    ) -> shapes.Job:
+        """Merge a held job's result into the tree as it now is. A conflict writes nothing."""
+        result: shapes.Job = self._call(
+            "jobs.apply", jobId=job_id, project=project, env=env, branch=branch
+        )
+        return result
+
+    def discard(
+        self,
+        job_id: str,
+        *,
+        project: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> shapes.Job:
+        """Drop a held job's result."""
+        result: shapes.Job = self._call("jobs.discard", jobId=job_id, project=project, env=env)
         return result

@@ -92,6 +92,8 @@ class Job(TypedDict):
     createdAt: str
     startedAt: str | None
     endedAt: str | None
+    held: bool
+    appliedBranch: str | None
     undo: Undo | None
     teammates: list[Member]
     costUsd: float | None
@@ -179,6 +181,7 @@ class Undo(TypedDict):
     savedRef: str
     reverted: list[str]
     left: list[str]
+    earlierRefs: list[str]
 
 
 Teammate = Member  # its name in version 0.1.0

@@ -15,13 +15,17 @@ from openharness_client.wire.paths import RECORD_NAME
 _OURS = (
     *(paths.SOCKET_NAME, paths.LOCK_NAME, f"{paths.LOG_NAME}*", launchd.LOG_NAME),
     *("catalog.db*", "state.db*", RECORD_NAME, LOCK_NAME, BACKUPS_NAME),
-    *("jobs", "kept", "scratch", "trash"),
+    *("held", "jobs", "kept", "scratch", "trash"),
 )
 # folder: (what it holds, the fix)
 _WORK = {
     "jobs": (
         "the work of a job that did not end properly",
         "run `ohctl jobs list`, which saves it in the job's repository, or delete it",
+    ),
+    "held": (
+        "the mark of a held job, whose result would be lost",
+        "run `ohctl jobs apply` or `ohctl jobs discard` with this folder's name",
     ),
     "kept": ("a teammate's work that git could not store", "take what you need and delete it"),
 }

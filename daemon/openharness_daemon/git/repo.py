@@ -33,7 +33,7 @@ class Repo:
     scratch: Path
     env: Mapping[str, str] = field(repr=False)
     umask: int = 0o022  # the user's, which the daemon does not share
-    index: Path | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
     seconds: float = 600  # for each call; a filter may have to download large files
     stopped: Callable[[], bool] = never
 
@@ -41,15 +41,13 @@ class Repo:
         # Naming both directories keeps git from falling through to an enclosing repository
         # when a teammate has removed its worktree's .git file.
         place = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}
-        if self.index:
-            place["GIT_INDEX_FILE"] = str(self.index)
         patient_until = time.monotonic() + PATIENCE_SECONDS
         try:
             return run_git(
                 *args,
                 cwd=self.top,
                 env=self.env,
-                variables=place,
+                variables={**place, **self.variables},
                 stdin=stdin,
                 ok=ok,
                 seconds=max(self.seconds, PATIENCE_SECONDS),
@@ -76,7 +74,7 @@ class Repo:
     def temp_index(self) -> Iterator["Repo"]:
         """Yield this repository with an empty index of its own."""
         with self.temp_dir() as directory:
-            yield replace(self, index=directory / "index")
+            yield replace(self, variables={"GIT_INDEX_FILE": str(directory / "index")})
 
     def checkout(self) -> str:
         """The branch's name, or words for a detached HEAD that differ with its commit."""
@@ -104,6 +102,19 @@ class Repo:
     def commit(self, tree: str, parent: str | None = None) -> str:
         parents = ("-p", parent) if parent else ()
         return self.text("commit-tree", "--no-gpg-sign", "-m", "openharness", *parents, tree)
+
+    def commit_as_user(self, tree: str, parent: str | None, message: str) -> str:
+        """Where git does not know who the user is, the commit is ours."""
+        identity = {}
+        for field_name in ("NAME", "EMAIL"):
+            configured = self.text("config", f"user.{field_name}", ok=(0, 1))
+            for name in (f"GIT_AUTHOR_{field_name}", f"GIT_COMMITTER_{field_name}"):
+                if value := self.env.get(name, configured):
+                    identity[name] = value
+        parents, text = ("-p", parent) if parent else (), message.replace("\0", "")
+        return replace(self, variables=identity).text(
+            "commit-tree", "--no-gpg-sign", *parents, tree, stdin=text.encode(errors="replace")
+        )
 
     def set_refs(self, refs: Mapping[str, str | None]) -> None:
         """Move the refs in one transaction. None deletes."""

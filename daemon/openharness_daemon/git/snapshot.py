@@ -61,11 +61,10 @@ def check_ready(repo: Repo) -> None:
 
 def _seed(staging: Repo) -> None:
     """Start from the real index, less the flags that would hide an edit."""
-    assert staging.index
     if not (staging.git_dir / "index").exists():
         return
     # Git compares the index's mtime with the files' to catch edits made within one second.
-    shutil.copy2(staging.git_dir / "index", staging.index)
+    shutil.copy2(staging.git_dir / "index", staging.variables["GIT_INDEX_FILE"])
     tagged = staging.fields("ls-files", "-v", "-z")
     assumed = [line[2:] for line in tagged if line[0].islower()]
     skipped = [t[2:] for t in tagged if t[0] in "Ss" and os.path.lexists(staging.top / t[2:])]

@@ -41,11 +41,11 @@ def add(repo: Repo, path: Path, base: str) -> Repo:
 
 def ignored_matches(repo: Repo, folder: Path, patterns: str) -> list[str]:
     """List the ignored files under `folder` that match patterns written as in .gitignore."""
-    with repo.temp_dir() as directory:
+    with repo.temp_dir() as directory, repo.temp_index() as staging:
         (directory / "patterns").write_text(patterns, encoding="utf-8")
         options = ("-o", "-i", "-z", f"--exclude-from={directory / 'patterns'}")
         # Git reads such patterns from the top of the work tree, so the folder stands in for it.
-        inner = replace(repo, top=repo.top / folder, index=directory / "no-index")
+        inner = replace(staging, top=repo.top / folder)
         found = [str(folder / path) for path in inner.fields("ls-files", *options)]
     ignored = repo.ignored()
     return [path for path in found if ignored.intersection([path, *disk.folders_above(path)])]

@@ -23,7 +23,7 @@ from openharness_daemon.runner.planning.plan import JobPlan, make_plan
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.execution import Execution
 from openharness_daemon.runner.running.processes import MARK
-from openharness_daemon.runner.tree import changes, undo
+from openharness_daemon.runner.tree import changes, held, undo
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.team import Team
 
@@ -87,6 +87,7 @@ class Runner:
             teammates=plan.members(),
             rounds_left=team.manifest.fix_rounds,
             after=after,
+            held=options.hold,
         )
         ledger = self._ledger(job, env)
         with self._changed:
@@ -171,6 +172,19 @@ class Runner:
             undo.undo(ledger, everything=everything, this_branch=this_branch)
         return ledger.job
 
+    def apply(self, prefix: str, env: Mapping[str, str], branch: str | None) -> Job:
+        with self._holding(prefix, env, writes=not branch) as ledger:
+            if branch:
+                held.make_branch(ledger, branch)
+            else:
+                held.apply(ledger)
+        return ledger.job
+
+    def discard(self, prefix: str, env: Mapping[str, str]) -> Job:
+        with self._holding(prefix, env, writes=False) as ledger:
+            held.discard(ledger)
+        return ledger.job
+
     def found_from(self, prefix: str, folder: str | None, env: Mapping[str, str]) -> Job:
         """A job whose repository was moved is found again, when it is asked for from there."""
         job = self.get(prefix)
@@ -221,12 +235,24 @@ class Runner:
             raise OpenHarnessError("the daemon is stopping; try again")
 
     @contextlib.contextmanager
-    def _occupying(self, job_id: str, env: Mapping[str, str] = os.environ) -> Iterator[Ledger]:
+    def _holding(self, prefix: str, env: Mapping[str, str], *, writes: bool) -> Iterator[Ledger]:
+        with self._occupying(self.get(prefix).id, env, writes=writes) as ledger:
+            if not ledger.job.held:
+                raise OpenHarnessError(f"job {ledger.job.id} is not held, or not any more")
+            teardown.ensure_settled(ledger)
+            yield ledger
+
+    @contextlib.contextmanager
+    def _occupying(
+        self, job_id: str, env: Mapping[str, str] = os.environ, *, writes: bool = True
+    ) -> Iterator[Ledger]:
         """Keep others away from a job that has ended, and from its project, to work on it."""
         with self._changed:
             self._check_open()
             ledger = self._ledger(self.get(job_id), env)
-            if other := self._occupant(Path(ledger.job.project)):
+            if job_id in self._active:
+                raise OpenHarnessError(f"job {job_id} is {ledger.job.state}; wait or cancel it")
+            if other := job_id if job_id in self._busy else writes and self._occupant(ledger.job):
                 raise OpenHarnessError(f"job {other} is at work there; wait for it or cancel it")
             self._busy[job_id] = ledger
         try:
@@ -237,24 +263,30 @@ class Runner:
                 self._in_memory(job_id)
                 self._release(job_id)
 
-    def _occupant(self, project: Path) -> str | None:
-        for job_id, ledger in self._busy.items():
-            other = Path(ledger.job.project)
-            if project.is_relative_to(other) or other.is_relative_to(project):
+    def _occupant(self, job: Job) -> str | None:
+        """Who is at work in the job's tree. A held job that runs has a tree of its own."""
+        private = {key for key, execution in self._active.items() if execution.ledger.job.held}
+        for job_id in self._busy.keys() - private if job.id not in private else ():
+            own, other = Path(job.project), Path(self._busy[job_id].job.project)
+            if own.is_relative_to(other) or other.is_relative_to(own):
                 return job_id
         return None
 
     def _enqueue(self, ledger: Ledger, plan: JobPlan) -> None:
         self._active[ledger.job.id] = Execution(ledger, plan, self._approvals)
-        if other := self._occupant(Path(ledger.job.project)):
+        if other := self._occupant(ledger.job):
             ledger.log(f"waits for job {other}, which is at work in this directory")
         self._dispatch()
 
     def _dispatch(self) -> None:
         for job_id, execution in self._active.items():
-            project = Path(execution.ledger.job.project)
             waits = execution.ledger.job.after in self._active
-            if not (self._closing or waits or self._occupant(project)):
+            if not (
+                self._closing
+                or waits
+                or job_id in self._busy
+                or self._occupant(execution.ledger.job)
+            ):
                 self._busy[job_id] = execution.ledger
                 threading.Thread(target=self._run, args=[execution], daemon=True).start()
         self._changed.notify_all()
@@ -302,7 +334,9 @@ class Runner:
 
 def _check_resumable(job: Job, plan: JobPlan, *, undoing: bool) -> None:
     if undoing:
-        raise OpenHarnessError(f"job {job.id} is being undone")
+        raise OpenHarnessError(f"job {job.id} is being undone, applied or discarded")
+    if not (job.held or job.in_tree):
+        raise OpenHarnessError(f"job {job.id} was discarded or made a branch; start a new one")
     if job.expired:
         raise OpenHarnessError(f"job {job.id} has expired; start a new one with `ohctl run`")
     if job.repository != (str(plan.repo.top) if plan.repo else None):

@@ -129,7 +129,8 @@ def test_the_tree_before_an_edit_that_undo_cannot_see_is_named(project):
     project.write({"f.txt": "uncommitted\n"})
     stray = mate("a", put(project.root / "f.txt", "lost"), **PARALLEL)
     project.team(stray, mate("b", **PARALLEL), mate("c"))
-    [warning] = project.run()["warnings"]
+    warning = project.run()["warnings"][0]
+    assert "left its worktree" in warning
     assert project.git("show", f"{warning.split()[-1]}:f.txt") == "uncommitted"
 
 

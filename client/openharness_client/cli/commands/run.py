@@ -16,6 +16,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--dry-run", action="store_true", help="show who would run when, where and why"
     )
     parser.add_argument("--after", metavar="ID", help="tell the team what that job did")
+    parser.add_argument(
+        "--hold", action="store_true", help="work in a private copy, until `jobs apply`"
+    )
     flags.add_run_flags(parser)
     add_project(parser)
     add_json(parser)
@@ -30,6 +33,7 @@ def run(args: argparse.Namespace) -> int:
             task=task,
             dry_run=args.dry_run,
             after=args.after,
+            hold=args.hold,
             **flags.run_params(args),
         )
         if "id" in answer:

@@ -49,7 +49,7 @@ class JobParams(Params):
     job_id: str = Field(min_length=1, max_length=100)
     """A job's id, or a unique prefix."""
     project: AbsolutePath | None = None
-    """Only needed to resume, compare or undo a job whose project was moved: where it is now."""
+    """Only needed to work on a job whose project was moved: where it is now."""
 
 
 class RunParams(EnvParams):
@@ -80,7 +80,7 @@ class RunParams(EnvParams):
 
     def options(self) -> dict[str, Any]:
         given = self.model_dump() | {"timeout_seconds": self.timeout}
-        return {name: given[name] for name in Options.model_fields if given[name] is not None}
+        return {name: given[name] for name in Options.model_fields if given.get(name) is not None}
 
 
 class StartParams(RunParams):
@@ -92,6 +92,8 @@ class StartParams(RunParams):
     """What the team is to do. Only a dry run can do without."""
     dry_run: bool = False
     """Start nothing, and return who would run when, where and why."""
+    hold: bool = False
+    """Work in a private copy of the tree, and keep the result until it is applied or discarded."""
     after: str | None = Field(None, min_length=1, max_length=100)
     """A job to follow up. The team is told its task, changes and reports, once it has ended."""
 
@@ -254,3 +256,27 @@ def undo(call: Call, params: UndoParams) -> Job:
     runner, env = call.daemon.jobs.get(), params.environment()
     job = runner.found_from(params.job_id, params.project, env)
     return runner.undo(job.id, env, everything=params.all, this_branch=params.this_branch)
+
+
+class HeldParams(EnvParams, JobParams):
+    pass
+
+
+class ApplyParams(HeldParams):
+    branch: str | None = Field(None, pattern=r"^[^\x00]+$", max_length=250)
+    """Leave the tree alone, and make the result a commit on a new branch of this name."""
+
+
+@method("jobs.apply")
+def apply(call: Call, params: ApplyParams) -> Job:
+    """Merge a held job's result into the tree as it now is. A conflict writes nothing."""
+    runner, env = call.daemon.jobs.get(), params.environment()
+    job = runner.found_from(params.job_id, params.project, env)
+    return runner.apply(job.id, env, params.branch)
+
+
+@method("jobs.discard")
+def discard(call: Call, params: HeldParams) -> Job:
+    """Drop a held job's result."""
+    runner, env = call.daemon.jobs.get(), params.environment()
+    return runner.discard(runner.found_from(params.job_id, params.project, env).id, env)

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import logging
+import os
 import threading
 import time
 from collections.abc import Mapping
@@ -41,6 +42,7 @@ class Ledger:
         self.trash = self.state_dir / "trash"
         self.stop: Halt | None = None
         self.background: str | None = None  # what the team is told of the job before
+        self.settings_of_copy: list[str] = []  # how they differed from the approved ones at first
         self.lock = threading.RLock()
         self.location = Location(
             job, {**env, MARK: job.id}, self.state_dir / "scratch", lambda: bool(self.stop)
@@ -50,6 +52,14 @@ class Ledger:
     @property
     def repo(self) -> Repo:
         return self.location.repo
+
+    @property
+    def directory(self) -> Path:
+        """The project's directory, or its counterpart in a held job's private copy."""
+        job = self.job
+        if not job.hold.worktree:
+            return Path(job.project)
+        return Path(job.hold.worktree, os.path.relpath(job.project, job.repository))
 
     def save(self) -> None:
         with self.lock:

@@ -23,7 +23,7 @@ from openharness_daemon.runner.job.states import (
     TeammateState,
     Verdict,
 )
-from openharness_daemon.runner.tree.records import Outcome, Step
+from openharness_daemon.runner.tree.records import Hold, Outcome, Step
 
 T = TypeVar("T")
 Internal = Annotated[T, Field(exclude=True), SkipJsonSchema()]  # stored, but not shown
@@ -72,6 +72,7 @@ class Options(BaseModel):
     umask: int = 0o022
     check: list[str] = []
     no_checks: bool = False
+    hold: bool = False
     fallback: list[str] = []
 
     def changed(self, given: Mapping[str, Any]) -> "Options":
@@ -216,6 +217,8 @@ class Undo(Shown):
     reverted: list[str]
     left: list[str]
     """Files that changed during the job and were left as they are."""
+    earlier_refs: list[str] = []
+    """Git refs that hold those files as they were before, oldest first."""
     everything: Internal[bool]
 
 
@@ -241,12 +244,17 @@ class Job(Shown):
     created_at: str
     started_at: str | None = None
     ended_at: str | None = None
+    held: bool = False
+    """Its result is not in the tree, and waits for `jobs.apply` or `jobs.discard`."""
+    applied_branch: str | None = None
+    """The branch that `jobs.apply` made of its result."""
     undo: Undo | None = None
     teammates: list[Member] = []
     options: Internal[Options]
     repository: Internal[str | None] = None
     branch: Internal[str | None] = None
     roots: Internal[list[tuple[str, str]]] = []
+    hold: Internal[Hold] = Hold()
     steps: Internal[list[Step]] = []
     rounds_left: Internal[int] = 0
     feedback: Internal[str | None] = None  # what the current fix round is to mend
@@ -264,7 +272,7 @@ class Job(Shown):
     @computed_field
     @property
     def files_changed(self) -> list[str]:
-        """What the job changed in the working tree, relative to the project."""
+        """What the job changed, relative to the project."""
         if not self.repository:
             return sorted({path for member in self.teammates for path in member.files_changed})
         return self.shown({path for step in self.work_steps() for path in step.paths})
@@ -279,7 +287,12 @@ class Job(Shown):
     @computed_field
     @property
     def undoable(self) -> bool:
-        return bool(self.repository) and not self.expired and not self.undo
+        return bool(self.repository) and self.in_tree and not (self.expired or self.undo)
+
+    @property
+    def in_tree(self) -> bool:
+        """Whether its work goes, or went, into the user's tree."""
+        return not self.options.hold or any(step.kind == "apply" for step in self.steps)
 
     def ref(self, *parts: object) -> str:
         return "/".join(map(str, ("refs/openharness", self.id, *parts)))
@@ -301,7 +314,8 @@ class Job(Shown):
 
     def is_settled(self) -> bool:
         attempts = any(member.attempt for member in self.teammates)
-        return not attempts and all(step.done for step in self.steps)
+        return not (attempts or self.hold.worktree) and all(step.done for step in self.steps)
 
     def work_steps(self) -> list[Step]:
-        return [step for step in self.steps if step.done and step.kind != "undo"]
+        in_copy, done = not self.in_tree, (step for step in self.steps if step.done)
+        return [step for step in done if step.kind != "undo" and step.in_copy == in_copy]

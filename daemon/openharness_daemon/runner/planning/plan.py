@@ -129,6 +129,8 @@ def make_plan(
     checks = [*([] if options.no_checks else team.manifest.checks), *options.check]
     plan = JobPlan(team, list(dict.fromkeys(checks)), warnings=team.warnings())
     in_git = _find_repository(plan, env, scratch)
+    if options.hold and not in_git:
+        plan.obstacles.append("--hold needs git, which makes the private copy")
     inherited = _inherited_models(plan, options.model, env, catalog)
     for phase in team.phases():
         for wave in schedule.waves(phase.teammates):

@@ -111,7 +111,7 @@ def _rules(seat: Seat, job: Job, member: Member) -> Iterator[str]:
         "Work in the current directory. It holds the user's uncommitted work, so leave your "
         "changes uncommitted, and never stage, stash, reset, clean or switch branches."
     )
-    if member.isolated:
+    if member.isolated or job.held:
         yield (
             f"You are in your own copy of {job.project}; read any path there as one in your copy. "
             "`git show HEAD` has the uncommitted work that was done before you."

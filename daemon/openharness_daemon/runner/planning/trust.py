@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from openharness_agents import AGENTS
+from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.team import Team
@@ -14,7 +15,7 @@ def check_not_revoked(team: Team, approvals: Approvals) -> None:
         raise Halt("failed", f"{team.slug} was removed while the job waited")
 
 
-def check_settings(team: Team) -> None:
+def check_settings(team: Team, ledger: Ledger) -> None:
     """A CLI loads the project's hooks from disk, where a teammate may have put new ones."""
     if changes := team.settings_changes(Path(team.project)):
         raise Halt(
@@ -22,6 +23,8 @@ def check_settings(team: Team) -> None:
             f"{', '.join(changes)} since the team was approved; "
             f"review it with `ohctl harness activate {team.slug}`, then resume",
         )
+    if ledger.job.held:
+        check_unchanged(team, ledger.directory, ledger.settings_of_copy)
 
 
 def check_unchanged(team: Team, directory: Path, known_changes: list[str]) -> None:

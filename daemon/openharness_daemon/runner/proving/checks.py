@@ -66,7 +66,7 @@ class Checks:
         return [check for check in checks if not check.passed]
 
     def _run_one(self, command: str, number: int) -> Check:
-        ledger, cwd, began = self._ledger, Path(self._job.project), time.monotonic()
+        ledger, cwd, began = self._ledger, self._ledger.directory, time.monotonic()
         ledger.log(f"checking `{command}`")
         env = commands.environment_for(ledger, cwd, "checks")
         ended = commands.run_shell(ledger, command, cwd, env)

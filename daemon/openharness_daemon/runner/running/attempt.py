@@ -46,7 +46,8 @@ class TeammateRun:
             member.begin_attempt(seat.teammate.agent, seat.model, ledger.job.fix_rounds)
             member.attempt = self._attempt
             ledger.save()
-        place = "a worktree" if self._base else "the project directory"
+        shared = "the job's private copy" if ledger.job.held else "the project directory"
+        place = "a worktree" if self._base else shared
         ledger.log(f"running on {member.agent}, in {place}: {member.isolation_reason}", member)
 
     def _end(self, halt: Halt | None) -> None:
@@ -70,8 +71,8 @@ class TeammateRun:
             cwd = workplace.create(ledger, self._team, attempt, base)
             trust.check_worktree(self._team, cwd)
         else:  # it may have waited for a free place, behind others of its wave
-            cwd = Path(ledger.job.project)
-            trust.check_settings(self._team)
+            cwd = ledger.directory
+            trust.check_settings(self._team, ledger)
         env = commands.environment_for(ledger, cwd, attempt.key)
         if ledger.job.repository:
             env |= guard.install(ledger.repo, scratch, env)

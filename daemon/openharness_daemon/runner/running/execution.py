@@ -13,6 +13,7 @@ from openharness_daemon.runner.planning.plan import JobPlan, Seat
 from openharness_daemon.runner.proving.checks import Checks
 from openharness_daemon.runner.proving.verification import Verification
 from openharness_daemon.runner.running import teardown
+from openharness_daemon.runner.running.private_copy import PrivateCopy
 from openharness_daemon.runner.running.wave import Wave
 from openharness_daemon.runner.tree import changes
 from openharness_daemon.teams.approvals import Approvals
@@ -60,7 +61,8 @@ class Execution:
     def _stages(self) -> list[Stage]:
         ledger, plan = self.ledger, self._plan
         checks = Checks(ledger, plan.checks)
-        stages: list[Stage] = [checks]
+        stages: list[Stage] = [PrivateCopy(ledger, plan.team)] if ledger.job.held else []
+        stages.append(checks)
         seats: list[Seat] = []
         for _, waves in groupby(plan.waves, key=lambda wave: wave[0].phase.name == "sync"):
             for wave in waves:
@@ -71,6 +73,8 @@ class Execution:
 
     def _recall(self, job_id: str) -> str:
         earlier, patch = self.ledger.of_job(job_id), b""
+        if not earlier.job.in_tree:
+            self.ledger.warn(f"the result of job {job_id} was not applied, so the team lacks it")
         with contextlib.suppress(OpenHarnessError):  # it ran outside git, or has expired
             patch = changes.diff(earlier, None, everything=False)
         return prompt.earlier_job(earlier.job, patch.decode(errors="replace"))

@@ -120,7 +120,7 @@ class Launch:
     def _record_result(self) -> None:
         member, progress, redact = self._member, self._progress, self._ledger.redact
         # A path in a worktree would lead the next teammate to a folder that is gone.
-        inside = f"{self._cwd}/" if self._attempt.worktree else "\0"
+        inside = f"{self._cwd}/" if self._attempt.worktree or self._ledger.job.held else "\0"
         report = redact(progress.report.replace(inside, ""))
         if len(report) > LONGEST_REPORT:  # its end holds the verdict
             report = f"{report[: LONGEST_REPORT - 2000]}\n…\n{report[-1997:]}"

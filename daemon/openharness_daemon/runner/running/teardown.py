@@ -9,7 +9,7 @@ from openharness_daemon.git import GitError, disk
 from openharness_daemon.runner.job.ledger import Ledger, explain
 from openharness_daemon.runner.job.records import Member, now
 from openharness_daemon.runner.running import processes, transcripts
-from openharness_daemon.runner.tree import watch, workplace
+from openharness_daemon.runner.tree import held, watch, workplace
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,9 @@ def settle(ledger: Ledger) -> None:
         if not step.done:
             with _reported(ledger, "recording the job's last changes"):
                 watch.close_unfinished(ledger, step)
+    if job.hold.worktree and all(step.done for step in job.steps):
+        with _reported(ledger, "keeping the held result"):
+            held.close_copy(ledger)
     # Until all is recorded, the folder may hold the only copy of something.
     if ledger.folder.exists() and job.is_settled():
         with _reported(ledger, "removing the job's folder"):
@@ -69,6 +72,9 @@ def recover(ledger: Ledger) -> None:
 def expire(ledger: Ledger) -> None:
     """Drop the refs that only undo and diff need. Snapshots hold the user's untracked files."""
     job = ledger.job
+    if job.held:  # its time starts anew when it is applied or discarded
+        job.expires_at = None
+        return
     if job.repository:
         try:
             refs = ledger.repo.refs(job.ref())

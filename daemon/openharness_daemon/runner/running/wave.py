@@ -51,7 +51,7 @@ class Wave:
         if not seats:
             return
         ledger.check_stop()
-        trust.check_settings(self._team)
+        trust.check_settings(self._team, ledger)
         if self._job.verified:  # it was true of a result that is about to change
             self._job.verified = None
         if halt := self.ledger.over_budget():

@@ -8,6 +8,7 @@ from openharness_daemon.git import trees
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Job, Member
+from openharness_daemon.runner.tree import held
 from openharness_daemon.runner.tree.records import Step
 
 
@@ -31,6 +32,9 @@ def diff(ledger: Ledger, teammate: str | None, *, everything: bool) -> bytes:
     job = ledger.job
     if teammate:
         spans = [found for member in _named(job, teammate) for found in _spans_of(ledger, member)]
+    elif job.held or not job.in_tree:
+        check_recorded(job, "shown")
+        spans = [Span(job.hold.base, held.result(ledger.repo, job))] if job.hold.base else []
     else:
         check_recorded(job, "shown")
         spans = _joined(ledger.repo, job.work_steps(), everything)

@@ -1,11 +1,13 @@
 """Writes into the tree: each write is a step, recorded first and finished after a crash."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from openharness_daemon.git import disk, trees, writer
 from openharness_daemon.git.snapshot import check_merged, snapshot
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import REF_LIFETIME_SECONDS, Ledger
 from openharness_daemon.runner.job.records import Member, Undo
 from openharness_daemon.runner.tree.records import Step
 
@@ -56,6 +58,7 @@ def write(
 
 
 def begin(ledger: Ledger, step: Step) -> None:
+    step.in_copy = bool(ledger.job.hold.worktree)
     pin(ledger, len(ledger.job.steps), step)
     ledger.job.steps.append(step)
     try:
@@ -83,8 +86,26 @@ def finish(ledger: Ledger, step: Step) -> None:
     step.paths = [write.path for write in step.writes]
     if step.member:
         _mark_integrated(ledger, ledger.job.member(step.member), step)
+    elif step.kind == "apply":
+        step.done = True
+        end_hold(ledger, f"applied {ledger.job.name_some(step.paths) or 'nothing new'}")
     else:
         _mark_undone(ledger, step)
+
+
+def held_marker(ledger: Ledger) -> Path:
+    """It tells `ohctl uninstall --purge`, which asks no daemon, that a result is waiting."""
+    return ledger.state_dir / "held" / ledger.job.id
+
+
+def end_hold(ledger: Ledger, outcome: str) -> None:
+    job = ledger.job
+    disk.delete(held_marker(ledger))
+    job.held, job.expires_at = False, time.time() + REF_LIFETIME_SECONDS
+    ledger.save()
+    ledger.log(outcome)
+    if not ledger.location.is_gone():
+        ledger.repo.set_refs({job.ref("held"): None})
 
 
 def _mark_integrated(ledger: Ledger, member: Member, step: Step) -> None:
@@ -111,6 +132,11 @@ def _mark_undone(ledger: Ledger, step: Step) -> None:
         saved_ref=job.ref("steps", len(job.steps) - 1, "before"),
         reverted=job.shown(step.paths),
         left=job.shown(left),
+        earlier_refs=[
+            job.ref("steps", n, "before")
+            for n, one in enumerate(job.steps)
+            if left.intersection(one.others)
+        ],
         everything=step.everything,
     )
     step.done = True

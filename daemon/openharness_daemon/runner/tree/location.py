@@ -25,7 +25,12 @@ class Location:
 
     @property
     def repo(self) -> Repo:
-        """The user's working tree."""
+        """The tree that the job works in: its private copy, or else the user's."""
+        copy = self._job.hold.worktree
+        return worktrees.view(self.users, Path(copy)) if copy else self.users
+
+    @property
+    def users(self) -> Repo:
         job = self._job
         self._catch_up()
         if not self._repo or str(self._repo.top) != job.repository:
@@ -35,7 +40,7 @@ class Location:
         return self._repo
 
     def tops(self) -> list[str]:
-        """Each name that the top of the tree has had in this run."""
+        """Each name that the top of the user's tree has had in this run."""
         self._catch_up()
         return [self._job.repository or self._job.project, *self._former]
 
@@ -44,11 +49,11 @@ class Location:
 
     def check_unchanged(self) -> None:
         """Stop the job where the user has moved the project, or checked out something else."""
-        job, checkout = self._job, self.repo.checkout()
+        job, checkout = self._job, self.users.checkout()
         if self._former:
             reason = f"the project was moved to {job.project}; resume with --yes to go on there"
             raise Halt("failed", reason)
-        if not job.began_on(checkout):
+        if not job.held and not job.began_on(checkout):
             raise Halt(
                 "failed",
                 f"the job began on {job.branch or 'a detached HEAD'}, and now {checkout} is "

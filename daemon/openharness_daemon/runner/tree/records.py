@@ -15,10 +15,18 @@ class Outcome(BaseModel):
     ref: str
 
 
-class Step(BaseModel):
-    """One change of the user's tree, recorded before it is made."""
+class Hold(BaseModel):
+    """Where a job that was started with `--hold` works."""
 
-    kind: Literal["in-place", "merge", "undo"]
+    base: str | None = None  # the user's tree as the job found it
+    worktree: str | None = None  # the private copy, while there is one
+
+
+class Step(BaseModel):
+    """One change of the tree, recorded before it is made."""
+
+    kind: Literal["in-place", "merge", "apply", "undo"]
+    in_copy: bool = False  # of a held job, and not in the user's tree
     done: bool = False
     before: str
     after: str | None = None
@@ -30,7 +38,7 @@ class Step(BaseModel):
     permissions: dict[str, int] = {}  # where they were not the usual ones
     beyond_undo: list[str] = []
     overwritten: list[str] = []  # the ignored files among `others`
-    # A merge or an undo:
+    # The other kinds:
     member: str | None = None
     writes: list[Write] = []
     everything: bool = False

@@ -11,6 +11,9 @@ from openharness_daemon.runner.tree.records import Step
 def undo(ledger: Ledger, *, everything: bool, this_branch: bool) -> None:
     job = ledger.job
     changes.check_recorded(job, "undone")
+    if job.held or not job.in_tree:
+        way_out = "; `ohctl jobs discard` drops its result" if job.held else ""
+        raise OpenHarnessError(f"job {job.id} was not applied to your tree{way_out}")
     if job.undo and (job.undo.everything or not everything):
         raise OpenHarnessError(f"job {job.id} is already undone")
     repo, steps = ledger.repo, job.work_steps()

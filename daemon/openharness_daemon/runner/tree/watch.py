@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from openharness_daemon.git import trees, writer
 from openharness_daemon.git.snapshot import check_merged, snapshot
 from openharness_daemon.runner.job.ledger import Ledger
-from openharness_daemon.runner.tree import guard, in_place, integration, user_work, workplace
+from openharness_daemon.runner.tree import guard, held, in_place, integration, user_work, workplace
 from openharness_daemon.runner.tree.records import Step
 
 MOST_REFS_NAMED = 50
@@ -23,10 +23,12 @@ def watching(ledger: Ledger, names: list[str], *, any_in_place: bool) -> Iterato
     check_merged(ledger.repo)
     base, shared = snapshot(ledger.repo).commit, guard.SharedState(ledger.repo)
     workplace.keep_base(ledger, base)
-    if any_in_place:
+    if any_in_place and job.held:
+        integration.begin(ledger, Step(kind="in-place", before=base))
+    elif any_in_place:
         in_place.open_step(ledger, base)
     yield base
-    repo, step = ledger.repo, in_place.close_step(ledger) if any_in_place else None
+    repo, step = ledger.repo, _close_step(ledger) if any_in_place else None
     shared.restore_reflogs(repo)
     meanwhile = f"while {', '.join(names)} ran; if that was not you,"
     if changed := shared.changes(repo):
@@ -42,12 +44,16 @@ def watching(ledger: Ledger, names: list[str], *, any_in_place: bool) -> Iterato
     ledger.location.check_unchanged()
 
 
+def _close_step(ledger: Ledger) -> Step:
+    return held.close_step(ledger) if ledger.job.held else in_place.close_step(ledger)
+
+
 def close_unfinished(ledger: Ledger, step: Step) -> None:
     """Close the last step, which an error or a crash has left open."""
     if ledger.location.is_gone():
         step.after, step.done = step.before, True
     elif step.kind == "in-place":
-        in_place.close_step(ledger)
+        _close_step(ledger)
     else:
         # Where the user has edited a file since, the next try merges the rest anew.
         with suppress(writer.MovedError, writer.BlockedError):

@@ -23,7 +23,7 @@ def scratch(ledger: Ledger, attempt: Attempt) -> Path:
 def create(ledger: Ledger, team: Team, attempt: Attempt, base: str) -> Path:
     """Make the attempt's worktree, and return the project's directory in it."""
     assert attempt.worktree
-    repo, path = ledger.repo, Path(attempt.worktree)
+    repo, path = ledger.location.users, Path(attempt.worktree)
     prefix = Path(ledger.job.project).relative_to(repo.top)
     worktrees.add(repo, path, base)
     (path / prefix).mkdir(parents=True, exist_ok=True)
@@ -32,8 +32,8 @@ def create(ledger: Ledger, team: Team, attempt: Attempt, base: str) -> Path:
     if team.worktree_include:
         wanted += worktrees.ignored_matches(repo, prefix, team.worktree_include)
     # A sparse checkout lacks tracked files too, and those are part of the result.
-    supplied = worktrees.supply(repo.top, path, set(wanted) - trees.entries(repo, base).keys())
-    (scratch(ledger, attempt) / "supplied.json").write_text(json.dumps(supplied), encoding="utf-8")
+    copied = worktrees.supply(repo.top, path, set(wanted) - trees.entries(repo, base).keys())
+    (scratch(ledger, attempt) / "supplied.json").write_text(json.dumps(copied), encoding="utf-8")
     return path / prefix
 
 
@@ -54,10 +54,10 @@ def current(ledger: Ledger, attempt: Attempt, base: str) -> str:
     """Take a snapshot of the attempt's worktree."""
     assert attempt.worktree
     worktree = worktrees.view(ledger.repo, Path(attempt.worktree))
-    return snapshot(worktree, [base], _supplied(ledger, attempt)).commit
+    return snapshot(worktree, [base], supplied(ledger, attempt)).commit
 
 
-def _supplied(ledger: Ledger, attempt: Attempt) -> list[str]:
+def supplied(ledger: Ledger, attempt: Attempt) -> list[str]:
     return list(json.loads((scratch(ledger, attempt) / "supplied.json").read_bytes()))
 
 
@@ -66,6 +66,9 @@ def clear_up(ledger: Ledger, member: Member, attempt: Attempt) -> None:
     if attempt.worktree:
         _note_strays(ledger, member, attempt)
         _leave_worktree(ledger, member, attempt, Path(attempt.worktree))
+    elif copy := ledger.job.hold.worktree:
+        _note_strays(ledger, member, attempt)
+        ledger.job.steps[-1].edited[member.key] = _inside([copy], attempt.edited)
     elif not ledger.job.repository:
         note_files(ledger, member, _inside([ledger.job.project], attempt.edited))
     else:
@@ -89,15 +92,15 @@ def _inside(tops: list[str], paths: Iterable[str]) -> list[str]:
 def _note_strays(ledger: Ledger, member: Member, attempt: Attempt) -> None:
     """An absolute path leads a teammate out of its worktree, into the user's own files."""
     job = ledger.job
-    outside = [path for path in attempt.edited if not path.startswith(f"{attempt.worktree}/")]
+    outside = [path for path in attempt.edited if not path.startswith(f"{ledger.folder}/")]
     if not (strays := _inside(ledger.location.tops(), outside)):
         return
     said = f"{member.name} left its worktree and edited {job.name_some(strays)} in your tree"
-    if job.steps and not job.steps[-1].done:
+    if job.steps and not job.steps[-1].done and not job.held:
         job.steps[-1].edited[member.key] = strays
         ledger.warn(said)
-    elif attempt.base:
-        before = job.ref("bases", attempt.base)
+    elif base := job.hold.base if job.held else attempt.base:
+        before = job.ref("bases", base)
         ledger.warn(f"{said}, which undo leaves; the tree before is {before}")
 
 
@@ -124,16 +127,10 @@ def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, path: Path, bas
     ledger.save()
     job, worktree = ledger.job, worktrees.view(ledger.repo, path)
     ref, edited = job.ref("kept", attempt.key), _inside([str(path)], attempt.edited)
-    harvest = worktrees.harvest(worktree, base, _supplied(ledger, attempt), edited)
-    refs = {ref: harvest.commit} if harvest.changed else {}
-    if harvest.stranded:
-        refs[f"{ref}-ignored"] = trees.build(worktree, harvest.stranded)
-        ledger.warn(
-            f"{member.name} wrote files that git ignores or filters here "
-            f"({job.name_some(harvest.stranded)}); "
-            f"as it wrote them, they are not in your tree, but under {ref}-ignored"
-        )
-    ledger.repo.set_refs(refs)
+    harvest = worktrees.harvest(worktree, base, supplied(ledger, attempt), edited)
+    refs = [ref] if harvest.changed else []
+    ledger.repo.set_refs(dict.fromkeys(refs, harvest.commit))
+    refs += keep_stranded(ledger, member.name, harvest, ref)
     with ledger.lock:
         if harvest.submodules and member.state == "succeeded":
             names = job.name_some(harvest.submodules)
@@ -147,6 +144,18 @@ def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, path: Path, bas
         note_files(ledger, member, [*merged, *harvest.changed])
         attempt.base = None  # nothing more to take from it
         ledger.save()
+
+
+def keep_stranded(ledger: Ledger, who: str, harvest: worktrees.Harvest, ref: str) -> list[str]:
+    if not harvest.stranded:
+        return []
+    ledger.repo.set_refs({f"{ref}-ignored": trees.build(ledger.repo, harvest.stranded)})
+    ledger.warn(
+        f"{who} wrote files that git ignores or filters here "
+        f"({ledger.job.name_some(harvest.stranded)}); "
+        f"as it wrote them, they are not in your tree, but under {ref}-ignored"
+    )
+    return [f"{ref}-ignored"]
 
 
 def note_files(ledger: Ledger, member: Member, paths: Iterable[str]) -> None:

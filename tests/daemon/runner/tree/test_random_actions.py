@@ -109,8 +109,7 @@ def test_no_line_of_the_users_is_lost(sandbox, seed):
             continue
         undone += 1
         named = re.findall(r"refs/openharness/[\w/-]+", f"{done.stdout} {job['warnings']}")
-        # What the user has committed is theirs to get back.
-        kept = project.git("log", "-p", "--branches", "--reflog", "--root") + "\n"
+        kept = ""
         for ref in named:
             kept += project.sandbox.run("git", "grep", "", ref, cwd=project.root).stdout
         assert [line for line in user.lines - user.in_tree() if line not in kept] == []

@@ -10,7 +10,7 @@ from openharness_client.cli.arguments import add_json, add_paging, add_project
 from openharness_client.cli.commands.jobs import flags, progress, report
 from openharness_client.cli.output import harmless, note, print_json, styled
 
-SUMMARY = "List, follow, cancel, resume and undo jobs"
+SUMMARY = "List, follow, cancel, resume, apply and undo jobs"
 EXAMPLE = "ohctl jobs diff 3f9a1c20be"
 
 Action = Callable[[Client, argparse.Namespace], int]
@@ -52,6 +52,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     sub.add_argument(
         "--this-branch", action="store_true", help="go on here, though it began on another branch"
     )
+    sub = add("apply", _apply, "Merge a held job's result into your tree")
+    sub.add_argument("--branch", metavar="NAME", help="make it a commit on a new branch instead")
+    add("discard", _discard, "Drop a held job's result")
     sub = add("undo", _undo, "Take a job's changes out, keeping your own edits")
     sub.add_argument("--all", action="store_true", help=_ALL_HELP)
     sub.add_argument("--this-branch", action="store_true", help="though it ran on another branch")
@@ -138,6 +141,15 @@ def _resume(client: Client, args: argparse.Namespace) -> int:
         **flags.run_params(args),
     )
     return progress.after_start(client, job, args)
+
+
+def _apply(client: Client, args: argparse.Namespace) -> int:
+    job = client.jobs.apply(args.job_id, branch=args.branch, **_here(args))
+    return _print(job, args, report.print_released)
+
+
+def _discard(client: Client, args: argparse.Namespace) -> int:
+    return _print(client.jobs.discard(args.job_id, **_here(args)), args, report.print_released)
 
 
 def _undo(client: Client, args: argparse.Namespace) -> int:

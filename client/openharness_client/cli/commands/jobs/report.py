@@ -66,7 +66,7 @@ def row(teammate: Member) -> list[str]:
 
 
 def headline(job: Job) -> str:
-    proof = ["verified"] if job["verified"] else []
+    proof = ["verified"] * bool(job["verified"]) + ["held"] * job["held"]
     facts = [job["state"], *proof, *(fact for fact in (elapsed(job), cost(job)) if fact != "-")]
     return f"Job {job['id']} ({job['team']}): {', '.join(facts)}"
 
@@ -83,7 +83,7 @@ def print_list(jobs: list[Job], *, with_project: bool) -> None:
         [
             *(job["id"], job["state"], job["team"], relative_time(job["createdAt"]), cost(job)),
             *[tilde(job["project"])] * with_project,
-            job["task"][:200],
+            "[held] " * job["held"] + job["task"][:200],
         ]
         for job in jobs
     ]
@@ -111,7 +111,9 @@ def print_summary(job: Job, *, in_full: bool = False) -> None:
         _print_teammate(teammate, in_full)
     _print_checks(job, in_full)
     most = None if in_full else MOST_LISTED
-    _print_block("Files changed", job["filesChanged"], most)
+    _print_block(
+        "Files that it would change" if job["held"] else "Files changed", job["filesChanged"], most
+    )
     _print_block("Changed meanwhile, by a shell command or by you", job["otherChanges"], most)
     _print_block("Kept, but not in your tree", list(_kept(job)), None)
     _print_block("Warnings", job["warnings"], None)
@@ -198,12 +200,25 @@ def _next_commands(job: Job, in_full: bool) -> Iterator[str]:
             commands += _WAYS_ON.get(job["failure"], [("resume", "redo what did not succeed")])
         if not in_full:
             commands.append(("show", "read the reports"))
-        if job["undoable"] and (job["filesChanged"] or job["otherChanges"]):
+        if job["held"]:
+            commands += [("diff", "review the result"), ("apply", "merge it into your tree")]
+            commands += [("apply --branch NAME", "or make it a branch"), ("discard", "or drop it")]
+        elif job["undoable"] and (job["filesChanged"] or job["otherChanges"]):
             commands += [("diff", "review the changes"), ("undo", "take them out")]
     width = max((len(words) for words, _ in commands), default=0) + len(job["id"]) + 14
     for words, purpose in commands:
         verb, _, flags = words.partition(" ")
         yield f"ohctl jobs {verb} {job['id']} {flags}".ljust(width) + f"# {purpose}"
+
+
+def print_released(job: Job) -> None:
+    if job["appliedBranch"]:
+        say(f"The result of job {job['id']} is a commit on the branch {job['appliedBranch']}.")
+    elif job["undoable"]:
+        say(f"Job {job['id']} is applied. `ohctl jobs undo {job['id']}` takes it out again.")
+        _print_block("Files changed", job["filesChanged"], MOST_LISTED)
+    else:
+        say(f"The result of job {job['id']} is discarded.")
 
 
 def print_undone(job: Job, *, everything: bool) -> None:
@@ -212,6 +227,7 @@ def print_undone(job: Job, *, everything: bool) -> None:
     say(f"Job {job['id']} is undone. The tree as it was is saved as {undo['savedRef']}")
     _print_block("Reverted", undo["reverted"], MOST_LISTED)
     _print_block("Left as they are", undo["left"], None)
+    _print_block("Their earlier content is in", undo["earlierRefs"], None)
     if not everything and not set(job["otherChanges"]).isdisjoint(undo["left"]):
         say()
         say("No teammate's edit tool changed these; a shell command or you did.")
