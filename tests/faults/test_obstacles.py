@@ -75,8 +75,9 @@ def test_a_project_that_the_daemon_may_not_open_is_an_error_with_the_way_out(san
     start_patched(sandbox, DENIES_DOCUMENTS)
 
     for project in (app, sandbox.folder("linked")):
-        with pytest.raises(OpenHarnessError, match=f"may not open {app}.*Full Disk Access"):
-            sandbox.call("sessions.list", project=project)
+        for method in ("sessions.list", "sessions.subscribe", "usage.summary"):
+            with pytest.raises(OpenHarnessError, match=f"may not open {app}.*Full Disk Access"):
+                sandbox.call(method, project=project)
 
 
 def test_running_sessions_are_found_where_psutil_fails_as_on_macos(sandbox):

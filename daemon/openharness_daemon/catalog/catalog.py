@@ -127,6 +127,7 @@ class Catalog:
 
         def pick(selection: Selection) -> tuple[Presenter, list[Row], list[str | None]]:
             rows = list(selection.rows())
+            selection.presenter.running.under_way()  # now, or an agent may finish and go meanwhile
             return selection.presenter, rows, list(map(selection.presenter.title_of, rows))
 
         presenter, rows, titles = self.ask(query, cancelled, pick)
@@ -136,7 +137,7 @@ class Catalog:
             one_more, list(zip(targets, titles, strict=True)), page.stop or 0, cancelled
         )[page]
         rows = [rows[index] for index, _ in found]
-        sessions = self._index.locked(lambda: [presenter.session(row, display) for row in rows])
+        sessions = self.presented(lambda: [(row, presenter.session(row, display)) for row in rows])
         self._index.has_work.set()  # for the memory to be given back
         return [
             {
@@ -144,7 +145,7 @@ class Catalog:
                 "matches": [_match(session, match) for match in hit.matches[: wanted.most]],
                 "moreMatches": len(hit.matches) > wanted.most,
             }
-            for session, (_, hit) in zip(map(_shown, rows, sessions), found, strict=True)
+            for session, (_, hit) in zip(sessions, found, strict=True)
         ]
 
     def subscribe(self, query: Query, cancelled: Cancel) -> Subscription:
@@ -162,8 +163,6 @@ class Catalog:
         session_id: str | None = None,
     ) -> results.UsageSummary:
         def count(selection: Selection) -> Tally:
-            if selection.project:
-                selection.project.check_access()
             homes = projects.homes(self._index, selection) if by == "project" else {}
             paths = {place.id: home for place, home in homes.items()}
             return tally(selection, by, zone, paths, session_id)

@@ -34,7 +34,9 @@ class Query:
     exclude: frozenset[str] = frozenset()
     confine_to: str | None = None
     everything: bool = False
-    """The project only reveals hashes; any session may be the answer."""
+    """The answer depends on the sessions of other projects too."""
+    is_hint: bool = False
+    """The project only reveals hashes, so it does not matter if it cannot be opened."""
 
 
 @dataclass
@@ -171,7 +173,7 @@ def select(index: Index, query: Query, cancelled: Callable[[], bool]) -> Selecti
     else:
         index.settle_all(roots, cancelled)
         selection = selection_of(index, query, roots)
-    if selection.project and not query.everything:
+    if selection.project and not query.is_hint:
         selection.project.check_access()
     if query.file:
         around = query.file if os.path.isdir(query.file) else os.path.dirname(query.file)

@@ -99,7 +99,7 @@ class OneSession(WithRoots):
     """A project that the session may belong to, which reveals a `cwd` known only by its hash."""
 
     def as_query(self) -> Query:
-        return Query(self.root_names, self.project, everything=True)
+        return Query(self.root_names, self.project, everything=True, is_hint=True)
 
 
 class GetParams(OneSession):

@@ -12,10 +12,12 @@ from openharness_client.cli.output import (
 )
 from openharness_client.cli.progress import PatientClient
 from openharness_client.cli.tables import counts_of, dollars
-from openharness_client.results import Outline, Pointer, Session, Spending
+from openharness_client.results import Outline, OutlinedSession, Pointer, Spending
 
 SUMMARY = "Show one session and its outline: the lines that are worth reading"
 EXAMPLE = "ohctl session 4f1c09ab"
+
+TOKENS = "{:,} in, {:,} out, {:,} read from the cache, {:,} written to it"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     sessions = PatientClient().sessions
     is_paged = args.limit is not None or args.offset is not None
-    session = sessions.get(args.id, project=".", outline=not is_paged, usage=True)
+    session = sessions.get(args.id, project=".", outline=not is_paged, usage=is_paged or None)
     if is_paged:
         session["outline"] = sessions.outline(
             session["sessionId"], project=".", limit=args.limit, offset=args.offset
@@ -36,12 +38,13 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(session)
     else:
-        _print_session(session, session["outline"], session["usage"])
+        _print_session(session, session["outline"])
         _print_outline(session["outline"])
     return 0
 
 
-def _print_session(session: Session, outline: Outline, usage: Spending) -> None:
+def _print_session(session: OutlinedSession, outline: Outline) -> None:
+    usage = session.get("usage")  # a daemon from before an upgrade may still be running a job
     size = (
         f"{session['messages']} messages, {outline['lines']} lines, {session['sizeBytes']:,} bytes"
     )
@@ -51,8 +54,8 @@ def _print_session(session: Session, outline: Outline, usage: Spending) -> None:
             "Title": session["title"],
             "Agent": session["agent"] + (" (archived)" if session["archived"] else ""),
             "State": f"limited until {until}"
-            if (until := session["resetsAt"])
-            else session["state"],
+            if (until := session.get("resetsAt"))
+            else session.get("state"),
             "Model": session["model"],
             "Subagent of": session["parentSessionId"],
             "Job": session["jobId"],
@@ -63,10 +66,8 @@ def _print_session(session: Session, outline: Outline, usage: Spending) -> None:
             "File": session["path"],
             "Forked from": session.get("forkedFromPath"),
             "Size": size,
-            "Tokens": "{:,} in, {:,} out, {:,} read from cache, {:,} cached".format(
-                *counts_of(usage)
-            ),
-            "Cost": _cost(usage),
+            "Tokens": usage and TOKENS.format(*counts_of(usage)),
+            "Cost": usage and _cost(usage),
             "Last answer": _line(outline["lastAnswer"]),
             "Last compaction": _line(outline["lastCompaction"]),
         }

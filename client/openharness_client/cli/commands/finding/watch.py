@@ -56,7 +56,7 @@ def _print(change: Change, as_json: bool) -> None:
         return
     session = change["session"]
     if session:
-        about = f"{session['agent']:<11}  {session['sessionId']}  {session['state'] or '-':<11}"
+        about = f"{session['agent']:<11}  {session['sessionId']}  {session.get('state') or '-':<11}"
         what = f"{about}  {tilde(session['path'])}"
     else:
         what = "some changes; `ohctl sessions` shows the present state"
