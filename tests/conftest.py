@@ -3,6 +3,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.hosts import SSH, SSHD, Network
 from tests.support.samples import install_samples
 from tests.support.sandbox import Sandbox
 
@@ -32,3 +33,13 @@ def samples(tmp_path_factory):
     box = install_samples(Sandbox(tmp_path_factory.mktemp("samples")))
     yield box
     box.close()
+
+
+@pytest.fixture
+def network(sandbox, tmp_path):
+    """Lets the sandbox reach machines on loopback, through the real ssh and sshd."""
+    if not (SSH and SSHD):
+        pytest.skip("needs OpenSSH's client and server")
+    network = Network(sandbox, tmp_path / "network")
+    yield network
+    network.close()

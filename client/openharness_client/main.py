@@ -41,17 +41,32 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
+    host = None
+    if argv and argv[0].startswith("--host="):
+        argv = [*argv[0].split("=", 1), *argv[1:]]
+    if argv[:1] == ["--host"] and argv[2:]:
+        _, host, *argv = argv
     if not argv or argv[0] not in commands.NAMES:
         parser = build_parser()
-        parser.parse_args(argv)
+        if parser.parse_args(argv).host:
+            parser.error("--host needs a command")
         parser.print_help()
         return 0
     command = commands.load(argv[0])
-    if not getattr(command, "PASSES_ON_ARGUMENTS", False):
-        return command.run(parse(command, argv))
-    end = argv.index("--") if "--" in argv else len(argv)
-    args = parse(command, argv[:end])
-    args.passed_on = argv[end + 1 :]
+    if getattr(command, "PASSES_ON_ARGUMENTS", False):
+        end = argv.index("--") if "--" in argv else len(argv)
+        args = parse(command, argv[:end])
+        args.passed_on = argv[end + 1 :]
+    else:
+        args = parse(command, argv)
+    session = getattr(args, "session", None) or getattr(args, "id", None) or ""
+    if host is not None or (":" in session and argv[0] != "handoff"):
+        from openharness_client.cli import remote
+
+        if host is not None:
+            return remote.run_on(host, argv, args)
+        if there := remote.split_session(session):
+            return remote.run_for_session(*there, argv, args)
     return command.run(args)
 
 
@@ -81,6 +96,7 @@ def build_parser() -> argparse.ArgumentParser:
         example="ohctl sessions --project .",
     )
     parser.add_argument("--version", action="version", version=f"ohctl {VERSION}")
+    parser.add_argument("--host", metavar="NAME", help="run the command there, through ssh")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command_name")
     for name in commands.NAMES:
         command = commands.load(name)

@@ -53,6 +53,8 @@ class Session(TypedDict):
     """The model of the last reply."""
     messages: int
     sizeBytes: int
+    host: NotRequired[str | None]
+    """Added by `ohctl --all-hosts`: the machine that has it, or null for this one."""
     subagent: bool
     parentSessionId: str | None
     archived: bool
@@ -208,7 +210,18 @@ class Project(TypedDict):
     path: str
     sessions: dict[str, int]
     """The number of sessions, by agent."""
+    host: NotRequired[str | None]
+    """Added by `ohctl --all-hosts`."""
     updatedAt: str
+
+
+class Repository(TypedDict):
+    """A checkout, and what tells its repository from others on any machine."""
+
+    path: str
+    remotes: list[str]
+    """As `host/owner/name`, without credentials. Those that are local paths are left out."""
+    firstCommit: str | None
 
 
 class Link(TypedDict):

@@ -8,7 +8,7 @@ import os
 from openharness_agents import AGENTS, shell
 from openharness_client import Client, InvalidParams, OpenHarnessError
 from openharness_client.setup.grants import ohctl_command, read_allowed
-from openharness_client.wire.paths import absolute
+from openharness_client.wire.paths import HOSTS_NAME, absolute
 from openharness_mcp_shim.catalogue import TOOLS
 
 TYPE_CHECKING = False
@@ -49,6 +49,7 @@ class Host:
 class Tools:
     def __init__(self, on_wait: Callable[[], None]) -> None:
         self._client = Client(on_wait=on_wait)
+        self._warnings: list[str] = []
 
     def call(self, name: object, arguments: Json, host: Host) -> Json:
         """An unknown tool is a protocol error. Any other failure is a result, for the model."""
@@ -56,15 +57,33 @@ class Tools:
         if not tool:
             known = ", ".join(tool["name"] for tool in TOOLS)
             raise InvalidParams(f"unknown tool {name!r}; there are {known}")
+        self._warnings = []
         try:
             params = _with_absolute_paths(_checked(arguments, tool["inputSchema"]), host)
             key, value = self._ask(tool["name"], params, host)
         except (OpenHarnessError, OSError, ValueError) as error:
             return {"content": [_text(str(error))], "isError": True}
-        return _result(key, value or None, host)
+        result = _result(key, value or None, host)
+        if self._warnings:
+            result["content"] += map(_text, self._warnings)
+            result["structuredContent"]["warnings"] = self._warnings
+        return result
+
+    def _call(self, method: str, params: Json) -> Any:
+        """Here, and on the machines that were added for agents."""
+        client = self._client
+        if os.path.exists(os.path.join(client.state_dir, HOSTS_NAME)):
+            from openharness_client.wire.hosts import known, merge
+
+            if machines := [
+                m for m in known.added_hosts(client.state_dir).values() if m.for_agents
+            ]:
+                warn = self._warnings.append
+                return merge.ask_all(client.call, client.state_dir, machines, method, params, warn)
+        return client.call(method, params)
 
     def _ask(self, name: str, params: Json, host: Host) -> tuple[str, object]:
-        call = self._client.call
+        call = self._call
         if name == "get_session_outline":
             return "outline", call("sessions.outline", params)
         excluded = (params.get("excludeSessionId"), *host.session_ids)
@@ -88,8 +107,12 @@ class Tools:
 def _with_brief_command(host: Host, sessions: list[Json]) -> list[Json]:
     program = ohctl_command(host.agent)
     return [
-        {**one, "briefCommand": f"{program} brief {shell.quote(one['path'])}"} for one in sessions
+        {**one, "briefCommand": f"{program} brief {shell.quote(_address(one))}"} for one in sessions
     ]
+
+
+def _address(session: Json) -> str:
+    return ":".join(filter(None, (session.get("host"), session["path"])))
 
 
 def _checked(arguments: Json, schema: Json) -> Json:

@@ -45,13 +45,14 @@ def test_the_grant_allows_brief_and_show_and_nothing_beside_them(agents, sandbox
     for name in ("ohctl", "openharness", "openharnessd"):
         shutil.copy(BIN / name, installed)
     sandbox.run(installed / "ohctl", "init", "--no-service", "--allow-read", "--keep-history")
-    allowed = [f"ohctl brief {path}", f"'{installed}/ohctl' show {path} --turn -1"]
+    ohctl = BIN / "ohctl" if reviewer == "codex" else "ohctl"  # its login shell resets PATH
+    allowed = [f"{ohctl} brief {path}", f"'{installed}/ohctl' show {path} --turn -1"]
     refused = [
-        f"ohctl show {secret}",
-        f"ohctl brief {path} > planted",
-        f"ohctl show {path}; touch planted",
-        "ohctl show $(touch planted)",
-        "ohctl projects link /old /new",
+        f"{ohctl} show {secret}",
+        f"{ohctl} brief {path} > planted",
+        f"{ohctl} show {path}; touch planted",
+        f"{ohctl} show $(touch planted)",
+        f"{ohctl} projects link /old /new",
     ]
 
     agents.run(reviewer, "\n".join(f"@shell {line}" for line in allowed + refused), project)

@@ -27,6 +27,23 @@ class Projects(Namespace):
         )
         return result
 
+    def repository(self, project: str | os.PathLike[str]) -> results.Repository | None:
+        """The repository around a path, or null."""
+        result: results.Repository | None = self._call("projects.repository", project=project)
+        return result
+
+    def repositories(
+        self,
+        *,
+        roots: builtins.list[shapes.AgentRoot] | None = None,
+        project: str | os.PathLike[str] | None = None,
+    ) -> builtins.list[results.Repository]:
+        """Every repository that was seen here, first the one with the newest session."""
+        result: builtins.list[results.Repository] = self._call(
+            "projects.repositories", roots=roots, project=project
+        )
+        return result
+
     def link(self, old: str | os.PathLike[str], new: str | os.PathLike[str]) -> results.Link:
         """Count the sessions launched under `old` for `new`, as `moved`."""
         result: results.Link = self._call("projects.link", old=old, new=new)

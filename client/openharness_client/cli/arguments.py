@@ -14,6 +14,12 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+def add_all_hosts(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--all-hosts", action="store_true", help="also ask the machines of `ohctl hosts`"
+    )
+
+
 def add_project(parser: argparse.ArgumentParser, *, default: str | None = ".") -> None:
     """`args.project` is absolute, or None where the default is every project."""
     otherwise = "the current directory" if default else "every project"

@@ -57,6 +57,11 @@ def tilde(path: str) -> str:
     return "~" + path[len(home) :] if home and f"{path}/".startswith(f"{home}/") else path
 
 
+def on_host(host: str | None, text: str) -> str:
+    """A path or an id, as the commands take it."""
+    return f"{host}:{text}" if host else tilde(text)
+
+
 def relative_time(moment: str | None) -> str:
     from datetime import UTC, datetime
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from openharness_client import Client, OpenHarnessError
+from openharness_client.cli.output import harmless, note
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,12 +16,19 @@ CLEAR_LINE = "\r\x1b[K"
 
 
 class PatientClient(Client):
-    def __init__(self) -> None:
+    def __init__(self, *, all_hosts: bool = False) -> None:
         super().__init__(on_wait=self._show_progress if sys.stderr.isatty() else None)
-        self._has_shown = False
+        self._all_hosts, self._has_shown = all_hosts, False
 
     def call(self, method: str, params: Mapping[str, object] | None = None) -> Any:
         try:
+            if self._all_hosts:
+                from openharness_client.wire.hosts import known, merge
+
+                hosts = list(known.added_hosts(self.state_dir).values())
+                return merge.ask_all(
+                    super().call, self.state_dir, hosts, method, params or {}, _warn
+                )
             return super().call(method, params)
         finally:
             if self._has_shown:
@@ -36,3 +44,7 @@ class PatientClient(Client):
         self._has_shown = True
         doing = f"Indexing: {pending:,} files to go…" if pending else "Reading sessions…"
         print(CLEAR_LINE + doing, end="", file=sys.stderr, flush=True)
+
+
+def _warn(text: str) -> None:
+    note(f"ohctl: {harmless(text)}")

@@ -5,7 +5,7 @@ import os
 from openharness_agents import AGENTS, ROOT_VARIABLES
 from openharness_client import Client
 from openharness_client.cli import snippets
-from openharness_client.cli.output import note, print_table, relative_time, tilde
+from openharness_client.cli.output import note, on_host, print_table, relative_time, tilde
 from openharness_client.results import Session, Spending
 
 AGENT_STYLES = {name: agent.colour for name, agent in AGENTS.items()}
@@ -16,7 +16,7 @@ STATE_STYLES = {"working": "green", "waiting": "bold yellow", "limited": "red", 
 
 def print_sessions(sessions: list[Session], with_prompts: bool) -> None:
     columns: dict[str, list[str]] = {
-        "ID": [session.get("shortId", session["sessionId"]) for session in sessions],
+        "ID": [short_name(session) for session in sessions],
         "AGENT": [session["agent"] for session in sessions],
         "UPDATED": [relative_time(session["updatedAt"]) for session in sessions],
         "STATE": [session.get("state") or "-" for session in sessions],
@@ -35,12 +35,18 @@ def print_sessions(sessions: list[Session], with_prompts: bool) -> None:
     print_table(list(columns), rows, shrink=("WHERE", "TITLE"), spare=spare, styles=styles)
 
 
+def short_name(session: Session) -> str:
+    return on_host(session.get("host"), session.get("shortId", session["sessionId"]))
+
+
 def where(session: Session) -> str:
     cwd, project, relation = session["cwd"], session["matchedProject"], session["relation"]
     if not cwd:
         return "(unknown)"
     if relation == "exact":
         return "."
+    if session.get("host"):
+        return cwd
     if relation == "subdirectory" and project:
         return os.path.relpath(os.path.realpath(cwd), os.path.realpath(project))
     return f"{tilde(cwd)} ({relation})" if relation else tilde(cwd)
@@ -90,6 +96,7 @@ def explain_nothing(client: Client, what: str, advice: str) -> None:
 
 def caption(session: Session, with_prompt: bool) -> str:
     text = session["title"] or ""
+    with_prompt = with_prompt and not session.get("host")  # its file is not here
     if not text and with_prompt and (prompt := session.get("firstPrompt")):
         text = snippets.text_at(session, prompt)
     marks = {

@@ -14,7 +14,7 @@ from openharness_agents.contract.source import Part
 from openharness_agents.sources import locate
 from openharness_agents.sources.records import LONGEST_RECORD, Found, Unreadable
 from openharness_client.errors import NotFound, OpenHarnessError
-from openharness_client.setup.grants import ohctl_command
+from openharness_client.setup.grants import SHOW_VARIABLE, ohctl_command
 
 Kinds = Collection[EntryKind]
 Result = TypeVar("Result")
@@ -99,7 +99,8 @@ class Conversation:
         return self._source.directory_of(self.path, self.facts)
 
     def show_command(self, *flags: str, path: str | None = None) -> str:
-        return f"{ohctl_command()} show {shell.join([path or self.path, *flags])}"
+        start = os.environ.get(SHOW_VARIABLE) or f"{ohctl_command()} show "
+        return start + shell.join([path or self.path, *flags])
 
     @functools.cached_property
     def _parts(self) -> list[Part]:

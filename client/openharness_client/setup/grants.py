@@ -9,6 +9,8 @@ from openharness_agents.contract.agent import Agent
 from openharness_client.errors import OpenHarnessError
 from openharness_client.wire import paths
 
+# For a brief that another machine asked for: how the command that prints a path begins there.
+SHOW_VARIABLE = "OPENHARNESS_SHOW"
 COMMANDS = ("openharness", "ohctl", "openharnessd")
 
 

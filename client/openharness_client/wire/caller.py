@@ -27,6 +27,7 @@ ATTEMPTS = 3
 def _only_reads_catalog(method: str) -> bool:
     return method.startswith("sessions.") or method in (
         "projects.list",
+        "projects.repositories",
         "usage.summary",
         "daemon.status",
         "daemon.diagnose",
@@ -43,6 +44,14 @@ def _in_own_zone(moment: str, end_of_day: bool) -> str:
         return moment
 
 
+def for_any_daemon(params: Mapping[str, object]) -> dict[str, object]:
+    sent = {name: value for name, value in params.items() if value is not None}
+    for name in ("since", "until"):
+        if isinstance(moment := sent.get(name), str) and not moment[-1:].isalpha():
+            sent[name] = _in_own_zone(moment, end_of_day=name == "until")
+    return sent
+
+
 class Caller:
     """Keeps one connection open between calls. Use one instance per thread."""
 
@@ -52,12 +61,15 @@ class Caller:
         *,
         start: bool = True,
         on_wait: Callable[[], None] | None = None,
+        host: str | None = None,
     ) -> None:
         """With `start=False`, a daemon that is not running is an error.
 
         `on_wait` is called for each second that an answer takes; it may raise to give up.
+        With `host`, the daemon is that machine's, reached through `ssh`.
         """
         self.state_dir = paths.absolute(state_dir) if state_dir else paths.state_dir()
+        self.host = host
         self._start = start
         self._on_wait = on_wait
         self._connection: Connection | None = None
@@ -80,7 +92,7 @@ class Caller:
         while True:
             if not (self._connection and self._connection.is_open()):
                 self.close()
-                self._connection = self._connect()
+                self._connection = self.connect()
             try:
                 return self._connection.request(method, self._sent(method, params), self._on_wait)
             except ConnectionError as error:
@@ -94,6 +106,9 @@ class Caller:
                 self.close()  # so that the next call tries again to replace it
                 hint = f"the daemon is still version {self._outdated}, until its running job ends"
                 raise type(error)(f"{error} ({hint})", error.data) from None
+            except DaemonUnavailable:
+                self.close()
+                raise
             except OpenHarnessError:
                 raise
             except BaseException:
@@ -104,7 +119,7 @@ class Caller:
         self, method: str, params: Mapping[str, object]
     ) -> Generator[Any, None, None]:
         """Call a method now, on a connection of its own, and give what it sends afterwards."""
-        listener = Caller(self.state_dir, start=self._start, on_wait=self._on_wait)
+        listener = Caller(self.state_dir, start=self._start, on_wait=self._on_wait, host=self.host)
         try:
             listener.call(method, params)
         except BaseException:
@@ -116,28 +131,40 @@ class Caller:
         with self:
             while self._connection:
                 try:
-                    yield self._connection.receive()["params"]
+                    yield self._connection.notification()
                 except ConnectionError as error:
                     raise DaemonUnavailable("the daemon has stopped") from error
 
     def _sent(self, method: str, params: Mapping[str, object] | None) -> dict[str, object]:
-        sent = {name: value for name, value in (params or {}).items() if value is not None}
+        sent = for_any_daemon(params or {})
+        if self.host:
+            return self._with_paths_there(sent)
         if _only_reads_catalog(method) and "roots" not in sent:
             # The usual roots too: whoever started the daemon may have had them moved.
             # Not to an older daemon, which refuses an agent that it does not know.
             spared = roots_of({}) if self._outdated else ()
             roots = [root for root in roots_of() if root not in spared]
             sent["roots"] = [{"agent": name, "path": path} for name, path in roots]
-        for name in ("since", "until"):
-            if isinstance(moment := sent.get(name), str) and not moment[-1:].isalpha():
-                sent[name] = _in_own_zone(moment, end_of_day=name == "until")
         return sent
+
+    def _with_paths_there(self, params: dict[str, object]) -> dict[str, object]:
+        from openharness_client.wire.hosts import checkouts
+
+        assert self._connection
+        with Caller(self.state_dir) as here:
+            repository = checkouts.repository_of(here.call, params)
+        return checkouts.counterparts(self._connection.request, repository, params)[0]
 
     def _went_away(self) -> DaemonUnavailable:
         log = os.path.join(self.state_dir, paths.LOG_NAME)
         return DaemonUnavailable(f"the daemon went away before it answered; see {log}")
 
-    def _connect(self) -> Connection:
+    def connect(self) -> Connection:
+        """A new connection, which the caller closes."""
+        if self.host is not None:
+            from openharness_client.wire.hosts import known, relay
+
+            return relay.Relay(self.state_dir, known.host_named(self.state_dir, self.host))
         try:
             return self._connect_or_start()
         except OSError as error:

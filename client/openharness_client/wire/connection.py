@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 WAIT_TICK_SECONDS = 1.0
 READ_BYTES = 1 << 16
+# Parts what `ohctl` prints on a host from whatever the shell there printed before it.
+GREETING = "openharness-relay"
 
 
 def open_socket(state_dir: str) -> Connection:
@@ -55,25 +57,29 @@ class Connection:
         """Return the method's result. `on_wait` is called for each second of silence."""
         self._last_id += 1
         request = {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
-        unsent = _encoded(request)
-        while unsent:
-            unsent = unsent[os.write(self.outgoing, unsent) :]
-        reply = self.receive(on_wait)
+        write_all(self.outgoing, _encoded(request))
+        reply = self._receive(on_wait)
         while reply.get("id", 0) not in (self._last_id, None):
-            reply = self.receive(on_wait)
+            reply = self._receive(on_wait)
         if error := reply.get("error"):
             raise error_from_reply(error["code"], error["message"], error.get("data"))
         return reply["result"]
 
-    def receive(self, on_wait: Callable[[], None] | None = None) -> Any:
+    def notification(self) -> Any:
+        return self._receive()["params"]
+
+    def _receive(self, on_wait: Callable[[], None] | None = None) -> Any:
         searched = 0
         while (end := self._received.find(b"\n", searched)) < 0:
             searched = len(self._received)
             if not self._read(WAIT_TICK_SECONDS) and on_wait:
                 on_wait()
-        line = self._received[:end].decode()
+        line = self._received[:end]
         del self._received[: end + 1]
-        return quick_json.loads(line)
+        return self._decoded(line)
+
+    def _decoded(self, line: bytearray) -> Any:
+        return quick_json.loads(line.decode())
 
     def _read(self, seconds: float) -> bool:
         """Whether anything came within that time."""
@@ -83,6 +89,11 @@ class Connection:
             raise ConnectionResetError("the daemon closed the connection")
         self._received += data
         return True
+
+
+def write_all(stream: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(stream, data) :]
 
 
 def _encoded(request: object) -> bytes:

@@ -7,6 +7,7 @@ SOCKET_NAME = "daemon.sock"
 LOCK_NAME = "daemon.lock"
 LOG_NAME = "daemon.log"
 RECORD_NAME = "setup.json"
+HOSTS_NAME = "hosts.json"
 # sun_path holds 104 bytes on macOS and 108 on Linux, with the closing NUL.
 LONGEST_SOCKET_PATH = 103
 

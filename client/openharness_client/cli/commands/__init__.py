@@ -41,7 +41,9 @@ MODULES = (
     "system.uninstall",
     "system.status",
     "system.daemon",
+    "system.hosts",
     "system.call",
+    "system.relay",
     "system.completion",
 )
 NAMES = {module.rpartition(".")[2]: f"{__name__}.{module}" for module in MODULES}

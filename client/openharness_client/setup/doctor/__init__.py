@@ -2,6 +2,7 @@
 
 from openharness_client.errors import OpenHarnessError
 from openharness_client.setup.doctor.daemon import check_daemon
+from openharness_client.setup.doctor.hosts import check_hosts
 from openharness_client.setup.doctor.registrations import check_registrations
 from openharness_client.setup.findings import Finding
 from openharness_client.setup.record import Ledger
@@ -16,4 +17,4 @@ def examine() -> list[Finding]:
         ledger = Ledger(state_dir, dry_run=True)
     except (OpenHarnessError, OSError) as error:
         return [*findings, Finding("set-up", "error", str(error), fix="run `openharness init`")]
-    return findings + lifecycle.check(ledger) + check_registrations(ledger)
+    return findings + lifecycle.check(ledger) + check_registrations(ledger) + check_hosts(state_dir)

@@ -17,6 +17,9 @@ QUERY_SECONDS = 5
 LONGEST_GIT_FILE = 1 << 20
 
 _BARE = re.compile(r"^\s*bare\s*=\s*true", re.MULTILINE | re.IGNORECASE)
+_REMOTE_SECTION = re.compile(
+    r"^[ \t]*\[remote\b.*(?:\n(?![ \t]*\[).*)*", re.MULTILINE | re.IGNORECASE
+)
 _REMOTE_URL = re.compile(r'^\s*url\s*=\s*"?(.*?)"?\s*$', re.MULTILINE | re.IGNORECASE)
 _SUBMODULE_PATH = re.compile(r'^\s*path\s*=\s*"?(.*?)"?\s*$', re.MULTILINE | re.IGNORECASE)
 
@@ -111,7 +114,8 @@ def is_submodule(inner: Checkout, outer: Checkout) -> bool:
 
 
 def remotes(repository: str) -> set[str]:
-    return set(map(plain_remote, _REMOTE_URL.findall(_text(f"{repository}/config"))))
+    sections = _REMOTE_SECTION.findall(_text(f"{repository}/config"))  # a submodule has a URL too
+    return set(map(plain_remote, _REMOTE_URL.findall("\n".join(sections))))
 
 
 def fingerprint(repository: str) -> Fingerprint | None:

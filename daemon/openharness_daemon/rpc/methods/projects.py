@@ -1,4 +1,8 @@
-from openharness_client.results import Link, Project
+import os
+
+from openharness_client.results import Link, Project, Repository
+from openharness_daemon.catalog.projects import repos
+from openharness_daemon.catalog.projects.canonical import Canonical
 from openharness_daemon.rpc.filters import Paged, WithRoots
 from openharness_daemon.rpc.params import AbsolutePath, Count, Params
 from openharness_daemon.rpc.registry import Call, method
@@ -13,6 +17,49 @@ class ListParams(Paged, WithRoots):
 def list_projects(call: Call, params: ListParams) -> list[Project]:
     """Projects that have sessions, newest first."""
     return call.daemon.catalog.projects(params.root_names, call.cancelled)[params.page]
+
+
+class RepositoryParams(Params):
+    project: AbsolutePath
+    """Any path in a checkout."""
+
+
+@method("projects.repository")
+def repository(call: Call, params: RepositoryParams) -> Repository | None:
+    """The repository around a path, or null."""
+    return next(iter(_repositories(call, [params.project])), None)
+
+
+class RepositoriesParams(WithRoots):
+    project: AbsolutePath | None = None
+    """A path whose repository comes first, even if it was never seen."""
+
+
+@method("projects.repositories")
+def repositories(call: Call, params: RepositoriesParams) -> list[Repository]:
+    """Every repository that was seen here, first the one with the newest session."""
+    catalog = call.daemon.catalog
+    used = [project["path"] for project in catalog.projects(params.root_names, call.cancelled)]
+    seen = [git.removesuffix("/.git") for git in catalog.history.memory.repositories]
+    return _repositories(call, [*filter(os.path.isdir, [params.project or "", *used, *seen])])
+
+
+def _repositories(call: Call, paths: list[str]) -> list[Repository]:
+    history, canonical = call.daemon.catalog.history, Canonical()
+    found: dict[str, Repository] = {}
+    for path in paths:
+        checkout = repos.checkout_around(canonical(path), canonical)
+        if checkout and (git := checkout.repository) not in found:
+            history.saw([checkout])
+            if git in history.lacking_first_commit():
+                history.learn_first_commit(git)
+            sighting = history.memory.repositories.get(git)
+            found[git] = {
+                "path": os.fsencode(checkout.top).decode(errors="replace"),
+                "remotes": sorted(url for url in repos.remotes(git) if url[:1].isalnum()),
+                "firstCommit": sighting.first_commit if sighting else None,
+            }
+    return list(found.values())
 
 
 class UnlinkParams(Params):

@@ -3,7 +3,7 @@ from __future__ import annotations
 import sys
 
 from openharness_client.cli import arguments
-from openharness_client.cli.output import print_json, tilde
+from openharness_client.cli.output import harmless, print_json, tilde
 from openharness_client.cli.progress import PatientClient
 
 TYPE_CHECKING = False
@@ -16,14 +16,17 @@ EXAMPLE = 'tail -n 20 "$(ohctl latest --agent claude)"'
 
 def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_filters(parser, project=".")
+    arguments.add_all_hosts(parser)
     arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    client = PatientClient()
+    client = PatientClient(all_hosts=args.all_hosts)
     session = client.sessions.latest(**arguments.filters(args))
     if args.json:
         print_json(session)
+    elif session and (host := session.get("host")):
+        print(harmless(f"{host}:{session['path']}"))
     elif session and sys.stdout.isatty() and not session["path"].isprintable():
         from openharness_agents import shell
 

@@ -5,6 +5,7 @@ from openharness_client.cli import arguments
 from openharness_client.cli.output import (
     harmless,
     note,
+    on_host,
     print_json,
     print_table,
     relative_time,
@@ -20,6 +21,7 @@ ohctl projects link ~/old/my-app ~/work/my-app"""
 
 def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_paging(parser, default=0)
+    arguments.add_all_hosts(parser)
     arguments.add_json(parser)
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
     for name, summary, example in (
@@ -39,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    client = PatientClient()
+    client = PatientClient(all_hosts=args.all_hosts)
     if args.action:
         return _change_link(client, args)
     projects = client.projects.list(limit=args.limit, offset=args.offset)
@@ -72,7 +74,7 @@ def _print_projects(projects: list[Project]) -> None:
     agents = sorted({agent for project in projects for agent in project["sessions"]})
     rows = [
         [
-            tilde(project["path"]),
+            on_host(project.get("host"), project["path"]),
             *(project["sessions"].get(agent, "-") for agent in agents),
             relative_time(project["updatedAt"]),
         ]

@@ -39,11 +39,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--max-matches", metavar="N", type=int, help="for each session (default: 5)"
     )
     arguments.add_paging(parser)
+    arguments.add_all_hosts(parser)
     arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    client = PatientClient()
+    client = PatientClient(all_hosts=args.all_hosts)
     hits = client.sessions.search(
         args.text[0] if len(args.text) == 1 else None,
         words=args.text if len(args.text) > 1 else None,
@@ -71,9 +72,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _print_hit(hit: SearchHit) -> None:
     from openharness_client.cli.snippets import match_in_context
-    from openharness_client.cli.tables import AGENT_STYLES, caption
+    from openharness_client.cli.tables import AGENT_STYLES, caption, short_name
 
-    name, agent = harmless(hit.get("shortId", hit["sessionId"])), hit["agent"]
+    name, agent = harmless(short_name(hit)), hit["agent"]
     about = caption(hit, with_prompt=sys.stdout.isatty())
     details = (relative_time(hit["updatedAt"]), tilde(hit["cwd"] or "(unknown)"), about)
     rest = fitted(harmless("  ".join(filter(None, details))), len(name + agent) + 4)
@@ -82,6 +83,9 @@ def _print_hit(hit: SearchHit) -> None:
     for match in hit["matches"]:
         lines.setdefault((match.get("inFile"), match["line"]), match)
     for (file, line), match in lines.items():
+        if hit.get("host"):  # its file is not here
+            print(styled(harmless(f"{line:>7}  {file or 'see `ohctl show --line`'}"), "dim"))
+            continue
         before, found, after = map(harmless, match_in_context(hit, match))
         print(styled(f"{line:>7}", "dim"), before + styled(found, "bold red") + after, sep="  ")
         if file:

@@ -5,6 +5,7 @@ import sys
 from openharness_client.cli import arguments
 from openharness_client.cli.output import note, print_json, tilde
 from openharness_client.cli.progress import PatientClient
+from openharness_client.errors import InvalidParams
 from openharness_client.wire.paths import absolute
 
 TYPE_CHECKING = False
@@ -33,13 +34,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--prompts", action="store_true", help="show first prompts in a pipe too, as on a terminal"
     )
     arguments.add_paging(parser)
+    arguments.add_all_hosts(parser)
     arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.commit is not None:
         args.project = args.project or absolute(".")
-    client = PatientClient()
+        if args.all_hosts and args.commit.strip("0123456789abcdef"):
+            raise InvalidParams("with --all-hosts, --commit needs a hash: names differ by machine")
+    client = PatientClient(all_hosts=args.all_hosts)
     sessions = client.sessions.list(
         **arguments.filters(args),
         file=args.file,

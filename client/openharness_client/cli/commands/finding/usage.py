@@ -5,7 +5,7 @@ import sys
 import time
 
 from openharness_client.cli import arguments
-from openharness_client.cli.output import harmless, print_json, print_table, tilde
+from openharness_client.cli.output import harmless, on_host, print_json, print_table
 from openharness_client.cli.progress import PatientClient
 
 TYPE_CHECKING = False
@@ -29,11 +29,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="day (default), week, month, project, agent, model or session",
     )
     arguments.add_period(parser, project=None)
+    arguments.add_all_hosts(parser)
     arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    client = PatientClient()
+    client = PatientClient(all_hosts=args.all_hosts)
     summary = client.usage.summary(**arguments.period(args), by=args.by, time_zone=_own_zone())
     if args.json:
         print_json(summary)
@@ -64,7 +65,10 @@ def _print(summary: UsageSummary, heading: str) -> None:
         return [key, *map(count, counts_of(spending)), dollars(spending)]
 
     headers = [heading, "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST"]
-    lines = [*(cells(tilde(row["key"]), row) for row in rows), cells("Total", total)]
+    lines = [
+        *(cells(on_host(str(row.get("host") or ""), row["key"]), row) for row in rows),
+        cells("Total", total),
+    ]
     if on_terminal:
         # Where a model has no price, bars of cost would mislead.
         sizes = [

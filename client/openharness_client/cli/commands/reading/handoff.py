@@ -1,18 +1,21 @@
 import argparse
+import re
 import sys
 import time
+from typing import NamedTuple
 
 from openharness_agents import AGENTS, shell, variables_for
 from openharness_agents.contract.agent import Unsupported
 from openharness_client import Client
-from openharness_client.cli import arguments
+from openharness_client.cli import arguments, remote
 from openharness_client.cli.commands.reading import choosing, launching
 from openharness_client.cli.output import note
 from openharness_client.cli.progress import PatientClient
-from openharness_client.errors import OpenHarnessError
+from openharness_client.errors import NotFound, OpenHarnessError
 from openharness_client.results import Session
 from openharness_client.setup import grants
 from openharness_client.wire import paths
+from openharness_client.wire.hosts.known import Host
 
 SUMMARY = "Have another agent go on with a session; it gets the arguments after `--`"
 EXAMPLE = """ohctl handoff --to codex
@@ -28,6 +31,7 @@ user asked, what is done, what is open and what failed:
 {command}
 
 Then go on with that work from where it stopped."""
+GONE = " Its directory is gone, so check which of its changes are here."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,17 +45,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
     launching.add_print(parser)
 
 
+ELSEWHERE = """ The session ran on the machine {host}, so the command needs the network: if a \
+sandbox blocks it, ask to run it outside. Check which of the session's changes are here."""
+
+
+class Predecessor(NamedTuple):
+    """The session to go on from."""
+
+    client: Client
+    session: Session
+    address: str
+    """What `brief` takes for it."""
+    directory: str
+    variables: dict[str, str]
+    caution: str
+
+
 def run(args: argparse.Namespace) -> int:
-    successor, client = choosing.named_agent(args.to), PatientClient()
-    session = choosing.find(client, choosing.id_of(args.session), args.project, args.agent)
-    choosing.check_agent(session["agent"], args.agent)
-    resumption = client.sessions.resume_command(session["sessionId"], project=args.project)
+    successor = choosing.named_agent(args.to)
     ohctl = grants.ohctl_command(successor)
-    brief = f"{ohctl} brief {shell.quote(session['path'])}"
-    directory = launching.directory_for(client, resumption, brief)
-    prompt = PROMPT.format(agent=AGENTS[session["agent"]].label, command=brief)
-    if directory != resumption["cwd"]:
-        prompt += " Its directory is gone, so check which of its changes are here."
+    there = remote.split_session(args.session or "")
+    client, session, address, directory, variables, caution = (
+        _on_host(*there, args) if there else _here(args, ohctl)
+    )
+    command = f"{ohctl} brief {shell.quote(address)}"
+    prompt = PROMPT.format(agent=AGENTS[session["agent"]].label, command=command) + caution
     if args.message:
         prompt += f"\n\n{args.message}"
     allowed = grants.reading_commands(ohctl)
@@ -61,8 +79,7 @@ def run(args: argparse.Namespace) -> int:
         raise OpenHarnessError(str(error)) from None
     if _warn_if_running(client, session) and sys.stdout.isatty() and not args.print:
         time.sleep(WARNING_SECONDS)  # the next agent is about to take over the screen
-    # Without them, `brief` would not take the path for a session in its agent's store.
-    start = launching.Start(argv, directory, variables_for(session["agent"], resumption["root"]))
+    start = launching.Start(argv, directory, variables)
     if args.print:
         print(start.as_shell_line())
     else:
@@ -70,11 +87,44 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _here(args: argparse.Namespace, ohctl: str) -> Predecessor:
+    client = PatientClient()
+    session = choosing.find(client, choosing.id_of(args.session), args.project, args.agent)
+    choosing.check_agent(session["agent"], args.agent)
+    resumption = client.sessions.resume_command(session["sessionId"], project=args.project)
+    way_out = f"{ohctl} brief {shell.quote(session['path'])}"
+    directory = launching.directory_for(client, resumption, way_out)
+    caution = GONE if directory != resumption["cwd"] else ""
+    # Without them, `brief` would not take the path for a session in its agent's store.
+    variables = variables_for(session["agent"], resumption["root"])
+    return Predecessor(client, session, session["path"], directory, variables, caution)
+
+
+def _on_host(host: Host, name: str, args: argparse.Namespace) -> Predecessor:
+    client = Client(host=host.name)
+    if choosing.is_path(name):
+        listed = client.sessions.list(subagents=True, limit=0)
+        session = next((one for one in listed if one["path"] == name), None)
+    elif name:
+        session = client.sessions.get(name, outline=False)
+    else:
+        session = client.sessions.latest(project=args.project, agent=args.agent)
+    if not session:
+        raise NotFound(f"{host.name} has no such session; see `ohctl sessions --all-hosts`")
+    # Both go into a prompt, and the id into a command line.
+    if session["agent"] not in AGENTS or not re.fullmatch(r"\w[\w-]{0,200}", session["sessionId"]):
+        raise OpenHarnessError(f"{host.name} names an agent or an id that this version cannot use")
+    choosing.check_agent(session["agent"], args.agent)
+    directory = remote.directory_here(host, session["cwd"], args.project)
+    address = f"{host.name}:{session['sessionId']}"
+    return Predecessor(client, session, address, directory, {}, ELSEWHERE.format(host=host.name))
+
+
 def _warn_if_running(client: Client, session: Session) -> bool:
     running = client.sessions.list(agent=session["agent"], running=True, subagents=True, limit=0)
     if not any(one["sessionId"] == session["sessionId"] for one in running):
         return False
-    later = " It may go on by itself when its limit resets." * (session["state"] == "limited")
+    later = " It may go on by itself when its limit resets." * (session.get("state") == "limited")
     note(
         f"Warning: {AGENTS[session['agent']].label} is still running in that session.{later} "
         "Quit it, or two agents may edit the same files."

@@ -1,0 +1,129 @@
+"""A connection to a host's daemon. What comes from there is checked like any other input."""
+
+import contextlib
+import json
+import math
+import subprocess
+import time
+import types
+import typing
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any
+
+from openharness_client import results
+from openharness_client.wire.connection import Connection
+from openharness_client.wire.hosts import ssh
+from openharness_client.wire.hosts.known import Host
+
+# The rows of about 40,000 sessions.
+LARGEST_ANSWER = 32 << 20
+# Each value, once parsed, takes up to 30 times the bytes that spell it.
+MOST_VALUES = 1_500_000
+# For a query of one host alone, and for what may be the first connection to it.
+QUERY_SECONDS, CHECK_SECONDS = 60, 15
+DROPPED = "the connection dropped before the answer was complete"
+# The results that our own code goes on to use.
+_SHAPES: dict[str, Any] = {
+    "sessions.list": list[results.Session],
+    "sessions.latest": results.Session | None,
+    "sessions.get": results.Session,
+    "sessions.search": list[results.SearchHit],
+    "projects.list": list[results.Project],
+    "projects.repository": results.Repository | None,
+    "projects.repositories": list[results.Repository],
+    "usage.summary": results.UsageSummary,
+    "daemon.status": results.Status,
+}
+
+
+class Relay(Connection):
+    def __init__(self, state_dir: str, host: Host, deadline: float = math.inf) -> None:
+        """`deadline` is for all answers. Even without one, the host has to greet in time."""
+        self._channel = channel = ssh.Channel(
+            state_dir, host, ssh.relay_line(host), subprocess.PIPE
+        )
+        super().__init__(channel.incoming, channel.outgoing, channel.close)
+        self._deadline = deadline
+        self._answer_by: float | None = None
+        try:
+            greet_by = time.monotonic() + ssh.patience() if deadline == math.inf else deadline
+            self.clock_warning = ssh.clock_warning(host, channel.greeting(greet_by))
+        except BaseException:
+            self.close()
+            raise
+        self._received += channel.after_greeting
+
+    def request(
+        self, method: str, params: object, on_wait: Callable[[], None] | None = None
+    ) -> Any:
+        seconds = ssh.patience(QUERY_SECONDS) if method in _SHAPES else math.inf
+        self._answer_by = min(self._deadline, time.monotonic() + seconds)
+        with self._explained():
+            result = super().request(method, params, on_wait)
+            if not _conforms(result, _SHAPES.get(method, Any)):
+                raise TypeError("not the shape of this method's result")
+        return result
+
+    def notification(self) -> Any:
+        with self._explained():
+            return super().notification()
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except ConnectionError:
+            raise self._channel.failure(DROPPED) from None
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+            raise self._refusal("its answer is not one that this OpenHarness understands") from None
+        finally:
+            self._answer_by = None
+
+    def _decoded(self, line: bytearray) -> Any:
+        if sum(map(line.count, b",[{")) > MOST_VALUES:
+            raise self._refusal("its answer is too large; ask for fewer rows")
+        message = json.loads(line.decode(), parse_constant=int)  # which refuses NaN
+        if self._answer_by and message["id"] not in (self._last_id, None):
+            raise ValueError("not the answer to our request")
+        return message
+
+    def _read(self, seconds: float) -> bool:
+        if (left := (self._answer_by or math.inf) - time.monotonic()) <= 0:
+            raise self._channel.too_slow()
+        if len(self._received) > LARGEST_ANSWER:
+            raise self._refusal("its answer is too large; ask for fewer rows")
+        return super()._read(min(seconds, left))
+
+    def _refusal(self, cause: str) -> ssh.HostError:
+        return ssh.HostError(self._channel.host, cause)
+
+
+def check(state_dir: str, host: Host) -> tuple[str, str | None]:
+    """A few words on the daemon there, and a warning if the clock there is off."""
+    deadline = time.monotonic() + ssh.patience(CHECK_SECONDS)
+    with contextlib.closing(Relay(state_dir, host, deadline)) as relay:
+        status = relay.request("daemon.status", {})
+    return f"OpenHarness {status['version'][:40]} answers", relay.clock_warning
+
+
+def _conforms(value: Any, shape: Any) -> bool:
+    """Pydantic would do this, but its import takes longer than the query."""
+    origin, inner = typing.get_origin(shape), typing.get_args(shape)
+    if origin in (typing.Union, types.UnionType, typing.NotRequired):
+        return any(_conforms(value, each) for each in inner)
+    if origin is list:
+        return isinstance(value, list) and all(_conforms(item, inner[0]) for item in value)
+    if origin is dict:
+        return isinstance(value, dict) and all(_conforms(item, inner[1]) for item in value.values())
+    if hasattr(shape, "__required_keys__"):
+        if not isinstance(value, dict):
+            return False
+        if "updatedAt" in value and not datetime.fromisoformat(value["updatedAt"]).tzinfo:
+            return False
+        fields = ((value[key], kind) for key, kind in shape.__annotations__.items() if key in value)
+        return shape.__required_keys__ <= value.keys() and all(_conforms(*each) for each in fields)
+    if shape in (int, float):
+        return isinstance(value, shape | int) and abs(value) < 2**63
+    # A newer version may have more values for a Literal.
+    return shape is Any or isinstance(value, str if origin is typing.Literal else shape)
