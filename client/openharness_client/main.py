@@ -48,8 +48,8 @@ def _run(argv: list[str]) -> int:
         _, host, *argv = argv
     if not argv or argv[0] not in commands.NAMES:
         parser = build_parser()
-        if parser.parse_args(argv).host:
-            parser.error("--host needs a command")
+        if host is not None or parser.parse_args(argv).host:
+            parser.error("--host NAME must be followed by a command")
         parser.print_help()
         return 0
     command = commands.load(argv[0])

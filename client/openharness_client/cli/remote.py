@@ -22,7 +22,7 @@ from openharness_client.wire import paths
 from openharness_client.wire.connection import READ_BYTES, write_all
 from openharness_client.wire.hosts import checkouts, known, ssh
 from openharness_client.wire.hosts.known import Host
-from openharness_client.wire.hosts.relay import CHECK_SECONDS, DROPPED, Relay
+from openharness_client.wire.hosts.relay import DROPPED, Relay
 
 # These converse with the user or start an agent, so they get the terminal itself, as from ssh.
 _CONVERSING = ("resume", "handoff", "browse", "init", "uninstall", "harness")
@@ -129,8 +129,7 @@ def _with_paths_there(host: Host, argv: list[str], args: argparse.Namespace) -> 
     with Client() as here:
         repository = checkouts.repository_of(here.call, given)
     if repository:
-        deadline = time.monotonic() + ssh.patience(CHECK_SECONDS)
-        with contextlib.closing(Relay(paths.state_dir(), host, deadline)) as there:
+        with contextlib.closing(Relay(paths.state_dir(), host)) as there:
             given = checkouts.counterparts(there.request, repository, given)[0]
     # The last of a repeated flag counts.
     return [*argv[:end], *(f"--{name}={path}" for name, path in given.items()), *argv[end:]]
@@ -138,12 +137,11 @@ def _with_paths_there(host: Host, argv: list[str], args: argparse.Namespace) -> 
 
 def directory_here(host: Host, directory: str | None, project: str) -> str:
     """What stands here for a directory on the host: in `project`'s clone, or else in another."""
-    deadline = time.monotonic() + ssh.patience(CHECK_SECONDS)
-    with contextlib.closing(Relay(paths.state_dir(), host, deadline)) as there:
+    with contextlib.closing(Relay(paths.state_dir(), host)) as there:
         theirs = checkouts.repository_of(there.request, {"project": directory})
     with Client() as here:
-        ours = here.projects.repositories(project=project) if theirs else []
-    for clone in ours:
+        ours = [here.projects.repository(project), *here.projects.repositories()]
+    for clone in filter(None, ours):
         if theirs and directory and checkouts.is_same(theirs, clone):
             found = checkouts.moved(directory, theirs, clone)
             return found if found and os.path.isdir(found) else clone["path"]

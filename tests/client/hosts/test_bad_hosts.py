@@ -12,7 +12,7 @@ from tests.support.sandbox import BIN
 from tests.support.transcripts import Claude
 
 GREET = "echo; echo openharness-relay $(date +%s); read request"
-REPLY = GREET + """; echo '{"id": 1, "result": %s}'; sleep 5"""
+REPLY = GREET + """; echo '{"id": 1, "result": RESULT}'; sleep 5"""
 NOT_UNDERSTOOD = "not one that this OpenHarness understands"
 # What stands for `ohctl` there, and what the user is told.
 ANSWERS = {
@@ -22,8 +22,8 @@ ANSWERS = {
     "chatty": ("yes", "prints without end"),
     "dropping": (GREET + """; printf '{"id": 1, "result": [{"ag'""", "connection dropped"),
     "garbage": (GREET + "; printf '\\377\\033[2J\\n'; sleep 5", NOT_UNDERSTOOD),
-    "misshapen": (REPLY % '[{"path": 7}]', NOT_UNDERSTOOD),
-    "deep": (REPLY % ("[" * 5000), NOT_UNDERSTOOD),
+    "misshapen": (REPLY.replace("RESULT", '[{"path": 7}]'), NOT_UNDERSTOOD),
+    "deep": (REPLY.replace("RESULT", "[" * 5000), NOT_UNDERSTOOD),
     "notifying": (GREET + """; yes '{"params": 1}'""", NOT_UNDERSTOOD),
     "endless": (GREET + "; cat /dev/zero", "too large"),
     "refusing": (GREET + """; echo '{"id":1,"error":{"code":1,"message":"\\\\u001bno"}}'""", "no"),

@@ -62,7 +62,8 @@ def test_clones_at_different_paths_are_one_project_newest_first(sandbox, network
     assert rows(app["checkouts"], "path") == [("dev", str(there)), (None, str(here))]
     on_dev = sandbox.json("--host", "dev", "sessions", "--project", ".", cwd=here)
     assert [session["sessionId"] for session in on_dev] == ["third", "first"]
-    program = "from openharness_client import Client as C; print(C(host='dev').sessions.latest(project='.'))"
+    program = "import openharness_client as o; dev = o.Client(host='dev')\n"
+    program += "print(dev.sessions.latest(project='.'))"
     assert str(third.path) in sandbox.run("python", "-c", program, cwd=here).stdout
     assert "secret" not in sandbox.ohctl("--host", "dev", "call", "projects.repositories").stdout
     assert network.logins("dev") == 1
@@ -83,21 +84,23 @@ def test_usage_has_each_hosts_rows_and_one_total(sandbox, dev):
     assert "dev:claude-code" in sandbox.ohctl("usage", "--by", "agent", "--all-hosts").stdout
 
 
-def test_no_ssh_runs_until_a_host_is_named_and_agents_get_only_theirs(sandbox, network, dev):
-    path = Claude(dev.home, "/p/app", id="there").prompt("zebra-41").answer("Done").path
+def test_no_ssh_runs_until_a_host_is_named_and_agents_get_only_theirs(sandbox, network, dev, clones):
+    here, there = clones
+    path = Claude(dev.home, there, id="there").prompt("zebra-41").answer("Done").path
+    Claude(dev.home, dev.repo("other")).prompt("zebra-41").answer("Done")
     sandbox.ohctl("hosts", "add", "dev")
     network.calls.unlink()
 
-    with Shim(sandbox) as shim:
-        assert shim.value("get_agent_sessions", project="/p/app") is None
+    with Shim(sandbox, cwd=here) as shim:
+        assert shim.value("get_agent_sessions") is None
         assert sandbox.json("sessions") == []
         assert [host["name"] for host in sandbox.json("hosts", "list")] == ["dev"]
         assert "hosts add stranger" in sandbox.ohctl("brief", "stranger:1", check=False).stderr
         assert not network.calls.exists()
 
         sandbox.ohctl("hosts", "add", "dev", "--for-agents")
-        [session] = shim.value("get_agent_sessions", project="/p/app")
-        assert shim.value("search_sessions", project="/p/app", query="none such") is None
+        [session] = shim.value("get_agent_sessions")
+        assert rows(shim.value("search_sessions", query="zebra-41")) == [("dev", "there")]
 
     assert session["briefCommand"] == f"ohctl brief dev:{path}"
     assert "zebra-41" in sandbox.run("sh", "-c", session["briefCommand"]).stdout

@@ -5,6 +5,8 @@ import shutil
 import pexpect
 import pytest
 
+from tests.support.jobs import mate
+from tests.support.stand_in import ScriptedProject
 from tests.support.transcripts import Claude
 
 LOAD = {
@@ -17,7 +19,7 @@ CASES = {
     "ohctl sessions --agent gem": "gemini-cli",
     "ohctl daemon rest": "restart",
     "ohctl session 4f1": "4f1c09ab-77",
-    "ohctl resume 4f1": "4f1c09ab-77",
+    "ohctl brief 4f1": "4f1c09ab-77",
 }
 
 
@@ -49,3 +51,12 @@ def test_fish_completes_commands_flags_and_values(sandbox):
     for typed, word in CASES.items():
         offered = sandbox.run(fish, "-c", f"source ohctl.fish; complete -C '{typed}'").stdout
         assert [line.split("\t")[0] for line in offered.splitlines()] == [word]
+
+
+def test_job_ids_complete(sandbox):
+    fish, project = script_for(sandbox, "fish"), ScriptedProject(sandbox)
+    project.team(mate("one"))
+    job_id = project.run()["id"]
+
+    typed = f"ohctl jobs undo {job_id[:2]}"
+    assert sandbox.run(fish, "-c", f"source ohctl.fish; complete -C '{typed}'").stdout.split()[0] == job_id

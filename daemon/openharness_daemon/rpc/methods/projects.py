@@ -32,7 +32,7 @@ def repository(call: Call, params: RepositoryParams) -> Repository | None:
 
 class RepositoriesParams(WithRoots):
     project: AbsolutePath | None = None
-    """A path whose repository comes first, even if it was never seen."""
+    """A checkout to include: first if it has sessions, and otherwise last."""
 
 
 @method("projects.repositories")
@@ -41,7 +41,9 @@ def repositories(call: Call, params: RepositoriesParams) -> list[Repository]:
     catalog = call.daemon.catalog
     used = [project["path"] for project in catalog.projects(params.root_names, call.cancelled)]
     seen = [git.removesuffix("/.git") for git in catalog.history.memory.repositories]
-    return _repositories(call, [*filter(os.path.isdir, [params.project or "", *used, *seen])])
+    paths = [path for path in used + seen if path != params.project]
+    paths.insert(0 if params.project in used else len(paths), params.project or "")
+    return _repositories(call, list(filter(os.path.isdir, paths)))
 
 
 def _repositories(call: Call, paths: list[str]) -> list[Repository]:
