@@ -84,7 +84,9 @@ def test_usage_has_each_hosts_rows_and_one_total(sandbox, dev):
     assert "dev:claude-code" in sandbox.ohctl("usage", "--by", "agent", "--all-hosts").stdout
 
 
-def test_no_ssh_runs_until_a_host_is_named_and_agents_get_only_theirs(sandbox, network, dev, clones):
+def test_no_ssh_runs_until_a_host_is_named_and_agents_get_only_theirs(
+    sandbox, network, dev, clones
+):
     here, there = clones
     path = Claude(dev.home, there, id="there").prompt("zebra-41").answer("Done").path
     Claude(dev.home, dev.repo("other")).prompt("zebra-41").answer("Done")

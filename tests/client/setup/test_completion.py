@@ -59,4 +59,7 @@ def test_job_ids_complete(sandbox):
     job_id = project.run()["id"]
 
     typed = f"ohctl jobs undo {job_id[:2]}"
-    assert sandbox.run(fish, "-c", f"source ohctl.fish; complete -C '{typed}'").stdout.split()[0] == job_id
+    assert (
+        sandbox.run(fish, "-c", f"source ohctl.fish; complete -C '{typed}'").stdout.split()[0]
+        == job_id
+    )
