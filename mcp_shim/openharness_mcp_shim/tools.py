@@ -106,13 +106,16 @@ class Tools:
 
 def _with_brief_command(host: Host, sessions: list[Json]) -> list[Json]:
     program = ohctl_command(host.agent)
+    # A path works in a sandbox too, since it needs no daemon.
+    key = "sessionId" if host.agent and host.agent.asks_about_outside_paths else "path"
     return [
-        {**one, "briefCommand": f"{program} brief {shell.quote(_address(one))}"} for one in sessions
+        {**one, "briefCommand": f"{program} brief {shell.quote(_address(one, key))}"}
+        for one in sessions
     ]
 
 
-def _address(session: Json) -> str:
-    return ":".join(filter(None, (session.get("host"), session["path"])))
+def _address(session: Json, key: str) -> str:
+    return ":".join(filter(None, (session.get("host"), session[key])))
 
 
 def _checked(arguments: Json, schema: Json) -> Json:

@@ -257,3 +257,9 @@ def test_a_total_that_codex_sends_again_is_one_call(tmp_path):
         rollout.add({"timestamp": next_time(), "type": "event_msg", "payload": event})
 
     assert [call[2:5] for call in summary(rollout.path).calls.values()] == [(60, 20, 40)] * 2
+
+
+def test_a_gemini_subagent_finishes_by_handing_in_its_report():
+    (path,) = (SAMPLES / "home/.gemini/tmp/my-app/chats").glob("*/*.jsonl")
+
+    assert (summary(path).state, texts(path, "answer")) == ("finished", ["Wrote docs/setup.md."])

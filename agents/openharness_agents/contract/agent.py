@@ -39,6 +39,8 @@ class Agent:
     """Whether it may run a command that reads outside the project, without a grant."""
     uses_login_shell = False
     """Whether it runs commands in a login shell, whose PATH may be another than its own."""
+    asks_about_outside_paths = False
+    """Whether it asks before any command that takes an outside path from a tool's result."""
     hides_text_results = False
     """Whether its model sees only the structured content of an MCP result."""
     project_settings: tuple[str, ...] = ()

@@ -13,6 +13,7 @@ class GeminiCli(Agent):
     command = "gemini"
     matched_by = "project-hash"
     colour = "magenta"
+    asks_about_outside_paths = True
     project_settings = (".gemini/settings.json",)
     project_skills = (".gemini/skills", ".agents/skills")
 

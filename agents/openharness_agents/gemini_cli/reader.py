@@ -23,6 +23,7 @@ from openharness_agents.contract.state import State
 from openharness_agents.sources.records import Record, Span, clean
 
 EDIT_TOOLS = ("write_file", "replace")
+SUBAGENTS_END = "complete_task"
 ENDED = ("success", "error", "cancelled")
 INJECTED = ("<session_context>", "<hook_context>")
 TIME_ONLY = {"lastUpdated"}
@@ -206,10 +207,13 @@ class GeminiReader(Reader):
         for index, call in enumerate(calls):
             if call["name"] == "ask_user" and call.get("status") not in ENDED:
                 state = "waiting"
+            elif call["name"] == SUBAGENTS_END and call.get("status") == "success":
+                state = "finished"
             if self.keep or call["name"] in EDIT_TOOLS or may_commit(_command(call)):
                 self._call(call.get("id") or f"{record['id']}-{index}", call, told)
         self.state = state
-        if text.strip() and not calls:  # the calls, if any follow, come with a later record
+        # After a text, the calls, if any follow, come with a later record.
+        if state == "finished" or (text.strip() and not calls):
             self.saw_end()
         if self.wants_usage and (tokens := record.get("tokens")):
             given = count(tokens.get("input")) + count(tokens.get("tool"))
@@ -234,6 +238,10 @@ class GeminiReader(Reader):
                 self.saw_plan(Step(one["description"], one["status"]) for one in arguments["todos"])
         if (self.keep or command) and status in ENDED and _is_news(told, ("result", call_id)):
             self._result(call_id, call)
+            if tool == SUBAGENTS_END and status == "success":
+                report = arguments.get("result")
+                report = report.get("response") if isinstance(report, dict) else report
+                self.add("answer", report or "")  # search has it among the call's arguments
         if tool in EDIT_TOOLS and status == "success":
             for path in edited_paths(None, _edited_path(call)):
                 self.saw_edit(path, self.span)

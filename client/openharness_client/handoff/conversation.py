@@ -31,6 +31,8 @@ class Conversation:
         self.env = env
         self.agent, self.path = _located(path, env)
         self._source = self.agent.source
+        self.name = self.path
+        """What the commands that a brief suggests call it."""
         self._facts: Summary | None = None
 
     @property
@@ -100,7 +102,7 @@ class Conversation:
 
     def show_command(self, *flags: str, path: str | None = None) -> str:
         start = os.environ.get(SHOW_VARIABLE) or f"{ohctl_command()} show "
-        return start + shell.join([path or self.path, *flags])
+        return start + shell.join([path if path and path != self.path else self.name, *flags])
 
     @functools.cached_property
     def _parts(self) -> list[Part]:

@@ -309,3 +309,15 @@ def test_an_id_reaches_a_root_that_only_the_daemon_knows(sandbox):
     sandbox.ohctl("daemon", "start", env={"CLAUDE_CONFIG_DIR": moved})
 
     assert "An answer" in sandbox.ohctl("brief", "one").stdout
+
+
+def test_a_cut_names_the_session_as_the_caller_did(sandbox):
+    transcript = Claude(sandbox.home, "/p").prompt("x" * 9000)
+
+    assert f"`ohctl show {transcript.id} --line 1`" in sandbox.ohctl("brief", transcript.id).stdout
+
+
+@pytest.mark.parametrize("piece", ["token=", "sk-", "eyJ", "://a:", "bearer ", "\x1b]", "secret: "])
+def test_masking_a_megabyte_of_near_misses_ends(piece):
+    """A pattern that searched to the end from each piece would outlast the test's time limit."""
+    assert masked(piece * (1_000_000 // len(piece)) + "(")

@@ -62,7 +62,10 @@ def choose(session: str | None, project: str, agent: str | None) -> tuple[Conver
 def opened(client: Client, session: Session) -> Conversation:
     """The daemon may know a root that this shell does not."""
     root = client.sessions.resume_command(session["sessionId"])["root"]
-    return Conversation(session["path"], {**os.environ, **variables_for(session["agent"], root)})
+    env = {**os.environ, **variables_for(session["agent"], root)}
+    conversation = Conversation(session["path"], env)
+    conversation.name = session["sessionId"]
+    return conversation
 
 
 def find(client: Client, session_id: str | None, project: str, agent: str | None) -> Session:
