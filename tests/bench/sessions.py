@@ -1,6 +1,6 @@
 """Measures the catalog beside its peers, checks its answers, and prints a table.
 
-    .venv/bin/python -m tests.bench.sessions [--keep DIR] [--agentsview] [--skip-scale]
+    .venv/bin/python -m tests.bench.sessions [--keep DIR] [--only PART...] [--sessions N]
 
 It needs `rg` on PATH, PyPI, and about 4 GB of disk. Everything runs under a temporary home.
 """
@@ -30,13 +30,17 @@ CHECKOUT = Path(__file__).parents[2]
 FAST_RESUME, AGENTSVIEW = "fast-resume==2.14.0", "agentsview==0.46.1"
 SESSIONS, PROJECTS, SEED = 10_000, 60, 1
 IDLE_SECONDS = 60
+RELEASE = "a8bebee"
+PARTS = ("index", "listing", "search", "rest", "release", "no-inotify", "scale", "truth")
 
 
 class Corpus:
-    def __init__(self, home, commands, sessions=SESSIONS, projects=PROJECTS, small=False):
+    def __init__(self, home, commands, sessions, small=False, **env):
         self.box = Sandbox(home, commands)
+        self.box.env |= env
         self.ohctl = commands / "ohctl"
         if not (home / "truth.json").exists():
+            projects = max(PROJECTS, sessions * PROJECTS // SESSIONS)
             make_corpus(self.box.home, sessions, projects, SEED, small)
         self.truth = json.loads((home / "truth.json").read_text())
         self.sizes = collections.Counter(entry["cwd"] for entry in self.truth)
@@ -66,7 +70,9 @@ class Corpus:
 
 def install(directory, *requirements):
     make_venv = CHECKOUT / "scripts/make-venv"
-    subprocess.run([make_venv, directory], env=os.environ | {"PYTHON": sys.executable}, check=True)
+    if not directory.exists():
+        env = os.environ | {"PYTHON": sys.executable}
+        subprocess.run([make_venv, directory], env=env, check=True)
     subprocess.run([directory / "bin/pip", "install", "-q", *requirements], check=True)
     return directory / "bin"
 
@@ -82,14 +88,14 @@ def first_index(table, corpus, fr):
         project.append(corpus.from_nothing("sessions", "--project", corpus.project))
         full.append(corpus.from_nothing("sessions"))
     peer, project, full = map(statistics.median, (peer, project, full))
-    table.ratio("First complete answer for a project", project, "fast-resume", peer, 0.5)
+    table.ratio("First complete answer for a project", project, "fast-resume", peer, 0.3)
     table.ratio("Full first index", full, "fast-resume", peer, 1.0)
     corpus.forget()
     peak = measure.peak_megabytes(corpus.box.daemon_pid, corpus.command("sessions"))
     table.figure("Memory at peak, all processes", peak, 250, "MB")
     time.sleep(3)
     idle = measure.resident_megabytes(corpus.box.daemon_pid())
-    table.figure("Idle memory after that, all processes", idle, 60, "MB")
+    table.figure("Idle memory after that, all processes", idle, 50, "MB")
     sizes = map(measure.megabytes_on_disk, (corpus.box.state_dir, cache))
     table.ratio("Index on disk", next(sizes), "fast-resume", next(sizes), 0.5, "MB")
 
@@ -103,11 +109,11 @@ def listings(table, corpus, fr):
         fr=command(box, fr, "--json", "--limit", 20, "-d", project),
     )
     peer = times["fr"]
-    table.ratio("Listing, whole command", times["ours"], "fast-resume", peer, 0.2)
+    table.ratio("Listing, whole command", times["ours"], "fast-resume", peer, 0.14)
     table.ratio("Listing, whole command", times["ours"], "`python -c pass`", times["python"], 2.5)
     with corpus.listing_over_socket(project) as ask, mcp_listing(corpus) as call:
         times = medians(301, socket=ask, mcp=call)
-    table.ratio("Listing over an open socket", times["socket"], "fast-resume", peer, 0.02)
+    table.ratio("Listing over an open socket", times["socket"], "fast-resume", peer, 0.01)
     table.ratio("Listing over MCP", times["mcp"], "fast-resume", peer, 0.02)
     edited = next(entry["filesWritten"][0] for entry in corpus.truth if entry["filesWritten"])
     times = medians(
@@ -144,11 +150,15 @@ def searches(table, corpus, fr):
         15,
         project=corpus.command("search", needle, "--project", corpus.project),
         everything=corpus.command("search", needle),
+        words=corpus.command("search", needle, "e"),
         fr=command(box, fr, "--json", needle),
         rg=command(box, shutil.which("rg"), "-l", "-i", "-F", needle, *roots),
     )
     table.ratio("Search in one project", times["project"], "fast-resume", times["fr"], 0.5)
-    table.ratio("Search everything", times["everything"], "`rg -l -i -F`", times["rg"], 1.5)
+    table.ratio("Search everything", times["everything"], "`rg -l -i -F`", times["rg"], 1.0)
+    table.ratio(
+        "Search everything for two words", times["words"], "for one", times["everything"], None
+    )
 
 
 def is_indexed_by_all(entry, corpus):
@@ -199,7 +209,7 @@ def at_rest(table, corpus):
     before = measure.cpu_seconds(pid)
     time.sleep(IDLE_SECONDS)
     share = (measure.cpu_seconds(pid) - before) / IDLE_SECONDS
-    table.figure("Idle memory after all the work above", measure.resident_megabytes(pid), 60, "MB")
+    table.figure("Idle memory after all the work above", measure.resident_megabytes(pid), 50, "MB")
     table.figure("Idle share of a core", share * 100, 0.1, "%")
     box.close()
     table.figure(
@@ -207,12 +217,99 @@ def at_rest(table, corpus):
     )
 
 
-def scale(table, work, commands):
-    corpora = [
-        Corpus(work / f"small-{count}", commands, count, count * PROJECTS // SESSIONS, small=True)
-        for count in (SESSIONS, 10 * SESSIONS)
-    ]
-    few, many = corpora
+def small_corpora(work, commands, sessions):
+    counts = (sessions, 10 * sessions)
+    return [Corpus(work / f"small-{n}", commands, n, small=True) for n in counts]
+
+
+def alike(few, many):
+    """The project among many sessions whose size is nearest to the largest one's among few."""
+    return min(many.sizes, key=lambda cwd: abs(many.sizes[cwd] - few.sizes[few.project]))
+
+
+def without_inotify(table, corpus, fr, work):
+    """As on macOS. The peer has no watcher, so it checks its files with `stat` too."""
+    corpus.box.close()
+    commands, sessions, env = (
+        corpus.ohctl.parent,
+        len(corpus.truth),
+        {"OPENHARNESS_NO_INOTIFY": "1"},
+    )
+    few = Corpus(corpus.box.home, commands, sessions, **env)
+    many = Corpus(work / f"small-{10 * sessions}", commands, 10 * sessions, small=True, **env)
+    project = alike(few, many)
+    try:
+        for one in (few, many):
+            one.command("sessions")()
+        times = medians(
+            31,
+            few=few.command("sessions", "--project", few.project),
+            many=many.command("sessions", "--project", project),
+            largest=many.command("sessions", "--project", many.project),
+            fr=command(few.box, fr, "--json", "--limit", 20, "-d", few.project),
+        )
+    finally:
+        few.box.close()
+        many.box.close()
+    table.ratio(
+        "Listing without inotify, whole command", times["few"], "fast-resume", times["fr"], 0.25
+    )
+    for name, cwd in (("many", project), ("largest", many.project)):
+        work = f"The same among {len(many.truth):,}, for a project of {many.sizes[cwd]:,}"
+        table.ratio(work, times[name], f"among {sessions:,}", times["few"], 2)
+
+
+def install_release(work):
+    source = work / "release-source"
+    source.mkdir(parents=True, exist_ok=True)
+    archive = subprocess.check_output(["git", "-C", CHECKOUT, "archive", RELEASE])
+    subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+    return install(work / "release", source)
+
+
+def beside_release(table, corpus, commands):
+    """Each has its own daemon and state directory, over the same files."""
+    state = str(corpus.box.home / ".release-state")
+    both = {"ours": corpus, RELEASE: Corpus(corpus.box.home, commands, 0, OPENHARNESS_HOME=state)}
+    project = ("sessions", "--project", corpus.project)
+    edited = next(entry["filesWritten"][0] for entry in corpus.truth if entry["filesWritten"])
+
+    def row(work, values, unit="s"):
+        table.ratio(work, values["ours"], RELEASE, values[RELEASE], 1.1, unit)
+
+    try:
+        corpus.box.close()
+        corpus.warm()
+        for work, args in (("First complete answer", project), ("Full first index", ("sessions",))):
+            times = {name: [] for name in both}
+            for name in list(both) * 3:
+                times[name].append(both[name].from_nothing(*args))
+                both[name].box.close()
+            row(work, {name: statistics.median(some) for name, some in times.items()})
+        for work, rounds, args in (
+            ("Listing, whole command", 61, project),
+            ("Listing all projects", 21, ("sessions",)),
+            ("`--file`", 21, ("sessions", "--file", edited)),
+            ("Search everything", 7, ("search", corpus.truth[0]["needle"])),
+        ):
+            row(work, medians(rounds, **{name: one.command(*args) for name, one in both.items()}))
+        with contextlib.ExitStack() as stack:
+            sockets = {name: one.listing_over_socket(one.project) for name, one in both.items()}
+            asks = {name: stack.enter_context(socket) for name, socket in sockets.items()}
+            row("Listing over an open socket", medians(301, **asks))
+        time.sleep(5)
+        pids = {name: one.box.daemon_pid() for name, one in both.items()}
+        row(
+            "Idle memory",
+            {name: measure.resident_megabytes(pid) for name, pid in pids.items()},
+            "MB",
+        )
+    finally:
+        both[RELEASE].forget()
+
+
+def scale(table, work, commands, sessions):
+    few, many = corpora = small_corpora(work, commands, sessions)
     try:
         runs = {few: [], many: []}
         for corpus in corpora * 3:
@@ -222,20 +319,20 @@ def scale(table, work, commands):
         indexing = [statistics.median(times) for times in runs.values()]
         for corpus in corpora:
             corpus.command("sessions")()
-        size = few.sizes[few.project]
-        alike = min(many.sizes, key=lambda cwd: abs(many.sizes[cwd] - size))
+        size, project = few.sizes[few.project], alike(few, many)
         time.sleep(3)
         with (
             few.listing_over_socket(few.project) as small,
-            many.listing_over_socket(alike) as large,
+            many.listing_over_socket(project) as large,
         ):
             times = medians(301, few=small, many=large)
     finally:
         for corpus in corpora:
             corpus.box.close()
-    table.ratio("First index of 100,000 small sessions", indexing[1], "10,000", indexing[0], 10)
-    work = f"Listing among 100,000 (a project of {many.sizes[alike]} against {size})"
-    table.ratio(work, times["many"], "among 10,000", times["few"], 1.5)
+    work = f"First index of {10 * sessions:,} small sessions"
+    table.ratio(work, indexing[1], f"{sessions:,}", indexing[0], 10)
+    work = f"Listing among {10 * sessions:,} (a project of {many.sizes[project]} against {size})"
+    table.ratio(work, times["many"], f"among {sessions:,}", times["few"], 1.5)
 
 
 def beside_agentsview(table, corpus, agentsview):
@@ -271,19 +368,24 @@ def compare_with_agentsview(table, corpus, agentsview):
 def run(work, args):
     commands = install(work / "openharness", CHECKOUT)
     peers = install(work / "peers", FAST_RESUME, *([AGENTSVIEW] if args.agentsview else []))
-    corpus, table = Corpus(work / "home", commands), measure.Table()
+    corpus, table = Corpus(work / f"home-{args.sessions}", commands, args.sessions), measure.Table()
+    fr = peers / "fr"
+    parts = {
+        "index": lambda: first_index(table, corpus, fr),
+        "listing": lambda: listings(table, corpus, fr),
+        "search": lambda: searches(table, corpus, fr),
+        "rest": lambda: (outlines(table, corpus), appends(table, corpus), at_rest(table, corpus)),
+        "release": lambda: beside_release(table, corpus, install_release(work)),
+        "no-inotify": lambda: without_inotify(table, corpus, fr, work),
+        "scale": lambda: scale(table, work, commands, args.sessions),
+        "truth": lambda: check_answers(corpus, args.every_file),
+    }
     try:
-        first_index(table, corpus, peers / "fr")
-        listings(table, corpus, peers / "fr")
-        searches(table, corpus, peers / "fr")
-        outlines(table, corpus)
-        appends(table, corpus)
-        at_rest(table, corpus)
         if args.agentsview:
             beside_agentsview(table, corpus, peers / "agentsview")
-        if not args.skip_scale:
-            scale(table, work, commands)
-        check_answers(corpus, args.every_file)
+        for name in args.only:
+            if not (args.skip_scale and name in ("no-inotify", "scale")):
+                parts[name]()
     finally:
         corpus.box.close()
     return 1 if table.missed else 0
@@ -292,8 +394,12 @@ def run(work, args):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--keep", metavar="DIR", type=Path, help="work here, and reuse its corpora")
+    parser.add_argument(
+        "--only", metavar="PART", nargs="+", choices=PARTS, default=PARTS, help=", ".join(PARTS)
+    )
+    parser.add_argument("--sessions", metavar="N", type=int, default=SESSIONS)
     parser.add_argument("--agentsview", action="store_true", help="its first sync takes minutes")
-    parser.add_argument("--skip-scale", action="store_true", help="leave out 100,000 sessions")
+    parser.add_argument("--skip-scale", action="store_true", help="leave out the tenfold corpus")
     parser.add_argument("--every-file", action="store_true", help="check --file for all, not 200")
     args = parser.parse_args()
     if not shutil.which("rg"):

@@ -23,7 +23,9 @@ def check_answers(corpus, every_file):
             (one["updatedAt"] for one in wanted), reverse=True
         ), cwd
     if not every_file:
-        editors = dict(random.Random(SEED).sample(sorted(editors.items()), SAMPLE))
+        editors = dict(
+            random.Random(SEED).sample(sorted(editors.items()), min(SAMPLE, len(editors)))
+        )
     for path, ids in editors.items():
         found = corpus.box.call("sessions.list", file=path, limit=0)
         assert {session["sessionId"] for session in found} == ids, path
