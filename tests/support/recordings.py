@@ -72,5 +72,5 @@ def add_chats(db, count, projects=50):
         for number in range(count):
             chat, directory = f"many-{number}", f"/p/{number % projects}"
             db.execute("INSERT INTO chats VALUES (?, ?, NULL, 1)", (chat, directory))
-            note = json.dumps({"asked": f"Question {number}"})
+            note = json.dumps({"answered": f"Answer {number}"})
             db.execute("INSERT INTO notes VALUES (?, '2026-01-01T00:00:00Z', ?)", (chat, note))

@@ -1,6 +1,7 @@
 """The daemon's picture of the agents' folders: roots, folders, files, and the places they name."""
 
 import hashlib
+import operator
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -21,9 +22,20 @@ def stable_id(*parts: object) -> int:
     return int.from_bytes(digest, signed=True)
 
 
+# These change with every write. The ctime catches a writer that restores the mtime.
+_marks = operator.attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
+
+
 def signature(status: os.stat_result) -> int:
-    """Changes with every write. The ctime catches a writer that restores the mtime."""
-    return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return hash(_marks(status))
+
+
+def signatures(paths: list[str]) -> list[int | None]:
+    """None for a path that cannot be reached. Without a loop in Python it takes a third less."""
+    try:
+        return list(map(hash, map(_marks, map(os.stat, paths))))
+    except OSError:
+        return [None] if len(paths) == 1 else [signatures([path])[0] for path in paths]
 
 
 def is_just_written(status: os.stat_result) -> bool:
@@ -150,8 +162,10 @@ class Root:
         self.problems: dict[str, str] = {}
         self.places: dict[Origin, Place] = {}
         self.side_facts: dict[str, SideFacts] = {}
+        self.titles: dict[str, str] = {}
+        """From all the side files, by session id."""
         self.version = 0
-        """Goes up when the places or the side facts change."""
+        """Goes up when the places or the side files' directories change."""
 
     def put(self, file: File, origins: "list[Origin]") -> None:
         """Make these the file's origins."""
@@ -169,9 +183,13 @@ class Root:
                     del self.places[place.origin]
                     self.version += 1
 
-    def title_of(self, session_id: str) -> str | None:
-        for path in self.tops.values():
-            facts = self.side_facts.get(path)
-            if facts and (title := facts.titles.get(session_id)):
-                return title
-        return None
+    def set_side_facts(self, path: str, facts: SideFacts) -> dict[str, str]:
+        """Return the titles that this changes, as they were."""
+        before = self.side_facts.pop(path, SideFacts())
+        if any(facts):
+            self.side_facts[path] = facts
+        self.version += before.directories != facts.directories
+        renamed = {session for session, _ in before.titles.items() ^ facts.titles.items()}
+        for session in renamed:
+            self.titles[session] = facts.titles.get(session, "")
+        return {session: before.titles.get(session, "") for session in renamed}

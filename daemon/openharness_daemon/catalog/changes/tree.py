@@ -5,7 +5,7 @@ import errno
 import itertools
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from openharness_agents.contract.reader import WRONG_SHAPE
 from openharness_agents.contract.source import Kind, SideFacts
@@ -21,12 +21,14 @@ from openharness_daemon.catalog.changes.nodes import (
     Root,
     is_just_written,
     signature,
+    signatures,
 )
 
 FEWEST_WORTH_FOLLOWING = 100
 # Watches are shared with the user's editor, and old kernels allow only 8,192.
 MOST_FOLLOWED_FILES = 2048
-MOST_ALWAYS_CHECKED = 20_000
+# Checking this many files adds less than half to the time of a command.
+MOST_ALWAYS_CHECKED = 3000
 FOLDERS = (Kind.FOLDER, Kind.SUBAGENT_FOLDER)
 ABSENT = (errno.ENOENT, errno.ENOTDIR)
 
@@ -80,26 +82,25 @@ class Tree:
                 self._list(folder)
 
     def check_all_files(self, root: Root) -> None:
-        for folder in root.top.walk():
-            self.check_files(folder.files.values())
+        self.check_files([file for folder in root.top.walk() for file in folder.files.values()])
 
     def check_unfollowed_files(self, roots: Iterable[Root]) -> None:
-        for folder in [folder for root in roots for folder in root.unfollowed]:
-            self.check_files(folder.files.values())
+        folders = (folder for root in roots for folder in root.unfollowed)
+        self.check_files([file for folder in folders for file in folder.files.values()])
 
-    def check_undecided_files(self, roots: Iterable[Root], renamed: Iterable[Place]) -> None:
+    def check_undecided_files(self, roots: Sequence[Root], renamed: Iterable[Place]) -> None:
         """Check the files that a write could bring into any project, where no journal tells.
 
         A session names its launch directory once, so a file that has shown it stays where it is,
-        unless it also gets another folder. Only a rewrite in place could undo that: no agent
-        does it, the watcher reports it, and in a small catalog it costs nothing to rule out.
+        unless it also gets another folder. Only a rewrite in place could undo that. No agent does
+        so and the watcher would report it, so a very large catalog leaves those files out.
         """
-        unfollowed = [folder for root in roots for folder in root.unfollowed]
-        if is_available() or sum(len(folder.files) for folder in unfollowed) <= MOST_ALWAYS_CHECKED:
+        unfollowed = sum(len(folder.files) for root in roots for folder in root.unfollowed)
+        if is_available() or unfollowed <= MOST_ALWAYS_CHECKED:
             self.check_unfollowed_files(roots)
-        else:
-            self.check_files([file for root in roots for file in root.placeless])
-            self.check_files([file for place in renamed for file in place.files])
+            return
+        self.check_files([file for root in roots for file in root.placeless])
+        self.check_files([file for place in renamed for file in place.files])
 
     def check_project_files(self, files: set[File]) -> None:
         """A large project's files are followed one by one, which spares the next query a `stat`."""
@@ -123,15 +124,11 @@ class Tree:
 
     def check_files(self, files: Iterable[File], forced: bool = False) -> None:
         """Also catches what no event reports, such as a write through a hard link."""
-        suspects = []
-        for file in files:
-            if type(file.folder) is Database:
-                continue  # the database as a whole has been checked
-            try:
-                if forced or signature(os.stat(file.path)) != file.signature:
-                    suspects.append(file)
-            except OSError:
-                suspects.append(file)
+        # A database is checked as a whole.
+        suspects = [file for file in files if type(file.folder) is not Database]
+        if not forced:
+            now = signatures([file.path for file in suspects])
+            suspects = [one for one, its in zip(suspects, now, strict=True) if its != one.signature]
         for file in suspects:
             if file.folder.is_attached():
                 self._check_entry(file.folder, file.name, forced)
@@ -179,12 +176,8 @@ class Tree:
 
     def _check_folders(self, folders: list[Folder]) -> None:
         """A folder's own times change when a name in it comes or goes, but not with a write."""
-        for folder in folders:
-            try:
-                unchanged = signature(os.stat(folder.path)) == folder.stamp
-            except OSError:
-                unchanged = False
-            if not unchanged and folder in folder.root.unfollowed:
+        for folder, now in zip(folders, signatures([one.path for one in folders]), strict=True):
+            if (now is None or now != folder.stamp) and folder in folder.root.unfollowed:
                 self._list(folder)
 
     def _open(self, folder: Folder) -> None:
@@ -297,21 +290,17 @@ class Tree:
             self._listener.changed(file, growth if growth > 0 or unchanged else file.size)
 
     def _read_side_file(self, file: File) -> None:
-        root = file.folder.root
-        before, now = root.side_facts.get(file.path, SideFacts()).titles, SideFacts()
+        root, facts = file.folder.root, SideFacts()
         with contextlib.suppress(OSError, Unreadable, *WRONG_SHAPE):
-            now = root.source.read_side_file(file.path)
-        root.side_facts[file.path] = now
-        root.version += 1
-        if renamed := before.items() ^ now.titles.items():
-            self._listener.renamed(root, {one: before.get(one, "") for one, _ in renamed})
+            facts = root.source.read_side_file(file.path)
+        if earlier := root.set_side_facts(file.path, facts):
+            self._listener.renamed(root, earlier)
 
     def _drop_file(self, file: File) -> None:
         root = file.folder.root
         self._just_written.discard(file)
         self._unfollow_file(file)
-        if root.side_facts.pop(file.path, None):
-            root.version += 1
+        root.set_side_facts(file.path, SideFacts())
         self._listener.removed(file)
         root.placeless.discard(file)
 

@@ -1,5 +1,6 @@
 """Looks for words in one session after another. Runs in the daemon or in a worker."""
 
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator
@@ -82,10 +83,13 @@ def search_sessions(
     return hits
 
 
+_literal = functools.lru_cache(maxsize=64)(Literal)
+
+
 class _Grep:
     def __init__(self, source: Source, wanted: Wanted, cancelled: Callable[[], bool]) -> None:
         self._source, self._wanted, self._cancelled = source, wanted, cancelled
-        self._literals = [Literal(word, source.boilerplate) for word in wanted.words]
+        self._literals = [_literal(word, source.boilerplate) for word in wanted.words]
         self._kinds = KINDS.get(wanted.within or "", SEARCHED)
         self._buffer = memoryview(bytearray(CHUNK_BYTES))
 

@@ -10,7 +10,7 @@ from openharness_daemon.catalog.content.literal import Literal
 from openharness_daemon.errors import Cancelled
 from openharness_daemon.process.workers import Worker, WorkerDied, core_count, heavy_turn
 
-BATCH_BYTES = 8 << 20
+BATCH_BYTES = 16 << 20
 BYTES_PER_FILE = 32 << 10
 # Below this the search is over before a worker has started.
 BYTES_PER_WORKER = 256 << 20

@@ -14,7 +14,7 @@ from openharness_client.results import Scope
 from openharness_daemon.catalog.changes.feed import Feed
 from openharness_daemon.catalog.changes.nodes import Place, Root
 from openharness_daemon.catalog.changes.tree import Tree
-from openharness_daemon.catalog.index.indexer import Indexer, Rebuilt
+from openharness_daemon.catalog.index.indexer import Indexer, Rebuilt, Ticket
 from openharness_daemon.catalog.index.store import Store
 from openharness_daemon.catalog.projects import repos
 from openharness_daemon.catalog.projects.atlas import Atlas
@@ -26,6 +26,8 @@ from openharness_daemon.errors import Cancelled, OpenHarnessError
 MOST_ROOTS = 48
 ATTEMPTS = 4
 MOST_ATLASES = 4
+PEEK_STAGES = 16
+FEWEST_PEEKS_PER_STAGE = 256
 
 RootNames = Iterable[tuple[str, str]]
 """Agents' names, each with the path of a root."""
@@ -124,7 +126,7 @@ class Index:
         self.tree.check_undecided_files(roots, self.atlas(roots).renamed)
         self._advance()
         unread = self.indexer.unread(roots)
-        self.indexer.peek(unread, cancelled)
+        self._peek(unread, roots, path, scope, cancelled)
         checked: set[Place] = set()
         while True:
             atlas = self.atlas(roots)
@@ -144,6 +146,28 @@ class Index:
             self.indexer.wait_for(owed, cancelled)
             if atlas.key == Atlas.key_of(roots) or not owed:
                 return project, matches
+
+    def _peek(
+        self,
+        unread: list[Ticket],
+        roots: Sequence[Root],
+        path: str,
+        scope: Scope,
+        cancelled: Callable[[], bool],
+    ) -> None:
+        """Learn whose these files are in stages, so that workers read the project's meanwhile."""
+        folders = {ticket.file.folder for ticket in unread}
+        likely = {
+            f for f in folders if f.parts and f.root.source.folder_stands_for(f.parts[-1], path)
+        }
+        # The workers begin at the other end.
+        unread = sorted(unread[::-1], key=lambda ticket: ticket.file.folder not in likely)
+        size = max(FEWEST_PEEKS_PER_STAGE, len(unread) // PEEK_STAGES)
+        for start in range(0, len(unread), size):
+            self.indexer.peek(stage := unread[start : start + size], cancelled)
+            if start + size < len(unread):
+                own = Project(path, scope, self.atlas(roots), self.history).matches().keys()
+                self.indexer.prefer([one for one in stage if not own.isdisjoint(one.file.places)])
 
     def close(self) -> None:
         with self.changed:

@@ -23,7 +23,7 @@ from openharness_daemon.process.workers import Worker, WorkerDied, core_count
 
 # About what can be read in the time that a worker takes to start.
 ON_THE_SPOT_BYTES = 8 << 20
-BATCH_BYTES = 24 << 20
+BATCH_BYTES = 8 << 20
 # Opening and storing a file takes as long as parsing this much.
 BYTES_PER_FILE = 32 << 10
 NICENESS = 10
@@ -154,7 +154,7 @@ class Indexer:
     def peek(self, tickets: Collection[Ticket], cancelled: Callable[[], bool]) -> None:
         """Learn whose the unread files are from their first records, with the lock released."""
         rebuilds = self._rebuilds
-        unknown = (t for t in reversed(list(tickets)) if not (t.done or t.peeked))
+        unknown = (t for t in tickets if not (t.done or t.peeked))
         # One query at a time: the others then find the work done.
         while self._changed.wait_for(lambda: not (tickets and self._is_peeking)):
             if not (some := list(itertools.islice(unknown, PEEKS_AT_A_TIME))):
@@ -176,12 +176,15 @@ class Indexer:
                     file.folder.root.put(file, [origin, *(place.origin for place in file.places)])
             self._check_still_wanted(rebuilds, cancelled)
 
+    def prefer(self, tickets: list[Ticket]) -> None:
+        if len(tickets) < len(self._waiting):  # with everything awaited, nothing can go first
+            self._awaited |= {t.file: t for t in tickets if self._waiting.get(t.file) is t}
+
     def wait_for(self, tickets: list[Ticket], cancelled: Callable[[], bool]) -> None:
         """Return once the store reflects these reads."""
         self._delete_removed()
         self._read_on_the_spot(tickets)
-        if len(tickets) < len(self._waiting):  # with everything awaited, nothing can go first
-            self._awaited |= {t.file: t for t in tickets if self._waiting.get(t.file) is t}
+        self.prefer(tickets)
         rebuilds = self._rebuilds
         self._failures.clear()  # each query gets its own tries
         for ticket in tickets:

@@ -35,6 +35,12 @@ OUT_OF_REACH = (
 APART = ("origin", "files_written", "edit_times", "commits", "earlier_calls", "calls")
 FACTS = tuple(name for name in Summary._fields if name not in APART)
 KEYS = ("id", "root", "place", "identity", "path", "size")
+# What is no number or text is stored as a blob.
+BLOBS = tuple(
+    len(KEYS) + number
+    for number, name in enumerate(FACTS)
+    if re.search(r"tuple|dict|list|set", str(Summary.__annotations__[name]))
+)
 
 SCHEMA = f"""
 CREATE TABLE roots (id INTEGER PRIMARY KEY, path BLOB NOT NULL);
@@ -364,7 +370,7 @@ class Store:
 
     def _rows(self, source: str, roots: Sequence[Root], **values: str | float) -> Iterator[Row]:
         rows = self._db.execute(f"SELECT {COLUMNS} FROM {source}", {"roots": _ids(roots), **values})
-        return (Row._make(map(_unpacked, row)) for row in rows)
+        return map(_row, rows)
 
     def _disconnect(self) -> None:
         with contextlib.suppress(apsw.Error):
@@ -419,9 +425,12 @@ def _connect(path: Path | None) -> apsw.Connection:
     return db
 
 
-def _unpacked(value: object) -> object:
-    """What is no number or text in a summary is stored as a blob."""
-    return marshal.loads(value) if type(value) is bytes else value
+def _row(values: Iterable[object]) -> Row:
+    fields = list(values)
+    for number in BLOBS:
+        if type(blob := fields[number]) is bytes:
+            fields[number] = marshal.loads(blob)
+    return Row._make(fields)
 
 
 def _ids(roots: Sequence[Root]) -> str:

@@ -58,7 +58,11 @@ class Presenter:
         return self._atlas.places[row.place].origin.relocated or self.cwd_of(row)
 
     def title_of(self, row: Row) -> str | None:
-        return None if row.subagent else row.title or self.root_of(row).title_of(row.session_id)
+        return (
+            None
+            if row.subagent
+            else row.title or self.root_of(row).titles.get(row.session_id) or None
+        )
 
     def job_of(self, row: Row) -> str | None:
         return self._jobs.get((self.agent_of(row), row.parent_id or row.session_id))
