@@ -165,7 +165,7 @@ class OutlinedSession(Session):
     """Its share of all usage: its subagents' calls, but none that it copied as a fork."""
 
 
-class Match(Pointer):
+class TextMatch(Pointer):
     """The bytes of a match, as the file escapes them."""
 
     longResult: NotRequired[Pointer]
@@ -175,7 +175,7 @@ class Match(Pointer):
 class SearchHit(Session):
     """A session, with the places where the text was found."""
 
-    matches: list[Match]
+    matches: list[TextMatch]
     """Empty where only the title matches."""
     moreMatches: bool
 

@@ -7,7 +7,7 @@ import re
 from openharness_agents import AGENTS
 from openharness_agents.contract.source import Source
 from openharness_agents.sources.records import Unreadable, parse_object
-from openharness_client.results import Match, Pointer, Session
+from openharness_client.results import Pointer, Session, TextMatch
 
 PROMPT_CHARACTERS = 200
 CONTEXT_BYTES = 160
@@ -30,7 +30,7 @@ def text_at(session: Session, place: Pointer) -> str:
     return _unescaped(raw).strip()
 
 
-def match_in_context(session: Session, match: Match) -> tuple[str, str, str]:
+def match_in_context(session: Session, match: TextMatch) -> tuple[str, str, str]:
     """The text before a match, the match, and the text after it, within one string or line."""
     is_text = "longResult" in match
     place, edge = match.get("longResult", match), _LINE_END if is_text else _STRING_EDGE

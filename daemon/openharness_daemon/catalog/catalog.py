@@ -29,7 +29,7 @@ from openharness_daemon.errors import Ambiguous, NotFound
 from openharness_daemon.process.userdata import UserData
 
 if TYPE_CHECKING:
-    from openharness_daemon.catalog.content.grep import Match, Wanted
+    from openharness_daemon.catalog.content.grep import Occurrence, Wanted
 
 CANDIDATES_SHOWN = 5
 
@@ -240,8 +240,8 @@ def _only(prefix: str, selection: Selection) -> Row:
     return rows[0]
 
 
-def _match(session: Session, match: "Match") -> results.Match:
-    found = cast(results.Match, outline.pointer_into(session, *match.place))
+def _match(session: Session, match: "Occurrence") -> results.TextMatch:
+    found = cast(results.TextMatch, outline.pointer_into(session, *match.place))
     if match.long_result:
         found["longResult"] = outline.pointer_into(session, *match.long_result)
     return found

@@ -27,7 +27,7 @@ KINDS: dict[str, frozenset[EntryKind]] = {
     "tools": frozenset(["tool", "result"]),
 }
 
-Place = tuple[str, Span]
+Location = tuple[str, Span]
 
 
 class Target(NamedTuple):
@@ -52,17 +52,17 @@ class Wanted(NamedTuple):
         return PROMPT * (len(self.words) - len(target.in_title)) if self.ranked else 0
 
 
-class Match(NamedTuple):
+class Occurrence(NamedTuple):
     rank: int
-    place: Place
-    long_result: Place | None = None
+    place: Location
+    long_result: Location | None = None
     """Where the word is, if `place` only names the file that holds the whole result."""
 
 
 class Hit(NamedTuple):
     score: int
     """The sum of each word's best rank; 0 in a search that does not rank."""
-    matches: list[Match]
+    matches: list[Occurrence]
 
 
 def search_sessions(
@@ -119,11 +119,11 @@ class _Grep:
         in_turn = itertools.chain.from_iterable(itertools.zip_longest(*found))
         return Hit(score, [match for match in in_turn if match][: self._wanted.most])
 
-    def _best(self, matches: Iterator[Match]) -> list[Match]:
+    def _best(self, matches: Iterator[Occurrence]) -> list[Occurrence]:
         most = self._wanted.most
         if not self._wanted.ranked:
             return list(itertools.islice(matches, most))
-        best: list[Match] = []
+        best: list[Occurrence] = []
         for match in matches:
             best = sorted([*best, match], key=lambda one: one.rank)[:most]
             if len(best) == most and best[0].rank == PROMPT:
@@ -140,7 +140,7 @@ class _Grep:
                 raise Cancelled
         return False
 
-    def _in_part(self, path: str, kept: int | None, literal: Literal) -> Iterator[Match]:
+    def _in_part(self, path: str, kept: int | None, literal: Literal) -> Iterator[Occurrence]:
         reader = self._source.reader(path, self._kinds)
         for record, span, raw in self._source.records(path, literal.may_be_in):
             line, offset, _ = span
@@ -153,7 +153,7 @@ class _Grep:
             rank = min((RANKS.get(one.kind, TOOLS) for one, texts in holders if texts), default=0)
             for start, end in literal.find(raw, [text for _, texts in holders for text in texts]):
                 place = (line + raw.count(b"\n", 0, start), offset + start, end - start)
-                yield Match(rank, (path, place))
+                yield Occurrence(rank, (path, place))
 
     def _long_results(self, target: Target) -> list[str]:
         folder = self._source.long_results(target.path, target.session_id)
@@ -162,10 +162,10 @@ class _Grep:
         with os.scandir(folder) as entries:
             return sorted(one.path for one in entries if one.is_file(follow_symlinks=False))
 
-    def _in_long_result(self, target: Target, path: str, literal: Literal) -> Iterator[Match]:
+    def _in_long_result(self, target: Target, path: str, literal: Literal) -> Iterator[Occurrence]:
         """It counts for the session whose record names it, and a match points at that name."""
         naming = next(self._in_part(target.path, None, Literal(os.path.basename(path))), None)
         for raw, line, offset in text_lines(path) if naming else ():
             for start, end in literal.find_in_text(raw):
                 assert naming
-                yield Match(TOOLS, naming.place, (path, (line, offset + start, end - start)))
+                yield Occurrence(TOOLS, naming.place, (path, (line, offset + start, end - start)))

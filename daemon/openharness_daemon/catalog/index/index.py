@@ -160,8 +160,8 @@ class Index:
         likely = {
             f for f in folders if f.parts and f.root.source.folder_stands_for(f.parts[-1], path)
         }
-        # The workers begin at the other end.
-        unread = sorted(unread[::-1], key=lambda ticket: ticket.file.folder not in likely)
+        # Backwards, since the workers begin at the front.
+        unread = sorted(unread, key=lambda ticket: ticket.file.folder in likely)[::-1]
         size = max(FEWEST_PEEKS_PER_STAGE, len(unread) // PEEK_STAGES)
         for start in range(0, len(unread), size):
             self.indexer.peek(stage := unread[start : start + size], cancelled)

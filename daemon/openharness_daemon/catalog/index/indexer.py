@@ -15,7 +15,7 @@ from openharness_agents.sources import database, scan
 from openharness_agents.sources.scan import SMALLEST_CHECKPOINTED, OverBudget
 from openharness_daemon.catalog.changes.feed import Feed
 from openharness_daemon.catalog.changes.nodes import Database, File, Root, stable_id
-from openharness_daemon.catalog.index.reading import Job, Outcome, read_batch, read_file
+from openharness_daemon.catalog.index.reading import ReadRequest, ReadResult, read_batch, read_file
 from openharness_daemon.catalog.index.store import Store, Stored, identity_of
 from openharness_daemon.catalog.projects.canonical import Canonical
 from openharness_daemon.errors import Cancelled, OpenHarnessError
@@ -52,7 +52,7 @@ class Ticket:
 class Batch(NamedTuple):
     tickets: list[Ticket]
     signatures: list[int]
-    jobs: list[Job]
+    requests: list[ReadRequest]
 
 
 class Indexer:
@@ -219,12 +219,12 @@ class Indexer:
         budget, canonical = ON_THE_SPOT_BYTES, Canonical()
         for ticket in ready:
             try:
-                outcome = read_file(self._job(ticket.file), canonical, max(budget, 0))
+                result = read_file(self._request(ticket.file), canonical, max(budget, 0))
             except OverBudget:
                 ticket.needs_worker = True
                 continue
-            budget -= outcome.bytes_read
-            self._keep(ticket.file, ticket.file.signature or 0, outcome)
+            budget -= result.bytes_read
+            self._keep(ticket.file, ticket.file.signature or 0, result)
             self._take(ticket).done = True
         self._changed.notify_all()
 
@@ -235,27 +235,27 @@ class Indexer:
         self._awaited.pop(ticket.file, None)
         return self._waiting.pop(ticket.file)
 
-    def _job(self, file: File) -> Job:
+    def _request(self, file: File) -> ReadRequest:
         saved = self._store.checkpoint(file) if file.size >= SMALLEST_CHECKPOINTED else None
-        return Job(file.folder.root.agent.name, file.path, saved)
+        return ReadRequest(file.folder.root.agent.name, file.path, saved)
 
-    def _keep(self, file: File, signature: int, outcome: Outcome) -> None:
-        root, summary = file.folder.root, outcome.summary
+    def _keep(self, file: File, signature: int, result: ReadResult) -> None:
+        root, summary = file.folder.root, result.summary
         self._feed.before_change(
             lambda: [
                 *self._store.identities_in(file.id),
                 *([identity_of(root, summary.session_id, summary.parent_id)] if summary else ()),
             ]
         )
-        if outcome.problem and isinstance(file.folder, Database):
+        if result.problem and isinstance(file.folder, Database):
             signature = 0
-            file.folder.read_again(file, at_once=outcome.was_locked)
+            file.folder.read_again(file, at_once=result.was_locked)
         origins = [summary.origin] if summary else []
         # What a peek at a later change has shown must stay known until that change is read.
         later = self._waiting.get(file) if file in self._reading else None
         root.put(file, origins + [place.origin for place in file.places if later])
         self.active_places.update(place.id for place in file.places)
-        self._store.replace(file, signature, outcome)
+        self._store.replace(file, signature, result)
 
     def _delete_removed(self) -> None:
         if not self._removed:
@@ -305,10 +305,10 @@ class Indexer:
         try:
             with self._changed:
                 self._fill(batch)
-            if batch.jobs:
-                outcomes = worker.run(read_batch, batch.jobs, cancelled=lambda: self._closed)
+            if batch.requests:
+                results = worker.run(read_batch, batch.requests, cancelled=lambda: self._closed)
                 with self._changed:
-                    self._keep_batch(batch, outcomes)
+                    self._keep_batch(batch, results)
         except apsw.Error as error:
             with self._changed:
                 if not self._closed:
@@ -316,7 +316,7 @@ class Indexer:
         finally:
             with self._changed:
                 self._release(batch)
-        return bool(batch.jobs)
+        return bool(batch.requests)
 
     def _fill(self, batch: Batch) -> None:
         cost = 0
@@ -331,14 +331,14 @@ class Indexer:
             self._reading[ticket.file] = self._take(ticket)
         for ticket in batch.tickets:
             batch.signatures.append(ticket.file.signature or 0)
-            batch.jobs.append(self._job(ticket.file))
+            batch.requests.append(self._request(ticket.file))
 
-    def _keep_batch(self, batch: Batch, outcomes: list[Outcome]) -> None:
+    def _keep_batch(self, batch: Batch, results: list[ReadResult]) -> None:
         self._failures.clear()
         self._delete_removed()
-        for ticket, signature, outcome in zip(*batch[:2], outcomes, strict=True):
+        for ticket, signature, result in zip(*batch[:2], results, strict=True):
             if ticket.file in self._files:
-                self._keep(ticket.file, signature, outcome)
+                self._keep(ticket.file, signature, result)
         for ticket in batch.tickets:
             ticket.done = True
 

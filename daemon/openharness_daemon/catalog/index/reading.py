@@ -18,13 +18,13 @@ OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 SYMLINK_MEMORY_SECONDS = 5
 
 
-class Job(NamedTuple):
+class ReadRequest(NamedTuple):
     agent: str
     path: str
     checkpoint: bytes | None
 
 
-class Outcome(NamedTuple):
+class ReadResult(NamedTuple):
     summary: Summary | None = None
     edits: tuple[bytes, bytes] | None = None
     """The paths that the session edited and the times of each, as the store keeps them."""
@@ -35,10 +35,10 @@ class Outcome(NamedTuple):
     was_locked: bool = False
 
 
-def read_batch(jobs: list[Job]) -> list[Outcome]:
+def read_batch(requests: list[ReadRequest]) -> list[ReadResult]:
     canonical = _canonical(int(time.monotonic() // SYMLINK_MEMORY_SECONDS))
     with database.batch():
-        return [read_file(job, canonical) for job in jobs]
+        return [read_file(request, canonical) for request in requests]
 
 
 @functools.lru_cache(maxsize=1)
@@ -47,22 +47,22 @@ def _canonical(period: int) -> Canonical:
     return Canonical()
 
 
-def read_file(job: Job, canonical: Canonical, budget: int | None = None) -> Outcome:
-    agent = AGENTS[job.agent]
+def read_file(request: ReadRequest, canonical: Canonical, budget: int | None = None) -> ReadResult:
+    agent = AGENTS[request.agent]
     try:
-        reading = scan.read(agent.source, job.path, job.checkpoint, budget)
+        reading = scan.read(agent.source, request.path, request.checkpoint, budget)
     except FileNotFoundError:
-        return Outcome()
+        return ReadResult()
     except OSError as error:
         if error.errno in OUT_OF_RESOURCES:
             raise
-        return Outcome(problem=("unreadable", os.strerror(error.errno or 0)))
+        return ReadResult(problem=("unreadable", os.strerror(error.errno or 0)))
     except Unreadable as error:
-        return Outcome(problem=("unreadable", str(error)), was_locked=isinstance(error, Locked))
+        return ReadResult(problem=("unreadable", str(error)), was_locked=isinstance(error, Locked))
     except (scan.OverBudget, MemoryError):
         raise
     except Exception as error:  # one file must not stop the index; its text stays out of this
-        return Outcome(problem=("unreadable", f"the reader failed ({type(error).__name__})"))
+        return ReadResult(problem=("unreadable", f"the reader failed ({type(error).__name__})"))
     if summary := reading.summary:
         edits = _packed_edits(summary, canonical)
         calls = summary.earlier_calls.extended(summary.calls)
@@ -73,9 +73,11 @@ def read_file(job: Job, canonical: Canonical, budget: int | None = None) -> Outc
             earlier_calls=calls,
             calls={},
         )
-        return Outcome(summary, edits, reading.checkpoint, None, reading.size, reading.bytes_read)
+        return ReadResult(
+            summary, edits, reading.checkpoint, None, reading.size, reading.bytes_read
+        )
     problem = ("unknown-format", f"it holds no record that {agent.label} is known to write")
-    return Outcome(
+    return ReadResult(
         checkpoint=reading.checkpoint,
         problem=None if reading.understood else problem,
         bytes_read=reading.bytes_read,

@@ -18,7 +18,7 @@ from openharness_agents.contract.calls import Call, unpacked
 from openharness_agents.contract.reader import MadeCommit, Origin, Summary
 from openharness_client.version import VERSION
 from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
-from openharness_daemon.catalog.index.reading import Outcome
+from openharness_daemon.catalog.index.reading import ReadResult
 
 FILE_NAME = "catalog.db"
 # Room for 150,000 sessions. It is used only while indexing, and given back at rest.
@@ -222,30 +222,30 @@ class Store:
                 {"file": file_id},
             )
 
-    def replace(self, file: File, signature: int, outcome: Outcome) -> None:
+    def replace(self, file: File, signature: int, result: ReadResult) -> None:
         """Store what was read. The file must already be in its places."""
         root, file_id, execute = file.folder.root, file.id, self._db.execute
         self.delete(file_id)
         self._files_written += 1
-        problem = outcome.problem or (None, None)
+        problem = result.problem or (None, None)
         execute(
             "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)",
             (file_id, root.id, signature, file.path, *problem),
         )
-        if outcome.checkpoint:
-            execute("INSERT INTO checkpoints VALUES (?, ?)", (file_id, outcome.checkpoint))
-        if not (summary := outcome.summary):
+        if result.checkpoint:
+            execute("INSERT INTO checkpoints VALUES (?, ?)", (file_id, result.checkpoint))
+        if not (summary := result.summary):
             return
         identity = identity_of(root, summary.session_id, summary.parent_id)
         place = root.places[summary.origin]
         places = f"INSERT OR IGNORE INTO places VALUES (?{', ?' * len(place.origin)})"
         execute(places, (place.id, *place.origin))
         execute("UPDATE sessions SET is_copied = 1 WHERE identity = ?", (identity,))
-        keys = (file_id, root.id, place.id, identity, file.path, outcome.size)
+        keys = (file_id, root.id, place.id, identity, file.path, result.size)
         copies = (root.source.segment_of(file.path)[1], self._db.changes() > 0)
         execute(INSERT_SESSION, (*keys, *copies, *_facts_of(summary)))
-        if outcome.edits:
-            execute("INSERT INTO edits VALUES (?, ?, ?)", (file_id, *outcome.edits))
+        if result.edits:
+            execute("INSERT INTO edits VALUES (?, ?, ?)", (file_id, *result.edits))
         for commit in summary.commits.values():
             execute("INSERT INTO commits VALUES (?, ?, ?, ?)", (file_id, *commit))
         if (calls := summary.earlier_calls).keys:

@@ -18,7 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
 
-    from openharness_client.results import Match, SearchHit
+    from openharness_client.results import SearchHit, TextMatch
 
 SUMMARY = "Find the sessions that mention a text, and where"
 EXAMPLE = """ohctl search 'rate limit' --project .
@@ -79,7 +79,7 @@ def _print_hit(hit: SearchHit) -> None:
     details = (relative_time(hit["updatedAt"]), tilde(hit["cwd"] or "(unknown)"), about)
     rest = fitted(harmless("  ".join(filter(None, details))), len(name + agent) + 4)
     print(styled(name, "bold"), styled(agent, AGENT_STYLES.get(agent, "none")), rest, sep="  ")
-    lines: dict[tuple[str | None, int], Match] = {}
+    lines: dict[tuple[str | None, int], TextMatch] = {}
     for match in hit["matches"]:
         lines.setdefault((match.get("inFile"), match["line"]), match)
     for (file, line), match in lines.items():
