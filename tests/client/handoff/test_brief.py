@@ -321,3 +321,13 @@ def test_a_cut_names_the_session_as_the_caller_did(sandbox):
 def test_masking_a_megabyte_of_near_misses_ends(piece):
     """A pattern that searched to the end from each piece would outlast the test's time limit."""
     assert masked(piece * (1_000_000 // len(piece)) + "(")
+
+
+def test_without_a_daemon_to_be_had_the_error_points_to_the_path(sandbox):
+    (sandbox.home / "file").touch()
+
+    done = sandbox.ohctl(
+        "brief", env={"OPENHARNESS_HOME": sandbox.home / "file/state"}, check=False
+    )
+
+    assert (done.returncode, "needs no daemon" in done.stderr) == (1, True), done.stderr

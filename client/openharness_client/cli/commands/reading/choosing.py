@@ -6,7 +6,7 @@ import functools
 import os
 
 from openharness_agents import AGENTS, find_agent, home_of, variables_for
-from openharness_client.errors import InvalidParams, NotFound
+from openharness_client.errors import DaemonUnavailable, InvalidParams, NotFound
 from openharness_client.handoff.conversation import Conversation
 
 TYPE_CHECKING = False
@@ -53,7 +53,11 @@ def choose(session: str | None, project: str, agent: str | None) -> tuple[Conver
         from openharness_client.cli.progress import PatientClient
 
         client = PatientClient()
-        listed = find(client, session, project, agent)
+        try:
+            listed = find(client, session, project, agent)
+        except DaemonUnavailable as error:  # as in a sandbox
+            way_out = "the session's path, which the MCP tools give, needs no daemon"
+            raise DaemonUnavailable(f"{error}; {way_out}") from None
         conversation, directory = opened(client, listed), listed["cwd"]
     check_agent(conversation.agent.name, agent)
     return conversation, directory
