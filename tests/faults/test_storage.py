@@ -6,12 +6,17 @@ import random
 import resource
 import time
 from pathlib import Path
+from unittest import mock
 
 import apsw
 import psutil
 import pytest
 
 from openharness_client import OpenHarnessError
+from openharness_daemon.catalog.catalog import Catalog
+from openharness_daemon.catalog.query.selection import Query
+from openharness_daemon.errors import Cancelled
+from openharness_daemon.process.userdata import UserData
 from tests.support.conditions import linux_only, patched_python, paused
 from tests.support.sandbox import is_gone, wait_until
 from tests.support.transcripts import WRITERS, Claude, ids
@@ -95,13 +100,23 @@ def rows_on_disk(sandbox):
         return db.execute("SELECT count(*) FROM sessions").get
 
 
-def test_a_stop_with_a_subscriber_keeps_the_catalog(sandbox):
-    wanted = fill(sandbox, 20)
-    with sandbox.connect() as subscriber:
-        subscriber.sendall(b'{"jsonrpc": "2.0", "id": 1, "method": "sessions.subscribe"}\n')
-        assert b"subscribed" in subscriber.recv(1000)
-        assert listed(sandbox) == wanted
-        sandbox.ohctl("daemon", "stop")
+def test_a_stop_with_a_subscriber_keeps_the_catalog(sandbox, monkeypatch):
+    """The catalog closes just as the subscriber wakes for a change."""
+    fill(sandbox, 20)
+    sandbox.state_dir.mkdir(parents=True)
+    with mock.patch.dict(os.environ, sandbox.env, clear=True):
+        catalog = Catalog(sandbox.state_dir, UserData(sandbox.state_dir))
+    subscription, index = catalog.subscribe(Query(), bool), catalog._index
+
+    def wake_after_the_stop(*_):
+        index.feed.backlogs[0].before[1] = None
+        index.changed.release()
+        catalog.close()
+        index.changed.acquire()
+
+    monkeypatch.setattr(index.changed, "wait_for", wake_after_the_stop)
+    with pytest.raises(Cancelled):
+        subscription.next_changes()
 
     assert rows_on_disk(sandbox) == 20
 

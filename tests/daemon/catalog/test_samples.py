@@ -57,6 +57,8 @@ def test_every_field_of_a_session(samples):
         "parentSessionId": None,
         "archived": False,
         "jobId": None,
+        "state": "finished",
+        "resetsAt": None,
     }
 
 
