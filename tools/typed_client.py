@@ -8,7 +8,7 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from openharness_client import harness_results, results
-from openharness_client.wire.namespace import PATH_PARAMETERS
+from openharness_client.wire.namespace import PATH_PARAMETERS, camel_case
 
 Schema = dict[str, Any]
 
@@ -26,6 +26,7 @@ STREAMS = {"sessions.subscribe": "Generator[results.Change, None, None]"}
 POSITIONAL = {"sessions.search": "query"}
 MODULE = '''"""The `{name}.*` methods. {notice}"""
 
+# mypy: warn-return-any=False
 from __future__ import annotations
 
 from openharness_client.wire.namespace import Namespace
@@ -78,6 +79,7 @@ def _shape(named: tuple[str, Schema]) -> str:
 
 def _method(method: Schema) -> str:
     name, params = method["name"], method["params"]
+    assert all(camel_case(to_snake(param["name"])) == param["name"] for param in params), name
     required = [_parameter(param) for param in params if param["required"]]
     others = {
         one["name"]: f"{_parameter(one)} | None = None" for one in params if not one["required"]
@@ -85,22 +87,16 @@ def _method(method: Schema) -> str:
     required += [others.pop(POSITIONAL[name])] if name in POSITIONAL else []
     optional = list(others.values())
     signature = ", ".join(["self", *required, *(["*", *optional] if optional else [])])
-    arguments = "".join(f", {_argument(param['name'])}" for param in params)
     returns = STREAMS.get(name) or _type(method["result"]["schema"])
     summary = "\n        ".join(textwrap.wrap(" ".join(method["description"].split()), 86))
     return f'''    def {to_snake(name.partition(".")[2])}({signature}) -> {returns}:
         """{summary}"""
-        result: {returns} = self.{"_stream" if name in STREAMS else "_call"}("{name}"{arguments})
-        return result
+        return self.{"_stream" if name in STREAMS else "_call"}("{name}", locals())
 '''
 
 
 def _identifier(name: str) -> str:
     return f"{name}_" if keyword.iskeyword(name) else to_snake(name)
-
-
-def _argument(name: str) -> str:
-    return f'**{{"{name}": {name}_}}' if keyword.iskeyword(name) else f"{name}={to_snake(name)}"
 
 
 def _parameter(param: Schema) -> str:

@@ -22,44 +22,18 @@ class Client(Caller):
     snake_case, and paths may be relative. A namespace is imported when it is first used.
     """
 
-    @property
-    def sessions(self) -> Sessions:
-        from openharness_client.api.sessions import Sessions
+    sessions: Sessions
+    projects: Projects
+    usage: Usage
+    harness: Harness
+    jobs: Jobs
+    daemon: Daemon
+    rpc: Rpc
 
-        return Sessions(self)
+    if not TYPE_CHECKING:  # which would take any name for a namespace
 
-    @property
-    def projects(self) -> Projects:
-        from openharness_client.api.projects import Projects
-
-        return Projects(self)
-
-    @property
-    def usage(self) -> Usage:
-        from openharness_client.api.usage import Usage
-
-        return Usage(self)
-
-    @property
-    def harness(self) -> Harness:
-        from openharness_client.api.harness import Harness
-
-        return Harness(self)
-
-    @property
-    def jobs(self) -> Jobs:
-        from openharness_client.api.jobs import Jobs
-
-        return Jobs(self)
-
-    @property
-    def daemon(self) -> Daemon:
-        from openharness_client.api.daemon import Daemon
-
-        return Daemon(self)
-
-    @property
-    def rpc(self) -> Rpc:
-        from openharness_client.api.rpc import Rpc
-
-        return Rpc(self)
+        def __getattr__(self, name):
+            if name not in Client.__annotations__:
+                raise AttributeError(f"a Client has no attribute {name!r}")
+            module = __import__(f"openharness_client.api.{name}", fromlist=["*"])
+            return getattr(module, name.title())(self)

@@ -1,6 +1,7 @@
 import argparse
 
-from openharness_client.cli import arguments, dialogue
+from openharness_client.cli import arguments
+from openharness_client.cli.commands.system import setup_output
 from openharness_client.setup.doctor import examine
 
 SUMMARY = "Check the daemon, the service, the registrations and the session files"
@@ -12,4 +13,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return dialogue.report(examine(), as_json=args.json)
+    return setup_output.report(examine(), as_json=args.json)

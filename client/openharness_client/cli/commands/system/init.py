@@ -2,7 +2,8 @@ import argparse
 from pathlib import Path
 
 from openharness_agents.contract.agent import Agent
-from openharness_client.cli import arguments, dialogue, output
+from openharness_client.cli import arguments, output
+from openharness_client.cli.commands.system import setup_output
 from openharness_client.errors import InvalidParams
 from openharness_client.setup import history, targets
 from openharness_client.setup.findings import Finding, attempt, has
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
         with open_ledger(paths.state_dir(), dry_run=dry_run) as ledger:
             return install(ledger, choices)
 
-    asking = dialogue.can_ask() and not (args.yes or args.dry_run or args.json)
+    asking = setup_output.can_ask() and not (args.yes or args.dry_run or args.json)
     agents = targets.named_agents(args.agent) or targets.installed_agents()
     project = _project(args.project)
     if project and args.keep_history is not None:
@@ -63,19 +64,19 @@ def run(args: argparse.Namespace) -> int:
             "--keep-history changes your own settings, so it goes without --project"
         )
     if trouble := attempt("state", None, lambda: check_writable(paths.state_dir())):
-        return dialogue.report(trouble, as_json=args.json)
+        return setup_output.report(trouble, as_json=args.json)
     readers = _readers(agents, project, args.allow_read, asking=asking)
     keep = args.keep_history
     if keep is None and asking and not project:
         keep = _ask_about_history(agents)
     choices = Choices(agents, project, readers, keep, service=not args.no_service)
     if asking and has(plan := perform(dry_run=True), "planned"):
-        dialogue.report(plan, as_json=False)
-        if not dialogue.confirm("Go ahead?", default=True):
+        setup_output.report(plan, as_json=False)
+        if not setup_output.confirm("Go ahead?", default=True):
             output.note("Nothing was changed.")
             return 1
     done = perform(args.dry_run)
-    code = dialogue.report(done, as_json=args.json)
+    code = setup_output.report(done, as_json=args.json)
     if not args.json:
         print("\n" + "\n".join(_closing_words(done, choices, dry_run=args.dry_run)))
     return code
@@ -102,7 +103,7 @@ def _readers(
     others = [agent for agent in agents if scope_of(agent, project) not in grants]
     if asking and others:
         output.note(GRANT_TERMS)
-        if dialogue.confirm("Allow it?", default=False):
+        if setup_output.confirm("Allow it?", default=False):
             return agents
     return [agent for agent in agents if agent not in others]
 
@@ -111,7 +112,9 @@ def _ask_about_history(agents: list[Agent]) -> bool | None:
     deleting = {agent: days for agent in agents if (days := history.days_kept(agent))}
     for agent, days in deleting.items():
         output.note(f"{agent.label} deletes a session after {days:g} days.")
-    if deleting and dialogue.confirm("Turn that off? OpenHarness keeps no copy.", default=False):
+    if deleting and setup_output.confirm(
+        "Turn that off? OpenHarness keeps no copy.", default=False
+    ):
         return True
     return None
 

@@ -1,7 +1,8 @@
 import argparse
 from pathlib import Path
 
-from openharness_client.cli import arguments, dialogue, output
+from openharness_client.cli import arguments, output
+from openharness_client.cli.commands.system import setup_output
 from openharness_client.errors import InvalidParams
 from openharness_client.setup import targets
 from openharness_client.setup.findings import has
@@ -34,13 +35,13 @@ def run(args: argparse.Namespace) -> int:
     extent = Extent(targets.named_agents(args.agent), args.project and Path(args.project).resolve())
     if args.purge and not extent.is_everything:
         raise InvalidParams("--purge deletes all data, so it goes without --agent and --project")
-    if args.purge and dialogue.can_ask() and not (args.yes or args.dry_run):
+    if args.purge and setup_output.can_ask() and not (args.yes or args.dry_run):
         folder = output.harmless(output.tilde(paths.state_dir()))
-        if not dialogue.confirm(f"Delete {folder}? No job can be undone then.", default=False):
+        if not setup_output.confirm(f"Delete {folder}? No job can be undone then.", default=False):
             output.note("Nothing was changed.")
             return 1
     done = uninstall(extent, purge=args.purge, force=args.force, dry_run=args.dry_run)
-    code = dialogue.report(done, as_json=args.json)
+    code = setup_output.report(done, as_json=args.json)
     if not args.json and not has(done, "changed", "planned", "error"):
         print("There was nothing to take out.")
     return code
