@@ -39,13 +39,13 @@ class RunnerHost:
             return self._runner
 
     def running_jobs(self) -> list[str]:
-        return self._runner.running() if self._runner else []
+        return self._runner.queue.running() if self._runner else []
 
     def close(self) -> None:
         self._closed.set()
         with self._loading:
             if self._runner:
-                self._runner.close()
+                self._runner.queue.close()
 
     def _keep_up(self) -> None:
         while not self._closed.is_set():

@@ -155,7 +155,7 @@ def resume(call: Call, params: ResumeParams) -> Job:
     return runner.wait(job.id, None, call.cancelled) if params.wait else job
 
 
-class ListParams(Params):
+class JobListParams(Params):
     project: AbsolutePath | None = None
     """A project's directory, or one inside it; by default every project."""
     limit: Count = 20
@@ -165,7 +165,7 @@ class ListParams(Params):
 
 
 @method("jobs.list")
-def list_jobs(call: Call, params: ListParams) -> list[Job]:
+def list_jobs(call: Call, params: JobListParams) -> list[Job]:
     """Jobs, newest first."""
     project = params.project and os.path.realpath(params.project)
     return call.daemon.jobs.get().newest(project, params.limit, params.offset)

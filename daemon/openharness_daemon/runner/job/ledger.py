@@ -81,7 +81,8 @@ class Ledger:
         self, state: JobState, reason: str | None = None, failure: Failure | None = None
     ) -> None:
         job = self.job
-        check_transition(job.id, job.state, state)
+        if state != job.state:
+            check_transition(job.id, job.state, state)
         # Logged first, so that whoever follows the log up to a final state has this line.
         self.log(f"job {state}: {reason}" if reason else f"job {state}")
         with self.lock:

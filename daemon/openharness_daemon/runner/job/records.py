@@ -92,13 +92,13 @@ class Attempt(BaseModel):
     unwatched: bool = False  # the daemon died meanwhile
 
 
-class AgentChoice(Shown):
+class AgentAndModel(Shown):
     agent: str
     model: str | None = None
     """Null for the agent's own default."""
 
 
-class Placed(AgentChoice):
+class Placed(AgentAndModel):
     name: str
     phase: str
     """`plan`, `run` or `sync`."""
@@ -109,7 +109,7 @@ class Placed(AgentChoice):
     isolation_reason: str
 
 
-class AttemptRecord(AgentChoice):
+class AttemptRecord(AgentAndModel):
     """How one launch of a teammate went."""
 
     state: TeammateState = "pending"

@@ -12,7 +12,7 @@ from openharness_daemon.runner.planning import prompt, trust
 from openharness_daemon.runner.planning.plan import Seat
 from openharness_daemon.runner.proving import verdicts
 from openharness_daemon.runner.running import commands, transcripts
-from openharness_daemon.runner.running.launch import Launch
+from openharness_daemon.runner.running.launch import CliRun
 from openharness_daemon.runner.tree import guard, workplace
 from openharness_daemon.teams.team import Team
 
@@ -107,7 +107,7 @@ class TeammateRun:
         settings = self._team.settings_changes(cwd) if fallbacks else []
         while True:
             try:
-                return Launch(ledger, seat, self._attempt, cwd).run(text, env)
+                return CliRun(ledger, seat, self._attempt, cwd).run(text, env)
             except Halt as halt:
                 if halt.failure != "limit":
                     raise

@@ -24,7 +24,7 @@ MOST_CALLS_LOGGED = 4000
 MOST_DENIALS = 100
 
 
-class Launch:
+class CliRun:
     def __init__(self, ledger: Ledger, seat: Seat, attempt: Attempt, cwd: Path) -> None:
         self._ledger, self._seat, self._attempt, self._cwd = ledger, seat, attempt, cwd
         self._member = ledger.job.member(seat.key)
