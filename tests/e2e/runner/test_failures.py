@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import sqlite3
 from pathlib import Path
 
@@ -199,11 +200,11 @@ def test_work_that_git_has_no_room_for_stays_on_disk(project):
     assert project.resume(job["id"])["filesChanged"] == ["a.txt"]
 
 
-def test_work_survives_the_project_being_moved(project):
+def test_work_survives_the_project_being_deleted(project):
     project.team(mate("a", "@write a.txt work", project.gate(), **PARALLEL), mate("b", **PARALLEL))
     job_id = project.start()
     project.reach_gate(job_id)
-    project.root.rename(project.root.with_name("moved"))
+    shutil.rmtree(project.root)
     project.open()
     job = project.wait(job_id)
     assert (job["state"], job["warnings"]) == ("failed", [])
@@ -238,16 +239,16 @@ def assert_resumes(project, job_id, files, state):
     ("git_command", "redone"),
     [
         pytest.param("ls-tree", False, id="start"),
-        pytest.param("reset -q --hard", True, id="spawn"),
+        pytest.param("reset*--hard", True, id="spawn"),
         pytest.param("merge-tree", False, id="merge"),
-        pytest.param("cat-file --batch", False, id="write"),
-        pytest.param("worktree remove", None, id="teardown"),
+        pytest.param("cat-file*--batch", False, id="write"),
+        pytest.param("/worktrees/*write-tree", None, id="harvest"),
     ],
 )
 def test_resume_finishes_a_job_whose_daemon_was_killed(project, sandbox, git_command, redone):
     files, state = crash_team(project)
     # Git is the daemon's child, so it can strike at an exact moment. It then lingers.
-    strike = f'case "$*" in *"{git_command}"*) kill -9 $PPID; sleep 300;; esac\nexec $REAL "$@"'
+    strike = f'case "$PWD $*" in *{git_command}*) kill -9 $PPID; sleep 300;; esac\nexec $REAL "$@"'
     job_id = project.start(env=project.program("git", strike))
     wait_until(lambda: not sandbox.daemon_pid())
 

@@ -3,7 +3,7 @@
 import pytest
 
 from openharness_client.errors import InvalidParams
-from tests.support.jobs import by_name, mate, states
+from tests.support.jobs import MANIFEST, by_name, mate, states
 from tests.support.sandbox import wait_until
 from tests.support.stand_in import ScriptedProject, edit, shell
 
@@ -77,6 +77,8 @@ def test_what_sync_breaks_is_not_verified(project):
     project.team(writer(), sync=[writer("docs", "b.py")], checks=["[ ! -e b.py ]"], fix_rounds=0)
     job = project.run()
     assert (job["failure"], job["verified"], job["fixRounds"]) == ("checks", False, 0)
+    assert project.resume(job["id"])["fixRounds"] == 0
+    assert project.resume(job["id"], "--message", "Try")["fixRounds"] == 1
 
 
 def test_only_those_who_may_write_get_a_fix_round(project):
@@ -119,3 +121,19 @@ def test_no_secret_of_the_environment_is_stored(project, sandbox):
 def test_a_bad_parameter_is_named(project, sandbox, bad):
     with pytest.raises(InvalidParams, match=next(iter(bad))):
         sandbox.call("jobs.start", project=project.root, task="Go", **bad)
+
+
+def test_a_follow_up_waits_for_its_job_and_takes_its_team(project):
+    project.team(mate("one", project.gate()), checks=["test -e ../gates"], slug="first")
+    folder = project.root / ".moai/harness/first"
+    folder.mkdir()
+    (project.root / MANIFEST).rename(folder / "manifest.json")
+    project.team(mate("other"))
+    earlier = project.start("first", "--hold", "--no-checks")
+    project.reach()
+    later = project.start("--after", earlier)
+    assert project.get(later)["state"] == "queued"
+    project.open()
+    job = project.wait(later)
+    assert (job["team"], job["verified"]) == ("first", True)
+    assert "was not applied" in job["warnings"][0]

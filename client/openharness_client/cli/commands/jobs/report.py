@@ -66,7 +66,8 @@ def row(teammate: Member) -> list[str]:
 
 
 def headline(job: Job) -> str:
-    proof = ["verified"] * bool(job["verified"]) + ["held"] * job["held"]
+    verified = job["state"] == "succeeded" and bool(job["verified"])
+    proof = ["verified"] * verified + ["held"] * job["held"]
     facts = [job["state"], *proof, *(fact for fact in (elapsed(job), cost(job)) if fact != "-")]
     return f"Job {job['id']} ({job['team']}): {', '.join(facts)}"
 
