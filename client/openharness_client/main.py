@@ -41,6 +41,9 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
+    if argv == ["--version"]:
+        print(f"ohctl {VERSION}")
+        return 0
     host = None
     if argv and argv[0].startswith("--host="):
         argv = [*argv[0].split("=", 1), *argv[1:]]

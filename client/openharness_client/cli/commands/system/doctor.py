@@ -1,8 +1,6 @@
 import argparse
 
 from openharness_client.cli import arguments
-from openharness_client.cli.commands.system import setup_output
-from openharness_client.setup.doctor import examine
 
 SUMMARY = "Check the daemon, the service, the registrations and the session files"
 EXAMPLE = "ohctl doctor"
@@ -13,4 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from openharness_client.cli.commands.system import setup_output
+    from openharness_client.setup.doctor import examine
+
     return setup_output.report(examine(), as_json=args.json)

@@ -1,23 +1,10 @@
 import argparse
-from pathlib import Path
 
-from openharness_agents.contract.agent import Agent
-from openharness_client.cli import arguments, output
-from openharness_client.cli.commands.system import setup_output
-from openharness_client.errors import InvalidParams
-from openharness_client.setup import history, targets
-from openharness_client.setup.findings import Finding, attempt, has
-from openharness_client.setup.install import Choices, install, scope_of
-from openharness_client.setup.record import BACKUPS_NAME, Ledger, check_writable, open_ledger
+from openharness_client.cli import arguments
 from openharness_client.wire import paths
 
 SUMMARY = "Register with the installed agents and start the daemon at login"
 EXAMPLE = "openharness init\nopenharness init --yes --allow-read --keep-history"
-
-GRANT_TERMS = """\
-To go on with another agent's work, an agent runs `ohctl brief` or `ohctl show`. They print a
-session and change nothing. You can let the agents run these two commands unasked, and search
-sessions, in all your projects."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,89 +39,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    def perform(dry_run: bool) -> list[Finding]:
-        with open_ledger(paths.state_dir(), dry_run=dry_run) as ledger:
-            return install(ledger, choices)
+    from openharness_client.cli.commands.system import init_flow
 
-    asking = setup_output.can_ask() and not (args.yes or args.dry_run or args.json)
-    agents = targets.named_agents(args.agent) or targets.installed_agents()
-    project = _project(args.project)
-    if project and args.keep_history is not None:
-        raise InvalidParams(
-            "--keep-history changes your own settings, so it goes without --project"
-        )
-    if trouble := attempt("state", None, lambda: check_writable(paths.state_dir())):
-        return setup_output.report(trouble, as_json=args.json)
-    readers = _readers(agents, project, args.allow_read, asking=asking)
-    keep = args.keep_history
-    if keep is None and asking and not project:
-        keep = _ask_about_history(agents)
-    choices = Choices(agents, project, readers, keep, service=not args.no_service)
-    if asking and has(plan := perform(dry_run=True), "planned"):
-        setup_output.report(plan, as_json=False)
-        if not setup_output.confirm("Go ahead?", default=True):
-            output.note("Nothing was changed.")
-            return 1
-    done = perform(args.dry_run)
-    code = setup_output.report(done, as_json=args.json)
-    if not args.json:
-        print("\n" + "\n".join(_closing_words(done, choices, dry_run=args.dry_run)))
-    return code
-
-
-def _project(name: str | None) -> Path | None:
-    if name is None:
-        return None
-    project = Path(name).resolve()
-    if not project.is_dir():
-        raise InvalidParams(f"--project: {name} is not a directory")
-    if project == Path.home().resolve():
-        raise InvalidParams("--project: your home holds your own settings; leave the flag out")
-    return project
-
-
-def _readers(
-    agents: list[Agent], project: Path | None, allow_read: bool | None, *, asking: bool
-) -> list[Agent]:
-    """An earlier grant stands until `--no-allow-read`."""
-    if allow_read is not None:
-        return agents if allow_read else []
-    grants = Ledger(paths.state_dir(), dry_run=True).record.read_grants
-    others = [agent for agent in agents if scope_of(agent, project) not in grants]
-    if asking and others:
-        output.note(GRANT_TERMS)
-        if setup_output.confirm("Allow it?", default=False):
-            return agents
-    return [agent for agent in agents if agent not in others]
-
-
-def _ask_about_history(agents: list[Agent]) -> bool | None:
-    deleting = {agent: days for agent in agents if (days := history.days_kept(agent))}
-    for agent, days in deleting.items():
-        output.note(f"{agent.label} deletes a session after {days:g} days.")
-    if deleting and setup_output.confirm(
-        "Turn that off? OpenHarness keeps no copy.", default=False
-    ):
-        return True
-    return None
-
-
-def _closing_words(done: list[Finding], choices: Choices, *, dry_run: bool) -> list[str]:
-    if dry_run:
-        return ["This was a dry run: nothing was changed."]
-    lines = [] if has(done, "changed") else ["Nothing was changed."]
-    if any(finding.backup for finding in done):
-        folder = output.harmless(output.tilde(f"{paths.state_dir()}/{BACKUPS_NAME}"))
-        lines.append(f"The files as they were are in {folder}.")
-    failed = {finding.subject for finding in done if finding.status == "error"}
-    if failed:
-        lines.append(f"Not fully set up: {', '.join(sorted(failed))}. See the errors above.")
-    if len(choices.readers) < len(choices.agents):
-        lines.append("To let the agents read each other's sessions unasked, add --allow-read.")
-    if ready := [agent for agent in choices.agents if agent.name not in failed]:
-        other = ready[0].label if len(ready) > 1 else "the last session"
-        lines.append(
-            f'Try it: start `{ready[-1].command}` in a project and say "Review what {other} '
-            'just did". An agent that is running needs a restart.'
-        )
-    return [*lines, "`ohctl sessions` lists your sessions, and `ohctl doctor` checks the set-up."]
+    return init_flow.run(args)

@@ -2,11 +2,7 @@ import argparse
 from pathlib import Path
 
 from openharness_client.cli import arguments, output
-from openharness_client.cli.commands.system import setup_output
 from openharness_client.errors import InvalidParams
-from openharness_client.setup import targets
-from openharness_client.setup.findings import has
-from openharness_client.setup.removal import Extent, uninstall
 from openharness_client.wire import paths
 
 SUMMARY = "Take out what init put in"
@@ -32,6 +28,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from openharness_client.cli.commands.system import setup_output
+    from openharness_client.setup import targets
+    from openharness_client.setup.findings import has
+    from openharness_client.setup.removal import Extent, uninstall
+
     extent = Extent(targets.named_agents(args.agent), args.project and Path(args.project).resolve())
     if args.purge and not extent.is_everything:
         raise InvalidParams("--purge deletes all data, so it goes without --agent and --project")
