@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from openharness_daemon.git.repo import Repo, nul_separated
+from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import EXECUTABLE, FILE, SYMLINK, Entry
 
 _CONVERTING = {"text", "eol", "crlf", "ident", "filter", "working-tree-encoding"}
@@ -103,20 +103,15 @@ def store(repo: Repo, paths: Iterable[str], top: Path | None = None) -> dict[str
 
 
 def hash_files(repo: Repo, paths: Sequence[str], *options: str) -> list[str]:
-    if not paths:
-        return []
-    lines = b"".join(_c_quoted(path) + b"\n" for path in paths)
-    return repo.text("hash-object", *options, "--stdin-paths", stdin=lines).split()
-
-
-def _c_quoted(path: str) -> bytes:
-    escaped = re.sub(rb'["\\\x00-\x1f]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
-    return b'"' + escaped + b'"'
+    """Git reads one path from each line here, so they are quoted as in C."""
+    escaped = (re.sub(r'["\\\x00-\x1f]', lambda c: f"\\{ord(c[0]):03o}", path) for path in paths)
+    lines = os.fsencode("".join(f'"{path}"\n' for path in escaped))
+    return repo.text("hash-object", *options, "--stdin-paths", stdin=lines).split() if paths else []
 
 
 def converted(repo: Repo, paths: Sequence[str]) -> list[str]:
     """Return the paths whose bytes git may change on their way into a snapshot."""
-    fields = repo.fields("check-attr", "-z", "--all", "--stdin", stdin=nul_separated(paths))
+    fields = repo.for_paths("check-attr", "--all", "--stdin", paths=paths)
     attributes = list(zip(fields[::3], fields[1::3], fields[2::3], strict=True))
     found = {path for path, name, value in attributes if name in _CONVERTING and value != "unset"}
     if repo.text("config", "core.autocrlf", ok=(0, 1)).lower() not in ("", "false"):
@@ -136,7 +131,7 @@ def as_snapshot(repo: Repo, exact: dict[str, Entry]) -> dict[str, Entry]:
 
 
 def filtered(repo: Repo, paths: Sequence[str]) -> list[str]:
-    fields = repo.fields("check-attr", "-z", "--stdin", "filter", stdin=nul_separated(paths))
+    fields = repo.for_paths("check-attr", "--stdin", "filter", paths=paths)
     harmless = {"unspecified", "unset", *_TRUSTED_FILTERS}
     return [p for p, name in zip(fields[::3], fields[2::3], strict=True) if name not in harmless]
 

@@ -64,6 +64,11 @@ class Repo:
         """Return the output of a command that was given -z."""
         return os.fsdecode(self.call(*args, stdin=stdin).stdout).split("\0")[:-1]
 
+    def for_paths(self, *args: str, paths: Iterable[str]) -> list[str]:
+        """Run a command that reads paths from its input, unless there are none."""
+        stdin = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        return self.fields(args[0], "-z", *args[1:], stdin=stdin) if stdin else []
+
     @contextmanager
     def temp_dir(self) -> Iterator[Path]:
         self.scratch.mkdir(parents=True, exist_ok=True)
@@ -80,6 +85,10 @@ class Repo:
         """The branch's name, or words for a detached HEAD that differ with its commit."""
         name = self.text("symbolic-ref", "-q", "HEAD", ok=(0, 1)).removeprefix("refs/heads/")
         return name or f"{DETACHED} at {self.text('rev-parse', 'HEAD')[:12]}"
+
+    def untracked(self) -> set[str]:
+        """Only a repository within the tree is listed as a folder, with a slash at its end."""
+        return set(self.fields("ls-files", "-o", "--exclude-standard", "-z"))
 
     def ignored(self) -> set[str]:
         """A folder that is ignored whole stands for all that is in it."""
@@ -99,22 +108,19 @@ class Repo:
     def resolve(self, revision: str) -> str | None:
         return self.text("rev-parse", "-q", "--verify", f"{revision}^{{commit}}", ok=(0, 1)) or None
 
-    def commit(self, tree: str, parent: str | None = None) -> str:
-        parents = ("-p", parent) if parent else ()
-        return self.text("commit-tree", "--no-gpg-sign", "-m", "openharness", *parents, tree)
+    def commit(self, tree: str, parent: str | None = None, message: str = "openharness") -> str:
+        parents, text = ("-p", parent) if parent else (), message.encode(errors="replace")
+        return self.text("commit-tree", "--no-gpg-sign", *parents, tree, stdin=text)
 
-    def commit_as_user(self, tree: str, parent: str | None, message: str) -> str:
-        """Where git does not know who the user is, the commit is ours."""
+    def as_user(self) -> "Repo":
+        """Where git does not know who the user is, a commit is still ours."""
         identity = {}
         for field_name in ("NAME", "EMAIL"):
             configured = self.text("config", f"user.{field_name}", ok=(0, 1))
             for name in (f"GIT_AUTHOR_{field_name}", f"GIT_COMMITTER_{field_name}"):
                 if value := self.env.get(name, configured):
                     identity[name] = value
-        parents, text = ("-p", parent) if parent else (), message.replace("\0", "")
-        return replace(self, variables=identity).text(
-            "commit-tree", "--no-gpg-sign", *parents, tree, stdin=text.encode(errors="replace")
-        )
+        return replace(self, variables=identity)
 
     def set_refs(self, refs: Mapping[str, str | None]) -> None:
         """Move the refs in one transaction. None deletes."""
@@ -124,10 +130,6 @@ class Repo:
     def refs(self, *prefixes: str) -> dict[str, str]:
         lines = self.text("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
         return dict(line.split(" ") for line in lines.split("\n") if line)
-
-
-def nul_separated(items: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(item) + b"\0" for item in items)
 
 
 def locate(project: Path, env: Mapping[str, str], scratch: Path, umask: int = 0o022) -> Repo:
@@ -155,9 +157,10 @@ def locate(project: Path, env: Mapping[str, str], scratch: Path, umask: int = 0o
 
 
 def _check_version(env: Mapping[str, str]) -> None:
-    needed = "jobs need git {}.{} or later".format(*MINIMUM_VERSION)
-    found = re.search(rb"(\d+)\.(\d+)[.\d]*", run_git("--version", cwd="/", env=env).stdout)
-    if not found:
-        raise GitError(f"`git --version` names no version, and {needed}")
-    if (int(found[1]), int(found[2])) < MINIMUM_VERSION:
-        raise GitError(f"git {found[0].decode()} is too old: {needed}")
+    said = run_git("--version", cwd="/", env=env).stdout.decode(errors="replace").strip()
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < MINIMUM_VERSION:
+        raise GitError(
+            "{} is too old: jobs need git {}.{} or later".format(
+                said.replace("version ", ""), *MINIMUM_VERSION
+            )
+        )

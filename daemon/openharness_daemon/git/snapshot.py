@@ -2,12 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
 
 from openharness_daemon.git import GitError, GitHungError
 from openharness_daemon.git.disk import file_status, spellings
-from openharness_daemon.git.repo import Repo, nul_separated
+from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import name_some
 
 # Untracked files are copied into the object store and every worktree. Source trees stay far
@@ -16,13 +15,8 @@ MAX_UNTRACKED_BYTES = 2 * 1024**3
 MAX_UNTRACKED_FILES = 200_000
 
 
-class Snapshot(NamedTuple):
-    commit: str
-    nested_repositories: list[str]  # untracked, and left out
-
-
-def snapshot(repo: Repo, since: Collection[str] = (), without: Collection[str] = ()) -> Snapshot:
-    """Record the files on disk.
+def snapshot(repo: Repo, since: Collection[str] = (), without: Collection[str] = ()) -> str:
+    """Record the files on disk, but for untracked repositories within the tree.
 
     Files of the commits in `since` stay in, even if an ignore rule now matches them.
     Paths in `without` stay out, even if none does.
@@ -35,12 +29,11 @@ def snapshot(repo: Repo, since: Collection[str] = (), without: Collection[str] =
         return _take(repo, since, without)
 
 
-def _take(repo: Repo, since: Collection[str], without: Collection[str]) -> Snapshot:
+def _take(repo: Repo, since: Collection[str], without: Collection[str]) -> str:
     with repo.temp_index() as staging:
         _seed(staging)
         staging.call("add", "-u", "--sparse")
-        untracked = staging.fields("ls-files", "-o", "--exclude-standard", "-z")
-        files = sorted({path for path in untracked if not path.endswith("/")}.difference(without))
+        files = sorted(staging.untracked().difference(without))
         _check_size(repo, files)
         _renormalise(staging)
         _add(staging, files)
@@ -49,14 +42,13 @@ def _take(repo: Repo, since: Collection[str], without: Collection[str]) -> Snaps
             gone = ("--cached", "--name-only", "--no-renames", "--diff-filter=D", "-z", commit)
             _add(staging, staging.fields("diff-index", *gone))
         _respell(staging)
-        commit = repo.commit(staging.text("write-tree"), repo.resolve("HEAD"))
-    return Snapshot(commit, [path[:-1] for path in untracked if path.endswith("/")])
+        return repo.commit(staging.text("write-tree"), repo.resolve("HEAD"))
 
 
 def check_ready(repo: Repo) -> None:
     """Refuse a tree that a job cannot start from."""
     check_merged(repo)
-    _check_size(repo, repo.fields("ls-files", "-o", "--exclude-standard", "-z"))
+    _check_size(repo, sorted(repo.untracked()))
 
 
 def _seed(staging: Repo) -> None:
@@ -68,9 +60,8 @@ def _seed(staging: Repo) -> None:
     tagged = staging.fields("ls-files", "-v", "-z")
     assumed = [line[2:] for line in tagged if line[0].islower()]
     skipped = [t[2:] for t in tagged if t[0] in "Ss" and os.path.lexists(staging.top / t[2:])]
-    for option, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
-        if paths:
-            staging.call("update-index", option, "-z", "--stdin", stdin=nul_separated(paths))
+    staging.for_paths("update-index", "--no-assume-unchanged", "--stdin", paths=assumed)
+    staging.for_paths("update-index", "--no-skip-worktree", "--stdin", paths=skipped)
 
 
 def _renormalise(staging: Repo) -> None:
@@ -90,7 +81,7 @@ def _respell(staging: Repo) -> None:
     if staging.text("config", "--type=bool", "core.ignoreCase", ok=(0, 1)) == "true":
         renamed = spellings(staging.top, staging.fields("ls-files", "-z"))
         _drop(staging, renamed)
-        _add(staging, list(renamed.values()))
+        _add(staging, renamed.values())
 
 
 def check_merged(repo: Repo) -> None:
@@ -113,12 +104,10 @@ def _check_size(repo: Repo, paths: list[str]) -> None:
 
 
 def _drop(staging: Repo, paths: Collection[str]) -> None:
-    if paths:
-        staging.call("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(paths))
+    staging.for_paths("update-index", "--force-remove", "--stdin", paths=paths)
 
 
-def _add(staging: Repo, paths: list[str]) -> None:
+def _add(staging: Repo, paths: Iterable[str]) -> None:
     # --remove lets a file vanish between the listing and this call.
-    if present := [path for path in paths if file_status(staging.top, path)]:
-        options = ("--add", "--remove", "--replace", "-z", "--stdin")
-        staging.call("update-index", *options, stdin=nul_separated(present))
+    present = (path for path in paths if file_status(staging.top, path))
+    staging.for_paths("update-index", "--add", "--remove", "--replace", "--stdin", paths=present)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from openharness_daemon.git.repo import Repo, nul_separated
+from openharness_daemon.git.repo import Repo
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
@@ -85,7 +85,7 @@ def build(repo: Repo, files: Mapping[str, Entry | None], onto: str | None = None
         # Removals go first, so that a file can take the place of a folder.
         ordered = sorted(files.items(), key=lambda item: item[1] is not None)
         lines = ("{} {}\t{}".format(*(entry or absent), path) for path, entry in ordered)
-        staging.call("update-index", "-z", "--index-info", stdin=nul_separated(lines))
+        staging.for_paths("update-index", "--index-info", paths=lines)
         return repo.commit(staging.text("write-tree"), onto)
 
 

@@ -67,14 +67,14 @@ def supply(source: Path, worktree: Path, paths: Iterable[str]) -> list[str]:
 
 def harvest(worktree: Repo, base: str, supplied: Collection[str], edited: Iterable[str]) -> Harvest:
     """Record what is on disk, committed or not. `edited` is what the agent's edit tools wrote."""
-    commit, nested = snapshot(worktree, since=[base], without=supplied)
+    commit = snapshot(worktree, since=[base], without=supplied)
     files = trees.entries(worktree, commit)
     changes = trees.changes(worktree, base, commit)
     links = [path for path, entry in files.items() if entry.mode == trees.SUBMODULE]
     submodules = {change.path for change in changes if change.is_submodule}
     submodules.update(path for path in links if _has_work(worktree, path))
     loose = [path for path in edited if path not in files]
-    for folder in (*nested, *submodules):
+    for folder in submodules.union(path for path in worktree.untracked() if path.endswith("/")):
         loose += disk.files_under(worktree.top, folder)
     changed = [change.path for change in changes]
     result = worktree.commit(f"{commit}^{{tree}}", base)

@@ -6,6 +6,7 @@ Once the caller has recorded that journal, `apply` can be repeated until it is t
 
 import contextlib
 import hashlib
+import itertools
 import os
 import stat
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from openharness_daemon.git import disk, trees
-from openharness_daemon.git.repo import Repo, nul_separated
+from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import EXECUTABLE, SYMLINK, Change, Entry
 
 
@@ -99,12 +100,10 @@ def _check_unchanged(repo: Repo, changes: list[Change], on_disk: dict[str, Entry
         found = on_disk.get(path)
         if found and not old:
             raise BlockedError(f"{path} exists, though git does not show it (is it ignored?)")
-        if old and not found:
-            raise MovedError(path)
-        if old and found and found.id != old.id:
-            if found.mode == SYMLINK:
+        if old and not (found and found.id == old.id):
+            if not found or found.mode == SYMLINK:
                 raise MovedError(path)
-            doubtful[path] = old.id
+            doubtful[path] = old.id  # a filter or line endings may explain it
     for path, filtered in zip(doubtful, disk.hash_files(repo, list(doubtful)), strict=True):
         if filtered != doubtful[path]:
             raise MovedError(path)
@@ -117,8 +116,7 @@ def _checked_out(
     paths = [change.path for change in changes if change.new]
     with repo.temp_index() as staging, repo.temp_dir() as stage:
         staging.call("read-tree", commit)
-        options = ("-z", "--stdin", f"--prefix={stage}/")
-        staging.call("checkout-index", *options, stdin=nul_separated(paths))
+        staging.for_paths("checkout-index", f"--prefix={stage}/", "--stdin", paths=paths)
         for path, old, new in changes:
             if old and new and new.mode != SYMLINK and on_disk[path].id != old.id:
                 _keep_crlf(repo.top / path, stage / path)
@@ -141,30 +139,30 @@ def pin(repo: Repo, writes: Sequence[Write]) -> str:
 def apply(repo: Repo, writes: Sequence[Write]) -> None:
     """Write what is not written yet. A full disk stops this before any file is replaced."""
     top = repo.top
-    remove_leftovers(top, writes)
+    _remove_leftovers(top, writes)
     todo = [write for write in writes if not disk.holds(top, write.path, write.new)]
     for write in todo:
-        if not disk.holds(top, write.path, write.old):
-            raise MovedError(write.path)
+        _check_still_old(top, write)
     _check_room(top, [(write.path, write.new) for write in todo])
     try:
         staged = _stage(repo, todo)
-        for write in todo:
-            if not write.new:
-                _write(repo, write, None)
+        for write in (write for write in todo if not write.new):
+            _check_still_old(top, write)
+            (top / write.path).unlink()
         _remove_emptied(top, (write.path for write in writes if not write.new))
-        for write in todo:
-            if write.new:
-                _write(repo, write, staged[write.path])
+        for write, temp in staged.items():
+            _make_room(repo, write.path)
+            _check_still_old(top, write)
+            os.replace(temp, top / write.path)
     finally:
-        remove_leftovers(top, writes)
+        _remove_leftovers(top, writes)
 
 
 def written(top: Path, writes: Sequence[Write]) -> list[str]:
     return [write.path for write in writes if disk.holds(top, write.path, write.new)]
 
 
-def remove_leftovers(top: Path, writes: Sequence[Write]) -> None:
+def _remove_leftovers(top: Path, writes: Sequence[Write]) -> None:
     for write in writes:
         for folder in ("", *disk.folders_above(write.path)):
             if os.path.lexists(leftover := top / folder / _temp_name(write.path)):
@@ -175,23 +173,19 @@ def _temp_name(path: str) -> str:
     return f".oh-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.tmp"
 
 
-def _stage(repo: Repo, writes: Sequence[Write]) -> dict[str, Path]:
+def _stage(repo: Repo, writes: Sequence[Write]) -> dict[Write, Path]:
     """Put each new file, under a temporary name, in the nearest folder that exists."""
-    staged = {}
-    files = [(write.path, write.new, write.permissions) for write in writes if write.new]
-    spelled = disk.spellings(repo.top, (path for path, _, _ in files))  # their folders may go
-    contents = repo.blobs([new.id for _, new, _ in files])
-    for (path, new, permissions), content in zip(files, contents, strict=True):
-        folder = repo.top
-        for above in disk.folders_above(path):
-            if not _is_folder(repo.top / above) or path in spelled:
-                break
-            folder = repo.top / above
-        staged[path] = temp = folder / _temp_name(path)
+    staged, files = {}, {write: write.new for write in writes if write.new}
+    spelled = disk.spellings(repo.top, (write.path for write in files))  # their folders may go
+    contents = repo.blobs([new.id for new in files.values()])
+    for (write, new), content in zip(files.items(), contents, strict=True):
+        above = [] if write.path in spelled else disk.folders_above(write.path)
+        existing = itertools.takewhile(_is_folder, (repo.top / folder for folder in above))
+        staged[write] = temp = [repo.top, *existing][-1] / _temp_name(write.path)
         if new.mode == SYMLINK:
             os.symlink(content, temp)
         else:
-            _create(temp, content, _permissions(new.mode, permissions or 0o666 & ~repo.umask))
+            _create(temp, content, _permissions(new.mode, write.permissions or 0o666 & ~repo.umask))
     return staged
 
 
@@ -209,25 +203,20 @@ def _create(path: Path, content: bytes, permissions: int) -> None:
         os.fsync(file.fileno())
 
 
-def _write(repo: Repo, write: Write, staged: Path | None) -> None:
-    top, target = repo.top, repo.top / write.path
-    if staged:
-        for folder in disk.folders_above(write.path):
-            if not (top / folder).exists():
-                (top / folder).mkdir()
-                (top / folder).chmod(
-                    (top / folder).stat().st_mode & stat.S_ISGID | 0o777 & ~repo.umask
-                )
-        if _is_folder(target):
-            for emptied, _, _ in os.walk(target, topdown=False):
-                os.rmdir(emptied)
+def _make_room(repo: Repo, path: str) -> None:
+    for folder in (repo.top / above for above in disk.folders_above(path)):
+        if not folder.exists():
+            folder.mkdir()
+            folder.chmod(folder.stat().st_mode & stat.S_ISGID | 0o777 & ~repo.umask)
+    if _is_folder(repo.top / path):
+        for emptied, _, _ in os.walk(repo.top / path, topdown=False):
+            os.rmdir(emptied)
+
+
+def _check_still_old(top: Path, write: Write) -> None:
     seen = _stamp(top, write.path)
     if not disk.holds(top, write.path, write.old) or _stamp(top, write.path) != seen:
         raise MovedError(write.path)
-    if staged:
-        os.replace(staged, target)
-    else:
-        target.unlink()
 
 
 def _stamp(top: Path, path: str) -> tuple[int, int, int] | None:

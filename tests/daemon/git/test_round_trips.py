@@ -29,13 +29,13 @@ class Bench:
         return self.sandbox.git(self.root, *args)
 
     def branch_off(self):
-        self.base = snapshot(self.repo).commit
+        self.base = snapshot(self.repo)
         self.worktree = worktrees.add(self.repo, self.sandbox.home / "trees" / "one", self.base)
         return self.worktree.top
 
     def prepare(self):
         result = worktrees.harvest(self.worktree, self.base, [], []).commit
-        before = snapshot(self.repo, [self.base]).commit
+        before = snapshot(self.repo, [self.base])
         after = trees.merge(self.repo, self.base, before, result)
         return writer.prepare(self.repo, before, after)
 

@@ -48,7 +48,7 @@ class Checks:
         if not self._checked:
             return False
         repo, project = self._ledger.repo, Path(self._job.project)
-        changes = trees.changes(repo, self._checked, snapshot(repo, [self._checked]).commit)
+        changes = trees.changes(repo, self._checked, snapshot(repo, [self._checked]))
         docs = [found for glob in manager_docs.WRITES for found in globs.patterns(glob, project)]
         return all(globs.covers(docs, path) for path in self._job.shown(c.path for c in changes))
 
@@ -56,12 +56,11 @@ class Checks:
         ledger = self._ledger
         if not self._commands:
             return []
-        before = snapshot(ledger.repo).commit if self._job.repository else None
-        if before:  # a check may overwrite uncommitted work
-            workplace.keep_base(ledger, before)
+        # A check may overwrite uncommitted work.
+        before = workplace.take_base(ledger) if self._job.repository else None
         checks = [self._run_one(command, number) for command in self._commands]
         if before:
-            self._checked = snapshot(ledger.repo, [before]).commit
+            self._checked = snapshot(ledger.repo, [before])
             self._warn_of_changes(before, self._checked)
         return [check for check in checks if not check.passed]
 
@@ -89,7 +88,7 @@ class Checks:
         job, changes = self._job, trees.changes(self._ledger.repo, before, after)
         said = "while the checks ran, which does not count as the job's change"
         if new := [change.path for change in changes if not change.old]:
-            self._ledger.warn(f"{trees.name_some(job.shown(new))} appeared {said}")
+            self._ledger.warn(f"{job.name_some(new)} appeared {said}")
         if old := [change.path for change in changes if change.old]:
-            names, ref = trees.name_some(job.shown(old)), job.ref("bases", before)
+            names, ref = job.name_some(old), job.ref("bases", before)
             self._ledger.warn(f"{names} changed {said}; the tree before is {ref}")

@@ -80,8 +80,7 @@ class TeammateRun:
             if command := self._team.manifest.setup:
                 ledger.log("running the setup command", self._member)
                 commands.set_up(ledger, command, cwd, env)
-                base = workplace.current(ledger, attempt, base)  # none of that is its work
-                workplace.keep_base(ledger, base)
+                base = workplace.take_base(ledger, attempt, base)  # none of that is its work
             attempt.base = base
             ledger.save()
             self._restore_work(cwd)

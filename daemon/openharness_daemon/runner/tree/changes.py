@@ -32,12 +32,14 @@ def diff(ledger: Ledger, teammate: str | None, *, everything: bool) -> bytes:
     job = ledger.job
     if teammate:
         spans = [found for member in _named(job, teammate) for found in _spans_of(ledger, member)]
-    elif job.held or not job.in_tree:
-        check_recorded(job, "shown")
-        spans = [Span(job.hold.base, held.result(ledger.repo, job))] if job.hold.base else []
     else:
         check_recorded(job, "shown")
-        spans = _joined(ledger.repo, job.work_steps(), everything)
+        if job.hold.base and (job.held or not job.in_tree):
+            return trees.patch(ledger.repo, job.hold.base, held.result(ledger.repo, job))
+        paths = [
+            (step, step.paths + (step.others if everything else [])) for step in job.work_steps()
+        ]
+        spans = _joined(ledger.repo, paths)
     return b"".join(trees.patch(ledger.repo, *found) for found in spans)
 
 
@@ -53,21 +55,14 @@ def _spans_of(ledger: Ledger, member: Member) -> list[Span]:
     if member.outcome and member.outcome.ref in member.kept_refs:
         return [Span(member.outcome.base, member.outcome.commit)]
     check_recorded(ledger.job, "shown")
-    spans = []
-    for step in ledger.job.steps:
-        paths = step.paths if step.member == member.key else step.edited.get(member.key)
-        if step.done and paths:
-            spans.append(span(ledger.repo, step, paths))
-    return _join(ledger.repo, spans)
+    steps, key = [step for step in ledger.job.steps if step.done], member.key
+    own = [(step, step.paths if step.member == key else step.edited.get(key, [])) for step in steps]
+    return _joined(ledger.repo, own)
 
 
-def _joined(repo: Repo, steps: list[Step], everything: bool) -> list[Span]:
-    spans = [span(repo, s, s.paths + s.others if everything else s.paths) for s in steps]
-    return _join(repo, spans)
-
-
-def _join(repo: Repo, spans: list[Span]) -> list[Span]:
+def _joined(repo: Repo, steps: list[tuple[Step, list[str]]]) -> list[Span]:
     """Make one span of many, without the user's edits in between, wherever those allow it."""
+    spans = [span(repo, step, paths) for step, paths in steps if paths]
     joined = spans[:1]
     for before, after in spans[1:]:
         try:

@@ -4,13 +4,14 @@ The copy lasts for one run. The result is made of the job's steps, so it has not
 or a check left between them, and a resumed job gets a new copy with that result in it.
 """
 
+import re
 import textwrap
 from pathlib import Path
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, disk, trees, worktrees, writer
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.git.snapshot import check_merged, snapshot
+from openharness_daemon.git.snapshot import check_merged
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Attempt, Job
 from openharness_daemon.runner.tree import integration, workplace
@@ -19,10 +20,8 @@ from openharness_daemon.teams.team import Team
 
 
 def open_copy(ledger: Ledger, team: Team) -> None:
-    repo, job = ledger.repo, ledger.job
-    if not job.hold.base:
-        job.hold.base = snapshot(repo).commit
-        workplace.keep_base(ledger, job.hold.base)
+    job = ledger.job
+    job.hold.base = job.hold.base or workplace.take_base(ledger)
     job.hold.worktree = str(ledger.folder / "worktrees" / f"{job.id}-held")
     ledger.save()
     workplace.scratch(ledger, _as_attempt(job)).mkdir(parents=True, exist_ok=True)
@@ -127,9 +126,9 @@ def make_branch(ledger: Ledger, name: str) -> None:
 
 def _commit_onto(repo: Repo, job: Job, revision: str) -> str:
     merged = trees.merge(repo, _base(job), trees.or_empty(repo, revision), result(repo, job))
-    subject = textwrap.shorten(job.task.strip().split("\n")[0][:500], 72, placeholder="…")
+    subject = textwrap.shorten(re.split("[\n\0]", job.task.strip())[0], 72, placeholder="…")
     message = f"{subject}\n\nMade by {job.team} in the OpenHarness job {job.id}.\n"
-    return repo.commit_as_user(f"{merged}^{{tree}}", repo.resolve(revision), message)
+    return repo.as_user().commit(f"{merged}^{{tree}}", repo.resolve(revision), message)
 
 
 def discard(ledger: Ledger) -> None:

@@ -26,7 +26,7 @@ def close_step(ledger: Ledger) -> Step:
     repo, job = ledger.repo, ledger.job
     step = job.steps[-1].model_copy()  # the record stays as it is, if any of this fails
     edited = {path for paths in step.edited.values() for path in paths}
-    step.after = snapshot(repo, since=[step.before]).commit
+    step.after = snapshot(repo, since=[step.before])
     if not job.began_on(repo.checkout()):
         _leave_out_switch(repo, step, step.after)
     ignored.add_changes(repo, ledger.folder / "ignored", step, edited)

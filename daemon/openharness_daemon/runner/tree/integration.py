@@ -38,7 +38,7 @@ def write(
     """Take a snapshot, have `draft` say what it should become, and make the tree so."""
     repo, job = ledger.repo, ledger.job
     for tries_left in reversed(range(TRIES)):
-        step = draft(snapshot(repo, since).commit)
+        step = draft(snapshot(repo, since))
         assert step.after
         try:
             step.writes = writer.prepare(repo, step.before, step.after, originals)

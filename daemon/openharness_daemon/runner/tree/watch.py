@@ -21,8 +21,7 @@ def watching(ledger: Ledger, names: list[str], *, any_in_place: bool) -> Iterato
         return
     ledger.location.check_unchanged()
     check_merged(ledger.repo)
-    base, shared = snapshot(ledger.repo).commit, guard.SharedState(ledger.repo)
-    workplace.keep_base(ledger, base)
+    base, shared = workplace.take_base(ledger), guard.SharedState(ledger.repo)
     if any_in_place and job.held:
         integration.begin(ledger, Step(kind="in-place", before=base))
     elif any_in_place:
@@ -34,7 +33,7 @@ def watching(ledger: Ledger, names: list[str], *, any_in_place: bool) -> Iterato
     if changed := shared.changes(repo):
         named = trees.name_some(changed, MOST_REFS_NAMED)
         ledger.warn(f"{named} changed {meanwhile} check `git status` and `git reflog`")
-    after = step.after if step and step.after else snapshot(repo, [base]).commit
+    after = step.after if step and step.after else snapshot(repo, [base])
     if lost := user_work.discarded(repo, base, after) - set(step.paths if step else ()):
         ledger.warn(
             f"uncommitted changes in {job.name_some(lost)} were discarded {meanwhile} "

@@ -45,16 +45,14 @@ def _team_files(team: Team, top: Path, prefix: Path) -> list[str]:
     return paths + [file for path in paths for file in disk.files_under(top, path)]
 
 
-def keep_base(ledger: Ledger, base: str) -> None:
-    """Keep what teammates start from safe from `git gc`, until the job expires."""
-    ledger.repo.set_refs({ledger.job.ref("bases", base): base})
-
-
-def current(ledger: Ledger, attempt: Attempt, base: str) -> str:
-    """Take a snapshot of the attempt's worktree."""
-    assert attempt.worktree
-    worktree = worktrees.view(ledger.repo, Path(attempt.worktree))
-    return snapshot(worktree, [base], supplied(ledger, attempt)).commit
+def take_base(ledger: Ledger, attempt: Attempt | None = None, since: str | None = None) -> str:
+    """A snapshot of the job's tree, or of the attempt's worktree, safe until the job expires."""
+    repo, without = ledger.repo, []
+    if attempt and attempt.worktree:
+        repo, without = worktrees.view(repo, Path(attempt.worktree)), supplied(ledger, attempt)
+    base = snapshot(repo, [since] if since else [], without)
+    repo.set_refs({ledger.job.ref("bases", base): base})
+    return base
 
 
 def supplied(ledger: Ledger, attempt: Attempt) -> list[str]:
