@@ -73,6 +73,10 @@ class Catalog:
         """For rows of an earlier `ask`, which were chosen further without the lock."""
         return [_shown(row, session) for row, session in self._index.locked(present)]
 
+    def locked(self, work: Callable[[], Answer]) -> Answer:
+        """For going on with the selection of an earlier `ask`."""
+        return self._index.locked(work)
+
     def latest(self, query: Query, cancelled: Cancel) -> Session | None:
         """The newest session; an archived one or a teammate's only if there is no other."""
 

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,7 +36,8 @@ class Authorship:
         """Newest first."""
         [commit] = self._log.commits([self._log.resolve(revision)])
         files = self._log.files_of(commit.id)
-        selection, inquiry = self._inquire(files, [commit], commit.id)
+        selection = self._select()
+        inquiry = self._inquire(selection, files, [commit], commit.id)
         clues = inquiry.committers(commit)
         if not clues and commit.id in self._log.cut_off():
             raise OpenHarnessError(
@@ -61,11 +63,13 @@ class Authorship:
         path, texts = os.path.relpath(file, self._log.top), _lines_of(Path(file))
         if line and line > len(texts):
             raise InvalidParams(f"line: {file} has only {len(texts)} lines")
-        hunks = self._log.blame(path, line) if texts else []
+        with ThreadPoolExecutor(1) as pool:  # git works while the catalog checks its files
+            blamed = pool.submit(lambda: self._log.blame(path, line) if texts else [])
+            selection, hunks = self._select(), blamed.result()
         if hunks is None:
             hunks = [Hunk(line or 1, 1 if line else len(texts), None, path)]
         commits = {c.id: c for c in self._log.commits({h.commit for h in hunks if h.commit})}
-        selection, inquiry = self._inquire({h.path for h in hunks}, commits.values(), "HEAD")
+        inquiry = self._inquire(selection, {h.path for h in hunks}, commits.values(), "HEAD")
         cut_off, runs = self._log.cut_off(), list[tuple[Hunk, list[Clue]]]()
         for hunk in hunks:
             commit = commits.get(hunk.commit or "")
@@ -81,28 +85,29 @@ class Authorship:
                 runs += [(part, committers + clues) for part, clues in split]
         main: dict[Row, Row] = {}
 
-        def present() -> list[tuple[Row, Session]]:
+        def present() -> list[Session]:
             for row in {clue.row for _, clues in runs for clue in clues}:
                 main[row] = min(selection.with_ancestors({row}), key=lambda one: one.subagent)
             rows = sorted(set(main.values()), key=lambda row: row.updated, reverse=True)
-            return [(row, selection.presenter.session(row, display)) for row in rows]
+            return [selection.presenter.session(row, display) for row in rows]
 
         return {
             "file": file,
-            "sessions": self._catalog.presented(present),
+            "sessions": self._catalog.locked(present),
             "runs": [
                 _run(hunk, commits.get(hunk.commit or ""), clues, main) for hunk, clues in runs
             ],
             "shallow": not cut_off.isdisjoint(commits),
         }
 
+    def _select(self) -> Selection:
+        return self._catalog.ask(self._query, self._cancelled, lambda selection: selection)
+
     def _inquire(
-        self, files: Collection[str], commits: Collection[Commit], tip: str
-    ) -> tuple[Selection, Inquiry]:
-        selection, found = self._catalog.ask(
-            self._query, self._cancelled, lambda one: (one, traces.gather(one, files, commits))
-        )
-        return selection, Inquiry(self._log, found, commits, tip)
+        self, selection: Selection, files: Collection[str], commits: Collection[Commit], tip: str
+    ) -> Inquiry:
+        found = self._catalog.locked(lambda: traces.gather(selection, files, commits))
+        return Inquiry(self._log, found, commits, tip)
 
 
 def _lines_of(file: Path) -> list[str]:

@@ -81,7 +81,8 @@ class Inquiry:
                 found[same[0].id].append(Clue(row, "committed", made.at))
             else:
                 others.append((row, made))
-        pairs = list(_possible_rewrites(self._commits, others))
+        unsure = [c for c in self._commits if c.id not in found or c.committed != c.authored]
+        pairs = list(_possible_rewrites(unsure, others))
         originals = _by_start(self._log.commits({made.id for _, _, made in pairs}))
         for commit, row, made in pairs:
             known = [one for one in originals[made.id[:7]] if one.id.startswith(made.id)]
