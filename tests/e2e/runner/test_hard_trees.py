@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.jobs import PARALLEL, Project, by_name, mate, put, states
 from tests.support.sandbox import wait_until
-from tests.support.working_tree import numbered, write
+from tests.support.working_tree import numbered
 
 
 def crlf(text):
@@ -121,17 +121,6 @@ def test_a_teammate_that_leaves_its_worktree_can_be_undone(project):
     assert job["warnings"] == ["a left its worktree and edited f.txt in your tree"]
     project.ohctl("jobs", "undo", job["id"])
     assert project.files() == files
-
-
-def test_the_tree_before_an_edit_that_undo_cannot_see_is_named(project):
-    settings = {"permissions": {"additionalDirectories": [str(project.root)]}}
-    write(project.sandbox.home, {".claude/settings.json": json.dumps(settings)})
-    project.write({"f.txt": "uncommitted\n"})
-    stray = mate("a", put(project.root / "f.txt", "lost"), **PARALLEL)
-    project.team(stray, mate("b", **PARALLEL), mate("c"))
-    warning = project.run()["warnings"][0]
-    assert "left its worktree" in warning
-    assert project.git("show", f"{warning.split()[-1]}:f.txt") == "uncommitted"
 
 
 def test_a_garbage_collection_after_setup_loses_nothing(project):

@@ -93,14 +93,12 @@ class Location:
 
     def _open(self, folder: str) -> Repo:
         options = self._job.options
-        try:
-            repo = locate(Path(folder), self._env, self._scratch, options.umask)
-        except NoRepositoryError:
-            raise GitError(
-                f"the repository {self._job.repository} is gone; "
-                "if you moved it, run this command there"
-            ) from None
-        return replace(repo, seconds=options.timeout_seconds, stopped=self._stopped)
+        with contextlib.suppress(NoRepositoryError):
+            if os.path.isdir(folder):
+                repo = locate(Path(folder), self._env, self._scratch, options.umask)
+                return replace(repo, seconds=options.timeout_seconds, stopped=self._stopped)
+        gone = f"the repository {self._job.repository} is gone"
+        raise GitError(f"{gone}; if you moved it, run this command there")
 
 
 def _path_of(handle: int) -> str | None:

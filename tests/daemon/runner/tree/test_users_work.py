@@ -40,6 +40,16 @@ def test_an_uncommitted_edit_that_a_command_discards_is_named(project, isolated)
     assert project.git("show", f"{warning.split()[-1]}:a.txt") == "old\nmine"
 
 
+@pytest.mark.parametrize("flags", [[], ["--hold"]])
+def test_the_tree_before_an_edit_that_undo_cannot_see_is_named(project, flags):
+    project.write({"f.txt": "uncommitted\n"})
+    stray = edit(project.root / "f.txt", f"echo lost >{project.root}/f.txt")
+    project.team(mate("a", stray, **PARALLEL), *[] if flags else [mate("b", **PARALLEL)])
+    warning = project.run(*flags)["warnings"][0]
+    assert warning.startswith("a left its worktree and edited f.txt")
+    assert project.git("show", f"{warning.split()[-1]}:f.txt") == "uncommitted"
+
+
 @pytest.mark.parametrize("detach", [[], ["--detach"]])
 def test_a_switch_stops_the_job_and_undo_never_mixes_the_branches(project, detach):
     project.team(mate("one", project.gate(), edit("f", "echo mate >>f")))
