@@ -7,7 +7,7 @@ from pathlib import Path
 
 from openharness_daemon.rpc.methods.rpc import document
 from openharness_daemon.teams.manifest import json_schema
-from tools import reference, typed_client
+from tools import agent_table, reference, typed_client
 
 CHECKOUT = Path(__file__).parents[1]
 API = "client/openharness_client/api"
@@ -17,6 +17,7 @@ SCHEMA = "daemon/openharness_daemon/teams/manifest.schema.json"
 def generated() -> dict[Path, str]:
     """Each generated file with the text that it should have."""
     files = {
+        "docs/agents.md": agent_table.page(),
         "docs/commands.md": reference.commands(),
         "docs/methods.md": reference.methods(document()),
         SCHEMA: json.dumps(json_schema(), indent=2) + "\n",

@@ -25,6 +25,8 @@ class ClaudeCode(Agent):
     label = "Claude Code"
     command = "claude"
     matched_by = "directory-name"
+    tested_version = "2.1.358"
+    lacks = ("It does not record the model calls that compact a session, so usage omits them.",)
     colour = "yellow"
     directory_variable = "CLAUDE_PROJECT_DIR"
     hides_text_results = True

@@ -17,6 +17,8 @@ class Codex(Agent):
     label = "Codex CLI"
     command = "codex"
     matched_by = "workspace-field"
+    tested_version = "0.177.3"
+    lacks = ("A session that waits for your permission looks like one that is working.",)
     colour = "cyan"
     reads_anywhere = True
     uses_login_shell = True

@@ -31,6 +31,10 @@ class Agent:
     command: str
     matched_by: str
     """What ties its sessions to a project, as `matchedBy` reports it."""
+    tested_version = ""
+    """Of its program, as the tests run it. This and `lacks` go into the manual."""
+    lacks: tuple[str, ...] = ()
+    """A sentence for each thing that it cannot do, or that its files do not tell."""
     colour = "none"
     """Of its name in tables, as a rich style."""
     directory_variable = ""
@@ -44,7 +48,7 @@ class Agent:
     hides_text_results = False
     """Whether its model sees only the structured content of an MCP result."""
     project_settings: tuple[str, ...] = ()
-    """The files in a project that can give the agent hooks or MCP servers."""
+    """The files in a project that can give the agent hooks or MCP servers. `*` is a wildcard."""
     ancestor_settings: tuple[str, ...] = ()
     """Those that it also loads from every folder above the project."""
     repository_settings: tuple[str, ...] = ()

@@ -12,6 +12,12 @@ class GeminiCli(Agent):
     label = "Gemini CLI"
     command = "gemini"
     matched_by = "project-hash"
+    tested_version = "0.72.0"
+    lacks = (
+        "A session that waits for your permission looks like one that is working.",
+        "When headless it records neither a usage limit nor an error, so both show as interrupted.",
+        "It does not record the calls that choose a model or compact, so usage omits them.",
+    )
     colour = "magenta"
     asks_about_outside_paths = True
     project_settings = (".gemini/settings.json",)
