@@ -93,6 +93,7 @@ class Command(NamedTuple):
     arguments: list[str]
     stdin: str
     env: Mapping[str, str] = {}  # on top of the assignment's
+    session_id: str | None = None  # for a CLI that is told it, and would name it only at the end
 
 
 class Launcher(ABC):

@@ -26,12 +26,13 @@ class Progress(ABC):
     """What one run of a CLI has reported so far."""
 
     tells_exit_codes: ClassVar[bool] = True  # if not, they are read from its session afterwards
+    logged_out_words: ClassVar[str] = ""  # what it prints, with no event, for want of credentials
 
     session_id: str | None = None
     succeeded: bool | None = None  # None until the result event
     error: str | None = None
     report: str = ""
-    tokens: int | None = None
+    tokens: int | None = None  # if it tells none, they are read from its session afterwards
     cost_usd: float | None = None
     resets_at: float | None = None  # when the limit that it met is lifted
     denied: list[str] = field(default_factory=list)

@@ -1,6 +1,7 @@
 """What a project's own agent settings would make a headless CLI load or run unasked."""
 
 import contextlib
+import glob
 import hashlib
 import json
 import os
@@ -53,7 +54,12 @@ def project_settings(project: Path, agents: Iterable[str]) -> list[Setting]:
 def _settings_paths(project: Path, agent: Agent) -> list[str]:
     above = [at / name for at in project.parents for name in agent.ancestor_settings]
     above += [top / name for name in agent.repository_settings for top in _repository_tops(project)]
-    return [*agent.project_settings, *(os.path.relpath(path, project) for path in above)]
+    own = [
+        path
+        for name in agent.project_settings
+        for path in (sorted(glob.glob(name, root_dir=project)) if "*" in name else [name])
+    ]
+    return [*own, *(os.path.relpath(path, project) for path in above)]
 
 
 def _repository_tops(project: Path) -> Iterator[Path]:

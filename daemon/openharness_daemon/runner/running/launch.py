@@ -44,6 +44,7 @@ class CliRun:
         scratch = workplace.scratch(ledger, attempt)
         assignment = Assignment(prompt, self._seat.model, permissions, env, scratch, self._cwd)
         command = self._agent.launcher.command(assignment)
+        self._progress.session_id = command.session_id
         argv, env = [program, *command.arguments], {**env, **command.env}
         try:
             ended = commands.run(ledger, argv, self._cwd, env, command.stdin, self._read)
@@ -66,6 +67,8 @@ class CliRun:
         progress, label = self._progress, self._agent.label
         said = self._ledger.redact(progress.error or ended.last_words)[:1000]
         trouble = progress.trouble(code)
+        if progress.succeeded is None and (words := progress.logged_out_words) and words in said:
+            trouble = "login"
         if trouble == "limit":
             self._member.resets_at = iso_time(progress.resets_at) if progress.resets_at else None
             return Halt("failed", f"{label} is at its usage limit: {said}", trouble)

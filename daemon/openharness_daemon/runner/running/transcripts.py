@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def consult(ledger: Ledger, member: Member, attempt: Attempt) -> None:
-    """The stream may lack a subagent's edits, the cost, and all that came after a crash."""
+    """The stream may lack a subagent's edits, the tokens, the cost and all that came after a crash."""
     if not member.session_id:
         return
     catalog, roots = ledger.catalog, ledger.job.roots
@@ -30,6 +30,12 @@ def consult(ledger: Ledger, member: Member, attempt: Attempt) -> None:
             member.resets_at = member.resets_at or session["resetsAt"]
         if not member.latest_cost():
             spent = catalog.spent(member.session_id, roots)
+            before = sum(past.tokens or 0 for past in member.history)
+            if (member.tokens or 0) == before:
+                cached = spent["cacheReadTokens"] + spent["cacheWriteTokens"]
+                member.tokens = (
+                    before + spent["inputTokens"] + spent["outputTokens"] + cached or None
+                )
             if spent["costUsd"] is not None:
                 member.add_cost(spent["costUsd"])
             if ledger.job.options.max_cost is not None:
