@@ -27,8 +27,9 @@ LEGEND = """\
 - **Takes a hand-off** means that `ohctl handoff --to` can start the agent; see
   [Handing off](handoff.md).
 - **Set up by `init`** means that the agent learns of our MCP server; see [Setup](setup.md).
-- **Teammate** means that it can work in a job, also as a fallback. "With gaps" means that it cannot
-  enforce every restriction, which you are told before you approve; see [Permissions](permissions.md).
+- **Teammate** means that it can work in a job, also as a fallback. "With gaps" means that it
+  cannot enforce every restriction, which you are told before you approve; see
+  [Permissions](permissions.md).
 - **Subagent sessions** means that its subagents are listed as sessions of their own.
 
 Paths are written as in a shell: `${NAME:-DEFAULT}` is the variable if you have set it, and the

@@ -51,15 +51,16 @@ def project_settings(project: Path, agents: Iterable[str]) -> list[Setting]:
     ]
 
 
+def settings_files(directory: Path, agent: Agent) -> list[str]:
+    """Those of the agent's project settings that are there."""
+    found = (sorted(glob.glob(name, root_dir=directory)) for name in agent.project_settings)
+    return [path for paths in found for path in paths]
+
+
 def _settings_paths(project: Path, agent: Agent) -> list[str]:
     above = [at / name for at in project.parents for name in agent.ancestor_settings]
     above += [top / name for name in agent.repository_settings for top in _repository_tops(project)]
-    own = [
-        path
-        for name in agent.project_settings
-        for path in (sorted(glob.glob(name, root_dir=project)) if "*" in name else [name])
-    ]
-    return [*own, *(os.path.relpath(path, project) for path in above)]
+    return [*settings_files(project, agent), *(os.path.relpath(path, project) for path in above)]
 
 
 def _repository_tops(project: Path) -> Iterator[Path]:

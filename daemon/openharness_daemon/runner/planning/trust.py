@@ -7,6 +7,7 @@ from openharness_agents import AGENTS
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.teams.approvals import Approvals
+from openharness_daemon.teams.settings import settings_files
 from openharness_daemon.teams.team import Team
 
 
@@ -37,7 +38,7 @@ def check_unchanged(team: Team, directory: Path, known_changes: list[str]) -> No
 
 def check_worktree(team: Team, directory: Path) -> None:
     """A checkout brings back a settings file that the user has removed under skip-worktree."""
-    for name in (name for agent in AGENTS.values() for name in agent.project_settings):
+    for name in (name for agent in AGENTS.values() for name in settings_files(directory, agent)):
         if os.path.exists(directory / name) and not os.path.exists(Path(team.project, name)):
             raise Halt(
                 "failed",

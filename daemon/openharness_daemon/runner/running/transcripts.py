@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def consult(ledger: Ledger, member: Member, attempt: Attempt) -> None:
-    """The stream may lack a subagent's edits, the tokens, the cost and all that came after a crash."""
+    """The stream may lack a subagent's edits, tokens, cost, and all that came after a crash."""
     if not member.session_id:
         return
     catalog, roots = ledger.catalog, ledger.job.roots
