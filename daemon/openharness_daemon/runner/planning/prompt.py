@@ -52,6 +52,8 @@ def _sections(team: Team, seat: Seat, ledger: Ledger, member: Member) -> Iterato
     for other in job.teammates:
         earlier = other.wave != member.wave or member.attempts
         finished = other.state in ("succeeded", "pending") and other.verdict != "blocked"
+        if job.feedback and other.verdict == "changes":
+            continue  # the fix round quotes it
         if other.report and other is member:
             yield _report("your_last_report", other)
         elif other.report and earlier and finished and not other.awaits_merge:

@@ -70,7 +70,7 @@ class Checks:
         env = commands.environment_for(ledger, cwd, "checks")
         ended = commands.run_shell(ledger, command, cwd, env)
         check = Check(
-            command=ledger.redact(command),
+            command=command,
             round=number,
             exit_code=ended.code,
             seconds=round(time.monotonic() - began, 3),
