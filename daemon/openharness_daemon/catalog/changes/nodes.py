@@ -1,5 +1,6 @@
 """The daemon's picture of the agents' folders: roots, folders, files, and the places they name."""
 
+import functools
 import hashlib
 import operator
 import os
@@ -9,7 +10,7 @@ from typing import Protocol
 
 from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.reader import Origin
-from openharness_agents.contract.source import SideFacts
+from openharness_agents.contract.source import SideFacts, Source
 
 # Two changes within one tick of the file system's clock get the same time.
 TICK_NANOSECONDS = 20_000_000
@@ -149,7 +150,6 @@ class Root:
     def __init__(self, agent: Agent, path: str) -> None:
         self.id = stable_id(agent.name, path)
         self.agent = agent
-        self.source = agent.source
         self.path = path
         self.tops: dict[str, str] = {}
         self.top = Folder(self, None)
@@ -166,6 +166,10 @@ class Root:
         """From all the side files, by session id."""
         self.version = 0
         """Goes up when the places or the side files' directories change."""
+
+    @functools.cached_property
+    def source(self) -> Source:
+        return self.agent.source
 
     def put(self, file: File, origins: "list[Origin]") -> None:
         """Make these the file's origins."""

@@ -147,7 +147,8 @@ class Tree:
         self.journal.close()
 
     def _check_uncovered_entries(self, root: Root) -> None:
-        earlier, root.tops = root.tops, root.source.tops(root.path)
+        # An agent that is not installed costs this one look, and its source is never loaded.
+        earlier, root.tops = root.tops, {} if _is_absent(root.path) else root.source.tops(root.path)
         if earlier != root.tops:
             self._empty(root.top)
         for name in root.tops:
@@ -327,3 +328,11 @@ class Tree:
         folder.root.unfollowed.discard(folder)
         if folder.handle is not None:
             self.journal.unfollow(folder.handle, folder)
+
+
+def _is_absent(path: str) -> bool:
+    try:
+        os.stat(path)
+    except OSError as error:
+        return error.errno in ABSENT
+    return False
