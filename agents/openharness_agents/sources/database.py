@@ -54,7 +54,15 @@ class DatabaseSource(Source):
         return _status(file), _status(f"{file}-wal"), header
 
     def versions(self, file: str) -> dict[str, object]:
-        return _access.read(file, lambda db: dict(db.execute(self.versions_query)))
+        return _access.read(file, self.versions_in)
+
+    def versions_in(self, db: apsw.Connection) -> dict[str, object]:
+        """For an agent whose query depends on the tables that its version has."""
+        return dict(db.execute(self.versions_query))
+
+    def select(self, file: str, query: str, *values: str) -> list[Any]:
+        """Raises `OSError` or `Unreadable`."""
+        return _access.read(file, lambda db: list(db.execute(query, values)))
 
     def holds(self, root: str, path: str) -> bool:
         return path.rpartition("#")[0] in map(os.path.realpath, self.tops(root).values())
