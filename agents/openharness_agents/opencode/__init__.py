@@ -1,6 +1,12 @@
 """OpenCode."""
 
-from openharness_agents.contract.agent import Agent
+from openharness_agents.contract.agent import Agent, Unsupported
+
+# It loads these from the project and the folders above, and runs the code in the last four.
+_SETTINGS = (
+    *(f"{folder}opencode.{end}" for folder in ("", ".opencode/") for end in ("json", "jsonc")),
+    *(f".opencode/{folder}" for folder in ("plugin", "plugins", "tool", "tools")),
+)
 
 
 class OpenCode(Agent):
@@ -8,6 +14,9 @@ class OpenCode(Agent):
     label = "OpenCode"
     matched_by = "workspace-field"
     colour = "green"
+    reads_anywhere = True
+    project_settings = ancestor_settings = _SETTINGS
+    project_skills = (".opencode/skills", ".agents/skills")
     tested_version = "1.19.5"
     lacks = (
         "Sessions from before version 1.2 are listed once OpenCode has moved them into its "
@@ -21,6 +30,22 @@ class OpenCode(Agent):
 
     def resume_command(self, session_id: str) -> list[str]:
         return [self.command, "--session", session_id]
+
+    def handoff_command(
+        self, prompt: str, allowed: list[str], extra: list[str], scratch: str
+    ) -> list[str]:
+        """It has no flag for permissions, only a variable that is merged into its settings."""
+        import json
+        import os
+
+        from openharness_agents.opencode.registration import SHELL_KEY, shell_rules
+
+        try:
+            own = json.loads(os.environ.get("OPENCODE_PERMISSION") or "{}")
+            rules = json.dumps(own | {SHELL_KEY: shell_rules(allowed)})
+        except (ValueError, TypeError):
+            raise Unsupported("OPENCODE_PERMISSION does not hold a JSON object") from None
+        return ["env", f"OPENCODE_PERMISSION={rules}", self.command, *extra, f"--prompt={prompt}"]
 
 
 AGENT = OpenCode()

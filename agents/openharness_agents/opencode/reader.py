@@ -18,9 +18,11 @@ from openharness_agents.opencode.failures import failure_of
 from openharness_agents.sources.records import Record, clean
 
 _UNTITLED = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT")
+REJECTED = "The user rejected permission to use this specific tool call."
 # The turn ends when the user refuses a call or dismisses a question.
-_DECLINED = ("The user rejected permission to use this specific tool call.", "The user dismissed")
-_GOES_ON = ("tool-calls", "unknown")
+_DECLINED = (REJECTED, "The user dismissed")
+# The reasons for the end of a model call after which another follows.
+GOES_ON = ("tool-calls", "unknown")
 
 
 class OpenCodeReader(Reader):
@@ -151,7 +153,7 @@ class OpenCodeReader(Reader):
         """A command that the user typed after `!` has no `finish`."""
         if any(call["state"].get("error", "").startswith(_DECLINED) for call in calls):
             self.saw_end("interrupted")
-        elif not (finish in _GOES_ON or (finish and calls)):
+        elif not (finish in GOES_ON or (finish and calls)):
             self.saw_end()
 
 

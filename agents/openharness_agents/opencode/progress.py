@@ -1,0 +1,81 @@
+"""What OpenCode, and our plugin in it, report while it runs headless."""
+
+import time
+from dataclasses import dataclass
+
+from openharness_agents.contract.progress import (
+    Activity,
+    CommandEnd,
+    Event,
+    Progress,
+    ToolUse,
+    Trouble,
+    describe_call,
+)
+from openharness_agents.opencode.failures import failure_of
+from openharness_agents.opencode.reader import GOES_ON, REJECTED, files_edited
+
+# Its own refusals. The hook keeps a list of ours.
+_REFUSALS = (REJECTED, "The user has specified a rule")
+_NO_PLUGIN = "it did not load the plugin that gives a teammate its tools; is OPENCODE_PURE set?"
+
+
+@dataclass
+class OpenCodeProgress(Progress):
+    has_plugin: bool = False
+    cause: Trouble | None = None
+
+    def read(self, event: Event) -> list[Activity]:
+        self.session_id = self.session_id or event.get("sessionID")
+        match event.get("type"):
+            case "plugin_loaded":
+                self.has_plugin = True
+            case "step_start":
+                self.succeeded, self.report = None, ""
+            case "text":
+                self.report += event["part"]["text"]
+            case "tool_use":
+                return self._read_call(event["part"]["tool"], event["part"]["state"])
+            case "step_finish":
+                self._read_step(event["part"])
+            case "limit":
+                self.succeeded, self.cause = False, "limit"
+                self.error, self.resets_at = event["message"], event["resetsAt"]
+            case "error" if not self.resets_at:  # after a limit, it tells of our own stopping it
+                self._read_error(event["error"])
+        return []
+
+    def trouble(self, exit_code: int) -> Trouble | None:
+        return self.cause
+
+    def _read_call(self, tool: str, state: Event) -> list[Activity]:
+        """A call is told only once it has ended."""
+        given = state.get("input") or {}
+        target = given.get("command") or given.get("filePath")
+        if tool == "invalid" and "unavailable tool" in given["error"]:
+            self.denied.append(given["tool"])
+        elif state["status"] == "completed":
+            self.edited += files_edited(tool, state)
+        elif state["error"].startswith(_REFUSALS):
+            self.denied.append(describe_call(tool, target))
+        if tool == "bash":
+            code = (state.get("metadata") or {}).get("exit")
+            return [ToolUse(tool, target), CommandEnd(given["command"], code)]
+        return [ToolUse(tool, target)]
+
+    def _read_step(self, step: Event) -> None:
+        if step["reason"] not in GOES_ON:
+            self.succeeded = self.has_plugin
+            self.error = None if self.has_plugin else _NO_PLUGIN
+        tokens = step["tokens"]
+        parts = tokens["input"], tokens["output"], tokens["reasoning"], *tokens["cache"].values()
+        self.tokens = (self.tokens or 0) + (tokens.get("total") or sum(parts))
+        if step["cost"]:  # it also says 0 where it knows no price
+            self.cost_usd = (self.cost_usd or 0) + step["cost"]
+
+    def _read_error(self, error: Event) -> None:
+        failure = failure_of(error)
+        self.succeeded, self.error = False, failure.text
+        self.cause = "limit" if failure.is_limit else "login" if failure.needs_login else None
+        if failure.is_limit and failure.wait_seconds:
+            self.resets_at = time.time() + failure.wait_seconds
