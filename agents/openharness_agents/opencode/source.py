@@ -107,7 +107,9 @@ def _author(db: apsw.Connection, at: int, likely: str | None) -> str:
     if likely == "deleted":  # to search again for every message would take too long
         return likely
     for among in ("id = :likely", "true"):
-        if found := db.execute(_AUTHOR.format(among=among), {"at": at, "likely": likely}).fetchall():
+        if found := db.execute(
+            _AUTHOR.format(among=among), {"at": at, "likely": likely}
+        ).fetchall():
             return str(found[0][0])
     return "deleted"
 
