@@ -8,6 +8,7 @@ API = chat
 HEADLESS = ["run"]
 MAY_COMMIT = []
 MAY_EDIT = []
+MODEL = "mock/other-model"
 
 
 def environment(url):
@@ -16,7 +17,7 @@ def environment(url):
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": "mock"},
         # A model whose name begins with "gpt-" gets `apply_patch` in place of `write` and `edit`.
-        "models": {"mock-model": price, "gpt-5.4": price},
+        "models": {"mock-model": price, "other-model": price | {"id": MODEL}, "gpt-5": price},
     }
     return {
         "OPENCODE_CONFIG_CONTENT": json.dumps(
