@@ -201,7 +201,10 @@ def test_a_damaged_record_costs_that_record_only(sandbox, agent):
 
     after = {one["path"]: one["messages"] for one in recording.listed()}
     assert after.keys() == before.keys()
-    assert sum(before.values()) - sum(after.values()) in ((0, 1) if recording.database else (0,))
+    if recording.database:  # a damaged mark of a rewind brings messages back
+        assert sum(max(0, before[path] - after[path]) for path in before) <= 1
+    else:
+        assert after == before
 
 
 def damage_the_last_json_value(recording):

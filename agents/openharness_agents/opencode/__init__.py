@@ -5,7 +5,7 @@ from openharness_agents.contract.agent import Agent, Unsupported
 # It loads these from the project and the folders above, and runs the code in the last four.
 _SETTINGS = (
     *(f"{folder}opencode.{end}" for folder in ("", ".opencode/") for end in ("json", "jsonc")),
-    *(f".opencode/{folder}" for folder in ("plugin", "plugins", "tool", "tools")),
+    *(f".opencode/{folder}/*.[jt]s" for folder in ("plugin", "plugins", "tool", "tools")),
 )
 
 

@@ -63,7 +63,8 @@ class OpenCodeReader(Reader):
         read(message, parts)
 
     def _from_user(self, message: Record, parts: list[Record]) -> None:
-        typed, added = [], []
+        typed: list[str] = []
+        added: list[str] = []
         for part in parts:
             if part["type"] == "text":
                 is_added = part.get("synthetic") or part.get("ignored")
