@@ -1,0 +1,199 @@
+"""What a Pi session says. Its records form a tree, and the last one ends the branch that stands."""
+
+import os
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from openharness_agents.contract.entry import EntryKind
+from openharness_agents.contract.reader import (
+    LONGEST_NAME,
+    LONGEST_TITLE,
+    Reader,
+    absolute_or_none,
+    edited_paths,
+    may_commit,
+    parse_time,
+    seconds,
+)
+from openharness_agents.pi import errors
+from openharness_agents.sources.records import Record, clean
+
+Content = str | list[Record]
+
+EDIT_TOOLS = ("write", "edit")
+SHELL_TOOLS = ("bash", "powershell")
+
+_EXIT_CODE = re.compile(r"Command exited with code (-?\d{1,9})\Z")
+_SKILL = re.compile(r'<skill name="([^"]+)" location="[^"]+">\n.*?\n</skill>', re.DOTALL)
+_ATTACHED_FILES = re.compile(r'(?:<file name="[^"\n]+">.*?</file>\n)+', re.DOTALL)
+
+
+class _Node(NamedTuple):
+    parent: int | None
+    """Its place among the nodes."""
+    first_entry: int
+
+
+class PiReader(Reader):
+    def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
+        super().__init__(path, keep)
+        self._directory: str | None = None
+        """Where its tools work. For the history that a fork copied, this may not be `cwd`."""
+        self._forked_from: str | None = None
+        self._forked_at = ""
+        self._nodes: list[_Node] = []
+        self._places: dict[str, int] = {}
+
+    def read(self, record: Record) -> None:
+        kind = record["type"]
+        if kind == "session":
+            self._header(record)
+            return
+        if self.keep and "parentId" in record:  # the first version has no tree
+            self._add_node(record["id"], record["parentId"])
+        if self._forked_from:
+            is_copy = record["timestamp"] < self._forked_at
+            self.copied_from = self._forked_from if is_copy else None
+        if kind == "message":
+            self._message(record, record["message"])
+            return
+        self.time = parse_time(record.get("timestamp"))
+        if kind == "session_info":
+            self.title = clean(record.get("name"), LONGEST_TITLE)
+        elif kind == "compaction":
+            self.add("compaction", record["summary"], values=record["summary"])
+        elif kind == "branch_summary":
+            self.add("notice", "", values=record["summary"])
+        self._usage(record, record)
+
+    def finish(self) -> None:
+        """Take back every record that is not on the way from the last one to its root."""
+        place, end = len(self._nodes) - 1, self.entries_made
+        standing: int | None = place
+        for node in reversed(self._nodes):
+            if place == standing:
+                standing = node.parent
+            else:
+                self.saw_rewind(node.first_entry, end)
+            place, end = place - 1, node.first_entry
+
+    def _header(self, record: Record) -> None:
+        if not self.recognised:
+            self.session_id = clean(record["id"], LONGEST_NAME)
+            self.recognised = True
+            self.cwd = self._directory = absolute_or_none(record.get("cwd"))
+            name = os.path.basename(record.get("parentSession") or "").removesuffix(".jsonl")
+            self._forked_at = str(record["timestamp"])
+            self._forked_from = clean(name.partition("_")[2] or name, LONGEST_NAME)
+
+    def _add_node(self, node_id: str, parent_id: str | None) -> None:
+        place = len(self._nodes)
+        parent = self._places.get(parent_id or "")
+        if parent is None and parent_id and self.recognised:
+            parent = place - 1  # its parent's line is damaged
+        self._nodes.append(_Node(parent, self.entries_made))
+        self._places[node_id] = place
+
+    def _message(self, record: Record, message: Record) -> None:
+        role = message["role"]
+        if role == "system":
+            section = message["sections"]["cwd"].removeprefix("<cwd>\n").removesuffix("\n</cwd>")
+            self._directory = absolute_or_none(section) or self._directory
+        elif role in ("user", "assistant", "toolResult"):
+            content = message["content"]
+            self.saw_message(record.get("timestamp"))
+            if role == "user":
+                self._prompt(content)
+            elif role == "assistant":
+                self.model = message.get("responseModel") or message.get("model") or self.model
+                self._reply(message, content)
+            else:
+                self._result(message, content)
+            self._usage(record, message)
+        elif role == "bashExecution":  # the user's own `!command`
+            self.time = parse_time(record.get("timestamp"))
+            self.add("notice", "", values=[message["command"], message["output"]])
+
+    def _prompt(self, content: Content) -> None:
+        texts = texts_of(content)
+        text = "\n\n".join(texts)
+        # Pi puts the text of a skill, or of the files named with `@`, before what was typed.
+        if skill := _SKILL.match(text):
+            text = f"/skill:{skill[1]} {text[skill.end() :].lstrip()}"
+        elif files := _ATTACHED_FILES.match(text):
+            text = text[files.end() :].strip() or "[file]"
+        self.saw_prompt(text.strip() or "[picture]", texts)
+
+    def _reply(self, message: Record, content: list[Record]) -> None:
+        reason = message.get("stopReason")
+        self.state = "working"
+        has_calls = False
+        for block in content:
+            if block["type"] == "text" and block["text"].strip():
+                self.saw_answer(block["text"])
+            elif block["type"] == "toolCall":
+                has_calls = True
+                self._call(block["id"], block["name"], block.get("arguments") or {})
+        if reason == "error":
+            text = message.get("errorMessage") or "The model call failed."
+            resets_at = self.time and errors.resets_at(text, seconds(self.time))
+            self.saw_error(text, errors.is_limit(text), resets_at)
+        elif reason == "aborted":
+            self.saw_end("interrupted")
+        elif not has_calls and reason != "deferred":
+            self.saw_end()
+
+    def _call(self, call_id: str, tool: str, arguments: Record) -> None:
+        if tool in EDIT_TOOLS:
+            paths = edited_paths(self._directory, file_named(arguments))
+            self.saw_call(call_id, tool, arguments, paths=paths)
+        elif tool in SHELL_TOOLS:
+            self.saw_call(call_id, tool, arguments, command=str(arguments.get("command", "")))
+        else:
+            self.saw_call(call_id, tool, arguments)
+
+    def _result(self, message: Record, content: Content) -> None:
+        texts, failed = texts_of(content), bool(message.get("isError"))
+        text = "\n".join(texts)
+        code = exit_code_in(text) if failed else None
+        self.saw_result(message["toolCallId"], text, texts, failed, code)
+        # Of the calls that a script made, only the script's own output is kept.
+        for call in (message.get("nestedCalls") or {}).get("calls", ()):
+            arguments, error = call.get("arguments") or {}, call.get("error", "")
+            self._call(call["id"], call["name"], arguments)
+            output = error
+            if may_commit(str(arguments.get("command"))):  # often as JSON, where it is not a line
+                output = text.replace('{"output":"', "\n").replace("\\n", "\n")
+            self.saw_result(call["id"], output, error, call["status"] != "ok", exit_code_in(error))
+
+    def _usage(self, record: Record, holder: Record) -> None:
+        """A reply has some, and so may a summary, a tool's result and a record of its own."""
+        if self.wants_usage and (tokens := holder.get("usage")):
+            self.copied_calls += bool(self.copied_from)
+            self.saw_usage(
+                f"{record.get('id')} {record['timestamp']}",  # ids are unique only within a file
+                holder.get("responseModel") or holder.get("model") or self.model,
+                tokens.get("input"),
+                tokens.get("output"),
+                tokens.get("cacheRead", 0),
+                tokens.get("cacheWrite", 0),
+                tokens.get("cacheWrite1h", 0),
+            )
+
+
+def texts_of(content: Content) -> list[str]:
+    if isinstance(content, str):
+        return [content]
+    return [block["text"] for block in content if block["type"] == "text"]
+
+
+def file_named(arguments: Record) -> str:
+    """The file of a call, as Pi's tools understand its name."""
+    name = str(arguments.get("path") or "").removeprefix("@")
+    return os.path.expanduser(name) if name.startswith("~/") else name
+
+
+def exit_code_in(output: str) -> int | None:
+    found = _EXIT_CODE.search(output[-40:])
+    return int(found[1]) if found else None

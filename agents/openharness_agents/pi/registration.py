@@ -1,0 +1,58 @@
+"""Pi's settings. It needs no permissions, since it never asks before a tool or a command."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from openharness_agents.contract.registration import (
+    SERVER,
+    Obstacle,
+    Offer,
+    Parse,
+    Registration,
+    SettingsFile,
+)
+
+_KEYS = ("mcpServers", SERVER)
+
+
+class PiRegistration(Registration):
+    def server_file(self, offer: Offer) -> SettingsFile:
+        # Pi expands variables in these values.
+        env = {name: value.replace("$", "$$") for name, value in offer.env.items()}
+        return SettingsFile(
+            (offer.project / ".pi" if offer.project else offer.home) / "mcp.json",
+            "json",
+            "registers the MCP server",
+            _KEYS,
+            # Otherwise the model sees the tools only from a script that it writes.
+            {**replace(offer, env=env).entry(), "exposure": "direct"},
+            limits=("exposure",),
+        )
+
+    def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
+        file = self.server_file(offer)
+        for key, off in (("enabled", False), ("exposure", "hidden")):
+            if parse(file).get((*_KEYS, key)) == off:
+                yield Obstacle(file.path, "the server is switched off", f"delete its `{key}`")
+        if offer.project and not _is_trusted(offer, parse):
+            message = "Pi reads this file only in a project that you trust"
+            yield Obstacle(file.path, message, "start `pi` there once and answer its question")
+
+    def server_environment(self, entry: dict[str, Any], env: dict[str, str]) -> dict[str, str]:
+        own = entry.get("env", {})
+        return env | {name: str(value).replace("$$", "$") for name, value in own.items()}
+
+
+def _is_trusted(offer: Offer, parse: Parse) -> bool:
+    """The decision for the nearest folder counts, or else the user's default."""
+    assert offer.project
+    decisions = parse(SettingsFile(offer.home / "trust.json", "json", ""))
+    for folder in (offer.project, *offer.project.parents):
+        if (decision := decisions.get((str(folder),))) is not None:
+            return bool(decision)
+    settings = parse(SettingsFile(offer.home / "settings.json", "json", ""))
+    return bool(settings.get(("defaultProjectTrust",)) == "always")
+
+
+REGISTRATION = PiRegistration()

@@ -1,0 +1,53 @@
+"""`sessions/<folder>/<time>_<id>.jsonl`, or all in the one folder that the user chose."""
+
+import contextlib
+import json
+import os
+import re
+
+from openharness_agents.contract.source import Kind, Source
+from openharness_agents.pi.reader import PiReader
+from openharness_agents.sources.records import open_regular
+
+LARGEST_SETTINGS = 1 << 20
+# A chosen folder may hold anything else too.
+_SESSION_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_.+\.jsonl")
+
+
+class PiSource(Source):
+    reader = PiReader
+    top_names = ("sessions",)
+
+    def tops(self, root: str) -> dict[str, str]:
+        if not is_home(root):
+            return {"chosen": root} if os.path.isdir(root) else {}
+        chosen = _chosen_folder(f"{root}/settings.json")
+        return super().tops(root) | ({"chosen": chosen} if chosen else {})
+
+    def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
+        match parts:
+            case ("chosen", name):
+                return Kind.SESSION_FILE if _SESSION_NAME.fullmatch(name) else None
+            case (_,) | ("sessions", _):
+                return Kind.FOLDER
+            case ("sessions", _, name) if name.endswith(".jsonl"):
+                return Kind.SESSION_FILE
+        return None
+
+
+def is_home(root: str) -> bool:
+    """Whether it is Pi's own folder, and not the one that PI_CODING_AGENT_SESSION_DIR names."""
+    return any(os.path.exists(f"{root}/{name}") for name in ("sessions", "settings.json"))
+
+
+def _chosen_folder(settings: str) -> str | None:
+    """A relative one lies in each project, where nothing leads us to it."""
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        with open_regular(settings) as file:
+            folder: str = os.path.expanduser(json.loads(file.read(LARGEST_SETTINGS))["sessionDir"])
+        if os.path.isabs(folder) and os.path.isdir(folder):
+            return os.path.normpath(folder)
+    return None
+
+
+SOURCE = PiSource()
