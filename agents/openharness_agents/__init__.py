@@ -23,6 +23,7 @@ ROOTS: dict[str, tuple[str, ...]] = {
     "codex": ("${CODEX_HOME:-~/.codex}",),
     "gemini-cli": ("${GEMINI_CLI_HOME:-~}/.gemini", "${GEMINI_CLI_HOME:-~}/.cache/.gemini"),
     "opencode": ("${XDG_DATA_HOME:-~/.local/share}/opencode", "${OPENCODE_DB}"),
+    "pi": ("${PI_CODING_AGENT_DIR:-~/.pi/agent}", "${PI_CODING_AGENT_SESSION_DIR}"),
 }
 
 

@@ -9,7 +9,7 @@ _LIMIT = re.compile(
     r"|too many requests|^throttling error:",
     re.IGNORECASE,
 )
-_LOGIN = re.compile(r"No API key|Authentication failed for|No models? (available|selected)")
+_LOGIN = re.compile(r"No API key|Authentication failed for")
 _WAIT = re.compile(r"Try again in ~(\d{1,6}) min")
 
 

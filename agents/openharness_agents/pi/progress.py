@@ -21,6 +21,7 @@ _CUT_SHORT = {"aborted": "it was stopped", "length": "its answer was too long fo
 
 @dataclass
 class PiProgress(Progress):
+    has_begun: bool = False
     pending: dict[str, ToolUse] = field(default_factory=dict)
 
     def read(self, event: Event) -> list[Activity]:
@@ -28,7 +29,7 @@ class PiProgress(Progress):
             case "session":
                 self.session_id = event["id"]
             case "agent_start":  # also of a retry, or of the work after a compaction
-                self.succeeded = None
+                self.has_begun, self.succeeded = True, None
             case "message_end" if event["message"]["role"] == "assistant":
                 self._read_reply(event["message"])
             case "compaction_end":
@@ -45,6 +46,8 @@ class PiProgress(Progress):
         return []
 
     def trouble(self, exit_code: int) -> Trouble | None:
+        if self.session_id and not self.has_begun and exit_code == 1:
+            return "login"  # between those two events it only looks for a model and its key
         if errors.is_limit(self.error or ""):
             return "limit"
         return "login" if errors.is_login(self.error or "") else None

@@ -7,7 +7,7 @@ import re
 
 from openharness_agents.contract.source import Kind, Source
 from openharness_agents.pi.reader import PiReader
-from openharness_agents.sources.records import open_regular
+from openharness_agents.sources.records import Unreadable, open_regular
 
 LARGEST_SETTINGS = 1 << 20
 # A chosen folder may hold anything else too.
@@ -42,7 +42,9 @@ def is_home(root: str) -> bool:
 
 def _chosen_folder(settings: str) -> str | None:
     """A relative one lies in each project, where nothing leads us to it."""
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+    with contextlib.suppress(
+        OSError, Unreadable, ValueError, LookupError, TypeError, RecursionError
+    ):
         with open_regular(settings) as file:
             folder: str = os.path.expanduser(json.loads(file.read(LARGEST_SETTINGS))["sessionDir"])
         if os.path.isabs(folder) and os.path.isdir(folder):

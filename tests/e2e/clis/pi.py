@@ -4,18 +4,18 @@ from tests.e2e.mocks import chat
 
 API = chat
 HEADLESS = ["-p"]
-MAY_EDIT = []
+MAY_EDIT = MAY_COMMIT = []
 
 
 def environment(url):
-    return {"PI_OFFLINE": "1"}
+    return {"PI_OFFLINE": "1", "MOCK_API_KEY": "mock"}
 
 
 def settings(url):
     provider = {
         "baseUrl": f"{url}/v1",
         "api": "openai-completions",
-        "apiKey": "mock",
+        "apiKey": "$MOCK_API_KEY",
         "models": [{"id": "mock-model"}],
     }
     return {
