@@ -10,7 +10,7 @@ from tests.support.jobs import Project, mate
 from tests.support.sandbox import wait_until
 from tests.support.transcripts import ids
 
-RESUME_HEADLESS = {"claude-code": "{} -p", "gemini-cli": "{}", "codex": "{} -"}
+RESUME_HEADLESS = {"claude-code": "{} -p", "codex": "{} -"}  # the others see that stdin is a pipe
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -34,7 +34,8 @@ def test_the_resume_command_goes_on_with_the_same_session(sandbox, agents, agent
     agents.run(agent, "First", sandbox.repo("app"))
     (before,) = sandbox.json("sessions")
     command = sandbox.ohctl("resume", before["sessionId"], "--print").stdout.strip()
-    command = RESUME_HEADLESS[agent].format(command.replace("codex resume", "codex exec resume"))
+    command = command.replace("codex resume", "codex exec resume")
+    command = RESUME_HEADLESS.get(agent, "{}").format(command)
 
     sandbox.run("sh", "-c", command, input="Second")
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.client.setup.support import use_service_manager
-from tests.e2e.harness import AGENTS, COMMANDS
+from tests.e2e.harness import AGENTS, CLIS, COMMANDS
 from tests.support.jobs import PARALLEL, Project, mate
 from tests.support.sandbox import BIN, wait_until
 
@@ -61,6 +61,8 @@ def test_a_project_registration_works_by_itself(agents, sandbox, agent):
     project = sandbox.repo("app")
     with open(sandbox.home / ".codex/config.toml", "a") as settings:
         settings.write(f'\n[projects."{project}"]\ntrust_level = "trusted"\n')
+    if trust := getattr(CLIS[agent], "trust", None):
+        trust(sandbox.home, project)
     worker = "claude-code" if agent == "codex" else "codex"
     agents.run(worker, "@say done", project)
     sandbox.ohctl(*INIT, "--project", project, "--allow-read")

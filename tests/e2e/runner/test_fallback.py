@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.e2e.harness import AGENTS
+from tests.e2e.harness import AGENTS, CLIS
 from tests.support.jobs import PARALLEL, mate
 
 HOURS_2 = 7200
@@ -39,7 +39,10 @@ def test_another_vendor_finishes_in_the_same_worktree(project, agents, sandbox, 
     assert (job["state"], job["verified"], worker["agent"]) == ("succeeded", True, other), job
     first, second = worker["history"]
     assert (first["agent"], first["failure"], second["failure"]) == (agent, "limit", None)
-    assert HOURS_2 - 600 < resets_in(first) < HOURS_2 + 60
+    if getattr(CLIS[agent], "TELLS_RESET", True):
+        assert HOURS_2 - 600 < resets_in(first) < HOURS_2 + 60
+    else:
+        assert first["resetsAt"] is None
     assert first["sessionPath"] != second["sessionPath"] == worker["sessionPath"]
     assert job["filesChanged"] == ["half.txt", "rest.txt"]
     assert first["costUsd"] > 0 and second["costUsd"] > 0

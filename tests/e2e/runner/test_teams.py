@@ -12,7 +12,8 @@ from tests.support.jobs import MANIFEST, PARALLEL, Project, by_name, mate, put, 
 from tests.support.working_tree import numbered
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "manifest.json"
-MODELS = {"claude-code": "claude-haiku-4-5", "codex": "gpt-5.4", "gemini-cli": "gemini-2.5-pro"}
+MODELS = dict.fromkeys(AGENTS, "gpt-5.4")
+MODELS |= {"claude-code": "claude-haiku-4-5", "gemini-cli": "gemini-2.5-pro"}
 
 
 def sent(agents, agent):
