@@ -81,6 +81,10 @@ class Agent:
 
         return find_spec(f"{self.__module__}.{part}") is not None
 
+    def is_home(self, root: str) -> bool:
+        """False for a root that holds only sessions, where its path does not show that."""
+        return True
+
     def resume_command(self, session_id: str) -> list[str]:
         return [self.command, "--resume", session_id]
 

@@ -1,5 +1,7 @@
 """Pi."""
 
+import os
+
 from openharness_agents.contract.agent import Agent
 
 TYPE_CHECKING = False
@@ -20,10 +22,18 @@ class Pi(Agent):
         "A limit has a reset time only on a ChatGPT subscription.",
         "Sessions are not found if `--session-dir`, a project's `sessionDir` or a relative "
         "`sessionDir` put them elsewhere.",
-        "Its files do not name the git branch, nor a file to which a `codemode` script wrote "
-        "more than 8 KB.",
+        "Its files do not name the git branch, nor the file of a very large edit that a `codemode` "
+        "script made.",
+        "A session whose directory is gone is resumed as a fork, with a new id.",
+        "It records a failed model call before it retries, so a session can be `failed` or "
+        "`limited` for a moment and then go on.",
+        "It does not tell an MCP server which session is calling, so the list that it gets can "
+        "include its own.",
     )
     reads_anywhere = True
+
+    def is_home(self, root: str) -> bool:
+        return any(os.path.exists(f"{root}/{name}") for name in ("sessions", "settings.json"))
 
     def resume_command(self, session_id: str) -> list[str]:
         return [self.command, "--session", session_id]

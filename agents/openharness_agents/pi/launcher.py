@@ -9,7 +9,7 @@ from openharness_agents.contract.launcher import Assignment, Command, Launcher
 from openharness_agents.contract.permissions import Permissions
 from openharness_agents.pi.progress import PiProgress
 
-_EXTENSION = Path(__file__).with_name("hook.js")
+EXTENSION = Path(__file__).with_name("hook.js")
 # Each of its tools, and what an agent file calls it.
 _READING_TOOLS = {"read": "Read", "grep": "Grep", "find": "Glob", "ls": "Glob"}
 _JUDGED_TOOLS = {"bash": "Bash", "edit": "Edit", "write": "Write"}
@@ -28,7 +28,7 @@ class PiLauncher(Launcher):
     def command(self, assignment: Assignment) -> Command:
         permissions = _in_its_spelling(assignment.permissions)
         # A project's extensions are programs that no approval covers, and a teammate can add one.
-        arguments = ["--print", "--mode", "json", "--no-approve", "--extension", str(_EXTENSION)]
+        arguments = ["--print", "--mode", "json", "--no-approve", "--extension", str(EXTENSION)]
         arguments += ["--no-skills", "--no-prompt-templates"]
         harmless = [tool for tool, name in _READING_TOOLS.items() if permissions.has_tool(name)]
         judged = [tool for tool, name in _JUDGED_TOOLS.items() if permissions.has_tool(name)]

@@ -6,6 +6,7 @@ import os
 import re
 
 from openharness_agents.contract.source import Kind, Source
+from openharness_agents.pi import AGENT
 from openharness_agents.pi.reader import PiReader
 from openharness_agents.sources.records import Unreadable, open_regular
 
@@ -19,8 +20,8 @@ class PiSource(Source):
     top_names = ("sessions",)
 
     def tops(self, root: str) -> dict[str, str]:
-        if not is_home(root):
-            return {"chosen": root} if os.path.isdir(root) else {}
+        if not AGENT.is_home(root):
+            return {"chosen": root}
         chosen = _chosen_folder(f"{root}/settings.json")
         return super().tops(root) | ({"chosen": chosen} if chosen else {})
 
@@ -33,11 +34,6 @@ class PiSource(Source):
             case ("sessions", _, name) if name.endswith(".jsonl"):
                 return Kind.SESSION_FILE
         return None
-
-
-def is_home(root: str) -> bool:
-    """Whether it is Pi's own folder, and not the one that PI_CODING_AGENT_SESSION_DIR names."""
-    return any(os.path.exists(f"{root}/{name}") for name in ("sessions", "settings.json"))
 
 
 def _chosen_folder(settings: str) -> str | None:
