@@ -9,6 +9,7 @@ HEADLESS = ["run"]
 MAY_COMMIT = []
 MAY_EDIT = []
 MODEL = "mock/other-model"
+PATCHING_MODEL = "mock/gpt-5"  # gets `apply_patch` in place of `write` and `edit`
 
 
 def environment(url):
@@ -16,7 +17,6 @@ def environment(url):
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": "mock"},
-        # A model whose name begins with "gpt-" gets `apply_patch` in place of `write` and `edit`.
         "models": {"mock-model": price, "other-model": price | {"id": MODEL}, "gpt-5": price},
     }
     return {

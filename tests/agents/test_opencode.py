@@ -1,0 +1,252 @@
+"""What is particular to OpenCode's database: forks, undone turns, versions and other places."""
+
+import json
+import time
+
+import pytest
+
+from openharness_agents.opencode.failures import failure_of
+from tests.support.recordings import Recording
+from tests.support.sandbox import Sandbox
+from tests.support.transcripts import Claude, ids
+
+APP = "/home/dev/work/my-app"
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """Tests must not change this one."""
+    sandbox = Sandbox(tmp_path_factory.mktemp("opencode"))
+    yield Recording(sandbox, "opencode")
+    sandbox.close()
+
+
+@pytest.fixture
+def store(sandbox):
+    return Recording(sandbox, "opencode")
+
+
+def editor_of(recording, name):
+    return next(one for one in recording.sessions if f"{APP}/{name}" in one["filesWritten"])
+
+
+def brief_of(recording, session):
+    return recording.sandbox.ohctl("brief", session["path"]).stdout
+
+
+def prompts(recording, session):
+    shown = recording.sandbox.json("show", session["path"])
+    return [entry["text"].splitlines()[0] for entry in shown if entry["kind"] == "prompt"]
+
+
+def complaints(sandbox):
+    """What `doctor` finds wrong with the store."""
+    findings = sandbox.json("doctor", check=False)["findings"]
+    bad = [json.dumps(one) for one in findings if one["status"] in ("warning", "error")]
+    return [one for one in bad if ".db" in one]
+
+
+def test_each_ending_has_its_state(recorded):
+    gone = dict.fromkeys(("working", "waiting"), "interrupted")  # no OpenCode is running
+    listed = {one["path"]: one for one in recorded.listed(subagents=True)}
+    for session in recorded.sessions:
+        path, state = session["path"], session["state"]
+        reader = recorded.source.reader(path)
+        reader.feed(recorded.source.records(path))
+
+        assert (reader.state, listed[path]["state"]) == (state, gone.get(state, state))
+        assert bool(listed[path]["resetsAt"]) == (state == "limited")
+    archived = [path for path in listed if listed[path]["archived"]]
+    assert archived == [editor_of(recorded, "patched.py")["path"]]
+
+
+def test_a_brief_has_the_plan_the_commit_the_failure_and_no_failed_edit(recorded):
+    session = editor_of(recorded, "parser.py")
+
+    brief = brief_of(recorded, session)
+
+    assert prompts(recorded, session) == ["Fix the parser", "Now explain it"]
+    for part in ("Test it", "a5beba3 Fix the parser", "- parser.py", "It splits on commas."):
+        assert part in brief
+    assert "- README.md" not in brief
+    assert recorded.sandbox.json("session", session["sessionId"])["outline"]["lastCompaction"]
+    shown = recorded.sandbox.json("show", session["path"], "--tools")
+    assert [entry["exitCode"] for entry in shown if entry.get("command") and entry["failed"]] == [2]
+
+
+def test_a_fork_counts_only_what_it_did_itself(recorded):
+    def output_of(name):
+        session = editor_of(recorded, name)["sessionId"]
+        return recorded.sandbox.json("session", session)["usage"]["outputTokens"]
+
+    assert (output_of("parser.py"), output_of("forked.py")) == (20 * 9, 20 * 2)
+    editors = recorded.listed(file=f"{APP}/parser.py", project=APP)
+    assert [one["title"] for one in editors] == ["Parser"]
+    total = recorded.sandbox.json("usage")["total"]
+    assert total["inputTokens"] * 40 == total["cacheReadTokens"] * 60
+
+
+def test_a_fork_inherits_the_edits_of_a_deleted_session(store):
+    with store.writer() as db:
+        db.execute("DELETE FROM session WHERE title = 'Parser'")
+
+    editors = store.listed(file=f"{APP}/parser.py", project=APP)
+
+    assert ids(editors) == [editor_of(store, "forked.py")["sessionId"]]
+
+
+def test_an_undone_turn_is_not_shown_and_a_subagents_edit_is_its_parents(recorded):
+    (parent,) = recorded.listed(file=f"{APP}/DOCS.md", project=APP)
+
+    brief = brief_of(recorded, parent)
+
+    assert prompts(recorded, parent) == ["Delegate the docs"]
+    assert "The subagent is done." in brief and "- DOCS.md" in brief
+    assert "wrong turn" not in brief
+
+
+def test_a_typed_command_is_no_prompt_and_a_placeholder_no_title(store):
+    with store.writer() as db:
+        db.execute("UPDATE session SET title = 'New session - 2026-12-27T12:01:28.440Z'")
+
+    assert prompts(store, editor_of(store, "patched.py")) == ["Patch it"]
+    assert {one["title"] for one in store.listed()} == {None}
+
+
+@pytest.mark.parametrize("without_counts", ["DROP TABLE", "DELETE FROM"])
+def test_a_version_that_counts_no_changes_is_never_stale(store, without_counts):
+    (asking,) = (one["sessionId"] for one in store.sessions if one["state"] == "waiting")
+    new_part = """INSERT INTO part SELECT 'prt_z', id, session_id, 1, 1,
+        '{"type":"tool","tool":"write","callID":"c","state":{"status":"running",
+          "input":{"filePath":"/p/late.py"}}}'
+        FROM message WHERE session_id = ? ORDER BY id DESC LIMIT 1"""
+    in_place = """UPDATE part SET time_updated = 2,
+        data = json_set(data, '$.state.status', 'completed') WHERE id = 'prt_z'"""
+
+    def size():
+        return store.sandbox.call("sessions.get", sessionId=asking)["sizeBytes"]
+
+    with store.writer() as db:
+        db.execute(f"{without_counts} event_sequence; UPDATE session SET time_updated = 1")
+        before = size()
+        db.execute(new_part, (asking,))
+        assert size() > before
+        db.execute("UPDATE session SET time_updated = ?", (int(time.time() * 1000),))
+        assert store.listed(file="/p/late.py") == []
+        db.execute(in_place)
+        assert ids(store.listed(file="/p/late.py")) == [asking]
+
+
+@pytest.mark.parametrize("place", ["XDG_DATA_HOME", "OPENCODE_DB", "channel"])
+def test_a_moved_database_is_read_and_resumed_where_it_is(sandbox, store, place):
+    session, moved = editor_of(store, "parser.py")["sessionId"], sandbox.folder("moved #1?")
+    with store.writer() as db:
+        db.execute("UPDATE session SET directory = ?", (str(sandbox.home),))
+    target = {
+        "XDG_DATA_HOME": sandbox.folder("moved #1?/opencode") / "opencode.db",
+        "OPENCODE_DB": moved / "mine.sqlite",
+        "channel": store.database.with_name("opencode-stable.db"),
+    }[place]
+    store.database.rename(target)
+    env = {"XDG_DATA_HOME": {place: moved}, "OPENCODE_DB": {place: target}}.get(place, {})
+    sandbox.env |= {name: str(value) for name, value in env.items()}
+
+    assert len(sandbox.json("sessions", "--limit", "0")) == len(store.main)
+    assert "a5beba3" in sandbox.ohctl("brief", f"{target}#{session}").stdout
+    findings = sandbox.json("doctor", check=False)["findings"]
+    assert not [one for one in findings if one["status"] == "error" and "moved" in str(one)]
+    line = sandbox.ohctl("resume", session, "--print", env=dict.fromkeys(env, "")).stdout
+    assert line.endswith(f"opencode --session {session}\n")
+    assert all(f"{name}='{value}'" in line for name, value in env.items())
+
+
+@pytest.mark.parametrize("beside", ["nothing", "a writer", "what a kill leaves", "a log alone"])
+def test_no_file_is_made_or_changed(sandbox, store, beside):
+    folder, session = store.database.parent, editor_of(store, "parser.py")
+
+    def files():
+        """Closing a file would drop this process's locks on it, so another one looks."""
+        return sandbox.run("sh", "-c", "cksum *; ls -ld --full-time . * || :", cwd=folder).stdout
+
+    with store.writer() as db:
+        store.append(db, session["sessionId"], 1)
+        left = {path: path.read_bytes() for path in folder.iterdir() if beside != "a writer"}
+        if beside != "a writer":
+            db.close()
+        for path, content in left.items() if beside != "nothing" else ():
+            if not (beside == "a log alone" and path.name.endswith("-shm")):
+                path.write_bytes(content)
+        before = files()
+
+        assert store.listed()[0]["updatedAt"].startswith("2033")
+        assert "And now?" in brief_of(store, session)
+        assert sandbox.json("search", "and now")
+        assert complaints(sandbox) == []
+        assert files() == before
+
+
+def test_a_locked_database_is_named_and_costs_no_other_agent(sandbox, store):
+    other = Claude(sandbox.home, "/p").turn()
+    with store.writer() as db:
+        db.pragma("locking_mode", "exclusive")
+        store.append(db, store.main[0]["sessionId"], 1)
+
+        assert ids(sandbox.json("sessions")) == [other.id]
+        assert "locked" in complaints(sandbox)[0]
+    assert len(store.listed()) == len(store.main)
+
+
+ONE = "session_id = (SELECT id FROM session WHERE title = 'Parser')"
+# Each with the number of sessions that it costs, or None for all, and what `doctor` says.
+HARMS = {
+    "half-migrated": ("ALTER TABLE part RENAME TO __old_part", None, "no such table: part"),
+    "renamed column": ("ALTER TABLE session RENAME directory TO place", None, "no such column"),
+    "newer tables": (
+        f"""INSERT INTO session_message (id, session_id, type, seq, time_created, time_updated, data)
+        SELECT id, session_id, 'user', rowid, 1, 1, data FROM message WHERE {ONE};
+        DELETE FROM message WHERE {ONE}""",
+        1,
+        "a newer OpenCode",
+    ),
+    "newer messages": (f"""UPDATE message SET data = '{{"v":3}}' WHERE {ONE}""", 1, "no record"),
+    "damaged rows": (f"UPDATE message SET data = x'7bff' WHERE {ONE}", 1, "no record"),
+    "damaged file": (None, None, "damaged"),
+}
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_bad_store_costs_its_sessions_at_most_and_doctor_names_it(sandbox, store, harm):
+    change, lost, said = HARMS[harm]
+    Claude(sandbox.home, "/p").turn()
+    if change:
+        with store.writer() as db:
+            db.execute(change)
+    else:
+        whole = store.database.read_bytes()
+        store.database.write_bytes(whole[: len(whole) // 8])
+
+    listed = sandbox.json("sessions", "--limit", "0")
+
+    assert len(listed) == 1 + (len(store.main) - lost if lost else 0)
+    (complaint,) = complaints(sandbox)
+    assert said in complaint and "opencode.db" in complaint
+
+
+def test_a_database_that_is_being_made_is_no_problem(sandbox, store):
+    store.database.write_bytes(b"")
+
+    assert (store.listed(), complaints(sandbox)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "details", "told"),
+    [
+        ("APIError", {"statusCode": 429, "responseHeaders": {"retry-after": "9"}}, (1, 0, 9)),
+        ("APIError", {"statusCode": 401}, (0, 1, None)),
+        ("ProviderAuthError", {}, (0, 1, None)),
+        ("APIError", {"statusCode": 400, "message": "429 in auth.py: usage limit"}, (0, 0, None)),
+        ("APIError", {"statusCode": 403, "responseBody": '"FreeUsageLimitError"'}, (1, 0, None)),
+    ],
+)
+def test_a_limit_and_a_missing_login_are_told_from_other_errors(name, details, told):
+    assert failure_of({"name": name, "data": details})[1:] == told
