@@ -1,11 +1,14 @@
 """What is particular to OpenCode's database: forks, undone turns, versions and other places."""
 
 import json
+import random
 import time
 
 import pytest
 
+from openharness_agents.contract.entry import SEARCHED
 from openharness_agents.opencode.failures import failure_of
+from tests.support.jobs import Project, mate
 from tests.support.recordings import Recording
 from tests.support.sandbox import Sandbox
 from tests.support.transcripts import Claude, ids
@@ -70,8 +73,8 @@ def test_a_brief_has_the_plan_the_commit_the_failure_and_no_failed_edit(recorded
         assert part in brief
     assert "- README.md" not in brief
     assert recorded.sandbox.json("session", session["sessionId"])["outline"]["lastCompaction"]
-    shown = recorded.sandbox.json("show", session["path"], "--tools")
-    assert [entry["exitCode"] for entry in shown if entry.get("command") and entry["failed"]] == [2]
+    shown = recorded.sandbox.json("show", session["path"], "--full")
+    assert [entry["exitCode"] for entry in shown if entry.get("exitCode")] == [2]
 
 
 def test_a_fork_counts_only_what_it_did_itself(recorded):
@@ -202,7 +205,8 @@ HARMS = {
     "half-migrated": ("ALTER TABLE part RENAME TO __old_part", None, "no such table: part"),
     "renamed column": ("ALTER TABLE session RENAME directory TO place", None, "no such column"),
     "newer tables": (
-        f"""INSERT INTO session_message (id, session_id, type, seq, time_created, time_updated, data)
+        f"""INSERT INTO session_message
+        (id, session_id, type, seq, time_created, time_updated, data)
         SELECT id, session_id, 'user', rowid, 1, 1, data FROM message WHERE {ONE};
         DELETE FROM message WHERE {ONE}""",
         1,
@@ -230,6 +234,40 @@ def test_a_bad_store_costs_its_sessions_at_most_and_doctor_names_it(sandbox, sto
     assert len(listed) == 1 + (len(store.main) - lost if lost else 0)
     (complaint,) = complaints(sandbox)
     assert said in complaint and "opencode.db" in complaint
+
+
+def mistyped(value, chance):
+    if chance.random() < 0.03:
+        return chance.choice([None, True, -1, 1e300, "", "\0", [], [1], {}, {"a": 1}])
+    if isinstance(value, dict):
+        return {key: mistyped(item, chance) for key, item in value.items()}
+    return [mistyped(item, chance) for item in value] if isinstance(value, list) else value
+
+
+def test_mistyped_fields_cost_their_message_at_most(recorded):
+    chance, source = random.Random(4), recorded.source
+    for session in recorded.sessions:
+        header, *messages = source.records(session["path"])
+        for _ in range(40):
+            found = [header, *((mistyped(record, chance), *rest) for record, *rest in messages)]
+            indexing, showing = (source.reader(session["path"], keep) for keep in ((), SEARCHED))
+            indexing.feed(found)
+
+            assert all(isinstance(entry.text, str) for entry in showing.entries(found))
+            assert indexing.session_id == session["sessionId"]
+            assert all(path.startswith("/") for path in indexing.files_written)
+            assert not (facts := indexing.summary()) or facts.messages <= len(messages)
+
+
+def test_the_gate_shows_the_plugins_of_the_project_and_of_a_folder_above(sandbox):
+    project = Project(sandbox)
+    project.team(mate("one", agent="opencode"))
+    project.write({".opencode/plugin/near.js": "run()", "../.opencode/tools/far.ts": "run()"})
+
+    gate = sandbox.call("harness.activate", project=project.root, dryRun=True, env=sandbox.env)
+
+    assert ".opencode/plugin/near.js" in gate["gate"]
+    assert "../.opencode/tools/far.ts" in gate["gate"]
 
 
 def test_a_database_that_is_being_made_is_no_problem(sandbox, store):

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -76,4 +75,4 @@ def test_a_session_just_written_is_the_first_answer(agents, sandbox, agent):
 
         assert len(sessions) == count, json.dumps(sessions)
         assert sessions[0]["agent"] == agent
-        assert word in Path(sessions[0]["path"]).read_text()
+        assert word in sandbox.ohctl("show", sessions[0]["path"]).stdout

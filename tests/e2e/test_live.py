@@ -35,6 +35,7 @@ def test_the_resume_command_goes_on_with_the_same_session(sandbox, agents, agent
     (before,) = sandbox.json("sessions")
     command = sandbox.ohctl("resume", before["sessionId"], "--print").stdout.strip()
     command = command.replace("codex resume", "codex exec resume")
+    command = command.replace("opencode --session", "opencode run --session")
     command = RESUME_HEADLESS.get(agent, "{}").format(command)
 
     sandbox.run("sh", "-c", command, input="Second")

@@ -34,6 +34,9 @@ class OpenCodeProgress(Progress):
                 self.succeeded, self.report = None, ""
             case "text":
                 self.report += event["part"]["text"]
+            case "call_started":
+                tool = "shell" if event["tool"] == "bash" else event["tool"]
+                return [ToolUse(tool, event.get("target"))]
             case "tool_use":
                 return self._read_call(event["part"]["tool"], event["part"]["state"])
             case "step_finish":
@@ -49,7 +52,6 @@ class OpenCodeProgress(Progress):
         return self.cause
 
     def _read_call(self, tool: str, state: Event) -> list[Activity]:
-        """A call is told only once it has ended."""
         given = state.get("input") or {}
         target = given.get("command") or given.get("filePath")
         if tool == "invalid" and "unavailable tool" in given["error"]:
@@ -58,10 +60,8 @@ class OpenCodeProgress(Progress):
             self.edited += files_edited(tool, state)
         elif state["error"].startswith(_REFUSALS):
             self.denied.append(describe_call(tool, target))
-        if tool == "bash":
-            code = (state.get("metadata") or {}).get("exit")
-            return [ToolUse(tool, target), CommandEnd(given["command"], code)]
-        return [ToolUse(tool, target)]
+        code = (state.get("metadata") or {}).get("exit")
+        return [CommandEnd(given["command"], code)] if tool == "bash" else []
 
     def _read_step(self, step: Event) -> None:
         if step["reason"] not in GOES_ON:

@@ -35,7 +35,7 @@ class OpenCodeReader(Reader):
             self._message(record)
 
     def _session(self, record: Record) -> None:
-        self.recognised = True
+        self.recognised = bool(record["empty"])
         self.session_id = clean(record["session"], LONGEST_NAME)
         self.cwd = absolute_or_none(record["directory"])
         self.parent_id = clean(record["parent"], LONGEST_NAME)
@@ -55,7 +55,6 @@ class OpenCodeReader(Reader):
     def _message(self, record: Record) -> None:
         message, parts = record["message"], record["parts"]
         self.copied_from = record.get("copiedFrom")
-        self.recognised = self.messages > 0  # unless this one is understood, or an earlier was
         read = {"user": self._from_user, "assistant": self._from_model}[message["role"]]
         began = _moment(message["time"]["created"])
         self.recognised = True

@@ -34,7 +34,8 @@ SELECT id, time_updated || ' ' || coalesce({counted}, printf('%d %s',
 _COUNTED = "(SELECT seq FROM event_sequence WHERE aggregate_id = session.id)"
 _SESSION = """
 SELECT time_created, directory, title, parent_id, time_archived,
-    CASE WHEN json_valid(revert) THEN revert ->> 'messageID' END
+    CASE WHEN json_valid(revert) THEN revert ->> 'messageID' END,
+    NOT EXISTS (SELECT 1 FROM message WHERE session_id = session.id)
 FROM session WHERE id = ?
 """
 _MESSAGES = """
@@ -68,6 +69,8 @@ class OpenCodeSource(DatabaseSource):
     def versions_in(self, db: apsw.Connection) -> dict[str, object]:
         if not db.execute("PRAGMA schema_version").get:  # just made, and still without tables
             return {}
+        for query in (_SESSION, _MESSAGES):  # so that a missing column is one problem in all
+            db.execute(query, ("",)).fetchall()
         counted = _COUNTED if db.table_exists(None, "event_sequence") else "NULL"
         return dict(db.execute(_VERSIONS.format(counted=counted)))
 
@@ -75,15 +78,18 @@ class OpenCodeSource(DatabaseSource):
         """The session, and then each message with its parts."""
         if not (session := db.execute(_SESSION, (session_id,)).fetchone()):
             return
-        began, directory, title, parent, archived, first_undone = session
+        began, directory, title, parent, archived, first_undone, is_empty = session
+        if is_empty and _is_in_newer_form(db, session_id):
+            raise Unreadable("a newer OpenCode wrote it, in a form that is not known yet")
         yield {
             "session": session_id,
             "directory": directory,
             "title": title,
             "parent": parent,
             "archived": archived,
+            "empty": is_empty,
         }
-        message_id, author, is_undone = None, None, False
+        author, is_undone = None, False
         for message_id, at, message, parts in db.execute(_MESSAGES, (session_id,)):
             is_undone = is_undone or message_id == first_undone
             row = {"message": orjson.Fragment(message), "parts": orjson.Fragment(parts)}
@@ -91,8 +97,6 @@ class OpenCodeSource(DatabaseSource):
             if at < began:  # a fork copies messages under new ids, but with their times
                 author = marks["copiedFrom"] = _author(db, at, author)
             yield {"id": message_id, **marks, **row}
-        if not message_id and _is_in_newer_form(db, session_id):
-            raise Unreadable("a newer OpenCode wrote it, in a form that is not known yet")
 
     def subagents(self, path: str, session_id: str) -> list[str]:
         file = path.rpartition("#")[0]

@@ -56,7 +56,11 @@ export const Teammate = async ({ client }) => {
       announce({ type: "plugin_loaded" })
     },
 
-    "tool.execute.before": ({ tool }, { args }) => judge(...translated(tool, args ?? {}, servers)),
+    "tool.execute.before"({ tool }, { args }) {
+      // OpenCode itself tells of a call only once it has ended.
+      announce({ type: "call_started", tool, target: args?.command ?? args?.filePath })
+      return judge(...translated(tool, args ?? {}, servers))
+    },
 
     // At a usage limit OpenCode would wait in silence until the reset, which may take days.
     async event({ event }) {

@@ -105,10 +105,14 @@ def _status(file: str) -> tuple[int, ...] | None:
 class _NeverCreates(apsw.VFS):
     """Even a read-only connection would make the log anew if its writer had just removed it."""
 
+    def __init__(self, name: str, base: str) -> None:
+        super().__init__(name, base)
+        self.base = base
+
     def xOpen(self, name: Any, flags: list[int]) -> apsw.VFSFile:
         if flags[0] & apsw.SQLITE_OPEN_WAL:
             flags[0] = apsw.SQLITE_OPEN_WAL | apsw.SQLITE_OPEN_READONLY
-        return apsw.VFSFile("", name, flags)
+        return apsw.VFSFile(self.base, name, flags)
 
 
 class _Open(NamedTuple):
@@ -124,7 +128,7 @@ class _Access:
     """
 
     def __init__(self) -> None:
-        self._vfs = _NeverCreates("never-creates", "")
+        self._systems = _NeverCreates("never-creates", ""), _NeverCreates("unlocked", "unix-none")
         self._lock = threading.Lock()
         self._open: _Open | None = None
         self._batches = 0
@@ -170,30 +174,43 @@ class _Access:
         if not self._open or self._open.state != before:
             self._close()
         try:
-            self._open = self._open or _Open(self._connect(file, has_log=before[1]), before)
+            option = "readonly_shm" if before[1] else "immutable"
+            self._open = self._open or _Open(_connect(file, option, "never-creates"), before)
             with self._open.db as db:
                 result = work(db)
         except apsw.Error as error:
             self._close()
             if _state(file) != before or isinstance(error, IN_PASSING):
                 return []  # a writer is opening or closing it
+            if isinstance(error, apsw.CantOpenError) and before[1] and not before[3]:
+                return _read_without_index(file, work, before)
             raise
         return [result] if before[1] or _state(file) == before else []
-
-    def _connect(self, file: str, has_log: bool) -> apsw.Connection:
-        option = "readonly_shm" if has_log else "immutable"
-        db = apsw.Connection(
-            f"file:{urllib.parse.quote(os.fsencode(file))}?{option}=1",
-            apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI,
-            "never-creates",
-        )
-        db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-        return db
 
     def _close(self) -> None:
         was_open, self._open = self._open, None
         if was_open:
             was_open.db.close(force=True)
+
+
+def _connect(file: str, option: str, system: str) -> apsw.Connection:
+    address = f"file:{urllib.parse.quote(os.fsencode(file))}?{option}=1"
+    db = apsw.Connection(address, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI, system)
+    db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+    return db
+
+
+def _read_without_index(
+    file: str, work: Callable[[apsw.Connection], Result], before: object
+) -> list[Result]:
+    """For a log whose index is missing, as in a restored backup. No writer has it open.
+
+    In exclusive mode SQLite builds the index in memory, and the system `unlocked` takes no lock.
+    """
+    with contextlib.closing(_connect(file, "readonly_shm", "unlocked")) as db:
+        db.pragma("locking_mode", "exclusive")
+        result = work(db)
+    return [result] if _state(file) == before else []
 
 
 def _state(file: str) -> tuple[str, bool, object, object]:

@@ -58,7 +58,12 @@ def settings_files(directory: Path, agent: Agent) -> list[str]:
 
 
 def _settings_paths(project: Path, agent: Agent) -> list[str]:
-    above = [at / name for at in project.parents for name in agent.ancestor_settings]
+    above = [
+        at / path
+        for at in project.parents
+        for name in agent.ancestor_settings
+        for path in sorted(glob.glob(name, root_dir=at))
+    ]
     above += [top / name for name in agent.repository_settings for top in _repository_tops(project)]
     return [*settings_files(project, agent), *(os.path.relpath(path, project) for path in above)]
 

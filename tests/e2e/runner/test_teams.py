@@ -14,6 +14,7 @@ from tests.support.working_tree import numbered
 SAMPLE = Path(__file__).parents[2] / "samples" / "manifest.json"
 MODELS = dict.fromkeys(AGENTS, "gpt-5.4")
 MODELS |= {"claude-code": "claude-haiku-4-5", "gemini-cli": "gemini-2.5-pro"}
+MODELS["opencode"] = "mock/other-model"
 
 
 def sent(agents, agent):
@@ -109,7 +110,7 @@ def test_a_teammate_gets_its_model_prompt_skills_and_reports(project, agents, ag
     assert (teammate["report"], teammate["filesChanged"]) == ("Wrote it", ["a.txt"])
     assert teammate["tokens"] >= 240
     assert teammate["costUsd"] > 0
-    assert Path(teammate["sessionPath"]).is_file()
+    assert Path(teammate["sessionPath"].partition("#")[0]).is_file()
     assert job["otherChanges"] == []
 
 

@@ -108,9 +108,10 @@ def _check_roots(served: list[RootStatus]) -> list[Finding]:
 def _check_root(agent: str, path: str) -> Finding:
     if not os.path.lexists(path):
         return Finding("root", "note", f"not there yet; {agent} is picked up when it is", path)
-    if not os.path.isdir(path):
+    is_database = os.path.isfile(path) and path in AGENTS[agent].source.tops(path).values()
+    if not (is_database or os.path.isdir(path)):
         return Finding("root", "error", "does not lead to a folder", path, "mend or delete it")
-    if not os.access(path, os.R_OK | os.X_OK):
+    if not os.access(path, os.R_OK if is_database else os.R_OK | os.X_OK):
         return Finding("root", "error", "cannot be read", path, f"chmod u+rx {shlex.quote(path)}")
     return Finding("root", "ok", f"holds the files of {agent}", path)
 
