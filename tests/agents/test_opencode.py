@@ -73,8 +73,10 @@ def test_a_brief_has_the_plan_the_commit_the_failure_and_no_failed_edit(recorded
         assert part in brief
     assert "- README.md" not in brief
     assert recorded.sandbox.json("session", session["sessionId"])["outline"]["lastCompaction"]
-    shown = recorded.sandbox.json("show", session["path"], "--full")
-    assert [entry["exitCode"] for entry in shown if entry.get("exitCode")] == [2]
+    reader = recorded.source.reader(session["path"], {"result"})
+    results = reader.entries(recorded.source.records(session["path"]))
+    failures = [(entry.command, entry.exit_code) for entry in results if entry.failed]
+    assert failures == [("", None), ("ls missing.txt", 2)]
 
 
 def test_a_fork_counts_only_what_it_did_itself(recorded):

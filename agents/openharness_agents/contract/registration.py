@@ -16,7 +16,7 @@ Keys = tuple[str, ...]
 """The way to a value in a settings file."""
 Item = tuple[Keys, str]
 """A list, and one of its items."""
-Syntax = Literal["json", "jsonc", "toml"]
+Syntax = Literal["json", "jsonc", "jsonc-trailing-commas", "toml"]
 
 
 @dataclass(frozen=True)

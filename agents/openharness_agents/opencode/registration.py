@@ -31,7 +31,7 @@ class OpenCodeRegistration(Registration):
         }
         return SettingsFile(
             next(filter(os.path.exists, files), files[0]),
-            "jsonc",
+            "jsonc-trailing-commas",
             "registers the MCP server" + "; allows `ohctl brief` and `ohctl show`" * bool(grants),
             ("mcp", SERVER),
             entry | ({"environment": offer.env} if offer.env else {}),

@@ -1,13 +1,16 @@
 """JSON edits as splices of the text. `json` parses; this module only finds the places."""
 
+import contextlib
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from openharness_agents.contract.registration import Keys
 from openharness_client.setup.editing.document import Document
 
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\r\n]*|/\*.*?(\*/|\Z)', re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])', re.DOTALL)
 _SEPARATORS = re.compile(r"[ \t\r\n,:]*")
 _FIRST_INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
 _LINE_END = re.compile(r"[\r\n]")
@@ -176,6 +179,33 @@ class CommentedJsonDocument(JsonDocument):
 
     def _without_comments(self, text: str) -> str:
         return _STRING_OR_COMMENT.sub(_blank_comment, text)
+
+
+class TrailingCommaJsonDocument(CommentedJsonDocument):
+    """The same, where a comma may also follow the last member."""
+
+    def remove(self, keys: Keys, name: str) -> None:
+        with self._last_comma_lifted(self._container(keys)):
+            super().remove(keys, name)
+
+    def _insert(self, container: _Container, label: str, value: object) -> None:
+        with self._last_comma_lifted(container):
+            super()._insert(self._scan(container.opening), label, value)
+
+    def _without_comments(self, text: str) -> str:
+        code = super()._without_comments(text)
+        return _STRING_OR_LAST_COMMA.sub(lambda found: found[1] or " ", code)
+
+    @contextlib.contextmanager
+    def _last_comma_lifted(self, container: _Container) -> Iterator[None]:
+        """Afterwards it follows whichever member is then the last."""
+        after = container.members[-1].end if container.members else container.closing
+        comma = super()._without_comments(self._text).find(",", after, container.closing)
+        if comma >= 0:
+            self._splice((comma, comma + 1, ""))
+        yield
+        if comma >= 0 and (members := self._scan(container.opening).members):
+            self._splice((members[-1].end, members[-1].end, ","))
 
 
 def _cause(error: json.JSONDecodeError) -> str:

@@ -9,7 +9,11 @@ from typing import Any
 from openharness_agents.contract.registration import SERVER, Item, Keys, SettingsFile
 from openharness_client.setup.editing import files
 from openharness_client.setup.editing.document import Document
-from openharness_client.setup.editing.json_document import CommentedJsonDocument, JsonDocument
+from openharness_client.setup.editing.json_document import (
+    CommentedJsonDocument,
+    JsonDocument,
+    TrailingCommaJsonDocument,
+)
 from openharness_client.setup.editing.toml_document import TomlDocument
 from openharness_client.setup.findings import Finding, SetupError
 from openharness_client.setup.record import Edits, Ledger, Scope, Server, Value
@@ -17,6 +21,7 @@ from openharness_client.setup.record import Edits, Ledger, Scope, Server, Value
 SYNTAXES: dict[str, Callable[[str], Document]] = {
     "json": JsonDocument,
     "jsonc": CommentedJsonDocument,
+    "jsonc-trailing-commas": TrailingCommaJsonDocument,
     "toml": TomlDocument,
 }
 ATTEMPTS = 20
