@@ -107,7 +107,7 @@ class Project:
         """Wait until this many shell commands have been started in the job."""
 
         def reached():
-            shells = ("uses Bash", "uses shell", "uses run_shell_command")
+            shells = ("uses Bash", "uses bash", "uses shell", "uses run_shell_command")
             job = self.get(job_id)
             assert job["state"] in ("queued", "running"), job
             return sum(entry["message"].startswith(shells) for entry in self.log(job_id)) >= count
