@@ -13,6 +13,7 @@ from openharness_agents.sources import scan
 from openharness_agents.sources.records import Unreadable
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.content import outline
+from openharness_daemon.catalog.index.store import FACTS
 from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.process.userdata import UserData
 from openharness_daemon.rpc import dispatch
@@ -76,9 +77,8 @@ def _check_file(agent, path, data):
     scan.peek(agent.source, name)
     spans = spans_of("the", agent.name, name, 5)
     if summary := whole:
-        orjson.dumps(
-            [*summary.origin, *summary[2:], summary.session_id, timestamp(summary.updated)]
-        )
+        columns = [getattr(summary, name) for name in FACTS]
+        orjson.dumps([*summary.origin, *columns, summary.files_written, timestamp(summary.updated)])
         marks = scan.landmarks(agent.source, [Part(name)])
         spans += [*marks.files_written.values(), *(span for span, _ in marks.turns)]
         if summary.first_prompt:
