@@ -2,6 +2,7 @@
 
 import os
 
+from openharness_agents import home_of
 from openharness_agents.contract.agent import Agent
 
 TYPE_CHECKING = False
@@ -27,8 +28,8 @@ class Pi(Agent):
         "A session whose directory is gone is resumed as a fork, with a new id.",
         "It records a failed model call before it retries, so a session can be `failed` or "
         "`limited` for a moment and then go on.",
-        "It does not tell an MCP server which session is calling, so the list that it gets can "
-        "include its own.",
+        "It does not tell an MCP server which session is calling, so the one that was just written "
+        "in its directory is taken for its own. If you chose the sessions' folder, none is.",
     )
     reads_anywhere = True
 
@@ -47,7 +48,12 @@ class Pi(Agent):
         return [self.command, *extra, "--", prompt]  # it never asks before a command
 
     def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
-        return env.get("PI_SESSION_ID")
+        if "PI_SESSION_ID" in env or "PI_CODING_AGENT" not in env:
+            return env.get("PI_SESSION_ID")
+        from openharness_agents.pi.source import session_just_written
+
+        # An MCP server is told no id, but Pi records each call just before it makes it.
+        return session_just_written(home_of(self.name, env))
 
 
 AGENT = Pi()

@@ -4,6 +4,8 @@ import contextlib
 import json
 import os
 import re
+import time
+from pathlib import Path
 
 from openharness_agents.contract.source import Kind, Source
 from openharness_agents.pi import AGENT
@@ -11,6 +13,7 @@ from openharness_agents.pi.reader import PiReader
 from openharness_agents.sources.records import Unreadable, open_regular
 
 LARGEST_SETTINGS = 1 << 20
+JUST_NOW_SECONDS = 60
 # A chosen folder may hold anything else too.
 _SESSION_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_.+\.jsonl")
 
@@ -34,6 +37,17 @@ class PiSource(Source):
             case ("sessions", _, name) if name.endswith(".jsonl"):
                 return Kind.SESSION_FILE
         return None
+
+
+def session_just_written(home: str) -> str | None:
+    """Its id, among the sessions of the current directory."""
+    with contextlib.suppress(OSError, ValueError):
+        folder = re.sub(r"[/\\:]", "-", os.getcwd()[1:])
+        files = Path(home, "sessions", f"--{folder}--").glob("*_*.jsonl")
+        changed, name = max((file.stat().st_mtime, file.stem) for file in files)
+        if changed > time.time() - JUST_NOW_SECONDS:
+            return name.partition("_")[2]
+    return None
 
 
 def _chosen_folder(settings: str) -> str | None:
