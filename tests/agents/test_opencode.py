@@ -142,6 +142,14 @@ def test_a_version_that_counts_no_changes_is_never_stale(store, without_counts):
         assert ids(store.listed(file="/p/late.py")) == [asking]
 
 
+def test_a_directory_that_was_changed_by_hand_is_noticed(store):
+    assert store.listed(project="/p/new") == []
+    with store.writer() as db:
+        db.execute("UPDATE session SET directory = '/p/new' WHERE title = 'Parser'")
+
+    assert [one["title"] for one in store.listed(project="/p/new")] == ["Parser"]
+
+
 @pytest.mark.parametrize("place", ["XDG_DATA_HOME", "OPENCODE_DB", "channel"])
 def test_a_moved_database_is_read_and_resumed_where_it_is(sandbox, store, place):
     session, moved = editor_of(store, "parser.py")["sessionId"], sandbox.folder("moved #1?")

@@ -6,12 +6,13 @@
 import argparse
 import collections
 import contextlib
-import itertools
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+from tests.bench.conversations import iso
 from tests.bench.measure import Table, command, seconds
 from tests.support.recordings import Recording
 from tests.support.sandbox import Sandbox
@@ -34,7 +35,8 @@ FROM part WHERE session_id = :model;
 
 
 def run(in_rows, in_files, sessions):
-    store, table, numbers = Recording(in_rows, "opencode"), Table(), itertools.count()
+    store, table = Recording(in_rows, "opencode"), Table()
+    append = (store.folder / "append.sql").read_text()
     model = next(one["sessionId"] for one in store.sessions if one["subagent"])
     with store.writer() as db:
         with db:
@@ -43,8 +45,8 @@ def run(in_rows, in_files, sessions):
                 db.execute(COPY, {"id": name, "directory": directory, "model": model})
                 file = Claude(in_files.home, directory).prompt("Go").edit("a.md").answer("Done")
         writes = {
-            in_rows: lambda: store.append(db, name, next(numbers)),
-            in_files: lambda: file.prompt("And now?"),
+            in_rows: lambda now: db.execute(append, {"session": name, "ms": int(now * 1000)}),
+            in_files: lambda now: file.add(file.record("user", "And now?", timestamp=iso(now))),
         }
         first = [seconds(command(box, "ohctl", "sessions")) for box in writes]
         title = f"First index of {sessions:,} OpenCode sessions"
@@ -53,7 +55,7 @@ def run(in_rows, in_files, sessions):
         assert len({len(box.json(*listing[:-1], "--limit", "0")) for box in writes}) == 1
         times = collections.defaultdict(list)
         for box, write in list(writes.items()) * ROUNDS:
-            write()
+            write(time.time())
             for when in ("just after a write", "with nothing new"):
                 times[when, box].append(seconds(command(box, "ohctl", *listing)))
     for when in ("with nothing new", "just after a write"):

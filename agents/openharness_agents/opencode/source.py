@@ -21,8 +21,9 @@ _DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
 
 # OpenCode counts each session's changes. Older versions and `opencode import` do not: there a new
 # part shows a change, and in a session of the last day also the times of its last messages.
+# People who move a project change `directory` by hand.
 _VERSIONS = """
-SELECT id, time_updated || ' ' || coalesce({counted}, printf('%d %s',
+SELECT id, directory || time_updated || ' ' || coalesce({counted}, printf('%d %s',
     (SELECT max(rowid) FROM part WHERE session_id = session.id),
     CASE WHEN time_updated > (unixepoch() - 86400) * 1000 THEN (
         SELECT total(time_updated + (SELECT total(time_updated) FROM part WHERE message_id = m.id))
