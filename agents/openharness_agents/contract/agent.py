@@ -61,6 +61,11 @@ class Agent:
     _source: Source | None = None
 
     @property
+    def a_label(self) -> str:
+        """With its article."""
+        return f"{'an' if self.label[0] in 'AEIOU' else 'a'} {self.label}"
+
+    @property
     def source(self) -> Source:
         self._source = self._source or importlib.import_module(f"{self.__module__}.source").SOURCE
         return self._source

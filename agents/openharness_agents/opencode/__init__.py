@@ -1,6 +1,13 @@
 """OpenCode."""
 
+import os
+
+from openharness_agents import roots_of
 from openharness_agents.contract.agent import Agent, Unsupported
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
 
 # It loads these from the project and the folders above, and runs the code in the last four.
 _SETTINGS = (
@@ -23,8 +30,8 @@ class OpenCode(Agent):
         "database.",
         "`OPENCODE_DB` is followed if it is an absolute path or a name like `opencode-work.db`.",
         "While it waits for a permission, or for a limit to reset, its session shows as working.",
-        "It does not tell a command or an MCP server which session is calling, so the newest "
-        "session of its directory is taken for its own.",
+        "It does not tell a command or an MCP server which session is calling, so of two that "
+        "work in one directory at once, the wrong one may be taken for the caller's.",
         "Search covers a very long tool result only as far as the database holds it.",
     )
 
@@ -36,7 +43,6 @@ class OpenCode(Agent):
     ) -> list[str]:
         """It has no flag for permissions, only a variable that is merged into its settings."""
         import json
-        import os
 
         from openharness_agents.opencode.registration import SHELL_KEY, shell_rules
 
@@ -46,6 +52,15 @@ class OpenCode(Agent):
         except (ValueError, TypeError):
             raise Unsupported("OPENCODE_PERMISSION does not hold a JSON object") from None
         return ["env", f"OPENCODE_PERMISSION={rules}", self.command, *extra, f"--prompt={prompt}"]
+
+    def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
+        """It names no session, but has stored the message that makes the call."""
+        if "OPENCODE_PID" not in env:
+            return None
+        from openharness_agents.opencode.source import SOURCE
+
+        roots = [root for agent, root in roots_of(env) if agent == self.name]
+        return SOURCE.session_at_work(roots, os.getcwd())
 
 
 AGENT = OpenCode()

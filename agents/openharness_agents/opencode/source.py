@@ -6,7 +6,7 @@ The same database holds the user's credentials, in tables that are never read.
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apsw
@@ -48,6 +48,12 @@ FROM message WHERE session_id = ? ORDER BY time_created, id
 _AUTHOR = """
 SELECT id FROM session WHERE time_created <= :at AND {among}
 AND EXISTS (SELECT 1 FROM message WHERE session_id = session.id AND time_created = :at)
+"""
+_AT_WORK = """
+SELECT message.time_created, session.id FROM session JOIN message ON message.id = (
+    SELECT id FROM message WHERE session_id = session.id ORDER BY time_created DESC LIMIT 1
+) WHERE directory = ? AND parent_id IS NULL AND json_valid(data)
+AND data ->> '$.time.completed' IS NULL
 """
 _IN_NEWER_FORM = "SELECT 1 FROM session_message WHERE session_id = ? AND type = 'user'"
 
@@ -105,6 +111,14 @@ class OpenCodeSource(DatabaseSource):
             children = self.select(file, "SELECT id FROM session WHERE parent_id = ?", session_id)
             return [f"{file}#{child}" for (child,) in children]
         return []
+
+    def session_at_work(self, roots: Iterable[str], directory: str) -> str | None:
+        """Of the directory's sessions whose last message is not complete, the latest to write."""
+        found = []
+        for file in (file for root in roots for file in self.tops(root).values()):
+            with contextlib.suppress(OSError, Unreadable):
+                found += self.select(file, _AT_WORK, directory)
+        return str(max(found)[1]) if found else None
 
 
 def _author(db: apsw.Connection, at: int, likely: str | None) -> str:

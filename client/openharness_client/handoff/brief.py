@@ -66,7 +66,7 @@ class Brief:
 
     def _header(self) -> Iterator[str]:
         facts, digest = self._conversation.facts, self._digest
-        yield f"# Brief of a {self._conversation.agent.label} session"
+        yield f"# Brief of {self._conversation.agent.a_label} session"
         yield NOTICE
         yield ""
         resets = f"; the limit resets at {timestamp(facts.resets_at)}" if facts.resets_at else ""

@@ -25,7 +25,7 @@ PASSES_ON_ARGUMENTS = True
 WARNING_SECONDS = 4
 
 PROMPT = """\
-Take over from a {agent} session in this project. First run this command, which prints what the \
+Take over from {agent} session in this project. First run this command, which prints what the \
 user asked, what is done, what is open and what failed:
 
 {command}
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
         _on_host(*there, args) if there else _here(args, ohctl)
     )
     command = f"{ohctl} brief {shell.quote(address)}"
-    prompt = PROMPT.format(agent=AGENTS[session["agent"]].label, command=command) + caution
+    prompt = PROMPT.format(agent=AGENTS[session["agent"]].a_label, command=command) + caution
     if args.message:
         prompt += f"\n\n{args.message}"
     allowed = grants.reading_commands(ohctl)
