@@ -45,7 +45,7 @@ def test_a_client_starts_a_private_detached_daemon(sandbox):
 )
 def test_the_client_and_platformdirs_agree_on_the_state_directory(sandbox, env):
     env = {name: value.format(sandbox.home) for name, value in env.items()}
-    code = "from openharness_client import paths; from openharness_daemon import main;"
+    code = "from openharness_client.wire import paths; from openharness_daemon import main;"
     code += "print(paths.state_dir()); print(main._state_dir())"
 
     client, daemon = sandbox.run("python", "-c", code, env=env).stdout.splitlines()

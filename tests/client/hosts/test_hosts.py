@@ -1,6 +1,7 @@
 """A laptop and a dev box, with the real ssh between them."""
 
 import json
+import re
 
 import pexpect
 import pytest
@@ -126,7 +127,8 @@ def test_text_stays_text_and_a_banner_is_dropped(sandbox, dev):
         sandbox.ohctl("show", "dev:", "--project", project).stdout
         == dev.ohctl("show", "one").stdout
     )
-    assert f"ohctl show dev:{session.path}" in sandbox.ohctl("brief", "dev:one").stdout
+    [for_the_rest] = re.findall("`(ohctl show dev:.*)`", sandbox.ohctl("brief", "dev:one").stdout)
+    assert sandbox.run("sh", "-c", for_the_rest).stdout.count("x\n") >= 9000
     missing = sandbox.ohctl("show", "dev:nothing", check=False)
     assert (missing.returncode, missing.stderr.count("\n")) == (1, 1)
     assert not list(dev.home.rglob("planted"))
