@@ -125,3 +125,28 @@ def test_the_client_gives_a_type_checker_real_types(sandbox):
     report = sandbox.run("mypy", "--strict", script, check=False).stdout
 
     assert re.findall(r"\[([a-z-]+)\]$", report, re.MULTILINE) == ["arg-type", "typeddict-item"]
+
+
+@needs("jq")
+@pytest.mark.parametrize(
+    ("page", "heading", "expected"),
+    [
+        ("README.md", "Find and read", "Add a rate limit"),
+        ("README.md", "See what it cost", "claude-code"),
+        ("docs/troubleshooting.md", "It does not find", "claude-code"),
+        ("docs/troubleshooting.md", "If nothing helps", "start"),
+    ],
+)
+def test_the_first_examples(sandbox, app, page, heading, expected):
+    (app / "src").mkdir()
+    (app / "src/login.py").write_text("x\n")
+    transcript = Claude(sandbox.home, app).turn().edit("src/login.py")
+    transcript.prompt("Add a rate limit").answer("Done")
+
+    printed = sandbox.run("sh", "-ec", example(page, heading), cwd=app).stdout
+
+    assert expected in printed
+
+
+def test_the_readme_is_short():
+    assert len((CHECKOUT / "README.md").read_text().splitlines()) < 150
