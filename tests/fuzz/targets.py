@@ -3,6 +3,7 @@
 import json
 import os
 import types
+from pathlib import Path
 from unittest import mock
 
 import orjson
@@ -10,6 +11,7 @@ import orjson
 from openharness_agents import AGENTS
 from openharness_agents.contract.source import Part
 from openharness_agents.sources import scan
+from openharness_agents.sources.database import DatabaseSource
 from openharness_agents.sources.records import Unreadable
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.content import outline
@@ -19,11 +21,14 @@ from openharness_daemon.process.userdata import UserData
 from openharness_daemon.rpc import dispatch
 from openharness_daemon.rpc.framing import Framer
 from openharness_daemon.rpc.methods import projects, sessions  # noqa: F401 (to be instrumented)
-from tests.support.samples import EXPECTED, SAMPLES
+from tests.support.recordings import Recording
+from tests.support.sandbox import Sandbox
 from tests.support.search import spans_of
 from tests.support.transcripts import WRITERS, Claude
 
-NAMES = (*AGENTS, "socket")
+# A database is SQLite's to parse.
+IN_FILES = [name for name in AGENTS if not isinstance(AGENTS[name].source, DatabaseSource)]
+NAMES = (*IN_FILES, "socket")
 INTERNAL_ERROR = -32603
 REQUESTS = (
     (
@@ -43,10 +48,14 @@ def seeds(name, scratch):
         return [json.dumps(message).encode() + b"\n" for message in (*calls, calls)]
     written = [writer(scratch / "seed", "/p") for writer in WRITERS if writer.agent == name]
     files = [one.turn().tool("ls", "the 設計").edit("a.py").path for one in written]
-    real = [SAMPLES / "home" / entry["path"] for entry in EXPECTED if entry["agent"] == name]
-    short = [[line for line in path.open("rb") if len(line) < 1500] for path in real]
+    real = [path.read_bytes() for path in _recorded(name, scratch / "seed")]
+    short = [[line for line in data.splitlines(True) if len(line) < 1500] for data in real]
     pieces = [b"".join(lines[at : at + 8]) for lines in short for at in range(0, len(lines), 8)]
     return [path.read_bytes() for path in files] + pieces
+
+
+def _recorded(name, home):
+    return [Path(session["path"]) for session in Recording(Sandbox(home), name).sessions]
 
 
 def make(name, scratch):
@@ -55,6 +64,7 @@ def make(name, scratch):
 
 def _reader_target(agent, scratch):
     paths = [w(scratch, "/p").turn().path for w in WRITERS if w.agent == agent.name]
+    paths = paths or _recorded(agent.name, scratch)[:1]
 
     def target(data):
         for path in paths:
