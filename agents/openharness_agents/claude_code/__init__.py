@@ -28,6 +28,7 @@ class ClaudeCode(Agent):
     tested_version = "2.1.358"
     lacks = ("It does not record the model calls that compact a session, so usage omits them.",)
     colour = "yellow"
+    always_in_status = True
     directory_variable = "CLAUDE_PROJECT_DIR"
     hides_text_results = True
     project_settings = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")

@@ -20,6 +20,7 @@ class Codex(Agent):
     tested_version = "0.177.3"
     lacks = ("A session that waits for your permission looks like one that is working.",)
     colour = "cyan"
+    always_in_status = True
     reads_anywhere = True
     uses_login_shell = True
     project_settings = (".codex/config.toml", ".codex/hooks.json")

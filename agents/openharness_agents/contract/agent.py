@@ -37,6 +37,8 @@ class Agent:
     """A sentence for each thing that it cannot do, or that its files do not tell."""
     colour = "none"
     """Of its name in tables, as a rich style."""
+    always_in_status = False
+    """Whether `daemon.status` names its home even if absent, as scripts for 0.1.0 expect."""
     directory_variable = ""
     """The variable that tells its MCP servers the project's directory."""
     reads_anywhere = False

@@ -19,6 +19,7 @@ class GeminiCli(Agent):
         "It does not record the calls that choose a model or compact, so usage omits them.",
     )
     colour = "magenta"
+    always_in_status = True
     asks_about_outside_paths = True
     project_settings = (".gemini/settings.json",)
     project_skills = (".gemini/skills", ".agents/skills")

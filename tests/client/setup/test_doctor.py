@@ -1,9 +1,11 @@
 import os
+import re
 import signal
 import sys
 
 import pytest
 
+from openharness_agents import AGENTS
 from openharness_client.setup.doctor import daemon, probe
 from tests.client.setup.support import CODEX, GEMINI, SETTINGS, findings, init, snapshot, write
 from tests.support.conditions import patched_python
@@ -181,3 +183,13 @@ def test_a_project_that_macos_keeps_from_the_daemon_is_named(sandbox, home):
 
     assert error["path"] == str(project.parent)
     assert "Full Disk Access" in error["message"]
+
+
+def test_an_agent_that_is_not_installed_is_not_mentioned(sandbox):
+    (sandbox.home / ".codex").mkdir()
+
+    said = "".join(sandbox.ohctl(command, check=False).stdout for command in ("status", "doctor"))
+
+    assert [agent for agent in AGENTS if re.search(rf"\b{agent}\b", said)] == ["codex"]
+    roots = sandbox.json("status")["roots"]
+    assert [root["agent"] for root in roots] == ["claude-code", "codex", "gemini-cli"]

@@ -3,13 +3,14 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from openharness_agents import AGENTS, roots_of
+from openharness_agents import AGENTS, home_of, roots_of
 from openharness_client import Client, OpenHarnessError
 from openharness_client.results import FileProblem, RootStatus, Status
 from openharness_client.setup import history
@@ -102,7 +103,15 @@ def _problems(state_dir: str, problems: list[str]) -> list[Finding]:
 def _check_roots(served: list[RootStatus]) -> list[Finding]:
     roots = {path: agent for agent, path in roots_of()}
     roots |= {root["path"]: root["agent"] for root in served}
-    return [_check_root(agent, path) for path, agent in roots.items()]
+    return [
+        _check_root(agent, path)
+        for path, agent in roots.items()
+        if agent in AGENTS and (os.path.lexists(path) or _awaits_its_home(agent, path))
+    ]
+
+
+def _awaits_its_home(agent: str, path: str) -> bool:
+    return path == home_of(agent) and bool(shutil.which(AGENTS[agent].command))
 
 
 def _check_root(agent: str, path: str) -> Finding:

@@ -21,10 +21,13 @@ class Health(NamedTuple):
 def health(index: Index, upkeep: Upkeep, further: RootNames) -> Health:
     further = list(further)
     roots = index.roots(further)
-    # An agent's first root is its home. Its others are mentioned only where they exist.
+    # An agent's first root is its home.
     homes = {home for names in (index.own, further) for home in dict(names[::-1]).items()}
     shown = [
-        one for one in roots if (one.agent.name, one.path) in homes or os.path.exists(one.path)
+        one
+        for one in roots
+        if os.path.lexists(one.path)
+        or (one.agent.always_in_status and (one.agent.name, one.path) in homes)
     ]
     index.notice_changes(roots)
     return Health(

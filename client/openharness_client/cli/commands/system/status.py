@@ -33,15 +33,14 @@ def run(args: argparse.Namespace) -> int:
             "Running jobs": ", ".join(status["runningJobs"]),
         }
     )
-    print()
-    rows = [(root["agent"], tilde(root["path"]), _state(root)) for root in status["roots"]]
-    print_table(("AGENT", "ROOT", "STATE"), rows, shrink=("ROOT",))
+    if roots := [root for root in status["roots"] if root["exists"]]:
+        print()
+        rows = [(root["agent"], tilde(root["path"]), _state(root)) for root in roots]
+        print_table(("AGENT", "ROOT", "STATE"), rows, shrink=("ROOT",))
     for problem in status["problems"]:
         note(f"Problem: {problem}")
     return 0
 
 
 def _state(root: RootStatus) -> str:
-    if not root["exists"]:
-        return "does not exist"
     return "watching" if root["watching"] else root["watchProblem"] or "no sessions yet"
