@@ -55,3 +55,17 @@ def test_no_variable_leads_a_tool_back_to_the_user_s_checkout(tmp_path):
         "PYTHONPATH": f"{worktree}/src:{project}-2",
         "GOWORK": f"{worktree}/go.work",
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("shop.pth", "{}/src\n/elsewhere\n"),
+        ("__editable___shop_finder.py", "MAPPING: dict[str, str] = {{'shop': '{}/src/shop'}}\n"),
+    ],
+)
+def test_an_editable_install_outside_a_virtual_environment_is_redirected(tmp_path, name, text):
+    project, worktree = tmp_path / "shop", write(tmp_path / "one", {".git": ""})
+    write(tmp_path / "conda/lib/python3.12/site-packages", {name: text.format(project)})
+    env = for_worktree({"PATH": f"{tmp_path}/conda/bin"}, project, worktree)
+    assert env["PYTHONPATH"] == f"{worktree}/src"

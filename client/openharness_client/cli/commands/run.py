@@ -41,5 +41,5 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(answer)
     else:
-        report.print_dry_run(answer)
+        report.print_dry_run(answer, held=args.hold)
     return 1 if answer["obstacles"] else 0

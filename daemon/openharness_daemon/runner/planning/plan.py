@@ -131,6 +131,12 @@ def make_plan(
     in_git = _find_repository(plan, env, scratch)
     if options.hold and not in_git:
         plan.obstacles.append("--hold needs git, which makes the private copy")
+    plan.warnings += (
+        f"the check `{check}` names the project's directory, so it may test your tree "
+        "and not the held result; use relative paths"
+        for check in plan.checks
+        if options.hold and team.project in check
+    )
     inherited = _inherited_models(plan, options.model, env, catalog)
     for phase in team.phases():
         for wave in schedule.waves(phase.teammates):

@@ -6,10 +6,12 @@ from typing import cast
 from openharness_daemon.runner.job.states import Verdict
 
 LONGEST_ENDING = 2000  # characters of a report that are searched, or quoted
-_VERDICT = r"verdict[\s:*_`]{1,20}(done|blocked|changes)(?![^\W_])"
-_OWN_LINE = re.compile(rf"[\W\d_]*{_VERDICT}", re.IGNORECASE)
+_VERDICT = r"verdict[\W_]{1,20}(?:(?:needs?|requests?)[ _])?(done|blocked|changes)(?![^\W_])"
+_OWN_LINE = re.compile(rf"[\W\d_]*(?:(?:final|overall|my) )?{_VERDICT}", re.IGNORECASE)
 _AFTER_TEXT = re.compile(rf"\s[*_]{{0,3}}{_VERDICT}[*_.\s]*$", re.IGNORECASE)
-_OBJECTION = re.compile(r"verdict[*_]{0,3}:[\s*_`]{0,20}(blocked|changes)", re.IGNORECASE)
+_LABEL = r"verdict[*_]{0,3}:[\s*_`]{0,20}"
+_OBJECTION = re.compile(rf"{_LABEL}(blocked|changes)", re.IGNORECASE)
+_NOT_DONE = re.compile(rf"{_LABEL}(?!done)([^\W_]{{1,40}})", re.IGNORECASE)
 
 
 def read(report: str) -> Verdict | None:
@@ -22,9 +24,10 @@ def read(report: str) -> Verdict | None:
     return cast(Verdict, found[1].lower()) if found else None
 
 
-def objection_within(report: str) -> str | None:
-    found = _OBJECTION.search(report)
-    return found[1].lower() if found else None
+def passed_over(report: str) -> str | None:
+    """What may have been meant as an objection, in a report that ends with no verdict."""
+    found = _OBJECTION.search(report) or _NOT_DONE.search(report)
+    return found and f"VERDICT: {found[1]}"
 
 
 def gist(report: str) -> str:

@@ -127,10 +127,10 @@ class TeammateRun:
     def _take_verdict(self) -> None:
         member, report = self._member, self._member.report or ""
         verdict = verdicts.read(report)
-        if not verdict and (quoted := verdicts.objection_within(report)):
+        if not verdict and (quoted := verdicts.passed_over(report)):
             self._ledger.warn(
-                f"the report of {member.name} has `VERDICT: {quoted}` in its text, "
-                "but only its last line counts"
+                f"the report of {member.name} has `{quoted}` in its text, but is taken as done: "
+                "only `changes` or `blocked` on its last line counts"
             )
         member.verdict = verdict or "done"
         if verdict == "blocked":

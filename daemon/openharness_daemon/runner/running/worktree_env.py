@@ -5,6 +5,7 @@ A virtual environment with an editable install imports the user's checkout where
 worktree gets a thin environment of its own, which borrows the packages of the user's.
 """
 
+import contextlib
 import os
 import re
 import shlex
@@ -23,6 +24,11 @@ _IN_PROJECT = {
 }
 # Installing packages would also install git hooks, which all worktrees share with the user.
 _NO_HOOKS = {"HUSKY": "0", "HUSKY_SKIP_INSTALL": "1", "SKIP_INSTALL_SIMPLE_GIT_HOOKS": "1"}
+_INSTALLS = [
+    f"{pyenv}lib/python*/*-packages/{name}"
+    for pyenv in ("", "versions/*/")
+    for name in ("*.pth", "__editable__*_finder.py")
+]
 # The second form is for a path that is too long for the first, or holds a space.
 _SHEBANG = re.compile(rb"#!.*/(?:python|pypy)[\d.]*.*\n|#!/bin/sh\n'''exec' .*\n' '''\n")
 
@@ -48,6 +54,8 @@ def for_worktree(env: Mapping[str, str], project: Path, cwd: Path) -> dict[str, 
     for venv, copy in venvs.items():
         if not os.path.lexists(copy):
             _borrow(venv, copy, top, worktree)
+    if sources := _editable_outside_venvs(env, top):
+        result["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), *sources]))
     for name in _SEARCH_PATHS & result.keys():
         moved = (_moved(entry, venvs | {top: worktree}) for entry in result[name].split(os.pathsep))
         result[name] = os.pathsep.join(moved)
@@ -55,6 +63,22 @@ def for_worktree(env: Mapping[str, str], project: Path, cwd: Path) -> dict[str, 
         entries = f"{result['PATH']}{os.pathsep}{env['PATH']}".split(os.pathsep)
         result["PATH"] = os.pathsep.join(dict.fromkeys(entries))
     return result
+
+
+def _editable_outside_venvs(env: Mapping[str, str], top: Path) -> list[str]:
+    """The checkout's folders that conda's Python, or another on PATH, imports from."""
+    prefixes = [Path(entry).parent for entry in env.get("PATH", "").split(os.pathsep)]
+    prefixes = [at for at in prefixes if at.is_absolute() and str(at) != env.get("VIRTUAL_ENV")]
+    files = (file for at in prefixes for pattern in _INSTALLS for file in at.glob(pattern))
+    found: list[Path] = []
+    for file in files:
+        with contextlib.suppress(OSError):
+            for line in os.fsdecode(file.read_bytes()).splitlines():
+                if line.startswith("MAPPING"):  # setuptools lists each package with its folder
+                    found += (Path(at).parent for at in re.findall("'(/[^']*)'", line))
+                elif line.startswith("/"):
+                    found.append(Path(line))
+    return [str(folder) for folder in dict.fromkeys(found) if folder.is_relative_to(top)]
 
 
 def _moved(entry: str, places: Mapping[Path, Path]) -> str:

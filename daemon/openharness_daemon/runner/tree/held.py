@@ -102,6 +102,9 @@ def apply(ledger: Ledger) -> None:
         raise OpenHarnessError(f"nothing was written: {cause}; {way_out}") from None
     except writer.BlockedError as error:
         raise OpenHarnessError(f"the result cannot be written: {error}; {way_out}") from None
+    if job.verified and trees.changes(repo, _base(job), job.steps[-1].before):
+        ledger.warn("your tree changed meanwhile, and the checks have not run on the two together")
+        ledger.save()
 
 
 def make_branch(ledger: Ledger, name: str) -> None:

@@ -58,6 +58,15 @@ def test_a_check_may_read_stdin_leave_a_server_and_change_files(project):
     assert project.json("jobs", "undo", job["id"])["undo"]["reverted"] == ["a.txt"]
 
 
+def test_a_job_whose_lines_a_check_has_formatted_can_be_undone(project):
+    project.commit({"a.txt": "old\n"})
+    project.team(writer(), checks=["sed -i.x s/work/Work/ a.txt; rm a.txt.x"])
+    job_id = project.run()["id"]
+    assert "--all" in project.refusal("jobs", "undo", job_id)
+    project.ohctl("jobs", "undo", job_id, "--all")
+    assert project.read("a.txt") == "old\n"
+
+
 def test_a_hang_that_the_team_brings_in_goes_back_to_it(project):
     toggles = shell("if [ -e hang ]; then rm hang; else touch hang; fi")
     project.team(mate("one", toggles), checks=["[ ! -e hang ] || sleep 300"])
@@ -65,7 +74,10 @@ def test_a_hang_that_the_team_brings_in_goes_back_to_it(project):
     assert (job["verified"], rounds(job)) == (True, [(0, 0), (1, None), (2, 0)])
 
 
-@pytest.mark.parametrize(("path", "count"), [("docs/guide.txt", 2), ("NOTES.md", 2), ("b.py", 3)])
+@pytest.mark.parametrize(
+    ("path", "count"),
+    [("docs/guide.txt", 2), ("NOTES.md", 2), ("docs/app.js", 3), ("change_password.py", 3)],
+)
 def test_checks_run_after_sync_unless_it_changed_only_documentation(project, path, count):
     project.commit({"docs/guide.txt": ""})
     project.team(writer(), sync=[writer("docs", path)], checks=["true"])
@@ -79,6 +91,43 @@ def test_what_sync_breaks_is_not_verified(project):
     assert (job["failure"], job["verified"], job["fixRounds"]) == ("checks", False, 0)
     assert project.resume(job["id"])["fixRounds"] == 0
     assert project.resume(job["id"], "--message", "Try")["fixRounds"] == 1
+    done = project.ohctl("jobs", "resume", job["id"], "--no-checks", "--wait")
+    assert "job failed" not in done.stderr and "the checks were skipped" in done.stdout
+
+
+def test_a_check_that_failed_before_a_team_of_sync_alone_is_not_taken_as_passed(project):
+    project.team(sync=[writer("docs", "NOTES.md")], checks=["false"], fix_rounds=0)
+    job = project.run()
+    assert (job["state"], job["verified"]) == ("failed", False)
+
+
+def test_a_held_result_does_not_pass_through_what_a_check_mended_in_the_copy(project):
+    formatter = "! grep -q work a.txt || { echo tidy > a.txt; false; }"
+    once = mate("one", shell("[ -e a.txt ] || echo work > a.txt"))
+    project.team(once, checks=[formatter], fix_rounds=1)
+    job = project.run("--hold")
+    assert (job["verified"], rounds(job)) == (False, [(0, 0), (1, 1), (2, 1)])
+    assert "did not pass" in project.ohctl("jobs", "apply", job["id"]).stdout
+
+
+def test_the_user_is_told_where_checks_prove_nothing_of_a_held_result(project):
+    project.team(writer(), checks=[f"test -d {project.root}"])
+    assert "in a private copy" in project.ohctl("run", "--dry-run", "--hold").stdout
+    job = project.run("--hold")
+    assert "may test your tree" in job["warnings"][0]
+    project.write({"later.txt": "mine\n"})
+    assert "have not run on the two together" in project.ohctl("jobs", "apply", job["id"]).stdout
+
+
+def test_checks_that_pass_on_another_branch_prove_nothing(project):
+    project.team(writer(), checks=["[ ! -e a.txt ]"], fix_rounds=0)
+    job_id = project.run()["id"]
+    project.git("add", "a.txt")
+    project.git("commit", "-qm", "Broken")
+    project.git("switch", "-c", "other", "HEAD^")
+    job = project.resume(job_id)
+    assert (job["state"], job["verified"]) == ("failed", None)
+    assert "other is checked out" in job["error"]
 
 
 def test_only_those_who_may_write_get_a_fix_round(project):

@@ -17,6 +17,10 @@ DRESSES = st.sampled_from(
         "```\nVERDICT: {}\n```",
         "### Verdict\n\n{}\n\n---",
         "That is all. VERDICT: {}",
+        "Final verdict: {}, as I said",
+        "**Verdict** - \N{CROSS MARK} {}",
+        "VERDICT: [{}]",
+        "| Verdict | {} |",
     ]
 )
 
@@ -49,3 +53,20 @@ def test_only_the_last_line_counts(word, dress):
 )
 def test_no_verdict(report):
     assert verdicts.read(report) is None
+
+
+@pytest.mark.parametrize("words", ["needs changes", "Request changes", "CHANGES_REQUESTED"])
+def test_a_reviewer_s_usual_words_ask_for_changes(words):
+    assert verdicts.read(f"It leaks.\nVERDICT: {words}") == "changes"
+
+
+@pytest.mark.parametrize(
+    ("report", "quoted"),
+    [
+        ("VERDICT: changes\n- close the file", "VERDICT: changes"),
+        ("Three tests fail.\n**Verdict:** FAIL", "VERDICT: FAIL"),
+        ("It said VERDICT: done, and so it is.\nBye.", None),
+    ],
+)
+def test_a_verdict_that_does_not_count_is_noticed(report, quoted):
+    assert (verdicts.read(report), verdicts.passed_over(report)) == (None, quoted)

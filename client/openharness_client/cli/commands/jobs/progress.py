@@ -66,7 +66,8 @@ def _plain() -> Show:
 
     def show(job: Job, entries: list[LogEntry]) -> None:
         nonlocal last_status
-        for entry in entries:
+        starts = [at for at, entry in enumerate(entries) if entry["message"] == "job queued"]
+        for entry in entries[max(starts, default=0) :]:  # not what came before a resume
             if _is_milestone(entry):
                 note(report.log_line(entry))
         if time.monotonic() > last_status + STATUS_SECONDS:

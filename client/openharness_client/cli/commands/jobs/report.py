@@ -109,12 +109,15 @@ def print_summary(job: Job, *, in_full: bool = False) -> None:
     say()
     print_table(COLUMNS, [row(teammate) for teammate in job["teammates"]], styles=STYLES)
     for teammate in job["teammates"]:
-        _print_teammate(teammate, in_full)
+        _print_teammate(teammate, in_full, job["held"])
     _print_checks(job, in_full)
     most = None if in_full else MOST_LISTED
     _print_block(
         "Files that it would change" if job["held"] else "Files changed", job["filesChanged"], most
     )
+    if job["state"] == "succeeded" and not (job["filesChanged"] or job["otherChanges"]):
+        say()
+        say("No change to a file was recorded.", "yellow")
     _print_block("Changed meanwhile, by a shell command or by you", job["otherChanges"], most)
     _print_block("Kept, but not in your tree", list(_kept(job)), None)
     _print_block("Warnings", job["warnings"], None)
@@ -139,7 +142,8 @@ def _print_checks(job: Job, in_full: bool) -> None:
     _print_block(title, [line(check) for check in (job["checks"] if in_full else latest)], None)
     if job["state"] == "succeeded" and job["verified"] is None:
         say()
-        say("Not verified: no check ran on the result. `checks` in the manifest names them.", "dim")
+        none = "no check ran on the result. `checks` in the manifest names them"
+        say(f"Not verified: {'the checks were skipped' if job['checks'] else none}.", "dim")
     for check in latest if job["verified"] is False else ():
         lines = (check["output"] or "").expandtabs().splitlines()
         shown = lines if in_full else lines[-OUTPUT_LINES_IN_SUMMARY:]
@@ -167,13 +171,13 @@ def _limit(attempt: AttemptRecord) -> str:
     return f"{said}, which resets at {lifted:%Y-%m-%d %H:%M}"
 
 
-def _print_teammate(teammate: Member, in_full: bool) -> None:
+def _print_teammate(teammate: Member, in_full: bool, held: bool) -> None:
     lines = (teammate["report"] or "").strip().splitlines()
     if not in_full and teammate["verdict"] not in ("blocked", "changes"):
         shortened = [line[:300] for line in lines if line.strip()]
         _print_block(teammate["name"], shortened, REPORT_LINES_IN_SUMMARY)
         return
-    facts = [_place(teammate)]
+    facts = [_place(teammate, held)]
     if teammate["error"]:
         facts.append(f"error: {teammate['error']}")
     if teammate["sessionPath"]:
@@ -181,8 +185,9 @@ def _print_teammate(teammate: Member, in_full: bool) -> None:
     _print_block(teammate["name"], facts + lines, None)
 
 
-def _place(teammate: Member | PlannedTeammate) -> str:
-    where = "a worktree" if teammate["isolated"] else "the project directory"
+def _place(teammate: Member | PlannedTeammate, held: bool) -> str:
+    shared = "a private copy" if held else "the project directory"
+    where = "a worktree" if teammate["isolated"] else shared
     return f"in {where}: {teammate['isolationReason']}"
 
 
@@ -201,7 +206,9 @@ def _next_commands(job: Job, in_full: bool) -> Iterator[str]:
             commands += _WAYS_ON.get(job["failure"], [("resume", "redo what did not succeed")])
         if not in_full:
             commands.append(("show", "read the reports"))
-        if job["held"]:
+        if job["held"] and not job["filesChanged"]:
+            commands.append(("discard", "it has no result to apply"))
+        elif job["held"]:
             commands += [("diff", "review the result"), ("apply", "merge it into your tree")]
             commands += [("apply --branch NAME", "or make it a branch"), ("discard", "or drop it")]
         elif job["undoable"] and (job["filesChanged"] or job["otherChanges"]):
@@ -220,6 +227,9 @@ def print_released(job: Job) -> None:
         _print_block("Files changed", job["filesChanged"], MOST_LISTED)
     else:
         say(f"The result of job {job['id']} is discarded.")
+        return
+    unproved = [f"the result did not pass: {job['error']}"] if job["error"] else []
+    _print_block("Warnings", unproved + job["warnings"], None)
 
 
 def print_undone(job: Job, *, everything: bool) -> None:
@@ -235,12 +245,12 @@ def print_undone(job: Job, *, everything: bool) -> None:
         say(f"To revert them too: ohctl jobs undo {job['id']} --all")
 
 
-def print_dry_run(plan: DryRun) -> None:
+def print_dry_run(plan: DryRun, *, held: bool) -> None:
     say(f"{plan['team']} in {tilde(plan['project'])} (a dry run: nothing is started)", "bold")
     for number, members in groupby(plan["teammates"], key=lambda teammate: teammate["wave"]):
         wave = list(members)
         title = f"Wave {number}, {wave[0]['phase']}" + (", in parallel" if wave[1:] else "")
-        _print_block(title, [line for teammate in wave for line in _planned(teammate)], None)
+        _print_block(title, [line for teammate in wave for line in _planned(teammate, held)], None)
     if plan["checks"]:
         title = f"Checks, first and on the result (fix rounds: up to {plan['fixRounds']})"
         _print_block(title, plan["checks"], None)
@@ -250,10 +260,10 @@ def print_dry_run(plan: DryRun) -> None:
     _print_block("It could not start", plan["obstacles"], None)
 
 
-def _planned(teammate: PlannedTeammate) -> Iterable[str]:
+def _planned(teammate: PlannedTeammate, held: bool) -> Iterable[str]:
     model = teammate["model"] or "its default model"
     yield f"{teammate['name']} ({teammate['agent']}, {model}, {teammate['mode']})"
-    yield from (f"  {line}" for line in (_place(teammate), *teammate["notes"]))
+    yield from (f"  {line}" for line in (_place(teammate, held), *teammate["notes"]))
     if teammate["fallback"]:
         yield f"  at a usage limit: {', then '.join(teammate['fallback'])}"
 
