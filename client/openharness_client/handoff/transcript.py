@@ -24,7 +24,8 @@ class Passage(NamedTuple):
     text: str
     at: str | None
     line: int
-    path: str
+    in_file: str
+    """Empty for the session's own path."""
     call_id: str = ""
     outcome: str = ""
     """Of a result."""
@@ -33,13 +34,13 @@ class Passage(NamedTuple):
 
 
 def whole(conversation: Conversation, full: bool) -> list[Passage]:
-    return conversation.fold(KINDS, lambda entries: list(_passages(entries, full)))
+    return conversation.fold(KINDS, lambda entries: _passages(conversation, entries, full))
 
 
 def turn(conversation: Conversation, number: int, full: bool) -> tuple[list[Passage], int | None]:
     """Turns count from 1, or back from -1. Also gives the turn's own number, where it is known."""
     if number == -1 and (last := conversation.last_turn(KINDS)):
-        return list(_passages(last, full)), None
+        return _passages(conversation, last, full), None
     wanted = number
     if number < 0:
         wanted += 1 + conversation.fold({"prompt"}, lambda prompts: sum(1 for _ in prompts))
@@ -55,7 +56,7 @@ def turn(conversation: Conversation, number: int, full: bool) -> tuple[list[Pass
     chosen, turns = conversation.fold(KINDS, gather)
     if not 1 <= wanted <= turns:
         raise NotFound(f"there is no turn {number}; the session has {turns}")
-    return list(_passages(chosen, full)), wanted
+    return _passages(conversation, chosen, full), wanted
 
 
 def turn_at(conversation: Conversation, second: float) -> int:
@@ -66,12 +67,13 @@ def turn_at(conversation: Conversation, second: float) -> int:
 
 
 def at_line(conversation: Conversation, line: int) -> list[Passage]:
-    if passages := list(_passages(conversation.at_line(line, AT_A_LINE), full=True)):
+    if passages := _passages(conversation, conversation.at_line(line, AT_A_LINE), full=True):
         return passages
     raise NotFound(f"line {line} of {conversation.path} holds no part of the conversation")
 
 
-def _passages(entries: Iterable[Entry], full: bool) -> Iterator[Passage]:
+def _passages(conversation: Conversation, entries: Iterable[Entry], full: bool) -> list[Passage]:
+    passages = []
     for entry in entries:
         kind, text, outcome, detail = entry.kind, entry.text, "", ""
         if kind == "tool":
@@ -92,7 +94,9 @@ def _passages(entries: Iterable[Entry], full: bool) -> Iterator[Passage]:
             kind, text = "error", "Stopped by the user."
         at = timestamp(entry.at) if entry.at else None
         text, detail = printable(text), printable(detail).rstrip()
-        yield Passage(kind, text, at, entry.span[0], entry.path, entry.id, outcome, detail)
+        in_file = "" if entry.path == conversation.path else entry.path
+        passages.append(Passage(kind, text, at, entry.span[0], in_file, entry.id, outcome, detail))
+    return passages
 
 
 def _in_full(call: Entry) -> str:

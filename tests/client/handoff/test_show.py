@@ -122,3 +122,38 @@ def test_a_terminal_gets_markdown_through_the_pager_and_none_of_the_files_escape
 
     assert "paged:It is \x1b[1mdone\x1b[0m" in output
     assert not any(mark in output for mark in ("\x1b]", "\x1b[2J", "\x07", "\x9b", "\u202e"))
+
+
+def test_markdown_neither_drops_text_nor_decodes_it_into_an_escape(sandbox):
+    transcript = Claude(sandbox.home, "/p").prompt("Go").answer("<ab:c/%1B]0;title%07%E2%80%AE>")
+    transcript.answer("A List<String> &amp; **more**\n\n<details>\nfolded\n</details>")
+    env = sandbox.env | {"PAGER": "'"}  # of no use, so the text goes straight to the terminal
+
+    output = pexpect.run(f"ohctl show {transcript.path}", env=env, timeout=120).decode()
+
+    assert not any(mark in output for mark in ("\x1b]", "\u202e"))
+    assert all(text in output for text in ("List<String> &amp; \x1b[1mmore", "folded"))
+
+
+def test_a_line_of_an_earlier_file_is_named_with_that_file(sandbox):
+    shutil.copytree(SAMPLES / "found/home", sandbox.home, dirs_exist_ok=True)
+    reverted = sorted(sandbox.home.glob(".codex/**/*_*.jsonl"))[0]
+    earlier = sandbox.json("show", reverted)[0]["inFile"]
+    name = earlier.rpartition("/")[2]
+
+    shown = sandbox.ohctl("show", reverted).stdout
+    outline = sandbox.ohctl("session", "01a2b701-b0").stdout.splitlines()
+    found = sandbox.ohctl("search", "apple", "--agent", "codex").stdout
+
+    assert f"line 12 of {earlier})" in shown
+    assert "line 5)" in shown
+    assert [name in line for line in outline if "revert/" in line] == [True, True, False]
+    assert found.count(name) == 1
+
+
+def test_a_project_with_only_other_agents_sessions_says_so(sandbox):
+    Claude(sandbox.home, "/p").turn()
+
+    done = sandbox.ohctl("show", "--project", "/p", "--agent", "codex", check=False)
+
+    assert "/p has no session of codex;" in done.stderr

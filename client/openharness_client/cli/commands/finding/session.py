@@ -1,4 +1,5 @@
 import argparse
+import os
 from collections.abc import Sequence
 
 from openharness_client.cli import arguments
@@ -76,9 +77,9 @@ def _print_session(session: OutlinedSession, outline: Outline) -> None:
 
 def _print_outline(outline: Outline) -> None:
     totals = outline["totals"]
-    turns = [(turn["line"], turn["offset"], turn["at"] or "-") for turn in outline["turns"]]
+    turns = [(_place(turn), turn["offset"], turn["at"] or "-") for turn in outline["turns"]]
     _section("Prompts", totals["turns"], ("LINE", "OFFSET", "AT"), turns)
-    files = [(file["line"], file["path"]) for file in outline["filesWritten"]]
+    files = [(_place(file), file["path"]) for file in outline["filesWritten"]]
     _section("Files written", totals["filesWritten"], ("LINE", "PATH"), files)
     subagents = [(one["sessionId"], one["updatedAt"]) for one in outline["subagents"]]
     _section("Subagents", totals["subagents"], ("ID", "UPDATED"), subagents)
@@ -92,7 +93,7 @@ def _section(
 ) -> None:
     if rows:
         print("\n" + styled(f"{title} ({total})", "bold"))
-        print_table(headers, rows, shrink=("PATH",))
+        print_table(headers, rows, shrink=("PATH", "LINE"))
 
 
 def _cost(usage: Spending) -> str:
@@ -102,4 +103,9 @@ def _cost(usage: Spending) -> str:
 
 
 def _line(pointer: Pointer | None) -> str | None:
-    return f"line {pointer['line']}" if pointer else None
+    return f"line {_place(pointer)}" if pointer else None
+
+
+def _place(pointer: Pointer) -> str:
+    file = os.path.basename(pointer.get("inFile", ""))
+    return f"{pointer['line']} of {file}" if file else str(pointer["line"])

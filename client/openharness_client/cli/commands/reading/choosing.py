@@ -80,7 +80,8 @@ def find(client: Client, session_id: str | None, project: str, agent: str | None
     worktree = _worktree_of(project)
     if session := (worktree and latest(project=worktree, scope="tree")) or latest(project=project):
         return session
-    raise NotFound(f"{project} has no {'other ' if own else ''}session; see `ohctl sessions`")
+    what = f"{'other ' if own else ''}session{f' of {agent}' if agent else ''}"
+    raise NotFound(f"{project} has no {what}; see `ohctl sessions`")
 
 
 def check_agent(actual: str, wanted: str | None) -> None:

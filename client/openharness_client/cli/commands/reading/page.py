@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
-from openharness_client.cli.output import styled
+from openharness_client.cli.output import harmless, styled
 from openharness_client.handoff.transcript import Passage
 
 # Laying Markdown out takes time that grows faster than the text.
@@ -35,7 +35,7 @@ def blocks(passages: list[Passage], agent: str, turn: int | None) -> Iterator[Bl
         kind, text = passage.kind, passage.text
         if kind == "prompt":
             label = f"Turn {turn}" if turn else None
-            where = filter(None, (label, passage.at, f"line {passage.line}"))
+            where = filter(None, (label, passage.at, _place(passage)))
             yield Block("heading", f"## User ({', '.join(where)})")
             yield Block("prompt", text)
             turn, speaker = turn and turn + 1, None
@@ -57,10 +57,14 @@ def blocks(passages: list[Passage], agent: str, turn: int | None) -> Iterator[Bl
             yield Block("markdown", text.strip())
 
 
+def _place(passage: Passage) -> str:
+    return f"line {passage.line}" + (f" of {harmless(passage.in_file)}" if passage.in_file else "")
+
+
 def _call(call: Passage, results: list[Passage]) -> Iterator[Block]:
     failure = next((result.outcome for result in results if result.outcome != "ok"), None)
     outcome = failure or ("ok" if results else "no result here")
-    yield Block("failure" if failure else "call", f"- {call.text} → {outcome} (line {call.line})")
+    yield Block("failure" if failure else "call", f"- {call.text} → {outcome} ({_place(call)})")
     if call.detail:
         yield Block("arguments", call.detail)
     # A script's own result repeats the output of the commands that it ran.
@@ -87,17 +91,21 @@ def plain_lines(blocks: Iterable[Block]) -> Iterator[str]:
 
 def show_in_pager(blocks: Iterable[Block]) -> None:
     """The pager gets each block as it is ready, so a long session opens at once."""
+    from markdown_it import MarkdownIt
     from rich.console import Console
     from rich.markdown import Markdown
 
     width = shutil.get_terminal_size().columns
     console = Console(force_terminal=True, width=width)
+    # Rich would drop `<T>` as HTML, and decode `&#27;` or `<a:%1B>` into an escape.
+    parser = MarkdownIt("js-default").disable(["entity", "autolink"])
     with _pager() as pager:
         for role, text in _spaced(blocks):
-            # Markdown would turn a character reference such as `&#27;` into an escape.
-            if role == "markdown" and len(text) < LONGEST_MARKDOWN and "&#" not in text:
+            if role == "markdown" and len(text) < LONGEST_MARKDOWN:
+                markdown = Markdown("", hyperlinks=False)
+                markdown.parsed = parser.parse(text)
                 with console.capture() as captured:
-                    console.print(Markdown(text, hyperlinks=False))
+                    console.print(markdown)
                 pager.write(captured.get())
                 continue
             for line in text.split("\n"):
@@ -109,7 +117,9 @@ def show_in_pager(blocks: Iterable[Block]) -> None:
 def _pager() -> Iterator[IO[str]]:
     import subprocess
 
-    command = shlex.split(os.environ.get("PAGER", "less"))
+    command = []
+    with contextlib.suppress(ValueError):
+        command = shlex.split(os.environ.get("PAGER", "less"))
     if not command or not shutil.which(command[0]):
         yield sys.stdout
         return

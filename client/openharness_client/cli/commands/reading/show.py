@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         passages = transcript.whole(conversation, args.full)
     if args.json:
-        print_json([_as_json(passage, conversation.path) for passage in passages])
+        print_json([_as_json(passage) for passage in passages])
         return 0
     blocks = page.blocks(passages, conversation.agent.label, first_turn)
     if sys.stdout.isatty():
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _as_json(passage: Passage, path: str) -> dict[str, object]:
+def _as_json(passage: Passage) -> dict[str, object]:
     text = f"{passage.text}\n{passage.detail}" if passage.detail else passage.text
-    elsewhere = {"inFile": passage.path} if passage.path != path else {}
+    elsewhere = {"inFile": passage.in_file} if passage.in_file else {}
     return {"kind": passage.kind, "text": text, "at": passage.at, "line": passage.line, **elsewhere}
