@@ -25,8 +25,11 @@ _SECRETS = (
     rf"""(?i:((?:{_NAMES})["']? {{0,3}}[:=] {{0,3}}["']))[^"'\n$]{{4,}}""",
     rf"(?i:((?:{_NAMES})=))(?![=$]|[\w.]{{1,200}}\()[^\s\"'&;,()]{{4,}}",
     rf"(?i:((?:{_NAMES})(?: is|:| =)? ))(?=[^\s\d]{{0,200}}\d)[\w+/=!#%^*@-]{{8,}}+",
+    # In a variable's name, as in a .env or a compose file, the value needs no digit.
+    r"""((?:_KEY|_PASS|_PWD|PASSWORD|SECRET|_TOKEN)(?:=|: )["']?)[^\s"'$&;,()\[]{8,}+(?![(\[])""",
+    r"""(\bcurl [^\n]{0,500}?(?:-u|--user)[ =]["']?[^\s:]{1,200}:)[^\s"'$]+""",
 )
-_SIGNS = ("://", "bearer ", "authorization", "pass", "secret", "token", "key", "credential")
+_SIGNS = ("://", "bearer ", "auth", "curl ", "pass", "pwd", "secret", "token", "key", "credential")
 
 
 def printable(text: str) -> str:

@@ -193,6 +193,9 @@ SECRET = "Zq7" + "x9Kd2" * 7
         f'curl -H "Authorization: Bearer {SECRET}"',
         f'{{"client_secret": "{SECRET}"}}',
         f"the password is {SECRET}",
+        f"export STRIPE_KEY={SECRET}",
+        f"POSTGRES_PASSWORD: {'letters' * 30}{SECRET}",
+        f"curl -s -u me:{SECRET} localhost",
         f"AWS_SECRET_ACCESS_KEY: {SECRET}",
         f"eyJ{SECRET}.{SECRET}.{SECRET}",
         f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n{SECRET}",
@@ -216,6 +219,7 @@ def test_a_credential_is_masked_wherever_it_stands(tmp_path, text):
         "token=read_token() and password == given",
         "max_tokens=4096, see https://example.com:8080/a@b",
         "commit 1d1b57a0c9e1d1b57a0c9e1d1b57a0c9e1d1b57a; TOKEN=$TOKEN",
+        "SORT_KEY=operator.itemgetter(1); docker run -u 1000:1000 app",
     ],
 )
 def test_ordinary_text_is_not_masked(text):
