@@ -75,7 +75,8 @@ class Server:
         identity, method = request.get("id"), request.get("method")
         if "id" in request and type(identity) not in (str, int):
             return _failure(None, InvalidRequest("id must be a string or an integer"))
-        if request.get("jsonrpc") != "2.0" or not isinstance(method, str):
+        # People who try the server by hand leave "jsonrpc" out.
+        if request.get("jsonrpc", "2.0") != "2.0" or not isinstance(method, str):
             return _failure(identity, InvalidRequest('a request has "jsonrpc": "2.0" and "method"'))
         if identity is None:
             return None

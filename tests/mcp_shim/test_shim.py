@@ -170,6 +170,7 @@ def test_what_the_specifications_forbid_is_refused_with_their_codes(sandbox):
         (listing(cursor="nowhere"), 1, -32602),
         (message(id=1, method="tools/list", params=[]), 1, -32602),
         ({"id": 3}, 3, -32600),
+        ({"id": 3, "method": "ping", "jsonrpc": "1.0"}, 3, -32600),
         (message(id=3, method=7), 3, -32600),
         ({}, None, -32600),
         *((message(id=bad, method="ping"), None, -32600) for bad in (None, True, 1.5, [1])),
@@ -177,6 +178,7 @@ def test_what_the_specifications_forbid_is_refused_with_their_codes(sandbox):
     ]
     with Shim(sandbox) as shim:
         replies = [shim.exchange(lines(sent)) for sent, _, _ in cases]
+        assert shim.exchange(lines({"id": 4, "method": "ping"})) == message(id=4, result={})
 
     assert [(one["id"], one["error"]["code"]) for one in replies] == [case[1:] for case in cases]
 

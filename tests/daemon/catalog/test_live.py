@@ -118,3 +118,16 @@ def test_a_subscriber_hears_of_a_title_that_is_kept_beside_the_session(sandbox):
         with (sandbox.home / ".codex/session_index.jsonl").open("a") as titles:
             titles.write(json.dumps({"id": "one", "thread_name": name}) + "\n")
         assert subscriber.next() == ("updated", "one")
+
+
+def test_a_line_of_watch_ends_with_the_state(sandbox):
+    transcript = Claude(sandbox.home, sandbox.home).turn()
+    output = sandbox.home / "output"
+    with (
+        output.open("w") as file,
+        background(sandbox, "ohctl", "watch", cwd=sandbox.home, stdout=file),
+    ):
+        wait_until(lambda: transcript.turn() and "finished\n" in output.read_text())
+
+    path = f"~/{transcript.path.relative_to(sandbox.home)}"
+    assert output.read_text().split()[1:5] == ["updated", "claude-code", transcript.id, path]

@@ -120,3 +120,11 @@ def test_until_includes_its_day_in_the_clients_time_zone_and_branch_is_exact(san
     assert ids(sandbox.call("sessions.list", until="2026-03-17T15:00:00Z")) == ["in"]
     assert ids(sandbox.json("sessions", "--branch", "fix")) == ["in"]
     assert "shell command" in sandbox.ohctl("sessions", "--file", "a.py").stderr
+
+
+def test_an_edit_of_a_turn_that_gemini_cancelled_finds_its_session(sandbox):
+    shutil.copytree(SAMPLES / "states/home", sandbox.home, dirs_exist_ok=True)
+
+    (session,) = sandbox.json("sessions", "--file", "/home/dev/work/gemini-esc/parser.py")
+
+    assert (session["agent"], session["state"]) == ("gemini-cli", "interrupted")

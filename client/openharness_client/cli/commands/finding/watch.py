@@ -56,8 +56,8 @@ def _print(change: Change, as_json: bool) -> None:
         return
     session = change["session"]
     if session:
-        about = f"{session['agent']:<11}  {session['sessionId']}  {session.get('state') or '-':<11}"
-        what = f"{about}  {tilde(session['path'])}"
+        about = f"{session['agent']:<11}  {session['sessionId']}  {tilde(session['path'])}"
+        what = f"{about}  {session.get('state') or '-'}"  # last, since scripts count the columns
     else:
         what = "some changes; `ohctl sessions` shows the present state"
     print(harmless(f"{time.strftime('%H:%M:%S')}  {change['change']:<7}  {what}"), flush=True)
