@@ -37,3 +37,20 @@ def test_no_table_is_wider_than_80_columns(sandbox):
 
     assert max(map(cell_len, "".join(tables.values()).splitlines())) <= 80
     assert all(word in tables["sessions"] for word in ("interrupted", "finished", "0" * 35 + "1"))
+
+
+def test_a_slash_command_keeps_its_beginning_and_a_path_its_end(sandbox):
+    Claude(sandbox.home, f"/a/{'long/' * 20}app").prompt(f"/review {'the login ' * 9}").answer("Ok")
+
+    table = on_terminal(sandbox, "sessions")
+
+    assert "long/app  /review the" in table
+
+
+def test_a_match_fits_the_terminal(sandbox):
+    Claude(sandbox.home, "/p").prompt("Go").answer(f"{'before ' * 30}needle{' 猫 after' * 30}")
+
+    output = on_terminal(sandbox, "search", "needle", "--in", "Answers")
+
+    assert "before needle 猫 after" in output
+    assert max(map(cell_len, output.splitlines())) <= 80

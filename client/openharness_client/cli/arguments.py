@@ -33,7 +33,7 @@ def add_project(parser: argparse.ArgumentParser, *, default: str | None = ".") -
 
 
 def add_agent(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--agent", metavar="A", help="only claude-code, codex or gemini-cli")
+    parser.add_argument("--agent", metavar="A", help="only this agent, such as claude or codex")
 
 
 def _add_scope(parser: argparse.ArgumentParser) -> None:

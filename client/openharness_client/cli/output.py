@@ -102,13 +102,13 @@ def print_table(
                 continue
             style = styles.get(text) or styles.get(header) if number else "bold"
             if cell_len(text) > width:
-                text = _cut(text, width)
+                text = _cut(text, width, keep_end=_is_path(text))
             padded = text if header == headers[-1] else set_cell_size(text, width)
             cells.append(styled(padded, style) if style else padded)
         print((" " * _COLUMN_GAP).join(cells).rstrip())
 
 
-def fitted(text: str, indent: int) -> str:
+def fitted(text: str, indent: int, *, keep_end: bool = False) -> str:
     """On a terminal, cut to what is left of the line."""
     if not sys.stdout.isatty():
         return text
@@ -117,7 +117,7 @@ def fitted(text: str, indent: int) -> str:
     from rich.cells import cell_len
 
     room = max(_NARROWEST_COLUMN, shutil.get_terminal_size().columns - indent)
-    return text if cell_len(text) <= room else _cut(text, room)
+    return text if cell_len(text) <= room else _cut(text, room, keep_end)
 
 
 def print_fields(fields: Mapping[str, str | None]) -> None:
@@ -153,9 +153,14 @@ def _fitted(widths: dict[str, int], shrink: Collection[str], spare: Sequence[str
     return [widths.get(header, -1) for header in headers]
 
 
-def _cut(text: str, width: int) -> str:
+def _is_path(text: str) -> bool:
+    """Its end says the most. A slash command is none."""
+    return text.startswith(("/", "~/")) and "/" in text.partition(" ")[0][1:]
+
+
+def _cut(text: str, width: int, keep_end: bool) -> str:
     from rich.cells import set_cell_size
 
-    if text.startswith(("/", "~/")):  # the end of a path says the most
+    if keep_end:
         return "…" + set_cell_size(text[::-1], width - 1)[::-1]
     return set_cell_size(text, width - 1) + "…"

@@ -38,7 +38,8 @@ def moment_of(text: str, end_of_day: bool = False) -> float:
 
 
 def _checked(moment: str) -> str:
-    moment_of(moment, end_of_day=True)
+    for end_of_day in (False, True):
+        moment_of(moment, end_of_day)
     return moment
 
 

@@ -79,6 +79,7 @@ def test_a_request_may_be_4_mebibytes(samples):
         ({"agent": "cursor"}, "agent: .*claude-code, codex, gemini-cli"),
         ({"scope": "all"}, "scope: .*'exact', 'tree' or 'repo'"),
         ({"since": "01/02/2026"}, "since: .*2d.*2026-03-17"),
+        ({"since": "0001-01-01"}, "since: .*no age or date"),
         ({"since": "12M"}, "since: 12M is ambiguous: 12m .* 12mo"),
         ({"projekt": "/p"}, "'projekt'; allowed: .*project"),
         ({"project": "app"}, "project: 'app' is not an absolute path"),

@@ -15,7 +15,7 @@ from openharness_client.results import (
 from openharness_daemon.catalog.content.outline import outline as make_outline
 from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.errors import InvalidParams, NotFound, OpenHarnessError
-from openharness_daemon.rpc.filters import Filter, Paged, WithRoots
+from openharness_daemon.rpc.filters import AnyCase, Filter, Paged, WithRoots
 from openharness_daemon.rpc.params import AbsolutePath, Count, Params, Result
 from openharness_daemon.rpc.registry import Call, method
 
@@ -155,6 +155,7 @@ def _searchable(text: str) -> str:
     return text
 
 
+Part = Literal["prompts", "answers", "tools"]
 SearchText = Annotated[str, AfterValidator(_searchable)]
 
 
@@ -163,7 +164,7 @@ class SearchParams(Displayed, Paged, Filter):
     """A literal of up to 1,000 characters. Letter case is ignored."""
     words: Annotated[list[SearchText], Field(max_length=MOST_WORDS)] | None = None
     """Literals that a session must all hold. The sessions then come best first."""
-    within: Annotated[Literal["prompts", "answers", "tools"] | None, Field(alias="in")] = None
+    within: Annotated[Part | None, AnyCase, Field(alias="in")] = None
     """Look only in what the user typed, in the answers, or in tool calls and their results."""
     max_matches: Annotated[int, Field(ge=1, le=MOST_MATCHES)] = 5
     """At most this many matches for each session."""

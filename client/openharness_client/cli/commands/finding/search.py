@@ -25,6 +25,9 @@ EXAMPLE = """ohctl search 'rate limit' --project .
 ohctl search token refresh --in prompts
 ohctl search --json -- --force-with-lease"""
 
+MARGIN = 9
+ROOM_AFTER = 32
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -71,7 +74,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print_hit(hit: SearchHit) -> None:
-    from openharness_client.cli.snippets import match_in_context
     from openharness_client.cli.tables import AGENT_STYLES, caption, short_name
 
     name, agent = harmless(short_name(hit)), hit["agent"]
@@ -79,16 +81,26 @@ def _print_hit(hit: SearchHit) -> None:
     details = (relative_time(hit["updatedAt"]), tilde(hit["cwd"] or "(unknown)"), about)
     rest = fitted(harmless("  ".join(filter(None, details))), len(name + agent) + 4)
     print(styled(name, "bold"), styled(agent, AGENT_STYLES.get(agent, "none")), rest, sep="  ")
-    lines: dict[tuple[str | None, int], TextMatch] = {}
+    files: dict[str, dict[int, TextMatch]] = {"": {}}
     for match in hit["matches"]:
-        lines.setdefault((match.get("inFile"), match["line"]), match)
-    for (file, line), match in lines.items():
-        if hit.get("host"):  # its file is not here
-            print(styled(harmless(f"{line:>7}  {file or 'see `ohctl show --line`'}"), "dim"))
-            continue
-        before, found, after = map(harmless, match_in_context(hit, match))
-        print(styled(f"{line:>7}", "dim"), before + styled(found, "bold red") + after, sep="  ")
+        files.setdefault(match.get("inFile", ""), {}).setdefault(match["line"], match)
+    for file, lines in files.items():
         if file:
-            print(styled(f"         in {harmless(tilde(file))}", "dim"))
+            print(styled(f"    In {harmless(tilde(file))}:", "dim"))
+        for line, match in lines.items():
+            print(styled(f"{line:>7}", "dim"), _snippet(hit, match), sep="  ")
     if hit["moreMatches"]:
         print(styled("         and more; see --max-matches", "dim"))
+
+
+def _snippet(hit: SearchHit, match: TextMatch) -> str:
+    from rich.cells import cell_len
+
+    from openharness_client.cli.snippets import match_in_context
+
+    if hit.get("host"):  # its file is not here
+        return styled("see `ohctl show --line`", "dim")
+    before, found, after = map(harmless, match_in_context(hit, match))
+    taken = MARGIN + cell_len(found)
+    before = fitted(before, taken + min(cell_len(after), ROOM_AFTER), keep_end=True)
+    return before + styled(found, "bold red") + fitted(after, taken + cell_len(before))

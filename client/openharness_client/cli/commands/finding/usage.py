@@ -76,9 +76,9 @@ def _print(summary: UsageSummary, heading: str) -> None:
         ]
         longest = max(sizes) or 1
         bars = ["█" * round(BAR_WIDTH * size / longest) or "▏" for size in sizes]
-        headers.append("")
+        headers.append("TOKENS" if total["unpricedModels"] else "")
         lines = [[*line, bar] for line, bar in zip(lines, [*bars, ""], strict=True)]
-    styles = {"": "cyan", "Total": "bold"}
+    styles = {"": "cyan", "TOKENS": "cyan", "Total": "bold"}
     print_table(headers, lines, shrink=(heading,), spare=("CACHE WRITE",), styles=styles)
     print(f"\n{summary['note']}")
     if unpriced := total["unpricedModels"]:
