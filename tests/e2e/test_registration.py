@@ -16,7 +16,8 @@ ASK = "@mcp get_agent_sessions {}"
 
 
 def servers(sandbox, agent):
-    done = sandbox.run(COMMANDS[agent], "mcp", "list", cwd=sandbox.folder("app"))
+    flags = getattr(CLIS[agent], "LISTS_COMMANDS", ())
+    done = sandbox.run(COMMANDS[agent], "mcp", "list", *flags, cwd=sandbox.folder("app"))
     return done.stdout + done.stderr
 
 
@@ -71,7 +72,8 @@ def test_a_project_registration_works_by_itself(agents, sandbox, agent):
 
     found, brief = agents.tool_results(agent)
     assert "briefCommand" in found
-    assert ("@say done" in brief) == (agent != "gemini-cli")  # it reads no rules from a project
+    # These two take no grant from a project.
+    assert ("@say done" in brief) == (agent not in ("gemini-cli", "copilot-cli"))
     assert sandbox.daemon_pid()
 
 

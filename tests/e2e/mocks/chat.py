@@ -53,6 +53,8 @@ def next_message(request):
     verb, argument = next_step("\n".join([*instructions, prompt]), results)
     if verb == "say":
         return {"content": argument}
+    if verb == "write" and any("custom" in tool for tool in request["tools"]):
+        return {"tool_calls": [patch_call(*file_to_write(argument))]}
     tools = {function["name"]: function.get("parameters", {}) for function in functions}
     name, arguments = tool_call(verb, argument, tools)
     function = {"name": name, "arguments": json.dumps(arguments)}
@@ -83,11 +85,20 @@ def tool_call(verb, argument, tools):
     known = {
         "command": argument,
         "description": "Run it",
+        "initial_wait": 600,  # or a slow command is left to run in the background
         **dict.fromkeys(("content", "file_text"), text),
         **dict.fromkeys(("path", "filePath", "file_path"), path),
     }
     taken = tools.get(name, {}).get("properties", {})
     return name, {key: value for key, value in known.items() if key in taken}
+
+
+def patch_call(path, text):
+    """For some models a CLI offers only a tool that takes a patch as plain text."""
+    added = "".join(f"+{line}\n" for line in text.splitlines())
+    patch = f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch\n"
+    custom = {"name": "apply_patch", "input": patch}
+    return {"index": 0, "id": new_id("call_"), "type": "custom", "custom": custom}
 
 
 def text_of(message):

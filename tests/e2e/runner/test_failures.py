@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import AGENTS, COMMANDS
+from tests.e2e.harness import AGENTS, CLIS, COMMANDS
 from tests.support.conditions import background, patched_python
 from tests.support.jobs import PARALLEL, by_name, mate, states
 from tests.support.sandbox import wait_until
@@ -30,7 +30,7 @@ def test_an_api_error_fails_the_job_and_keeps_every_result(project, agent):
     job = json.loads(done.stdout)
     assert (done.returncode, job["state"]) == (1, "failed")
     assert states(job) == {"bad": "failed", "good": "succeeded", "last": "skipped"}
-    assert "mock failure 400" in job["error"]
+    assert "failure 400" in job["error"]  # a CLI may mask "mock", which is also the API key
     assert job["filesChanged"] == ["good.txt"]
     assert project.git("show", f"{by_name(job)['bad']['keptRefs'][0]}:half.txt") == "h"
 
@@ -50,7 +50,9 @@ def test_an_api_error_fails_the_job_and_keeps_every_result(project, agent):
 def test_a_logged_out_cli_says_how_to_log_in(project, sandbox, agent):
     for key in ("ANTHROPIC_API_KEY", "MOCK_API_KEY", "GEMINI_API_KEY"):
         del sandbox.env[key]
-    project.team(mate("one", agent=agent))
+    for key in getattr(CLIS[agent], "LOGIN_VARIABLES", ()):
+        del sandbox.env[key]
+    project.team(mate("one", "@fail 401", agent=agent))  # for a CLI that leaves it to its API
     job = project.run()
     assert (job["state"], job["failure"]) == ("failed", "login")
     assert "log in)" in job["error"] or "login`)" in job["error"]

@@ -1,0 +1,62 @@
+"""GitHub Copilot CLI."""
+
+import os
+
+from openharness_agents.contract.agent import Agent
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    import psutil
+
+    from openharness_agents.contract.state import State
+
+
+class CopilotCli(Agent):
+    name = "copilot-cli"
+    aliases = ("copilot",)
+    label = "Copilot CLI"
+    command = "copilot"
+    matched_by = "workspace-field"
+    colour = "magenta"
+    tested_version = "1.0.102"
+    lacks = (
+        "A session has a title only if you named it, since the name that it makes is your prompt.",
+        "Subagents have no sessions of their own. Their edits and usage count as their parent's.",
+        "It does not record when a usage limit resets.",
+        "Sessions of versions that did not yet record each model call show no usage.",
+        "As a teammate it can neither edit nor run commands if the project sets `disableAllHooks`.",
+        "`init --project` cannot grant `--allow-read`. Run `init` without `--project` for that.",
+    )
+    project_settings = (
+        *(".mcp.json", ".github/mcp.json", ".github/lsp.json", ".github/hooks/*.json"),
+        *(".github/copilot/settings.json", ".github/copilot/settings.local.json"),
+        *(".claude/settings.json", ".claude/settings.local.json"),
+    )
+    project_skills = (".github/skills", ".agents/skills", ".claude/skills")
+
+    def resume_command(self, session_id: str) -> list[str]:
+        return [self.command, f"--resume={session_id}"]
+
+    def handoff_command(
+        self, prompt: str, allowed: list[str], extra: list[str], scratch: str
+    ) -> list[str]:
+        from openharness_agents.copilot_cli import hooks
+
+        plugin = hooks.write_plugin(f"{scratch}/copilot-handoff", hooks.granting(allowed))
+        return [self.command, f"--plugin-dir={plugin}", *extra, f"--interactive={prompt}"]
+
+    def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
+        return env.get("COPILOT_AGENT_SESSION_ID") or None
+
+    def sessions_in_use(
+        self, process: "psutil.Process", root: str
+    ) -> "dict[str, State | None] | None":
+        """It keeps a file open in the folder of each session that it has loaded."""
+        places = (os.path.split(file.path) for file in process.open_files())
+        held = f"inuse.{process.pid}.hold"
+        return {os.path.basename(folder): None for folder, name in places if name == held}
+
+
+AGENT = CopilotCli()

@@ -1,0 +1,99 @@
+"""Hooks that Copilot CLI runs before a tool call, with the call as JSON on stdin.
+
+Its own rules know a command only by its first word and a file only by its name. So a hook permits
+`ohctl brief` without the rest of `ohctl`, and another holds a teammate to what was approved.
+"""
+
+import contextlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from openharness_agents.contract.hook import Rules
+from openharness_agents.copilot_cli import calls
+
+Json = dict[str, Any]
+
+_ALLOW = {"permissionDecision": "allow"}
+_NOTHING = "(?!)"
+
+
+def granting(allowed: Sequence[str]) -> str:
+    """The text of a hooks file. A hook that fails would refuse every command, so this cannot."""
+    return _file({"matcher": "bash", "bash": f"{_command('grant', *allowed)} || true"})
+
+
+def judging(judge: str, servers: Sequence[str]) -> str:
+    """The same for a teammate. `judge` is from `Assignment.hook_command`."""
+    return _file({"bash": f"{_command('judge', judge, *servers)} || exit 2"})
+
+
+def write_plugin(folder: str, hooks: str) -> str:
+    """A plugin is the one way to add a hook for one launch. `disableAllHooks` leaves it on."""
+    os.makedirs(folder, exist_ok=True)
+    manifest = json.dumps({"name": "openharness", "hooks": "hooks.json"})
+    for name, text in (("plugin.json", manifest), ("hooks.json", hooks)):
+        with open(os.path.join(folder, name), "w", encoding="utf-8") as file:
+            file.write(text)
+    return folder
+
+
+def _command(*words: str) -> str:
+    return shlex.join([sys.executable, "-I", "-m", "openharness_agents.copilot_cli.hooks", *words])
+
+
+def _file(hook: Json) -> str:
+    hooks = {"preToolUse": [{"type": "command", **hook, "timeoutSec": 600}]}
+    return json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"
+
+
+def grant(tool: str, given: Any, *allowed: str) -> Json:
+    rules = Rules("", _NOTHING, _NOTHING, list(allowed), _NOTHING, _NOTHING, may_read=False)
+    return _ALLOW if rules.may_run(calls.command_of(tool, given)) else {}
+
+
+def judge(tool: str, given: Any, command: str, *servers: str) -> Json:
+    """Only this permits a command or an edit, so none happens if the CLI skips its hooks."""
+    call = json.dumps(_translated(tool, given, servers))
+    verdict = subprocess.run(command, shell=True, input=call, capture_output=True, text=True)
+    if verdict.returncode:
+        return {"permissionDecision": "deny", "permissionDecisionReason": verdict.stderr}
+    if tool == "create":  # it makes no folders, and a teammate may have no `mkdir`
+        with contextlib.suppress(OSError):
+            os.makedirs(os.path.dirname(os.path.realpath(given["path"])), exist_ok=True)
+    return _ALLOW if tool in (*calls.SHELLS, *calls.EDITING) else {}
+
+
+def _translated(tool: str, given: Any, servers: Sequence[str]) -> Json:
+    """The call as `contract/hook.py` takes it."""
+    name, fields = tool, {}
+    if tool in calls.SHELLS:
+        name, fields = "Bash", {"command": given["command"]}
+    elif tool == "apply_patch":
+        if not calls.files_of(tool, given):
+            raise ValueError("the patch names no file")
+        fields = {"command": calls.patch_in(given)}
+    elif tool in calls.EDITING:
+        name, fields = "Write" if tool == "create" else "Edit", {"file_path": given["path"]}
+    elif server := max((s for s in servers if tool.startswith(f"{s}-")), key=len, default=None):
+        name = f"mcp__{server}__{tool.removeprefix(f'{server}-')}"
+    return {"tool_name": name, "tool_input": fields}
+
+
+def main(action: str, *words: str) -> None:
+    call = json.load(sys.stdin.buffer)
+    given = call["toolArgs"]
+    with contextlib.suppress(TypeError, ValueError):  # some versions encode them once more
+        given = json.loads(given)
+    with contextlib.suppress(OSError):  # a plugin's hook starts in the plugin's folder
+        os.chdir(call["cwd"])
+    decide = {"grant": grant, "judge": judge}[action]
+    print(json.dumps(decide(call["toolName"], given, *words)))  # type: ignore[operator]
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,59 @@
+"""What Copilot CLI reports while it runs headless. Its tokens are only in its session."""
+
+from dataclasses import dataclass, field
+
+from openharness_agents.contract.progress import (
+    Activity,
+    CommandEnd,
+    Event,
+    Progress,
+    ToolUse,
+    Trouble,
+    describe_call,
+)
+from openharness_agents.copilot_cli import calls
+from openharness_agents.copilot_cli.reader import LIMITS
+
+
+@dataclass
+class CopilotProgress(Progress):
+    logged_out_words = "No authentication information found"
+
+    uses: dict[str, ToolUse] = field(default_factory=dict)
+    shells: calls.Shells = field(default_factory=calls.Shells)
+    error_type: str | None = None
+
+    def read(self, event: Event) -> list[Activity]:
+        data = event.get("data") or {}
+        match event["type"]:
+            case "assistant.message" if not event.get("agentId"):
+                self.report = data["content"]
+            case "tool.execution_start":
+                tool, given = data["toolName"], data.get("arguments") or {}
+                target = calls.command_of(tool, given) or " ".join(calls.files_of(tool, given))
+                self.uses[data["toolCallId"]] = use = ToolUse(tool, target or None)
+                return [use]
+            case "tool.execution_complete":
+                return self._read_completion(data)
+            case "session.error" if not event.get("agentId"):
+                self.error, self.error_type = data["message"], data.get("errorType")
+            case "result":
+                self.succeeded = event["exitCode"] == 0
+        return []
+
+    def trouble(self, exit_code: int) -> Trouble | None:
+        if self.error_type in LIMITS:
+            return "limit"
+        return "login" if self.error_type == "authentication" else None
+
+    def _read_completion(self, data: Event) -> list[Activity]:
+        self.edited += [edit["path"] for edit in data.get("fileEdits") or ()]
+        output = (data.get("result") or {}).get("content") or ""
+        if not (outcome := self.shells.outcome(data["toolCallId"], output)):
+            return []
+        started_by, code = outcome
+        tool, target = self.uses.pop(started_by)
+        error = data.get("error") or {}
+        if error.get("code") == "denied" and "hook" not in error["message"]:  # ours lists its own
+            self.denied.append(describe_call(tool, target))
+        return [CommandEnd(target, code)] if tool in calls.SHELLS and target else []
