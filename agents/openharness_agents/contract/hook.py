@@ -14,6 +14,9 @@ from typing import Any, NamedTuple
 RULES_FILE = "rules.json"
 REFUSALS_FILE = "refusals.txt"  # made by the first call, so it also shows that the hook ran
 
+# What other CLIs call the tools that the rules know.
+_SAME_TOOL = {"run_shell_command": "Bash", "write_file": "Write", "edit": "Edit"}
+
 # Words that the shell takes as they are, but for file name patterns.
 _WORD = r"""(?:[^\s'"\\$`;&|<>(){}#]|'[^']*'|"(?:[^"\\$`]|\\.)*"|\\.)++"""
 _PIECE = re.compile(
@@ -95,7 +98,8 @@ def main(folder: str) -> int:
         rules = Rules(**json.load(file))
     call = json.load(sys.stdin.buffer)
     given = call["tool_input"]
-    refusal = rules.refusal(call["tool_name"], given if isinstance(given, dict) else {})
+    tool = _SAME_TOOL.get(call["tool_name"], call["tool_name"])
+    refusal = rules.refusal(tool, given if isinstance(given, dict) else {})
     with open(os.path.join(folder, REFUSALS_FILE), "a", encoding="utf-8") as file:
         if not refusal:
             return 0

@@ -31,9 +31,8 @@ class GeminiCli(Agent):
     def handoff_command(
         self, prompt: str, allowed: list[str], extra: list[str], scratch: str
     ) -> list[str]:
-        import re
-
         from openharness_agents.gemini_cli.registration import policy
+        from openharness_agents.mentions import as_text
 
         file, own = f"{scratch}/gemini-handoff-policy.toml", f"{home_of(self.name)}/policies"
         if "," in file + own:  # it would be split there, and the rules silently lost
@@ -44,8 +43,7 @@ class GeminiCli(Agent):
             rules.write(policy(allowed))
         # --policy takes the place of the user's own policies, unless they are named too.
         policies = [f"--policy={path}" for path in (file, own) if os.path.exists(path)]
-        as_text = re.sub(r"(?<!\\)@", r"\\@", prompt)  # it would take `@word` for a file
-        return [self.command, *policies, *extra, f"--prompt-interactive={as_text}"]
+        return [self.command, *policies, *extra, f"--prompt-interactive={as_text(prompt)}"]
 
 
 AGENT = GeminiCli()

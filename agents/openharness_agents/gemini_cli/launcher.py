@@ -15,6 +15,7 @@ from openharness_agents.contract.commands import prefix_pattern
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
 from openharness_agents.contract.permissions import SHELL_TOOL, Permissions, glob_pattern
 from openharness_agents.gemini_cli.progress import EDITING, GeminiProgress
+from openharness_agents.mentions import as_explained_text
 
 Rule = dict[str, object]
 
@@ -64,7 +65,7 @@ class GeminiLauncher(Launcher):
         arguments += ["--approval-mode", "yolo" if permissions.bypasses else mode]
         if assignment.model:
             arguments += ["--model", assignment.model]
-        return Command(arguments, _escape(assignment.prompt))
+        return Command(arguments, as_explained_text(assignment.prompt))
 
 
 def _tool_rules(permissions: Permissions) -> Iterator[Rule]:
@@ -121,14 +122,6 @@ def _own_refusals(assignment: Assignment) -> Iterator[Rule]:
             for rule in tomllib.loads(path.read_text(encoding="utf-8-sig"))["rule"]:
                 if rule["decision"] in ("deny", "ask_user") and "toolName" in rule:
                     yield rule | _DENY
-
-
-def _escape(prompt: str) -> str:
-    """Keep the CLI from replacing `@word` with a file. It leaves the backslash in."""
-    escaped = re.sub(r"(?<!\\)@", r"\\@", prompt)
-    if escaped == prompt:
-        return prompt
-    return f"{escaped}\nIn this message, a backslash before an at sign is not part of the text.\n"
 
 
 LAUNCHER = GeminiLauncher()

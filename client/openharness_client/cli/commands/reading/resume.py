@@ -1,6 +1,7 @@
 import argparse
 
 from openharness_agents import AGENTS, shell, variables_for
+from openharness_agents.contract.agent import Unsupported
 from openharness_client.cli import arguments
 from openharness_client.cli.commands.reading import choosing, launching
 from openharness_client.cli.output import print_json
@@ -43,7 +44,10 @@ def run(args: argparse.Namespace) -> int:
     directory = launching.directory_for(client, resumption, shell.join(resumption["argv"]))
     if directory != resumption["cwd"]:
         path = client.sessions.get(resumption["sessionId"], outline=False)["path"]
-        resumption["argv"] = agent.resume_elsewhere_command(resumption["sessionId"], path)
+        try:
+            resumption["argv"] = agent.resume_elsewhere_command(resumption["sessionId"], path)
+        except Unsupported as error:
+            raise OpenHarnessError(str(error)) from None
     resumption["cwd"] = directory
     resumption["argv"] += args.passed_on
     variables = variables_for(agent.name, resumption["root"])
