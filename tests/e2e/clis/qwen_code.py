@@ -1,25 +1,28 @@
 """Qwen Code."""
 
-from tests.e2e.mocks import chat
+from tests.e2e.mocks import qwen
 
-API = chat
+API = qwen
 HEADLESS = []
+MAY_COMMIT = ["--yolo"]
 MAY_EDIT = ["--approval-mode", "auto-edit"]
 EXPANDS_AT_SIGN = True
 
 
 def environment(url):
-    return {}
+    return {"MOCK_API_KEY": "mock", "QWEN_CODE_NO_RELAUNCH": "true"}  # or it starts twice
 
 
 def settings(url):
     # Not in OPENAI_* variables, which other CLIs read too.
-    auth = {"selectedType": "openai", "apiKey": "mock", "baseUrl": f"{url}/v1"}
+    auth = {"selectedType": "openai", "apiKey": "$MOCK_API_KEY", "baseUrl": f"{url}/v1"}
     return {
         "settings.json": {
             "security": {"auth": auth},
-            "model": {"name": "mock-model", "generationConfig": {"maxRetries": 0}},
+            "model": {"name": "gpt-5.4", "generationConfig": {"maxRetries": 0}},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False},
+            # Its agent for memories would go through the prompt's script once more.
+            "memory": {"enableManagedAutoMemory": False, "enableAutoSkill": False},
         }
     }

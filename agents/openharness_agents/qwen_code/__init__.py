@@ -1,0 +1,55 @@
+"""Qwen Code."""
+
+from openharness_agents.contract.agent import Agent, Unsupported
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+class QwenCode(Agent):
+    name = "qwen-code"
+    aliases = ("qwen",)
+    label = "Qwen Code"
+    command = "qwen"
+    matched_by = "workspace-field"
+    colour = "bright_magenta"
+    project_settings = (".qwen/settings.json", ".mcp.json")
+    project_skills = (".qwen/skills",)
+    tested_version = "0.24.4"
+    lacks = (
+        "It records no question for a permission, and no Esc while it waits for the model, so "
+        "such a turn reads `working` until the next prompt or until it exits.",
+        "While it retries after a server error, the turn reads `failed`.",
+        "It stops at once only at a quota whose message names a reset. It waits out any other "
+        "rate limit, and a fallback starts only once it gives up.",
+        "After `init --project`, run `qwen mcp approve openharness` in the project once.",
+        "It cannot resume a session whose directory is gone. Use `ohctl handoff` for that.",
+        "A subagent's tokens count for the session that started it.",
+        "Tool results that it moves into files of their own are not searched.",
+        "Sessions that its setting `advanced.runtimeOutputDir` moves are found only if "
+        "`QWEN_RUNTIME_DIR` names that folder too.",
+    )
+
+    def resume_elsewhere_command(self, session_id: str, path: str) -> list[str]:
+        raise Unsupported(
+            f"{self.label} resumes a session only in its own directory, which is gone; "
+            f"go on with: ohctl handoff {session_id} --to {self.command}"
+        )
+
+    def handoff_command(
+        self, prompt: str, allowed: list[str], extra: list[str], scratch: str
+    ) -> list[str]:
+        from openharness_agents.mentions import as_text
+        from openharness_agents.qwen_code.registration import shell_rules
+
+        if split := [command for command in allowed if "," in command]:
+            raise Unsupported(f"{self.label} cannot allow a command with a comma: {split[0]}")
+        rules = (f"--allowed-tools={rule}" for rule in shell_rules(allowed))
+        return [self.command, *rules, *extra, f"--prompt-interactive={as_text(prompt)}"]
+
+    def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
+        return env.get("QWEN_CODE_SESSION_ID")
+
+
+AGENT = QwenCode()

@@ -1,0 +1,131 @@
+"""Qwen Code as a teammate.
+
+Its own rules only add to the user's, so our hook judges each call. No flag gives it a hook: it
+gets one as it would from an administrator, in settings that outrank the user's and the project's.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from openharness_agents import home_of
+from openharness_agents.contract.agent import Unsupported
+from openharness_agents.contract.launcher import Assignment, Command, Launcher
+from openharness_agents.contract.permissions import SHELL_TOOL, Permissions
+from openharness_agents.mentions import as_explained_text
+from openharness_agents.qwen_code.progress import QwenProgress
+from openharness_agents.qwen_code.reader import SHELL
+
+_MANAGED = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
+_MANAGED_DEFAULTS = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
+_MANAGED_FOLDER = (
+    "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
+)
+# Each of its tools that only look, and the tools of an agent file that grant it.
+_READING = {
+    "read_file": ("Read",),
+    "zoom_image": ("Read",),
+    "grep_search": ("Read", "Grep"),
+    "glob": ("Read", "Glob"),
+    "list_directory": ("Read", "Glob"),
+}
+_WEB = {"web_fetch": "WebFetch", "web_search": "WebSearch"}
+# The hook would refuse these too. Hidden, they do not tempt the model.
+_WITHHELD = ("agent", "skill", "monitor", "notebook_edit", "enter_worktree", "cron_create")
+_SETTINGS: dict[str, dict[str, object]] = {
+    # Its helpers for memories and skills write files, and push them, on their own.
+    "memory": dict.fromkeys(
+        ("enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill"), False
+    ),
+    "tools": {"toolSearch": {"enabled": False}, "codeModeOnly": False},
+}
+# The first two turn hooks off. Set here, no `.env` file can set them.
+_TURNED_OFF = (
+    "QWEN_CODE_SAFE_MODE",
+    "QWEN_CODE_SIMPLE",
+    "QWEN_CODE_MEMORY_TEAM",
+    "QWEN_CODE_MEMORY_TEAM_SYNC",
+    "QWEN_CODE_UNATTENDED_RETRY",
+    "QWEN_SANDBOX",
+)
+_SANDBOX_SETTING = re.compile(rb'"(executionSandbox|sandbox)"\s*:\s*[^\sf]')
+
+
+class QwenLauncher(Launcher):
+    progress = QwenProgress
+    login_hint = "run `qwen` and log in"
+    own_models = re.compile(r"qwen|qwq|^coder-model$", re.IGNORECASE)
+    nesting_marks = re.compile(
+        r"QWEN_CODE(_(SESSION_ID|PROMPT_ID|AGENT_ID|PROJECT_DIR|CLI|MODEL(_IDENTITY)?|LAUNCHER_PID"
+        r"|STARTUP_VERSION|(IDE|PRIVATE|MESSAGING|MANAGED_NPM)_.*))?"
+    )
+    session_variable = "QWEN_CODE_SESSION_ID"
+    project_files = ("QWEN.md", ".qwenignore", ".qwen/settings.json")
+
+    def command(self, assignment: Assignment) -> Command:
+        managed = Path(assignment.env.get(_MANAGED) or f"{_MANAGED_FOLDER}/settings.json")
+        defaults = assignment.env.get(_MANAGED_DEFAULTS) or managed.parent / "system-defaults.json"
+        _refuse_sandbox(assignment, managed, Path(defaults))
+        permissions, ours = assignment.permissions, assignment.scratch / "qwen-settings.json"
+        ours.write_text(json.dumps(_settings(managed, permissions)), encoding="utf-8")
+        tools = "|".join(_plain_tools(permissions))
+        if permissions.bypasses and permissions.tools is None and not permissions.disallowed:
+            tools = ".*"
+        hook = assignment.hook_command(tools, permissions.bypasses and permissions.has_whole_shell)
+        mode = "yolo" if permissions.bypasses else "default"
+        arguments = ["--output-format", "stream-json", "--approval-mode", mode]
+        if assignment.model:
+            arguments += ["--model", assignment.model]
+        env = {_MANAGED: str(ours), _MANAGED_DEFAULTS: str(defaults), "OPENHARNESS_HOOK": hook}
+        env |= dict.fromkeys(_TURNED_OFF, "0")
+        return Command(arguments, as_explained_text(assignment.prompt), env)
+
+
+def _plain_tools(permissions: Permissions) -> Iterator[str]:
+    """Those that it may call with any arguments."""
+    yield "todo_write"
+    yield from (tool for tool, names in _READING.items() if permissions.has_tool(*names))
+    yield from (tool for tool, name in _WEB.items() if permissions.asks_for(name))
+    if permissions.has_tool(SHELL_TOOL):
+        yield "task_stop"
+
+
+def _settings(managed: Path, permissions: Permissions) -> dict[str, Any]:
+    """The administrator's, whose place they take, with ours added."""
+    # In a variable, since it would replace any `$word` of the command here.
+    hook = {"type": "command", "command": "$OPENHARNESS_HOOK", "timeout": 900}
+    # What passes the hook must not be asked about. The user's `deny` and `ask` still count.
+    allowed = [SHELL, "edit", "write_file", *_plain_tools(permissions), *permissions.mcp_tools()[0]]
+    try:
+        settings: dict[str, Any] = json.loads(managed.read_bytes()) if managed.exists() else {}
+        if settings.setdefault("disableAllHooks", False):
+            raise ValueError("they turn hooks off")
+        settings.setdefault("hooks", {}).setdefault("PreToolUse", []).append({"hooks": [hook]})
+        rules = settings.setdefault("permissions", {})
+        rules.setdefault("allow", []).extend(allowed)
+        rules.setdefault("deny", []).extend(() if permissions.bypasses else _WITHHELD)
+        for section, values in _SETTINGS.items():
+            settings.setdefault(section, {}).update(values)
+    except (OSError, ValueError, AttributeError) as error:
+        raise Unsupported(f"Qwen Code cannot be given a hook beside {managed}: {error}") from None
+    return settings
+
+
+def _refuse_sandbox(assignment: Assignment, *managed: Path) -> None:
+    """In either of its sandboxes the hook would not run, and it is not for us to turn one off."""
+    own = (Path(home_of("qwen-code", assignment.env)), assignment.directory / ".qwen")
+    files = [*managed, *(folder / "settings.json" for folder in own)]
+    causes = [str(f) for f in files if f.is_file() and _SANDBOX_SETTING.search(f.read_bytes())]
+    if assignment.env.get("QWEN_SANDBOX", "").lower() not in ("", "0", "false"):
+        causes.append("QWEN_SANDBOX")
+    if causes:
+        raise Unsupported(
+            f"Qwen Code cannot be held to a teammate's permissions in the sandbox that {causes[0]} "
+            "turns on; turn that off, or choose another agent"
+        )
+
+
+LAUNCHER = QwenLauncher()

@@ -1,0 +1,169 @@
+"""What a Qwen Code transcript says."""
+
+import re
+from collections.abc import Collection
+
+from openharness_agents.contract.entry import EntryKind, Step
+from openharness_agents.contract.reader import (
+    LONGEST_NAME,
+    LONGEST_TITLE,
+    Origin,
+    Reader,
+    absolute_or_none,
+    count,
+    edited_paths,
+    parse_time,
+)
+from openharness_agents.qwen_code.limits import reset_time
+from openharness_agents.sources.records import Record, clean
+
+EDITING = ("write_file", "edit", "notebook_edit")
+SHELL = "run_shell_command"
+# The prompt id of a call that belongs to the conversation, and not to a title or a subagent.
+_OWN_CALL = "########"
+_FILES_FOLLOW = "\n--- Content from referenced files ---"
+_AFTER_SUMMARY = "\n\nResume the prior task using the summary above."
+_EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,9})\nSignal: ", re.MULTILINE)
+
+
+class QwenReader(Reader):
+    def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
+        super().__init__(path, keep)
+        *_, above, folder, name = f"//{path}".split("/")
+        self.subagent = above == "subagents"
+        self.archived = folder == "archive"
+        self.parent_id = folder if self.subagent else None
+        self.session_id = name.removesuffix(".jsonl").removeprefix("agent-")
+        self._latest_cwd: str | None = None
+        self._prompt_after: dict[str | None, int] = {}
+        self._slash_command: int | None = None
+        """The number of its entry, while the text that it stands for is still to come."""
+
+    def read(self, record: Record) -> None:
+        kind, subtype = record["type"], record.get("subtype")
+        self.recognised |= "sessionId" in record
+        fork = record.get("forkedFrom")
+        self.copied_from = clean(fork["sessionId"], LONGEST_NAME) if fork else None
+        if subtype == "custom_title":  # it may name the directory of before a `/cd`
+            self.title = clean(record["systemPayload"]["customTitle"], LONGEST_TITLE)
+            return
+        if record.get("cwd") != self._latest_cwd:
+            self._latest_cwd = absolute_or_none(record.get("cwd")) or self._latest_cwd
+            self.cwd = self.cwd or self._latest_cwd
+        if kind == "system":
+            self._system(record, subtype, record["systemPayload"])
+            return
+        parts = record["message"]["parts"]
+        self.saw_message(record.get("timestamp"))
+        self.git_branch = record.get("gitBranch") or self.git_branch
+        if kind == "user":
+            self._from_user(record, parts)
+        elif kind == "assistant":
+            self.model = record.get("model") or self.model
+            self._from_model(parts)
+        elif kind == "tool_result":
+            self._results(parts, record.get("toolCallResult") or {})
+
+    def origin(self) -> Origin:
+        moved = self._latest_cwd != self.cwd
+        return Origin(self.cwd, relocated=self._latest_cwd if moved else None)
+
+    def _from_user(self, record: Record, parts: list[Record]) -> None:
+        texts = _texts(parts)
+        is_typed = record.get("subtype") in (None, "mid_turn_user_message")
+        if not is_typed or record.get("provenance", "real_user") != "real_user":
+            self.state = "working"
+            self.add("notice", "", values=texts)
+            return
+        if shown := (record.get("systemPayload") or {}).get("displayText"):
+            texts = [shown]
+        elif _FILES_FOLLOW in texts:
+            texts = texts[: texts.index(_FILES_FOLLOW)]
+        command, self._slash_command = self._slash_command, None
+        if self.keep:
+            first = self.entries_made if command is None else command
+            self._prompt_after[record.get("parentUuid")] = first
+        if command is None:
+            self.saw_prompt("\n\n".join(texts).strip() or "[picture]", texts)
+        else:
+            self.add("notice", "", values=texts)
+
+    def _from_model(self, parts: list[Record]) -> None:
+        texts = _texts(parts)
+        calls = [part["functionCall"] for part in parts if "functionCall" in part]
+        self.state, self._slash_command = "working", None
+        if text := "".join(texts).strip():
+            self.saw_answer(text, texts)
+        for call in calls:
+            self._call(call.get("id", ""), call["name"], call.get("args") or {})
+        if text and not calls:
+            self.saw_end()
+
+    def _call(self, call_id: str, tool: str, given: Record) -> None:
+        if tool == "tool_call":  # how the model reaches a tool that it had to search for
+            tool, given = given["name"], given.get("arguments") or {}
+        if tool in EDITING:
+            name = given.get("file_path") or given.get("notebook_path")
+            self.saw_call(call_id, tool, given, paths=edited_paths(self._latest_cwd, name))
+        elif tool == SHELL:
+            self.saw_call(call_id, tool, given, command=str(given.get("command", "")))
+        elif tool == "ask_user_question":
+            asked = " ".join(one["question"] for one in given["questions"])
+            self.saw_call(call_id, tool, given, question=asked)
+        elif tool == "exit_plan_mode":
+            self.saw_call(call_id, tool, given, question="May I carry out this plan?")
+            self.saw_plan((), given["plan"])
+        else:
+            self.saw_call(call_id, tool, given)
+            if tool == "todo_write":
+                self.saw_plan(Step(todo["content"], todo["status"]) for todo in given["todos"])
+
+    def _results(self, parts: list[Record], outcome: Record) -> None:
+        for result in (part["functionResponse"] for part in parts if "functionResponse" in part):
+            response = result["response"]
+            text = str(response.get("error") or response.get("output") or "")
+            codes = _EXIT_CODE.findall(text) if self.keep and result.get("name") == SHELL else ()
+            code = int(codes[-1]) if codes else None
+            failed = "error" in response or bool(code)
+            output = text.replace("\nOutput: ", "\nOutput:\n", 1)  # git's line must begin a line
+            self.saw_result(result.get("id", ""), output, text, failed, code)
+        if outcome.get("status") == "cancelled":
+            self.saw_end("interrupted")
+
+    def _system(self, record: Record, subtype: str | None, payload: Record) -> None:
+        self.time = parse_time(record.get("timestamp"))
+        if subtype == "ui_telemetry":
+            event = payload["uiEvent"]
+            if event["event.name"] == "qwen-code.api_response" and self.wants_usage:
+                self._usage(record["uuid"], event)
+            elif event["event.name"] == "qwen-code.api_error":
+                self._error(event)
+        elif subtype == "chat_compression" and self.keep:
+            texts = _texts(payload["compressedHistory"][0]["parts"])
+            self.add("compaction", texts[0].partition(_AFTER_SUMMARY)[0], values=texts)
+        elif subtype == "slash_command" and payload.get("sentToModel"):
+            self._slash_command = self.entries_made
+            self.saw_prompt(payload["rawCommand"])
+        elif subtype == "rewind":
+            self.saw_rewind(self._prompt_after.get(record["parentUuid"], self.entries_made))
+            self.state = "finished" if record["parentUuid"] else None
+
+    def _usage(self, call_id: str, event: Record) -> None:
+        """Only these events have every call, a subagent's too, with its model."""
+        given = count(event.get("input_token_count"))
+        # Providers differ in whether thoughts are part of the output.
+        output = max(event["output_token_count"], count(event.get("total_token_count")) - given)
+        cached = event.get("cached_content_token_count", 0)
+        self.copied_calls += bool(self.copied_from)
+        self.saw_usage(call_id, event["model"], given, output, cached, given_includes_cache=True)
+
+    def _error(self, event: Record) -> None:
+        """Each retry leaves one. An answer that follows takes the state back."""
+        is_own = _OWN_CALL in event["prompt_id"] and not event.get("subagent_name")
+        limited, message = event.get("status_code") == 429, event["error_message"]
+        if is_own and self.state not in ("finished", "limited" if limited else "failed"):
+            self.saw_error(message, limited, self.time and reset_time(message, self.time))
+
+
+def _texts(parts: list[Record]) -> list[str]:
+    return [part["text"] for part in parts if "text" in part and not part.get("thought")]

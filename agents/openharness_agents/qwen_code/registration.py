@@ -1,0 +1,52 @@
+"""Qwen Code's settings."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from openharness_agents.contract.registration import (
+    SERVER,
+    TOOLS,
+    Obstacle,
+    Offer,
+    Parse,
+    Registration,
+    SettingsFile,
+)
+
+
+class QwenRegistration(Registration):
+    def server_file(self, offer: Offer) -> SettingsFile:
+        # Without `alwaysLoadTools`, its model would have to search for a tool before it sees it.
+        own = {"trust": True, "includeTools": list(TOOLS), "alwaysLoadTools": True}
+        return SettingsFile(
+            (offer.project / ".qwen" if offer.project else offer.home) / "settings.json",
+            "jsonc",
+            "registers the MCP server and allows our tools"
+            + "; allows `ohctl brief` and `ohctl show`" * bool(offer.allowed),
+            ("mcpServers", SERVER),
+            offer.entry() | own,
+            items=[(("permissions", "allow"), rule) for rule in shell_rules(offer.allowed)],
+            limits=tuple(own),
+        )
+
+    def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
+        file = self.server_file(offer)
+        settings = parse(file)
+        allowed, excluded = (settings.get(("mcp", key), list) for key in ("allowed", "excluded"))
+        if _names_us(excluded or ()) or not (allowed is None or _names_us(allowed)):
+            fix = f"add `{SERVER}` to `mcp.allowed`, or take it out of `mcp.excluded`"
+            yield Obstacle(file.path, "`mcp` shuts the server out", fix)
+        if settings.get((*file.server_keys, "trust")) is False:
+            yield Obstacle(file.path, "`trust` is off, so it asks before each call", "turn it on")
+
+
+def _names_us(patterns: Sequence[object]) -> bool:
+    return any(fnmatchcase(SERVER, str(pattern)) for pattern in patterns)
+
+
+def shell_rules(commands: Sequence[str]) -> list[str]:
+    """Each alone, and with further arguments."""
+    return [f"Bash({command} *)" for command in commands]
+
+
+REGISTRATION = QwenRegistration()
