@@ -58,7 +58,10 @@ def variables_for(agent: str, path: str) -> dict[str, str]:
     """What must be set for the agent to use this root; nothing if it would already."""
     if (agent, path) in roots_of():
         return {}
-    places = sorted(map(_parts, ROOTS.get(agent, ())), key=lambda place: -len(place[2]))
+    from openharness_agents import AGENTS
+
+    roots = ROOTS[agent][0 if AGENTS[agent].is_home(path) else 1 :] if agent in ROOTS else ()
+    places = sorted(map(_parts, roots), key=lambda place: -len(place[2]))
     fitting = ({name: path.removesuffix(end)} for name, _, end in places if path.endswith(end))
     return next(fitting, {})
 
