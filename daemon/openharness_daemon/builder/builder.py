@@ -112,10 +112,8 @@ class Builder:
         """Apply the edits, if any, and bring the team's other files in line with its manifest."""
         analysis = analyze(team.project)
         with _WRITING:
-            team, changeset = (
-                read_manifest(team.project, team.path),
-                Changeset(team.project, team.path),
-            )
+            team = read_manifest(team.project, team.path)
+            changeset = Changeset(team.project, team.path)
             if not team.checked.data:
                 raise invalid_manifest(team.path, team.checked.errors)
             data = edited(team.checked.data, edits)
@@ -133,10 +131,8 @@ class Builder:
                 changeset.put_manifest(
                     sealed(data) if is_sealed(team.checked.data) else data, is_ours=True
                 )
-            files, shared = (
-                agent_files(manifest, team.path, analysis),
-                changeset.used_by_other_teams(),
-            )
+            files = agent_files(manifest, team.path, analysis)
+            shared = changeset.used_by_other_teams()
             for path, text in files.items():
                 found = find_agent_file(team.project, Path(path).stem)
                 if found is None or (found == path and path not in shared):

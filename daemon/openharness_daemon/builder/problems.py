@@ -24,9 +24,8 @@ def validate(team: ManifestFile, env: Mapping[str, str]) -> Validation:
     for other in find_teams(team.project):
         if other.slug == team.slug and other.path != team.path:
             errors.append(_problem(team.path, f"{other.path} has the same slug", "slug"))
-    teammates = (
-        {mate.name: mate for mate in checked.manifest.teammates()} if checked.manifest else {}
-    )
+    declared = checked.manifest.teammates() if checked.manifest else ()
+    teammates = {mate.name: mate for mate in declared}
     installed = installed_skills(team.project, env)
     for name in sorted(team.teammate_names):
         path = find_agent_file(team.project, name)

@@ -159,8 +159,5 @@ def locate(project: Path, env: Mapping[str, str], scratch: Path, umask: int = 0o
 def _check_version(env: Mapping[str, str]) -> None:
     said = run_git("--version", cwd="/", env=env).stdout.decode(errors="replace").strip()
     if tuple(map(int, re.findall(r"\d+", said)[:2])) < MINIMUM_VERSION:
-        raise GitError(
-            "{} is too old: jobs need git {}.{} or later".format(
-                said.replace("version ", ""), *MINIMUM_VERSION
-            )
-        )
+        found, needed = said.replace("version ", ""), ".".join(map(str, MINIMUM_VERSION))
+        raise GitError(f"{found} is too old: jobs need git {needed} or later")

@@ -22,7 +22,7 @@ from openharness_daemon.runner.planning.plan import JobPlan, make_plan
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.execution import Execution
 from openharness_daemon.runner.running.processes import MARK
-from openharness_daemon.runner.tree import changes, held, undo
+from openharness_daemon.runner.tree import changes, held, integration, undo
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.team import Team
 
@@ -150,7 +150,7 @@ class Runner:
 
     def discard(self, prefix: str, env: Mapping[str, str]) -> Job:
         with self._holding(prefix, env, writes=False) as ledger:
-            held.discard(ledger)
+            integration.end_hold(ledger, "the result was discarded")
         return ledger.job
 
     def found_from(self, prefix: str, folder: str | None, env: Mapping[str, str]) -> Job:

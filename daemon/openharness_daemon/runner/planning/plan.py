@@ -189,8 +189,7 @@ def _add_fallbacks(plan: JobPlan, seat: Seat, options: Options, env: Mapping[str
     for agent in agents:
         try:
             permissions = plan.team.fallback_permissions(teammate, agent)
-            if not shutil.which(AGENTS[agent].command, path=env.get("PATH")):
-                raise OpenHarnessError(missing_cli(agent))
+            find_cli(agent, env)
         except OpenHarnessError as error:
             seat.unusable_fallbacks.append(reason := f"{agent} cannot take over: {error}")
             if reason not in plan.warnings:
@@ -233,13 +232,18 @@ def _caller_model(agent: str, env: Mapping[str, str], catalog: Catalog) -> str |
 
 def _check_agents(plan: JobPlan, options: Options, env: Mapping[str, str]) -> None:
     for agent in dict.fromkeys(seat.teammate.agent for seat in plan.seats()):
-        if not shutil.which(AGENTS[agent].command, path=env.get("PATH")):
-            plan.obstacles.append(missing_cli(agent))
+        try:
+            find_cli(agent, env)
+        except OpenHarnessError as error:
+            plan.obstacles.append(str(error))
     if not options.allow_bypass and (names := plan.team.bypassing()):
         plan.obstacles.append(
             f"{', '.join(names)} would run with bypassPermissions; accept that with --allow-bypass"
         )
 
 
-def missing_cli(agent: str) -> str:
-    return f"`{AGENTS[agent].command}` is not on PATH: install {AGENTS[agent].label}"
+def find_cli(agent: str, env: Mapping[str, str]) -> str:
+    command, label = AGENTS[agent].command, AGENTS[agent].label
+    if program := shutil.which(command, path=env.get("PATH")):
+        return program
+    raise OpenHarnessError(f"`{command}` is not on PATH: install {label}")

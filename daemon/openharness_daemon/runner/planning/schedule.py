@@ -24,11 +24,8 @@ def waves(teammates: list[Teammate]) -> list[list[Teammate]]:
     waiting = {teammate.name: teammate for teammate in teammates}
 
     def needs(teammate: Teammate) -> list[Teammate]:
-        return [
-            waiting[name]
-            for name in teammate.depends_on
-            if name in waiting.keys() - {teammate.name}
-        ]
+        others = waiting.keys() - {teammate.name}
+        return [waiting[name] for name in teammate.depends_on if name in others]
 
     ordered = []
     for group in groups:

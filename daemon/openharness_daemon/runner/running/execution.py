@@ -32,20 +32,17 @@ class Execution:
         self._plan, self._approvals = plan, approvals
 
     def run(self) -> Halt | None:
-        with self.ledger.location.followed():
-            return self._run()
-
-    def _run(self) -> Halt | None:
         """Return why the job did not succeed, once nothing of it is left running."""
-        try:
-            self._begin()
-            stages = self._stages()
-            while stages:
-                stages[:1] = stages[0].run() or []
-        except Exception as error:
-            return self.ledger.ending(error)
-        finally:
-            teardown.settle(self.ledger)
+        with self.ledger.location.followed():
+            try:
+                self._begin()
+                stages = self._stages()
+                while stages:
+                    stages[:1] = stages[0].run() or []
+            except Exception as error:
+                return self.ledger.ending(error)
+            finally:
+                teardown.settle(self.ledger)
         return None
 
     def _begin(self) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from openharness_agents.contract.progress import Activity, ToolUse
 from openharness_daemon.runner.job.ledger import Ledger
 from openharness_daemon.runner.job.records import Attempt, iso_time
 from openharness_daemon.runner.job.states import Halt
-from openharness_daemon.runner.planning.plan import Seat, missing_cli
+from openharness_daemon.runner.planning.plan import Seat, find_cli
 from openharness_daemon.runner.running import commands, transcripts
 from openharness_daemon.runner.tree import workplace
 
@@ -36,9 +35,7 @@ class CliRun:
     def run(self, prompt: str, env: Mapping[str, str]) -> None:
         """Raises Halt unless the CLI reports success. Either way, the member shows what it did."""
         ledger, attempt = self._ledger, self._attempt
-        program = shutil.which(self._agent.command, path=env.get("PATH"))
-        if not program:
-            raise Halt("failed", missing_cli(self._agent.name))
+        program = find_cli(self._agent.name, env)
         forbid = FORBIDDEN_COMMANDS + (() if attempt.worktree else FORBIDDEN_IN_PLACE)
         permissions = replace(self._seat.permissions, forbid=forbid)
         scratch = workplace.scratch(ledger, attempt)

@@ -33,9 +33,8 @@ def consult(ledger: Ledger, member: Member, attempt: Attempt) -> None:
             before = sum(past.tokens or 0 for past in member.history)
             if (member.tokens or 0) == before:
                 cached = spent["cacheReadTokens"] + spent["cacheWriteTokens"]
-                member.tokens = (
-                    before + spent["inputTokens"] + spent["outputTokens"] + cached or None
-                )
+                own = spent["inputTokens"] + spent["outputTokens"] + cached
+                member.tokens = before + own or None
             if spent["costUsd"] is not None:
                 member.add_cost(spent["costUsd"])
             if ledger.job.options.max_cost is not None:

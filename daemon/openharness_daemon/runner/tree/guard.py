@@ -4,7 +4,6 @@ A worktree shares all of these with the user. The guard holds in this repository
 that make repositories of their own are not affected.
 """
 
-import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -48,7 +47,7 @@ class SharedState:
     """What no teammate should change, though the hook cannot refuse every way to do so."""
 
     def __init__(self, repo: Repo) -> None:
-        self._refs, self._digests = _refs(repo), _digests(repo)
+        self._refs, self._contents = _refs(repo), _contents(repo)
         logs = {ref: repo.common_dir / "logs" / ref for ref in self._refs}
         self._logs = {ref: log.read_bytes() for ref, log in logs.items() if log.is_file()}
 
@@ -64,7 +63,7 @@ class SharedState:
     def changes(self, repo: Repo) -> list[str]:
         """A ref comes with its old commit, since `git branch -C` also replaces its log."""
         old = {ref: f"{ref} (it was at {to[:12]})" for ref, to in self._refs.items() if "/" in ref}
-        before, after = self._refs | self._digests, _refs(repo) | _digests(repo)
+        before, after = self._refs | self._contents, _refs(repo) | _contents(repo)
         return sorted({old.get(name, name) for name, _ in before.items() ^ after.items()})
 
 
@@ -75,9 +74,6 @@ def _refs(repo: Repo) -> dict[str, str]:
     return repo.refs("refs/heads", "refs/tags") | stash
 
 
-def _digests(repo: Repo) -> dict[str, str]:
-    contents = {
-        "the index": repo.call("ls-files", "--stage", "-z").stdout,
-        "the git settings": (repo.common_dir / "config").read_bytes(),
-    }
-    return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+def _contents(repo: Repo) -> dict[str, bytes]:
+    index = repo.call("ls-files", "--stage", "-z").stdout
+    return {"the index": index, "the git settings": (repo.common_dir / "config").read_bytes()}

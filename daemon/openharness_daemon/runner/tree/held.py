@@ -134,10 +134,6 @@ def _commit_onto(repo: Repo, job: Job, revision: str) -> str:
     return repo.as_user().commit(f"{merged}^{{tree}}", repo.resolve(revision), message)
 
 
-def discard(ledger: Ledger) -> None:
-    integration.end_hold(ledger, "the result was discarded")
-
-
 def _base(job: Job) -> str:
     if not job.hold.base:
         raise GitError(f"job {job.id} ended before it began its work; resume or discard it")

@@ -6,6 +6,8 @@ import argparse
 import json
 import os
 import shlex
+from functools import partial
+from operator import itemgetter
 
 from openharness_client.cli.commands.harness.dialogue import (
     Dialogue,
@@ -59,16 +61,10 @@ def status(dialogue: Dialogue, args: argparse.Namespace) -> int:
     )
     for detail in team["details"]:
         dialogue.say(f"  {harmless(detail)}")
+    columns = ("name", "agent", "model", "mode", "role")
     rows = [
-        [
-            m["phase"] + " (parallel)" * m["parallel"],
-            m["name"],
-            m["agent"],
-            m["model"],
-            m["mode"],
-            m["role"],
-        ]
-        for m in team["teammates"]
+        [mate["phase"] + " (parallel)" * mate["parallel"], *itemgetter(*columns)(mate)]
+        for mate in team["teammates"]
     ]
     if rows:
         dialogue.say()
@@ -87,22 +83,18 @@ def validate(dialogue: Dialogue, args: argparse.Namespace) -> int:
 def edit(dialogue: Dialogue, args: argparse.Namespace) -> int:
     edits = {name: getattr(args, name) for name in ("add", "role", "phase", "drop", "set", "unset")}
     edits["set"] = args.set and [as_text(pair) for pair in args.set]
-    team = dialogue.harness.status(args.project, env=dialogue.env, team=args.team)
+    status = partial(dialogue.harness.status, args.project, env=dialogue.env)
+    team = status(team=args.team)
     if not args.sync and all(value is None for value in edits.values()):
         _edit_by_hand(dialogue, team)
-    outcome = dialogue.harness.edit(
-        args.project, env=dialogue.env, team=team["manifest"], force=args.force, **edits
-    )
+    change = partial(dialogue.harness.edit, args.project, env=dialogue.env, team=team["manifest"])
+    outcome = change(force=args.force, **edits)
     if args.sync and outcome["offer"] and _accepts(dialogue, outcome["offer"], args.yes):
-        earlier = outcome
-        outcome = dialogue.harness.edit(
-            args.project, env=dialogue.env, team=team["manifest"], set=earlier["offer"]
-        )
+        earlier, outcome = outcome, change(set=outcome["offer"])
         outcome["written"] = list(dict.fromkeys(earlier["written"] + outcome["written"]))
         outcome["removed"] += earlier["removed"]
     _report(dialogue, outcome)
-    team = dialogue.harness.status(args.project, env=dialogue.env, team=team["manifest"])
-    if not dialogue.as_json and team["state"] != "active":
+    if not dialogue.as_json and status(team=team["manifest"])["state"] != "active":
         dialogue.say(f"Before it runs, approve it with: ohctl harness activate {outcome['slug']}")
     return 0
 
