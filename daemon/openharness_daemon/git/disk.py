@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.git.trees import EXECUTABLE, FILE, SYMLINK, Entry
+from openharness_daemon.git.trees import EXECUTABLE, FILE, SYMLINK, TreeEntry
 
 _CONVERTING = {"text", "eol", "crlf", "ident", "filter", "working-tree-encoding"}
 # These filters give back the same bytes, and exist to keep those bytes out of the object store.
@@ -72,7 +72,7 @@ def mode_of(status: os.stat_result) -> str:
     return EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
 
 
-def holds(top: Path, path: str, entry: Entry | None) -> bool:
+def holds(top: Path, path: str, entry: TreeEntry | None) -> bool:
     """Tell whether the path has exactly this mode and these bytes. None means no file."""
     status = None if spellings(top, [path]) else file_status(top, path)
     if status is None or entry is None:
@@ -89,16 +89,16 @@ def holds(top: Path, path: str, entry: Entry | None) -> bool:
     return digest.hexdigest() == entry.id
 
 
-def store(repo: Repo, paths: Iterable[str], top: Path | None = None) -> dict[str, Entry]:
+def store(repo: Repo, paths: Iterable[str], top: Path | None = None) -> dict[str, TreeEntry]:
     """Put the exact bytes of those paths that are files under `top` into the object store."""
     top = top or repo.top
     modes = {path: mode_of(status) for path in paths if (status := file_status(top, path))}
     regular = [path for path, mode in modes.items() if mode != SYMLINK]
     ids = hash_files(repo, [str(top / path) for path in regular], "-w", "--no-filters")
-    found = {path: Entry(modes[path], blob) for path, blob in zip(regular, ids, strict=True)}
+    found = {path: TreeEntry(modes[path], blob) for path, blob in zip(regular, ids, strict=True)}
     for path in modes.keys() - found.keys():
         target = os.fsencode(os.readlink(top / path))
-        found[path] = Entry(SYMLINK, repo.text("hash-object", "-w", "--stdin", stdin=target))
+        found[path] = TreeEntry(SYMLINK, repo.text("hash-object", "-w", "--stdin", stdin=target))
     return found
 
 
@@ -120,13 +120,13 @@ def converted(repo: Repo, paths: Sequence[str]) -> list[str]:
     return sorted(found - trusted)
 
 
-def as_snapshot(repo: Repo, exact: dict[str, Entry]) -> dict[str, Entry]:
+def as_snapshot(repo: Repo, exact: dict[str, TreeEntry]) -> dict[str, TreeEntry]:
     """Return the entries that a snapshot would give to files with these bytes."""
     found = dict(exact)
     for path in converted(repo, [path for path in exact if exact[path].mode != SYMLINK]):
         content = repo.call("cat-file", "blob", exact[path].id).stdout
         blob = repo.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
-        found[path] = Entry(exact[path].mode, blob)
+        found[path] = TreeEntry(exact[path].mode, blob)
     return found
 
 
@@ -136,7 +136,7 @@ def filtered(repo: Repo, paths: Sequence[str]) -> list[str]:
     return [p for p, name in zip(fields[::3], fields[2::3], strict=True) if name not in harmless]
 
 
-def cut_by_filter(repo: Repo, commit: str, exact: dict[str, Entry]) -> dict[str, Entry]:
+def cut_by_filter(repo: Repo, commit: str, exact: dict[str, TreeEntry]) -> dict[str, TreeEntry]:
     """Return the files that `commit` cannot give back whole, as a notebook without its outputs."""
 
     def lines(*what: str) -> list[bytes]:

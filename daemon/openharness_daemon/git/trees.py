@@ -9,15 +9,15 @@ from openharness_daemon.git.repo import Repo
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: str
-    old: Entry | None
-    new: Entry | None
+    old: TreeEntry | None
+    new: TreeEntry | None
 
     @property
     def is_submodule(self) -> bool:
@@ -35,27 +35,27 @@ def name_some(paths: Collection[str], most: int = 5) -> str:
     return f"{named} and {len(paths) - most} more" if len(paths) > most else named
 
 
-def changes(repo: Repo, old: str, new: str) -> list[Change]:
+def changes(repo: Repo, old: str, new: str) -> list[FileChange]:
     fields = repo.fields(
         "diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", old, new
     )
     found = []
     for header, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _ = header[1:].split()
-        found.append(Change(path, _entry(old_mode, old_id), _entry(new_mode, new_id)))
+        found.append(FileChange(path, _entry(old_mode, old_id), _entry(new_mode, new_id)))
     return found
 
 
-def _entry(mode: str, object_id: str) -> Entry | None:
-    return Entry(mode, object_id) if int(mode) else None
+def _entry(mode: str, object_id: str) -> TreeEntry | None:
+    return TreeEntry(mode, object_id) if int(mode) else None
 
 
-def entries(repo: Repo, commit: str) -> dict[str, Entry]:
+def entries(repo: Repo, commit: str) -> dict[str, TreeEntry]:
     found = {}
     for line in repo.fields("ls-tree", "-r", "-z", commit):
         header, _, path = line.partition("\t")
         mode, _, object_id = header.split()
-        found[path] = Entry(mode, object_id)
+        found[path] = TreeEntry(mode, object_id)
     return found
 
 
@@ -76,12 +76,12 @@ def merge(repo: Repo, base: str, ours: str, theirs: str) -> str:
     return repo.commit(tree, ours)
 
 
-def build(repo: Repo, files: Mapping[str, Entry | None], onto: str | None = None) -> str:
+def build(repo: Repo, files: Mapping[str, TreeEntry | None], onto: str | None = None) -> str:
     """Return a commit that holds `files`, laid over the commit `onto`. None removes a path."""
     with repo.temp_index() as staging:
         if onto:
             staging.call("read-tree", onto)
-        absent = Entry("0", "0" * len(onto or ""))
+        absent = TreeEntry("0", "0" * len(onto or ""))
         # Removals go first, so that a file can take the place of a folder.
         ordered = sorted(files.items(), key=lambda item: item[1] is not None)
         lines = ("{} {}\t{}".format(*(entry or absent), path) for path, entry in ordered)

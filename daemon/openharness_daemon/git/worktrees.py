@@ -20,7 +20,7 @@ class Harvest(NamedTuple):
     commit: str  # its parent is what the teammate started from
     changed: list[str]
     submodules: list[str]  # those that the teammate changed
-    stranded: dict[str, trees.Entry]  # work that the commit cannot carry
+    stranded: dict[str, trees.TreeEntry]  # work that the commit cannot carry
 
 
 def view(repo: Repo, path: Path) -> Repo:

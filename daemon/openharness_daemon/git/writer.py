@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 from openharness_daemon.git import disk, trees
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.git.trees import EXECUTABLE, SYMLINK, Change, Entry
+from openharness_daemon.git.trees import EXECUTABLE, SYMLINK, FileChange, TreeEntry
 
 
 class Write(NamedTuple):
     path: str
-    old: Entry | None
-    new: Entry | None
+    old: TreeEntry | None
+    new: TreeEntry | None
     permissions: int | None  # of the file that is replaced, or that comes back
 
 
@@ -63,13 +63,13 @@ def prepare(repo: Repo, before: str, after: str, originals: Originals | None = N
             # Where git does not track the executable bit, the file keeps its own.
             mode = on_disk[path].mode if old and old.mode == new.mode else new.mode
             original = (originals or {}).get((path, new.id), Original(None, None))
-            entry = Entry(mode, original.id or entry.id)
+            entry = TreeEntry(mode, original.id or entry.id)
             permissions = permissions or original.permissions
         writes.append(Write(path, on_disk.get(path), entry, permissions))
     return writes
 
 
-def _check_room(top: Path, targets: Sequence[tuple[str, Entry | None]]) -> None:
+def _check_room(top: Path, targets: Sequence[tuple[str, TreeEntry | None]]) -> None:
     deleted = {path for path, new in targets if new is None}
     created = [path for path, new in targets if new]
     spelled = disk.spellings(top, created)
@@ -94,7 +94,7 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
-def _check_unchanged(repo: Repo, changes: list[Change], on_disk: dict[str, Entry]) -> None:
+def _check_unchanged(repo: Repo, changes: list[FileChange], on_disk: dict[str, TreeEntry]) -> None:
     doubtful = {}
     for path, old, _ in changes:
         found = on_disk.get(path)
@@ -110,8 +110,8 @@ def _check_unchanged(repo: Repo, changes: list[Change], on_disk: dict[str, Entry
 
 
 def _checked_out(
-    repo: Repo, commit: str, changes: list[Change], on_disk: dict[str, Entry]
-) -> dict[str, Entry]:
+    repo: Repo, commit: str, changes: list[FileChange], on_disk: dict[str, TreeEntry]
+) -> dict[str, TreeEntry]:
     """Return the new files as git would check them out, in the line endings that they have now."""
     paths = [change.path for change in changes if change.new]
     with repo.temp_index() as staging, repo.temp_dir() as stage:

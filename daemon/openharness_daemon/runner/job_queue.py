@@ -9,7 +9,7 @@ from pathlib import Path
 
 from openharness_daemon.errors import Cancelled, OpenHarnessError
 from openharness_daemon.git import disk
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Job
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.running.execution import Execution
@@ -26,8 +26,8 @@ class JobQueue:
     def __init__(self, trash: Path) -> None:
         self.lock = threading.Condition()
         self.active: dict[str, Execution] = {}  # queued and running, oldest first
-        self.busy: dict[str, Ledger] = {}  # running, or being undone, applied or cleared up
-        self._unsaved: dict[str, Ledger] = {}  # ended while the database could not be written
+        self.busy: dict[str, JobLedger] = {}  # running, or being undone, applied or cleared up
+        self._unsaved: dict[str, JobLedger] = {}  # ended while the database could not be written
         self._closing = False
         self._trash, self._emptying = trash, threading.Lock()
 
@@ -66,7 +66,7 @@ class JobQueue:
                 self.lock.wait(min(left, CLIENT_CHECK_SECONDS))
 
     @contextlib.contextmanager
-    def occupying(self, load: Callable[[], Ledger], *, writes: bool) -> Iterator[Ledger]:
+    def occupying(self, load: Callable[[], JobLedger], *, writes: bool) -> Iterator[JobLedger]:
         """Keep others away from a job that has ended, and if it `writes`, from its project."""
         with self.lock:
             self._check_open()
@@ -91,7 +91,7 @@ class JobQueue:
         else:
             self.end(self.active[job_id].ledger, halt)
 
-    def end(self, ledger: Ledger, halt: Halt | None) -> None:
+    def end(self, ledger: JobLedger, halt: Halt | None) -> None:
         with self.lock:  # whoever sees the final state finds the project free
             for member in ledger.job.teammates:
                 if member.state == "pending":

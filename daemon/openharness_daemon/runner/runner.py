@@ -13,7 +13,7 @@ from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import disk
 from openharness_daemon.process.userdata import UserData
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Job, Member, Options, now
 from openharness_daemon.runner.job.states import ACTIVE, Halt, check_transition
 from openharness_daemon.runner.job.store import JobStore
@@ -166,8 +166,8 @@ class Runner:
     ) -> bytes:
         return changes.diff(self._ledger(self.get(prefix), env), teammate, everything=everything)
 
-    def _ledger(self, job: Job, env: Mapping[str, str]) -> Ledger:
-        return Ledger(job, self.store, self._catalog, self._state_dir, env)
+    def _ledger(self, job: Job, env: Mapping[str, str]) -> JobLedger:
+        return JobLedger(job, self.store, self._catalog, self._state_dir, env)
 
     def _checked_plan(self, team: Team, options: Options, env: Mapping[str, str]) -> JobPlan:
         if env.get(MARK, "").partition("/")[0] in self.queue.active:
@@ -178,7 +178,7 @@ class Runner:
         return plan
 
     @contextlib.contextmanager
-    def _holding(self, prefix: str, env: Mapping[str, str], *, writes: bool) -> Iterator[Ledger]:
+    def _holding(self, prefix: str, env: Mapping[str, str], *, writes: bool) -> Iterator[JobLedger]:
         with self._occupying(self.get(prefix).id, env, writes=writes) as ledger:
             if not ledger.job.held:
                 raise OpenHarnessError(f"job {ledger.job.id} is not held, or not any more")
@@ -187,7 +187,7 @@ class Runner:
 
     def _occupying(
         self, job_id: str, env: Mapping[str, str] = os.environ, *, writes: bool = True
-    ) -> contextlib.AbstractContextManager[Ledger]:
+    ) -> contextlib.AbstractContextManager[JobLedger]:
         return self.queue.occupying(lambda: self._ledger(self.get(job_id), env), writes=writes)
 
 

@@ -27,7 +27,7 @@ EXPECTED_ERRORS = (Unsupported, GitError, OpenHarnessError, OSError)
 log = logging.getLogger(__name__)
 
 
-class Ledger:
+class JobLedger:
     """`env` is the caller's, and lives only as long as this object."""
 
     def __init__(
@@ -102,9 +102,9 @@ class Ledger:
         own, known = Path(self.job.project), map(Path, self._store.projects())
         return [at for at in known if not (own.is_relative_to(at) or at.is_relative_to(own))]
 
-    def of_job(self, job_id: str) -> "Ledger":
+    def of_job(self, job_id: str) -> "JobLedger":
         job = Job.model_validate(self._store.find(job_id))
-        return Ledger(job, self._store, self.catalog, self.state_dir, self.env)
+        return JobLedger(job, self._store, self.catalog, self.state_dir, self.env)
 
     def over_budget(self) -> Halt | None:
         limit, spent = self.job.options.max_cost, self.job.cost_usd or 0

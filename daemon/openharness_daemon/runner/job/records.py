@@ -23,7 +23,7 @@ from openharness_daemon.runner.job.states import (
     TeammateState,
     Verdict,
 )
-from openharness_daemon.runner.tree.records import Hold, Outcome, Step
+from openharness_daemon.runner.tree.records import Hold, TreeStep, WorktreeResult
 
 T = TypeVar("T")
 Internal = Annotated[T, Field(exclude=True), SkipJsonSchema()]  # stored, but not shown
@@ -156,7 +156,7 @@ class Member(AttemptRecord, Placed):
     """Where its worktree's files are, if git could not store them."""
     writes: Internal[list[str] | None] = None
     attempt: Internal[Attempt | None] = None
-    outcome: Internal[Outcome | None] = None
+    outcome: Internal[WorktreeResult | None] = None
     awaits_merge: Internal[bool] = False
 
     @property
@@ -255,7 +255,7 @@ class Job(Shown):
     branch: Internal[str | None] = None
     roots: Internal[list[tuple[str, str]]] = []
     hold: Internal[Hold] = Hold()
-    steps: Internal[list[Step]] = []
+    steps: Internal[list[TreeStep]] = []
     rounds_left: Internal[int] = 0
     feedback: Internal[str | None] = None  # what the current fix round is to mend
     messages: Internal[list[str]] = []  # from the user, oldest first
@@ -316,6 +316,6 @@ class Job(Shown):
         attempts = any(member.attempt for member in self.teammates)
         return not (attempts or self.hold.worktree) and all(step.done for step in self.steps)
 
-    def work_steps(self) -> list[Step]:
+    def work_steps(self) -> list[TreeStep]:
         in_copy, done = not self.in_tree, (step for step in self.steps if step.done)
         return [step for step in done if step.kind != "undo" and step.in_copy == in_copy]

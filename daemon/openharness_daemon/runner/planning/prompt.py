@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from openharness_agents import AGENTS
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Check, Job, Member
 from openharness_daemon.runner.planning.plan import Seat
 from openharness_daemon.teams.team import Team
@@ -12,7 +12,7 @@ LONGEST_PATCH = 20_000  # characters; the files themselves are there to be read
 MOST_FILES_NAMED = 100
 
 
-def compose(team: Team, seat: Seat, ledger: Ledger, member: Member) -> str:
+def compose(team: Team, seat: Seat, ledger: JobLedger, member: Member) -> str:
     return "\n\n".join(_sections(team, seat, ledger, member)) + "\n"
 
 
@@ -39,7 +39,7 @@ def earlier_job(job: Job, patch: str) -> str:
     return _tagged("earlier_job", "\n\n".join(parts), f' id="{job.id}"')
 
 
-def _sections(team: Team, seat: Seat, ledger: Ledger, member: Member) -> Iterator[str]:
+def _sections(team: Team, seat: Seat, ledger: JobLedger, member: Member) -> Iterator[str]:
     job = ledger.job
     teammate, file = seat.teammate, team.agent_file(seat.teammate)
     yield f"You are {teammate.name}, a teammate in: {team.manifest.name}"

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from openharness_agents import AGENTS
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.settings import settings_files
@@ -16,7 +16,7 @@ def check_not_revoked(team: Team, approvals: Approvals) -> None:
         raise Halt("failed", f"{team.slug} was removed while the job waited")
 
 
-def check_settings(team: Team, ledger: Ledger) -> None:
+def check_settings(team: Team, ledger: JobLedger) -> None:
     """A CLI loads the project's hooks from disk, where a teammate may have put new ones."""
     if changes := team.settings_changes(Path(team.project)):
         raise Halt(

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from openharness_daemon.git import trees, writer
 from openharness_daemon.git.snapshot import snapshot
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Check
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning import globs
 from openharness_daemon.runner.running import commands
 from openharness_daemon.runner.tree import integration, workplace
-from openharness_daemon.runner.tree.records import Step
+from openharness_daemon.runner.tree.records import TreeStep
 from openharness_daemon.teams import manager_docs
 
 LONGEST_OUTPUT = 6000  # characters; test runners put what failed at the end
@@ -23,7 +23,7 @@ _PROSE = {"", ".md", ".mdx", ".rst", ".adoc", ".txt", ".png", ".jpg", ".gif", ".
 class Checks:
     """As a stage, it is the round before any teammate."""
 
-    def __init__(self, ledger: Ledger, to_run: list[str]) -> None:
+    def __init__(self, ledger: JobLedger, to_run: list[str]) -> None:
         self._ledger, self._job, self._commands = ledger, ledger.job, to_run
         self._checked: str | None = None  # the tree as the last round left it
         self._passed = False
@@ -111,6 +111,6 @@ class Checks:
         # Or a formatter's edit of the job's own lines would stand in the way of every undo.
         own = {path for step in job.work_steps() for path in step.paths}
         if both := sorted(own.intersection(old)):
-            step = Step(kind="in-place", done=True, before=before, after=after, others=both)
+            step = TreeStep(kind="in-place", done=True, before=before, after=after, others=both)
             integration.begin(self._ledger, step)
         return after

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Check, Member
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning import prompt
@@ -23,7 +23,7 @@ class Verification:
     A fix round makes teammates pending again. That is all a resumed job needs to go on with it.
     """
 
-    def __init__(self, ledger: Ledger, team: Team, seats: list[Seat], checks: Checks) -> None:
+    def __init__(self, ledger: JobLedger, team: Team, seats: list[Seat], checks: Checks) -> None:
         self._ledger, self._job, self._team = ledger, ledger.job, team
         self._seats, self._checks = seats, checks
         self._follows_sync = seats[-1].phase.name == "sync"

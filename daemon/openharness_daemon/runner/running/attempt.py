@@ -5,7 +5,7 @@ from pathlib import Path
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, trees, worktrees
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Attempt, now
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning import prompt, trust
@@ -20,7 +20,7 @@ from openharness_daemon.teams.team import Team
 class TeammateRun:
     """`base` is the snapshot to make a worktree from; with None it works in the project."""
 
-    def __init__(self, ledger: Ledger, team: Team, seat: Seat, base: str | None) -> None:
+    def __init__(self, ledger: JobLedger, team: Team, seat: Seat, base: str | None) -> None:
         self._ledger, self._team, self._seat, self._base = ledger, team, seat, base
         self._member = member = ledger.job.member(seat.key)
         self._attempt = Attempt(key=f"{member.phase}-{member.name}-{member.attempts + 1}")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.states import Failure, Halt
 from openharness_daemon.runner.running import environment
 from openharness_daemon.runner.running.processes import MARK, Supervised
@@ -28,27 +28,27 @@ class Ended(NamedTuple):
         return " ".join(self.output.split())[-600:]
 
 
-def environment_for(ledger: Ledger, cwd: Path, key: str) -> dict[str, str]:
+def environment_for(ledger: JobLedger, cwd: Path, key: str) -> dict[str, str]:
     """`key` tells the processes that get it from the job's others."""
     env = environment.for_teammates(ledger.env) | {MARK: f"{ledger.job.id}/{key}"}
     project = Path(ledger.job.project)
     return env if cwd == project else for_worktree(env, project, cwd)
 
 
-def run_shell(ledger: Ledger, command: str, cwd: Path, env: Mapping[str, str]) -> Ended:
+def run_shell(ledger: JobLedger, command: str, cwd: Path, env: Mapping[str, str]) -> Ended:
     # A command with a syntax error is one that cannot start, and not one that failed.
     script = '/bin/sh -nc "$0" || exit 126; exec /bin/sh -c "$0"'
     return run(ledger, ["/bin/sh", "-c", script, command], cwd, env)
 
 
-def set_up(ledger: Ledger, command: str, cwd: Path, env: Mapping[str, str]) -> None:
+def set_up(ledger: JobLedger, command: str, cwd: Path, env: Mapping[str, str]) -> None:
     ended = run_shell(ledger, command, cwd, env)
     if ended.code != 0:
         raise Halt("failed", f"the setup command {ended.how}: {ended.last_words}", ended.failure)
 
 
 def run(
-    ledger: Ledger,
+    ledger: JobLedger,
     argv: Sequence[str],
     cwd: Path,
     env: Mapping[str, str],

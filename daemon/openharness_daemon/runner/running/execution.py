@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Protocol
 
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning import prompt, trust
 from openharness_daemon.runner.planning.plan import JobPlan, Seat
@@ -27,7 +27,7 @@ class Stage(Protocol):
 
 
 class Execution:
-    def __init__(self, ledger: Ledger, plan: JobPlan, approvals: Approvals) -> None:
+    def __init__(self, ledger: JobLedger, plan: JobPlan, approvals: Approvals) -> None:
         self.ledger = ledger
         self._plan, self._approvals = plan, approvals
 

@@ -11,7 +11,7 @@ from openharness_agents import AGENTS
 from openharness_agents.contract.launcher import Assignment
 from openharness_agents.contract.permissions import FORBIDDEN_COMMANDS, FORBIDDEN_IN_PLACE
 from openharness_agents.contract.progress import Activity, ToolUse
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Attempt, iso_time
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning.plan import Seat, find_cli
@@ -24,7 +24,7 @@ MOST_DENIALS = 100
 
 
 class CliRun:
-    def __init__(self, ledger: Ledger, seat: Seat, attempt: Attempt, cwd: Path) -> None:
+    def __init__(self, ledger: JobLedger, seat: Seat, attempt: Attempt, cwd: Path) -> None:
         self._ledger, self._seat, self._attempt, self._cwd = ledger, seat, attempt, cwd
         self._member = ledger.job.member(seat.key)
         self._agent = AGENTS[seat.teammate.agent]

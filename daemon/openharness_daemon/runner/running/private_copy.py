@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.planning import trust
 from openharness_daemon.runner.running import commands
 from openharness_daemon.runner.tree import held
@@ -11,7 +11,7 @@ from openharness_daemon.teams.team import Team
 
 @dataclass
 class PrivateCopy:
-    ledger: Ledger
+    ledger: JobLedger
     team: Team
 
     def run(self) -> None:

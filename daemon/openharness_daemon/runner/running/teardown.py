@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, disk
-from openharness_daemon.runner.job.ledger import Ledger, explain
+from openharness_daemon.runner.job.ledger import JobLedger, explain
 from openharness_daemon.runner.job.records import Member, now
 from openharness_daemon.runner.running import processes, transcripts
 from openharness_daemon.runner.tree import held, watch, workplace
@@ -14,7 +14,7 @@ from openharness_daemon.runner.tree import held, watch, workplace
 log = logging.getLogger(__name__)
 
 
-def settle(ledger: Ledger) -> None:
+def settle(ledger: JobLedger) -> None:
     """Never raises: whatever goes wrong becomes a warning, and the rest is still done."""
     job = ledger.job
     for member in job.teammates:
@@ -34,7 +34,7 @@ def settle(ledger: Ledger) -> None:
             disk.throw_away(ledger.folder, ledger.trash)
 
 
-def close_attempt(ledger: Ledger, member: Member) -> None:
+def close_attempt(ledger: JobLedger, member: Member) -> None:
     """Keep the work of an attempt that has ended. After a crash this may run a second time."""
     if not (attempt := member.attempt):
         return
@@ -49,7 +49,7 @@ def close_attempt(ledger: Ledger, member: Member) -> None:
         ledger.save()
 
 
-def ensure_settled(ledger: Ledger) -> None:
+def ensure_settled(ledger: JobLedger) -> None:
     """Catch up on what could not be recorded when the job ended, as on a full disk."""
     if not ledger.job.is_settled():
         settle(ledger)
@@ -58,7 +58,7 @@ def ensure_settled(ledger: Ledger) -> None:
         raise OpenHarnessError(ledger.job.warnings[-1])
 
 
-def recover(ledger: Ledger) -> None:
+def recover(ledger: JobLedger) -> None:
     """Settle a job that a daemon before this one left behind."""
     job = ledger.job
     for attempt in filter(None, (member.attempt for member in job.teammates)):
@@ -69,7 +69,7 @@ def recover(ledger: Ledger) -> None:
     settle(ledger)
 
 
-def expire(ledger: Ledger) -> None:
+def expire(ledger: JobLedger) -> None:
     """Drop the refs that only undo and diff need. Snapshots hold the user's untracked files."""
     job = ledger.job
     if job.held:  # its time starts anew when it is applied or discarded
@@ -89,7 +89,7 @@ def expire(ledger: Ledger) -> None:
 
 
 @contextlib.contextmanager
-def _reported(ledger: Ledger, activity: str) -> Iterator[None]:
+def _reported(ledger: JobLedger, activity: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:

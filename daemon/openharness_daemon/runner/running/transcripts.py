@@ -9,13 +9,13 @@ from openharness_agents.contract.entry import Entry
 from openharness_agents.contract.progress import CommandEnd
 from openharness_client.handoff.brief import Brief
 from openharness_client.handoff.conversation import Conversation
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Attempt, Member
 
 log = logging.getLogger(__name__)
 
 
-def consult(ledger: Ledger, member: Member, attempt: Attempt) -> None:
+def consult(ledger: JobLedger, member: Member, attempt: Attempt) -> None:
     """The stream may lack a subagent's edits, tokens, cost, and all that came after a crash."""
     if not member.session_id:
         return
@@ -42,7 +42,7 @@ def consult(ledger: Ledger, member: Member, attempt: Attempt) -> None:
                     ledger.warn(f"no price is known for {model}, so --max-cost does not count it")
 
 
-def brief(ledger: Ledger, member: Member) -> str | None:
+def brief(ledger: JobLedger, member: Member) -> str | None:
     """It is transcript text, so it goes to the next agent and is never stored."""
     with _reading(member):
         if conversation := _conversation(ledger, member):
@@ -50,7 +50,7 @@ def brief(ledger: Ledger, member: Member) -> str | None:
     return None
 
 
-def commands(ledger: Ledger, member: Member) -> list[CommandEnd]:
+def commands(ledger: JobLedger, member: Member) -> list[CommandEnd]:
     def ends(results: Iterator[Entry]) -> list[CommandEnd]:
         return [CommandEnd(r.command, r.exit_code if r.failed else 0) for r in results if r.command]
 
@@ -60,7 +60,7 @@ def commands(ledger: Ledger, member: Member) -> list[CommandEnd]:
     return []
 
 
-def _conversation(ledger: Ledger, member: Member) -> Conversation | None:
+def _conversation(ledger: JobLedger, member: Member) -> Conversation | None:
     session = member.session_id and ledger.catalog.find(member.session_id, ledger.job.roots)
     return Conversation(session["path"], ledger.env) if session else None
 

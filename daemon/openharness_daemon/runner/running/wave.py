@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from openharness_daemon.git import trees, writer
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Member
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning import trust
@@ -17,7 +17,7 @@ from openharness_daemon.teams.team import Team
 class Wave:
     """Only those who have not succeeded run, so a wave can be repeated."""
 
-    def __init__(self, ledger: Ledger, team: Team, seats: list[Seat]) -> None:
+    def __init__(self, ledger: JobLedger, team: Team, seats: list[Seat]) -> None:
         self.ledger, self._job, self._team, self._seats = ledger, ledger.job, team, seats
 
     def run(self) -> None:

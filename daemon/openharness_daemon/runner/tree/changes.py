@@ -6,10 +6,10 @@ from typing import NamedTuple
 from openharness_daemon.errors import NotFound, OpenHarnessError
 from openharness_daemon.git import trees
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Job, Member
 from openharness_daemon.runner.tree import held
-from openharness_daemon.runner.tree.records import Step
+from openharness_daemon.runner.tree.records import TreeStep
 
 
 class Span(NamedTuple):
@@ -17,7 +17,7 @@ class Span(NamedTuple):
     after: str
 
 
-def span(repo: Repo, step: Step, paths: Collection[str]) -> Span:
+def span(repo: Repo, step: TreeStep, paths: Collection[str]) -> Span:
     assert step.after
     return Span(step.before, trees.restrict(repo, step.before, step.after, paths))
 
@@ -28,7 +28,7 @@ def check_recorded(job: Job, verb: str) -> None:
         raise OpenHarnessError(f"job {job.id} {cause}, so its changes cannot be {verb}")
 
 
-def diff(ledger: Ledger, teammate: str | None, *, everything: bool) -> bytes:
+def diff(ledger: JobLedger, teammate: str | None, *, everything: bool) -> bytes:
     job = ledger.job
     if teammate:
         spans = [found for member in _named(job, teammate) for found in _spans_of(ledger, member)]
@@ -50,7 +50,7 @@ def _named(job: Job, name: str) -> list[Member]:
     raise NotFound(f"job {job.id} has no teammate {name!r}; it has {names}")
 
 
-def _spans_of(ledger: Ledger, member: Member) -> list[Span]:
+def _spans_of(ledger: JobLedger, member: Member) -> list[Span]:
     """Its result that is not in the tree; or else all that it brought in, in any round."""
     if member.outcome and member.outcome.ref in member.kept_refs:
         return [Span(member.outcome.base, member.outcome.commit)]
@@ -60,7 +60,7 @@ def _spans_of(ledger: Ledger, member: Member) -> list[Span]:
     return _joined(ledger.repo, own)
 
 
-def _joined(repo: Repo, steps: list[tuple[Step, list[str]]]) -> list[Span]:
+def _joined(repo: Repo, steps: list[tuple[TreeStep, list[str]]]) -> list[Span]:
     """Make one span of many, without the user's edits in between, wherever those allow it."""
     spans = [span(repo, step, paths) for step, paths in steps if paths]
     joined = spans[:1]

@@ -12,14 +12,14 @@ from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, disk, trees, worktrees, writer
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.snapshot import check_merged
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Attempt, Job
 from openharness_daemon.runner.tree import integration, workplace
-from openharness_daemon.runner.tree.records import Step
+from openharness_daemon.runner.tree.records import TreeStep
 from openharness_daemon.teams.team import Team
 
 
-def open_copy(ledger: Ledger, team: Team) -> None:
+def open_copy(ledger: JobLedger, team: Team) -> None:
     job = ledger.job
     job.hold.base = job.hold.base or workplace.take_base(ledger)
     job.hold.worktree = str(ledger.folder / "worktrees" / f"{job.id}-held")
@@ -28,7 +28,7 @@ def open_copy(ledger: Ledger, team: Team) -> None:
     workplace.create(ledger, team, _as_attempt(job), job.hold.base)
 
 
-def restore_work(ledger: Ledger) -> None:
+def restore_work(ledger: JobLedger) -> None:
     repo, job = ledger.repo, ledger.job
     writer.apply(repo, writer.prepare(repo, _base(job), result(repo, job)))
 
@@ -37,7 +37,7 @@ def _as_attempt(job: Job) -> Attempt:
     return Attempt(key="held", worktree=job.hold.worktree)
 
 
-def close_step(ledger: Ledger) -> Step:
+def close_step(ledger: JobLedger) -> TreeStep:
     """Nobody else writes in the copy, so what shell commands changed is the job's work too."""
     job, step = ledger.job, ledger.job.steps[-1]
     edited = {path for paths in step.edited.values() for path in paths}
@@ -57,7 +57,7 @@ def close_step(ledger: Ledger) -> Step:
     return step
 
 
-def close_copy(ledger: Ledger) -> None:
+def close_copy(ledger: JobLedger) -> None:
     """Call it once every step is done."""
     job = ledger.job
     assert job.hold.worktree
@@ -77,7 +77,7 @@ def close_copy(ledger: Ledger) -> None:
 
 def result(repo: Repo, job: Job) -> str:
     """The tree as the job found it, with each file that it changed as it last left it."""
-    files: dict[str, trees.Entry | None] = {}
+    files: dict[str, trees.TreeEntry | None] = {}
     for step in job.steps:
         if step.in_copy and step.after and step.paths:
             after = trees.entries(repo, step.after)
@@ -85,14 +85,14 @@ def result(repo: Repo, job: Job) -> str:
     return trees.build(repo, files, _base(job))
 
 
-def apply(ledger: Ledger) -> None:
+def apply(ledger: JobLedger) -> None:
     repo, job = ledger.repo, ledger.job
     check_merged(repo)
     wanted, job.branch = result(repo, job), repo.checkout()
 
-    def draft(current: str) -> Step:
+    def draft(current: str) -> TreeStep:
         after = trees.merge(repo, _base(job), current, wanted)
-        return Step(kind="apply", before=current, after=after)
+        return TreeStep(kind="apply", before=current, after=after)
 
     way_out = f"the job is still held; `ohctl jobs apply {job.id} --branch NAME` makes it a branch"
     try:
@@ -107,7 +107,7 @@ def apply(ledger: Ledger) -> None:
         ledger.save()
 
 
-def make_branch(ledger: Ledger, name: str) -> None:
+def make_branch(ledger: JobLedger, name: str) -> None:
     """The commit has the job's changes alone, without what the user had not committed."""
     repo, job = ledger.repo, ledger.job
     if not job.files_changed:

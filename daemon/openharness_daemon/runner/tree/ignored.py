@@ -9,7 +9,7 @@ from pathlib import Path
 
 from openharness_daemon.git import disk, trees
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.runner.tree.records import Step
+from openharness_daemon.runner.tree.records import TreeStep
 
 # Loose ones of this size are settings such as .env, which nothing can make again; larger ones and
 # whole ignored folders are mostly built or downloaded.
@@ -34,7 +34,7 @@ def back_up(repo: Repo, folder: Path) -> list[str]:
     return small
 
 
-def add_changes(repo: Repo, folder: Path, step: Step, edited: set[str]) -> None:
+def add_changes(repo: Repo, folder: Path, step: TreeStep, edited: set[str]) -> None:
     """Add the ignored files that changed to both snapshots. Only these enter the object store."""
     assert step.after
     listed = {path.removesuffix("/") for path in json.loads((folder / "listed.json").read_bytes())}

@@ -6,22 +6,22 @@ import stat
 from openharness_daemon.git import disk, trees
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.snapshot import snapshot
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.tree import ignored, integration, workplace
-from openharness_daemon.runner.tree.records import Step
+from openharness_daemon.runner.tree.records import TreeStep
 
 
-def open_step(ledger: Ledger, before: str) -> None:
+def open_step(ledger: JobLedger, before: str) -> None:
     repo = ledger.repo
     files = list(trees.entries(repo, before))
     exact = disk.store(repo, disk.converted(repo, files))
     files += ignored.back_up(repo, ledger.folder / "ignored")
-    step = Step(kind="in-place", before=before, permissions=_unusual_permissions(repo, files))
+    step = TreeStep(kind="in-place", before=before, permissions=_unusual_permissions(repo, files))
     step.exact = trees.build(repo, exact) if exact else None
     integration.begin(ledger, step)
 
 
-def close_step(ledger: Ledger) -> Step:
+def close_step(ledger: JobLedger) -> TreeStep:
     """Tell what the teammates' edit tools changed from what else changed meanwhile."""
     repo, job = ledger.repo, ledger.job
     step = job.steps[-1].model_copy()  # the record stays as it is, if any of this fails
@@ -51,7 +51,7 @@ def close_step(ledger: Ledger) -> Step:
     return step
 
 
-def _leave_out_switch(repo: Repo, step: Step, after: str) -> None:
+def _leave_out_switch(repo: Repo, step: TreeStep, after: str) -> None:
     """What a checkout brought is nobody's edit, and undo must not put the old branch's back."""
     changed = {change.path for change in trees.changes(repo, step.before, after)}
     heads = (trees.or_empty(repo, f"{snapshot}^") for snapshot in (step.before, after))

@@ -7,32 +7,32 @@ from pathlib import Path
 
 from openharness_daemon.git import disk, trees, writer
 from openharness_daemon.git.snapshot import check_merged, snapshot
-from openharness_daemon.runner.job.ledger import REF_LIFETIME_SECONDS, Ledger
+from openharness_daemon.runner.job.ledger import REF_LIFETIME_SECONDS, JobLedger
 from openharness_daemon.runner.job.records import Member, Undo
-from openharness_daemon.runner.tree.records import Step
+from openharness_daemon.runner.tree.records import TreeStep
 
 _WRITING = threading.Lock()  # jobs in two folders of a repository may write the same file
 TRIES = 5  # a file may be saved, or another job's result land, between the snapshot and the write
 
 
-def integrate(ledger: Ledger, member: Member) -> None:
+def integrate(ledger: JobLedger, member: Member) -> None:
     """Merge a teammate's outcome into the tree. Raises ConflictError or BlockedError."""
     outcome = member.outcome
     assert outcome
     ledger.location.check_unchanged()
     check_merged(ledger.repo)
 
-    def draft(current: str) -> Step:
+    def draft(current: str) -> TreeStep:
         after = trees.merge(ledger.repo, outcome.base, current, outcome.commit)
-        return Step(kind="merge", before=current, after=after, member=member.key)
+        return TreeStep(kind="merge", before=current, after=after, member=member.key)
 
     write(ledger, [outcome.base], draft)
 
 
 def write(
-    ledger: Ledger,
+    ledger: JobLedger,
     since: Sequence[str],
-    draft: Callable[[str], Step],
+    draft: Callable[[str], TreeStep],
     originals: writer.Originals | None = None,
 ) -> None:
     """Take a snapshot, have `draft` say what it should become, and make the tree so."""
@@ -57,7 +57,7 @@ def write(
                 raise writer.BlockedError(f"{path} keeps changing") from None
 
 
-def begin(ledger: Ledger, step: Step) -> None:
+def begin(ledger: JobLedger, step: TreeStep) -> None:
     step.in_copy = bool(ledger.job.hold.worktree)
     pin(ledger, len(ledger.job.steps), step)
     ledger.job.steps.append(step)
@@ -68,13 +68,13 @@ def begin(ledger: Ledger, step: Step) -> None:
         raise
 
 
-def pin(ledger: Ledger, number: int, step: Step) -> None:
+def pin(ledger: JobLedger, number: int, step: TreeStep) -> None:
     """Keep a step's commits safe from `git gc`, until the job expires."""
     commits = {"before": step.before, "after": step.after, "exact": step.exact}
     ledger.repo.set_refs({ledger.job.ref("steps", number, n): to for n, to in commits.items()})
 
 
-def finish(ledger: Ledger, step: Step) -> None:
+def finish(ledger: JobLedger, step: TreeStep) -> None:
     """Carry out a step. If that stops halfway, the step comes to stand for the part written."""
     repo = ledger.repo
     try:
@@ -93,12 +93,12 @@ def finish(ledger: Ledger, step: Step) -> None:
         _mark_undone(ledger, step)
 
 
-def held_marker(ledger: Ledger) -> Path:
+def held_marker(ledger: JobLedger) -> Path:
     """It tells `ohctl uninstall --purge`, which asks no daemon, that a result is waiting."""
     return ledger.state_dir / "held" / ledger.job.id
 
 
-def end_hold(ledger: Ledger, outcome: str) -> None:
+def end_hold(ledger: JobLedger, outcome: str) -> None:
     job = ledger.job
     disk.delete(held_marker(ledger))
     job.held, job.expires_at = False, time.time() + REF_LIFETIME_SECONDS
@@ -108,7 +108,7 @@ def end_hold(ledger: Ledger, outcome: str) -> None:
         ledger.repo.set_refs({job.ref("held"): None})
 
 
-def _mark_integrated(ledger: Ledger, member: Member, step: Step) -> None:
+def _mark_integrated(ledger: JobLedger, member: Member, step: TreeStep) -> None:
     job, outcome = ledger.job, member.outcome
     assert outcome
     kept, outcome.ref = outcome.ref, job.ref("steps", len(job.steps) - 1, "result")
@@ -123,7 +123,7 @@ def _mark_integrated(ledger: Ledger, member: Member, step: Step) -> None:
     ledger.log(f"integrated {job.name_some(step.paths) or 'nothing new'}", member)
 
 
-def _mark_undone(ledger: Ledger, step: Step) -> None:
+def _mark_undone(ledger: JobLedger, step: TreeStep) -> None:
     job, left = ledger.job, set[str]()
     for done in job.work_steps():
         left.update(set(done.overwritten if step.everything else done.others) - set(step.paths))

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from openharness_daemon.git.writer import Write
 
 
-class Outcome(BaseModel):
+class WorktreeResult(BaseModel):
     """What a teammate made in a worktree."""
 
     base: str
@@ -22,7 +22,7 @@ class Hold(BaseModel):
     worktree: str | None = None  # the private copy, while there is one
 
 
-class Step(BaseModel):
+class TreeStep(BaseModel):
     """One change of the tree, recorded before it is made."""
 
     kind: Literal["in-place", "merge", "apply", "undo"]

@@ -3,12 +3,12 @@
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import disk, trees, writer
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.tree import changes, integration, user_work
-from openharness_daemon.runner.tree.records import Step
+from openharness_daemon.runner.tree.records import TreeStep
 
 
-def undo(ledger: Ledger, *, everything: bool, this_branch: bool) -> None:
+def undo(ledger: JobLedger, *, everything: bool, this_branch: bool) -> None:
     job = ledger.job
     changes.check_recorded(job, "undone")
     if job.held or not job.in_tree:
@@ -29,11 +29,11 @@ def undo(ledger: Ledger, *, everything: bool, this_branch: bool) -> None:
             f"{repo.checkout()} is checked out; switch back, or add --this-branch"
         )
 
-    def draft(current: str) -> Step:
+    def draft(current: str) -> TreeStep:
         target = current
         for span in spans:
             target = trees.merge(repo, span.after, target, span.before)
-        return Step(kind="undo", before=current, after=target, everything=everything)
+        return TreeStep(kind="undo", before=current, after=target, everything=everything)
 
     try:
         since = [commit for span in spans for commit in span]
@@ -50,9 +50,9 @@ def undo(ledger: Ledger, *, everything: bool, this_branch: bool) -> None:
         raise OpenHarnessError(f"job {job.id} cannot be undone: {error}") from None
 
 
-def _rewritten_since(repo: Repo, steps: list[Step]) -> set[str]:
+def _rewritten_since(repo: Repo, steps: list[TreeStep]) -> set[str]:
     """An ignored file that every test run writes anew, as .coverage, must not stop an undo."""
-    last: dict[str, trees.Entry | None] = {}
+    last: dict[str, trees.TreeEntry | None] = {}
     for step in steps:
         if step.after and step.overwritten:
             files = trees.entries(repo, step.after)
@@ -61,7 +61,7 @@ def _rewritten_since(repo: Repo, steps: list[Step]) -> set[str]:
     return {path for path, entry in last.items() if found.get(path) != entry}
 
 
-def _originals(repo: Repo, steps: list[Step]) -> writer.Originals:
+def _originals(repo: Repo, steps: list[TreeStep]) -> writer.Originals:
     """The user's exact bytes, for each content that a path may return to. The oldest wins."""
     found = {}
     for step in reversed(steps):

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from openharness_daemon.git import trees
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.git.trees import SUBMODULE, Entry
-from openharness_daemon.runner.tree.records import Step
+from openharness_daemon.git.trees import SUBMODULE, TreeEntry
+from openharness_daemon.runner.tree.records import TreeStep
 
 
 def discarded(repo: Repo, before: str, after: str) -> set[str]:
@@ -27,7 +27,7 @@ def discarded(repo: Repo, before: str, after: str) -> set[str]:
     return found
 
 
-def moved_into_edits(repo: Repo, step: Step) -> list[str]:
+def moved_into_edits(repo: Repo, step: TreeStep) -> list[str]:
     """The other changes that must be undone with the job's own, as `f` after `mv f edited`."""
     assert step.after
     own_paths, other_paths = set(step.paths), set(step.others)
@@ -51,6 +51,6 @@ def moved_into_edits(repo: Repo, step: Step) -> list[str]:
     return found
 
 
-def _lines(repo: Repo, files: Iterable[Entry | None]) -> set[int]:
+def _lines(repo: Repo, files: Iterable[TreeEntry | None]) -> set[int]:
     blobs = [file.id for file in files if file and file.mode != SUBMODULE]
     return {hash(line) for blob in repo.blobs(blobs) for line in blob.splitlines() if line.strip()}

@@ -5,15 +5,15 @@ from contextlib import contextmanager, suppress
 
 from openharness_daemon.git import trees, writer
 from openharness_daemon.git.snapshot import check_merged, snapshot
-from openharness_daemon.runner.job.ledger import Ledger
+from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.tree import guard, held, in_place, integration, user_work, workplace
-from openharness_daemon.runner.tree.records import Step
+from openharness_daemon.runner.tree.records import TreeStep
 
 MOST_REFS_NAMED = 50
 
 
 @contextmanager
-def watching(ledger: Ledger, names: list[str], *, any_in_place: bool) -> Iterator[str | None]:
+def watching(ledger: JobLedger, names: list[str], *, any_in_place: bool) -> Iterator[str | None]:
     """Yield the snapshot that worktrees start from, or None outside git."""
     job = ledger.job
     if not job.repository:
@@ -23,7 +23,7 @@ def watching(ledger: Ledger, names: list[str], *, any_in_place: bool) -> Iterato
     check_merged(ledger.repo)
     base, shared = workplace.take_base(ledger), guard.SharedState(ledger.repo)
     if any_in_place and job.held:
-        integration.begin(ledger, Step(kind="in-place", before=base))
+        integration.begin(ledger, TreeStep(kind="in-place", before=base))
     elif any_in_place:
         in_place.open_step(ledger, base)
     yield base
@@ -43,11 +43,11 @@ def watching(ledger: Ledger, names: list[str], *, any_in_place: bool) -> Iterato
     ledger.location.check_unchanged()
 
 
-def _close_step(ledger: Ledger) -> Step:
+def _close_step(ledger: JobLedger) -> TreeStep:
     return held.close_step(ledger) if ledger.job.held else in_place.close_step(ledger)
 
 
-def close_unfinished(ledger: Ledger, step: Step) -> None:
+def close_unfinished(ledger: JobLedger, step: TreeStep) -> None:
     """Close the last step, which an error or a crash has left open."""
     if ledger.location.is_gone():
         step.after, step.done = step.before, True

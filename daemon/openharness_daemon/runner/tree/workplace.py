@@ -9,18 +9,18 @@ from pathlib import Path
 from openharness_agents.contract.launcher import launchers
 from openharness_daemon.git import GitError, disk, trees, worktrees
 from openharness_daemon.git.snapshot import snapshot
-from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, Ledger, explain
+from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, JobLedger, explain
 from openharness_daemon.runner.job.records import Attempt, Member
 from openharness_daemon.runner.planning import globs
-from openharness_daemon.runner.tree.records import Outcome
+from openharness_daemon.runner.tree.records import WorktreeResult
 from openharness_daemon.teams.team import Team
 
 
-def scratch(ledger: Ledger, attempt: Attempt) -> Path:
+def scratch(ledger: JobLedger, attempt: Attempt) -> Path:
     return ledger.folder / "attempts" / attempt.key
 
 
-def create(ledger: Ledger, team: Team, attempt: Attempt, base: str) -> Path:
+def create(ledger: JobLedger, team: Team, attempt: Attempt, base: str) -> Path:
     """Make the attempt's worktree, and return the project's directory in it."""
     assert attempt.worktree
     repo, path = ledger.location.users, Path(attempt.worktree)
@@ -45,7 +45,7 @@ def _team_files(team: Team, top: Path, prefix: Path) -> list[str]:
     return paths + [file for path in paths for file in disk.files_under(top, path)]
 
 
-def take_base(ledger: Ledger, attempt: Attempt | None = None, since: str | None = None) -> str:
+def take_base(ledger: JobLedger, attempt: Attempt | None = None, since: str | None = None) -> str:
     """A snapshot of the job's tree, or of the attempt's worktree, safe until the job expires."""
     repo, without = ledger.repo, []
     if attempt and attempt.worktree:
@@ -55,11 +55,11 @@ def take_base(ledger: Ledger, attempt: Attempt | None = None, since: str | None 
     return base
 
 
-def supplied(ledger: Ledger, attempt: Attempt) -> list[str]:
+def supplied(ledger: JobLedger, attempt: Attempt) -> list[str]:
     return list(json.loads((scratch(ledger, attempt) / "supplied.json").read_bytes()))
 
 
-def clear_up(ledger: Ledger, member: Member, attempt: Attempt) -> None:
+def clear_up(ledger: JobLedger, member: Member, attempt: Attempt) -> None:
     """Keep the work of an attempt that has ended. After a crash this may run a second time."""
     if attempt.worktree:
         _note_strays(ledger, member, attempt)
@@ -87,7 +87,7 @@ def _inside(tops: list[str], paths: Iterable[str]) -> list[str]:
     return [p.removeprefix(f"{top}/") for p in paths for top in tops if p.startswith(f"{top}/")]
 
 
-def _note_strays(ledger: Ledger, member: Member, attempt: Attempt) -> None:
+def _note_strays(ledger: JobLedger, member: Member, attempt: Attempt) -> None:
     """An absolute path leads a teammate out of its worktree, into the user's own files."""
     job = ledger.job
     outside = [path for path in attempt.edited if not path.startswith(f"{ledger.folder}/")]
@@ -102,7 +102,7 @@ def _note_strays(ledger: Ledger, member: Member, attempt: Attempt) -> None:
         ledger.warn(f"{said}, which undo leaves; the tree before is {before}")
 
 
-def _leave_worktree(ledger: Ledger, member: Member, attempt: Attempt, path: Path) -> None:
+def _leave_worktree(ledger: JobLedger, member: Member, attempt: Attempt, path: Path) -> None:
     kept = ledger.state_dir / "kept" / path.name
     try:
         if attempt.base:
@@ -121,7 +121,7 @@ def _leave_worktree(ledger: Ledger, member: Member, attempt: Attempt, path: Path
         worktrees.forget(ledger.repo, path.name)
 
 
-def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, path: Path, base: str) -> None:
+def _keep_work(ledger: JobLedger, member: Member, attempt: Attempt, path: Path, base: str) -> None:
     ledger.save()
     job, worktree = ledger.job, worktrees.view(ledger.repo, path)
     ref, edited = job.ref("kept", attempt.key), _inside([str(path)], attempt.edited)
@@ -135,7 +135,8 @@ def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, path: Path, bas
             cause = f"it changed the submodule {names}, which a worktree cannot bring back"
             member.move("failed", cause)
         member.kept_refs = list(dict.fromkeys([*member.kept_refs, *refs]))
-        member.outcome = Outcome(base=base, commit=harvest.commit, ref=ref) if ref in refs else None
+        result = WorktreeResult(base=base, commit=harvest.commit, ref=ref)
+        member.outcome = result if harvest.changed else None
         member.awaits_merge = bool(member.outcome) and member.state == "succeeded"
         member.files_changed = member.outside_writes = []
         merged = [path for step in job.steps if step.member == member.key for path in step.paths]
@@ -144,7 +145,7 @@ def _keep_work(ledger: Ledger, member: Member, attempt: Attempt, path: Path, bas
         ledger.save()
 
 
-def keep_stranded(ledger: Ledger, who: str, harvest: worktrees.Harvest, ref: str) -> list[str]:
+def keep_stranded(ledger: JobLedger, who: str, harvest: worktrees.Harvest, ref: str) -> list[str]:
     if not harvest.stranded:
         return []
     ledger.repo.set_refs({f"{ref}-ignored": trees.build(ledger.repo, harvest.stranded)})
@@ -156,7 +157,7 @@ def keep_stranded(ledger: Ledger, who: str, harvest: worktrees.Harvest, ref: str
     return [f"{ref}-ignored"]
 
 
-def note_files(ledger: Ledger, member: Member, paths: Iterable[str]) -> None:
+def note_files(ledger: JobLedger, member: Member, paths: Iterable[str]) -> None:
     project = Path(ledger.job.project)
     member.files_changed = sorted({*member.files_changed, *ledger.job.shown(paths)})
     declared = ["**"] if member.writes is None else member.writes
