@@ -22,6 +22,7 @@ ROOTS: dict[str, tuple[str, ...]] = {
     "claude-code": ("${CLAUDE_CONFIG_DIR:-~/.claude}",),
     "codex": ("${CODEX_HOME:-~/.codex}",),
     "gemini-cli": ("${GEMINI_CLI_HOME:-~}/.gemini", "${GEMINI_CLI_HOME:-~}/.cache/.gemini"),
+    "copilot-cli": ("${COPILOT_HOME:-~/.copilot}",),
     "opencode": ("${XDG_DATA_HOME:-~/.local/share}/opencode", "${OPENCODE_DB}"),
     "pi": ("${PI_CODING_AGENT_DIR:-~/.pi/agent}", "${PI_CODING_AGENT_SESSION_DIR}"),
     "qwen-code": ("${QWEN_HOME:-~/.qwen}", "${QWEN_RUNTIME_DIR}"),
