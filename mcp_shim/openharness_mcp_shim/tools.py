@@ -83,25 +83,23 @@ class Tools:
         return client.call(method, params)
 
     def _ask(self, name: str, params: Json, host: Host) -> tuple[str, object]:
-        call = self._call
         if name == "get_session_outline":
-            return "outline", call("sessions.outline", params)
+            return "outline", self._call("sessions.outline", params)
         excluded = (params.get("excludeSessionId"), *host.session_ids)
         params["excludeSessionId"] = [session_id for session_id in excluded if session_id]
         if name == "get_agent_session":
-            latest = call("sessions.latest", params)
+            latest = self._call("sessions.latest", params)
             return "session", latest and _with_brief_command(host, [latest])[0]
         params.setdefault("limit", DEFAULT_LIMIT)
         if name == "get_agent_sessions":
-            listed = call("sessions.list", {**params, "eachAgent": True})
+            listed = self._call("sessions.list", {**params, "eachAgent": True})
             return "sessions", _with_brief_command(host, listed)
         # A search reveals what a transcript holds.
         bounds = None if _may_read(host) else host.directory
         if params.pop("allProjects", False):
             params["project"] = None
-        return "sessions", _with_brief_command(
-            host, call("sessions.search", {**params, "confineTo": bounds})
-        )
+        hits = self._call("sessions.search", {**params, "confineTo": bounds})
+        return "sessions", _with_brief_command(host, hits)
 
 
 def _with_brief_command(host: Host, sessions: list[Json]) -> list[Json]:

@@ -31,11 +31,6 @@ MEANINGS: dict[State | None, str] = {
 }
 
 
-def brief_of(path: str, max_bytes: int = DEFAULT_BYTES) -> str:
-    """Raises `OpenHarnessError` for a path that is no readable session."""
-    return Brief(Conversation(path)).markdown(max_bytes)
-
-
 class Brief:
     def __init__(self, conversation: Conversation, directory: str | None = None) -> None:
         """`directory` is for a session whose own files do not name it."""

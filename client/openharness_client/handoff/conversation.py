@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TypeVar
@@ -152,10 +153,7 @@ def _located(path: str, env: Mapping[str, str]) -> tuple[Agent, str]:
 
 
 def _before(end: int, found: Iterator[Found]) -> Iterator[Found]:
-    for one in found:
-        if one[1][1] >= end:
-            return
-        yield one
+    return itertools.takewhile(lambda one: one[1][1] < end, found)
 
 
 def _facts_of(readers: list[Reader]) -> Summary | None:

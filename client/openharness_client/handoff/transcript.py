@@ -32,6 +32,11 @@ class Passage(NamedTuple):
     detail: str = ""
     """A call's diff or arguments, or a result's output. Only in full."""
 
+    def as_json(self) -> dict[str, object]:
+        text = f"{self.text}\n{self.detail}" if self.detail else self.text
+        elsewhere = {"inFile": self.in_file} if self.in_file else {}
+        return {"kind": self.kind, "text": text, "at": self.at, "line": self.line, **elsewhere}
+
 
 def whole(conversation: Conversation, full: bool) -> list[Passage]:
     return conversation.fold(KINDS, lambda entries: _passages(conversation, entries, full))
@@ -87,7 +92,8 @@ def _passages(conversation: Conversation, entries: Iterable[Entry], full: bool) 
         elif kind == "edit":
             kind, text = "result", f"edited {text}"
         elif kind == "notice":
-            kind, text = "result", "\n".join(_strings(entry.values))
+            values = entry.values if isinstance(entry.values, list) else [entry.values]
+            kind, text = "result", "\n".join(map(str, values))
         elif kind == "end":
             if entry.state != "interrupted":
                 continue
@@ -123,7 +129,3 @@ def _diff(arguments: dict[str, object]) -> str:
                 lines += (f"-{line}" for line in old.splitlines())
                 lines += (f"+{line}" for line in new.splitlines())
     return "\n".join(lines)
-
-
-def _strings(values: object) -> Iterator[str]:
-    return (str(value) for value in (values if isinstance(values, list) else [values]))

@@ -78,9 +78,6 @@ class Worker:
             raise value
         return cast(Result, value)
 
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
-
     def close(self) -> None:
         self._process.kill()
         self._process.wait()

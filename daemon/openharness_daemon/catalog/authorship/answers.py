@@ -25,11 +25,8 @@ class Authorship:
     def __init__(
         self, catalog: Catalog, query: Query, folder: str, cancelled: Callable[[], bool]
     ) -> None:
-        self._catalog, self._cancelled, self._log = (
-            catalog,
-            cancelled,
-            Log.around(folder, cancelled),
-        )
+        self._catalog, self._cancelled = catalog, cancelled
+        self._log = Log.around(folder, cancelled)
         self._query = replace(query, project=str(self._log.top), scope="repo", everything=True)
 
     def of_commit(self, revision: str, page: slice, display: bool) -> list[Session]:
@@ -73,14 +70,12 @@ class Authorship:
         cut_off, runs = self._log.cut_off(), list[tuple[Hunk, list[Clue]]]()
         for hunk in hunks:
             commit = commits.get(hunk.commit or "")
+            committers = inquiry.committers(commit) if commit else []
             if hunk.commit in cut_off:  # its lines may be from any earlier commit
                 runs.append((hunk, []))
-            elif commit and (committers := inquiry.committers(commit)) and not line:
-                runs.append((hunk, committers))
             elif commit and not line:
-                runs.append((hunk, _edited(inquiry.edits(commit, hunk.path))))
+                runs.append((hunk, committers or _edited(inquiry.edits(commit, hunk.path))))
             else:
-                committers = inquiry.committers(commit) if commit else []
                 split = _split(selection, hunk, inquiry.edits(commit, hunk.path), texts)
                 runs += [(part, committers + clues) for part, clues in split]
         main: dict[Row, Row] = {}

@@ -3,10 +3,10 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
 
 from openharness_agents import AGENTS
 from openharness_agents.sources.records import Unreadable
+from openharness_daemon.catalog.content.literal import strings_in
 
 
 def key(line: str) -> int:
@@ -26,16 +26,6 @@ def written_by(
             records = source.records(part.path, lambda raw: plain in raw)
             for call in source.reader(part.path, {"tool"}).entries(records):
                 if call.at and name in call.text and (call.diff or not call.command):
-                    texts = [call.diff] if call.diff else _strings(call.values)
+                    texts = [call.diff] if call.diff else strings_in(call.values)
                     calls.append((call.at, {key(line) for t in texts for line in t.split("\n")}))
     return calls
-
-
-def _strings(values: object) -> Iterator[str]:
-    waiting = [values]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, dict | list):
-            waiting += value.values() if isinstance(value, dict) else value

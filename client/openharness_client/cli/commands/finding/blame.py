@@ -46,10 +46,8 @@ def _print(blame: Blame) -> None:
     labels = [_label(lines, sessions) for lines in blame["runs"]]
     width, digits, out = max(map(len, labels), default=0), len(str(len(texts))), []
     for lines, label in zip(blame["runs"], labels, strict=True):
-        margin, first = (
-            styled(label.ljust(width), "cyan" if lines["sessions"] else "dim"),
-            lines["line"],
-        )
+        margin = styled(label.ljust(width), "cyan" if lines["sessions"] else "dim")
+        first = lines["line"]
         for number, text in enumerate(texts[first - 1 : first - 1 + lines["count"]], first):
             out.append(f"{margin} {number:>{digits}}  {harmless(text.rstrip().expandtabs())}\n")
             margin = " " * width

@@ -39,12 +39,13 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(session)
     else:
-        _print_session(session, session["outline"])
+        _print_session(session)
         _print_outline(session["outline"])
     return 0
 
 
-def _print_session(session: OutlinedSession, outline: Outline) -> None:
+def _print_session(session: OutlinedSession) -> None:
+    outline, resets = session["outline"], session.get("resetsAt")
     usage = session.get("usage")  # a daemon from before an upgrade may still be running a job
     size = (
         f"{session['messages']} messages, {outline['lines']} lines, {session['sizeBytes']:,} bytes"
@@ -54,9 +55,7 @@ def _print_session(session: OutlinedSession, outline: Outline) -> None:
             "Session": session["sessionId"],
             "Title": session["title"],
             "Agent": session["agent"] + (" (archived)" if session["archived"] else ""),
-            "State": f"limited until {until}"
-            if (until := session.get("resetsAt"))
-            else session.get("state"),
+            "State": f"limited until {resets}" if resets else session.get("state"),
             "Model": session["model"],
             "Subagent of": session["parentSessionId"],
             "Job": session["jobId"],

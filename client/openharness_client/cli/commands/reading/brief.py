@@ -3,7 +3,9 @@ import sys
 
 from openharness_client.cli import arguments
 from openharness_client.cli.commands.reading import choosing
+from openharness_client.cli.output import print_json
 from openharness_client.errors import InvalidParams
+from openharness_client.handoff.brief import DEFAULT_BYTES, Brief
 
 SUMMARY = "Print what the next agent needs in order to go on with a session"
 EXAMPLE = """ohctl brief
@@ -14,21 +16,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     choosing.add_session(parser)
     arguments.add_project(parser)
     arguments.add_agent(parser)
-    parser.add_argument(
-        "--max-bytes", metavar="N", type=int, default=8000, help="its greatest size (default: 8000)"
-    )
+    about = f"its greatest size (default: {DEFAULT_BYTES})"
+    parser.add_argument("--max-bytes", metavar="N", type=int, default=DEFAULT_BYTES, help=about)
     arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from openharness_client.handoff.brief import Brief
-
     if args.max_bytes < 1:
         raise InvalidParams("--max-bytes must be at least 1")
     brief = Brief(*choosing.choose(args.session, args.project, args.agent))
     if args.json:
-        from openharness_client.cli.output import print_json
-
         print_json(brief.as_json(args.max_bytes))
     else:
         sys.stdout.write(brief.markdown(args.max_bytes))

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import argparse
 import functools
 import os
+from typing import TYPE_CHECKING
 
 from openharness_agents import AGENTS, find_agent, home_of, variables_for
+from openharness_agents.contract.agent import Agent
+from openharness_client import Client
+from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import DaemonUnavailable, InvalidParams, NotFound
 from openharness_client.handoff.conversation import Conversation
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import argparse
-
-    from openharness_agents.contract.agent import Agent
-    from openharness_client import Client
     from openharness_client.results import Session
 
 
@@ -40,9 +40,7 @@ def is_path(session: str | None) -> bool:
 
 def id_of(session: str | None) -> str | None:
     """For a command that goes through the daemon in any case."""
-    if not is_path(session):
-        return session
-    return Conversation(str(session)).facts.session_id
+    return Conversation(str(session)).facts.session_id if is_path(session) else session
 
 
 def choose(session: str | None, project: str, agent: str | None) -> tuple[Conversation, str | None]:
@@ -50,8 +48,6 @@ def choose(session: str | None, project: str, agent: str | None) -> tuple[Conver
     if is_path(session):
         conversation, directory = Conversation(str(session)), None
     else:
-        from openharness_client.cli.progress import PatientClient
-
         client = PatientClient()
         try:
             listed = find(client, session, project, agent)

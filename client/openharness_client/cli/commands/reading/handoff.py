@@ -79,12 +79,7 @@ def run(args: argparse.Namespace) -> int:
         raise OpenHarnessError(str(error)) from None
     if _warn_if_running(client, session) and sys.stdout.isatty() and not args.print:
         time.sleep(WARNING_SECONDS)  # the next agent is about to take over the screen
-    start = launching.Start(argv, directory, variables)
-    if args.print:
-        print(start.as_shell_line())
-    else:
-        start.become()
-    return 0
+    return launching.start(argv, directory, variables, only_print=args.print)
 
 
 def _here(args: argparse.Namespace, ohctl: str) -> Predecessor:

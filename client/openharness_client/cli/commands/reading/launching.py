@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import sys
-from typing import NamedTuple, NoReturn
 
 from openharness_agents import shell
 from openharness_client import Client
@@ -14,25 +13,19 @@ from openharness_client.errors import OpenHarnessError
 from openharness_client.results import Resumption
 
 
-class Start(NamedTuple):
-    argv: list[str]
-    directory: str
-    variables: dict[str, str]
-
-    def as_shell_line(self) -> str:
-        settings = (f"{name}={shell.quote(value)} " for name, value in self.variables.items())
-        return f"cd {shell.quote(self.directory)} && {''.join(settings)}{shell.join(self.argv)}"
-
-    def become(self) -> NoReturn:
-        program = shutil.which(self.argv[0])
-        if not program:
-            raise OpenHarnessError(f"{self.argv[0]} is not on PATH; install it, or use --print")
-        program = os.path.abspath(program)
-        os.chdir(self.directory)
-        sys.stdout.flush()
-        # Python ignores it, and exec would pass that on.
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        os.execve(program, self.argv, {**os.environ, **self.variables, "PWD": self.directory})
+def start(argv: list[str], directory: str, variables: dict[str, str], *, only_print: bool) -> int:
+    if only_print:
+        settings = (f"{name}={shell.quote(value)} " for name, value in variables.items())
+        print(f"cd {shell.quote(directory)} && {''.join(settings)}{shell.join(argv)}")
+        return 0
+    if not (program := shutil.which(argv[0])):
+        raise OpenHarnessError(f"{argv[0]} is not on PATH; install it, or use --print")
+    program = os.path.abspath(program)
+    os.chdir(directory)
+    sys.stdout.flush()
+    # Python ignores it, and exec would pass that on.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    return os.execve(program, argv, {**os.environ, **variables, "PWD": directory})
 
 
 def add_print(parser: argparse.ArgumentParser) -> None:

@@ -50,12 +50,8 @@ def run(args: argparse.Namespace) -> int:
             raise OpenHarnessError(str(error)) from None
     resumption["cwd"] = directory
     resumption["argv"] += args.passed_on
-    variables = variables_for(agent.name, resumption["root"])
-    start = launching.Start(resumption["argv"], directory, variables)
     if args.json:
         print_json(resumption)
-    elif args.print:
-        print(start.as_shell_line())
-    else:
-        start.become()
-    return 0
+        return 0
+    variables = variables_for(agent.name, resumption["root"])
+    return launching.start(resumption["argv"], directory, variables, only_print=args.print)

@@ -1,16 +1,11 @@
-from __future__ import annotations
-
 import argparse
 import sys
 
 from openharness_client.cli import arguments
-from openharness_client.cli.commands.reading import choosing
+from openharness_client.cli.commands.reading import choosing, page
 from openharness_client.cli.output import print_json
 from openharness_client.errors import InvalidParams
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from openharness_client.handoff.transcript import Passage
+from openharness_client.handoff import transcript
 
 SUMMARY = "Read a session: its prompts, answers and tool calls"
 EXAMPLE = """ohctl show
@@ -40,9 +35,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from openharness_client.cli.commands.reading import page
-    from openharness_client.handoff import transcript
-
     if args.turn == 0 or (args.line is not None and args.line < 1):
         raise InvalidParams("turns and lines count from 1; --turn -1 is the last turn")
     conversation, _ = choosing.choose(args.session, args.project, args.agent)
@@ -56,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         passages = transcript.whole(conversation, args.full)
     if args.json:
-        print_json([_as_json(passage) for passage in passages])
+        print_json([passage.as_json() for passage in passages])
         return 0
     blocks = page.blocks(passages, conversation.agent.label, first_turn)
     if sys.stdout.isatty():
@@ -64,9 +56,3 @@ def run(args: argparse.Namespace) -> int:
     else:
         sys.stdout.writelines(page.plain_lines(blocks))
     return 0
-
-
-def _as_json(passage: Passage) -> dict[str, object]:
-    text = f"{passage.text}\n{passage.detail}" if passage.detail else passage.text
-    elsewhere = {"inFile": passage.in_file} if passage.in_file else {}
-    return {"kind": passage.kind, "text": text, "at": passage.at, "line": passage.line, **elsewhere}
