@@ -67,6 +67,8 @@ def test_a_project_registration_works_by_itself(agents, sandbox, agent):
     worker = "claude-code" if agent == "codex" else "codex"
     agents.run(worker, "@say done", project)
     sandbox.ohctl(*INIT, "--project", project, "--allow-read")
+    if approval := getattr(CLIS[agent], "APPROVES_SERVER", None):
+        sandbox.run(COMMANDS[agent], *approval, cwd=project)
 
     agents.run(agent, ASK + "\n@shell {{briefCommand}}", project)
 

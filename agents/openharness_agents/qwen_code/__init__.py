@@ -1,5 +1,7 @@
 """Qwen Code."""
 
+import os
+
 from openharness_agents.contract.agent import Agent, Unsupported
 
 TYPE_CHECKING = False
@@ -24,12 +26,17 @@ class QwenCode(Agent):
         "It stops at once only at a quota whose message names a reset. It waits out any other "
         "rate limit, and a fallback starts only once it gives up.",
         "After `init --project`, run `qwen mcp approve openharness` in the project once.",
+        "Headless it has no shell, and so no `ohctl brief`, unless a rule of yours names "
+        "`run_shell_command`. `--allow-read` leaves that to you.",
         "It cannot resume a session whose directory is gone. Use `ohctl handoff` for that.",
         "A subagent's tokens count for the session that started it.",
         "Tool results that it moves into files of their own are not searched.",
         "Sessions that its setting `advanced.runtimeOutputDir` moves are found only if "
         "`QWEN_RUNTIME_DIR` names that folder too.",
     )
+
+    def is_home(self, root: str) -> bool:
+        return os.path.exists(f"{root}/settings.json")
 
     def resume_elsewhere_command(self, session_id: str, path: str) -> list[str]:
         raise Unsupported(

@@ -45,7 +45,7 @@ def _names_us(patterns: Sequence[object]) -> bool:
 
 
 def shell_rules(commands: Sequence[str]) -> list[str]:
-    """Each alone, and with further arguments."""
+    """Not as `run_shell_command`, which would give every headless run the whole tool."""
     return [f"Bash({command} *)" for command in commands]
 
 

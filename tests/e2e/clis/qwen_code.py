@@ -6,6 +6,7 @@ API = qwen
 HEADLESS = []
 MAY_COMMIT = ["--yolo"]
 MAY_EDIT = ["--approval-mode", "auto-edit"]
+APPROVES_SERVER = ["mcp", "approve", "openharness"]
 EXPANDS_AT_SIGN = True
 
 
@@ -22,6 +23,8 @@ def settings(url):
             "model": {"name": "gpt-5.4", "generationConfig": {"maxRetries": 0}},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False},
+            # No model judges the calls. Headless, it has a shell only if a rule names it so.
+            "tools": {"approvalMode": "default", "allowed": ["run_shell_command(true)"]},
             # Its agent for memories would go through the prompt's script once more.
             "memory": {"enableManagedAutoMemory": False, "enableAutoSkill": False},
         }
