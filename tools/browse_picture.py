@@ -10,6 +10,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "tests/samples/states/home"
+# What the recordings hold only for the sake of the mock models: their directives and their title.
+OF_THE_MOCKS = re.compile(r'\\n(?:\\\\)?@\w+ [^\\"]*|^.*"Mock title".*\n', re.MULTILINE)
 
 
 async def picture() -> str:
@@ -34,6 +36,8 @@ def main() -> None:
     target = Path(sys.argv[1] if len(sys.argv) > 1 else ROOT / "docs/browse.svg")
     with tempfile.TemporaryDirectory() as home:
         shutil.copytree(SAMPLES, home, dirs_exist_ok=True)
+        for session in Path(home).rglob("*.jsonl"):
+            session.write_text(OF_THE_MOCKS.sub("", session.read_text("utf-8")), "utf-8")
         os.environ.clear()
         os.environ.update(HOME=home, PATH=os.defpath, LANG="C.UTF-8")
         from openharness_client import Client
