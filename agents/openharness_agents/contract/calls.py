@@ -33,14 +33,20 @@ class Packed(NamedTuple):
 
     def extended(self, calls: Mapping[str, Call]) -> "Packed":
         """With those of the calls, by id, that it does not hold yet."""
-        keyed = {_key(call_id): call for call_id, call in calls.items()}
+        keyed = dict(zip(map(_key, calls), calls.values(), strict=True))
         if self.keys:
             keyed = {key: call for key, call in keyed.items() if key not in self.keys}
         if not keyed:
             return self
         new = list(keyed.values())
-        details = (*self.details, zlib.compress(marshal.dumps(new), 1))
+        details = (*self.details, compressed(marshal.dumps(new)))
         return Packed(self.keys + b"".join(keyed), (*self.sums, *sums_of(new)), details)
+
+
+def compressed(data: bytes) -> bytes:
+    """For a few kilobytes. Setting up zlib's usual tables takes ten times as long as the work."""
+    packer = zlib.compressobj(1, wbits=12, memLevel=4)
+    return packer.compress(data) + packer.flush()
 
 
 def unpacked(details: Iterable[bytes]) -> list[Call]:
@@ -48,20 +54,19 @@ def unpacked(details: Iterable[bytes]) -> list[Call]:
 
 
 def sums_of(calls: Iterable[Call]) -> list[Sum]:
-    groups: dict[tuple[int, str, int], list[Tokens]] = {}
-    for call in calls:
-        at, model, given, _, read, written, _ = call
+    sums: dict[tuple[int, str, int], int] = {}
+    for at, model, given, output, read, written, for_long in calls:
         size = bisect.bisect_left(CONTEXT_SIZES, given + read + written, 1) - 1
-        groups.setdefault((slot_of(at or 0), str(model or "unknown"), size), []).append(call[2:])
-    sums = ((*group, joined(map(sum, zip(*each, strict=True)))) for group, each in groups.items())
-    return [one for one in sums if one[3]]
+        group = (slot_of(at or 0), str(model or "unknown"), size)
+        sums[group] = sums.get(group, 0) + joined(given, output, read, written, for_long)
+    return [(*group, tokens) for group, tokens in sums.items() if tokens]
 
 
 def slot_of(moment: float) -> int:
     return int(moment // SLOT_SECONDS) * SLOT_SECONDS
 
 
-def joined(tokens: Iterable[int]) -> int:
+def joined(*tokens: int) -> int:
     """The five counts side by side in one integer, so that one addition adds them all."""
     return int.from_bytes(_LANES.pack(*tokens), "little")
 

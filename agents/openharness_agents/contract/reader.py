@@ -121,6 +121,16 @@ class Reader:
     nothing to keep a reader holds no text, so that the index can save it and go on later.
     """
 
+    # Without slots, Python takes its slow way to the attributes of an object that has over 30.
+    __slots__ = (
+        "_made", "archived", "calls", "commits", "copied_calls", "copied_from", "cwd",
+        "earlier_calls", "edit_times", "entries_made", "files_written", "first_prompt",
+        "git_branch", "has_reply", "history_id", "inherited", "keep", "messages", "model",
+        "open_calls", "parent_id", "path", "preference", "recognised", "resets_at", "rewound",
+        "session_id", "span", "started", "state", "subagent", "time", "title", "updated",
+        "wants_usage",
+    )  # fmt: skip
+
     def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
         self.path = path
         self.keep = keep

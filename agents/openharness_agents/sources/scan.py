@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from openharness_agents.contract.calls import compressed
 from openharness_agents.contract.entry import LANDMARKS
 from openharness_agents.contract.reader import Landmarks, Origin, Reader, StartOver, Summary
 from openharness_agents.contract.source import Part, Source
@@ -167,7 +168,7 @@ def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:
         position=(lines.offset, lines.lines, lines.inside_long_line),
         reader=shrunk,
     )
-    return zlib.compress(pickle.dumps(checkpoint), 1)
+    return compressed(pickle.dumps(checkpoint))
 
 
 def _version_of(stream: io.BufferedReader) -> _Version:

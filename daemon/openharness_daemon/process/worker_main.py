@@ -1,16 +1,21 @@
 """The child side of a worker: answers pickled calls until its input closes."""
 
 import contextlib
+import gc
 import os
 import pickle
 import signal
 import sys
+
+# Parsing makes many objects and no cycles, so the collector would look often and find nothing.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with contextlib.suppress(OSError):
         os.nice(int(sys.argv[1]))
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     calls, replies = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr
     while True:
