@@ -12,6 +12,13 @@ import psutil
 MEGABYTE = 1e6
 SAMPLE_SECONDS = 0.05
 
+is_quick = False
+
+
+def rounds(usual):
+    """About half as many in a quick run. An odd number has a true median."""
+    return usual // 2 | 1 if is_quick else usual
+
 
 def seconds(action):
     began = time.perf_counter()
@@ -19,10 +26,10 @@ def seconds(action):
     return time.perf_counter() - began
 
 
-def medians(rounds, **actions):
+def medians(usual_rounds, **actions):
     """Each action's median time. They take turns, so that a busy moment hits them alike."""
     times = {name: [] for name in actions}
-    for _ in range(rounds):
+    for _ in range(rounds(usual_rounds)):
         for name, action in actions.items():
             times[name].append(seconds(action))
     return {name: statistics.median(samples) for name, samples in times.items()}

@@ -1,6 +1,6 @@
 """Measures the catalog beside its peers, checks its answers, and prints a table.
 
-    .venv/bin/python -m tests.bench.sessions [--keep DIR] [--only PART...] [--sessions N]
+    .venv/bin/python -m tests.bench.sessions [--keep DIR] [--quick] [--only PART...] [--sessions N]
 
 It needs `rg` on PATH, PyPI, and about 4 GB of disk. Everything runs under a temporary home.
 """
@@ -21,7 +21,7 @@ from pathlib import Path
 from openharness_client.wire.connection import open_socket
 from tests.bench import measure
 from tests.bench.corpus import make_corpus
-from tests.bench.measure import command, medians, seconds
+from tests.bench.measure import command, medians, rounds, seconds
 from tests.bench.truth import check_answers
 from tests.support.sandbox import Sandbox
 from tests.support.transcripts import Claude
@@ -81,7 +81,7 @@ def first_index(table, corpus, fr):
     cache = corpus.box.home / ".cache"
     peer, project, full = [], [], []
     corpus.warm()
-    for _ in range(5):
+    for _ in range(rounds(5)):
         corpus.forget()
         shutil.rmtree(cache, ignore_errors=True)
         peer.append(seconds(command(corpus.box, fr, "--json")))
@@ -206,9 +206,9 @@ def at_rest(table, corpus):
     corpus.command("sessions")()
     time.sleep(5)
     pid = box.daemon_pid()
-    before = measure.cpu_seconds(pid)
-    time.sleep(IDLE_SECONDS)
-    share = (measure.cpu_seconds(pid) - before) / IDLE_SECONDS
+    before, idle = measure.cpu_seconds(pid), rounds(IDLE_SECONDS)
+    time.sleep(idle)
+    share = (measure.cpu_seconds(pid) - before) / idle
     table.figure("Idle memory after all the work above", measure.resident_megabytes(pid), 50, "MB")
     table.figure("Idle share of a core", share * 100, 0.1, "%")
     box.close()
@@ -282,17 +282,17 @@ def beside_release(table, corpus, commands):
         corpus.warm()
         for work, args in (("First complete answer", project), ("Full first index", ("sessions",))):
             times = {name: [] for name in both}
-            for name in list(both) * 3:
+            for name in list(both) * rounds(5):
                 times[name].append(both[name].from_nothing(*args))
                 both[name].box.close()
             row(work, {name: statistics.median(some) for name, some in times.items()})
-        for work, rounds, args in (
+        for work, usual, args in (
             ("Listing, whole command", 61, project),
             ("Listing all projects", 21, ("sessions",)),
             ("`--file`", 21, ("sessions", "--file", edited)),
             ("Search everything", 7, ("search", corpus.truth[0]["needle"])),
         ):
-            row(work, medians(rounds, **{name: one.command(*args) for name, one in both.items()}))
+            row(work, medians(usual, **{name: one.command(*args) for name, one in both.items()}))
         with contextlib.ExitStack() as stack:
             sockets = {name: one.listing_over_socket(one.project) for name, one in both.items()}
             asks = {name: stack.enter_context(socket) for name, socket in sockets.items()}
@@ -312,7 +312,7 @@ def scale(table, work, commands, sessions):
     few, many = corpora = small_corpora(work, commands, sessions)
     try:
         runs = {few: [], many: []}
-        for corpus in corpora * 3:
+        for corpus in corpora * rounds(3):
             corpus.warm()
             runs[corpus].append(corpus.from_nothing("sessions"))
             corpus.box.close()
@@ -397,11 +397,13 @@ def main():
     parser.add_argument(
         "--only", metavar="PART", nargs="+", choices=PARTS, default=PARTS, help=", ".join(PARTS)
     )
+    parser.add_argument("--quick", action="store_true", help="half as many rounds")
     parser.add_argument("--sessions", metavar="N", type=int, default=SESSIONS)
     parser.add_argument("--agentsview", action="store_true", help="its first sync takes minutes")
     parser.add_argument("--skip-scale", action="store_true", help="leave out the tenfold corpus")
     parser.add_argument("--every-file", action="store_true", help="check --file for all, not 200")
     args = parser.parse_args()
+    measure.is_quick = args.quick
     if not shutil.which("rg"):
         parser.error("rg (ripgrep) must be on PATH")
     with tempfile.TemporaryDirectory() as scratch:

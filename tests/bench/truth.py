@@ -3,6 +3,8 @@
 import collections
 import random
 
+from tests.bench.measure import rounds
+
 SAMPLE, SEED = 200, 1
 
 
@@ -29,8 +31,9 @@ def check_answers(corpus, every_file):
     for path, ids in editors.items():
         found = corpus.box.call("sessions.list", file=path, limit=0)
         assert {session["sessionId"] for session in found} == ids, path
-    for entry in random.Random(SEED).sample(corpus.truth, SAMPLE):
+    needles = min(rounds(SAMPLE), len(corpus.truth))
+    for entry in random.Random(SEED).sample(corpus.truth, needles):
         found = corpus.box.call("sessions.search", query=entry["needle"])
         assert [hit["sessionId"] for hit in found] == [entry["sessionId"]], entry["needle"]
-    checked = f"{len(corpus.sizes)} projects, {len(editors)} files, {SAMPLE} needles"
+    checked = f"{len(corpus.sizes)} projects, {len(editors)} files, {needles} needles"
     print(f"\nAll answers agree with truth.json: {checked}.")
