@@ -10,7 +10,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from openharness_agents import shell
@@ -124,6 +124,10 @@ class Source:
         """Whether `open` gives the bytes of the file at that path as they are."""
         return not path.endswith(".zst")
 
+    def batch(self) -> contextlib.AbstractContextManager[None]:
+        """Around many reads, which may then share what is costly to open."""
+        return contextlib.nullcontext()
+
     def open(self, path: str) -> io.BufferedReader:
         """Raises `OSError` or `Unreadable`."""
         return open_session(path)
@@ -179,6 +183,14 @@ class Source:
         with self.open(path) as stream:
             skip_to(stream, offset)
             return stream.read(length)
+
+
+@contextlib.contextmanager
+def batch_of(sources: Iterable[Source]) -> Iterator[None]:
+    with contextlib.ExitStack() as batches:
+        for source in set(sources):
+            batches.enter_context(source.batch())
+        yield
 
 
 def _linked_folders(top: str) -> list[str]:

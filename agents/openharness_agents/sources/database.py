@@ -76,6 +76,9 @@ class DatabaseSource(Source):
     def is_plain(self, path: str) -> bool:
         return False
 
+    def batch(self) -> contextlib.AbstractContextManager[None]:
+        return _access.batch()
+
     def open(self, path: str) -> io.BufferedReader:
         file, _, session_id = path.rpartition("#")
         lines = _access.read(file, lambda db: _as_lines(self.rows(db, session_id)))
@@ -223,5 +226,3 @@ def _state(file: str) -> tuple[str, bool, object, object]:
 
 
 _access = _Access()
-batch = _access.batch
-"""Inside it, reads of one database share a connection."""

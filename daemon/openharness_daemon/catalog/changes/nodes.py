@@ -61,15 +61,19 @@ class Place:
 class File:
     """A session's file, a side file, or one session in a database."""
 
-    __slots__ = ("folder", "name", "path", "places", "signature", "size")
+    __slots__ = ("folder", "name", "places", "signature", "size")
 
     def __init__(self, folder: "Folder", name: str) -> None:
         self.folder = folder
         self.name = name
-        self.path = folder.path_of(name)
         self.signature: int | None = None
         self.size = 0
         self.places: tuple[Place, ...] = ()
+
+    @property
+    def path(self) -> str:
+        """Keeping it would double the memory that a file takes."""
+        return self.folder.path_of(self.name)
 
     @property
     def id(self) -> int:

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from openharness_agents.contract.reader import WRONG_SHAPE
 from openharness_agents.contract.source import Kind, SideFacts
 from openharness_agents.sources.records import Unreadable
-from openharness_daemon.catalog.changes import databases
 from openharness_daemon.catalog.changes.journal import Journal, is_available
 from openharness_daemon.catalog.changes.nodes import (
     Database,
@@ -127,7 +126,7 @@ class Tree:
         # A database is checked as a whole.
         suspects = [file for file in files if type(file.folder) is not Database]
         if not forced:
-            now = signatures([file.path for file in suspects])
+            now = signatures([file.folder.path_of(file.name) for file in suspects])
             suspects = [one for one, its in zip(suspects, now, strict=True) if its != one.signature]
         for file in suspects:
             if file.folder.is_attached():
@@ -148,9 +147,10 @@ class Tree:
 
     def _check_uncovered_entries(self, root: Root) -> None:
         # An agent that is not installed costs this one look, and its source is never loaded.
-        earlier, root.tops = root.tops, {} if _is_absent(root.path) else root.source.tops(root.path)
-        if earlier != root.tops:
+        tops = {} if _is_absent(root.path) else root.source.tops(root.path)
+        if tops != root.tops:
             self._empty(root.top)
+            root.tops = tops
         for name in root.tops:
             self._check_entry(root.top, name)
         for folder, name in list(root.doubtful):
@@ -256,6 +256,8 @@ class Tree:
             self.shape += 1
 
     def _update_database(self, parent: Folder, name: str, status: os.stat_result | None) -> None:
+        from openharness_daemon.catalog.changes import databases  # few agents keep one
+
         if status:
             database = parent.folders.get(name) or Database(parent.root, parent, name)
             assert isinstance(database, Database)

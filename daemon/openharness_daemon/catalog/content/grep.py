@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.entry import SEARCHED, EntryKind
-from openharness_agents.contract.source import Source
-from openharness_agents.sources import database
+from openharness_agents.contract.source import Source, batch_of
 from openharness_agents.sources.records import Span, Unreadable, pieces_of, text_lines
 from openharness_daemon.catalog.content.literal import OVERLAP_BYTES, Literal
 from openharness_daemon.errors import Cancelled
@@ -69,11 +68,11 @@ def search_sessions(
     wanted: Wanted, targets: list[Target], cancelled: Callable[[], bool] = bool
 ) -> dict[int, Hit]:
     """The targets that hold every word, by index. One that is gone holds none."""
-    greps = {
-        name: _Grep(AGENTS[name].source, wanted, cancelled) for name in {t[0] for t in targets}
-    }
+    sources = {name: AGENTS[name].source for name in {target.agent for target in targets}}
+    buffer = memoryview(bytearray(CHUNK_BYTES))
+    greps = {name: _Grep(source, wanted, buffer, cancelled) for name, source in sources.items()}
     hits = {}
-    with database.batch():
+    with batch_of(sources.values()):
         for index, target in enumerate(targets):
             try:
                 if hit := greps[target.agent].hit(target):
@@ -87,11 +86,13 @@ _literal = functools.lru_cache(maxsize=64)(Literal)
 
 
 class _Grep:
-    def __init__(self, source: Source, wanted: Wanted, cancelled: Callable[[], bool]) -> None:
+    def __init__(
+        self, source: Source, wanted: Wanted, buffer: memoryview, cancelled: Callable[[], bool]
+    ) -> None:
         self._source, self._wanted, self._cancelled = source, wanted, cancelled
         self._literals = [_literal(word, source.boilerplate) for word in wanted.words]
         self._kinds = KINDS.get(wanted.within or "", SEARCHED)
-        self._buffer = memoryview(bytearray(CHUNK_BYTES))
+        self._buffer = buffer
 
     def hit(self, target: Target) -> Hit | None:
         """Bytes are scanned for every word before any record is parsed."""

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import apsw
 
 from openharness_agents.contract.reader import Origin
-from openharness_agents.sources import database, scan
+from openharness_agents.contract.source import batch_of
+from openharness_agents.sources import scan
 from openharness_agents.sources.scan import SMALLEST_CHECKPOINTED, OverBudget
 from openharness_daemon.catalog.changes.feed import Feed
 from openharness_daemon.catalog.changes.nodes import Database, File, Root, stable_id
@@ -163,7 +164,7 @@ class Indexer:
             self._is_peeking = True
             self._changed.release()
             try:
-                with database.batch():
+                with batch_of(ticket.file.folder.root.source for ticket in some):
                     origins = [_peek(ticket.file) for ticket in some]
             finally:
                 self._changed.acquire()

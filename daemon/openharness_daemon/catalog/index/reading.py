@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.reader import Summary
-from openharness_agents.sources import database, scan
+from openharness_agents.contract.source import batch_of
+from openharness_agents.sources import scan
 from openharness_agents.sources.records import Locked, Unreadable
 from openharness_daemon.catalog.projects.canonical import Canonical
 
@@ -37,7 +38,7 @@ class ReadResult(NamedTuple):
 
 def read_batch(requests: list[ReadRequest]) -> list[ReadResult]:
     canonical = _canonical(int(time.monotonic() // SYMLINK_MEMORY_SECONDS))
-    with database.batch():
+    with batch_of(AGENTS[name].source for name in {request.agent for request in requests}):
         return [read_file(request, canonical) for request in requests]
 
 

@@ -35,12 +35,6 @@ OUT_OF_REACH = (
 APART = ("origin", "files_written", "edit_times", "commits", "earlier_calls", "calls")
 FACTS = tuple(name for name in Summary._fields if name not in APART)
 KEYS = ("id", "root", "place", "identity", "path", "size")
-# What is no number or text is stored as a blob.
-BLOBS = tuple(
-    len(KEYS) + number
-    for number, name in enumerate(FACTS)
-    if re.search(r"tuple|dict|list|set", str(Summary.__annotations__[name]))
-)
 
 SCHEMA = f"""
 CREATE TABLE roots (id INTEGER PRIMARY KEY, path BLOB NOT NULL);
@@ -104,6 +98,14 @@ else:
 
         def __hash__(self):
             return self.id
+
+    def _unpacking(field):
+        return property(lambda row: (blob := field.__get__(row)) and marshal.loads(blob))
+
+    # What is no number or text is stored as a blob. Few queries look at those.
+    for _name in FACTS:
+        if re.search(r"tuple|dict|list|set", str(Summary.__annotations__[_name])):
+            setattr(Row, _name, _unpacking(getattr(Row, _name)))
 
 
 class Spender(NamedTuple):
@@ -249,7 +251,8 @@ class Store:
         for commit in summary.commits.values():
             execute("INSERT INTO commits VALUES (?, ?, ?, ?)", (file_id, *commit))
         if (calls := summary.earlier_calls).keys:
-            spender = (*keys[:3], summary.session_id, summary.parent_id, calls.keys, calls.sums)
+            sums = marshal.dumps(calls.sums)
+            spender = (*keys[:3], summary.session_id, summary.parent_id, calls.keys, sums)
             execute("INSERT INTO spenders VALUES (?, ?, ?, ?, ?, ?, ?)", spender)
             execute("INSERT INTO calls VALUES (?, ?)", (file_id, calls.details))
 
@@ -370,7 +373,7 @@ class Store:
 
     def _rows(self, source: str, roots: Sequence[Root], **values: str | float) -> Iterator[Row]:
         rows = self._db.execute(f"SELECT {COLUMNS} FROM {source}", {"roots": _ids(roots), **values})
-        return map(_row, rows)
+        return map(Row._make, rows)
 
     def _disconnect(self) -> None:
         with contextlib.suppress(apsw.Error):
@@ -401,7 +404,8 @@ def _connect(path: Path | None) -> apsw.Connection:
     if path:
         path.touch(0o600)
     db = apsw.Connection(str(path or ":memory:"))
-    db.convert_binding = lambda _cursor, _number, value: marshal.dumps(value)
+    # In version 2 equal values get equal bytes, so rows can be compared as they are stored.
+    db.convert_binding = lambda _cursor, _number, value: marshal.dumps(value, 2)
     try:
         db.set_busy_timeout(BUSY_MILLISECONDS)
         # With the lock held for good there is no shared-memory file, whose loss is a SIGBUS.
@@ -423,14 +427,6 @@ def _connect(path: Path | None) -> apsw.Connection:
         db.close(force=True)
         raise
     return db
-
-
-def _row(values: Iterable[object]) -> Row:
-    fields = list(values)
-    for number in BLOBS:
-        if type(blob := fields[number]) is bytes:
-            fields[number] = marshal.loads(blob)
-    return Row._make(fields)
 
 
 def _ids(roots: Sequence[Root]) -> str:
