@@ -209,6 +209,10 @@ def _renew(job: Job, plan: JobPlan, message: str | None) -> None:
     if message:
         job.messages.append(message)
         job.rounds_left = max(1, job.rounds_left)
+    if not (job.rounds_left and any(seat.may_write for seat in plan.seats())):
+        for member in job.teammates:  # no fix round will come, but the user may have mended it
+            if member.verdict == "changes" and not member.awaits_merge:
+                member.move("pending")
 
 
 def _carried_over(old: list[Member], planned: list[Member]) -> list[Member]:

@@ -130,6 +130,17 @@ def test_checks_that_pass_on_another_branch_prove_nothing(project):
     assert "other is checked out" in job["error"]
 
 
+def test_a_reviewer_with_no_writers_looks_again_at_what_the_user_mended(project):
+    result = '{"type":"result","is_error":false,"result":"VERDICT: %s"}\\n'
+    project.program("claude", f"cat >/dev/null; printf '{result}' $(cat verdict)")
+    project.write({"verdict": "changes"})
+    project.team(mate("reviewer", writes=[]))
+    job = project.run()
+    assert job["failure"] == "review"
+    project.write({"verdict": "done"})
+    assert project.resume(job["id"])["state"] == "succeeded"
+
+
 def test_only_those_who_may_write_get_a_fix_round(project):
     readers = mate("reader", writes=[]), mate("looker", mode="default")
     project.team(writer(), *readers, plan=[mate("planner")], checks=["false"], fix_rounds=1)
