@@ -10,7 +10,7 @@ from tests.e2e.mocks.chat import current_turn, error_body
 
 __all__ = ["current_turn", "error_body", "limit_reply", "respond"]
 
-DIRECTORY = re.compile(r"currently working in the directory: (.*)")
+DIRECTORY = re.compile(r"currently working in the (?:directory:|following directories:\s+-) (.*)")
 
 
 def respond(path, request):
