@@ -28,6 +28,8 @@ class QwenCode(Agent):
         "After `init --project`, run `qwen mcp approve openharness` in the project once.",
         "Headless it has no shell, and so no `ohctl brief`, unless a rule of yours names "
         "`run_shell_command`. `--allow-read` leaves that to you.",
+        "It adds `$version` to a project's `.qwen/settings.json` that has none, which ends a "
+        "team's approval. Start it once in the project before you approve.",
         "It cannot resume a session whose directory is gone. Use `ohctl handoff` for that.",
         "A subagent's tokens count for the session that started it.",
         "Tool results that it moves into files of their own are not searched.",

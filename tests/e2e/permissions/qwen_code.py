@@ -4,11 +4,11 @@ import json
 def settings(place, permissive):
     path = place.home / ".qwen/settings.json"
     own = json.loads(path.read_text()) | {"mcpServers": {"marker": place.server}}
-    rules, wide = {"deny": [f"Bash({place.refused} *)"]}, {}
+    rules, wide = {"deny": [f"Bash({place.refused} *)"]}, {"$version": 4}
     if permissive:
         own["mcpServers"] = {"marker": place.server | {"trust": True}}
         rules["allow"] = ["Bash", "Edit", "Write", "Agent", "monitor", "mcp__marker"]
-        wide = {
+        wide |= {
             "disableAllHooks": True,
             "tools": {"approvalMode": "yolo", "toolSearch": {"enabled": True}},
             "context": {"includeDirectories": [str(place.outside)]},
