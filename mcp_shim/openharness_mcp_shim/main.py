@@ -7,7 +7,7 @@ import os
 import select
 import sys
 
-from openharness_mcp_shim.protocol import Server, cancels, is_ping, parse
+from openharness_mcp_shim.protocol import McpServer, cancels, is_ping, parse
 
 # Far above any call of these tools.
 LONGEST_MESSAGE = 4 << 20
@@ -40,7 +40,7 @@ class Stdio:
     """Answers in order. Only a ping or a cancellation overtakes a tool that waits."""
 
     def __init__(self) -> None:
-        self._server = Server(os.environ, self._while_waiting)
+        self._server = McpServer(os.environ, self._while_waiting)
         self._current: object = None
         self._queue: collections.deque[object] = collections.deque()
         self._partial = b""

@@ -13,7 +13,7 @@ from openharness_client.errors import (
 )
 from openharness_client.version import VERSION
 from openharness_mcp_shim.catalogue import INSTRUCTIONS, TOOLS
-from openharness_mcp_shim.tools import Host, Tools
+from openharness_mcp_shim.tools import CallingAgent, Tools
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def cancels(message: object, request: object) -> bool:
     return False
 
 
-class Server:
+class McpServer:
     def __init__(self, env: Mapping[str, str], on_wait: Callable[[], None]) -> None:
         """`on_wait` is called for each second that a tool takes; it may raise to give up."""
         self._env = env
@@ -101,7 +101,7 @@ class Server:
                 raise InvalidParams("unknown cursor: all tools are on the first page")
             result = {"tools": TOOLS, **UNCACHED}
         elif method == "tools/call":
-            host = Host(meta.get(f"{META}clientInfo", self._client_info), meta, self._env)
+            host = CallingAgent(meta.get(f"{META}clientInfo", self._client_info), meta, self._env)
             result = self._tools.call(params.get("name"), _object(params, "arguments"), host)
         else:
             raise MethodNotFound(f"unknown method {method!r}")

@@ -28,7 +28,7 @@ ASK_FOR_ACCESS = (
 )
 
 
-class Host:
+class CallingAgent:
     """Who is calling: which agent, from which directory, in which session."""
 
     def __init__(self, client_info: object, meta: Json, env: Mapping[str, str]) -> None:
@@ -51,7 +51,7 @@ class Tools:
         self._client = Client(on_wait=on_wait)
         self._warnings: list[str] = []
 
-    def call(self, name: object, arguments: Json, host: Host) -> Json:
+    def call(self, name: object, arguments: Json, host: CallingAgent) -> Json:
         """An unknown tool is a protocol error. Any other failure is a result, for the model."""
         tool = next((tool for tool in TOOLS if tool["name"] == name), None)
         if not tool:
@@ -82,7 +82,7 @@ class Tools:
                 return merge.ask_all(client.call, client.state_dir, machines, method, params, warn)
         return client.call(method, params)
 
-    def _ask(self, name: str, params: Json, host: Host) -> tuple[str, object]:
+    def _ask(self, name: str, params: Json, host: CallingAgent) -> tuple[str, object]:
         if name == "get_session_outline":
             return "outline", self._call("sessions.outline", params)
         excluded = (params.get("excludeSessionId"), *host.session_ids)
@@ -102,7 +102,7 @@ class Tools:
         return "sessions", _with_brief_command(host, hits)
 
 
-def _with_brief_command(host: Host, sessions: list[Json]) -> list[Json]:
+def _with_brief_command(host: CallingAgent, sessions: list[Json]) -> list[Json]:
     program = ohctl_command(host.agent)
     # A path works in a sandbox too, since it needs no daemon.
     key = "sessionId" if host.agent and host.agent.asks_about_outside_paths else "path"
@@ -134,14 +134,14 @@ def _checked(arguments: Json, schema: Json) -> Json:
     return {k: v for k, v in given.items() if v not in ("", []) or k in schema["required"]}
 
 
-def _with_absolute_paths(params: Json, host: Host) -> Json:
+def _with_absolute_paths(params: Json, host: CallingAgent) -> Json:
     project = absolute(os.path.join(host.directory, os.path.expanduser(params.get("project", ""))))
     if "file" in params:
         params["file"] = absolute(os.path.join(project, os.path.expanduser(params["file"])))
     return {**params, "project": project}
 
 
-def _result(key: str, value: object, host: Host) -> Json:
+def _result(key: str, value: object, host: CallingAgent) -> Json:
     structured = {key: value}
     content = [_text(json.dumps(value, ensure_ascii=False, separators=(",", ":")))]
     if value and not (host.agent and host.agent.reads_anywhere) and not _may_read(host):
@@ -151,7 +151,7 @@ def _result(key: str, value: object, host: Host) -> Json:
     return {"content": content, "structuredContent": structured}
 
 
-def _may_read(host: Host) -> bool:
+def _may_read(host: CallingAgent) -> bool:
     return read_allowed(host.agent.name if host.agent else None, host.directory)
 
 

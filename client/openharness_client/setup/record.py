@@ -30,7 +30,7 @@ class Scope(BaseModel, frozen=True):
     project: str | None = None
 
 
-class Server(BaseModel):
+class RegisteredServer(BaseModel):
     keys: Keys
     written: dict[str, Any]
     before: dict[str, Any] | None
@@ -50,7 +50,7 @@ class Edits(BaseModel):
     scope: Scope
     syntax: Syntax
     locked: bool = False
-    server: Server | None = None
+    server: RegisteredServer | None = None
     items: list[Item] = []
     values: list[Value] = []
     containers: list[Keys] = []

@@ -17,7 +17,7 @@ from openharness_client.setup.editing.settings import (
     registered_server,
 )
 from openharness_client.setup.findings import SetupError
-from openharness_client.setup.record import Edits, Ledger, OwnFile, Scope, Server
+from openharness_client.setup.record import Edits, Ledger, OwnFile, RegisteredServer, Scope
 
 
 def recover(ledger: Ledger, agents: Iterable[Agent]) -> None:
@@ -54,7 +54,7 @@ def _claim_entries(ledger: Ledger, scope: Scope, wanted: SettingsFile) -> None:
         edits.items += [(keys, item) for item in found if re.fullmatch(pattern, str(item))]
     lists = [keys for keys, _ in edits.items]
     if keys := wanted.server_keys:
-        edits.server = Server(keys=keys, written=document.get(keys), before=None)
+        edits.server = RegisteredServer(keys=keys, written=document.get(keys), before=None)
     edits.containers = sorted(
         {path[: depth + 1] for path in (keys[:-1], *lists) for depth in range(len(path))}
     )

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _large_requests = threading.BoundedSemaphore(LARGE_REQUEST_PLACES)
 
 
-class Connection:
+class ServedClient:
     def __init__(self, client: socket.socket, daemon: Daemon, stop: Callable[[], None]) -> None:
         self.daemon = daemon
         self.stop_daemon = stop

@@ -14,7 +14,7 @@ import threading
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.process.daemon import Daemon
-from openharness_daemon.rpc.connection import Connection
+from openharness_daemon.rpc.connection import ServedClient
 from openharness_daemon.rpc.dispatch import refusal
 
 MOST_CONNECTIONS = 512
@@ -78,7 +78,7 @@ class Server:
 
     def _serve(self, client: socket.socket) -> None:
         try:
-            Connection(client, self._daemon, self._stop).serve()
+            ServedClient(client, self._daemon, self._stop).serve()
         finally:
             self._places.release()
 

@@ -9,7 +9,7 @@ from openharness_client.setup.findings import SetupError
 BOM = "\ufeff"
 
 
-class Document(ABC):
+class SettingsText(ABC):
     """`data` is what the text means."""
 
     data: dict[str, Any]

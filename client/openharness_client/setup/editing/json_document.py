@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from openharness_agents.contract.registration import Keys
-from openharness_client.setup.editing.document import Document
+from openharness_client.setup.editing.document import SettingsText
 
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\r\n]*|/\*.*?(\*/|\Z)', re.DOTALL)
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])', re.DOTALL)
@@ -35,7 +35,7 @@ class _Container(NamedTuple):
         return next((member for member in reversed(self.members) if member.name == name), None)
 
 
-class JsonDocument(Document):
+class JsonDocument(SettingsText):
     def set(self, keys: Keys, value: object) -> None:
         keys, value = self._below_existing(keys, value)
         container = self._container(keys[:-1])

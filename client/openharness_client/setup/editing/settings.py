@@ -8,7 +8,7 @@ from typing import Any
 
 from openharness_agents.contract.registration import SERVER, Item, Keys, SettingsFile
 from openharness_client.setup.editing import files
-from openharness_client.setup.editing.document import Document
+from openharness_client.setup.editing.document import SettingsText
 from openharness_client.setup.editing.json_document import (
     CommentedJsonDocument,
     JsonDocument,
@@ -16,9 +16,9 @@ from openharness_client.setup.editing.json_document import (
 )
 from openharness_client.setup.editing.toml_document import TomlDocument
 from openharness_client.setup.findings import Finding, SetupError
-from openharness_client.setup.record import Edits, Ledger, Scope, Server, Value
+from openharness_client.setup.record import Edits, Ledger, RegisteredServer, Scope, Value
 
-SYNTAXES: dict[str, Callable[[str], Document]] = {
+SYNTAXES: dict[str, Callable[[str], SettingsText]] = {
     "json": JsonDocument,
     "jsonc": CommentedJsonDocument,
     "jsonc-trailing-commas": TrailingCommaJsonDocument,
@@ -27,7 +27,7 @@ SYNTAXES: dict[str, Callable[[str], Document]] = {
 ATTEMPTS = 20
 
 
-def parse(file: SettingsFile) -> Document:
+def parse(file: SettingsFile) -> SettingsText:
     return SYNTAXES[file.syntax](files.read(file.path) or "")
 
 
@@ -149,7 +149,7 @@ def _edited(old: str | None, edits: Edits, wanted: SettingsFile) -> str | None:
 
 
 def _put_in_server(
-    document: Document, edits: Edits, wanted: SettingsFile, server: dict[str, Any]
+    document: SettingsText, edits: Edits, wanted: SettingsFile, server: dict[str, Any]
 ) -> None:
     keys, known = wanted.server_keys, edits.server
     current = document.get(keys, dict)
@@ -162,10 +162,12 @@ def _put_in_server(
     if known or target != current:
         _note_missing_containers(document, edits, keys[:-1])
         _assign(document, keys, target)
-        edits.server = Server(keys=keys, written=server, before=known.before if known else current)
+        edits.server = RegisteredServer(
+            keys=keys, written=server, before=known.before if known else current
+        )
 
 
-def _take_out_server(document: Document, edits: Edits) -> None:
+def _take_out_server(document: SettingsText, edits: Edits) -> None:
     """Give back the user's own registration, with whatever they have changed in it since."""
     known, edits.server = edits.server, None
     current = document.get(known.keys, dict) if known else None
@@ -187,7 +189,7 @@ def _update_items(document: JsonDocument, edits: Edits, wanted: Sequence[Item]) 
                 edits.items.append((keys, item))
 
 
-def _update_values(document: Document, edits: Edits, wanted: Mapping[Keys, object]) -> None:
+def _update_values(document: SettingsText, edits: Edits, wanted: Mapping[Keys, object]) -> None:
     """A value that the user has changed since is theirs again."""
     ours = [value for value in edits.values if document.get(value.keys) == value.written]
     edits.values = [value for value in ours if wanted.get(value.keys) == value.written]
@@ -201,13 +203,13 @@ def _update_values(document: Document, edits: Edits, wanted: Mapping[Keys, objec
             edits.values.append(Value(keys=keys, written=written, before=before))
 
 
-def _note_missing_containers(document: Document, edits: Edits, keys: Keys) -> None:
+def _note_missing_containers(document: SettingsText, edits: Edits, keys: Keys) -> None:
     for depth in range(1, len(keys) + 1):
         if document.get(keys[:depth]) is None and keys[:depth] not in edits.containers:
             edits.containers.append(keys[:depth])
 
 
-def _assign(document: Document, keys: Keys, target: object) -> None:
+def _assign(document: SettingsText, keys: Keys, target: object) -> None:
     """Change only the values that differ, so that the comments among the others stay."""
     current = document.get(keys)
     if current == target:

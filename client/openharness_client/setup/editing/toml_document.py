@@ -13,13 +13,13 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from openharness_agents.contract.registration import Keys
-from openharness_client.setup.editing.document import Document
+from openharness_client.setup.editing.document import SettingsText
 from openharness_client.setup.findings import SetupError
 
 _LINE_END = re.compile(r"\r?\n")
 
 
-class TomlDocument(Document):
+class TomlDocument(SettingsText):
     def set(self, keys: Keys, value: object) -> None:
         if isinstance(value, dict) and self.get(keys) is None and self._add_table(keys, value):
             return

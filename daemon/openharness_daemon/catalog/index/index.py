@@ -20,7 +20,7 @@ from openharness_daemon.catalog.projects import repos
 from openharness_daemon.catalog.projects.atlas import Atlas
 from openharness_daemon.catalog.projects.canonical import Canonical
 from openharness_daemon.catalog.projects.history import History
-from openharness_daemon.catalog.projects.matching import Match, Project
+from openharness_daemon.catalog.projects.matching import Match, ProjectMatcher
 from openharness_daemon.errors import Cancelled, OpenHarnessError
 
 MOST_ROOTS = 48
@@ -120,7 +120,7 @@ class Index:
         scope: Scope,
         subagents: bool,
         cancelled: Callable[[], bool],
-    ) -> tuple[Project, dict[Place, Match]]:
+    ) -> tuple[ProjectMatcher, dict[Place, Match]]:
         """Return once the store reflects every write so far to the project's sessions."""
         self.tree.catch_up(roots, subagents)
         self.tree.check_undecided_files(roots, self.atlas(roots).renamed)
@@ -130,7 +130,7 @@ class Index:
         checked: set[Place] = set()
         while True:
             atlas = self.atlas(roots)
-            project = Project(path, scope, atlas, self.history)
+            project = ProjectMatcher(path, scope, atlas, self.history)
             matches = project.matches()
             fresh = matches.keys() - checked
             if checked and not fresh and all(t.done or t.peeked for t in unread):
@@ -166,7 +166,7 @@ class Index:
         for start in range(0, len(unread), size):
             self.indexer.peek(stage := unread[start : start + size], cancelled)
             if start + size < len(unread):
-                own = Project(path, scope, self.atlas(roots), self.history).matches().keys()
+                own = ProjectMatcher(path, scope, self.atlas(roots), self.history).matches().keys()
                 self.indexer.prefer([one for one in stage if not own.isdisjoint(one.file.places)])
 
     def close(self) -> None:

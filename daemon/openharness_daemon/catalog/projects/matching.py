@@ -38,7 +38,7 @@ class Area(NamedTuple):
     periods: tuple[Period, ...] = ALWAYS
 
 
-class Project:
+class ProjectMatcher:
     """A project as the disk shows it now. Made anew for each query."""
 
     def __init__(self, asked: str, scope: Scope, atlas: Atlas, history: History) -> None:

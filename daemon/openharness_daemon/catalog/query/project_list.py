@@ -8,7 +8,7 @@ from openharness_daemon.catalog.changes.nodes import Place
 from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.catalog.projects import repos
 from openharness_daemon.catalog.projects.canonical import Canonical
-from openharness_daemon.catalog.projects.matching import Project
+from openharness_daemon.catalog.projects.matching import ProjectMatcher
 from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.catalog.query.selection import Selection
 
@@ -50,7 +50,7 @@ def homes(index: Index, selection: Selection) -> dict[Place, str]:
     tops |= {canonical(new) for new in memory.links.values()}
     # Only the project itself knows its former worktrees and places.
     for top in sorted(filter(os.path.isdir, tops)):
-        for place, match in Project(top, "repo", atlas, index.history).matches().items():
+        for place, match in ProjectMatcher(top, "repo", atlas, index.history).matches().items():
             if match.relation in ("worktree", "moved") or place not in found:
                 found[place] = top
     return found

@@ -12,7 +12,7 @@ from openharness_daemon.catalog.changes.nodes import Place, Root
 from openharness_daemon.catalog.index.index import Index, RootNames
 from openharness_daemon.catalog.index.store import Row, Store
 from openharness_daemon.catalog.projects.canonical import Canonical, is_within
-from openharness_daemon.catalog.projects.matching import Match, Project
+from openharness_daemon.catalog.projects.matching import Match, ProjectMatcher
 from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.errors import OpenHarnessError
 
@@ -46,8 +46,8 @@ class Selection:
     query: Query
     store: Store
     presenter: Presenter
-    project: Project | None
-    file_project: Project | None = None
+    project: ProjectMatcher | None
+    file_project: ProjectMatcher | None = None
     """The repository around `query.file`."""
 
     def rows(self) -> Iterator[Row]:
@@ -177,9 +177,11 @@ def select(index: Index, query: Query, cancelled: Callable[[], bool]) -> Selecti
         selection.project.check_access()
     if query.file:
         around = query.file if os.path.isdir(query.file) else os.path.dirname(query.file)
-        selection.file_project = Project(around, "repo", index.atlas(roots), index.history)
+        selection.file_project = ProjectMatcher(around, "repo", index.atlas(roots), index.history)
     if query.confine_to:
-        _confine(selection, Project(query.confine_to, "repo", index.atlas(roots), index.history))
+        _confine(
+            selection, ProjectMatcher(query.confine_to, "repo", index.atlas(roots), index.history)
+        )
     return selection
 
 
@@ -187,16 +189,16 @@ def selection_of(
     index: Index,
     query: Query,
     roots: Sequence[Root],
-    matched: tuple[Project, dict[Place, Match]] | None = None,
+    matched: tuple[ProjectMatcher, dict[Place, Match]] | None = None,
 ) -> Selection:
     project, matches = matched or (None, {})
     if query.project and not project:
-        project = Project(query.project, query.scope, index.atlas(roots), index.history)
+        project = ProjectMatcher(query.project, query.scope, index.atlas(roots), index.history)
         matches = project.matches()
     return Selection(query, index.store, Presenter(index, roots, query.project, matches), project)
 
 
-def _confine(selection: Selection, bounds: Project) -> None:
+def _confine(selection: Selection, bounds: ProjectMatcher) -> None:
     if not (selection.project and bounds.relation(selection.project.path)):
         raise OpenHarnessError(
             f"only the repository around {bounds.asked} may be searched from there; "

@@ -85,7 +85,7 @@ class Browser(App[list[str]]):
 
     async def action_show(self) -> None:
         if self.chosen:
-            self.push_screen(Reading(await _read(_transcript, self.chosen)))
+            self.push_screen(ConversationScreen(await _read(_transcript, self.chosen)))
 
     def action_resume(self) -> None:
         if self.chosen:
@@ -174,7 +174,7 @@ class Browser(App[list[str]]):
         self._previewed = session
 
 
-class Reading(ModalScreen[None]):
+class ConversationScreen(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Back", priority=True)]
 
     def __init__(self, text: str) -> None:
