@@ -10,13 +10,13 @@ from openharness_agents.contract.reader import (
     LONGEST_NAME,
     LONGEST_TITLE,
     MOST_OPEN_CALLS,
-    Origin,
     Reader,
     absolute_or_none,
     edited_paths,
     may_commit,
     parse_time,
 )
+from openharness_agents.contract.summary import Origin
 from openharness_agents.sources.records import Record, clean
 
 Content = str | list[Record]

@@ -8,7 +8,6 @@ from typing import Any
 from openharness_agents.contract.entry import Encoded, EntryKind, Step
 from openharness_agents.contract.reader import (
     LONGEST_NAME,
-    Origin,
     Reader,
     absolute_or_none,
     count,
@@ -17,6 +16,7 @@ from openharness_agents.contract.reader import (
     may_commit,
     parse_time,
 )
+from openharness_agents.contract.summary import Origin
 from openharness_agents.remotes import plain_remote
 from openharness_agents.sources.records import Record, clean, parse_object
 

@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from openharness_agents import shell
-from openharness_agents.contract.reader import Reader, Summary
+from openharness_agents.contract.reader import Reader
+from openharness_agents.contract.summary import Summary
 from openharness_agents.sources.document import Document
 from openharness_agents.sources.records import (
     BUFFER_BYTES,

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from openharness_agents.contract.entry import EntryKind
 from openharness_agents.contract.reader import (
     LONGEST_NAME,
-    Origin,
     Reader,
     absolute_or_none,
     edited_paths,
     parse_time,
 )
+from openharness_agents.contract.summary import Origin
 from openharness_agents.copilot_cli import calls
 from openharness_agents.sources.records import Record, clean
 

@@ -10,7 +10,6 @@ from openharness_agents.contract.reader import (
     LONGEST_NAME,
     LONGEST_PATH,
     LONGEST_TITLE,
-    Origin,
     Reader,
     StartOver,
     count,
@@ -20,6 +19,7 @@ from openharness_agents.contract.reader import (
     seconds,
 )
 from openharness_agents.contract.state import State
+from openharness_agents.contract.summary import Origin
 from openharness_agents.sources.records import Record, Span, clean
 
 EDIT_TOOLS = ("write_file", "replace")

@@ -5,8 +5,9 @@ import os
 import re
 from pathlib import Path
 
-from openharness_agents.contract.reader import Summary, absolute_or_none
+from openharness_agents.contract.reader import absolute_or_none
 from openharness_agents.contract.source import Kind, SideFacts, Source
+from openharness_agents.contract.summary import Summary
 from openharness_agents.gemini_cli.reader import GeminiReader
 from openharness_agents.sources.records import LONGEST_RECORD, Unreadable, parse_object
 

@@ -7,13 +7,13 @@ from openharness_agents.contract.entry import EntryKind, Step
 from openharness_agents.contract.reader import (
     LONGEST_NAME,
     LONGEST_TITLE,
-    Origin,
     Reader,
     absolute_or_none,
     count,
     edited_paths,
     parse_time,
 )
+from openharness_agents.contract.summary import Origin
 from openharness_agents.qwen_code.limits import reset_time
 from openharness_agents.sources.records import Record, clean
 

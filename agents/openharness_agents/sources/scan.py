@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from openharness_agents.contract.calls import compressed
 from openharness_agents.contract.entry import LANDMARKS
-from openharness_agents.contract.reader import Landmarks, Origin, Reader, StartOver, Summary
+from openharness_agents.contract.reader import Reader, StartOver
 from openharness_agents.contract.source import Part, Source
+from openharness_agents.contract.summary import Landmarks, Origin, Summary
 from openharness_agents.sources.records import Found, Lines, skip_to
 
 # A smaller file is read again in under a millisecond, which also catches every rewrite.

@@ -10,8 +10,9 @@ from typing import TypeVar
 from openharness_agents import shell
 from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.entry import LASTING, Entry, EntryKind
-from openharness_agents.contract.reader import Reader, Summary
+from openharness_agents.contract.reader import Reader
 from openharness_agents.contract.source import Part
+from openharness_agents.contract.summary import Summary
 from openharness_agents.sources import locate
 from openharness_agents.sources.records import LONGEST_RECORD, Found, Unreadable
 from openharness_client.errors import NotFound, OpenHarnessError

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from openharness_agents.contract.reader import MadeCommit, checksum
+from openharness_agents.contract.reader import checksum
+from openharness_agents.contract.summary import MadeCommit
 from openharness_client.results import Evidence
 from openharness_daemon.catalog.authorship.traces import Edit, Traces
 from openharness_daemon.catalog.index.store import Row

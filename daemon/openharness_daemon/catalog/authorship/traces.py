@@ -4,7 +4,8 @@ import os
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from openharness_agents.contract.reader import MadeCommit, checksum
+from openharness_agents.contract.reader import checksum
+from openharness_agents.contract.summary import MadeCommit
 from openharness_daemon.catalog.index.store import Row
 from openharness_daemon.catalog.query.selection import Selection
 from openharness_daemon.git.history import Commit

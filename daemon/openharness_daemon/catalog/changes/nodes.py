@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from typing import Protocol
 
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.reader import Origin
 from openharness_agents.contract.source import SideFacts, Source
+from openharness_agents.contract.summary import Origin
 
 # Two changes within one tick of the file system's clock get the same time.
 TICK_NANOSECONDS = 20_000_000

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import orjson
 
 from openharness_agents import AGENTS, shell
-from openharness_agents.contract.reader import Landmarks
 from openharness_agents.contract.source import Part
+from openharness_agents.contract.summary import Landmarks
 from openharness_agents.sources import scan
 from openharness_agents.sources.records import Span, Unreadable, parse_object
 from openharness_client.results import Outline, Pointer, Session, Subagent, Turn

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import apsw
 
-from openharness_agents.contract.reader import Origin
 from openharness_agents.contract.source import batch_of
+from openharness_agents.contract.summary import Origin
 from openharness_agents.sources import scan
 from openharness_agents.sources.scan import SMALLEST_CHECKPOINTED, OverBudget
 from openharness_daemon.catalog.changes.feed import Feed

@@ -8,8 +8,8 @@ import time
 from typing import NamedTuple
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.reader import Summary
 from openharness_agents.contract.source import batch_of
+from openharness_agents.contract.summary import Summary
 from openharness_agents.sources import scan
 from openharness_agents.sources.records import Locked, Unreadable
 from openharness_daemon.catalog.projects.canonical import Canonical

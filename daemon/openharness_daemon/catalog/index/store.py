@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import apsw
 
 from openharness_agents.contract.calls import Call, unpacked
-from openharness_agents.contract.reader import MadeCommit, Origin, Summary
+from openharness_agents.contract.summary import MadeCommit, Origin, Summary
 from openharness_client.version import VERSION
 from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
 from openharness_daemon.catalog.index.reading import ReadResult

@@ -1,0 +1,76 @@
+"""What a reader has learnt of a session: the facts that the catalog keeps, and an outline's."""
+
+import os
+from typing import NamedTuple
+
+from openharness_agents.contract.calls import Call, Packed
+from openharness_agents.contract.state import State
+from openharness_agents.sources.records import Span
+
+
+class Origin(NamedTuple):
+    """What a file says about where its agent was launched."""
+
+    cwd: str | None = None
+    digest: str | None = None
+    """The SHA-256 of that directory, for an agent that records only this."""
+    folder: str | None = None
+    """The agent's folder for the project, where that tells more than `cwd` does."""
+    relocated: str | None = None
+    """The directory to which the user moved the session later."""
+    head: str | None = None
+    remote: str | None = None
+    """The commit and the remote tell the repository. The catalog keeps them if `cwd` is gone."""
+
+    def needed(self) -> "Origin":
+        """Without what a directory that still exists tells by itself."""
+        is_there = self.head and os.path.isdir(self.cwd or "")
+        return self._replace(head=None, remote=None) if is_there else self
+
+
+class MadeCommit(NamedTuple):
+    """A commit that a session made. Of its subject the index keeps only a checksum."""
+
+    id: str
+    subject_checksum: int
+    at: int
+
+
+class Summary(NamedTuple):
+    session_id: str
+    origin: Origin
+    started: float | None
+    updated: float
+    title: str | None
+    git_branch: str | None
+    model: str | None
+    messages: int
+    subagent: bool
+    parent_id: str | None
+    history_id: str | None
+    """The session whose file holds this fork's earlier history."""
+    archived: bool
+    preference: int
+    """Between equally complete copies, the higher one is listed."""
+    first_prompt: Span | None
+    files_written: dict[str, Span]
+    edit_times: dict[str, set[int]]
+    """The seconds in which the session itself edited each of those files."""
+    commits: dict[str, MadeCommit]
+    inherited: dict[str, str]
+    """Those files that only the copied history of a fork edits, with the session that did."""
+    state: State | None
+    resets_at: float | None
+    copied_calls: int
+    """How many records of model calls a fork only copied; it tells the fork from the original."""
+    earlier_calls: Packed
+    """The model calls of a long session that are no longer in `calls`."""
+    calls: dict[str, Call]
+    """Each model call once, by an id that is the same in every copy of it."""
+
+
+class Landmarks(NamedTuple):
+    turns: list[tuple[Span, float | None]]
+    last_answer: Span | None
+    last_compaction: Span | None
+    files_written: dict[str, Span]
