@@ -202,7 +202,7 @@ def test_the_variables_that_the_user_passes_to_the_server_stay(sandbox, home):
 
     init(sandbox)
     assert servers(home / CODEX)["openharness"]["env_vars"][:2] == ["MINE", "OPENHARNESS_HOME"]
-    write(home / CODEX, (home / CODEX).read_text().replace('_HOME"]', '_HOME", "LATER"]'))
+    write(home / CODEX, (home / CODEX).read_text().replace('"]', '", "LATER"]'))
     assert not findings(init(sandbox, "--json"), "changed")
     sandbox.ohctl("uninstall")
 
