@@ -5,7 +5,8 @@ import pytest
 from tests.e2e.harness import CLIS
 from tests.support.jobs import put
 
-COMMIT = "git -c user.name=A -c user.email=a@example.com commit -am"
+# No at sign in the address: Qwen Code would take it for the mention of a file.
+COMMIT = "git -c user.name=A -c user.email=none commit -am"
 
 
 @pytest.mark.parametrize("agent", [a for a, cli in CLIS.items() if hasattr(cli, "MAY_COMMIT")])
