@@ -133,6 +133,7 @@ def notes_of(name, text):
     return re.search(rf"^  {name}: .*\n((?:    .*\n)*)", text, re.MULTILINE)[1]
 
 
+@pytest.mark.timeout(1500)  # eight runs of a CLI, each with some thirty calls
 @pytest.mark.parametrize("permissive", [False, True], ids=["plain", "permissive"])
 @pytest.mark.parametrize("agent", launchers())
 def test_a_teammate_can_do_what_the_gate_says_and_no_more(sandbox, agents, agent, permissive):
