@@ -170,3 +170,18 @@ def test_gemini_messages_inside_set_replace_the_earlier_ones(tmp_path):
     only = chat.message("user", "again")
 
     assert summary(chat.add({"$set": {"messages": [only]}}, only)).messages == 1
+
+
+@line_writers
+@pytest.mark.parametrize(("size", "is_saved"), [(300_000, False), (5_000_000, True)])
+def test_a_session_at_rest_gets_a_checkpoint_only_if_large_or_once_it_goes_on(
+    tmp_path, writer, size, is_saved
+):
+    transcript = writer(tmp_path, "/p").prompt("x" * size)
+    os.utime(transcript.path, (1, 1))
+    at_rest = read(transcript).checkpoint
+
+    reading = read(transcript.answer("more"), at_rest)
+
+    assert (bool(at_rest), bool(reading.checkpoint)) == (is_saved, True)
+    assert reading.summary == read(transcript).summary

@@ -1,10 +1,10 @@
 """A session's model calls, packed so that they are cheap to keep, to add up and to compare."""
 
 import bisect
+import collections
 import hashlib
 import marshal
 import struct
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -39,31 +39,25 @@ class Packed(NamedTuple):
         if not keyed:
             return self
         new = list(keyed.values())
-        details = (*self.details, compressed(marshal.dumps(new)))
+        details = (*self.details, marshal.dumps(new))
         return Packed(self.keys + b"".join(keyed), (*self.sums, *sums_of(new)), details)
 
 
-def compressed(data: bytes) -> bytes:
-    """For a few kilobytes. Setting up zlib's usual tables takes ten times as long as the work."""
-    packer = zlib.compressobj(1, wbits=12, memLevel=4)
-    return packer.compress(data) + packer.flush()
-
-
 def unpacked(details: Iterable[bytes]) -> list[Call]:
-    return [call for piece in details for call in marshal.loads(zlib.decompress(piece))]
+    return [call for piece in details for call in marshal.loads(piece)]
 
 
 def sums_of(calls: Iterable[Call]) -> list[Sum]:
-    sums: dict[tuple[int, str, int], int] = {}
-    for at, model, given, output, read, written, for_long in calls:
+    groups: dict[tuple[float, str | None, int], list[Tokens]] = collections.defaultdict(list)
+    for call in calls:
+        at, model, given, _, read, written, _ = call
         size = bisect.bisect_left(CONTEXT_SIZES, given + read + written, 1) - 1
-        group = (slot_of(at or 0), str(model or "unknown"), size)
-        sums[group] = sums.get(group, 0) + joined(given, output, read, written, for_long)
-    return [(*group, tokens) for group, tokens in sums.items() if tokens]
-
-
-def slot_of(moment: float) -> int:
-    return int(moment // SLOT_SECONDS) * SLOT_SECONDS
+        groups[(at or 0) // SLOT_SECONDS, model, size].append(call[2:])
+    return [
+        (int(slot) * SLOT_SECONDS, str(model or "unknown"), size, tokens)
+        for (slot, model, size), counts in groups.items()
+        if (tokens := joined(*map(sum, zip(*counts, strict=True))))
+    ]
 
 
 def joined(*tokens: int) -> int:
@@ -76,4 +70,4 @@ def separated(tokens: int) -> Tokens:
 
 
 def _key(call_id: str) -> bytes:
-    return hashlib.blake2b(call_id.encode(errors="replace"), digest_size=KEY_BYTES).digest()
+    return hashlib.blake2s(call_id.encode("utf-8", "replace")).digest()[:KEY_BYTES]

@@ -5,11 +5,11 @@ import copy
 import io
 import os
 import pickle
+import time
 import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from openharness_agents.contract.calls import compressed
 from openharness_agents.contract.entry import LANDMARKS
 from openharness_agents.contract.reader import Reader, StartOver
 from openharness_agents.contract.source import Part, Source
@@ -18,6 +18,9 @@ from openharness_agents.sources.records import Found, Lines, skip_to
 
 # A smaller file is read again in under a millisecond, which also catches every rewrite.
 SMALLEST_CHECKPOINTED = 256 << 10
+# Few sessions go on after a day's rest. If one this small does, it is read again in 30 ms.
+REST_SECONDS = 86400
+SMALLEST_CHECKPOINTED_AT_REST = 4 << 20
 FINGERPRINT_BYTES = 4096
 PEEK_STEPS = (32 << 10, 1 << 20)
 LINES_PER_PART = 1 << 40
@@ -44,7 +47,8 @@ class _Version(NamedTuple):
     inode: int
     size: int
     changed: int
-    fingerprint: int
+    fingerprint: int | None
+    """None for a file that is not worth a checkpoint."""
 
 
 class _Checkpoint(NamedTuple):
@@ -151,9 +155,7 @@ def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
     cost = size - lines.offset
     stream.seek(lines.offset)
     reader.feed(lines.read(stream))
-    saved = (
-        _save(start, lines, stream) if min(lines.offset, size) >= SMALLEST_CHECKPOINTED else None
-    )
+    saved = None if start.version.fingerprint is None else _save(start, lines, stream)
     if last := lines.last_record():
         reader.feed([last])
     reader.finish()
@@ -169,13 +171,14 @@ def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:
         position=(lines.offset, lines.lines, lines.inside_long_line),
         reader=shrunk,
     )
-    return compressed(pickle.dumps(checkpoint))
+    return zlib.compress(pickle.dumps(checkpoint), 1)
 
 
 def _version_of(stream: io.BufferedReader) -> _Version:
     status = os.fstat(stream.fileno())
-    size = status.st_size
-    fingerprint = _fingerprint(stream, size) if size >= SMALLEST_CHECKPOINTED else 0
+    size, is_at_rest = status.st_size, status.st_mtime < time.time() - REST_SECONDS
+    smallest = SMALLEST_CHECKPOINTED_AT_REST if is_at_rest else SMALLEST_CHECKPOINTED
+    fingerprint = _fingerprint(stream, size) if size >= smallest else None
     return _Version(status.st_ino, size, status.st_ctime_ns, fingerprint)
 
 
