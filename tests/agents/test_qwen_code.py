@@ -118,7 +118,8 @@ def test_a_session_follows_cd_and_may_be_archived(tmp_path):
     ("day", "year"), [("12-31", 2026), ("01-02", 2027), ("02-29", None), ("13-45", None)]
 )
 def test_a_reset_is_the_next_such_day(day, year):
-    found = reset_time(f"will reset at {day} 09:00:00 UTC.", datetime(2026, 12, 30, tzinfo=UTC))
+    now = datetime(2026, 12, 30, tzinfo=UTC).timestamp()
+    found = reset_time(f"will reset at {day} 09:00:00 UTC.", now)
     assert (found and datetime.fromtimestamp(found, UTC).year) == year
 
 

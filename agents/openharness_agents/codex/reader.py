@@ -146,8 +146,8 @@ class CodexReader(Reader):
     def _call(self, call: Record) -> None:
         tool, call_id = call.get("name") or call["type"], call.get("call_id", "")
         source = call.get("input") or call.get("arguments") or ""
-        commits = tool != SCRIPT_TOOL and may_commit(str(source or call.get("action")))
-        if not (self.keep or commits or PATCH_OPENING in source or tool == QUESTION_TOOL):
+        matters = self.keep or PATCH_OPENING in source or tool == QUESTION_TOOL
+        if not (matters or (tool != SCRIPT_TOOL and may_commit(str(source or call.get("action"))))):
             self.has_reply, self.state = True, "working"
         elif tool == SCRIPT_TOOL:
             self._script(call_id, source)

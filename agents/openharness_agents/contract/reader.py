@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -27,7 +28,6 @@ MOST_TOKENS = 1 << 32
 LATEST_SECONDS = 250e9  # shortly before the year 10000
 WRONG_SHAPE = (AttributeError, KeyError, IndexError, TypeError, ValueError)
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # `git log` prints hashes too, but only a command that commits prints `[branch hash] subject`.
 _COMMITS = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
 _COMMIT_LINE = re.compile(r"^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
@@ -68,15 +68,15 @@ class Reader:
         self.path = path
         self.keep = keep
         self.span: Span = (0, 0, 0)
-        self.time: datetime | None = None
-        """Of the record that is being read."""
+        self.time: float | None = None
+        """Of the record that is being read. Every time is in seconds since 1970."""
         self.copied_from: str | None = None
         """The session that first wrote this record, if a fork only copied it."""
         self.recognised = False
         self.session_id: str | None = None
         self.cwd: str | None = None
-        self.started: datetime | None = None
-        self.updated: datetime | None = None
+        self.started: float | None = None
+        self.updated: float | None = None
         self.title: str | None = None
         self.git_branch: str | None = None
         self.model: str | None = None
@@ -176,8 +176,8 @@ class Reader:
         return Summary(
             self.session_id,
             self.origin(),
-            seconds(self.started) if self.started else None,
-            seconds(self.updated),
+            self.started,
+            self.updated,
             None if self.subagent else clean(self.title, LONGEST_TITLE),
             clean(self.git_branch, LONGEST_NAME),
             clean(self.model, LONGEST_NAME),
@@ -269,7 +269,7 @@ class Reader:
         for digest, subject in _COMMIT_LINE.findall(text) if may_commit(command) else ():
             self.add("commit", subject.rstrip(), id=digest)
             if self.time and not (call and call.copied_from):
-                made = MadeCommit(digest, checksum(subject), int(seconds(self.time)))
+                made = MadeCommit(digest, checksum(subject), int(self.time))
                 self.commits.setdefault(digest, made)
 
     def saw_edits_of(self, call: OpenCall) -> None:
@@ -286,7 +286,7 @@ class Reader:
             else:
                 self.inherited.pop(path, None)
                 if self.time:
-                    self.edit_times.setdefault(path, set()).add(int(seconds(self.time)))
+                    self.edit_times.setdefault(path, set()).add(int(self.time))
         if "edit" in self.keep:
             self.add("edit", path)
 
@@ -319,13 +319,13 @@ class Reader:
             )
         if given_includes_cache:
             given = max(0, given - read - written)
-        model = model[:LONGEST_NAME] if model else None
+        model = sys.intern(model[:LONGEST_NAME]) if model else None  # so that it is stored once
         if self.keep:
             self.add(
                 "usage", "", id=call_id, usage=Usage(model, given, output, read, written, for_long)
             )
         else:
-            at = seconds(moment) if (moment := self.time or self.updated) else None
+            at = self.time or self.updated
             self.calls[call_id[:LONGEST_NAME]] = (at, model, given, output, read, written, for_long)
 
     def saw_end(self, state: State = "finished") -> None:
@@ -344,9 +344,8 @@ class Reader:
 
     def add(self, kind: EntryKind, text: str, **details: Any) -> None:
         if kind in self.keep and isinstance(text, str):
-            at = seconds(self.time) if self.time else None
             self._made.append(
-                Entry(kind, self.entries_made, self.path, self.span, at, text, **details)
+                Entry(kind, self.entries_made, self.path, self.span, self.time, text, **details)
             )
             self.entries_made += 1
 
@@ -382,18 +381,15 @@ def count(value: object) -> int:
     return value if type(value) is int and 0 <= value < MOST_TOKENS else 0
 
 
-def parse_time(timestamp: Any) -> datetime | None:
+def parse_time(timestamp: Any) -> float | None:
     try:
         moment = datetime.fromisoformat(timestamp)
     except (TypeError, ValueError):
         return None
     # In the first and last year, a time zone can push a time out of range.
-    return moment if 1 < moment.year < 9999 else None
-
-
-def seconds(moment: datetime) -> float:
-    """Twice as fast as `timestamp`, and the index does this for most records."""
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH).total_seconds()
+    if not 1 < moment.year < 9999:
+        return None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def epoch_or_none(value: object) -> float | None:

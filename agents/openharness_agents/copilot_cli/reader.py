@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from openharness_agents.contract.entry import EntryKind
@@ -30,7 +29,7 @@ class CopilotReader(Reader):
         self.session_id = clean(os.path.basename(os.path.dirname(path)), LONGEST_NAME)
         self._working: str | None = None
         self._head: str | None = None
-        self._created: datetime | None = None
+        self._created: float | None = None
         self._billed_to: str | None = None
         self._shells = calls.Shells()
         self._todos: Todos | None = None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from openharness_agents.contract.entry import EntryKind, Step
@@ -16,7 +15,6 @@ from openharness_agents.contract.reader import (
     edited_paths,
     may_commit,
     parse_time,
-    seconds,
 )
 from openharness_agents.contract.state import State
 from openharness_agents.contract.summary import Origin
@@ -47,15 +45,15 @@ _RESET = re.compile(r"reset after (?:(\d{1,5})h)?(?:(\d{1,5})m(?!s))?(?:(\d{1,5}
 
 # A plain tuple, which is several times quicker to make and to save: its role, time and record, the
 # numbers of its entries, and how the turn stands if it is the last message.
-Message = tuple[int, datetime | None, Span, range, State | None]
+Message = tuple[int, float | None, Span, range, State | None]
 
 
 class Settled(NamedTuple):
     """The facts of the messages that no record can change any more."""
 
     messages: int = 0
-    started: datetime | None = None
-    updated: datetime | None = None
+    started: float | None = None
+    updated: float | None = None
     first_prompt: Span | None = None
     has_reply: bool = False
     state: State | None = None
@@ -113,7 +111,7 @@ class GeminiReader(Reader):
         self._open = dict(messages[-RECENT_MESSAGES:])
         old = [message for _, message in messages[:-RECENT_MESSAGES]]
         self._settled = self._settled.after(old)
-        if times := [seconds(at) if at else 0 for _, at, _, _, _ in old]:
+        if times := [at or 0 for _, at, _, _, _ in old]:
             self._settled_until = max(*times, self._settled_until or 0)
 
     def finish(self) -> None:
@@ -148,7 +146,7 @@ class GeminiReader(Reader):
         self.recognised = True
         self.time = at = parse_time(record.get("timestamp"))
         earlier = self._open.get(identity)
-        is_new = self._settled_until is None or (at and seconds(at) > self._settled_until)
+        is_new = self._settled_until is None or (at and at > self._settled_until)
         if not (is_new or earlier):
             raise StartOver  # a repeated message keeps its time, so this may be one
         told = self._told.setdefault(identity, set()) if self.keep else set()
@@ -194,7 +192,7 @@ class GeminiReader(Reader):
             reset = _RESET.search(text)
             hours, minutes, rest = map(int, reset.groups("0")) if reset else (0, 0, 0)
             wait = 3600 * hours + 60 * minutes + rest
-            resets_at = seconds(self.time) + wait if self.time and wait else None
+            resets_at = self.time + wait if self.time and wait else None
             self.saw_error(text, bool(_LIMIT.search(text)), resets_at)
         return UNCOUNTED
 

@@ -12,7 +12,6 @@ from openharness_agents.contract.reader import (
     count,
     edited_paths,
     epoch_or_none,
-    seconds,
 )
 from openharness_agents.opencode.failures import failure_of
 from openharness_agents.sources.records import Record, clean
@@ -58,7 +57,7 @@ class OpenCodeReader(Reader):
         read = {"user": self._from_user, "assistant": self._from_model}[message["role"]]
         began = _moment(message["time"]["created"])
         self.recognised = True
-        self.saw_message(began and began.isoformat())
+        self.saw_message(began and datetime.fromtimestamp(began, UTC).isoformat())
         read(message, parts)
 
     def _from_user(self, message: Record, parts: list[Record]) -> None:
@@ -146,7 +145,7 @@ class OpenCodeReader(Reader):
             return
         failure = failure_of(error)
         wait = failure.wait_seconds
-        resets_at = seconds(self.time) + wait if self.time and wait else None
+        resets_at = self.time + wait if self.time and wait else None
         self.saw_error(failure.text, failure.is_limit, resets_at)
 
     def _end(self, finish: str | None, calls: list[Record]) -> None:
@@ -169,6 +168,5 @@ def files_edited(tool: str, state: Record) -> list[str]:
     return [name for name in names if name]
 
 
-def _moment(milliseconds: object) -> datetime | None:
-    at = epoch_or_none(milliseconds / 1000) if isinstance(milliseconds, int | float) else None
-    return datetime.fromtimestamp(at, UTC) if at else None
+def _moment(milliseconds: object) -> float | None:
+    return epoch_or_none(milliseconds / 1000) if isinstance(milliseconds, int | float) else None

@@ -14,7 +14,6 @@ from openharness_agents.contract.reader import (
     edited_paths,
     may_commit,
     parse_time,
-    seconds,
 )
 from openharness_agents.pi import errors
 from openharness_agents.sources.records import Record, clean
@@ -137,7 +136,7 @@ class PiReader(Reader):
                 self._call(block["id"], block["name"], block.get("arguments") or {})
         if reason == "error":
             text = message.get("errorMessage") or "The model call failed."
-            resets_at = self.time and errors.resets_at(text, seconds(self.time))
+            resets_at = self.time and errors.resets_at(text, self.time)
             self.saw_error(text, errors.is_limit(text), resets_at)
         elif reason == "aborted":
             self.saw_end("interrupted")
