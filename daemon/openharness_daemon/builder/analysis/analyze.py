@@ -36,13 +36,10 @@ def analyze(root: Path, edit_counts: dict[str, int], path: str | None = None) ->
     """`edit_counts` says how many agent sessions edited each file. `path` is the user's PATH."""
     listing = Listing(root)
     sources = Sources(listing)
-    files, packages, instructions = (
-        sources.files,
-        read_packages(listing),
-        read_instructions(listing),
-    )
+    files, packages = sources.files, read_packages(listing)
+    instructions = read_instructions(listing)
     languages = _rank_languages(files)
-    structure = find_structure(listing, files, packages)
+    structure = find_structure(sources, packages)
     name, description = _identity(root, packages, next(iter(languages), ""))
     edited = Counter(
         {file.path: edit_counts[file.path] for file in files if file.path in edit_counts}
@@ -58,15 +55,15 @@ def analyze(root: Path, edit_counts: dict[str, int], path: str | None = None) ->
         roots=find_roots(files, packages),
         folders=sorted({at for leaf in set(map(parent, listing.paths)) for at in lineage(leaf)}),
         packages=packages,
-        frameworks=find_frameworks(name, listing, packages, sources),
+        frameworks=find_frameworks(name, packages, sources),
         tests=find_tests(sources, structure),
         conventions=find_conventions(listing, packages, instructions),
         agents=find_agents(root, listing.warnings),
         generated=generated_places(sources),
         hot_spots=dict(edited.most_common(MOST_HOT_SPOTS)),
     )
-    analysis.toolchains = find_toolchains(analysis, listing, files, instructions, path)
-    analysis.areas = find_areas(analysis, listing.paths, sources)
+    analysis.toolchains = find_toolchains(analysis, sources, instructions, path)
+    analysis.areas = find_areas(analysis, sources)
     analysis.warnings = _warnings(listing, analysis)
     return analysis
 

@@ -12,13 +12,13 @@ from openharness_daemon.builder.analysis.listing import Listing
 from openharness_daemon.builder.analysis.model import (
     ROOT,
     Analysis,
-    SourceFile,
     Toolchain,
     is_within,
     join,
     lineage,
     parent,
 )
+from openharness_daemon.builder.analysis.sources import Sources
 from openharness_daemon.builder.knowledge import COMMANDS, LANGUAGES
 
 MOST_TOOLCHAINS = 8
@@ -33,14 +33,10 @@ _IN_PACKAGE = {"pnpm": "pnpm --dir {} exec", "npm": "npm exec -w {} --", "yarn":
 
 
 def find_toolchains(
-    analysis: Analysis,
-    listing: Listing,
-    files: list[SourceFile],
-    instructions: dict[str, str],
-    path: str | None,
+    analysis: Analysis, sources: Sources, instructions: dict[str, str], path: str | None
 ) -> list[Toolchain]:
     """The primary language's first. An outer toolchain stands for the packages that it tests."""
-    primary = analysis.ecosystem
+    primary, listing = analysis.ecosystem, sources.listing
     parts = list(dict.fromkeys((p.directory, p.ecosystem) for p in analysis.packages))
     if primary and all(ecosystem != primary for _, ecosystem in parts):
         parts.append((ROOT, primary))
@@ -52,7 +48,7 @@ def find_toolchains(
         if len(chains) < MOST_TOOLCHAINS and not any(
             is_within(directory, c.directory) for c in outer
         ):
-            chains.append(_Part(analysis, listing, files, directory, ecosystem, path).toolchain())
+            chains.append(_Part(analysis, sources, directory, ecosystem, path).toolchain())
     chains.sort(key=lambda chain: chain.directory != ROOT or chain.ecosystem not in (primary, ""))
     _prefer_own_commands(listing, instructions, chains[0])
     for chain in chains:
@@ -67,19 +63,13 @@ class _Part:
     """The dependency files of one ecosystem in one directory."""
 
     def __init__(
-        self,
-        analysis: Analysis,
-        listing: Listing,
-        files: list[SourceFile],
-        directory: str,
-        ecosystem: str,
-        path: str | None,
+        self, analysis: Analysis, sources: Sources, directory: str, ecosystem: str, path: str | None
     ) -> None:
-        self.listing, self.directory, self.ecosystem = listing, directory, ecosystem
+        self.listing, self.directory, self.ecosystem = sources.listing, directory, ecosystem
         peers = (package for package in analysis.packages if package.ecosystem == ecosystem)
         self.inner = [package for package in peers if is_within(package.path, directory)]
         self.own = [package for package in self.inner if package.directory == directory]
-        tests = (f for f in files if f.kind == "test" and is_within(f.path, directory))
+        tests = (f for f in sources.files if f.kind == "test" and is_within(f.path, directory))
         self.tests = [f.path for f in tests if LANGUAGES[f.language].ecosystem == ecosystem]
         scripts = {
             name: text
@@ -87,7 +77,7 @@ class _Part:
             for name, text in package.scripts.items()
             if text and "no test specified" not in text
         }
-        self.folder, self.path = listing.root / directory, path
+        self.folder, self.path = self.listing.root / directory, path
         self.lock, self.discovery = self._nearest_lock(), self._unittest_discovery()
         self.venv = next((name for name in _VENVS if self._on_disk(f"{name}/pyvenv.cfg")), "")
         self.words = {

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from openharness_daemon.builder.analysis.listing import Listing
 from openharness_daemon.builder.analysis.model import FrameworkUse, Package, SourceFile
 from openharness_daemon.builder.analysis.sources import Sources
 from openharness_daemon.builder.knowledge import FRAMEWORKS, Framework
@@ -11,9 +10,7 @@ from openharness_daemon.builder.knowledge import FRAMEWORKS, Framework
 _TOOL_AREAS = ("testing", "e2e", "performance")
 
 
-def find_frameworks(
-    name: str, listing: Listing, packages: list[Package], sources: Sources
-) -> list[FrameworkUse]:
+def find_frameworks(name: str, packages: list[Package], sources: Sources) -> list[FrameworkUse]:
     """The most used first. A framework's own repository does not use it."""
     is_own = any(package.published for package in packages)
     own = name.lower() if is_own else ""
@@ -23,7 +20,7 @@ def find_frameworks(
         FrameworkUse(known, file, [])
         for known in FRAMEWORKS
         for file in known.files
-        if file in listing
+        if file in sources.listing
     ]
     return sorted(uses, key=lambda use: (use.framework.area in _TOOL_AREAS, -len(use.files)))
 

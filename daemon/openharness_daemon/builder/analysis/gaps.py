@@ -38,10 +38,10 @@ _FROM_FILES = (
 )
 
 
-def find_areas(analysis: Analysis, paths: list[str], sources: Sources) -> dict[str, Expertise]:
-    code = _Code(paths, sources.files)
+def find_areas(analysis: Analysis, sources: Sources) -> dict[str, Expertise]:
+    code = _Code(sources.listing.paths, sources.files)
     areas = [_from_files(SPECIALTIES[key], analysis, code) for key in _FROM_FILES]
-    areas += [_testing(analysis), _architecture(analysis), _library(analysis, paths, sources)]
+    areas += [_testing(analysis), _architecture(analysis), _library(analysis, sources)]
     found = {area.key: area for area in areas if area.evidence}
     if {"library", "api"} <= found.keys() and not any(
         use.framework.area == "api" and use.framework.packages for use in analysis.frameworks
@@ -201,8 +201,8 @@ def _architecture(analysis: Analysis) -> Expertise:
     return area
 
 
-def _library(analysis: Analysis, paths: list[str], sources: Sources) -> Expertise:
-    area = Expertise("library", score=SPECIALTIES["library"].weight)
+def _library(analysis: Analysis, sources: Sources) -> Expertise:
+    area, paths = Expertise("library", score=SPECIALTIES["library"].weight), sources.listing.paths
     peers = [package for package in analysis.packages if package.ecosystem == analysis.ecosystem]
     published = [package for package in peers if package.published]
     starts = sources.has_program or any(package.executable for package in peers)

@@ -36,10 +36,8 @@ _HELPER = re.compile(r"conftest|helper|support|util|factor|setup", re.IGNORECASE
 _TEST_ENDING = re.compile(r"(?:[_.](?:test|spec)|Tests?)\.\w+$")
 
 
-def find_structure(
-    listing: Listing, files: list[SourceFile], packages: list[Package]
-) -> list[Directory]:
-    code = [file for file in files if file.kind == "code"]
+def find_structure(sources: Sources, packages: list[Package]) -> list[Directory]:
+    code = [file for file in sources.files if file.kind == "code"]
     total = sum(file.lines for file in code)
     directories = sorted(_split(ROOT, code, total * DOMINANT_SHARE), key=lambda d: -d.lines)
     # What little lies at the top is configuration.
@@ -48,7 +46,7 @@ def find_structure(
     )
     kept = sorted(list(notable)[:MOST_DIRECTORIES], key=lambda directory: directory.path)
     for directory in kept:
-        directory.about = _about(listing, directory, packages)
+        directory.about = _about(sources.listing, directory, packages)
     return kept
 
 

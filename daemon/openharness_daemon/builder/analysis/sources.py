@@ -58,6 +58,7 @@ _OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 class Sources:
     def __init__(self, listing: Listing) -> None:
+        self.listing = listing
         self.files: list[SourceFile] = []
         self.generated: list[str] = []
         self.inline_tests: list[str] = []
@@ -66,7 +67,6 @@ class Sources:
         """By ecosystem and module."""
         self.marked: dict[str, set[str]] = defaultdict(set)
         """The paths that hold each framework's marker."""
-        self._listing = listing
         self._sampled = Counter[tuple[str, str]]()
         self._quota = len(listing.paths)
         if self._quota > IMPORT_SAMPLE:
@@ -89,7 +89,7 @@ class Sources:
         elif status.st_size > HUGE_BYTES:
             if language or not _is_expected_to_be_large(name):
                 size = f"{status.st_size / HUGE_BYTES:.0f} MiB"
-                self._listing.warn(path, f"{size}, so it was taken as generated and not counted")
+                self.listing.warn(path, f"{size}, so it was taken as generated and not counted")
         elif language and stat.S_ISREG(status.st_mode) and name[0] != ".":
             descriptor = os.open(location, _OPEN)
             try:
