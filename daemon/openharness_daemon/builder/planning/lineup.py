@@ -1,6 +1,6 @@
 """Who is on the team, in which order, and why."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from openharness_daemon.builder.analysis.model import Analysis, counted, some
 from openharness_daemon.builder.knowledge import LANGUAGES, PROFILES, SPECIALTIES, WORK, Specialty
@@ -26,30 +26,6 @@ class Recruit:
     def phase(self) -> str:
         plans = self.specialty.profile in ("researcher", "architect", "designer")
         return "plan" if plans else "run"
-
-
-@dataclass
-class Lineup:
-    goal: Goal
-    work: str
-    focus: str
-    size_reason: str
-    recruits: list[Recruit] = field(default_factory=list)
-
-    @property
-    def implementers(self) -> list[Recruit]:
-        return [recruit for recruit in self.recruits if recruit.specialty.profile == "implementer"]
-
-
-def choose_lineup(analysis: Analysis, interview: Interview) -> Lineup:
-    goal = _ask_goal(analysis, interview)
-    work = _ask_work(goal, interview)
-    focus = _ask_focus(analysis, goal, work, interview)
-    size, size_reason = _size(analysis, goal)
-    lineup = Lineup(goal, work, focus, size_reason)
-    casting = _Casting(analysis, interview, lineup, size)
-    lineup.recruits = casting.changing() if WORK[work].changes_code else casting.other()
-    return lineup
 
 
 def _ask_goal(analysis: Analysis, interview: Interview) -> Goal:
@@ -116,15 +92,26 @@ def _size(analysis: Analysis, goal: Goal) -> tuple[int, str]:
     return size, f"{shape} ({scale}) with {counted(needs, 'areas')} of expertise to cover"
 
 
-class _Casting:
-    def __init__(self, analysis: Analysis, interview: Interview, lineup: Lineup, size: int) -> None:
-        self.analysis, self.interview, self.lineup, self.size = analysis, interview, lineup, size
-        self.wanted = list(dict.fromkeys([lineup.focus, *lineup.goal.areas]))
+def _implements(key: str) -> bool:
+    return SPECIALTIES[key].profile == "implementer"
 
-    def changing(self) -> list[Recruit]:
+
+class Lineup:
+    def __init__(self, analysis: Analysis, interview: Interview) -> None:
+        self.analysis, self.interview = analysis, interview
+        self.goal = _ask_goal(analysis, interview)
+        self.work = _ask_work(self.goal, interview)
+        self.focus = _ask_focus(analysis, self.goal, self.work, interview)
+        self.size, self.size_reason = _size(analysis, self.goal)
+        self.wanted = list(dict.fromkeys([self.focus, *self.goal.areas]))
+        keys = self._changing() if WORK[self.work].changes_code else self._other()
+        self.recruits = [self._recruit(key) for key in keys]
+        self.implementers = [each for each in self.recruits if _implements(each.specialty.key)]
+
+    def _changing(self) -> list[str]:
         """A team that changes code: at least one implementer and a tester."""
-        keys = self._implementers()
-        reviewer, work = self._reviewer(), self.lineup.work
+        keys = self._implementer_keys()
+        reviewer, work = self._reviewer(), self.work
         lead = "research" if work == "fix" or keys == ["performance"] else "architecture"
         if keys[0] == "frontend" and work == "feature" and len(keys) == 1:
             lead = "design"
@@ -136,39 +123,32 @@ class _Casting:
         room = max(self.size - len(keys) - 1, len(required), 1)
         chosen = extras[:room]
         planners = [key for key in ("research", "design", "architecture") if key in chosen]
-        builders = [self._recruit(key) for key in keys]
-        builders.sort(key=lambda recruit: recruit.specialty.key != "database")
-        tester = [self._recruit("testing")]
-        middle = tester + builders if self._ask_tests_first() else builders + tester
-        return [*map(self._recruit, planners), *middle, *map(self._recruit, {reviewer} & {*chosen})]
+        builders = sorted(keys, key=lambda key: key != "database")
+        middle = ["testing", *builders] if self._ask_tests_first() else [*builders, "testing"]
+        return planners + middle + [reviewer] * (reviewer in chosen)
 
-    def other(self) -> list[Recruit]:
+    def _other(self) -> list[str]:
         """A team that tests, reviews or documents, and leaves the code alone."""
         reviewer, large = self._reviewer(), self.size > SMALLEST
-        if self.lineup.work == "tests":
-            keys = ["research", "testing", *["e2e"] * large, reviewer]
-        elif self.lineup.work == "docs":
-            keys = ["research", "docs", "review"]
-        else:
-            keys = ["research", "architecture", *dict.fromkeys([reviewer, "review"])]
-        return [self._recruit(key) for key in keys]
+        if self.work == "tests":
+            return ["research", "testing", *["e2e"] * large, reviewer]
+        if self.work == "docs":
+            return ["research", "docs", "review"]
+        return ["research", "architecture", *dict.fromkeys([reviewer, "review"])]
 
-    def _implementers(self) -> list[str]:
-        def implements(key: str) -> bool:
-            return SPECIALTIES[key].profile == "implementer"
-
-        asked = [key for key in self.wanted if implements(key)]
+    def _implementer_keys(self) -> list[str]:
+        asked = [key for key in self.wanted if _implements(key)]
         gaps = [
             gap.key
             for gap in self.analysis.gaps
-            if implements(gap.key)
+            if _implements(gap.key)
             and gap.score >= OWN_IMPLEMENTER_SCORE
-            and gap.key not in self.lineup.goal.spared
+            and gap.key not in self.goal.spared
         ]
         # An architect and a tester need room too, and so does a reviewer for security.
         most = LARGEST - 2 - (self._reviewer() == "security")
-        keys = asked[:most] or [_all_rounder(self.analysis, self.lineup.goal)]
-        if self.lineup.work != "feature":
+        keys = asked[:most] or [_all_rounder(self.analysis, self.goal)]
+        if self.work != "feature":
             return keys
         return keys + self._partners(keys, gaps)[: max(0, min(self.size - 2, most) - len(keys))]
 
@@ -176,7 +156,7 @@ class _Casting:
         """Further implementers for a team with room, the most needed first."""
         areas = self.analysis.areas
         partners = [key for key in gaps if key not in keys and key not in GENERALISTS]
-        if self.lineup.goal.areas:  # only what belongs with the goal's areas
+        if self.goal.areas:  # only what belongs with the goal's areas
             domains = {SPECIALTIES[key].domain for key in keys}
             return [key for key in partners if SPECIALTIES[key].domain in domains]
         covered = sum(areas[key].share for key in keys + partners if key in areas)
@@ -190,7 +170,7 @@ class _Casting:
         return "security" if "security" in self.wanted or exposed else "review"
 
     def _ask_tests_first(self) -> bool:
-        thin, work = self.analysis.areas.get("testing"), self.lineup.work
+        thin, work = self.analysis.areas.get("testing"), self.work
         default = "first" if work in ("fix", "refactor") else "after"
         if not thin and work == "feature":
             return self.interview.assume("tests", default) == "first"
@@ -203,7 +183,7 @@ class _Casting:
     def _recruit(self, key: str) -> Recruit:
         specialty, area = SPECIALTIES[key], self.analysis.areas.get(key)
         causes = []
-        if key in self.lineup.goal.areas:
+        if key in self.goal.areas:
             causes.append(f"the goal is about {specialty.topic}")
         elif key == self.interview.given.get("focus"):
             causes.append(f"you put {specialty.topic} first")

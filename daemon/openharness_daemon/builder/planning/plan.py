@@ -13,7 +13,7 @@ from openharness_daemon.builder.knowledge import PROFILES, WORK
 from openharness_daemon.builder.ownership import sealed
 from openharness_daemon.builder.planning import access, checks
 from openharness_daemon.builder.planning.interview import MIXED, Interview, with_answers
-from openharness_daemon.builder.planning.lineup import Recruit, choose_lineup, teammate_name
+from openharness_daemon.builder.planning.lineup import Lineup, Recruit, teammate_name
 from openharness_daemon.builder.planning.naming import choose_identity
 from openharness_daemon.builder.planning.skills import choose_skills, describe_skills
 from openharness_daemon.builder.planning.store import Draft
@@ -42,7 +42,7 @@ class _Planner:
     ) -> None:
         self.interview, self.env = interview, env
         self.warnings = list(analysis.warnings)
-        self.lineup = choose_lineup(analysis, interview)
+        self.lineup = Lineup(analysis, interview)
         self.reasons = [(f"{len(self.lineup.recruits)} teammates", self.lineup.size_reason)]
         self.models: dict[tuple[str, str], list[str]] = {}
         self._ask_limits(analysis)
