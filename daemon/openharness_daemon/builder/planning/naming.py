@@ -2,7 +2,6 @@
 
 import itertools
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from openharness_daemon.builder.analysis.model import Analysis
@@ -18,16 +17,34 @@ from openharness_daemon.teams.manifest import slug_of
 _TITLES = {"CLI": "CLI", "HTTP": "HTTP", "FULLSTACK": "Full-stack", "INFRA": "Infrastructure"}
 
 
-@dataclass
 class Identity:
-    spec_id: str
-    slug: str
-    name: str
-    path: str
-    replaces: ManifestFile | None
-    taken: set[str]
-    """The names, in lower case, of other teams' teammates and of the user's agents."""
-    project: Path
+    """Building again for the same goal replaces that team; another goal makes a further one."""
+
+    def __init__(
+        self, project: Path, analysis: Analysis, lineup: Lineup, interview: Interview
+    ) -> None:
+        teams, domain = find_teams(project), _domain(lineup)
+        by_slug = {team.slug: team for team in teams}
+        for number in itertools.count(1):
+            spec_id = f"HARNESS-{domain}-{number:03}"
+            usual = slug_of(spec_id) if number == 1 else f"{domain.lower()}-{number}-team"
+            slug = interview.given.get("slug", usual)
+            replaces = by_slug.get(slug)
+            if "slug" in interview.given or _goal_of(replaces) == interview.settled["goal"]:
+                break
+            if not replaces and _is_unclaimed(project, command_path(slug)):
+                break
+        self.project, self.spec_id, self.slug, self.replaces = project, spec_id, slug, replaces
+        title = f"{analysis.name} {_TITLES.get(domain, domain.title())} Team"
+        self.name = interview.given.get("name") or title
+        self.path = replaces.path if replaces else _free_path(project, slug, is_first=not teams)
+        self._replaced_names = replaces.teammate_names if replaces else set()
+        own = {agent.path for agent in analysis.agents if agent.generated}
+        own |= set(map(agent_path, self._replaced_names))
+        others = [team for team in teams if team is not replaces]
+        # The names, in lower case, of other teams' teammates and of the user's agents.
+        self._taken = {name.lower() for team in others for name in team.teammate_names}
+        self._taken |= {agent.name.lower() for agent in analysis.agents if agent.path not in own}
 
     def free_name(self, wanted: str) -> str:
         prefixed = f"{self.slug.strip('-')}-{wanted}"
@@ -35,41 +52,13 @@ class Identity:
         return next(filter(self._is_free, itertools.chain([wanted, prefixed], numbered)))
 
     def _is_free(self, name: str) -> bool:
-        if name in self.taken:
+        if name in self._taken:
             return False
         path = find_agent_file(self.project, name)
         stamp = stamp_at(self.project / path) if path else None
         if stamp:
             return stamp.manifest_path == self.path
-        replaced = self.replaces.teammate_names if self.replaces else ()
-        return not path or (name in replaced and path == agent_path(name))
-
-
-def choose_identity(
-    project: Path, analysis: Analysis, lineup: Lineup, interview: Interview
-) -> Identity:
-    """Building again for the same goal replaces that team; another goal makes a further one."""
-    teams, domain = find_teams(project), _domain(lineup)
-    by_slug = {team.slug: team for team in teams}
-    for number in itertools.count(1):
-        spec_id = f"HARNESS-{domain}-{number:03}"
-        usual = slug_of(spec_id) if number == 1 else f"{domain.lower()}-{number}-team"
-        slug = interview.given.get("slug", usual)
-        replaces = by_slug.get(slug)
-        if "slug" in interview.given or _goal_of(replaces) == interview.settled["goal"]:
-            break
-        if not replaces and _is_unclaimed(project, command_path(slug)):
-            break
-    others = [team for team in teams if team is not replaces]
-    taken = {name.lower() for team in others for name in team.teammate_names}
-    own = {agent.path for agent in analysis.agents if agent.generated}
-    own |= set(map(agent_path, replaces.teammate_names if replaces else ()))
-    taken |= {agent.name.lower() for agent in analysis.agents if agent.path not in own}
-    title = f"{analysis.name} {_TITLES.get(domain, domain.title())} Team"
-    path = replaces.path if replaces else _free_path(project, slug, is_first=not teams)
-    return Identity(
-        spec_id, slug, interview.given.get("name") or title, path, replaces, taken, project
-    )
+        return not path or (name in self._replaced_names and path == agent_path(name))
 
 
 def _is_unclaimed(project: Path, path: str) -> bool:

@@ -14,7 +14,7 @@ from openharness_daemon.builder.ownership import sealed
 from openharness_daemon.builder.planning import access, checks
 from openharness_daemon.builder.planning.interview import MIXED, Interview, with_answers
 from openharness_daemon.builder.planning.lineup import Lineup, Recruit, teammate_name
-from openharness_daemon.builder.planning.naming import choose_identity
+from openharness_daemon.builder.planning.naming import Identity
 from openharness_daemon.builder.planning.skills import choose_skills, describe_skills
 from openharness_daemon.builder.planning.store import Draft
 from openharness_daemon.builder.writing.agent_files import agent_files
@@ -47,7 +47,7 @@ class _Planner:
         self.models: dict[tuple[str, str], list[str]] = {}
         self._ask_limits(analysis)
         self.analysis = with_answers(analysis, interview.settled)
-        self.identity = choose_identity(project, analysis, self.lineup, interview)
+        self.identity = Identity(project, analysis, self.lineup, interview)
         self.skills = describe_skills(project, env, self.warnings)
         keys = [recruit.specialty.key for recruit in self.lineup.implementers]
         self.places = access.divide_code(self.analysis, keys) if keys else {}
