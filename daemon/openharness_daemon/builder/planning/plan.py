@@ -106,20 +106,18 @@ class _Planner:
         if len(recruits) < 2:
             return
         apart = access.set_apart(self.analysis, self.places)
-        if shared := access.shared_place(apart):
-            answer = self.interview.assume("parallel", "no")
-            if answer == "no":
-                self.reasons.append(("one implementer at a time", f"two of them own {shared}"))
-        elif self.analysis.in_git:
+        shared = access.shared_place(apart)
+        if self.analysis.in_git and not shared:
             topics = " and ".join(recruit.specialty.topic for recruit in recruits)
             reason = f"The team has {len(recruits)} of them, for {topics}."
-            answer = self.interview.ask("parallel", reason, "yes")
-        else:
-            answer = self.interview.assume("parallel", "no")
+            self.interview.ask("parallel", reason, "yes")
+        parallel = self.interview.assume("parallel", "no") == "yes"
         for recruit in recruits:
-            recruit.parallel = answer == "yes"
-        if answer == "yes" and not shared:
+            recruit.parallel = parallel
+        if parallel and not shared:
             self.places = apart
+        if shared and not parallel:
+            self.reasons.append(("one implementer at a time", f"two of them own {shared}"))
 
     def _choose_agents(self) -> tuple[str, str]:
         """Who works, and who reviews."""
@@ -143,14 +141,12 @@ class _Planner:
 
     def _teammate(self, recruit: Recruit) -> Json:
         specialty, profile = recruit.specialty, PROFILES[recruit.specialty.profile]
-        language = self.analysis.language
-        name = self.identity.free_name(teammate_name(specialty, language))
+        name = self.identity.free_name(teammate_name(specialty, self.analysis.language))
         has_reviewer = any(other.specialty.profile == "reviewer" for other in self.lineup.recruits)
         checks = specialty.profile == ("reviewer" if has_reviewer else "tester")
         agent = AGENTS[self.reviewing_agent if checks else self.agent]
         model = agent.routine_model if specialty.routine else INHERIT
         skills = choose_skills(specialty, self.analysis, self.skills)
-        writes = self._writes(recruit)
         self.reasons.append((name, recruit.reason))
         self.models.setdefault((model, _model_reason(specialty.routine, model)), []).append(name)
         for skill, words in skills.items():
@@ -163,7 +159,7 @@ class _Planner:
             "mode": "acceptEdits" if profile.edits else "default",
             "skills": list(skills),
             "isolation": "worktree_optional" if recruit.parallel else None,
-            "writes": writes,
+            "writes": self._writes(recruit),
             "allow": access.allow_of(specialty, self.analysis, self._toolchains(recruit)) or None,
         }
         return {key: value for key, value in teammate.items() if value is not None}
