@@ -1,7 +1,7 @@
 """The Builder's steps. Only these write to a project or record an approval."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -103,14 +103,9 @@ class Builder:
             return self._pass_gate(loaded, changeset, consent, approve=True)
 
     def edit(
-        self,
-        team: ManifestFile,
-        edits: ManifestEdits,
-        analyze: Callable[[Path], Analysis],
-        force: bool,
+        self, team: ManifestFile, edits: ManifestEdits, analysis: Analysis, force: bool
     ) -> Edited:
         """Apply the edits, if any, and bring the team's other files in line with its manifest."""
-        analysis = analyze(team.project)
         with _WRITING:
             team = read_manifest(team.project, team.path)
             changeset = Changeset(team.project, team.path)
@@ -118,12 +113,10 @@ class Builder:
                 raise invalid_manifest(team.path, team.checked.errors)
             data = edited(team.checked.data, edits)
             checked, is_changed = check_data(data), data != team.checked.data
+            if is_changed and checked.errors:
+                causes = "; ".join(map(str, checked.errors))
+                raise InvalidParams(f"{team.path} would not be valid, so it is unchanged: {causes}")
             if not (manifest := checked.manifest):
-                if is_changed:
-                    causes = "; ".join(map(str, checked.errors))
-                    raise InvalidParams(
-                        f"{team.path} would not be valid, so it is unchanged: {causes}"
-                    )
                 raise invalid_manifest(team.path, checked.errors)
             if is_changed:
                 if (team.project / team.path).is_symlink():

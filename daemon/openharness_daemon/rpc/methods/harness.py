@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from openharness_agents import roots_of
 from openharness_client import harness_results as results
 from openharness_daemon.builder import problems
-from openharness_daemon.builder.analysis import analyze as analysis
+from openharness_daemon.builder.analysis.analyze import analyze as analyze_project
 from openharness_daemon.builder.analysis.model import Analysis
 from openharness_daemon.builder.analysis.report import report
 from openharness_daemon.builder.builder import Builder, Consent
@@ -59,7 +59,7 @@ class TeamParams(ProjectParams):
 def _analyze(call: Call, project: Path, params: WithEnv) -> Analysis:
     edits = call.daemon.catalog.edit_counts(str(project), roots_of(params.environment()))
     path = params.environment().get("PATH")
-    return run_in_worker(analysis.analyze, project, edits, path, cancelled=call.cancelled)
+    return run_in_worker(analyze_project, project, edits, path, cancelled=call.cancelled)
 
 
 def _builder(call: Call, params: WithEnv) -> Builder:
@@ -169,12 +169,12 @@ class EditParams(ManifestEdits, TeamParams):
 @method("harness.edit")
 def edit(call: Call, params: EditParams) -> results.Edited:
     """Change a manifest, and bring the agent files in line with it. It approves nothing."""
-    return _builder(call, params).edit(
-        params.chosen(), params, lambda project: _analyze(call, project, params), params.force
-    )
+    team = params.chosen()
+    analysis = _analyze(call, team.project, params)
+    return _builder(call, params).edit(team, params, analysis, params.force)
 
 
-class RemoveParams(ProjectParams):
+class RemoveParams(TeamParams):
     team: str
     """The team's slug."""
     force: bool = False
@@ -184,8 +184,7 @@ class RemoveParams(ProjectParams):
 @method("harness.remove")
 def remove(call: Call, params: RemoveParams) -> results.Outcome:
     """Remove a team's files and its approval."""
-    team = discovery.choose_team(params.project, params.team)
-    return _builder(call, params).remove(team, params.force)
+    return _builder(call, params).remove(params.chosen(), params.force)
 
 
 @method("harness.schema")
