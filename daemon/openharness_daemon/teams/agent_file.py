@@ -11,7 +11,7 @@ import yaml
 from openharness_daemon.teams.files import AGENTS_DIR, agent_path, plain_key
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-_PLAIN_FIELD = re.compile(r"^([\w-]+):[ \t]+([^\s\"'\[{|>].*)$", re.MULTILINE)
+_PLAIN_FIELD = re.compile(r"^([\w-]+):[ \t]+([^\s\"'\[{|>#].*)$", re.MULTILINE)
 _TOOL = re.compile(r"[^\s,(]+(?:\([^()]*\))?")
 _TOOL_NAMES = {
     name.lower(): name
@@ -79,8 +79,7 @@ def _split_front_matter(text: str) -> tuple[dict[str, Any], str]:
 
 def _load_yaml(header: str) -> object:
     # People write `description: Use when: x`, which the agents take and YAML does not.
-    quoted = _PLAIN_FIELD.sub(lambda m: "{}: '{}'".format(m[1], m[2].replace("'", "''")), header)
-    for candidate in (header, quoted):
+    for candidate in (header, _PLAIN_FIELD.sub(_quoted, header)):
         try:
             return yaml.load(candidate, Loader=yaml.BaseLoader)
         except yaml.MarkedYAMLError as error:
@@ -89,6 +88,12 @@ def _load_yaml(header: str) -> object:
         except (yaml.YAMLError, RecursionError):
             cause = "it holds control characters or is nested too deeply"
     raise MalformedAgentFileError(f"its front matter is not valid YAML ({cause})")
+
+
+def _quoted(field: re.Match[str]) -> str:
+    """The field with its value in quotes, less the comment that would become part of it."""
+    value = re.split(r"\s#", field[2])[0].strip().replace("'", "''")
+    return f"{field[1]}: '{value}'"
 
 
 def _text(fields: dict[str, Any], key: str) -> str | None:

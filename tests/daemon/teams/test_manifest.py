@@ -195,3 +195,15 @@ def test_an_empty_manifest_is_named_and_one_in_capitals_is_read(tmp_path):
 def test_an_agent_files_limits_are_read_in_any_letter_case():
     file = parse_agent_file("---\nTools: read, bash(*)\ndisallowed-tools:\n- write, Edit\n---\n")
     assert (file.tools, file.disallowed_tools) == (("Read", "Bash"), ("Write", "Edit"))
+
+
+@pytest.mark.parametrize("description", ["Reviews", "Use when: late"])
+def test_a_comment_in_an_agent_file_grants_nothing(description):
+    file = parse_agent_file(
+        f"---\nname: a  \ndescription: {description}\ntools: Read, Grep  # never Bash\n"
+        "model: haiku # cheap\n---\n"
+    )
+    assert (file.name, file.description, file.model) == ("a", description, "haiku")
+    assert file.tools == ("Read", "Grep")
+    listed = parse_agent_file(f"---\ndescription: {description}\ntools: # few\n- Read\n---\n")
+    assert listed.tools == ("Read",)
