@@ -25,6 +25,7 @@ _INERT_KEYS = frozenset(
 )
 _DEEPEST = 200
 _SECRET_KEY = re.compile(r"^env$|headers$|token$|secret$|api_?key$|password$", re.IGNORECASE)
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _PATH_IN_COMMAND = re.compile(r"(?:\$\{?\w+\}?[\"']?/)?([\w.][\w./-]*)")
 
 
@@ -123,8 +124,9 @@ def _masked(key: str, value: object, secret: bool = False) -> object:
 
 
 def _script_digests(project: Path, hooks: str) -> list[str]:
-    """A hook is also the project's script that it names."""
-    words = sorted(set(_PATH_IN_COMMAND.findall(hooks.replace('\\"', ""))))
+    """A hook is also the project's script that it names. `hooks` is JSON."""
+    text = " ".join(map(json.loads, _JSON_STRING.findall(hooks))).replace('"', "")
+    words = sorted(set(_PATH_IN_COMMAND.findall(text)))
     return [_file_digest(project / word) for word in words if os.path.isfile(project / word)]
 
 

@@ -142,3 +142,20 @@ def test_checks_that_the_first_release_never_showed_are_not_approved(trust):
     store_as_first_release(trust, checks=["make"])
     with pytest.raises(OpenHarnessError, match="changed since"):
         trust.require()
+
+
+@pytest.mark.parametrize(
+    ("command", "script"),
+    [
+        ("sh scripts/prüfen.sh", "scripts/prüfen.sh"),
+        ("set -e\nscripts/stop.sh", "scripts/stop.sh"),
+        ("sh\tscripts/stop.sh", "scripts/stop.sh"),
+    ],
+)
+def test_a_hook_s_script_is_covered_where_json_escapes_its_command(trust, command, script):
+    settings = json.dumps({"hooks": {"Stop": [{"command": command}]}})
+    write(trust.project, {".claude/settings.json": settings, script: "true"})
+    trust.approvals.record(trust.snapshot())
+    write(trust.project, {script: "false"})
+    with pytest.raises(OpenHarnessError, match=r"\(hooks\) was changed"):
+        trust.require()
