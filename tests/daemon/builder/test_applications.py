@@ -50,6 +50,10 @@ def plan(analyzed, project, sandbox):
         ),
         ("- **Never:**\n  - use floats\n- Write tests", ["Never: use floats", "Write tests"]),
         ("## Don'ts\n- use floats\n## Style\n- Short names", ["Don'ts: use floats", "Short names"]),
+        ("Things to avoid\n---\n- use floats", ["Things to avoid: use floats"]),
+        ("Bad ideas\n===\n## SQL\n- star selects", ["Bad ideas: star selects"]),
+        ("Use cents.\n---\n- Write tests", ["Use cents.", "Write tests"]),
+        ("~~~sh\nrm -rf build\n```\n~~~\n- Write tests", ["Write tests"]),
         ("## Avoid\n### In SQL\n- star selects", ["Avoid: star selects"]),
         ("**Don't**\n- use floats\n\n**Do**\n- use cents", ["Don't: use floats", "Do: use cents"]),
         ("## 禁止事項\n- 生SQL\n## 他\n- 生SQL禁止", ["禁止事項: 生SQL", "生SQL禁止"]),
@@ -66,6 +70,7 @@ def test_a_quoted_rule_keeps_its_meaning(analyzed, markdown, rules):
         ("`pytest tests/test_a.py`, or `pytest -n auto tests/`", "pytest -n auto tests/"),
         ("`make test-e2e`, `pnpm --filter web test` and `make test`", "make test"),
         ("`pytest` は使わない。`just test` を使う", "just test"),
+        ("~~~sh\njust test\n~~~", "just test"),
         ("`docker compose exec web pytest`", "docker compose exec web pytest"),
     ],
 )

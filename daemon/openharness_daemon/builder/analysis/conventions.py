@@ -29,6 +29,9 @@ _QUALIFYING = re.compile(
     r"|pitfalls?|mistakes?|deprecated)\b|❌|🚫|禁止|いけない|ないこと|避け|不要|금지",
     re.IGNORECASE,
 )
+_NOT_PROSE = re.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|<!--.*?(?:-->|\Z)")
+# A heading in its other spelling. Under a sentence, the line is meant as a divider.
+_UNDERLINED = re.compile(r"(?m)(?:\A|(?<=\n\n))([^\s#*+>|-][^\n.。]*)\n(?:(={3,})|-{3,})[ \t]*$")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?:\[.\]\s+)?")
 _FIRM = re.compile(
     r"\b(?:always|never|must|do not|don't|avoid|prefer|only|required?|should|use)\b"
@@ -93,7 +96,8 @@ def _lead(text: str) -> str:
 
 def _blocks(markdown: str) -> Iterator[tuple[int, str]]:
     """Headings, paragraphs and list items by their indentation, unwrapped, less code and tables."""
-    prose = re.sub(r"(?ms)^[ \t]*```.*?(?:^[ \t]*```|\Z)|<!--.*?(?:-->|\Z)", "\n", markdown)
+    prose = _NOT_PROSE.sub("\n", markdown)
+    prose = _UNDERLINED.sub(lambda title: ("# " if title[2] else "## ") + title[1], prose)
     blocks: list[tuple[int, list[str]]] = [(_PARAGRAPH, [])]
     for line in prose.expandtabs(4).splitlines():
         if line.lstrip().startswith("#"):

@@ -56,7 +56,7 @@ def _commands_in(markdown: str) -> Iterator[str]:
     fenced = elsewhere = False
     for line in markdown.splitlines():
         line = line.strip()[:500]
-        if line.startswith("```"):
+        if line.startswith(("```", "~~~")):
             fenced, elsewhere = not fenced, False
             continue
         if fenced:
