@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from openharness_daemon.builder.knowledge import FRAMEWORKS, PROFILES, SPECIALTIES, WORK
 from openharness_daemon.builder.planning.goal import FOCUSES, read_goal
 from openharness_daemon.builder.planning.plan import make_plan
+from openharness_daemon.builder.writing.agent_files import agent_files
 from openharness_daemon.builder.writing.front_matter import markdown_file
 from openharness_daemon.errors import InvalidParams
 from openharness_daemon.teams.agent_file import parse_agent_file
@@ -182,3 +183,12 @@ def test_a_bad_answer_is_named(plan, answers):
 def test_any_text_stays_text_in_front_matter(text):
     _, header, body = markdown_file({"name": text, "skills": [text]}, "Body").split("---")
     assert (yaml.safe_load(header), body.strip()) == ({"name": text, "skills": [text]}, "Body")
+
+
+def test_a_prompt_names_nobody_of_another_phase_as_working_at_the_same_time(plan, analyzed):
+    draft = plan(GO_SERVICE)
+    teammates(draft.manifest)["architect"]["isolation"] = "worktree_optional"
+    files = agent_files(check_data(draft.manifest).manifest, draft.manifest_path, analyzed({}))
+    prompt = files[".claude/agents/harness/db-engineer.md"]
+    assert "You start from the report of architect." in prompt
+    assert "At the same time as you: api-developer, whose" in prompt

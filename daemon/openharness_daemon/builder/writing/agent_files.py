@@ -22,7 +22,11 @@ def agent_files(manifest: Manifest, manifest_path: str, analysis: Analysis) -> d
     """The text of each file, by its path. It follows from the manifest and the project alone."""
     answers = manifest.builder.answers if manifest.builder else {}
     analysis = with_answers(analysis, answers)
-    team = [Colleague(mate, _specialty(manifest, mate)) for mate in manifest.teammates()]
+    team = [
+        Colleague(mate, _specialty(manifest, mate), phase.name)
+        for phase in manifest.ordered_phases()
+        for mate in phase.teammates
+    ]
     files: dict[str, str] = {}
     for member in team:
         teammate = member.teammate

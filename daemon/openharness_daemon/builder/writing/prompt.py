@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 
 from openharness_daemon.builder.analysis.model import (
     ROOT,
@@ -35,6 +36,7 @@ _LIMITS = {
 class Colleague:
     teammate: Teammate
     specialty: Specialty
+    phase: str
 
     @property
     def edits(self) -> bool:
@@ -80,7 +82,6 @@ class Prompt:
         self.profile = member.specialty.profile
         self.implementers = [m for m in team if m.specialty.profile == "implementer"]
         self.testers = [m for m in team if m.specialty.profile == "tester"]
-        self.position = team.index(member)
 
     def text(self) -> str:
         sections = {
@@ -320,17 +321,13 @@ class Prompt:
             yield "- Leave your changes uncommitted, and do not switch branches or stash."
 
     def _is_earlier(self, other: Colleague) -> bool:
-        return self.team.index(other) < self.position
+        return self.team.index(other) < self.team.index(self.member)
 
     def _wave(self) -> list[Colleague]:
         """This teammate and those that run at the same time."""
-        start = end = self.position
-        if self.teammate.isolation:
-            while start > 0 and self.team[start - 1].teammate.isolation:
-                start -= 1
-            while end + 1 < len(self.team) and self.team[end + 1].teammate.isolation:
-                end += 1
-        return self.team[start : end + 1]
+        runs = groupby(self.team, key=lambda m: m.phase if m.teammate.isolation else m)
+        waves = [list(members) for _, members in runs]
+        return next(wave for wave in waves if self.member in wave)
 
     def _hand_over(self) -> Iterator[str]:
         wave = self._wave()
