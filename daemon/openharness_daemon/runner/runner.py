@@ -18,7 +18,7 @@ from openharness_daemon.runner.job.records import Job, Member, Options, now
 from openharness_daemon.runner.job.states import ACTIVE, Halt, check_transition
 from openharness_daemon.runner.job.store import JobStore
 from openharness_daemon.runner.job_queue import JobQueue
-from openharness_daemon.runner.planning.plan import JobPlan, make_plan
+from openharness_daemon.runner.planning.plan import JobPlan, Seat, make_plan
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.execution import Execution
 from openharness_daemon.runner.running.processes import MARK
@@ -71,7 +71,7 @@ class Runner:
             repository=str(plan.repo.top) if plan.repo else None,
             branch=plan.repo.checkout() if plan.repo else None,
             roots=roots_of(env),
-            teammates=plan.members(),
+            teammates=[seat.member for seat in plan.seats()],
             rounds_left=team.manifest.fix_rounds,
             after=after,
             held=options.hold,
@@ -202,7 +202,7 @@ def _check_resumable(job: Job, plan: JobPlan) -> None:
 
 
 def _renew(job: Job, plan: JobPlan, message: str | None) -> None:
-    job.teammates, job.verified = _carried_over(job.teammates, plan.members()), None
+    job.teammates, job.verified = _carried_over(job.teammates, plan.seats()), None
     job.warnings = list(dict.fromkeys([*job.warnings, *plan.warnings]))
     if job.failure in ("checks", "review") or not job.fix_rounds:
         job.rounds_left = plan.team.manifest.fix_rounds
@@ -215,16 +215,16 @@ def _renew(job: Job, plan: JobPlan, message: str | None) -> None:
                 member.move("pending")
 
 
-def _carried_over(old: list[Member], planned: list[Member]) -> list[Member]:
+def _carried_over(old: list[Member], seats: list[Seat]) -> list[Member]:
     """Keep what each teammate has done, and let the rest follow the new plan."""
     earlier = {member.key: member for member in old}
-    members = []
-    for new in planned:
-        member = earlier.pop(new.key, new)
+    for seat in seats:
+        new = seat.member
+        seat.member = member = earlier.pop(new.key, new)
         member.wave = new.wave
-        if member.state != "succeeded" and not member.awaits_merge:
+        if member.has_work_left():
             member.move("pending")
             member.agent, member.model, member.writes = new.agent, new.model, new.writes
             member.isolated, member.isolation_reason = new.isolated, new.isolation_reason
-        members.append(member)
-    return members + [member for member in earlier.values() if member.attempts]
+    former = [member for member in earlier.values() if member.attempts]
+    return [seat.member for seat in seats] + former

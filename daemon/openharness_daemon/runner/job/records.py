@@ -163,6 +163,9 @@ class Member(AttemptRecord, Placed):
     def key(self) -> str:
         return f"{self.phase}/{self.name}"
 
+    def has_work_left(self) -> bool:
+        return self.state != "succeeded" and not self.awaits_merge
+
     def move(
         self, state: TeammateState, error: str | None = None, failure: Failure | None = None
     ) -> None:

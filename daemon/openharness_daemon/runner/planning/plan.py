@@ -51,21 +51,17 @@ class Seat:
 
     phase: Phase
     teammate: Teammate
+    member: Member
     model: str | None
     permissions: Permissions
-    placement: Placement
     notes: list[str]
-    checks: list[str] = field(default_factory=list)
+    checks: list[str]
     fallbacks: "list[Seat]" = field(default_factory=list)  # the same teammate on other agents
     unusable_fallbacks: list[str] = field(default_factory=list)  # each with its reason
 
     @property
     def may_write(self) -> bool:
         return bool(self.permissions.editable())
-
-    @property
-    def key(self) -> str:
-        return f"{self.phase.name}/{self.teammate.name}"
 
 
 @dataclass
@@ -80,22 +76,6 @@ class JobPlan:
     def seats(self) -> list[Seat]:
         return [seat for wave in self.waves for seat in wave]
 
-    def members(self) -> list[Member]:
-        return [
-            Member(
-                name=seat.teammate.name,
-                phase=seat.phase.name,
-                agent=seat.teammate.agent,
-                model=seat.model,
-                writes=seat.teammate.writes,
-                wave=number,
-                isolated=seat.placement.isolated,
-                isolation_reason=seat.placement.reason,
-            )
-            for number, wave in enumerate(self.waves, 1)
-            for seat in wave
-        ]
-
     def dry_run(self, task: str, approvals: Approvals) -> DryRun:
         preview = DryRun(
             project=self.team.project,
@@ -105,12 +85,12 @@ class JobPlan:
             warnings=self.warnings,
             teammates=[
                 PlannedTeammate(
-                    **vars(member),
+                    **vars(seat.member),
                     mode=seat.teammate.mode,
                     notes=seat.notes,
                     fallback=[other.teammate.agent for other in seat.fallbacks],
                 )
-                for member, seat in zip(self.members(), self.seats(), strict=True)
+                for seat in self.seats()
             ],
             checks=self.checks,
             fix_rounds=self.team.manifest.fix_rounds,
@@ -140,18 +120,17 @@ def make_plan(
     inherited = _inherited_models(plan, options.model, env, catalog)
     for phase in team.phases():
         for wave in schedule.waves(phase.teammates):
-            seats = [_seat(team, phase, teammate, wave, inherited) for teammate in wave]
-            if in_git or not any(seat.placement.isolated for seat in seats):
-                plan.waves.append(seats)
+            placed = [(teammate, _place(team, teammate, wave)) for teammate in wave]
+            if in_git or not any(placement.isolated for _, placement in placed):
+                plan.waves.append([_seat(plan, phase, *one, inherited) for one in placed])
                 continue
-            for seat in seats:
-                reason = f"outside git its wave runs one at a time ({seat.placement.reason})"
-                seat.placement = Placement(False, reason)
-                plan.waves.append([seat])
+            for teammate, placement in placed:
+                reason = f"outside git its wave runs one at a time ({placement.reason})"
+                alone = Placement(False, reason)
+                plan.waves.append([_seat(plan, phase, teammate, alone, inherited)])
             names = ", ".join(teammate.name for teammate in wave)
             plan.warnings.append(f"outside git there are no worktrees: {names} run one at a time")
     for seat in plan.seats():
-        seat.checks = plan.checks
         _add_fallbacks(plan, seat, options, env)
     _check_agents(plan, options, env)
     return plan
@@ -169,17 +148,29 @@ def _find_repository(plan: JobPlan, env: Mapping[str, str], scratch: Path) -> bo
     return True
 
 
-def _seat(
-    team: Team, phase: Phase, teammate: Teammate, wave: list[Teammate], models: dict[str, str]
-) -> Seat:
+def _place(team: Team, teammate: Teammate, wave: list[Teammate]) -> Placement:
     if team.manifest.worktree_isolation == "none":
-        placement = Placement(False, "worktree_isolation is none")
-    else:
-        placement = schedule.place(teammate, wave, Path(team.project))
+        return Placement(False, "worktree_isolation is none")
+    return schedule.place(teammate, wave, Path(team.project))
+
+
+def _seat(
+    plan: JobPlan, phase: Phase, teammate: Teammate, placement: Placement, models: dict[str, str]
+) -> Seat:
+    """A seat in the wave that the plan gets next."""
     model = models.get(teammate.agent) if teammate.model == INHERIT else teammate.model
-    return Seat(
-        phase, teammate, model, team.permissions(teammate), placement, team.caveats(teammate)
+    member = Member(
+        name=teammate.name,
+        phase=phase.name,
+        agent=teammate.agent,
+        model=model,
+        writes=teammate.writes,
+        wave=len(plan.waves) + 1,
+        isolated=placement.isolated,
+        isolation_reason=placement.reason,
     )
+    permissions, notes = plan.team.permissions(teammate), plan.team.caveats(teammate)
+    return Seat(phase, teammate, member, model, permissions, notes, plan.checks)
 
 
 def _add_fallbacks(plan: JobPlan, seat: Seat, options: Options, env: Mapping[str, str]) -> None:
@@ -199,7 +190,7 @@ def _add_fallbacks(plan: JobPlan, seat: Seat, options: Options, env: Mapping[str
         stand_in = teammate.model_copy(update={"agent": agent})
         model = options.model if is_own else None
         seat.fallbacks.append(
-            Seat(seat.phase, stand_in, model, permissions, seat.placement, seat.notes)
+            Seat(seat.phase, stand_in, seat.member, model, permissions, seat.notes, seat.checks)
         )
 
 

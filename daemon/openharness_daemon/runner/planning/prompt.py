@@ -12,8 +12,8 @@ LONGEST_PATCH = 20_000  # characters; the files themselves are there to be read
 MOST_FILES_NAMED = 100
 
 
-def compose(team: Team, seat: Seat, ledger: JobLedger, member: Member) -> str:
-    return "\n\n".join(_sections(team, seat, ledger, member)) + "\n"
+def compose(team: Team, seat: Seat, ledger: JobLedger) -> str:
+    return "\n\n".join(_sections(team, seat, ledger)) + "\n"
 
 
 def feedback(failed: list[Check], reviews: list[Member]) -> str:
@@ -39,8 +39,8 @@ def earlier_job(job: Job, patch: str) -> str:
     return _tagged("earlier_job", "\n\n".join(parts), f' id="{job.id}"')
 
 
-def _sections(team: Team, seat: Seat, ledger: JobLedger, member: Member) -> Iterator[str]:
-    job = ledger.job
+def _sections(team: Team, seat: Seat, ledger: JobLedger) -> Iterator[str]:
+    job, member = ledger.job, seat.member
     teammate, file = seat.teammate, team.agent_file(seat.teammate)
     yield f"You are {teammate.name}, a teammate in: {team.manifest.name}"
     yield _tagged("role", file.prompt if file and file.prompt.strip() else teammate.role)
@@ -69,7 +69,7 @@ def _sections(team: Team, seat: Seat, ledger: JobLedger, member: Member) -> Iter
             yield _tagged("failed_before_the_job", "\n\n".join(failed))
     for message in job.messages:
         yield _tagged("message_from_the_user", message)
-    yield _tagged("rules", "\n".join(f"- {rule}" for rule in _rules(seat, job, member)))
+    yield _tagged("rules", "\n".join(f"- {rule}" for rule in _rules(seat, job)))
 
 
 def _tagged(tag: str, text: str, attributes: str = "") -> str:
@@ -88,8 +88,8 @@ def _failed_check(check: Check) -> str:
     return _tagged("failed_check", f"`{check.command}` {check.ending}:\n{check.output}")
 
 
-def _rules(seat: Seat, job: Job, member: Member) -> Iterator[str]:
-    teammate = seat.teammate
+def _rules(seat: Seat, job: Job) -> Iterator[str]:
+    teammate, member = seat.teammate, seat.member
     yield f"Do your role's part of the task in the {seat.phase.name} phase; others do the rest."
     yield "Nobody can answer while you work. Decide, and say in your report what you assumed."
     peers = [m.name for m in job.teammates if m.wave == member.wave and m is not member]

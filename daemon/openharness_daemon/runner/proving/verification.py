@@ -30,8 +30,8 @@ class Verification:
 
     def run(self) -> "Sequence[Stage] | None":
         job = self._job
-        objectors = [seat for seat in self._seats if self._member(seat).verdict == "changes"]
-        if stale := [seat for seat in objectors if self._member(seat).fix_round < job.fix_rounds]:
+        objectors = [seat for seat in self._seats if seat.member.verdict == "changes"]
+        if stale := [seat for seat in objectors if seat.member.fix_round < job.fix_rounds]:
             return self._run_again(stale)
         if self._follows_sync and not job.feedback and self._checks.only_docs_changed():
             job.verified, failed = True, []
@@ -40,7 +40,7 @@ class Verification:
         job.feedback = None
         if not (failed or objectors):
             return None
-        reviews, writers = [self._member(seat) for seat in objectors], self._writers(objectors)
+        reviews, writers = [seat.member for seat in objectors], self._writers(objectors)
         if not (job.rounds_left and writers):
             causes = _causes(failed, reviews)
             if not writers:
@@ -54,9 +54,6 @@ class Verification:
         self._ledger.log(f"fix round {job.fix_rounds}, for {names}: {_causes(failed, reviews)}")
         return self._run_again(writers)
 
-    def _member(self, seat: Seat) -> Member:
-        return self._job.member(seat.key)
-
     def _writers(self, objectors: list[Seat]) -> list[Seat]:
         """Who can mend the work. Planners and those who object do so only if nobody else can."""
         able = [seat for seat in self._seats if seat.may_write]
@@ -66,7 +63,7 @@ class Verification:
     def _run_again(self, seats: list[Seat]) -> "list[Stage]":
         with self._ledger.lock:
             for seat in seats:
-                self._member(seat).move("pending")
+                seat.member.move("pending")
             self._ledger.save()
         # One at a time: side by side, two would each bend their half to the other's old one.
         return [*(Wave(self._ledger, self._team, [seat]) for seat in seats), self]

@@ -22,7 +22,7 @@ class TeammateRun:
 
     def __init__(self, ledger: JobLedger, team: Team, seat: Seat, base: str | None) -> None:
         self._ledger, self._team, self._seat, self._base = ledger, team, seat, base
-        self._member = member = ledger.job.member(seat.key)
+        self._member = member = seat.member
         self._attempt = Attempt(key=f"{member.phase}-{member.name}-{member.attempts + 1}")
         if base:
             name = f"{ledger.job.id}-{self._attempt.key}"
@@ -30,15 +30,14 @@ class TeammateRun:
 
     def run(self) -> None:
         """Leaves the member in a final state, with its attempt still to be cleared up."""
-        ledger, member = self._ledger, self._member
-        text = prompt.compose(self._team, self._seat, ledger, member)
+        text = prompt.compose(self._team, self._seat, self._ledger)
         try:
             self._begin(self._seat)
             self._work(text, *self._make_ready())
             self._take_verdict()
             self._end(None)
         except Exception as error:
-            self._end(ledger.ending(error))
+            self._end(self._ledger.ending(error))
 
     def _begin(self, seat: Seat) -> None:
         ledger, member = self._ledger, self._member

@@ -26,7 +26,7 @@ MOST_DENIALS = 100
 class CliRun:
     def __init__(self, ledger: JobLedger, seat: Seat, attempt: Attempt, cwd: Path) -> None:
         self._ledger, self._seat, self._attempt, self._cwd = ledger, seat, attempt, cwd
-        self._member = ledger.job.member(seat.key)
+        self._member = seat.member
         self._agent = AGENTS[seat.teammate.agent]
         self._progress = self._agent.launcher.progress()
         self._tokens_before = self._member.tokens or 0

@@ -23,14 +23,14 @@ class Wave:
     def run(self) -> None:
         wave = self._seats
         clashing = self._integrate(wave)  # what an earlier run of this job left
-        self._run([seat for seat in wave if self._is_to_do(seat, clashing)])
+        self._run([seat for seat in wave if seat in clashing or seat.member.has_work_left()])
         clashing = self._integrate(wave, new_only=True)
         if self._job.options.on_conflict == "retry":
             for seat in clashing:
-                self.ledger.log("runs once more, on the tree as it now is", self._member(seat))
+                self.ledger.log("runs once more, on the tree as it now is", seat.member)
                 self._run([seat])
                 self._integrate([seat], new_only=True)
-        members = [self._member(seat) for seat in wave]
+        members = [seat.member for seat in wave]
         for state in ("failed", "conflict"):
             if stuck := [member for member in members if member.state == state]:
                 raise Halt(
@@ -38,13 +38,6 @@ class Wave:
                 )
         if any(member.state != "succeeded" for member in members):
             raise self.ledger.over_budget() or Halt("failed", "a teammate did not run")
-
-    def _member(self, seat: Seat) -> Member:
-        return self._job.member(seat.key)
-
-    def _is_to_do(self, seat: Seat, clashing: list[Seat]) -> bool:
-        member = self._member(seat)
-        return seat in clashing or (member.state != "succeeded" and not member.awaits_merge)
 
     def _run(self, seats: list[Seat]) -> None:
         ledger = self.ledger
@@ -57,22 +50,18 @@ class Wave:
         if halt := self.ledger.over_budget():
             raise halt
         names = [seat.teammate.name for seat in seats]
-        any_in_place = any(self._may_edit_in_place(seat) for seat in seats)
+        # With no permission checks, nothing holds a teammate to its worktree.
+        any_in_place = any(not seat.member.isolated or seat.permissions.bypasses for seat in seats)
         with watch.watching(ledger, names, any_in_place=any_in_place) as base:
             self._run_together(seats, base)
         ledger.check_stop()
 
-    def _may_edit_in_place(self, seat: Seat) -> bool:
-        """With no permission checks, nothing holds a teammate to its worktree."""
-        return not self._member(seat).isolated or seat.permissions.mode == "bypassPermissions"
-
     def _run_together(self, seats: list[Seat], base: str | None) -> None:
         def run(seat: Seat) -> None:
-            member = self._member(seat)
             if not (self.ledger.stop or self.ledger.over_budget()):
-                own_base = base if member.isolated else None
+                own_base = base if seat.member.isolated else None
                 TeammateRun(self.ledger, self._team, seat, own_base).run()
-                teardown.close_attempt(self.ledger, member)
+                teardown.close_attempt(self.ledger, seat.member)
 
         with ThreadPoolExecutor(self._job.options.max_parallel, "teammate") as pool:
             futures = [pool.submit(run, seat) for seat in seats]
@@ -83,7 +72,7 @@ class Wave:
         """Merge the waiting results in order, and return who could do better by running again."""
         clashing = []
         for seat in seats:
-            member = self._member(seat)
+            member = seat.member
             if not member.awaits_merge or (new_only and member.state == "conflict"):
                 continue
             self.ledger.check_stop()
