@@ -21,14 +21,13 @@ _PROSE = {"", ".md", ".mdx", ".rst", ".adoc", ".txt", ".png", ".jpg", ".gif", ".
 
 
 class Checks:
-    """As a stage, it is the round before any teammate."""
-
     def __init__(self, ledger: JobLedger, to_run: list[str]) -> None:
         self._ledger, self._job, self._commands = ledger, ledger.job, to_run
         self._checked: str | None = None  # the tree as the last round left it
         self._passed = False
 
-    def run(self) -> None:
+    def before_work(self) -> None:
+        """Run them once before any teammate."""
         job = self._job
         if any(member.attempts for member in job.teammates):
             return

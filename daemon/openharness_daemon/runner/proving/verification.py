@@ -1,8 +1,5 @@
 """Sends failed checks and objections back to the team, until none is left or no round."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Check, Member
 from openharness_daemon.runner.job.states import Halt
@@ -12,9 +9,6 @@ from openharness_daemon.runner.proving import verdicts
 from openharness_daemon.runner.proving.checks import Checks
 from openharness_daemon.runner.running.wave import Wave
 from openharness_daemon.teams.team import Team
-
-if TYPE_CHECKING:
-    from openharness_daemon.runner.running.execution import Stage
 
 
 class Verification:
@@ -28,18 +22,29 @@ class Verification:
         self._seats, self._checks = seats, checks
         self._follows_sync = seats[-1].phase.name == "sync"
 
-    def run(self) -> "Sequence[Stage] | None":
+    def run(self) -> None:
+        while seats := self._judge():
+            with self._ledger.lock:
+                for seat in seats:
+                    seat.member.move("pending")
+                self._ledger.save()
+            # One at a time: side by side, two would each bend their half to the other's old one.
+            for seat in seats:
+                Wave(self._ledger, self._team, [seat]).run()
+
+    def _judge(self) -> list[Seat]:
+        """Return who must run again."""
         job = self._job
         objectors = [seat for seat in self._seats if seat.member.verdict == "changes"]
         if stale := [seat for seat in objectors if seat.member.fix_round < job.fix_rounds]:
-            return self._run_again(stale)
+            return stale
         if self._follows_sync and not job.feedback and self._checks.only_docs_changed():
             job.verified, failed = True, []
         else:
             failed = self._checks.on_result()
         job.feedback = None
         if not (failed or objectors):
-            return None
+            return []
         reviews, writers = [seat.member for seat in objectors], self._writers(objectors)
         if not (job.rounds_left and writers):
             causes = _causes(failed, reviews)
@@ -52,21 +57,13 @@ class Verification:
         job.feedback = prompt.feedback(failed, reviews)
         names = ", ".join(seat.teammate.name for seat in writers)
         self._ledger.log(f"fix round {job.fix_rounds}, for {names}: {_causes(failed, reviews)}")
-        return self._run_again(writers)
+        return writers
 
     def _writers(self, objectors: list[Seat]) -> list[Seat]:
         """Who can mend the work. Planners and those who object do so only if nobody else can."""
         able = [seat for seat in self._seats if seat.may_write]
         others = [seat for seat in able if seat not in objectors]
         return [seat for seat in others if seat.phase.name != "plan"] or others or able
-
-    def _run_again(self, seats: list[Seat]) -> "list[Stage]":
-        with self._ledger.lock:
-            for seat in seats:
-                seat.member.move("pending")
-            self._ledger.save()
-        # One at a time: side by side, two would each bend their half to the other's old one.
-        return [*(Wave(self._ledger, self._team, [seat]) for seat in seats), self]
 
 
 def _causes(failed: list[Check], reviews: list[Member]) -> str:

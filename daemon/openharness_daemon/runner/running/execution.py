@@ -1,9 +1,8 @@
 """Takes a job through its stages."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable
 from itertools import groupby
-from typing import Protocol
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.runner.job.ledger import JobLedger
@@ -12,18 +11,14 @@ from openharness_daemon.runner.planning import prompt, trust
 from openharness_daemon.runner.planning.plan import JobPlan, Seat
 from openharness_daemon.runner.proving.checks import Checks
 from openharness_daemon.runner.proving.verification import Verification
-from openharness_daemon.runner.running import teardown
-from openharness_daemon.runner.running.private_copy import PrivateCopy
+from openharness_daemon.runner.running import commands, teardown
 from openharness_daemon.runner.running.wave import Wave
-from openharness_daemon.runner.tree import changes
+from openharness_daemon.runner.tree import changes, held
 from openharness_daemon.teams.approvals import Approvals
 
-
-class Stage(Protocol):
-    """A resumed job starts at its first stage again, so each passes over what is already done."""
-
-    def run(self) -> "Sequence[Stage] | None":
-        """Return any stages that must come next. Raises Halt to end the job."""
+# It raises Halt to end the job. A resumed job starts at its first stage again, so each passes over
+# what is already done.
+Stage = Callable[[], None]
 
 
 class Execution:
@@ -36,9 +31,8 @@ class Execution:
         with self.ledger.location.followed():
             try:
                 self._begin()
-                stages = self._stages()
-                while stages:
-                    stages[:1] = stages[0].run() or []
+                for stage in self._stages():
+                    stage()
             except Exception as error:
                 return self.ledger.ending(error)
             finally:
@@ -58,15 +52,30 @@ class Execution:
     def _stages(self) -> list[Stage]:
         ledger, plan = self.ledger, self._plan
         checks = Checks(ledger, plan.checks)
-        stages: list[Stage] = [PrivateCopy(ledger, plan.team)] if ledger.job.held else []
-        stages.append(checks)
+        stages: list[Stage] = [self._open_private_copy] if ledger.job.held else []
+        stages.append(checks.before_work)
         seats: list[Seat] = []
         for _, waves in groupby(plan.waves, key=lambda wave: wave[0].phase.name == "sync"):
             for wave in waves:
-                stages.append(Wave(ledger, plan.team, wave))
+                stages.append(Wave(ledger, plan.team, wave).run)
                 seats = [*seats, *wave]
-            stages.append(Verification(ledger, plan.team, seats, checks))
+            stages.append(Verification(ledger, plan.team, seats, checks).run)
         return stages
+
+    def _open_private_copy(self) -> None:
+        ledger, team = self.ledger, self._plan.team
+        held.open_copy(ledger, team)
+        directory = ledger.directory
+        trust.check_worktree(team, directory)
+        as_the_user_has_them = team.settings_changes(directory)
+        held.restore_work(ledger)
+        trust.check_unchanged(team, directory, as_the_user_has_them)
+        ledger.log(f"works in a private copy, {directory}")
+        if command := team.manifest.setup:
+            ledger.log("running the setup command")
+            env = commands.environment_for(ledger, directory, "setup")
+            commands.set_up(ledger, command, directory, env)
+        ledger.settings_of_copy = team.settings_changes(directory)
 
     def _recall(self, job_id: str) -> str:
         earlier, patch = self.ledger.of_job(job_id), b""
