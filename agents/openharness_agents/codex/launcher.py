@@ -43,7 +43,7 @@ class CodexLauncher(Launcher):
             arguments += ["-c", 'web_search="disabled"']
         forbid = [*permissions.forbid, *_own_refusals(assignment)]
         assignment = replace(assignment, permissions=replace(permissions, forbid=forbid))
-        hook = assignment.hook_command(_HARMLESS_TOOLS, _runs_any_command(permissions))
+        hook = assignment.hook_command(_HARMLESS_TOOLS, sandboxed=_runs_any_command(permissions))
         arguments += _hook_flags(hook)
         if assignment.model:
             arguments += ["--model", assignment.model]
@@ -65,8 +65,7 @@ def _writes(permissions: Permissions) -> bool:
 
 def _runs_any_command(permissions: Permissions) -> bool:
     """It does all its work in the shell, so it keeps that where the sandbox is limit enough."""
-    is_contained = permissions.edits_freely or not _writes(permissions)
-    return permissions.has_whole_shell and (is_contained or permissions.bypasses)
+    return permissions.has_whole_shell and (permissions.edits_freely or not _writes(permissions))
 
 
 def _own_refusals(assignment: Assignment) -> Iterator[str]:

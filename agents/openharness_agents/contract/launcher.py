@@ -38,15 +38,16 @@ class Assignment:
     def _hook_folder(self) -> Path:
         return self.scratch / f"hook-{self.key}"
 
-    def hook_command(self, harmless_tools: str, any_command: bool = False) -> str:
+    def hook_command(self, harmless_tools: str, sandboxed: bool = False) -> str:
         """A shell command that judges a tool call; see `hook`. The tools are a pattern."""
         permissions = self.permissions
+        any_command = permissions.has_whole_shell and (permissions.bypasses or sandboxed)
         called, excepted = (
             _either(re.escape(name).replace(r"\*", ".*") + "(__.*)?" for name in names)
             for names in permissions.mcp_tools()
         )
-        if permissions.bypasses:
-            called = ".*" if permissions.tools is None else called
+        if permissions.bypasses and permissions.tools is None:
+            called = ".*"
         protected = [f"{glob_pattern(glob)}(/|$)" for glob in permissions.protected()]
         rules = hook.Rules(
             directory=str(self.directory),

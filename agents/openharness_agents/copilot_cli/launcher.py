@@ -30,8 +30,7 @@ class CopilotLauncher(Launcher):
         permissions, session_id = assignment.permissions, str(uuid.uuid4())
         called, excepted = map(_servers_and_tools, permissions.mcp_tools())
         tools = _other_tools(permissions)
-        any_command = permissions.bypasses and permissions.has_whole_shell
-        judge = assignment.hook_command("|".join(tools), any_command)
+        judge = assignment.hook_command("|".join(tools))
         plugin = hooks.write_plugin(
             str(assignment.scratch / f"copilot-{assignment.key}"),
             hooks.judging(judge, [server for server, _ in called + excepted]),

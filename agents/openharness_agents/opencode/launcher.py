@@ -29,14 +29,13 @@ class OpenCodeLauncher(Launcher):
     def command(self, assignment: Assignment) -> Command:
         permissions, agent = assignment.permissions, f"teammate-{assignment.key}"
         granted = _granted_tools(permissions)
-        any_command = permissions.bypasses and permissions.has_whole_shell
         harmless = "|".join(tool for tool in granted if granted[tool])
         hidden = [tool for tool in granted if not granted[tool]]
         if not permissions.has_tool(SHELL_TOOL):
             hidden.append("bash")
         orders = {
             "agent": agent,
-            "hook": assignment.hook_command(harmless, any_command),
+            "hook": assignment.hook_command(harmless),
             "hidden": hidden,
             "builtIn": list(granted),
         }

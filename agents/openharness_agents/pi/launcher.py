@@ -46,9 +46,7 @@ class PiLauncher(Launcher):
             arguments += ["--exclude-tools", ",".join(excepted)]
         if assignment.model:
             arguments += ["--model", assignment.model]
-        hook = replace(assignment, permissions=permissions).hook_command(
-            "|".join(harmless), any_command=permissions.bypasses and permissions.has_whole_shell
-        )
+        hook = replace(assignment, permissions=permissions).hook_command("|".join(harmless))
         return Command(arguments, assignment.prompt, {"OPENHARNESS_PI_HOOK": hook})
 
 

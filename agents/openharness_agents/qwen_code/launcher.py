@@ -74,7 +74,7 @@ class QwenLauncher(Launcher):
         tools = "|".join(_plain_tools(permissions))
         if permissions.bypasses and permissions.tools is None and not permissions.disallowed:
             tools = ".*"
-        hook = assignment.hook_command(tools, permissions.bypasses and permissions.has_whole_shell)
+        hook = assignment.hook_command(tools)
         mode = "yolo" if permissions.bypasses else "default"
         arguments = ["--output-format", "stream-json", "--approval-mode", mode]
         if assignment.model:
