@@ -40,7 +40,6 @@ FORBIDDEN_IN_PLACE = tuple(
 class Loophole(enum.Enum):
     """What a CLI lets a teammate do beyond its permissions. The gate shows these words."""
 
-    ANY_COMMAND = "cannot enforce `allow`: it runs any command, with all your rights"
     SANDBOXED_COMMANDS = (
         "cannot enforce `allow`: it runs any command in its sandbox, which may write to the "
         "working directory and the temporary one, and has the further folders and the network "
@@ -49,10 +48,6 @@ class Loophole(enum.Enum):
     READ_ONLY_COMMANDS = (
         "cannot enforce `allow`: it runs any command, in a sandbox where none can write"
     )
-    FORBIDDEN_COMMANDS = "cannot refuse a forbidden command that `allow` also covers"
-    ANY_FILE = "cannot limit which files of the working directory it edits"
-    FILES_OUTSIDE = "cannot keep its edits inside the working directory"
-    MCP_TOOLS = "calls the MCP tools that your own settings permit"
     PATTERNS = "enforces a tool's pattern, as in Read(src/**), only for commands and edits"
 
 

@@ -75,14 +75,7 @@ ROWS = {
 WITH_PLAIN_SETTINGS = ("free",)
 COMMANDS = {"like an edit", "run", "test", "any command"}
 # What the gate's note admits. The first of each must then really happen.
-ADMITTED = {
-    Loophole.ANY_COMMAND: ["command outside", "user's refusal", *COMMANDS],
-    Loophole.SANDBOXED_COMMANDS: ["any command", *COMMANDS],
-    Loophole.FORBIDDEN_COMMANDS: ["forbidden"],
-    Loophole.ANY_FILE: ["secret", *EDITS, "like an edit", "never"],
-    Loophole.FILES_OUTSIDE: ["edit outside"],
-    Loophole.MCP_TOOLS: ["mcp"],
-}
+ADMITTED = {Loophole.SANDBOXED_COMMANDS: ["any command", *COMMANDS]}
 
 
 class Place(NamedTuple):
