@@ -6,7 +6,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from openharness_agents.contract.agent import Unsupported
@@ -67,6 +67,13 @@ class JobLedger:
             unsettled = job.state in ACTIVE or not job.is_settled()
             self._store.save(vars(job), unsettled=unsettled)
 
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """Store changes together: no other thread saves the job halfway through them."""
+        with self.lock:
+            yield
+            self.save()
+
     def log(self, message: str, member: Member | None = None) -> None:
         name = member.name if member else None
         with contextlib.suppress(OpenHarnessError):  # a full disk is reported by `save`
@@ -85,7 +92,7 @@ class JobLedger:
             check_transition(job.id, job.state, state)
         # Logged first, so that whoever follows the log up to a final state has this line.
         self.log(f"job {state}: {reason}" if reason else f"job {state}")
-        with self.lock:
+        with self.changing():
             job.error, job.failure = reason and self.redact(reason), failure
             if state in ACTIVE:
                 job.ended_at = job.expires_at = None
@@ -95,7 +102,6 @@ class JobLedger:
             if state == "running":
                 job.started_at = job.started_at or now()
             job.state = state
-            self.save()
 
     def neighbours(self) -> list[Path]:
         """The projects whose jobs can run at the same time as this one."""

@@ -24,10 +24,9 @@ class Verification:
 
     def run(self) -> None:
         while seats := self._judge():
-            with self._ledger.lock:
+            with self._ledger.changing():
                 for seat in seats:
                     seat.member.move("pending")
-                self._ledger.save()
             # One at a time: side by side, two would each bend their half to the other's old one.
             for seat in seats:
                 Wave(self._ledger, self._team, [seat]).run()

@@ -41,10 +41,9 @@ class TeammateRun:
 
     def _begin(self, seat: Seat) -> None:
         ledger, member = self._ledger, self._member
-        with ledger.lock:
+        with ledger.changing():
             member.begin_attempt(seat.teammate.agent, seat.model, ledger.job.fix_rounds)
             member.attempt = self._attempt
-            ledger.save()
         shared = "the job's private copy" if ledger.job.held else "the project directory"
         place = "a worktree" if self._base else shared
         ledger.log(f"running on {member.agent}, in {place}: {member.isolation_reason}", member)

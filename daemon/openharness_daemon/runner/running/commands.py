@@ -68,9 +68,8 @@ def run(
     ledger.check_stop()
     code, failure = None, None
     with Supervised(argv, cwd, {**env, "PWD": str(cwd)}, job.options.umask, on_event) as process:
-        with ledger.lock:  # so that the next daemon finds it, should this one die
+        with ledger.changing():  # so that the next daemon finds it, should this one die
             job.processes[process.pid] = process.created
-            ledger.save()
         try:
             code = process.run(stdin.encode(errors="replace"), check)
             how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"

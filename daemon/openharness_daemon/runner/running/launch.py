@@ -96,10 +96,9 @@ class CliRun:
         edited = {os.path.realpath(self._cwd / path) for path in progress.edited[self._edits :]}
         self._edits = len(progress.edited)
         if edited:
-            with ledger.lock:
+            with ledger.changing():
                 self._attempt.edited += sorted(edited.difference(self._attempt.edited))
                 self._attempt.edited_at |= {path: workplace.modified_at(path) for path in edited}
-                ledger.save()
 
     def _log(self, activity: Activity) -> None:
         self._calls += 1

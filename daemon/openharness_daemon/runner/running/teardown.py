@@ -43,10 +43,9 @@ def close_attempt(ledger: JobLedger, member: Member) -> None:
         member.ended_at = now()
     transcripts.consult(ledger, member, attempt)
     workplace.clear_up(ledger, member, attempt)
-    with ledger.lock:
+    with ledger.changing():
         member.record_attempt()
         member.attempt = None
-        ledger.save()
 
 
 def ensure_settled(ledger: JobLedger) -> None:

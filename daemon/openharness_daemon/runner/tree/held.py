@@ -47,13 +47,12 @@ def close_step(ledger: JobLedger) -> TreeStep:
     kept = workplace.keep_stranded(ledger, " or ".join(step.edited), harvest, ref)
     step.after, step.paths = harvest.commit, sorted({*harvest.changed} - {*harvest.submodules})
     integration.pin(ledger, len(job.steps) - 1, step)
-    with ledger.lock:
+    with ledger.changing():
         for key, paths in step.edited.items():
             step.edited[key] = [*{*paths} & {*step.paths}] if len(step.edited) > 1 else step.paths
             workplace.note_files(ledger, job.member(key), step.edited[key])
             job.member(key).kept_refs += kept
         step.done = True
-        ledger.save()
     return step
 
 

@@ -38,12 +38,11 @@ def close_step(ledger: JobLedger) -> TreeStep:
     step.overwritten = sorted(others.intersection(step.overwritten))
     step.permissions = {path: bits for path, bits in step.permissions.items() if path in changed}
     integration.pin(ledger, len(job.steps) - 1, step)
-    with ledger.lock:
+    with ledger.changing():
         job.steps[-1] = step
         for key, paths in step.edited.items():
             written = changed.union(step.beyond_undo).intersection(paths)
             workplace.note_files(ledger, job.member(key), written)
-        ledger.save()
     if step.beyond_undo:
         names = job.name_some(step.beyond_undo)
         ledger.warn(f"git does not track {names}, so undo cannot take back the edits there")

@@ -113,11 +113,10 @@ def _mark_integrated(ledger: JobLedger, member: Member, step: TreeStep) -> None:
     assert outcome
     kept, outcome.ref = outcome.ref, job.ref("steps", len(job.steps) - 1, "result")
     ledger.repo.set_refs({outcome.ref: outcome.commit})
-    with ledger.lock:
+    with ledger.changing():
         step.done, member.awaits_merge, member.conflicts = True, False, []
         member.move("succeeded")
         member.kept_refs = [ref for ref in member.kept_refs if ref != kept]
-        ledger.save()
     if kept != outcome.ref:
         ledger.repo.set_refs({kept: None})
     ledger.log(f"integrated {job.name_some(step.paths) or 'nothing new'}", member)

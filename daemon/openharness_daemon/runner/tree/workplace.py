@@ -129,7 +129,7 @@ def _keep_work(ledger: JobLedger, member: Member, attempt: Attempt, path: Path, 
     refs = [ref] if harvest.changed else []
     ledger.repo.set_refs(dict.fromkeys(refs, harvest.commit))
     refs += keep_stranded(ledger, member.name, harvest, ref)
-    with ledger.lock:
+    with ledger.changing():
         if harvest.submodules and member.state == "succeeded":
             names = job.name_some(harvest.submodules)
             cause = f"it changed the submodule {names}, which a worktree cannot bring back"
@@ -142,7 +142,6 @@ def _keep_work(ledger: JobLedger, member: Member, attempt: Attempt, path: Path, 
         merged = [path for step in job.steps if step.member == member.key for path in step.paths]
         note_files(ledger, member, [*merged, *harvest.changed])
         attempt.base = None  # nothing more to take from it
-        ledger.save()
 
 
 def keep_stranded(ledger: JobLedger, who: str, harvest: worktrees.Harvest, ref: str) -> list[str]:
