@@ -70,7 +70,7 @@ def _run(argv: list[str]) -> int:
             return remote.run_on(host, argv, args)
         if there := remote.split_session(session):
             return remote.run_for_session(*there, argv, args)
-    return command.run(args)
+    return command.run(args) or 0
 
 
 def parse(command: commands.Command, argv: list[str]) -> argparse.Namespace:

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
         def configure(self, parser: argparse.ArgumentParser) -> None: ...
 
-        def run(self, args: argparse.Namespace) -> int: ...
+        def run(self, args: argparse.Namespace) -> int | None:
+            """Returns the exit code; nothing stands for 0."""
 
 
 # Each command's module, in the order of the help page.

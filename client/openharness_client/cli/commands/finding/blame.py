@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     name, _, number = args.place.rpartition(":")
     has_line = name and number.isdecimal() and not os.path.lexists(args.place)
     blame = PatientClient().sessions.blame(
@@ -36,7 +36,6 @@ def run(args: argparse.Namespace) -> int:
         print_json(blame)
     else:
         _print(blame)
-    return 0
 
 
 def _print(blame: Blame) -> None:

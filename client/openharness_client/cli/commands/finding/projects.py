@@ -40,10 +40,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     client = PatientClient(all_hosts=args.all_hosts)
     if args.action:
-        return _change_link(client, args)
+        _change_link(client, args)
+        return
     projects = client.projects.list(limit=args.limit, offset=args.offset)
     if args.json:
         print_json(projects)
@@ -53,10 +54,9 @@ def run(args: argparse.Namespace) -> int:
         from openharness_client.cli.tables import explain_nothing
 
         explain_nothing(client, "projects", "`ohctl sessions` also lists those of unknown ones.")
-    return 0
 
 
-def _change_link(client: PatientClient, args: argparse.Namespace) -> int:
+def _change_link(client: PatientClient, args: argparse.Namespace) -> None:
     if args.action == "link":
         link, counts = client.projects.link(args.old, args.new), "now count"
         if not os.path.isdir(link["new"]):
@@ -67,7 +67,6 @@ def _change_link(client: PatientClient, args: argparse.Namespace) -> int:
         print_json(link)
     else:
         print(harmless(f"The sessions of {tilde(link['old'])} {counts} for {tilde(link['new'])}."))
-    return 0
 
 
 def _print_projects(projects: list[Project]) -> None:

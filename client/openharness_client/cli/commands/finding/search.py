@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     client = PatientClient(all_hosts=args.all_hosts)
     hits = client.sessions.search(
         args.text[0] if len(args.text) == 1 else None,
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     )
     if args.json:
         print_json(hits)
-        return 0
+        return
     if not hits:
         from openharness_client.cli.tables import explain_nothing
 
@@ -70,7 +70,6 @@ def run(args: argparse.Namespace) -> int:
         _print_hit(hit)
     if 0 < args.limit < len(hits):
         note("More sessions match; --limit 0 shows all.")
-    return 0
 
 
 def _print_hit(hit: SearchHit) -> None:

@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     sessions = PatientClient().sessions
     is_paged = args.limit is not None or args.offset is not None
     session = sessions.get(args.id, project=".", outline=not is_paged, usage=is_paged or None)
@@ -41,7 +41,6 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print_session(session)
         _print_outline(session["outline"])
-    return 0
 
 
 def _print_session(session: OutlinedSession) -> None:

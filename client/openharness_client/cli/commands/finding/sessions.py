@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if args.commit is not None:
         args.project = args.project or absolute(".")
         if args.all_hosts and args.commit.strip("0123456789abcdef"):
@@ -56,20 +56,19 @@ def run(args: argparse.Namespace) -> int:
     )
     if args.json:
         print_json(sessions)
-        return 0
+        return
     from openharness_client.cli import tables
 
     if not sessions and args.commit:
         note("No session is known to have made that commit, or to have edited its files.")
-        return 0
+        return
     if not sessions:
         what = f"sessions for {tilde(args.project)}" if args.project else "sessions"
         tables.explain_nothing(client, what, _advice(args))
-        return 0
+        return
     tables.print_sessions(sessions[: args.limit or None], args.prompts or sys.stdout.isatty())
     if 0 < args.limit < len(sessions):
         note("There are more; --limit 0 shows all.")
-    return 0
 
 
 def _advice(args: argparse.Namespace) -> str:

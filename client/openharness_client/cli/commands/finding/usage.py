@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     client = PatientClient(all_hosts=args.all_hosts)
     summary = client.usage.summary(**arguments.period(args), by=args.by, time_zone=_own_zone())
     if args.json:
@@ -44,7 +44,6 @@ def run(args: argparse.Namespace) -> int:
         from openharness_client.cli.tables import explain_nothing
 
         explain_nothing(client, "recorded model calls", "Try again with fewer flags.")
-    return 0
 
 
 def _own_zone() -> str:

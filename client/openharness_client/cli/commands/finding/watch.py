@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     filters = arguments.filters(args)
     if args.all:
         filters["project"] = None

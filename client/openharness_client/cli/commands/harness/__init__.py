@@ -10,7 +10,7 @@ from openharness_client.wire.paths import absolute
 SUMMARY = "Build a team of agents for a project, and manage its teams"
 EXAMPLE = 'ohctl harness build --goal "Add billing to the API"'
 
-Action = Callable[[Dialogue, argparse.Namespace], int]
+Action = Callable[[Dialogue, argparse.Namespace], int | None]
 Flags = Callable[[argparse.ArgumentParser], None]
 
 
@@ -109,6 +109,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add_json(action)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> int | None:
     with Client() as client:
         return _ACTIONS[args.action][0](Dialogue(client, args.json), args)

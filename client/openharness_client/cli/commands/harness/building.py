@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from openharness_client.harness_results import AnalysisResult, Gated, Plan, Question
 
 
-def analyze(dialogue: Dialogue, args: argparse.Namespace) -> int:
+def analyze(dialogue: Dialogue, args: argparse.Namespace) -> None:
     result = dialogue.harness.analyze(args.project, env=dialogue.env)
     if not dialogue.reported_json(result):
         import yaml
@@ -30,10 +30,9 @@ def analyze(dialogue: Dialogue, args: argparse.Namespace) -> int:
             yaml.safe_dump(result, sort_keys=False, allow_unicode=True, width=100).rstrip()
         )
     dialogue.warn(result["analysis_result"]["warnings"])
-    return 0
 
 
-def plan(dialogue: Dialogue, args: argparse.Namespace) -> int:
+def plan(dialogue: Dialogue, args: argparse.Namespace) -> None:
     planned = dialogue.harness.plan(args.project, env=dialogue.env, answer=_given_answers(args))
     if not dialogue.reported_json(planned):
         _say_reasons(dialogue, planned)
@@ -46,25 +45,22 @@ def plan(dialogue: Dialogue, args: argparse.Namespace) -> int:
             dialogue.say(f"  Default: {question['default'] or 'none'}")
         dialogue.say(f"\nWrite this plan with: ohctl harness generate {planned['id']}")
     dialogue.warn(planned["warnings"])
-    return 0
 
 
-def generate(dialogue: Dialogue, args: argparse.Namespace) -> int:
+def generate(dialogue: Dialogue, args: argparse.Namespace) -> None:
     step = partial(dialogue.harness.generate, args.plan_id, project=args.project)
     outcome = _through_gate(dialogue, args, step, "Write these files?")
     if not dialogue.reported_json(outcome) and not args.dry_run:
         dialogue.say(f"\nWritten. Next: ohctl harness activate {outcome['slug']}")
-    return 0
 
 
-def activate(dialogue: Dialogue, args: argparse.Namespace) -> int:
+def activate(dialogue: Dialogue, args: argparse.Namespace) -> None:
     step = partial(dialogue.harness.activate, args.project, team=args.team)
     outcome = _through_gate(dialogue, args, step, "Approve this team?")
     _report_active(dialogue, outcome)
-    return 0
 
 
-def build(dialogue: Dialogue, args: argparse.Namespace) -> int:
+def build(dialogue: Dialogue, args: argparse.Namespace) -> None:
     answers = _given_answers(args)
     planned = dialogue.harness.plan(args.project, env=dialogue.env, answer=answers)
     if has_terminal() and not args.yes:
@@ -78,7 +74,6 @@ def build(dialogue: Dialogue, args: argparse.Namespace) -> int:
     step = partial(dialogue.harness.generate, planned["id"], project=args.project, activate=True)
     outcome = _through_gate(dialogue, args, step, "Create and approve this team?", dict(planned))
     _report_active(dialogue, outcome, dict(planned))
-    return 0
 
 
 def _given_answers(args: argparse.Namespace) -> list[str]:

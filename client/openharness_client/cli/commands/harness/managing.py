@@ -26,13 +26,13 @@ _STYLES = {"active": "green", "changed": "yellow", "inactive": "yellow", "invali
 _NEXT = {"inactive": "activate", "changed": "activate", "invalid": "edit"}
 
 
-def list_teams(dialogue: Dialogue, args: argparse.Namespace) -> int:
+def list_teams(dialogue: Dialogue, args: argparse.Namespace) -> None:
     teams = dialogue.harness.list(args.project, env=dialogue.env)
     if dialogue.reported_json(teams):
-        return 0
+        return
     if not teams:
         dialogue.say("This project has no team. Create one with: ohctl harness build")
-        return 0
+        return
     rows = [
         [team["slug"], team["state"], len(team["teammates"]), _last_job(team), team["name"] or "-"]
         for team in teams
@@ -40,13 +40,12 @@ def list_teams(dialogue: Dialogue, args: argparse.Namespace) -> int:
     print_table(
         ["TEAM", "STATE", "TEAMMATES", "LAST JOB", "NAME"], rows, shrink=["NAME"], styles=_STYLES
     )
-    return 0
 
 
-def status(dialogue: Dialogue, args: argparse.Namespace) -> int:
+def status(dialogue: Dialogue, args: argparse.Namespace) -> None:
     team = dialogue.harness.status(args.project, env=dialogue.env, team=args.team)
     if dialogue.reported_json(team):
-        return 0
+        return
     step = _NEXT.get(team["state"])
     print_fields(
         {
@@ -69,7 +68,6 @@ def status(dialogue: Dialogue, args: argparse.Namespace) -> int:
     if rows:
         dialogue.say()
         print_table(["PHASE", "TEAMMATE", "AGENT", "MODEL", "MODE", "ROLE"], rows, shrink=["ROLE"])
-    return 0
 
 
 def validate(dialogue: Dialogue, args: argparse.Namespace) -> int:
@@ -80,7 +78,7 @@ def validate(dialogue: Dialogue, args: argparse.Namespace) -> int:
     return 0 if result["valid"] else 1
 
 
-def edit(dialogue: Dialogue, args: argparse.Namespace) -> int:
+def edit(dialogue: Dialogue, args: argparse.Namespace) -> None:
     edits = {name: getattr(args, name) for name in ("add", "role", "phase", "drop", "set", "unset")}
     edits["set"] = args.set and [as_text(pair) for pair in args.set]
     status = partial(dialogue.harness.status, args.project, env=dialogue.env)
@@ -96,18 +94,15 @@ def edit(dialogue: Dialogue, args: argparse.Namespace) -> int:
     _report(dialogue, outcome)
     if not dialogue.as_json and status(team=team["manifest"])["state"] != "active":
         dialogue.say(f"Before it runs, approve it with: ohctl harness activate {outcome['slug']}")
-    return 0
 
 
-def remove(dialogue: Dialogue, args: argparse.Namespace) -> int:
+def remove(dialogue: Dialogue, args: argparse.Namespace) -> None:
     outcome = dialogue.harness.remove(args.project, args.team, env=dialogue.env, force=args.force)
     _report(dialogue, outcome)
-    return 0
 
 
-def schema(dialogue: Dialogue, args: argparse.Namespace) -> int:
+def schema(dialogue: Dialogue, args: argparse.Namespace) -> None:
     print(json.dumps(dialogue.harness.schema(), indent=2))
-    return 0
 
 
 def _accepts(dialogue: Dialogue, offer: dict[str, object], yes: bool) -> bool:

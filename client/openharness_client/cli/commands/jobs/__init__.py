@@ -13,7 +13,7 @@ from openharness_client.cli.output import harmless, note, print_json, styled
 SUMMARY = "List, follow, cancel, resume, apply and undo jobs"
 EXAMPLE = "ohctl jobs diff 3f9a1c20be"
 
-Action = Callable[[Client, argparse.Namespace], int]
+Action = Callable[[Client, argparse.Namespace], int | None]
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 _ALL_HELP = "also what else changed while a teammate worked in the project directory"
@@ -60,22 +60,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     sub.add_argument("--this-branch", action="store_true", help="though it ran on another branch")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> int | None:
     action: Action = args.action
     with Client() as client:
         return action(client, args)
 
 
-def _print(job: Job, args: argparse.Namespace, for_people: Callable[[Job], None]) -> int:
+def _print(job: Job, args: argparse.Namespace, for_people: Callable[[Job], None]) -> None:
     (print_json if args.json else for_people)(job)
-    return 0
 
 
 def _here(args: argparse.Namespace) -> dict[str, Any]:
     return {"project": args.project, "env": flags.environment()}
 
 
-def _list(client: Client, args: argparse.Namespace) -> int:
+def _list(client: Client, args: argparse.Namespace) -> None:
     project = None if args.all else args.project
     jobs = client.jobs.list(project=project, limit=args.limit, offset=args.offset)
     if args.json:
@@ -84,15 +83,14 @@ def _list(client: Client, args: argparse.Namespace) -> int:
         report.print_list(jobs, with_project=args.all)
     else:
         note("No jobs. Start one with `ohctl run --task TEXT`.")
-    return 0
 
 
-def _show(client: Client, args: argparse.Namespace) -> int:
+def _show(client: Client, args: argparse.Namespace) -> None:
     job = client.jobs.get(args.job_id)
-    return _print(job, args, lambda job: report.print_summary(job, in_full=True))
+    _print(job, args, lambda job: report.print_summary(job, in_full=True))
 
 
-def _logs(client: Client, args: argparse.Namespace) -> int:
+def _logs(client: Client, args: argparse.Namespace) -> None:
     def show(_: Job, entries: list[LogEntry]) -> None:
         for entry in entries:
             if args.json:
@@ -104,10 +102,9 @@ def _logs(client: Client, args: argparse.Namespace) -> int:
         print_json(client.jobs.logs(args.job_id))
     else:
         progress.follow(client, args.job_id, show, None if args.follow else 0)
-    return 0
 
 
-def _diff(client: Client, args: argparse.Namespace) -> int:
+def _diff(client: Client, args: argparse.Namespace) -> None:
     patch = client.jobs.diff(args.job_id, teammate=args.teammate, all=args.all, **_here(args))
     if args.json:
         print_json(patch)
@@ -120,15 +117,14 @@ def _diff(client: Client, args: argparse.Namespace) -> int:
     else:  # exact, for `git apply`
         exact = patch["diffBase64"]
         sys.stdout.buffer.write(base64.b64decode(exact) if exact else patch["diff"].encode())
-    return 0
 
 
 def _wait(client: Client, args: argparse.Namespace) -> int:
     return progress.wait(client, args.job_id, args.timeout, as_json=args.json)
 
 
-def _cancel(client: Client, args: argparse.Namespace) -> int:
-    return _print(client.jobs.cancel(args.job_id), args, report.print_summary)
+def _cancel(client: Client, args: argparse.Namespace) -> None:
+    _print(client.jobs.cancel(args.job_id), args, report.print_summary)
 
 
 def _resume(client: Client, args: argparse.Namespace) -> int:
@@ -143,15 +139,15 @@ def _resume(client: Client, args: argparse.Namespace) -> int:
     return progress.after_start(client, job, args)
 
 
-def _apply(client: Client, args: argparse.Namespace) -> int:
+def _apply(client: Client, args: argparse.Namespace) -> None:
     job = client.jobs.apply(args.job_id, branch=args.branch, **_here(args))
-    return _print(job, args, report.print_released)
+    _print(job, args, report.print_released)
 
 
-def _discard(client: Client, args: argparse.Namespace) -> int:
-    return _print(client.jobs.discard(args.job_id, **_here(args)), args, report.print_released)
+def _discard(client: Client, args: argparse.Namespace) -> None:
+    _print(client.jobs.discard(args.job_id, **_here(args)), args, report.print_released)
 
 
-def _undo(client: Client, args: argparse.Namespace) -> int:
+def _undo(client: Client, args: argparse.Namespace) -> None:
     job = client.jobs.undo(args.job_id, all=args.all, this_branch=args.this_branch, **_here(args))
-    return _print(job, args, lambda job: report.print_undone(job, everything=args.all))
+    _print(job, args, lambda job: report.print_undone(job, everything=args.all))

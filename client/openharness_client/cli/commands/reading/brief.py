@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if args.max_bytes < 1:
         raise InvalidParams("--max-bytes must be at least 1")
     brief = Brief(*choosing.choose(args.session, args.project, args.agent))
@@ -29,4 +29,3 @@ def run(args: argparse.Namespace) -> int:
         print_json(brief.as_json(args.max_bytes))
     else:
         sys.stdout.write(brief.markdown(args.max_bytes))
-    return 0

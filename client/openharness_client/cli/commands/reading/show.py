@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if args.turn == 0 or (args.line is not None and args.line < 1):
         raise InvalidParams("turns and lines count from 1; --turn -1 is the last turn")
     conversation, _ = choosing.choose(args.session, args.project, args.agent)
@@ -49,10 +49,9 @@ def run(args: argparse.Namespace) -> int:
         passages = transcript.whole(conversation, args.full)
     if args.json:
         print_json([passage.as_json() for passage in passages])
-        return 0
+        return
     blocks = page.blocks(passages, conversation.agent.label, first_turn)
     if sys.stdout.isatty():
         page.show_in_pager(blocks)
     else:
         sys.stdout.writelines(page.plain_lines(blocks))
-    return 0

@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     try:
         params = json.loads(sys.stdin.buffer.read() if args.params == "-" else args.params)
     except (ValueError, RecursionError) as error:
@@ -27,4 +27,3 @@ def run(args: argparse.Namespace) -> int:
     if not isinstance(params, dict):
         raise InvalidParams('the parameters must be a JSON object, such as {"limit": 1}')
     print_json(Client().call(args.method, params))
-    return 0

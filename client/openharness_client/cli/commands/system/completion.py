@@ -20,9 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     print("\n".join(_ids(args.ids)) if args.ids else _script(args.shell))
-    return 0
 
 
 def _ids(kind: str) -> list[str]:

@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     client = Client()
     stopped = args.action != "start" and launch.stop(client.state_dir, force=args.force)
     pid = None if args.action == "stop" else client.daemon.status()["pid"]
@@ -27,4 +27,3 @@ def run(args: argparse.Namespace) -> int:
         print(f"The daemon is running (pid {pid}).")
     else:
         print("The daemon has stopped." if stopped else "The daemon was not running.")
-    return 0

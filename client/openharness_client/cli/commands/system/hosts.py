@@ -39,9 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     args.action(paths.state_dir(), args)
-    return 0
 
 
 def _add(state_dir: str, args: argparse.Namespace) -> None:

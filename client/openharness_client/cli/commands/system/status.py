@@ -16,11 +16,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     status = Client(start=not args.no_start).daemon.status()
     if args.json:
         print_json(status)
-        return 0
+        return
     pending, unreadable = status["pendingFiles"], status["unreadable"]
     print_fields(
         {
@@ -39,7 +39,6 @@ def run(args: argparse.Namespace) -> int:
         print_table(("AGENT", "ROOT", "STATE"), rows, shrink=("ROOT",))
     for problem in status["problems"]:
         note(f"Problem: {problem}")
-    return 0
 
 
 def _state(root: RootStatus) -> str:
