@@ -1,11 +1,12 @@
-"""A client for `ohctl` that says on a terminal why an answer takes long."""
+"""A client for `ohctl` that says why an answer takes long, or is empty."""
 
 from __future__ import annotations
 
 import sys
 
+from openharness_agents import ROOT_VARIABLES
 from openharness_client import Client, OpenHarnessError
-from openharness_client.cli.output import harmless, note
+from openharness_client.cli.output import harmless, note, tilde
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,6 +35,22 @@ class PatientClient(Client):
             if self._has_shown:
                 self._has_shown = False
                 print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
+
+    def explain_nothing(self, what: str, advice: str) -> None:
+        """Say where the daemon looked, since a missing or moved root is the usual cause."""
+        status = self.daemon.status()
+        note(f"No {what}. These directories were read:")
+        for root in status["roots"]:
+            state = "" if root["exists"] else "  (does not exist)"
+            note(f"  {root['agent']:<12} {tilde(root['path'])}{state}")
+        if status["unreadable"]:
+            note(f"{status['unreadable']} files could not be read; `ohctl doctor` names them.")
+        if not status["sessions"] and not status["indexing"]:
+            advice = (
+                "They hold no session at all. If an agent keeps its files elsewhere, "
+                f"set the variable that moves them as you do for it: {', '.join(ROOT_VARIABLES)}."
+            )
+        note(advice)
 
     def _show_progress(self) -> None:
         try:

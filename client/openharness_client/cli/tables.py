@@ -2,10 +2,9 @@
 
 import os
 
-from openharness_agents import AGENTS, ROOT_VARIABLES
-from openharness_client import Client
+from openharness_agents import AGENTS
 from openharness_client.cli import snippets
-from openharness_client.cli.output import note, on_host, print_table, relative_time, tilde
+from openharness_client.cli.output import on_host, print_table, relative_time, tilde
 from openharness_client.results import Session, Spending
 
 AGENT_STYLES = {name: agent.colour for name, agent in AGENTS.items()}
@@ -75,23 +74,6 @@ def dollars(spending: Spending) -> str:
         return "no price"
     amount = f"${cost:,.2f}" if cost >= 0.01 or not cost else f"${cost:.4f}"
     return amount + "+" * bool(spending["unpricedModels"])
-
-
-def explain_nothing(client: Client, what: str, advice: str) -> None:
-    """Say where the daemon looked, since a missing or moved root is the usual cause."""
-    status = client.daemon.status()
-    note(f"No {what}. These directories were read:")
-    for root in status["roots"]:
-        state = "" if root["exists"] else "  (does not exist)"
-        note(f"  {root['agent']:<12} {tilde(root['path'])}{state}")
-    if status["unreadable"]:
-        note(f"{status['unreadable']} files could not be read; `ohctl doctor` names them.")
-    if not status["sessions"] and not status["indexing"]:
-        advice = (
-            "They hold no session at all. If an agent keeps its files elsewhere, "
-            f"set the variable that moves them as you do for it: {', '.join(ROOT_VARIABLES)}."
-        )
-    note(advice)
 
 
 def caption(session: Session, with_prompt: bool) -> str:

@@ -34,8 +34,6 @@ def run(args: argparse.Namespace) -> int:
     elif session:
         print(session["path"])
     else:
-        from openharness_client.cli.tables import explain_nothing
-
         advice = "`ohctl projects` lists the projects that have sessions."
-        explain_nothing(client, f"session for {tilde(args.project)}", advice)
+        client.explain_nothing(f"session for {tilde(args.project)}", advice)
     return 0 if session else 1

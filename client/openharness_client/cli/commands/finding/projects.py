@@ -51,9 +51,7 @@ def run(args: argparse.Namespace) -> None:
     elif projects:
         _print_projects(projects)
     else:
-        from openharness_client.cli.tables import explain_nothing
-
-        explain_nothing(client, "projects", "`ohctl sessions` also lists those of unknown ones.")
+        client.explain_nothing("projects", "`ohctl sessions` also lists those of unknown ones.")
 
 
 def _change_link(client: PatientClient, args: argparse.Namespace) -> None:

@@ -62,10 +62,8 @@ def run(args: argparse.Namespace) -> None:
         print_json(hits)
         return
     if not hits:
-        from openharness_client.cli.tables import explain_nothing
-
         advice = "The text must match literally: try a shorter one, --subagents, or fewer flags."
-        explain_nothing(client, f"session mentions {' and '.join(map(repr, args.text))}", advice)
+        client.explain_nothing(f"session mentions {' and '.join(map(repr, args.text))}", advice)
     for hit in hits[: args.limit or None]:
         _print_hit(hit)
     if 0 < args.limit < len(hits):

@@ -56,19 +56,17 @@ def run(args: argparse.Namespace) -> None:
     )
     if args.json:
         print_json(sessions)
-        return
-    from openharness_client.cli import tables
+    elif sessions:
+        from openharness_client.cli.tables import print_sessions
 
-    if not sessions and args.commit:
+        print_sessions(sessions[: args.limit or None], args.prompts or sys.stdout.isatty())
+        if 0 < args.limit < len(sessions):
+            note("There are more; --limit 0 shows all.")
+    elif args.commit:
         note("No session is known to have made that commit, or to have edited its files.")
-        return
-    if not sessions:
+    else:
         what = f"sessions for {tilde(args.project)}" if args.project else "sessions"
-        tables.explain_nothing(client, what, _advice(args))
-        return
-    tables.print_sessions(sessions[: args.limit or None], args.prompts or sys.stdout.isatty())
-    if 0 < args.limit < len(sessions):
-        note("There are more; --limit 0 shows all.")
+        client.explain_nothing(what, _advice(args))
 
 
 def _advice(args: argparse.Namespace) -> str:

@@ -41,9 +41,7 @@ def run(args: argparse.Namespace) -> None:
     elif summary["rows"]:
         _print(summary, args.by.upper())
     else:
-        from openharness_client.cli.tables import explain_nothing
-
-        explain_nothing(client, "recorded model calls", "Try again with fewer flags.")
+        client.explain_nothing("recorded model calls", "Try again with fewer flags.")
 
 
 def _own_zone() -> str:
