@@ -46,10 +46,20 @@ def print_json(value: object, *, one_line: bool = False) -> None:
     print(text, flush=one_line)
 
 
+def say(line: str = "", style: str | None = None) -> None:
+    """One line of the command's result."""
+    print(styled(harmless(line), style))
+
+
 def note(text: str) -> None:
     """Say something to the person, outside the command's result."""
     sys.stdout.flush()
     print(harmless(text, keep_newlines=True), file=sys.stderr)
+
+
+def has_terminal() -> bool:
+    """Whether there is a person to ask."""
+    return bool(sys.stdin) and sys.stdin.isatty()
 
 
 def tilde(path: str) -> str:
@@ -104,7 +114,7 @@ def print_table(
             if cell_len(text) > width:
                 text = _cut(text, width, keep_end=_is_path(text))
             padded = text if header == headers[-1] else set_cell_size(text, width)
-            cells.append(styled(padded, style) if style else padded)
+            cells.append(styled(padded, style))
         print((" " * _COLUMN_GAP).join(cells).rstrip())
 
 
@@ -128,9 +138,10 @@ def print_fields(fields: Mapping[str, str | None]) -> None:
         print(styled(label.ljust(width), "bold"), harmless(value), sep=" " * _COLUMN_GAP)
 
 
-def styled(text: str, style: str) -> str:
+def styled(text: str, style: str | None) -> str:
     """Text in a rich style, such as "bold red", where colour is welcome."""
-    if not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+    is_unwelcome = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    if not style or not sys.stdout.isatty() or is_unwelcome:
         return text
     from rich.style import Style
 

@@ -4,7 +4,7 @@ import os
 
 from openharness_agents import shell
 from openharness_client.cli import arguments
-from openharness_client.cli.output import harmless, note, print_json, styled
+from openharness_client.cli.output import harmless, note, print_json, say, styled
 from openharness_client.cli.progress import PatientClient
 from openharness_client.wire.paths import absolute
 
@@ -62,7 +62,7 @@ def _print(blame: Blame) -> None:
         author["sessionId"]: author["at"] for author in sorted(authors, key=lambda a: a["at"])
     }
     for name, at in sorted(latest.items(), key=lambda item: item[1]):
-        print(harmless(f"ohctl show {shell.quote(sessions[name]['shortId'])} --at {at}"))
+        say(f"ohctl show {shell.quote(sessions[name]['shortId'])} --at {at}")
 
 
 def _label(lines: BlamedLines, sessions: dict[str, Session]) -> str:

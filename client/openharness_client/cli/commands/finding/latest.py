@@ -3,7 +3,7 @@ from __future__ import annotations
 import sys
 
 from openharness_client.cli import arguments
-from openharness_client.cli.output import harmless, print_json, tilde
+from openharness_client.cli.output import print_json, say, tilde
 from openharness_client.cli.progress import PatientClient
 
 TYPE_CHECKING = False
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(session)
     elif session and (host := session.get("host")):
-        print(harmless(f"{host}:{session['path']}"))
+        say(f"{host}:{session['path']}")
     elif session and sys.stdout.isatty() and not session["path"].isprintable():
         from openharness_agents import shell
 

@@ -3,12 +3,12 @@ import os
 
 from openharness_client.cli import arguments
 from openharness_client.cli.output import (
-    harmless,
     note,
     on_host,
     print_json,
     print_table,
     relative_time,
+    say,
     tilde,
 )
 from openharness_client.cli.progress import PatientClient
@@ -64,7 +64,7 @@ def _change_link(client: PatientClient, args: argparse.Namespace) -> None:
     if args.json:
         print_json(link)
     else:
-        print(harmless(f"The sessions of {tilde(link['old'])} {counts} for {tilde(link['new'])}."))
+        say(f"The sessions of {tilde(link['old'])} {counts} for {tilde(link['new'])}.")
 
 
 def _print_projects(projects: list[Project]) -> None:

@@ -77,7 +77,7 @@ def _print_hit(hit: SearchHit) -> None:
     about = caption(hit, with_prompt=sys.stdout.isatty())
     details = (relative_time(hit["updatedAt"]), tilde(hit["cwd"] or "(unknown)"), about)
     rest = fitted(harmless("  ".join(filter(None, details))), len(name + agent) + 4)
-    print(styled(name, "bold"), styled(agent, AGENT_STYLES.get(agent, "none")), rest, sep="  ")
+    print(styled(name, "bold"), styled(agent, AGENT_STYLES.get(agent)), rest, sep="  ")
     files: dict[str, dict[int, TextMatch]] = {"": {}}
     for match in hit["matches"]:
         files.setdefault(match.get("inFile", ""), {}).setdefault(match["line"], match)

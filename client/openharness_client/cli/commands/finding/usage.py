@@ -5,7 +5,7 @@ import sys
 import time
 
 from openharness_client.cli import arguments
-from openharness_client.cli.output import harmless, on_host, print_json, print_table
+from openharness_client.cli.output import on_host, print_json, print_table, say
 from openharness_client.cli.progress import PatientClient
 
 TYPE_CHECKING = False
@@ -79,4 +79,4 @@ def _print(summary: UsageSummary, heading: str) -> None:
     print_table(headers, lines, shrink=(heading,), spare=("CACHE WRITE",), styles=styles)
     print(f"\n{summary['note']}")
     if unpriced := total["unpricedModels"]:
-        print(harmless(f"It leaves out these models, which have no price: {', '.join(unpriced)}."))
+        say(f"It leaves out these models, which have no price: {', '.join(unpriced)}.")

@@ -1,24 +1,14 @@
 """The four phases, and `build`, which goes through them all."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Callable
 from functools import partial
 
-from openharness_client.cli.commands.harness.dialogue import (
-    Dialogue,
-    as_text,
-    confirm,
-    has_terminal,
-    read_line,
-)
+from openharness_client.cli.commands.harness.dialogue import Dialogue, as_text, confirm, read_line
+from openharness_client.cli.output import has_terminal
 from openharness_client.errors import InvalidParams, OpenHarnessError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from openharness_client.harness_results import AnalysisResult, Gated, Plan, Question
+from openharness_client.harness_results import AnalysisResult, Gated, Plan, Question
 
 
 def analyze(dialogue: Dialogue, args: argparse.Namespace) -> None:

@@ -37,10 +37,6 @@ class Dialogue:
         return self.as_json
 
 
-def has_terminal() -> bool:
-    return bool(sys.stdin) and sys.stdin.isatty()
-
-
 def read_line(prompt: str) -> str:
     sys.stdout.flush()
     print(harmless(prompt), end="", file=sys.stderr, flush=True)

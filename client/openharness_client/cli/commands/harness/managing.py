@@ -1,7 +1,5 @@
 """The actions on teams that exist."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os
@@ -9,18 +7,16 @@ import shlex
 from functools import partial
 from operator import itemgetter
 
-from openharness_client.cli.commands.harness.dialogue import (
-    Dialogue,
-    as_text,
-    confirm,
+from openharness_client.cli.commands.harness.dialogue import Dialogue, as_text, confirm
+from openharness_client.cli.output import (
+    harmless,
     has_terminal,
+    print_fields,
+    print_table,
+    relative_time,
 )
-from openharness_client.cli.output import harmless, print_fields, print_table, relative_time
 from openharness_client.errors import InvalidParams, OpenHarnessError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from openharness_client.harness_results import Outcome, TeamStatus, Validation
+from openharness_client.harness_results import Outcome, TeamStatus, Validation
 
 _STYLES = {"active": "green", "changed": "yellow", "inactive": "yellow", "invalid": "red"}
 _NEXT = {"inactive": "activate", "changed": "activate", "invalid": "edit"}

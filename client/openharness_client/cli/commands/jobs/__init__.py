@@ -8,7 +8,7 @@ from openharness_client import Client
 from openharness_client.api.shapes import Job, LogEntry
 from openharness_client.cli.arguments import add_json, add_paging, add_project
 from openharness_client.cli.commands.jobs import flags, progress, report
-from openharness_client.cli.output import harmless, note, print_json, styled
+from openharness_client.cli.output import note, print_json, say
 
 SUMMARY = "List, follow, cancel, resume, apply and undo jobs"
 EXAMPLE = "ohctl jobs diff 3f9a1c20be"
@@ -112,8 +112,7 @@ def _diff(client: Client, args: argparse.Namespace) -> None:
         note("No changes." if args.all else "No changes; --all adds any by shell commands.")
     elif sys.stdout.isatty():
         for line in patch["diff"].removesuffix("\n").split("\n"):
-            text, style = harmless(line.expandtabs()), _DIFF_STYLES.get(line[:1])
-            print(styled(text, style) if style else text)
+            say(line.expandtabs(), _DIFF_STYLES.get(line[:1]))
     else:  # exact, for `git apply`
         exact = patch["diffBase64"]
         sys.stdout.buffer.write(base64.b64decode(exact) if exact else patch["diff"].encode())

@@ -13,7 +13,7 @@ from openharness_client.api.shapes import (
     Member,
     PlannedTeammate,
 )
-from openharness_client.cli.output import harmless, print_table, relative_time, styled, tilde
+from openharness_client.cli.output import harmless, print_table, relative_time, say, tilde
 
 ACTIVE = ("queued", "running")
 COLUMNS = ("TEAMMATE", "PHASE", "AGENT", "STATE", "TIME", "TOKENS", "COST")
@@ -40,10 +40,6 @@ _WAYS_ON: dict[str | None, list[tuple[str, str]]] = {
 MOST_LISTED = 30
 REPORT_LINES_IN_SUMMARY = 3
 OUTPUT_LINES_IN_SUMMARY = 25
-
-
-def say(line: str = "", style: str | None = None) -> None:
-    print(styled(harmless(line), style) if style else harmless(line))
 
 
 def elapsed(item: Job | Member) -> str:
@@ -105,7 +101,7 @@ def print_summary(job: Job, *, in_full: bool = False) -> None:
     if job["error"]:
         say(job["error"], "red")
     if in_full:
-        _print_block(f"Task, in {tilde(job['project'])}", job["task"].split("\n"), None)
+        _print_block(f"Task, in {tilde(job['project'])}", job["task"].split("\n"))
     say()
     print_table(COLUMNS, [row(teammate) for teammate in job["teammates"]], styles=STYLES)
     for teammate in job["teammates"]:
@@ -119,11 +115,11 @@ def print_summary(job: Job, *, in_full: bool = False) -> None:
         say()
         say("No change to a file was recorded.", "yellow")
     _print_block("Changed meanwhile, by a shell command or by you", job["otherChanges"], most)
-    _print_block("Kept, but not in your tree", list(_kept(job)), None)
-    _print_block("Warnings", job["warnings"], None)
+    _print_block("Kept, but not in your tree", list(_kept(job)))
+    _print_block("Warnings", job["warnings"])
     if job["undo"]:
-        _print_block("The tree before the undo", [job["undo"]["savedRef"]], None)
-    _print_block("Next", list(_next_commands(job, in_full)), None)
+        _print_block("The tree before the undo", [job["undo"]["savedRef"]])
+    _print_block("Next", list(_next_commands(job, in_full)))
 
 
 def _print_checks(job: Job, in_full: bool) -> None:
@@ -139,7 +135,7 @@ def _print_checks(job: Job, in_full: bool) -> None:
 
     rounds = job["fixRounds"]
     title = f"Checks, with {rounds} fix round{'s' * (rounds > 1)}" if rounds else "Checks"
-    _print_block(title, [line(check) for check in (job["checks"] if in_full else latest)], None)
+    _print_block(title, [line(check) for check in (job["checks"] if in_full else latest)])
     if job["state"] == "succeeded" and job["verified"] is None:
         say()
         none = "no check ran on the result. `checks` in the manifest names them"
@@ -147,7 +143,7 @@ def _print_checks(job: Job, in_full: bool) -> None:
     for check in latest if job["verified"] is False else ():
         lines = (check["output"] or "").expandtabs().splitlines()
         shown = lines if in_full else lines[-OUTPUT_LINES_IN_SUMMARY:]
-        _print_block(f"The end of the output of {check['command']}", shown, None)
+        _print_block(f"The end of the output of {check['command']}", shown)
 
 
 def _alarms(job: Job) -> Iterator[str]:
@@ -182,7 +178,7 @@ def _print_teammate(teammate: Member, in_full: bool, held: bool) -> None:
         facts.append(f"error: {teammate['error']}")
     if teammate["sessionPath"]:
         facts.append(f"transcript: {teammate['sessionPath']}")
-    _print_block(teammate["name"], facts + lines, None)
+    _print_block(teammate["name"], facts + lines)
 
 
 def _place(teammate: Member | PlannedTeammate, held: bool) -> str:
@@ -229,7 +225,7 @@ def print_released(job: Job) -> None:
         say(f"The result of job {job['id']} is discarded.")
         return
     unproved = [f"the result did not pass: {job['error']}"] if job["error"] else []
-    _print_block("Warnings", unproved + job["warnings"], None)
+    _print_block("Warnings", unproved + job["warnings"])
 
 
 def print_undone(job: Job, *, everything: bool) -> None:
@@ -237,8 +233,8 @@ def print_undone(job: Job, *, everything: bool) -> None:
     assert undo
     say(f"Job {job['id']} is undone. The tree as it was is saved as {undo['savedRef']}")
     _print_block("Reverted", undo["reverted"], MOST_LISTED)
-    _print_block("Left as they are", undo["left"], None)
-    _print_block("Their earlier content is in", undo["earlierRefs"], None)
+    _print_block("Left as they are", undo["left"])
+    _print_block("Their earlier content is in", undo["earlierRefs"])
     if not everything and not set(job["otherChanges"]).isdisjoint(undo["left"]):
         say()
         say("No teammate's edit tool changed these; a shell command or you did.")
@@ -250,14 +246,14 @@ def print_dry_run(plan: DryRun, *, held: bool) -> None:
     for number, members in groupby(plan["teammates"], key=lambda teammate: teammate["wave"]):
         wave = list(members)
         title = f"Wave {number}, {wave[0]['phase']}" + (", in parallel" if wave[1:] else "")
-        _print_block(title, [line for teammate in wave for line in _planned(teammate, held)], None)
+        _print_block(title, [line for teammate in wave for line in _planned(teammate, held)])
     if plan["checks"]:
         title = f"Checks, first and on the result (fix rounds: up to {plan['fixRounds']})"
-        _print_block(title, plan["checks"], None)
+        _print_block(title, plan["checks"])
     else:
-        _print_block("Checks", ["none, so the result would not be verified"], None)
-    _print_block("Warnings", plan["warnings"], None)
-    _print_block("It could not start", plan["obstacles"], None)
+        _print_block("Checks", ["none, so the result would not be verified"])
+    _print_block("Warnings", plan["warnings"])
+    _print_block("It could not start", plan["obstacles"])
 
 
 def _planned(teammate: PlannedTeammate, held: bool) -> Iterable[str]:
@@ -268,7 +264,7 @@ def _planned(teammate: PlannedTeammate, held: bool) -> Iterable[str]:
         yield f"  at a usage limit: {', then '.join(teammate['fallback'])}"
 
 
-def _print_block(title: str, lines: list[str], most: int | None) -> None:
+def _print_block(title: str, lines: list[str], most: int | None = None) -> None:
     if not lines:
         return
     say()

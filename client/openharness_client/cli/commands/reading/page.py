@@ -110,7 +110,7 @@ def show_in_pager(blocks: Iterable[Block]) -> None:
                 continue
             for line in text.split("\n"):
                 style = DIFF_STYLES.get(line[4:5]) if role == "arguments" else STYLES.get(role)
-                pager.write(f"{styled(line, style) if style else line}\n")
+                pager.write(f"{styled(line, style)}\n")
 
 
 @contextlib.contextmanager

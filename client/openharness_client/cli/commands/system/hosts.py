@@ -1,7 +1,7 @@
 import argparse
 import re
 
-from openharness_client.cli.output import harmless, note, print_json, print_table
+from openharness_client.cli.output import note, print_json, print_table, say
 from openharness_client.errors import InvalidParams, NotFound
 from openharness_client.wire import paths
 from openharness_client.wire.hosts import known, ssh
@@ -83,7 +83,7 @@ def _report(args: argparse.Namespace, host: Host, sentence: str) -> None:
     if args.json:
         print_json(_as_json(host))
     else:
-        print(harmless(sentence))
+        say(sentence)
 
 
 def _as_json(host: Host) -> dict[str, object]:

@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
         with open_ledger(paths.state_dir(), dry_run=dry_run) as ledger:
             return install(ledger, choices)
 
-    asking = setup_output.can_ask() and not (args.yes or args.dry_run or args.json)
+    asking = output.has_terminal() and not (args.yes or args.dry_run or args.json)
     agents = targets.named_agents(args.agent) or targets.installed_agents()
     project = _project(args.project)
     if project and args.keep_history is not None:

@@ -8,10 +8,6 @@ from openharness_client.setup.findings import Finding, has
 _STYLES = {"ok": "green", "changed": "green", "warning": "yellow", "error": "bold red"}
 
 
-def can_ask() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
-
-
 def confirm(question: str, *, default: bool) -> bool:
     while True:
         sys.stdout.flush()

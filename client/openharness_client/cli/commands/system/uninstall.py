@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     extent = Extent(targets.named_agents(args.agent), args.project and Path(args.project).resolve())
     if args.purge and not extent.is_everything:
         raise InvalidParams("--purge deletes all data, so it goes without --agent and --project")
-    if args.purge and setup_output.can_ask() and not (args.yes or args.dry_run):
+    if args.purge and output.has_terminal() and not (args.yes or args.dry_run):
         folder = output.harmless(output.tilde(paths.state_dir()))
         if not setup_output.confirm(f"Delete {folder}? No job can be undone then.", default=False):
             output.note("Nothing was changed.")
