@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON")
+def add_json(parser: argparse.ArgumentParser, default: object = False) -> None:
+    """With the default `argparse.SUPPRESS`, a `--json` before the action counts too."""
+    parser.add_argument("--json", action="store_true", default=default, help="print JSON")
 
 
 def add_all_hosts(parser: argparse.ArgumentParser) -> None:
@@ -36,20 +37,16 @@ def add_agent(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--agent", metavar="A", help="only this agent, such as claude or codex")
 
 
-def _add_scope(parser: argparse.ArgumentParser) -> None:
+def add_period(parser: argparse.ArgumentParser, *, project: str | None) -> None:
+    """The flags that choose a project, an agent and a time; `period` reads them back."""
+    add_project(parser, default=project)
+    add_agent(parser)
     parser.add_argument(
         "--scope",
         metavar="S",
         help="exact: launched in that directory; tree: or below it; "
         "repo: anywhere in its repository and worktrees (default)",
     )
-
-
-def add_period(parser: argparse.ArgumentParser, *, project: str | None) -> None:
-    """The flags that choose a project, an agent and a time; `period` reads them back."""
-    add_project(parser, default=project)
-    add_agent(parser)
-    _add_scope(parser)
     parser.add_argument("--since", metavar="WHEN", help="from an age (2d) or date (2026-03-17) on")
     parser.add_argument("--until", metavar="WHEN", help="up to an age, or to the end of a date")
 

@@ -34,10 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action.add_argument("old", metavar="OLD", help="where the project used to be")
         if name == "link":
             action.add_argument("new", metavar="NEW", help="where it is now")
-        # With no default, so that a --json before the action counts too.
-        action.add_argument(
-            "--json", action="store_true", default=argparse.SUPPRESS, help="print JSON"
-        )
+        arguments.add_json(action, default=argparse.SUPPRESS)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -1,6 +1,7 @@
 import argparse
 import re
 
+from openharness_client.cli.arguments import add_json
 from openharness_client.cli.output import note, print_json, print_table, say
 from openharness_client.errors import InvalidParams, NotFound
 from openharness_client.wire import paths
@@ -18,7 +19,7 @@ _PLAIN_PATH = re.compile(r"[^-'\\!\x00-\x1f\x7f-\x9f][^'\\!\x00-\x1f\x7f-\x9f]{0
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(action=_list)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_json(parser)
     actions = parser.add_subparsers(title="actions", metavar="ACTION")
     for name, action, summary in (
         ("add", _add, "Try a machine and add it"),
@@ -33,10 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         if action is _add:
             sub.add_argument("--ohctl", metavar="PATH", help="where it is there (default: search)")
             sub.add_argument("--for-agents", action="store_true", help="include it in MCP tools")
-        # With no default, so that a --json before the action counts too.
-        sub.add_argument(
-            "--json", action="store_true", default=argparse.SUPPRESS, help="print JSON"
-        )
+        add_json(sub, default=argparse.SUPPRESS)
 
 
 def run(args: argparse.Namespace) -> None:
