@@ -74,7 +74,8 @@ def _run(host: Host, argv: list[str], args: argparse.Namespace) -> int:
     # ssh would otherwise swallow the input of a loop around us.
     takes_input = argv[0] == "relay" or any(re.fullmatch(r"(--\S+=)?-", word) for word in argv)
     stdin = None if takes_input else subprocess.DEVNULL
-    with ssh.Channel(paths.state_dir(), host, ssh.relay_line(host, argv, env), stdin) as channel:
+    line = ssh.relay_line(host, argv, env)
+    with contextlib.closing(ssh.Channel(paths.state_dir(), host, line, stdin)) as channel:
         if warning := ssh.clock_warning(host, channel.greeting(time.monotonic() + ssh.patience())):
             note(warning)
         is_patch = argv[:2] == ["jobs", "diff"] and not sys.stdout.isatty()

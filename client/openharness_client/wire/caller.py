@@ -99,7 +99,9 @@ class Caller:
                 self.close()
                 attempts_left -= 1
                 if not attempts_left:
-                    raise self._went_away() from error
+                    log = os.path.join(self.state_dir, paths.LOG_NAME)
+                    message = f"the daemon went away before it answered; see {log}"
+                    raise DaemonUnavailable(message) from error
             except (InvalidParams, MethodNotFound, InternalError) as error:
                 if not self._outdated:
                     raise
@@ -154,10 +156,6 @@ class Caller:
         with Caller(self.state_dir) as here:
             repository = checkouts.repository_of(here.call, params)
         return checkouts.counterparts(self._connection.request, repository, params)[0]
-
-    def _went_away(self) -> DaemonUnavailable:
-        log = os.path.join(self.state_dir, paths.LOG_NAME)
-        return DaemonUnavailable(f"the daemon went away before it answered; see {log}")
 
     def connect(self) -> Connection:
         """A new connection, which the caller closes."""

@@ -12,7 +12,6 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Self
 
 from openharness_client.errors import DaemonUnavailable, InvalidParams
 from openharness_client.wire.connection import GREETING, READ_BYTES
@@ -93,7 +92,7 @@ def _sharing(state_dir: str) -> list[str]:
 
 def find_ohctl(state_dir: str, host: Host, seconds: float) -> tuple[str, str]:
     """Where a login there finds it (empty for nowhere), and that login's PATH."""
-    with Channel(state_dir, host, "sh", subprocess.PIPE) as channel:
+    with contextlib.closing(Channel(state_dir, host, "sh", subprocess.PIPE)) as channel:
         with contextlib.suppress(BrokenPipeError):
             os.write(channel.outgoing, _FIND_OHCTL.encode())
         ohctl, _, path = channel.greeting(time.monotonic() + seconds).partition("\t")
@@ -141,12 +140,6 @@ class Channel:
         self._lock = threading.Lock()
         self._listener = threading.Thread(target=self._listen_to_errors, daemon=True)
         self._listener.start()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def interrupt(self) -> None:
         self._ssh.kill()
