@@ -115,10 +115,14 @@ class Ledger:
             files.replace(self._path, files.read(self._path), text)
             self._saved = text
 
-    def make_folders(self, folder: Path, mode: int = 0o700) -> None:
-        if not self.dry_run:
-            created = files.make_folders(folder, mode)
-            self.record.folders = sorted({*self.record.folders, *created})
+    def make_folders(self, folder: Path, mode: int) -> None:
+        """Create a folder and those above it, and note the ones that were missing."""
+        if self.dry_run:
+            return
+        missing = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+        for path in reversed(missing):
+            path.mkdir(mode=mode, exist_ok=True)
+        self.record.folders = sorted({*self.record.folders, *map(str, missing)})
 
     def back_up(self, path: Path, text: str) -> str:
         try:

@@ -1,5 +1,6 @@
 """`uninstall`: take out what the record says that `init` put in."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.registration import SERVER, SettingsFile
 from openharness_client.setup import data, history, targets
 from openharness_client.setup.editing import files, own_files, settings
-from openharness_client.setup.findings import Finding, attempt, has
+from openharness_client.setup.findings import Finding, SetupError, attempt, has
 from openharness_client.setup.record import Ledger, Record, Scope, open_ledger
 from openharness_client.setup.recovery import recover
 from openharness_client.setup.service import lifecycle
@@ -97,12 +98,10 @@ def _remove_folders(ledger: Ledger) -> None:
 
 
 def _left_registered(agent: Agent, registration: SettingsFile) -> list[Finding]:
-    def look() -> list[Finding]:
-        if not settings.is_our_server(settings.registered_server(registration)):
-            return []
-        message = "left alone: `init` has no record of making this registration"
-        fix = f"remove it with `{agent.command} mcp remove {SERVER}`"
-        return [Finding(agent.name, "note", message, registration.path, fix)]
-
     # A file that we never changed is not our failure, whatever its state.
-    return [each for each in attempt(agent.name, registration.path, look) if each.status == "note"]
+    with contextlib.suppress(SetupError, OSError, UnicodeEncodeError):
+        if settings.is_our_server(settings.registered_server(registration)):
+            message = "left alone: `init` has no record of making this registration"
+            fix = f"remove it with `{agent.command} mcp remove {SERVER}`"
+            return [Finding(agent.name, "note", message, registration.path, fix)]
+    return []

@@ -68,14 +68,6 @@ def back_up(path: Path, text: str, folder: Path) -> Path:
     return Path(name)
 
 
-def make_folders(folder: Path, mode: int) -> list[str]:
-    """Create a folder and those above it; return the ones that were missing."""
-    missing = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
-    for path in reversed(missing):
-        path.mkdir(mode=mode, exist_ok=True)
-    return [str(path) for path in missing]
-
-
 def remove_if_empty(folders: list[str]) -> list[str]:
     """Return the folders that are still there."""
     for folder in sorted(folders, reverse=True):
