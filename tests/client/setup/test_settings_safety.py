@@ -115,6 +115,8 @@ def test_symlinks_and_modes_survive_and_each_file_is_backed_up(sandbox, home):
     [
         (CLAUDE, '{"mcpServers": {', "line 1"),
         (CLAUDE, "// note\n{}", "line 1: a comment"),
+        (CLAUDE, '{"numStartups": NaN}', "NaN is no number"),
+        (GEMINI, '{"a": [-Infinity]}', "-Infinity is no number"),
         (CLAUDE, '{"mcpServers": []}', "`mcpServers` is not"),
         (CODEX, "a = 1\n[broken\n", "line 2"),
         (CODEX, '[mcp_servers.openharness]\ncommand = "oh"\n', "another server"),

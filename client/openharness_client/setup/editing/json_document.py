@@ -89,7 +89,7 @@ class JsonDocument(SettingsText):
     def _parse(self, text: str) -> dict[str, Any]:
         self._code = self._without_comments(text)
         try:
-            data = json.loads(self._code)
+            data = json.loads(self._code, parse_constant=_refuse_constant)
         except json.JSONDecodeError as error:
             raise ValueError(f"line {error.lineno}: {_cause(error)}") from None
         if not isinstance(data, dict):
@@ -206,6 +206,10 @@ class TrailingCommaJsonDocument(CommentedJsonDocument):
         yield
         if comma >= 0 and (members := self._scan(container.opening).members):
             self._splice((members[-1].end, members[-1].end, ","))
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is no number in JSON")
 
 
 def _cause(error: json.JSONDecodeError) -> str:
