@@ -1,8 +1,12 @@
 """Sessions on a terminal."""
 
+import sys
+
 import pexpect
 from rich.cells import cell_len
 
+from openharness_agents import AGENTS
+from openharness_client.cli.commands.finding import projects
 from tests.support.sandbox import BIN
 from tests.support.transcripts import Claude, Codex
 
@@ -37,6 +41,23 @@ def test_no_table_is_wider_than_80_columns(sandbox):
 
     assert max(map(cell_len, "".join(tables.values()).splitlines())) <= 80
     assert all(word in tables["sessions"] for word in ("interrupted", "finished", "0" * 35 + "1"))
+
+
+def test_a_projects_path_has_room_beside_every_agent(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("NO_COLOR", "1")
+    path, counts = "/srv/customers/billing-api", dict.fromkeys(AGENTS, 1234)
+    listed = [{"path": path, "sessions": counts, "updatedAt": "2026-03-17T10:00:00Z"}]
+
+    projects._print_projects(listed)
+    piped = capsys.readouterr().out
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    projects._print_projects(listed)
+    shown = capsys.readouterr().out
+
+    assert piped.split("\n")[0].split() == ["PROJECT", *map(str.upper, sorted(AGENTS)), "UPDATED"]
+    assert shown.splitlines()[1].split() == [path, *["1234"] * len(AGENTS)]
+    assert max(map(cell_len, shown.splitlines())) <= 80
 
 
 def test_a_slash_command_keeps_its_beginning_and_a_path_its_end(sandbox):

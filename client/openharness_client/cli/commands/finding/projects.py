@@ -1,5 +1,6 @@
 import argparse
 import os
+import sys
 
 from openharness_client.cli import arguments
 from openharness_client.cli.output import (
@@ -74,5 +75,14 @@ def _print_projects(projects: list[Project]) -> None:
         ]
         for project in projects
     ]
-    headers = ["PROJECT", *map(str.upper, agents), "UPDATED"]
-    print_table(headers, rows, shrink=("PROJECT",), styles={"UPDATED": "dim"})
+    headers = ["PROJECT", *map(_heading, agents), "UPDATED"]
+    print_table(headers, rows, shrink=("PROJECT",), spare=("UPDATED",), styles={"UPDATED": "dim"})
+
+
+def _heading(agent: str) -> str:
+    """On a terminal the name of its command, since the full names leave no room for a path."""
+    if not sys.stdout.isatty():
+        return agent.upper()
+    from openharness_agents import AGENTS
+
+    return (AGENTS[agent].command if agent in AGENTS else agent).upper()
