@@ -30,6 +30,9 @@ class Client(Caller):
     daemon: Daemon
     rpc: Rpc
 
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *Client.__annotations__]
+
     if not TYPE_CHECKING:  # which would take any name for a namespace
 
         def __getattr__(self, name):
