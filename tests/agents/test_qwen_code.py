@@ -1,7 +1,7 @@
 """What is particular to Qwen Code, tried on its recorded sessions."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -121,6 +121,16 @@ def test_a_reset_is_the_next_such_day(day, year):
     now = datetime(2026, 12, 30, tzinfo=UTC).timestamp()
     found = reset_time(f"will reset at {day} 09:00:00 UTC.", now)
     assert (found and datetime.fromtimestamp(found, UTC).year) == year
+
+
+def test_a_teammate_at_its_quota_tells_when_that_is_lifted():
+    lifted = datetime.now(UTC).replace(microsecond=0) + timedelta(hours=5)
+    message = f"Quota exhausted: it will reset at {lifted:%m-%d %H:%M:%S} UTC."
+    progress = AGENTS["qwen-code"].launcher.progress()
+
+    progress.read({"type": "result", "is_error": True, "error": {"message": message}})
+
+    assert (progress.trouble(1), progress.resets_at) == ("limit", lifted.timestamp())
 
 
 @pytest.mark.parametrize("variable", ["QWEN_HOME", "QWEN_RUNTIME_DIR"])

@@ -1,8 +1,8 @@
 """What Qwen Code reports while it runs headless."""
 
 import re
+import time
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 from openharness_agents.contract.progress import (
     Activity,
@@ -56,7 +56,7 @@ class QwenProgress(Progress):
         self.succeeded = not event.get("is_error")
         self.report = event.get("result") or ""
         self.error = (event.get("error") or {}).get("message")
-        self.resets_at = reset_time(self.error or "", datetime.now(UTC))
+        self.resets_at = reset_time(self.error or "", time.time())
         self.tokens = _tokens(event) or self.tokens
         for denial in event.get("permission_denials", ()):
             self.denied.append(describe_call(denial["tool_name"], _target(denial["tool_input"])))
