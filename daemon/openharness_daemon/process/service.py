@@ -1,5 +1,6 @@
 """The life of the daemon's process: its log, its signals, and the order of start and stop."""
 
+import gc
 import logging
 import logging.handlers
 import os
@@ -10,6 +11,7 @@ import threading
 from openharness_client.version import VERSION
 from openharness_client.wire.paths import LOG_NAME
 from openharness_daemon.process.endpoint import Endpoint, notify_ready
+from openharness_daemon.process.worker_main import OBJECTS_BETWEEN_COLLECTIONS
 
 LOG_BYTES = 1 << 20
 LOG_BACKUPS = 2
@@ -35,6 +37,7 @@ def serve(endpoint: Endpoint) -> int:
 def _run(endpoint: Endpoint, stopping: threading.Event) -> None:
     # Looking for plugins costs pydantic 20 ms and some megabytes.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     from openharness_daemon.process.daemon import Daemon
 
     daemon = Daemon(endpoint)
@@ -44,6 +47,7 @@ def _run(endpoint: Endpoint, stopping: threading.Event) -> None:
         # After the start, so that workers index while pydantic loads.
         from openharness_daemon.rpc.server import Server
 
+        gc.freeze()  # what is loaded stays, so later collections need not go through it
         Server(daemon, stopping).run()
     finally:
         endpoint.close()

@@ -7,7 +7,7 @@ import pickle
 import signal
 import sys
 
-# Parsing makes many objects and no cycles, so the collector would look often and find nothing.
+# Parsing makes many objects and few cycles, so the collector would look often and in vain.
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 

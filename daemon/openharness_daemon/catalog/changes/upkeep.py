@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import logging
 import sys
 import threading
@@ -147,7 +148,13 @@ class Upkeep:
 
 
 def _give_memory_back() -> None:
-    """glibc keeps freed memory for later unless it is told otherwise."""
+    """Python and glibc both keep freed memory for later unless they are told otherwise."""
+    # This cache holds a few names from each query, and each keeps a megabyte from going back.
+    if sys.version_info >= (3, 13):
+        sys._clear_internal_caches()
+    else:
+        sys._clear_type_cache()
+    gc.collect()
     if sys.platform == "linux":
         with contextlib.suppress(AttributeError):
             ctypes.CDLL(None).malloc_trim(0)
