@@ -1,6 +1,7 @@
 """The catalog's answers. Each one first passes the index's barrier, so none is stale."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -127,19 +128,25 @@ class Catalog:
         self, wanted: "Wanted", query: Query, page: slice, display: bool, cancelled: Cancel
     ) -> list[results.SearchHit]:
         from openharness_daemon.catalog.content.grep import Target
-        from openharness_daemon.catalog.content.search import search
+        from openharness_daemon.catalog.content.search import Search
 
-        def pick(selection: Selection) -> tuple[Presenter, list[Row], list[str | None]]:
+        search = Search(wanted._replace(most=wanted.most + 1), cancelled)
+
+        def pick(selection: Selection) -> tuple[Presenter, list[Row], list[Target]]:
+            presenter = selection.presenter
+            presenter.running.under_way()  # now, or an agent may finish and go meanwhile
             rows = list(selection.rows())
-            selection.presenter.running.under_way()  # now, or an agent may finish and go meanwhile
-            return selection.presenter, rows, list(map(selection.presenter.title_of, rows))
+            return presenter, rows, [target(presenter, row) for row in rows]
 
-        presenter, rows, titles = self.ask(query, cancelled, pick)
-        targets = [Target(presenter.agent_of(r), r.path, r.session_id, r.size) for r in rows]
-        one_more = wanted._replace(most=wanted.most + 1)
-        found = search(
-            one_more, list(zip(targets, titles, strict=True)), page.stop or 0, cancelled
-        )[page]
+        def target(presenter: Presenter, row: Row) -> Target:
+            in_title = search.words_in(presenter.title_of(row))
+            return Target(presenter.agent_of(row), row.path, row.session_id, row.size, in_title)
+
+        with contextlib.closing(search):
+            if query == Query(query.roots):
+                search.prepare(*self.locked(self._index.store.files_and_bytes))
+            presenter, rows, targets = self.ask(query, cancelled, pick)
+            found = search.run(targets, page.stop or 0)[page]
         rows = [rows[index] for index, _ in found]
         sessions = self.presented(lambda: [(row, presenter.session(row, display)) for row in rows])
         self._index.has_work.set()  # for the memory to be given back

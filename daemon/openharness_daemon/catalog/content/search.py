@@ -2,8 +2,9 @@
 
 import bisect
 import contextlib
+import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from openharness_daemon.catalog.content.grep import Hit, Target, Wanted, search_sessions
 from openharness_daemon.catalog.content.literal import Literal
@@ -17,54 +18,49 @@ BYTES_PER_WORKER = 256 << 20
 WAIT_SECONDS = 0.1
 
 
-def search(
-    wanted: Wanted,
-    sessions: Sequence[tuple[Target, str | None]],
-    count: int,
-    cancelled: Callable[[], bool],
-) -> list[tuple[int, Hit]]:
-    """The best `count` (0 for all) of these sessions, given newest first with their titles."""
-    literals = [] if wanted.within else list(enumerate(map(Literal, wanted.words)))
-    targets = [
-        target._replace(in_title=tuple(n for n, one in literals if one.is_in(title)))
-        if title
-        else target
-        for target, title in sessions
-    ]
-    with heavy_turn(cancelled):
-        return _Search(wanted, targets, count or len(targets), cancelled).run()
-
-
-class _Search:
+class Search:
     """A standing is a score and an index; the lower one wins, so of equal scores the newer."""
 
-    def __init__(
-        self, wanted: Wanted, targets: list[Target], count: int, cancelled: Callable[[], bool]
-    ) -> None:
-        self._wanted, self._targets, self._count = wanted, targets, count
-        self._cancelled = cancelled
-        self._hopes = sorted(
-            (wanted.best_score(target), index) for index, target in enumerate(targets)
-        )
+    def __init__(self, wanted: Wanted, cancelled: Callable[[], bool]) -> None:
+        self._wanted, self._cancelled = wanted, cancelled
+        self._literals = [] if wanted.within else list(map(Literal, wanted.words))
+        self._targets: list[Target] = []
+        self._count = 0
+        self._hopes: list[tuple[int, int]] = []
         """The best standing that each target can reach."""
         self._standings: list[tuple[int, int]] = []
         self._hits: dict[int, Hit] = {}
         self._changed = threading.Condition()
-        self._next = 0
+        self._next = self._helpers = 0
         self._with_workers: set[range] = set()
         self._handed_back: list[range] = []
+        self._begun = threading.Event()
         self._over = False
 
-    def run(self) -> list[tuple[int, Hit]]:
-        size = sum(target.size + BYTES_PER_FILE for target in self._targets)
-        for _ in range(min(core_count() - 1, size // BYTES_PER_WORKER)):
+    def words_in(self, title: str | None) -> tuple[int, ...]:
+        return tuple(n for n, one in enumerate(self._literals) if one.is_in(title)) if title else ()
+
+    def prepare(self, files: int, size: int) -> None:
+        """Start the workers that so much needs, which takes as long as choosing the targets."""
+        needed = (size + files * BYTES_PER_FILE) // BYTES_PER_WORKER
+        while self._helpers < min(core_count() - 1, needed):
+            self._helpers += 1
             threading.Thread(target=self._help, daemon=True).start()
-        try:
+
+    def run(self, targets: list[Target], count: int) -> list[tuple[int, Hit]]:
+        """The best `count` (0 for all) of the targets, which are given newest first."""
+        self._targets, self._count = targets, count or len(targets)
+        self._hopes = sorted(zip(map(self._wanted.best_score, targets), itertools.count()))
+        with heavy_turn(self._cancelled):
+            self.prepare(len(targets), sum(target.size for target in targets))
+            self._begun.set()
             while batch := self._take_or_wait():
                 self._keep(batch, search_sessions(*self._arguments(batch), self._cancelled))
-        finally:
-            self._over = True
         return [(index, self._hits[index]) for _, index in self._standings[: self._count]]
+
+    def close(self) -> None:
+        self._over = True
+        self._begun.set()
 
     def _help(self) -> None:
         batch = None
@@ -72,6 +68,7 @@ class _Search:
             try:
                 # An empty call first: no batch should wait for the worker to start.
                 worker.run(search_sessions, self._wanted, [], cancelled=lambda: self._over)
+                self._begun.wait()
                 while batch := self._take(by_worker=True):
                     wanted, targets = self._arguments(batch)
                     found = worker.run(

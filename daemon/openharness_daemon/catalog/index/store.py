@@ -25,7 +25,10 @@ FILE_NAME = "catalog.db"
 CACHE_KIBIBYTES = 128 << 10
 FEWEST_FILES_PER_COMMIT = 4000
 LOG_LIMIT_BYTES = 1 << 20
+# Folding the log in waits for the disk. Up to this size, that is left until the daemon rests.
+LOG_PAGES = 16_000
 BUSY_MILLISECONDS = 1000
+FIRST_ROWS = 32
 OUT_OF_REACH = (
     *(apsw.BusyError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError),
     OSError,
@@ -265,22 +268,22 @@ class Store:
     ) -> Iterator[Row]:
         """Sessions, newest first. Only the rows that the caller takes are fetched."""
         kinds = "(0, 1)" if subagents else "(0)"
+        wanted = f"s.updated >= :since AND {IS_BEST_COPY}"
         if places is None:
-            source = f"sessions s INDEXED BY sessions_by_time WHERE s.subagent IN {kinds}"
-            order = "s.updated DESC, s.id DESC"
-        else:
-            order = "ordered.updated DESC, ordered.id DESC"
+            source = f"""sessions s INDEXED BY sessions_by_time WHERE s.subagent IN {kinds}
+                AND {wanted} ORDER BY s.updated DESC, s.id DESC"""
+            yield from self._rows(source, roots, since=since)
+            return
+        ids = json.dumps(list(places))
+        # With a limit SQLite sorts only the newest of each place, and most callers need no more.
+        for page in (f"LIMIT {FIRST_ROWS}", f"LIMIT -1 OFFSET {FIRST_ROWS}"):
             source = f"""(
                 SELECT id, updated FROM sessions INDEXED BY sessions_by_project
                 WHERE place IN (SELECT value FROM json_each(:places)) AND subagent IN {kinds}
-                ORDER BY updated DESC, id DESC LIMIT -1
-            ) ordered CROSS JOIN sessions s WHERE s.id = ordered.id"""
-        return self._rows(
-            f"{source} AND s.updated >= :since AND {IS_BEST_COPY} ORDER BY {order}",
-            roots,
-            places=json.dumps(list(places or ())),
-            since=since,
-        )
+                ORDER BY updated DESC, id DESC {page}
+            ) ordered CROSS JOIN sessions s WHERE s.id = ordered.id
+            AND {wanted} ORDER BY ordered.updated DESC, ordered.id DESC"""
+            yield from self._rows(source, roots, places=ids, since=since)
 
     def with_identity(self, roots: Sequence[Root], identity: int) -> Row | None:
         source = f"sessions s WHERE s.identity = :identity AND {IS_BEST_COPY}"
@@ -364,6 +367,10 @@ class Store:
         )
         return list(rows)
 
+    def files_and_bytes(self) -> tuple[int, int]:
+        files, size = self._db.execute("SELECT count(*), total(size) FROM sessions").get
+        return files, int(size)
+
     def problems(self, root: Root) -> list[tuple[str, str, str]]:
         rows = self._db.execute(
             "SELECT path, problem_kind, problem FROM files WHERE root = ? AND problem IS NOT NULL",
@@ -412,6 +419,7 @@ def _connect(path: Path | None) -> apsw.Connection:
         db.pragma("locking_mode", "exclusive")
         db.pragma("journal_mode", "wal")
         db.pragma("synchronous", "normal")
+        db.pragma("wal_autocheckpoint", LOG_PAGES)
         db.pragma("temp_store", "memory")
         db.pragma("cache_size", -CACHE_KIBIBYTES)
         db.pragma("journal_size_limit", LOG_LIMIT_BYTES)
