@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -27,6 +28,8 @@ _DEEPEST = 200
 _SECRET_KEY = re.compile(r"^env$|headers$|token$|secret$|api_?key$|password$", re.IGNORECASE)
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _PATH_IN_COMMAND = re.compile(r"(?:\$\{?\w+\}?[\"']?/)?([\w.][\w./-]*)")
+_VARIABLE_DIRECTORY = re.compile(r"^\$[^/]*/")
+_LONGEST_SPLIT = 16 << 10  # shlex takes quadratic time over one long word
 
 
 class Setting(BaseModel):
@@ -125,9 +128,22 @@ def _masked(key: str, value: object, secret: bool = False) -> object:
 
 def _script_digests(project: Path, hooks: str) -> list[str]:
     """A hook is also the project's script that it names. `hooks` is JSON."""
-    text = " ".join(map(json.loads, _JSON_STRING.findall(hooks))).replace('"', "")
-    words = sorted(set(_PATH_IN_COMMAND.findall(text)))
-    return [_file_digest(project / word) for word in words if os.path.isfile(project / word)]
+    names: set[str] = set()
+    for text in map(json.loads, _JSON_STRING.findall(hooks)):
+        names.update(_PATH_IN_COMMAND.findall(text.replace('"', "")))
+        for word in _shell_words(text):
+            names.add(_VARIABLE_DIRECTORY.sub("", word).removeprefix(f"{project}/"))
+    paths = [project / name for name in sorted(names) if not os.path.isabs(name)]
+    return [_file_digest(path) for path in paths if os.path.isfile(path)]
+
+
+def _shell_words(text: str) -> Iterator[str]:
+    """The text is a command, or one argument of it."""
+    yield text
+    words = shlex.shlex(text[:_LONGEST_SPLIT], posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    with contextlib.suppress(ValueError):  # an open quote
+        yield from words
 
 
 def _file_digest(path: Path) -> str:

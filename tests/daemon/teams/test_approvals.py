@@ -150,9 +150,16 @@ def test_checks_that_the_first_release_never_showed_are_not_approved(trust):
         ("sh scripts/prüfen.sh", "scripts/prüfen.sh"),
         ("set -e\nscripts/stop.sh", "scripts/stop.sh"),
         ("sh\tscripts/stop.sh", "scripts/stop.sh"),
+        ('sh "my hooks/stop.sh"; echo "done', "my hooks/stop.sh"),
+        ("sh my\\ hooks/stop.sh&&true", "my hooks/stop.sh"),
+        ('"$CLAUDE_PROJECT_DIR"/"it\'s (new).sh"', "it's (new).sh"),
+        ('sh "$(git rev-parse --show-toplevel)/c++.sh"', "c++.sh"),
+        ("my hooks/stop.sh", "my hooks/stop.sh"),
+        ("sh PROJECT/@team/stop.sh", "@team/stop.sh"),
     ],
 )
-def test_a_hook_s_script_is_covered_where_json_escapes_its_command(trust, command, script):
+def test_a_hook_s_script_is_covered_however_its_command_spells_it(trust, command, script):
+    command = command.replace("PROJECT/", f"{trust.project}/")
     settings = json.dumps({"hooks": {"Stop": [{"command": command}]}})
     write(trust.project, {".claude/settings.json": settings, script: "true"})
     trust.approvals.record(trust.snapshot())
