@@ -17,6 +17,9 @@ BYTES_PER_FILE = 32 << 10
 BYTES_PER_WORKER = 256 << 20
 WAIT_SECONDS = 0.1
 
+# Any number of searches may wait for a turn, so only one has workers before it gets its own.
+_head_start = threading.Lock()
+
 
 class Search:
     """A standing is a score and an index; the lower one wins, so of equal scores the newer."""
@@ -35,24 +38,23 @@ class Search:
         self._with_workers: set[range] = set()
         self._handed_back: list[range] = []
         self._begun = threading.Event()
-        self._over = False
+        self._over = self._has_head_start = False
 
     def words_in(self, title: str | None) -> tuple[int, ...]:
         return tuple(n for n, one in enumerate(self._literals) if one.is_in(title)) if title else ()
 
     def prepare(self, files: int, size: int) -> None:
         """Start the workers that so much needs, which takes as long as choosing the targets."""
-        needed = (size + files * BYTES_PER_FILE) // BYTES_PER_WORKER
-        while self._helpers < min(core_count() - 1, needed):
-            self._helpers += 1
-            threading.Thread(target=self._help, daemon=True).start()
+        self._has_head_start = _head_start.acquire(blocking=False)
+        if self._has_head_start:
+            self._start_workers(files, size)
 
     def run(self, targets: list[Target], count: int) -> list[tuple[int, Hit]]:
         """The best `count` (0 for all) of the targets, which are given newest first."""
         self._targets, self._count = targets, count or len(targets)
         self._hopes = sorted(zip(map(self._wanted.best_score, targets), itertools.count()))
         with heavy_turn(self._cancelled):
-            self.prepare(len(targets), sum(target.size for target in targets))
+            self._start_workers(len(targets), sum(target.size for target in targets))
             self._begun.set()
             while batch := self._take_or_wait():
                 self._keep(batch, search_sessions(*self._arguments(batch), self._cancelled))
@@ -61,6 +63,14 @@ class Search:
     def close(self) -> None:
         self._over = True
         self._begun.set()
+        if self._has_head_start:
+            _head_start.release()
+
+    def _start_workers(self, files: int, size: int) -> None:
+        needed = (size + files * BYTES_PER_FILE) // BYTES_PER_WORKER
+        while self._helpers < min(core_count() - 1, needed):
+            self._helpers += 1
+            threading.Thread(target=self._help, daemon=True).start()
 
     def _help(self) -> None:
         batch = None
