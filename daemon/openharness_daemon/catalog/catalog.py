@@ -232,9 +232,7 @@ class Catalog:
         )
 
     def ask(self, query: Query, cancelled: Cancel, pick: Callable[[Selection], Answer]) -> Answer:
-        return self.history.commits.patiently(
-            lambda: self._index.locked(lambda: pick(select(self._index, query, cancelled)))
-        )
+        return self._index.locked(lambda: pick(select(self._index, query, cancelled)))
 
 
 def _only(prefix: str, selection: Selection) -> Row:

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.support.transcripts import WRITERS, Claude, Codex, next_time
+from tests.support.transcripts import WRITERS, Claude, Codex, OldGemini, next_time
 from tests.support.working_tree import numbered, write
 
 
@@ -184,3 +184,12 @@ def test_bad_input_is_named(repo, sandbox):
     assert repo.behind(":/Start") == {}
     repo.git("switch", "--orphan", "unborn")
     assert repo.blame("binary") == {}
+
+
+def test_a_commit_can_be_narrowed_to_a_file_whose_repository_git_was_not_asked_about(repo):
+    """Only that repository reveals where the session ran, and a lost worktree makes it ask git."""
+    sandbox, library = repo.sandbox, repo.sandbox.repo("library")
+    Codex(sandbox.home, "/gone", git={"commit_hash": repo.git("rev-parse", "HEAD")}).turn()
+    OldGemini(sandbox.home, library, slug=None).turn().edit("notes")
+
+    assert repo.behind("HEAD", file=library / "notes") == {}

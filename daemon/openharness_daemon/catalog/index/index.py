@@ -53,7 +53,11 @@ class Index:
         self._atlases: dict[object, Atlas] = {}
 
     def locked(self, work: Callable[[], Answer]) -> Answer:
-        """Run the work alone. If the database proves damaged, rebuild it and start again."""
+        """Run the work alone. It starts again once git has answered what it needs to know."""
+        return self.history.commits.patiently(lambda: self._run_alone(work))
+
+    def _run_alone(self, work: Callable[[], Answer]) -> Answer:
+        """If the database proves damaged, rebuild it and start again."""
         with self.changed:
             for _ in range(ATTEMPTS):
                 if self.closed:

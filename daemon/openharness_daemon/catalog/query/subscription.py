@@ -34,7 +34,7 @@ class Subscription:
 
     def next_changes(self) -> list[Change]:
         """Waits a little for some; may return none."""
-        return self._index.history.commits.patiently(lambda: self._index.locked(self._next_changes))
+        return self._index.locked(self._next_changes)
 
     def _next_changes(self) -> list[Change]:
         backlog, seconds = self._backlog, WATCH_SECONDS if self._under_way else WAIT_SECONDS
