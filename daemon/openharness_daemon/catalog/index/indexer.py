@@ -6,7 +6,6 @@ import logging
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import apsw
 
@@ -48,12 +47,6 @@ class Ticket:
     peeked: bool = False
     needs_worker: bool = False
     done: bool = False
-
-
-class Batch(NamedTuple):
-    tickets: list[Ticket]
-    signatures: list[int]
-    requests: list[ReadRequest]
 
 
 class Indexer:
@@ -302,14 +295,16 @@ class Indexer:
             self._after_work()
 
     def _read_one_batch(self, worker: Worker) -> bool:
-        batch = Batch([], [], [])
+        batch: list[Ticket] = []
         try:
             with self._changed:
-                self._fill(batch)
-            if batch.requests:
-                results = worker.run(read_batch, batch.requests, cancelled=lambda: self._closed)
+                batch = self._take_batch()
+                signatures = [ticket.file.signature or 0 for ticket in batch]
+                requests = [self._request(ticket.file) for ticket in batch]
+            if batch:
+                results = worker.run(read_batch, requests, cancelled=lambda: self._closed)
                 with self._changed:
-                    self._keep_batch(batch, results)
+                    self._keep_batch(batch, signatures, results)
         except apsw.Error as error:
             with self._changed:
                 if not self._closed:
@@ -317,35 +312,35 @@ class Indexer:
         finally:
             with self._changed:
                 self._release(batch)
-        return bool(batch.requests)
+        return bool(batch)
 
-    def _fill(self, batch: Batch) -> None:
-        cost = 0
+    def _take_batch(self) -> list[Ticket]:
+        batch, cost = [], 0
         queue = self._awaited if any(map(self._is_ready, self._awaited.values())) else self._waiting
         for ticket in () if self._closed else queue.values():
             if self._is_ready(ticket) and (not cost or cost + ticket.cost <= BATCH_BYTES):
                 cost += ticket.cost
-                batch.tickets.append(ticket)
+                batch.append(ticket)
             elif cost:
                 break
-        for ticket in batch.tickets:
+        for ticket in batch:
             self._reading[ticket.file] = self._take(ticket)
-        for ticket in batch.tickets:
-            batch.signatures.append(ticket.file.signature or 0)
-            batch.requests.append(self._request(ticket.file))
+        return batch
 
-    def _keep_batch(self, batch: Batch, results: list[ReadResult]) -> None:
+    def _keep_batch(
+        self, batch: list[Ticket], signatures: list[int], results: list[ReadResult]
+    ) -> None:
         self._failures.clear()
         self._delete_removed()
-        for ticket, signature, result in zip(*batch[:2], results, strict=True):
+        for ticket, signature, result in zip(batch, signatures, results, strict=True):
             if ticket.file in self._files:
                 self._keep(ticket.file, signature, result)
-        for ticket in batch.tickets:
+        for ticket in batch:
             ticket.done = True
 
-    def _release(self, batch: Batch) -> None:
+    def _release(self, batch: list[Ticket]) -> None:
         """End a batch. What a failure left unread is owed again."""
-        for ticket in batch.tickets:
+        for ticket in batch:
             del self._reading[ticket.file]
             if ticket.file not in self._files:
                 ticket.done = True
