@@ -5,16 +5,11 @@ import os
 from openharness_agents.contract.reader import WRONG_SHAPE
 from openharness_agents.sources.database import DatabaseSource
 from openharness_agents.sources.records import Locked, Unreadable
-from openharness_daemon.catalog.changes.nodes import (
-    Database,
-    File,
-    Listener,
-    is_just_written,
-    stable_id,
-)
+from openharness_daemon.catalog.changes.nodes import Database, File, is_just_written, stable_id
+from openharness_daemon.catalog.index.indexer import Indexer
 
 
-def catch_up(database: Database, status: os.stat_result, listener: Listener) -> None:
+def catch_up(database: Database, status: os.stat_result, indexer: Indexer) -> None:
     source, problems = database.root.source, database.root.problems
     assert isinstance(source, DatabaseSource)
     stamp = hash(source.stamp(database.path))
@@ -32,16 +27,16 @@ def catch_up(database: Database, status: os.stat_result, listener: Listener) -> 
     earlier, database.versions = database.versions, versions
     for name in {name for name, _ in earlier.items() ^ versions.items()}:
         if name in versions:
-            _update(database, str(name), stable_id(versions[name]), listener)
+            _update(database, str(name), stable_id(versions[name]), indexer)
         else:
-            listener.removed(file := database.files.pop(str(name)))
+            indexer.removed(file := database.files.pop(str(name)))
             database.root.placeless.discard(file)
 
 
-def _update(database: Database, name: str, version: int, listener: Listener) -> None:
+def _update(database: Database, name: str, version: int, indexer: Indexer) -> None:
     if not (file := database.files.get(name)):
         file = database.files[name] = File(database, name)
-        listener.found(file)
+        indexer.found(file)
     if file.signature != version:
         file.signature = version
-        listener.changed(file, 0)
+        indexer.changed(file, 0)

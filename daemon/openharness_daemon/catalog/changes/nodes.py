@@ -5,8 +5,7 @@ import hashlib
 import operator
 import os
 import time
-from collections.abc import Iterator, Mapping
-from typing import Protocol
+from collections.abc import Iterator
 
 from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.source import SideFacts, Source
@@ -138,16 +137,6 @@ class Database(Folder):
         file.signature = self.versions[file.name] = None
         if at_once:
             self.stamp = None
-
-
-class Listener(Protocol):
-    def found(self, file: File) -> None: ...
-
-    def changed(self, file: File, appended_bytes: int) -> None: ...
-
-    def removed(self, file: File) -> None: ...
-
-    def renamed(self, root: "Root", earlier: Mapping[str, str]) -> None: ...
 
 
 class Root:

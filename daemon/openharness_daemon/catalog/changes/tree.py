@@ -15,13 +15,13 @@ from openharness_daemon.catalog.changes.nodes import (
     Database,
     File,
     Folder,
-    Listener,
     Place,
     Root,
     is_just_written,
     signature,
     signatures,
 )
+from openharness_daemon.catalog.index.indexer import Indexer
 
 FEWEST_WORTH_FOLLOWING = 100
 # Watches are shared with the user's editor, and old kernels allow only 8,192.
@@ -33,8 +33,8 @@ ABSENT = (errno.ENOENT, errno.ENOTDIR)
 
 
 class Tree:
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+    def __init__(self, indexer: Indexer) -> None:
+        self._indexer = indexer
         self.journal: Journal[Folder | File] = Journal()
         self._followed: dict[File, int] = {}
         self._just_written: set[File] = set()
@@ -141,9 +141,6 @@ class Tree:
             if name not in folder.folders:
                 return
             folder = folder.folders[name]
-
-    def close(self) -> None:
-        self.journal.close()
 
     def _check_uncovered_entries(self, root: Root) -> None:
         # An agent that is not installed costs this one look, and its source is never loaded.
@@ -262,7 +259,7 @@ class Tree:
             database = parent.folders.get(name) or Database(parent.root, parent, name)
             assert isinstance(database, Database)
             parent.folders[name] = database
-            databases.catch_up(database, status, self._listener)
+            databases.catch_up(database, status, self._indexer)
         elif name in parent.folders:
             self._drop_folder(parent.folders[name])
 
@@ -278,7 +275,7 @@ class Tree:
             file = folder.files[name] = File(folder, name)
             folder.root.placeless.add(file)
             if kind is Kind.SESSION_FILE:
-                self._listener.found(file)
+                self._indexer.found(file)
         current, growth = signature(status), status.st_size - file.size
         unchanged = current == file.signature
         file.signature, file.size = current, status.st_size
@@ -290,21 +287,21 @@ class Tree:
         if kind is Kind.SIDE_FILE:
             self._read_side_file(file)
         else:
-            self._listener.changed(file, growth if growth > 0 or unchanged else file.size)
+            self._indexer.changed(file, growth if growth > 0 or unchanged else file.size)
 
     def _read_side_file(self, file: File) -> None:
         root, facts = file.folder.root, SideFacts()
         with contextlib.suppress(OSError, Unreadable, *WRONG_SHAPE):
             facts = root.source.read_side_file(file.path)
         if earlier := root.set_side_facts(file.path, facts):
-            self._listener.renamed(root, earlier)
+            self._indexer.renamed(root, earlier)
 
     def _drop_file(self, file: File) -> None:
         root = file.folder.root
         self._just_written.discard(file)
         self._unfollow_file(file)
         root.set_side_facts(file.path, SideFacts())
-        self._listener.removed(file)
+        self._indexer.removed(file)
         root.placeless.discard(file)
 
     def _drop_folder(self, folder: Folder) -> None:

@@ -55,7 +55,7 @@ class Upkeep:
         """Call it under the index's lock."""
         self._watch()
         if self._watcher:
-            return self._watcher.problem(root)
+            return self._watcher.problems.get(root)
         return self._index.tree.journal.problem if root.unfollowed else None
 
     def _wake_on_events(self) -> None:

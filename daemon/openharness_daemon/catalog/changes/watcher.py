@@ -39,7 +39,7 @@ class Watcher:
         self._observer = Observer()
         self._observer.start()
         self._watches: dict[str, tuple[list[Folder], ObservedWatch]] = {}
-        self._problems: dict[Root, str] = {}
+        self.problems: dict[Root, str] = {}
 
     def watch(self, roots: Iterable[Root]) -> None:
         """Watch each root's session folders as they are now, and nothing else."""
@@ -56,15 +56,12 @@ class Watcher:
                 del self._watches[path]
                 with contextlib.suppress(KeyError, OSError):
                     self._observer.unschedule(watch)
-        earlier, self._problems = self._problems, {}
+        earlier, self.problems = self.problems, {}
         for path, folders in wanted.items():
             if path not in self._watches and (problem := self._schedule(path, folders)):
-                self._problems |= {folder.root: problem for folder in folders}
-        for root in self._problems.keys() - earlier.keys():
-            log.warning("cannot watch %s: %s", root.path, self._problems[root])
-
-    def problem(self, root: Root) -> str | None:
-        return self._problems.get(root)
+                self.problems |= {folder.root: problem for folder in folders}
+        for root in self.problems.keys() - earlier.keys():
+            log.warning("cannot watch %s: %s", root.path, self.problems[root])
 
     def close(self) -> None:
         self._observer.stop()

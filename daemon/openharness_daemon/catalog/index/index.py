@@ -177,7 +177,7 @@ class Index:
         with self.changed:
             self.closed = True
             self.indexer.close()
-            self.tree.close()
+            self.tree.journal.close()
             self.store.close()
             self.changed.notify_all()
         self.has_work.set()
