@@ -87,6 +87,9 @@ class Index:
         self._remember_repositories(self._atlases[key])
         return self._atlases[key]
 
+    def matcher(self, roots: Sequence[Root], path: str, scope: Scope = "repo") -> ProjectMatcher:
+        return ProjectMatcher(path, scope, self.atlas(roots), self.history)
+
     def _remember_repositories(self, atlas: Atlas) -> None:
         """Look where sessions are at work: a worktree may be gone by the time someone asks."""
         active = self.indexer.active_places
@@ -170,7 +173,7 @@ class Index:
         for start in range(0, len(unread), size):
             self.indexer.peek(stage := unread[start : start + size], cancelled)
             if start + size < len(unread):
-                own = ProjectMatcher(path, scope, self.atlas(roots), self.history).matches().keys()
+                own = self.matcher(roots, path, scope).matches().keys()
                 self.indexer.prefer([one for one in stage if not own.isdisjoint(one.file.places)])
 
     def close(self) -> None:

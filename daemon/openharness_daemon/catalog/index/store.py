@@ -327,9 +327,7 @@ class Store:
             (json.dumps(list(subjects)), json.dumps(list(places))),
         )
         made = list(found)
-        source = f"sessions s WHERE s.id IN (SELECT value FROM json_each(:ids)) AND {IS_BEST_COPY}"
-        ids = json.dumps([session for session, *_ in made])
-        rows = {row.id: row for row in self._rows(source, roots, ids=ids)}
+        rows = {row.id: row for row in self._with_ids(roots, [session for session, *_ in made])}
         return [(rows[session], MadeCommit(*rest)) for session, *rest in made if session in rows]
 
     def edits_under(
@@ -341,8 +339,7 @@ class Store:
         wanted = re.compile(b"|".join([*map(re.escape, openings), b"\0[^/]"]))
         edits = self._db.execute("SELECT session, paths FROM edits")
         found = {session: paths for session, paths in edits if wanted.search(paths)}
-        source = f"sessions s WHERE s.id IN (SELECT value FROM json_each(:ids)) AND {IS_BEST_COPY}"
-        for row in self._rows(source, roots, ids=json.dumps(list(found))):
+        for row in self._with_ids(roots, list(found)):
             yield row, _split(found[row.id])
 
     def spenders(self, roots: Sequence[Root]) -> list[Spender]:
@@ -377,6 +374,10 @@ class Store:
             (root.id,),
         )
         return list(rows)
+
+    def _with_ids(self, roots: Sequence[Root], ids: list[int]) -> Iterator[Row]:
+        source = f"sessions s WHERE s.id IN (SELECT value FROM json_each(:ids)) AND {IS_BEST_COPY}"
+        return self._rows(source, roots, ids=json.dumps(ids))
 
     def _rows(self, source: str, roots: Sequence[Root], **values: str | float) -> Iterator[Row]:
         rows = self._db.execute(f"SELECT {COLUMNS} FROM {source}", {"roots": _ids(roots), **values})

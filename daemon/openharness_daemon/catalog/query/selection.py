@@ -4,7 +4,7 @@ import functools
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from openharness_agents.contract.state import State
 from openharness_client.results import Scope
@@ -49,6 +49,7 @@ class Selection:
     project: ProjectMatcher | None
     file_project: ProjectMatcher | None = None
     """The repository around `query.file`."""
+    _canonical: Canonical = field(default_factory=Canonical)
 
     def rows(self) -> Iterator[Row]:
         """Newest first."""
@@ -143,10 +144,6 @@ class Selection:
         }
 
     @functools.cached_property
-    def _canonical(self) -> Canonical:
-        return Canonical()
-
-    @functools.cached_property
     def _revealed(self) -> dict[int, str]:
         matches = self.file_project.matches() if self.file_project else {}
         return {place.id: match.cwd for place, match in matches.items()}
@@ -177,11 +174,9 @@ def select(index: Index, query: Query, cancelled: Callable[[], bool]) -> Selecti
         selection.project.check_access()
     if query.file:
         around = query.file if os.path.isdir(query.file) else os.path.dirname(query.file)
-        selection.file_project = ProjectMatcher(around, "repo", index.atlas(roots), index.history)
+        selection.file_project = index.matcher(roots, around)
     if query.confine_to:
-        _confine(
-            selection, ProjectMatcher(query.confine_to, "repo", index.atlas(roots), index.history)
-        )
+        _confine(selection, index.matcher(roots, query.confine_to))
     return selection
 
 
@@ -193,7 +188,7 @@ def selection_of(
 ) -> Selection:
     project, matches = matched or (None, {})
     if query.project and not project:
-        project = ProjectMatcher(query.project, query.scope, index.atlas(roots), index.history)
+        project = index.matcher(roots, query.project, query.scope)
         matches = project.matches()
     return Selection(query, index.store, Presenter(index, roots, query.project, matches), project)
 
