@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import math
 import os
 from collections.abc import Callable
 from datetime import tzinfo
@@ -184,10 +183,10 @@ class Catalog:
         return report(counted, by, cancelled)
 
     def spent(
-        self, session_id: str, roots: RootNames, since: float = -math.inf, cancelled: Cancel = bool
+        self, session_id: str, roots: RootNames, cancelled: Cancel = bool
     ) -> results.Spending:
         """One session's share of all usage, with its subagents'."""
-        return self.usage(Query(roots, since=since), cancelled, "agent", None, session_id)["total"]
+        return self.usage(Query(roots), cancelled, "agent", None, session_id)["total"]
 
     def find(self, session_id: str, roots: RootNames) -> Session | None:
         """The session with exactly this id."""
@@ -207,7 +206,7 @@ class Catalog:
 
         return self.ask(Query(roots), bool, pick)
 
-    def edit_counts(self, project: str, roots: RootNames = ()) -> dict[str, int]:
+    def edit_counts(self, project: str, roots: RootNames) -> dict[str, int]:
         """How many of the project's sessions edited each file, by its path in the project."""
 
         def count(selection: Selection) -> dict[str, int]:

@@ -53,7 +53,11 @@ class Worker:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        self._process.kill()
+        self._process.wait()
+        self._replies.close()
+        with contextlib.suppress(BrokenPipeError):
+            self._calls.close()
 
     def run(
         self,
@@ -61,7 +65,7 @@ class Worker:
         *arguments: *Arguments,
         cancelled: Callable[[], bool] = bool,
     ) -> Result:
-        """Return or raise what the function does. After `Cancelled`, close the worker."""
+        """Return or raise what the function does. After `Cancelled`, make no further call."""
         replied = select.poll()
         replied.register(self._replies, select.POLLIN)
         try:
@@ -77,13 +81,6 @@ class Worker:
         if not succeeded:
             raise value
         return cast(Result, value)
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self._replies.close()
-        with contextlib.suppress(BrokenPipeError):
-            self._calls.close()
 
 
 def run_in_worker(

@@ -13,7 +13,7 @@ from openharness_agents.contract.summary import Landmarks
 from openharness_agents.sources import scan
 from openharness_agents.sources.records import Span, Unreadable, parse_object
 from openharness_client.results import Outline, Pointer, Session, Subagent, Turn
-from openharness_daemon.catalog.query.present import pointer, timestamp
+from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.errors import NotFound, OpenHarnessError
 from openharness_daemon.process.workers import heavy_turn, run_in_worker
 
@@ -58,7 +58,8 @@ def outline(
 
 
 def pointer_into(session: Session, path: str, span: Span) -> Pointer:
-    return pointer(span) if path == session["path"] else {**pointer(span), "inFile": path}
+    pointer: Pointer = {"line": span[0], "offset": span[1], "length": span[2]}
+    return pointer if path == session["path"] else {**pointer, "inFile": path}
 
 
 def first_prompt(session: Session, record: Span) -> Pointer | None:

@@ -4,7 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import apsw
@@ -58,12 +58,12 @@ class Handover(NamedTuple):
 class Memory:
     """The tables in memory, since every query reads them. Each dict is replaced, not changed."""
 
-    checkouts: dict[str, str] = field(default_factory=dict)
-    handovers: tuple[Handover, ...] = ()
+    checkouts: dict[str, str]
+    handovers: tuple[Handover, ...]
     """Oldest first."""
-    repositories: dict[str, Sighting] = field(default_factory=dict)
-    links: dict[str, str] = field(default_factory=dict)
-    jobs: dict[tuple[str, str], str] = field(default_factory=dict)
+    repositories: dict[str, Sighting]
+    links: dict[str, str]
+    jobs: dict[tuple[str, str], str]
 
 
 class History:
@@ -81,13 +81,11 @@ class History:
                 self._memory = self._memory or _load(db)
         return self._memory
 
-    def remember_worktree(
-        self, path: str | os.PathLike[str], project: str | os.PathLike[str]
-    ) -> None:
+    def remember_worktree(self, path: str, project: str) -> None:
         """Keep the sessions launched at `path` under the project, also after its removal."""
         canonical = Canonical()
-        if checkout := repos.checkout_around(canonical(os.fspath(project)), canonical):
-            self.saw([checkout._replace(top=canonical(os.fspath(path)))])
+        if checkout := repos.checkout_around(canonical(project), canonical):
+            self.saw([checkout._replace(top=canonical(path))])
 
     def remember_job_session(self, agent: str, session_id: str, job_id: str) -> None:
         with self._userdata.transaction(SCHEMA) as db:

@@ -3,8 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from openharness_agents.sources.records import Span
-from openharness_client.results import Pointer, Session
+from openharness_client.results import Session
 from openharness_daemon.catalog.changes.nodes import Place, Root
 from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.catalog.index.store import Row
@@ -18,10 +17,6 @@ SHORTEST_ID = 8
 def timestamp(seconds: float) -> str:
     # glibc does not pad the year.
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds // 1)).zfill(20)
-
-
-def pointer(span: Span) -> Pointer:
-    return {"line": span[0], "offset": span[1], "length": span[2]}
 
 
 class Presenter:

@@ -112,16 +112,13 @@ class GetParams(OneSession):
 @method("sessions.get")
 def get(call: Call, params: GetParams) -> OutlinedSession:
     """One session, with its outline."""
-    session, subagents = call.daemon.catalog.get(
-        params.session_id, params.as_query(), call.cancelled
-    )
+    catalog = call.daemon.catalog
+    session, subagents = catalog.get(params.session_id, params.as_query(), call.cancelled)
     outlined = cast(OutlinedSession, session)
     if params.outline:
         outlined["outline"] = make_outline(session, subagents, None, 0, call.cancelled)
     if params.outline if params.usage is None else params.usage:
-        outlined["usage"] = call.daemon.catalog.spent(
-            session["sessionId"], params.root_names, cancelled=call.cancelled
-        )
+        outlined["usage"] = catalog.spent(session["sessionId"], params.root_names, call.cancelled)
     return outlined
 
 
@@ -135,9 +132,8 @@ class OutlineParams(OneSession):
 @method("sessions.outline")
 def outline(call: Call, params: OutlineParams) -> Outline:
     """Pointers to a session's prompts, edits, last answer and last compaction."""
-    session, subagents = call.daemon.catalog.get(
-        params.session_id, params.as_query(), call.cancelled
-    )
+    catalog = call.daemon.catalog
+    session, subagents = catalog.get(params.session_id, params.as_query(), call.cancelled)
     return make_outline(session, subagents, params.limit, params.offset, call.cancelled)
 
 
