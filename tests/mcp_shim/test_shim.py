@@ -217,3 +217,12 @@ def test_with_the_grant_a_search_may_cover_every_project(sandbox):
         (found,) = shim.value("search_sessions", query="needle", allProjects=True)
 
     assert "A needle" in sandbox.run("sh", "-c", found["briefCommand"]).stdout
+
+
+def test_a_caller_whose_directory_is_gone_gets_an_error_and_no_crash(sandbox):
+    app = sandbox.folder("app")
+    with Shim(sandbox, cwd=app, env={"OPENCODE_PID": "1"}, client="opencode") as shim:
+        app.rmdir()
+
+        assert shim.tool("get_agent_sessions")["isError"]
+        assert shim.request("ping")["result"] == {}

@@ -60,7 +60,10 @@ class OpenCode(Agent):
         from openharness_agents.opencode.source import SOURCE
 
         roots = [root for agent, root in roots_of(env) if agent == self.name]
-        return SOURCE.session_at_work(roots, os.getcwd())
+        try:
+            return SOURCE.session_at_work(roots, os.getcwd())
+        except OSError:  # the directory was deleted
+            return None
 
 
 AGENT = OpenCode()
