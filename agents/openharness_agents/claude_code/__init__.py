@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     import psutil
 
+    from openharness_agents.contract.agent import InUse
     from openharness_agents.contract.state import State
 
 # Process start times are coarse.
@@ -28,6 +29,7 @@ class ClaudeCode(Agent):
     tested_version = "2.1.358"
     lacks = ("It does not record the model calls that compact a session, so usage omits them.",)
     colour = "yellow"
+    session_variable = "CLAUDE_CODE_SESSION_ID"
     always_in_status = True
     directory_variable = "CLAUDE_PROJECT_DIR"
     hides_text_results = True
@@ -48,20 +50,15 @@ class ClaudeCode(Agent):
 
     def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
         # After `/clear` or `/resume`, an MCP server's variable still names the earlier session.
-        at_start = env.get("CLAUDE_CODE_SESSION_ID")
-        return at_start and _entry_of(os.getppid(), home_of(self.name, env)).get(
-            "sessionId", at_start
-        )
+        if at_start := super().own_session(env, meta):
+            return _entry_of(os.getppid(), home_of(self.name, env)).get("sessionId", at_start)
+        return None
 
-    def sessions_in_use(
-        self, process: "psutil.Process", root: str
-    ) -> "dict[str, State | None] | None":
+    def sessions_in_use(self, process: "psutil.Process", root: str) -> "InUse | None":
         entry = _entry_of(process.pid, root, process.create_time() - CLOCK_SLACK_SECONDS)
-        return (
-            {entry["sessionId"]: STATES.get(entry.get("status", ""))}
-            if "sessionId" in entry
-            else None
-        )
+        if "sessionId" not in entry:
+            return None
+        return {entry["sessionId"]: STATES.get(entry.get("status", ""))}
 
 
 def _entry_of(pid: int, root: str, since: float = 0) -> dict[str, str]:

@@ -30,7 +30,6 @@ class ClaudeLauncher(Launcher):
         r"CLAUDECODE|AI_AGENT|CLAUDE_(PID|EFFORT|PROJECT_DIR|ENV_FILE)"
         r"|CLAUDE_CODE_(ENTRYPOINT|EXECPATH|SSE_PORT|(SESSION|CHILD|MESSAGING|STARTER|PERSONS)_.*)"
     )
-    session_variable = "CLAUDE_CODE_SESSION_ID"
     project_files = (
         "CLAUDE.md",
         "CLAUDE.local.md",

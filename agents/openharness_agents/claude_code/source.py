@@ -3,10 +3,7 @@
 import re
 from pathlib import Path
 
-from openharness_agents.claude_code.reader import (
-    ClaudeReader,
-    is_folder_of,
-)
+from openharness_agents.claude_code.reader import ClaudeReader, is_folder_of
 from openharness_agents.contract.source import Kind, Source
 
 # projects/<folder>/<id>/subagents/workflows/<run>/agent-*.jsonl

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
     import psutil
 
-    from openharness_agents.contract.state import State
+    from openharness_agents.contract.agent import InUse
 
 
 class Codex(Agent):
@@ -16,18 +16,16 @@ class Codex(Agent):
     aliases = ("codex-cli",)
     label = "Codex CLI"
     command = "codex"
-    matched_by = "workspace-field"
     tested_version = "0.177.3"
     lacks = ("A session that waits for your permission looks like one that is working.",)
     colour = "cyan"
+    resume_word = "resume"
+    session_variable = "CODEX_THREAD_ID"
     always_in_status = True
     reads_anywhere = True
     uses_login_shell = True
     project_settings = (".codex/config.toml", ".codex/hooks.json")
     project_skills = (".agents/skills", ".codex/skills")
-
-    def resume_command(self, session_id: str) -> list[str]:
-        return [self.command, "resume", session_id]
 
     def handoff_command(
         self, prompt: str, allowed: list[str], extra: list[str], scratch: str
@@ -35,11 +33,9 @@ class Codex(Agent):
         return [self.command, *extra, "--", prompt]  # its sandbox lets any command read
 
     def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
-        return str(meta.get("threadId") or env.get("CODEX_THREAD_ID") or "") or None
+        return str(meta.get("threadId") or "") or super().own_session(env, meta)
 
-    def sessions_in_use(
-        self, process: "psutil.Process", root: str
-    ) -> "dict[str, State | None] | None":
+    def sessions_in_use(self, process: "psutil.Process", root: str) -> "InUse | None":
         """Codex keeps a rollout open for as long as it works on it."""
         threads = (self.source.segment_of(file.path)[0] for file in process.open_files())
         return dict.fromkeys(filter(None, threads))

@@ -27,7 +27,6 @@ class CodexLauncher(Launcher):
     login_hint = "run `codex login`"
     own_models = re.compile(r"^(gpt|o\d)|codex", re.IGNORECASE)
     nesting_marks = re.compile(r"CODEX_(THREAD_ID|SESSION_ID|TOOL_CALL_ID|CI|SANDBOX.*)")
-    session_variable = "CODEX_THREAD_ID"
     project_files = ("AGENTS.md", "AGENTS.override.md", ".codex/config.toml")
 
     def command(self, assignment: Assignment) -> Command:

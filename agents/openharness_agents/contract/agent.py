@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from openharness_agents.contract.source import Source
     from openharness_agents.contract.state import State
 
+    InUse = dict[str, State | None]
+    """The ids of the sessions that a process works on, with any state that it tells."""
+
 
 class Unsupported(ValueError):
     """The agent's folder lacks the optional part that is needed."""
@@ -29,7 +32,7 @@ class Agent:
     aliases: tuple[str, ...] = ()
     label: str
     command: str
-    matched_by: str
+    matched_by = "workspace-field"
     """What ties its sessions to a project, as `matchedBy` reports it."""
     tested_version = ""
     """Of its program, as the tests run it. This and `lacks` go into the manual."""
@@ -39,6 +42,10 @@ class Agent:
     """Of its name in tables, as a rich style."""
     always_in_status = False
     """Whether `daemon.status` names its home even if absent, as scripts for 0.1.0 expect."""
+    resume_word = "--resume"
+    """The option or subcommand before the id of a session to go on with."""
+    session_variable = ""
+    """The variable that tells its commands and MCP servers which session started them."""
     directory_variable = ""
     """The variable that tells its MCP servers the project's directory."""
     reads_anywhere = False
@@ -93,7 +100,7 @@ class Agent:
         return True
 
     def resume_command(self, session_id: str) -> list[str]:
-        return [self.command, "--resume", session_id]
+        return [self.command, self.resume_word, session_id]
 
     def resume_elsewhere_command(self, session_id: str, path: str) -> list[str]:
         """To be run in another directory than the session's, which is gone."""
@@ -111,10 +118,10 @@ class Agent:
 
     def own_session(self, env: Mapping[str, str], meta: Mapping[str, object]) -> str | None:
         """The id of the session that started this process, or sent an MCP call with this `meta`."""
-        return None
+        return env.get(self.session_variable) or None
 
-    def sessions_in_use(self, process: psutil.Process, root: str) -> dict[str, State | None] | None:
-        """The ids that a process works on, with any state it tells; None if it names none."""
+    def sessions_in_use(self, process: psutil.Process, root: str) -> InUse | None:
+        """None if the process names none."""
         return None
 
     def _part(self, part: str, lack: str) -> Any:

@@ -102,7 +102,6 @@ class Launcher(ABC):
     login_hint: str
     own_models: re.Pattern[str]
     nesting_marks: re.Pattern[str]  # variables that the CLI sets for its own children
-    session_variable: str | None = None  # the one among them that names its session
     project_files: tuple[str, ...] = ()  # what it reads in a project, and git may ignore
 
     @abstractmethod

@@ -6,11 +6,9 @@ from openharness_agents.contract.agent import Agent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     import psutil
 
-    from openharness_agents.contract.state import State
+    from openharness_agents.contract.agent import InUse
 
 
 class CopilotCli(Agent):
@@ -18,8 +16,8 @@ class CopilotCli(Agent):
     aliases = ("copilot",)
     label = "Copilot CLI"
     command = "copilot"
-    matched_by = "workspace-field"
     colour = "magenta"
+    session_variable = "COPILOT_AGENT_SESSION_ID"
     tested_version = "1.0.102"
     lacks = (
         "A session has a title only if you named it, since the name that it makes is your prompt.",
@@ -47,12 +45,7 @@ class CopilotCli(Agent):
         plugin = hooks.write_plugin(f"{scratch}/copilot-handoff", hooks.granting(allowed))
         return [self.command, f"--plugin-dir={plugin}", *extra, f"--interactive={prompt}"]
 
-    def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
-        return env.get("COPILOT_AGENT_SESSION_ID") or None
-
-    def sessions_in_use(
-        self, process: "psutil.Process", root: str
-    ) -> "dict[str, State | None] | None":
+    def sessions_in_use(self, process: "psutil.Process", root: str) -> "InUse | None":
         """It keeps a file open in the folder of each session that it has loaded."""
         places = (os.path.split(file.path) for file in process.open_files())
         held = f"inuse.{process.pid}.hold"

@@ -23,7 +23,6 @@ class CopilotLauncher(Launcher):
     login_hint = "run `copilot login`"
     own_models = re.compile("(?!)")  # it offers those of several vendors
     nesting_marks = re.compile(r"COPILOT_(AGENT_SESSION_ID|CLI|CLI_BINARY_VERSION|CLI_RESOLVED_.*)")
-    session_variable = "COPILOT_AGENT_SESSION_ID"
     project_files = ("AGENTS.md", ".github/copilot-instructions.md")
 
     def command(self, assignment: Assignment) -> Command:

@@ -19,8 +19,8 @@ _SETTINGS = (
 class OpenCode(Agent):
     name = command = "opencode"
     label = "OpenCode"
-    matched_by = "workspace-field"
     colour = "green"
+    resume_word = "--session"
     reads_anywhere = True
     project_settings = ancestor_settings = _SETTINGS
     project_skills = (".opencode/skills", ".agents/skills")
@@ -34,9 +34,6 @@ class OpenCode(Agent):
         "work in one directory at once, the wrong one may be taken for the caller's.",
         "Search covers a very long tool result only as far as the database holds it.",
     )
-
-    def resume_command(self, session_id: str) -> list[str]:
-        return [self.command, "--session", session_id]
 
     def handoff_command(
         self, prompt: str, allowed: list[str], extra: list[str], scratch: str

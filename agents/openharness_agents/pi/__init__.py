@@ -14,8 +14,9 @@ class Pi(Agent):
     name = command = "pi"
     aliases = ("pi-coding-agent",)
     label = "Pi"
-    matched_by = "workspace-field"
     colour = "bright_red"
+    resume_word = "--session"
+    session_variable = "PI_SESSION_ID"
     tested_version = "1.10.0"
     lacks = (
         "It has no subagents, plans or questions of its own, and those that an extension adds "
@@ -36,9 +37,6 @@ class Pi(Agent):
     def is_home(self, root: str) -> bool:
         return any(os.path.exists(f"{root}/{name}") for name in ("sessions", "settings.json"))
 
-    def resume_command(self, session_id: str) -> list[str]:
-        return [self.command, "--session", session_id]
-
     def resume_elsewhere_command(self, session_id: str, path: str) -> list[str]:
         return [self.command, "--fork", path]  # a session never changes its directory
 
@@ -48,8 +46,8 @@ class Pi(Agent):
         return [self.command, *extra, "--", prompt]  # it never asks before a command
 
     def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
-        if "PI_SESSION_ID" in env or "PI_CODING_AGENT" not in env:
-            return env.get("PI_SESSION_ID")
+        if self.session_variable in env or "PI_CODING_AGENT" not in env:
+            return super().own_session(env, meta)
         from openharness_agents.pi.source import session_just_written
 
         # An MCP server is told no id, but Pi records each call just before it makes it.

@@ -22,7 +22,6 @@ class PiLauncher(Launcher):
     nesting_marks = re.compile(
         r"PI_(CODING_AGENT|SESSION_(ID|FILE)|PROVIDER|MODEL|REASONING_LEVEL)|OPENHARNESS_PI_HOOK"
     )
-    session_variable = "PI_SESSION_ID"
     project_files = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md")
 
     def command(self, assignment: Assignment) -> Command:

@@ -4,18 +4,14 @@ import os
 
 from openharness_agents.contract.agent import Agent, Unsupported
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
 
 class QwenCode(Agent):
     name = "qwen-code"
     aliases = ("qwen",)
     label = "Qwen Code"
     command = "qwen"
-    matched_by = "workspace-field"
     colour = "bright_magenta"
+    session_variable = "QWEN_CODE_SESSION_ID"
     project_settings = (".qwen/settings.json", ".mcp.json")
     project_skills = (".qwen/skills",)
     tested_version = "0.24.4"
@@ -56,9 +52,6 @@ class QwenCode(Agent):
             raise Unsupported(f"{self.label} cannot allow a command with a comma: {split[0]}")
         rules = (f"--allowed-tools={rule}" for rule in shell_rules(allowed))
         return [self.command, *rules, *extra, f"--prompt-interactive={as_text(prompt)}"]
-
-    def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
-        return env.get("QWEN_CODE_SESSION_ID")
 
 
 AGENT = QwenCode()

@@ -62,7 +62,6 @@ class QwenLauncher(Launcher):
         r"QWEN_CODE(_(SESSION_ID|PROMPT_ID|AGENT_ID|PROJECT_DIR|CLI|MODEL(_IDENTITY)?|LAUNCHER_PID"
         r"|STARTUP_VERSION|(IDE|PRIVATE|MESSAGING|MANAGED_NPM)_.*))?"
     )
-    session_variable = "QWEN_CODE_SESSION_ID"
     project_files = ("QWEN.md", ".qwenignore", ".qwen/settings.json")
 
     def command(self, assignment: Assignment) -> Command:

@@ -215,7 +215,7 @@ def _inherited_models(
 
 
 def _caller_model(agent: str, env: Mapping[str, str], catalog: Catalog) -> str | None:
-    session_id = env.get(AGENTS[agent].launcher.session_variable or "")
+    session_id = env.get(AGENTS[agent].session_variable)
     session = catalog.find(session_id, roots_of(env)) if session_id else None
     model: str | None = session["model"] if session and session["agent"] == agent else None
     return model if model and model[0].isalnum() else None

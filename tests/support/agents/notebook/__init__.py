@@ -7,7 +7,6 @@ class Notebook(Agent):
     name = "notebook"
     label = "Notebook"
     command = "notebook"
-    matched_by = "workspace-field"
 
 
 AGENT = Notebook()
