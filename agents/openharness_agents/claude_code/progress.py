@@ -11,7 +11,6 @@ from openharness_agents.contract.progress import (
     Progress,
     ToolUse,
     Trouble,
-    describe_call,
 )
 
 _TOKEN_FIELDS = (
@@ -28,13 +27,12 @@ class ClaudeProgress(Progress):
     pending_edits: dict[str, str] = field(default_factory=dict)
     pending_commands: dict[str, str] = field(default_factory=dict)
     counted_message: str | None = None
-    api_error: str | None = None
 
     def read(self, event: Event) -> list[Activity]:
         self.session_id = self.session_id or event.get("session_id")
         match event.get("type"):
             case "assistant":
-                self.api_error = event.get("error")
+                self.cause = _TROUBLES.get(str(event.get("error")))
                 return self._read_reply(event["message"])
             case "user":
                 return self._read_tool_results(event["message"]["content"])
@@ -44,23 +42,20 @@ class ClaudeProgress(Progress):
                 self._read_result(event)
         return []
 
-    def trouble(self, exit_code: int) -> Trouble | None:
-        return _TROUBLES.get(str(self.api_error))
-
     def _read_reply(self, message: Event) -> list[Activity]:
         # A reply with several blocks comes as several events, each with the whole usage.
         if message.get("id") != self.counted_message:
             self.counted_message = message.get("id")
-            self.tokens = (self.tokens or 0) + _tokens(message)
+            self.saw_spending(_tokens(message))
         uses: list[Activity] = []
         for block in message["content"]:
             if block.get("type") == "tool_use":
-                name, target = block["name"], _target(block["input"])
+                name, target = use = ToolUse.of(block["name"], block["input"])
                 if target and name in EDIT_TOOLS:
                     self.pending_edits[block["id"]] = target
                 elif target and name == SHELL_TOOL and not block["input"].get("run_in_background"):
                     self.pending_commands[block["id"]] = target
-                uses.append(ToolUse(name, target))
+                uses.append(use)
         return uses
 
     def _read_tool_results(self, content: str | list[Event]) -> list[Activity]:
@@ -84,18 +79,12 @@ class ClaudeProgress(Progress):
         self.tokens = _tokens(event)
         self.cost_usd = event.get("total_cost_usd")
         for denial in event.get("permission_denials", ()):
-            target = _target(denial.get("tool_input", {}))
-            self.denied.append(describe_call(denial["tool_name"], target))
+            self.saw_refusal(*ToolUse.of(denial["tool_name"], denial.get("tool_input", {})))
 
 
 def _tokens(holder: Event) -> int:
     usage = holder.get("usage") or {}
     return sum(usage.get(name) or 0 for name in _TOKEN_FIELDS)
-
-
-def _target(given: Event) -> str | None:
-    target = given.get("command") or given.get("file_path") or given.get("notebook_path")
-    return target if isinstance(target, str) else None
 
 
 def _exit_code(output: object) -> int | None:

@@ -10,7 +10,6 @@ from openharness_agents.contract.progress import (
     Progress,
     ToolUse,
     Trouble,
-    describe_call,
 )
 
 # The stream has only prose for these.
@@ -49,9 +48,10 @@ class CodexProgress(Progress):
             case "file_change", "completed":
                 self.edited += [change["path"] for change in item["changes"]]
             case "file_change", _:
-                self.denied += [describe_call("apply_patch", c["path"]) for c in item["changes"]]
+                for change in item["changes"]:
+                    self.saw_refusal("apply_patch", change["path"])
             case "command_execution", "declined":
-                self.denied.append(describe_call("shell", _command(item)))
+                self.saw_refusal("shell", _command(item))
             case "command_execution", _:
                 return [CommandEnd(_command(item), item.get("exit_code"))]
         return []

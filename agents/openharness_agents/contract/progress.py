@@ -11,6 +11,12 @@ class ToolUse(NamedTuple):
     name: str
     target: str | None = None  # a path, or a shell command
 
+    @classmethod
+    def of(cls, name: str, given: Event) -> "ToolUse":
+        """From a call's arguments, for a CLI that names them as Claude Code does."""
+        target = given.get("command") or given.get("file_path") or given.get("notebook_path")
+        return cls(name, target if isinstance(target, str) else None)
+
 
 class CommandEnd(NamedTuple):
     command: str
@@ -34,6 +40,7 @@ class Progress(ABC):
     report: str = ""
     tokens: int | None = None  # if it tells none, they are read from its session afterwards
     cost_usd: float | None = None
+    cause: Trouble | None = None  # for a CLI whose events name it
     resets_at: float | None = None  # when the limit that it met is lifted
     denied: list[str] = field(default_factory=list)
     edited: list[str] = field(default_factory=list)  # absolute, or relative to where it runs
@@ -42,13 +49,18 @@ class Progress(ABC):
     def read(self, event: Event) -> list[Activity]:
         """Take in the next event, and return the calls that it announces or ends."""
 
-    @abstractmethod
     def trouble(self, exit_code: int) -> Trouble | None:
         """Whether a run failed at a usage limit, or for want of credentials.
 
         Go by the CLI's own marks: its error may quote anything, such as a file named auth.py.
         """
+        return self.cause
 
+    def saw_refusal(self, tool: str, target: object = None) -> None:
+        self.denied.append(f"{tool}: {target}" if target else tool)
 
-def describe_call(tool: str, target: object) -> str:
-    return f"{tool}: {target}" if target else tool
+    def saw_spending(self, tokens: int, cost_usd: float = 0) -> None:
+        """Add one model call. A CLI says 0 where it knows no price, so that is no cost."""
+        self.tokens = (self.tokens or 0) + tokens
+        if cost_usd:
+            self.cost_usd = (self.cost_usd or 0) + cost_usd

@@ -9,10 +9,11 @@ from openharness_agents.contract.progress import (
     Progress,
     ToolUse,
     Trouble,
-    describe_call,
 )
 from openharness_agents.copilot_cli import calls
 from openharness_agents.copilot_cli.reader import LIMITS
+
+_TROUBLES: dict[str, Trouble] = {"authentication": "login", **dict.fromkeys(LIMITS, "limit")}
 
 
 @dataclass
@@ -21,7 +22,6 @@ class CopilotProgress(Progress):
 
     uses: dict[str, ToolUse] = field(default_factory=dict)
     shells: calls.Shells = field(default_factory=calls.Shells)
-    error_type: str | None = None
 
     def read(self, event: Event) -> list[Activity]:
         data = event.get("data") or {}
@@ -36,15 +36,10 @@ class CopilotProgress(Progress):
             case "tool.execution_complete":
                 return self._read_completion(data)
             case "session.error" if not event.get("agentId"):
-                self.error, self.error_type = data["message"], data.get("errorType")
+                self.error, self.cause = data["message"], _TROUBLES.get(str(data.get("errorType")))
             case "result":
                 self.succeeded = event["exitCode"] == 0
         return []
-
-    def trouble(self, exit_code: int) -> Trouble | None:
-        if self.error_type in LIMITS:
-            return "limit"
-        return "login" if self.error_type == "authentication" else None
 
     def _read_completion(self, data: Event) -> list[Activity]:
         self.edited += [edit["path"] for edit in data.get("fileEdits") or ()]
@@ -55,5 +50,5 @@ class CopilotProgress(Progress):
         tool, target = self.uses.pop(started_by)
         error = data.get("error") or {}
         if error.get("code") == "denied" and "hook" not in error["message"]:  # ours lists its own
-            self.denied.append(describe_call(tool, target))
+            self.saw_refusal(tool, target)
         return [CommandEnd(target, code)] if tool in calls.SHELLS and target else []

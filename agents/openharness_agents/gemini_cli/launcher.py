@@ -14,7 +14,8 @@ from openharness_agents.contract.agent import Unsupported
 from openharness_agents.contract.commands import prefix_pattern
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
 from openharness_agents.contract.permissions import SHELL_TOOL, Permissions, glob_pattern
-from openharness_agents.gemini_cli.progress import EDITING, GeminiProgress
+from openharness_agents.gemini_cli.progress import GeminiProgress
+from openharness_agents.gemini_cli.reader import EDIT_TOOLS
 from openharness_agents.mentions import as_explained_text
 
 Rule = dict[str, object]
@@ -93,7 +94,7 @@ def _tool_rules(permissions: Permissions) -> Iterator[Rule]:
 
 def _edit_rules(assignment: Assignment) -> Iterator[Rule]:
     """A rule matches a call's arguments as JSON, where a path may be absolute or relative."""
-    permissions, tools = assignment.permissions, list(EDITING)
+    permissions, tools = assignment.permissions, list(EDIT_TOOLS)
     if permissions.bypasses and permissions.edits_freely:
         yield {"toolName": tools, **_ALLOW}
         return

@@ -4,21 +4,13 @@ import re
 import time
 from dataclasses import dataclass, field
 
-from openharness_agents.contract.progress import (
-    Activity,
-    Event,
-    Progress,
-    ToolUse,
-    Trouble,
-    describe_call,
-)
+from openharness_agents.contract.progress import Activity, Event, Progress, ToolUse, Trouble
+from openharness_agents.gemini_cli.reader import EDIT_TOOLS, wait_in
 
-EDITING = ("write_file", "replace")
 # A tool that a policy denies outright is hidden, so calling it is "not registered".
 _REFUSALS = ("policy_violation", "tool_not_registered")
 _LOGIN_EXIT_CODES = (41, 401 % 256)  # its own for no credentials, and the API's status
 _LIMIT_EXIT_CODE = 429 % 256
-_RESET = re.compile(r"reset after (?:(\d+)h)?(?:(\d+)m)?(\d+)[.\d]*s")
 _BAD_KEY = re.compile(r"API key (not valid|expired)")
 
 
@@ -26,7 +18,7 @@ _BAD_KEY = re.compile(r"API key (not valid|expired)")
 class GeminiProgress(Progress):
     tells_exit_codes = False
 
-    calls: dict[str, tuple[str, Event]] = field(default_factory=dict)
+    calls: dict[str, ToolUse] = field(default_factory=dict)
     pieces: list[str] = field(default_factory=list)
 
     def read(self, event: Event) -> list[Activity]:
@@ -37,9 +29,9 @@ class GeminiProgress(Progress):
                 self.pieces.append(event["content"])
             case "tool_use":
                 self.pieces.clear()  # the report is what follows the last tool call
-                name, given = event["tool_name"], event.get("parameters") or {}
-                self.calls[event["tool_id"]] = (name, given)
-                return [ToolUse(name, given.get("command") or given.get("file_path"))]
+                use = ToolUse.of(event["tool_name"], event.get("parameters") or {})
+                self.calls[event["tool_id"]] = use
+                return [use]
             case "tool_result":
                 self._read_tool_result(event)
             case "error":
@@ -49,9 +41,8 @@ class GeminiProgress(Progress):
                 self.error = (event.get("error") or {}).get("message") or self.error
                 self.tokens = (event.get("stats") or {}).get("total_tokens")
                 self.report = "".join(self.pieces)
-                if reset := _RESET.search(self.error or ""):
-                    hours, minutes, seconds = map(int, reset.groups("0"))
-                    self.resets_at = time.time() + 3600 * hours + 60 * minutes + seconds
+                if (wait := wait_in(self.error or "")) is not None:
+                    self.resets_at = time.time() + wait
         return []
 
     def trouble(self, exit_code: int) -> Trouble | None:
@@ -60,9 +51,9 @@ class GeminiProgress(Progress):
         return "limit" if exit_code == _LIMIT_EXIT_CODE or self.resets_at else None
 
     def _read_tool_result(self, event: Event) -> None:
-        name, given = self.calls.pop(event["tool_id"])
+        name, target = self.calls.pop(event["tool_id"])
         error = event.get("error") or {}
-        if event["status"] == "success" and name in EDITING:
-            self.edited.append(given["file_path"])
+        if event["status"] == "success" and name in EDIT_TOOLS and target:
+            self.edited.append(target)
         elif error.get("type") in _REFUSALS or "not in workspace" in error.get("message", ""):
-            self.denied.append(describe_call(name, given.get("command") or given.get("file_path")))
+            self.saw_refusal(name, target)

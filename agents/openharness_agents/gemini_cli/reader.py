@@ -189,9 +189,7 @@ class GeminiReader(Reader):
             self._is_cancelling = True
             self.saw_end("interrupted")
         elif kind == "error":
-            reset = _RESET.search(text)
-            hours, minutes, rest = map(int, reset.groups("0")) if reset else (0, 0, 0)
-            wait = 3600 * hours + 60 * minutes + rest
+            wait = wait_in(text)
             resets_at = self.time + wait if self.time and wait else None
             self.saw_error(text, bool(_LIMIT.search(text)), resets_at)
         return UNCOUNTED
@@ -289,6 +287,15 @@ class GeminiReader(Reader):
     def _need_every_message(self) -> None:
         if self._settled_until is not None:
             raise StartOver
+
+
+def wait_in(error: str) -> int | None:
+    """The seconds until a quota is reset, if the error names them."""
+    reset = _RESET.search(error)
+    if not (reset and any(reset.groups())):
+        return None
+    hours, minutes, seconds = map(int, reset.groups("0"))
+    return 3600 * hours + 60 * minutes + seconds
 
 
 def _entries_of(message: Message) -> range:

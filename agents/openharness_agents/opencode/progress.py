@@ -3,15 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from openharness_agents.contract.progress import (
-    Activity,
-    CommandEnd,
-    Event,
-    Progress,
-    ToolUse,
-    Trouble,
-    describe_call,
-)
+from openharness_agents.contract.progress import Activity, CommandEnd, Event, Progress, ToolUse
 from openharness_agents.opencode.failures import failure_of
 from openharness_agents.opencode.reader import GOES_ON, REJECTED, files_edited
 
@@ -23,7 +15,6 @@ _NO_PLUGIN = "it did not load the plugin that gives a teammate its tools; is OPE
 @dataclass
 class OpenCodeProgress(Progress):
     has_plugin: bool = False
-    cause: Trouble | None = None
 
     def read(self, event: Event) -> list[Activity]:
         self.session_id = self.session_id or event.get("sessionID")
@@ -48,18 +39,14 @@ class OpenCodeProgress(Progress):
                 self._read_error(event["error"])
         return []
 
-    def trouble(self, exit_code: int) -> Trouble | None:
-        return self.cause
-
     def _read_call(self, tool: str, state: Event) -> list[Activity]:
         given = state.get("input") or {}
-        target = given.get("command") or given.get("filePath")
         if tool == "invalid" and "unavailable tool" in given["error"]:
-            self.denied.append(given["tool"])
+            self.saw_refusal(given["tool"])
         elif state["status"] == "completed":
             self.edited += files_edited(tool, state)
         elif state["error"].startswith(_REFUSALS):
-            self.denied.append(describe_call(tool, target))
+            self.saw_refusal(tool, given.get("command") or given.get("filePath"))
         code = (state.get("metadata") or {}).get("exit")
         return [CommandEnd(given["command"], code)] if tool == "bash" else []
 
@@ -69,9 +56,7 @@ class OpenCodeProgress(Progress):
             self.error = None if self.has_plugin else _NO_PLUGIN
         tokens = step["tokens"]
         parts = tokens["input"], tokens["output"], tokens["reasoning"], *tokens["cache"].values()
-        self.tokens = (self.tokens or 0) + (tokens.get("total") or sum(parts))
-        if step["cost"]:  # it also says 0 where it knows no price
-            self.cost_usd = (self.cost_usd or 0) + step["cost"]
+        self.saw_spending(tokens.get("total") or sum(parts), step.get("cost", 0))
 
     def _read_error(self, error: Event) -> None:
         failure = failure_of(error)

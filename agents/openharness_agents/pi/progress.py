@@ -10,7 +10,6 @@ from openharness_agents.contract.progress import (
     Progress,
     ToolUse,
     Trouble,
-    describe_call,
 )
 from openharness_agents.pi import errors
 from openharness_agents.pi.reader import EDIT_TOOLS, exit_code_in, file_named, texts_of
@@ -63,13 +62,12 @@ class PiProgress(Progress):
         self._count(message["usage"])
 
     def _count(self, usage: Event) -> None:
-        self.tokens = (self.tokens or 0) + sum(usage[name] for name in _TOKEN_FIELDS)
-        if cost := usage["cost"]["total"]:  # 0 for a model whose prices it does not know
-            self.cost_usd = (self.cost_usd or 0) + cost
+        cost = usage.get("cost") or {}
+        self.saw_spending(sum(usage[name] for name in _TOKEN_FIELDS), cost.get("total", 0))
 
     def _end(self, use: ToolUse, failed: bool, output: str) -> list[Activity]:
         if failed and output == f"Tool {use.name} not found":
-            self.denied.append(describe_call(*use))
+            self.saw_refusal(*use)
         if use.target and use.name == "bash":
             return [CommandEnd(use.target, exit_code_in(output) if failed else 0)]
         if use.target and use.name in EDIT_TOOLS and not failed:

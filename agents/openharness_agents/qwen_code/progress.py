@@ -4,14 +4,7 @@ import re
 import time
 from dataclasses import dataclass, field
 
-from openharness_agents.contract.progress import (
-    Activity,
-    Event,
-    Progress,
-    ToolUse,
-    Trouble,
-    describe_call,
-)
+from openharness_agents.contract.progress import Activity, Event, Progress, ToolUse, Trouble
 from openharness_agents.qwen_code.limits import reset_time
 from openharness_agents.qwen_code.reader import EDITING
 
@@ -30,7 +23,7 @@ class QwenProgress(Progress):
         self.session_id = self.session_id or event.get("session_id")
         match event.get("type"):
             case "assistant":
-                self.tokens = (self.tokens or 0) + _tokens(event["message"])
+                self.saw_spending(_tokens(event["message"]))
                 blocks = event["message"]["content"]
                 return [self._read_call(block) for block in blocks if block["type"] == "tool_use"]
             case "user":
@@ -47,10 +40,10 @@ class QwenProgress(Progress):
         return "limit" if _LIMIT.match(error) else "login" if _LOGIN.match(error) else None
 
     def _read_call(self, block: Event) -> ToolUse:
-        target = _target(block["input"])
-        if target and block["name"] in EDITING:
-            self.pending_edits[block["id"]] = target
-        return ToolUse(block["name"], target)
+        use = ToolUse.of(block["name"], block["input"])
+        if use.target and use.name in EDITING:
+            self.pending_edits[block["id"]] = use.target
+        return use
 
     def _read_result(self, event: Event) -> None:
         self.succeeded = not event.get("is_error")
@@ -59,14 +52,9 @@ class QwenProgress(Progress):
         self.resets_at = reset_time(self.error or "", time.time())
         self.tokens = _tokens(event) or self.tokens
         for denial in event.get("permission_denials", ()):
-            self.denied.append(describe_call(denial["tool_name"], _target(denial["tool_input"])))
+            self.saw_refusal(*ToolUse.of(denial["tool_name"], denial["tool_input"]))
 
 
 def _tokens(holder: Event) -> int:
     usage = holder.get("usage") or {}
     return sum(usage.get(name) or 0 for name in ("input_tokens", "output_tokens"))
-
-
-def _target(given: Event) -> str | None:
-    target = given.get("command") or given.get("file_path") or given.get("notebook_path")
-    return target if isinstance(target, str) else None
