@@ -112,7 +112,7 @@ class ClaudeReader(Reader):
             return
         message = record["message"]
         content = message["content"]
-        self.saw_message(record.get("timestamp"))
+        self.saw_message(parse_time(record.get("timestamp")))
         self._recorded_id = record.get("sessionId") or self._recorded_id
         self.git_branch = record.get("gitBranch") or self.git_branch
         # Old versions wrote a subagent's messages into its parent's file.

@@ -64,7 +64,7 @@ class CodexReader(Reader):
         kind, payload = record["type"], record["payload"]
         if kind == "response_item":
             if not _is_injected(payload):
-                self.saw_message(record.get("timestamp"))
+                self.saw_message(parse_time(record.get("timestamp")))
                 self._item(payload)
             return
         if self.keep or kind == "token_usage_record":

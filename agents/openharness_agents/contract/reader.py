@@ -201,10 +201,10 @@ class Reader:
 
     # What an agent's reader reports.
 
-    def saw_message(self, timestamp: Any) -> None:
+    def saw_message(self, moment: float | None) -> None:
         """Count the record as a message, which makes its time the session's."""
         self.messages += 1
-        self.time = moment = parse_time(timestamp)
+        self.time = moment
         if moment:
             self.updated = moment
             if not self.started:

@@ -41,9 +41,9 @@ class CopilotReader(Reader):
         if record.get("agentId") or data.get("parentToolCallId"):
             self._from_subagent(kind, record, data)
         elif kind == "user.message":
-            self._from_user(record, data)
+            self._from_user(data)
         elif kind == "assistant.message":
-            self._from_model(record, data)
+            self._from_model(data)
         elif kind in ("session.start", "session.resume", "session.context_changed"):
             self._context(data.get("context", data))
             self._created = self._created or parse_time(data.get("startTime"))
@@ -76,17 +76,17 @@ class CopilotReader(Reader):
             self.cwd, self._head = self._working, clean(context.get("headCommit"), LONGEST_NAME)
         self.git_branch = context.get("branch") or self.git_branch
 
-    def _from_user(self, record: Record, data: Record) -> None:
+    def _from_user(self, data: Record) -> None:
         text = data["content"]
-        self.saw_message(record.get("timestamp"))
+        self.saw_message(self.time)
         if data.get("source", "user") not in ("user", None) or data.get("isAutopilotContinuation"):
             self.state = "working"
             self.add("notice", "", values=text)
         else:
             self.saw_prompt(text.strip() or "[attachment]", text)
 
-    def _from_model(self, record: Record, data: Record) -> None:
-        self.saw_message(record.get("timestamp"))
+    def _from_model(self, data: Record) -> None:
+        self.saw_message(self.time)
         self.has_reply, self.state = True, "working"
         self.model = data.get("model") or self.model
         if (text := data.get("content")) and text.strip():

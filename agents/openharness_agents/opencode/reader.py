@@ -1,7 +1,6 @@
 """What an OpenCode session says. Each record after the first is one message with its parts."""
 
 import re
-from datetime import UTC, datetime
 
 from openharness_agents.contract.entry import Step
 from openharness_agents.contract.reader import (
@@ -55,9 +54,8 @@ class OpenCodeReader(Reader):
         message, parts = record["message"], record["parts"]
         self.copied_from = record.get("copiedFrom")
         read = {"user": self._from_user, "assistant": self._from_model}[message["role"]]
-        began = _moment(message["time"]["created"])
+        self.saw_message(_moment(message["time"]["created"]))
         self.recognised = True
-        self.saw_message(began and datetime.fromtimestamp(began, UTC).isoformat())
         read(message, parts)
 
     def _from_user(self, message: Record, parts: list[Record]) -> None:

@@ -101,7 +101,7 @@ class PiReader(Reader):
             self._directory = absolute_or_none(section) or self._directory
         elif role in ("user", "assistant", "toolResult"):
             content = message["content"]
-            self.saw_message(record.get("timestamp"))
+            self.saw_message(parse_time(record.get("timestamp")))
             if role == "user":
                 self._prompt(content)
             elif role == "assistant":

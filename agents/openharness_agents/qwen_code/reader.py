@@ -54,7 +54,7 @@ class QwenReader(Reader):
             self._system(record, subtype, record["systemPayload"])
             return
         parts = record["message"]["parts"]
-        self.saw_message(record.get("timestamp"))
+        self.saw_message(parse_time(record.get("timestamp")))
         self.git_branch = record.get("gitBranch") or self.git_branch
         if kind == "user":
             self._from_user(record, parts)

@@ -1,4 +1,4 @@
-from openharness_agents.contract.reader import Reader, absolute_or_none, edited_paths
+from openharness_agents.contract.reader import Reader, absolute_or_none, edited_paths, parse_time
 
 
 class NotebookReader(Reader):
@@ -8,7 +8,7 @@ class NotebookReader(Reader):
             self.cwd = absolute_or_none(record["directory"])
             return
         note = record["note"]
-        self.saw_message(record["at"])
+        self.saw_message(parse_time(record["at"]))
         if "asked" in note:
             self.saw_prompt(note["asked"])
         else:
