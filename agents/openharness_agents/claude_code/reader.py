@@ -2,7 +2,6 @@
 
 import functools
 import re
-import zlib
 from collections.abc import Collection
 
 from openharness_agents.contract.entry import EntryKind, Step
@@ -10,16 +9,17 @@ from openharness_agents.contract.reader import (
     LONGEST_NAME,
     LONGEST_TITLE,
     MOST_OPEN_CALLS,
+    Content,
     Reader,
     absolute_or_none,
+    checksum,
     edited_paths,
     may_commit,
     parse_time,
+    texts_of,
 )
 from openharness_agents.contract.summary import Origin
 from openharness_agents.sources.records import Record, clean
-
-Content = str | list[Record]
 
 EDIT_TOOLS = frozenset(("Write", "Edit", "MultiEdit", "NotebookEdit"))
 # A name that the user chose outranks the ones that the agent made up.
@@ -126,7 +126,7 @@ class ClaudeReader(Reader):
                 self._result(block)
 
     def _from_user(self, record: Record, content: Content, own: bool) -> None:
-        texts = _texts(content)
+        texts = texts_of(content)
         if record.get("isCompactSummary"):
             self.add("compaction", "\n".join(texts), values=texts)
         elif texts and texts[0].startswith(INTERRUPTED):
@@ -141,7 +141,7 @@ class ClaudeReader(Reader):
         if not (self.subagent or _is_by_user(record)):
             return ""
         text = _typed(texts) or _slash_command(record, texts) or _picture(content)
-        return "" if self._queued and self._queued.pop(_checksum(text), "") else text
+        return "" if self._queued and self._queued.pop(checksum(text), "") else text
 
     def _note_rewind(self, parent: str | None) -> None:
         """After a rewind, the new prompt follows the same record as the one that it replaces."""
@@ -151,12 +151,12 @@ class ClaudeReader(Reader):
 
     def _typed_during_turn(self, record: Record, content: Content) -> None:
         """It is no message. It may be in the queue's record, in an attachment, or in both."""
-        texts = _texts(content)
+        texts = texts_of(content)
         if text := _typed(texts):
-            checksum = _checksum(text)
-            if self._queued.pop(checksum, record["type"]) == record["type"]:
+            key = checksum(text)
+            if self._queued.pop(key, record["type"]) == record["type"]:
                 if len(self._queued) < MOST_OPEN_CALLS:
-                    self._queued[checksum] = record["type"]
+                    self._queued[key] = record["type"]
                 self.time = parse_time(record.get("timestamp"))
                 self.saw_prompt(text, texts)
 
@@ -164,7 +164,7 @@ class ClaudeReader(Reader):
         content, model = message["content"], message.get("model")
         if model == "<synthetic>" or record.get("isApiErrorMessage"):
             if own and record.get("isApiErrorMessage"):
-                self._error(record, "\n".join(_texts(content)))
+                self._error(record, "\n".join(texts_of(content)))
             return
         self.has_reply = True
         if own and model:
@@ -177,7 +177,7 @@ class ClaudeReader(Reader):
         for block in blocks:
             kind = block["type"]
             if kind == "tool_use":
-                self._call(record, block.get("id") or str(self.span), block["name"], block["input"])
+                self._call(block.get("id") or str(self.span), block["name"], block["input"])
             elif kind == "text" and not own:
                 self.add("notice", "", values=block["text"])
             elif kind == "text" and block["text"].strip():
@@ -204,7 +204,7 @@ class ClaudeReader(Reader):
         resets_at = int(old[1]) if old else (record.get("quotaLimits") or {}).get("resetsAt")
         self.saw_error(text, bool(old) or record.get("error") == "rate_limit", resets_at)
 
-    def _call(self, record: Record, call_id: str, tool: str, arguments: Record) -> None:
+    def _call(self, call_id: str, tool: str, arguments: Record) -> None:
         if tool in EDIT_TOOLS:
             name = arguments.get("file_path") or arguments.get("notebook_path")
             paths = edited_paths(self._relocated or self.cwd, name)
@@ -248,7 +248,7 @@ class ClaudeReader(Reader):
         if not (self.keep or ((call := self.open_calls.get(call_id)) and call.command)):
             self.saw_result(call_id, "", None, failed)
             return
-        texts = _texts(block.get("content") or block.get("text") or "")
+        texts = texts_of(block.get("content") or block.get("text") or "")
         text = "\n".join(texts)
         code = _EXIT_CODE.match(text) if failed else None
         self.saw_result(call_id, text, texts, failed, int(code[1]) if code else None)
@@ -256,12 +256,6 @@ class ClaudeReader(Reader):
             created = _TASK_CREATED.match(text)
             self._tasks[created[1] if created else str(len(self._tasks) + 1)] = task
             self.saw_plan(self._tasks.values())
-
-
-def _texts(content: Content) -> list[str]:
-    if isinstance(content, str):
-        return [content]
-    return [block["text"] for block in content if block["type"] == "text"]
 
 
 def _is_by_user(record: Record) -> bool:
@@ -290,10 +284,6 @@ def _slash_command(record: Record, texts: list[str]) -> str:
 def _picture(content: Content) -> str:
     has_one = not isinstance(content, str) and any(block["type"] == "image" for block in content)
     return "[picture]" if has_one else ""
-
-
-def _checksum(text: str) -> int:
-    return zlib.crc32(text.encode(errors="replace"))
 
 
 @functools.lru_cache(maxsize=256)

@@ -28,6 +28,9 @@ MOST_TOKENS = 1 << 32
 LATEST_SECONDS = 250e9  # shortly before the year 10000
 WRONG_SHAPE = (AttributeError, KeyError, IndexError, TypeError, ValueError)
 
+Content = str | list[Record]
+"""A message's text, or its blocks, each with a `type`."""
+
 # `git log` prints hashes too, but only a command that commits prints `[branch hash] subject`.
 _COMMITS = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
 _COMMIT_LINE = re.compile(r"^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
@@ -356,13 +359,19 @@ def _gist(arguments: object) -> str:
     return next((value for value in values if value and isinstance(value, str)), "")
 
 
+def texts_of(content: Content) -> list[str]:
+    if isinstance(content, str):
+        return [content]
+    return [block["text"] for block in content if block["type"] == "text"]
+
+
 def may_commit(command: str) -> bool:
     """A reader that keeps no entries must still report such a command and its output."""
     return "git" in command and bool(_COMMITS.search(command))
 
 
-def checksum(subject: str) -> int:
-    return zlib.crc32(subject.strip().encode(errors="replace"))
+def checksum(text: str) -> int:
+    return zlib.crc32(text.strip().encode(errors="replace"))
 
 
 def edited_paths(directory: str | None, *names: object) -> list[str]:

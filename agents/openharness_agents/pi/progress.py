@@ -11,8 +11,9 @@ from openharness_agents.contract.progress import (
     ToolUse,
     Trouble,
 )
+from openharness_agents.contract.reader import texts_of
 from openharness_agents.pi import errors
-from openharness_agents.pi.reader import EDIT_TOOLS, exit_code_in, file_named, texts_of
+from openharness_agents.pi.reader import EDIT_TOOLS, exit_code_in, file_named
 
 _TOKEN_FIELDS = ("input", "output", "cacheRead", "cacheWrite")
 _CUT_SHORT = {"aborted": "it was stopped", "length": "its answer was too long for the model"}

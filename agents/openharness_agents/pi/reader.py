@@ -9,16 +9,16 @@ from openharness_agents.contract.entry import EntryKind
 from openharness_agents.contract.reader import (
     LONGEST_NAME,
     LONGEST_TITLE,
+    Content,
     Reader,
     absolute_or_none,
     edited_paths,
     may_commit,
     parse_time,
+    texts_of,
 )
 from openharness_agents.pi import errors
 from openharness_agents.sources.records import Record, clean
-
-Content = str | list[Record]
 
 EDIT_TOOLS = ("write", "edit")
 SHELL_TOOLS = ("bash", "powershell")
@@ -179,12 +179,6 @@ class PiReader(Reader):
                 tokens.get("cacheWrite", 0),
                 tokens.get("cacheWrite1h", 0),
             )
-
-
-def texts_of(content: Content) -> list[str]:
-    if isinstance(content, str):
-        return [content]
-    return [block["text"] for block in content if block["type"] == "text"]
 
 
 def file_named(arguments: Record) -> str:
