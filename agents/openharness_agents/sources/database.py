@@ -33,8 +33,9 @@ Result = TypeVar("Result")
 
 
 class DatabaseSource(Source):
-    versions_query: str
-    """Gives each session's id, and a value that changes whenever the session does."""
+    def versions_in(self, db: apsw.Connection) -> dict[str, object]:
+        """By each session's id, a value that changes whenever the session does."""
+        raise NotImplementedError
 
     def rows(self, db: apsw.Connection, session_id: str) -> Iterable[dict[str, Any]]:
         """The session's records in order. `orjson.Fragment` passes stored JSON on unparsed."""
@@ -55,10 +56,6 @@ class DatabaseSource(Source):
 
     def versions(self, file: str) -> dict[str, object]:
         return _access.read(file, self.versions_in)
-
-    def versions_in(self, db: apsw.Connection) -> dict[str, object]:
-        """For an agent whose query depends on the tables that its version has."""
-        return dict(db.execute(self.versions_query))
 
     def select(self, file: str, query: str, *values: str) -> list[Any]:
         """Raises `OSError` or `Unreadable`."""

@@ -10,7 +10,9 @@ from .reader import NotebookReader
 class NotebookSource(DatabaseSource):
     reader = NotebookReader
     top_names = ("notes.db",)
-    versions_query = "SELECT id, revision FROM chats"
+
+    def versions_in(self, db):
+        return dict(db.execute("SELECT id, revision FROM chats"))
 
     def rows(self, db, session_id):
         chat = "SELECT directory, title FROM chats WHERE id = ?"
