@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from openharness_agents.contract.calls import Call, Packed
 from openharness_agents.contract.entry import LASTING, Entry, EntryKind, Step, Usage
 from openharness_agents.contract.state import State
-from openharness_agents.contract.summary import Landmarks, MadeCommit, Origin, Summary
+from openharness_agents.contract.summary import MadeCommit, Origin, Summary
 from openharness_agents.sources.records import Found, Record, Span, clean
 
 LONGEST_TITLE = 200
@@ -157,13 +157,6 @@ class Reader:
     def stands(self, entry: Entry) -> bool:
         """Whether no rewind so far has taken the entry back."""
         return entry.kind in LASTING or entry.number not in self.rewound
-
-    def landmarks(self, found: Iterable[Found]) -> Landmarks:
-        bare = [Entry(*entry[:5], "") for entry in self.entries(found)]
-        standing = list(filter(self.stands, bare))
-        last = {entry.kind: entry.span for entry in standing}
-        turns = [(entry.span, entry.at) for entry in standing if entry.kind == "prompt"]
-        return Landmarks(turns, last.get("answer"), last.get("compaction"), self.files_written)
 
     def pack_calls(self) -> None:
         """Before the reader is saved, so that going on costs no more as the session grows."""

@@ -135,11 +135,9 @@ class Source:
 
     def pieces(self, path: str, buffer: memoryview, overlap: int) -> Iterator[memoryview]:
         """The session's bytes, for a scan. Each piece repeats the end of the one before."""
-        return (
-            pieces_of(path, buffer, overlap)
-            if self.is_plain(path)
-            else self._unpacked(path, buffer, overlap)
-        )
+        if self.is_plain(path):
+            return pieces_of(path, buffer, overlap)
+        return self._unpacked(path, buffer, overlap)
 
     def _unpacked(self, path: str, buffer: memoryview, overlap: int) -> Iterator[memoryview]:
         with self.open(path) as stream:

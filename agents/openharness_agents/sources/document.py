@@ -1,5 +1,6 @@
 """Reads a session that is one JSON object as if it were JSON Lines, one element at a time."""
 
+import contextlib
 import io
 import json
 import re
@@ -42,30 +43,23 @@ class Document:
         self._at = 0
         self._offset = 0
         self._newlines = 0
-        self._line_is_open = False
-        self.damaged = 0
+        self._damaged = 0
 
     @property
-    def lines(self) -> int:
-        return self._newlines + self._line_is_open
+    def is_empty(self) -> bool:
+        return not self._held
 
     def read_all(
         self, stream: io.BufferedReader, wanted: Callable[[bytes], bool] | None = None
     ) -> Iterator[Found]:
         self._stream = stream
-        try:
+        with contextlib.suppress(_Damaged):  # what came before the damage still counts
             for found in self._members():
                 if not wanted or wanted(found[2]):
                     yield found
-        except _Damaged:
-            self.damaged += 1
-        while self._at < len(self._held) or self._fill():
-            self._take(len(self._held))
 
     def _members(self) -> Iterator[Found]:
         if self._peek() != b"{":
-            if self._peek():
-                raise _Damaged
             return
         self._take(self._at + 1)
         for _ in range(MOST_MEMBERS):
@@ -101,8 +95,8 @@ class Document:
             if not self._fill():
                 raise _Damaged
         self._take(following + len(_ELEMENT_OPENING) - 1)
-        self.damaged += 1
-        if self.damaged > MOST_DAMAGED_LINES:
+        self._damaged += 1
+        if self._damaged > MOST_DAMAGED_LINES:
             raise Unreadable(f"more than {MOST_DAMAGED_LINES} elements are not JSON")
 
     def _peek(self) -> bytes:
@@ -164,10 +158,8 @@ class Document:
     def _take(self, end: int) -> bytes:
         raw = self._held[self._at : end]
         self._at = end
-        if raw:
-            self._offset += len(raw)
-            self._newlines += raw.count(b"\n")
-            self._line_is_open = raw[-1] != 10
+        self._offset += len(raw)
+        self._newlines += raw.count(b"\n")
         return raw
 
     def _fill(self) -> bool:

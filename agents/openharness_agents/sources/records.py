@@ -155,6 +155,10 @@ class Lines:
         self.unfinished = b""
         """A last line that has no end yet. The position stays before it."""
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.lines
+
     def read(
         self, stream: io.BufferedReader, wanted: Callable[[bytes], bool] | None = None
     ) -> Iterator[Found]:

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from openharness_agents.contract.entry import LANDMARKS
+from openharness_agents.contract.entry import LANDMARKS, Entry
 from openharness_agents.contract.reader import Reader, StartOver
 from openharness_agents.contract.source import Part, Source
 from openharness_agents.contract.summary import Landmarks, Origin, Summary
@@ -108,7 +108,11 @@ def landmarks(source: Source, parts: list[Part]) -> Landmarks:
             if reverted_from is not None:
                 reader.saw_rewind(reverted_from)
 
-    return reader.landmarks(records())
+    without_text = [Entry(*entry[:5], "") for entry in reader.entries(records())]
+    standing = list(filter(reader.stands, without_text))
+    last = {entry.kind: entry.span for entry in standing}
+    turns = [(entry.span, entry.at) for entry in standing if entry.kind == "prompt"]
+    return Landmarks(turns, last.get("answer"), last.get("compaction"), reader.files_written)
 
 
 def _afford(cost: int | None, budget: int | None) -> None:
@@ -147,7 +151,7 @@ def _read_whole(
     reader.feed(cutter.read_all(stream))
     reader.finish()
     size = os.stat(path).st_size if size is None else size
-    return Reading(reader.summary(), None, reader.recognised or not cutter.lines, size, size)
+    return Reading(reader.summary(), None, reader.recognised or cutter.is_empty, size, size)
 
 
 def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
@@ -159,7 +163,7 @@ def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
     if last := lines.last_record():
         reader.feed([last])
     reader.finish()
-    return Reading(reader.summary(), saved, reader.recognised or not lines.lines, size, cost)
+    return Reading(reader.summary(), saved, reader.recognised or lines.is_empty, size, cost)
 
 
 def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:
