@@ -34,7 +34,9 @@ COUNTS["cacheWriteTokens"] = "cacheCreationTokens"
 def install_ccusage(directory):
     """Its native program, without the launcher that would add Node's start to its time."""
     subprocess.run(["npm", "install", "--silent", "--prefix", directory, CCUSAGE], check=True)
-    return next(directory.glob("node_modules/@ccusage/*/bin/ccusage"))
+    program = next(directory.glob("node_modules/@ccusage/*/bin/ccusage"))
+    program.chmod(0o755)  # the package does not ship it executable
+    return program
 
 
 def usage(table, box, ccusage):

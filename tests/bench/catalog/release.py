@@ -43,7 +43,7 @@ def beside_release(table, corpus, commands):
             ("Listing, whole command", 61, project),
             ("Listing all projects", 21, ("sessions",)),
             ("`--file`", 21, ("sessions", "--file", edited)),
-            ("Search everything", 7, ("search", corpus.truth[0]["needle"])),
+            ("Search everything", 31, ("search", corpus.truth[0]["needle"])),
         ):
             row(work, medians(usual, **{name: one.command(*args) for name, one in both.items()}))
         with contextlib.ExitStack() as stack:
