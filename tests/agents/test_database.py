@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from openharness_agents.sources import database
 from tests.support.conditions import background
 from tests.support.recordings import Recording, add_chats
 from tests.support.sandbox import wait_until
@@ -99,6 +100,26 @@ def test_a_writer_that_comes_and_goes_is_never_missed(sandbox, notebook):
             assert found[0]["messages"] >= int(line) + 3
         assert writer.wait() == 0
     assert reasons(sandbox) == []
+
+
+def test_a_log_that_is_gone_only_while_it_is_opened_is_no_damage(notebook, monkeypatch):
+    log = notebook.database.with_name(f"{notebook.database.name}-wal")
+    connect = database._connect
+
+    def connect_between_two_writers(*arguments):
+        monkeypatch.undo()
+        aside = log.rename(log.with_name("aside"))
+        try:
+            return connect(*arguments).execute("SELECT * FROM chats")
+        finally:
+            aside.rename(log)
+
+    with notebook.writer() as db:
+        notebook.append(db, "chat-1", 1)
+        monkeypatch.setattr(database, "_connect", connect_between_two_writers)
+        found = database.DatabaseSource().select(str(notebook.database), "SELECT id FROM chats")
+
+    assert sorted(found) == [("chat-1",), ("chat-2",), ("chat-3",)]
 
 
 def test_a_locked_database_is_named_and_read_once_it_is_free(sandbox, notebook):

@@ -24,6 +24,7 @@ from openharness_agents.sources.records import BUFFER_BYTES, Locked, Unreadable,
 # A writer locks readers out only while it recovers its log or closes.
 PATIENCE_SECONDS = 2
 RETRY_SECONDS = 0.002
+ERRORS_IN_PASSING = 2
 IN_PASSING = (apsw.BusyError, apsw.ReadOnlyError, apsw.ProtocolError)
 WAL_INDEX_HEADER_BYTES = 48
 # A session is held in memory while it is read, so that no transaction waits for a pager.
@@ -155,7 +156,7 @@ class _Access:
         with self._lock:
             try:
                 deadline = time.monotonic() + (0 if file in self._locked else PATIENCE_SECONDS)
-                while not (results := self._attempt(file, work)):
+                while not (results := self._attempt_again_if_failed(file, work)):
                     if time.monotonic() > deadline:
                         self._locked.add(file)  # so that the next read does not wait again
                         raise Locked("another program has locked the database")
@@ -167,6 +168,15 @@ class _Access:
             finally:
                 if not self._batches:
                     self._close()
+
+    def _attempt_again_if_failed(
+        self, file: str, work: Callable[[apsw.Connection], Result]
+    ) -> list[Result]:
+        """One writer may remove the log and the next make it anew, all within one attempt."""
+        for _ in range(ERRORS_IN_PASSING):
+            with contextlib.suppress(apsw.Error):
+                return self._attempt(file, work)
+        return self._attempt(file, work)
 
     def _attempt(self, file: str, work: Callable[[apsw.Connection], Result]) -> list[Result]:
         """Without a log the file is read unlocked, and the result counts if it did not change."""
