@@ -39,6 +39,18 @@ def test_a_broken_module_fails_there_and_only_there(sandbox, place, style, activ
     assert contents(venv) == before
 
 
+@pytest.mark.parametrize("quote", ["", '"', "'"])
+def test_activate_names_the_copy_however_it_quoted_the_original(sandbox, quote):
+    project, worktree = sandbox.home / "shop", write(sandbox.home / "it's $a b", {".git": ""})
+    activate = f"VIRTUAL_ENV={quote}{project}/.venv{quote}\n"
+    write(project, {".venv/pyvenv.cfg": "", ".venv/bin/activate": activate})
+
+    for_worktree({}, project, worktree)
+
+    done = sandbox.run("sh", "-c", '. .venv/bin/activate; echo "$VIRTUAL_ENV"', cwd=worktree)
+    assert done.stdout == f"{worktree}/.venv\n"
+
+
 def test_no_variable_leads_a_tool_back_to_the_user_s_checkout(tmp_path):
     project, worktree = tmp_path / "shop", write(tmp_path / "one", {".git": ""})
     user = {

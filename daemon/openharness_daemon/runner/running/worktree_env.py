@@ -96,6 +96,9 @@ def _borrow(venv: Path, copy: Path, top: Path, worktree: Path) -> None:
     shutil.copy(venv / "pyvenv.cfg", copy)
     python = shlex.quote(str(copy / "bin/python"))
     shebang = os.fsencode(f"#!/bin/sh\n'''exec' {python} \"$0\" \"$@\"\n' '''\n")
+    # Pythons differ in how `activate` quotes the path, and newer ones do so only where needed.
+    as_word = re.compile(rb"""(['"]?)%b\1""" % re.escape(bytes(venv)))
+    quoted_copy = b"'%b'" % bytes(copy).replace(b"'", b"""'"'"'""")
     for program in filter(Path.is_file, venv.glob("bin/*")):
         own = copy / "bin" / program.name
         if program.is_symlink() and not program.resolve().is_relative_to(venv.resolve()):
@@ -105,7 +108,7 @@ def _borrow(venv: Path, copy: Path, top: Path, worktree: Path) -> None:
         if found := _SHEBANG.match(content):
             content = shebang + content[found.end() :]
         elif program.name.startswith("activate"):
-            content = content.replace(bytes(venv), bytes(copy))
+            content = as_word.sub(lambda _: quoted_copy, content)
         own.write_bytes(content)
         shutil.copymode(program, own)
     # An editable install is a path in a .pth file, or in a module that such a file imports.
