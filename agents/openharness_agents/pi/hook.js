@@ -24,6 +24,8 @@ export default function (pi) {
       tool_input: edits ? { file_path: fileOf(input.path, cwd) } : { command: input.command },
     };
     const judged = spawnSync("/bin/sh", ["-c", hook], { input: JSON.stringify(call) });
-    if (judged.status !== 0) return { block: true, reason: String(judged.error ?? judged.stderr) };
+    // A hook that ends before it reads also gives a broken pipe, which says less.
+    const reason = judged.stderr?.length ? judged.stderr : (judged.error ?? "the hook failed");
+    if (judged.status !== 0) return { block: true, reason: String(reason) };
   });
 }
