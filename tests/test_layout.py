@@ -1,4 +1,4 @@
-"""An agent is one folder and one line."""
+"""Rules for the source as a whole. Above all, an agent is one folder and one line."""
 
 import ast
 import re
@@ -41,3 +41,16 @@ def test_no_code_outside_an_agents_folder_names_an_agent():
 def test_that_check_sees_values_variables_identifiers_and_imports():
     for source in ('x == "codex"', 'env["CODEX_HOME"]', "class CodexTurn: ...", "import a.codex"):
         assert "codex" in words_of_code(source)
+
+
+def test_no_pattern_repeats_a_plain_group_possessively():
+    """Before Python 3.11.5, as on Debian 12, that matches wrongly. An atomic group is right."""
+    repeats = [
+        (path.name, line)
+        for package in ("agents", "client", "daemon", "mcp_shim")
+        for path in (CHECKOUT / package).rglob("*.py")
+        for line in path.read_text().splitlines()
+        if re.search(r"\)[*+?]\+", line)
+    ]
+    assert repeats
+    assert [(name, line) for name, line in repeats if "(?>" not in line] == []

@@ -14,7 +14,7 @@ class ClaudeSource(Source):
     reader = ClaudeReader
     top_names = ("projects",)
     boilerplate = re.compile(
-        r"<system-reminder>(?:[^<]++|<(?!/?system-reminder>))*+</system-reminder>"
+        r"<system-reminder>(?>[^<]++|<(?!/?system-reminder>))*+</system-reminder>"
     )
 
     def kind_of(self, parts: tuple[str, ...]) -> Kind | None:

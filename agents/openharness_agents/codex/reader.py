@@ -39,7 +39,7 @@ PATCH_APPLIED = "Success. Updated the following files"
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _PATCHED_FILE = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n]+)")
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
-_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_STRING = r'"(?>[^"\\]++|\\.)*+"'
 _SCRIPT_FIELD = re.compile(rf'\b(cmd|step|status)"?\s{{0,9}}:\s{{0,9}}({_STRING})')
 _SCRIPT_PATCH = re.compile(rf"apply_patch\(\s{{0,9}}({_STRING})")
 

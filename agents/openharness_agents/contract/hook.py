@@ -18,7 +18,7 @@ REFUSALS_FILE = "refusals.txt"  # made by the first call, so it also shows that 
 _SAME_TOOL = {"run_shell_command": "Bash", "write_file": "Write", "edit": "Edit"}
 
 # Words that the shell takes as they are, but for file name patterns.
-_WORD = r"""(?:[^\s'"\\$`;&|<>(){}#]|'[^']*'|"(?:[^"\\$`]|\\.)*"|\\.)++"""
+_WORD = r"""(?>[^\s'"\\$`;&|<>(){}#]|'[^']*'|"(?:[^"\\$`]|\\.)*"|\\.)++"""
 _PIECE = re.compile(
     rf"(?P<quiet>2>&1|[12]?> ?/dev/null)(?=[\s;&|]|$)|(?P<word>{_WORD})|(?P<end>&&|\|\||[;|\n])"
     r"|(?P<other>[^ \t])"

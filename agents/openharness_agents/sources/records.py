@@ -33,7 +33,7 @@ LINES_BETWEEN_CHECKS = 1 << 16
 MOST_DAMAGED_LINES = 10_000
 SALVAGE_ATTEMPTS = 32
 
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_STRING = re.compile(rb'"(?>[^"\\]++|\\.)*+"?', re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 

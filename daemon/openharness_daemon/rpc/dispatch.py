@@ -27,7 +27,7 @@ DENIED = (
     "Documents and Downloads"
 )
 
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_STRING = re.compile(rb'"(?>[^"\\]++|\\.)*+"?')
 
 log = logging.getLogger(__name__)
 

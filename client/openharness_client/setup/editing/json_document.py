@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from openharness_agents.contract.registration import Keys
 from openharness_client.setup.editing.document import SettingsText
 
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\r\n]*|/\*.*?(\*/|\Z)', re.DOTALL)
-_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])', re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'("(?>[^"\\]|\\.)*+"?)|//[^\r\n]*|/\*.*?(\*/|\Z)', re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(r'("(?>[^"\\]|\\.)*+"?)|,(?=\s*+[]}])', re.DOTALL)
 _SEPARATORS = re.compile(r"[ \t\r\n,:]*")
 _FIRST_INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
 _LINE_END = re.compile(r"[\r\n]")

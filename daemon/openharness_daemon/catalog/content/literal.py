@@ -21,7 +21,7 @@ Finder = Callable[[str], Iterable[Range]]
 
 _OFTEN_ESCAPED = re.compile(r'["\\/\x00-\x1f]+')
 # A string that is never closed runs to the end, or each later quote would scan that far again.
-_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"?(\s*:)?', re.DOTALL)
+_STRING = re.compile(r'"((?>[^"\\]++|\\.)*+)"?(\s*:)?', re.DOTALL)
 _ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.", re.DOTALL)
 
 
