@@ -220,7 +220,9 @@ def _carried_over(old: list[Member], seats: list[Seat]) -> list[Member]:
     earlier = {member.key: member for member in old}
     for seat in seats:
         new = seat.member
-        seat.member = member = earlier.pop(new.key, new)
+        member = earlier.pop(new.key, new)
+        for each in (seat, *seat.fallbacks):
+            each.member = member
         member.wave = new.wave
         if member.has_work_left():
             member.move("pending")

@@ -80,6 +80,18 @@ def test_a_limit_with_no_usable_fallback_is_named_and_resumed(project, agents, s
     assert project.json("jobs", "undo", job["id"])["undo"]["reverted"] == ["a.txt"]
 
 
+def test_a_fallback_s_report_and_verdict_count_in_a_resumed_job(project, agents):
+    project.team(mate("one", "@say VERDICT: blocked"))
+    agents.mocks["claude-code"].limit = HOURS_2
+
+    job = project.resume(project.run()["id"], "--fallback", "codex")
+
+    (one,) = job["teammates"]
+    assert (job["state"], job["failure"]) == ("failed", "blocked")
+    assert (one["agent"], one["report"]) == ("codex", "VERDICT: blocked")
+    assert "rollout" in one["sessionPath"]
+
+
 def test_a_fallback_may_do_no_more_than_was_approved(project, agents):
     script = "@write a.txt a", "@shell touch b.txt"
     project.team(mate("reader", *script, mode="default", allow=[]))
