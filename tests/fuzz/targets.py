@@ -15,7 +15,7 @@ from openharness_agents.sources.database import DatabaseSource
 from openharness_agents.sources.records import Unreadable
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.content import outline
-from openharness_daemon.catalog.index.store import FACTS
+from openharness_daemon.catalog.index.schema import FACTS
 from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.process.userdata import UserData
 from openharness_daemon.rpc import dispatch

@@ -17,7 +17,7 @@ from openharness_daemon.catalog.changes.upkeep import Upkeep
 from openharness_daemon.catalog.content import outline
 from openharness_daemon.catalog.index.health import Health, file_problems, health
 from openharness_daemon.catalog.index.index import Index, RootNames
-from openharness_daemon.catalog.index.store import Row
+from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects.history import History
 from openharness_daemon.catalog.query import project_list as projects
 from openharness_daemon.catalog.query.present import Presenter, timestamp

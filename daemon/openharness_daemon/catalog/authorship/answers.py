@@ -12,7 +12,7 @@ from openharness_daemon.catalog.authorship import lines, traces
 from openharness_daemon.catalog.authorship.evidence import SLACK_SECONDS, Clue, Inquiry
 from openharness_daemon.catalog.authorship.traces import Edit
 from openharness_daemon.catalog.catalog import Catalog
-from openharness_daemon.catalog.index.store import Row
+from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.catalog.query.selection import Query, Selection
 from openharness_daemon.errors import InvalidParams, OpenHarnessError

@@ -10,7 +10,7 @@ from openharness_agents.contract.reader import checksum
 from openharness_agents.contract.summary import MadeCommit
 from openharness_client.results import Evidence
 from openharness_daemon.catalog.authorship.traces import Edit, Traces
-from openharness_daemon.catalog.index.store import Row
+from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.git.history import Commit, Log
 
 # Git dates a commit before its hooks run, and an agent may record a call before it is approved.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from openharness_agents.contract.reader import checksum
 from openharness_agents.contract.summary import MadeCommit
-from openharness_daemon.catalog.index.store import Row
+from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.selection import Selection
 from openharness_daemon.git.history import Commit
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from openharness_daemon.catalog.changes.nodes import Root
-from openharness_daemon.catalog.index.store import Row, Store, identity_of
+from openharness_daemon.catalog.index.schema import Row
+from openharness_daemon.catalog.index.store import Store, identity_of
 
 # A subscriber that falls this many sessions behind is told that it missed changes.
 MOST_UNTOLD = 1000

@@ -1,6 +1,5 @@
 """The catalog's database. All of it is derived, so a damaged one is made anew."""
 
-import collections
 import contextlib
 import json
 import logging
@@ -10,15 +9,15 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import apsw
 
 from openharness_agents.contract.calls import Call, unpacked
-from openharness_agents.contract.summary import MadeCommit, Origin, Summary
-from openharness_client.version import VERSION
+from openharness_agents.contract.summary import MadeCommit, Origin
 from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
 from openharness_daemon.catalog.index.reading import ReadResult
+from openharness_daemon.catalog.index.schema import FACTS, FORMAT, KEYS, SCHEMA, Row, Spender
 
 FILE_NAME = "catalog.db"
 # Room for 150,000 sessions. It is used only while indexing, and given back at rest.
@@ -34,46 +33,6 @@ OUT_OF_REACH = (
     OSError,
 )
 
-# Each field of a summary is a column, but for these, which have tables of their own.
-APART = ("origin", "files_written", "edit_times", "commits", "earlier_calls", "calls")
-FACTS = tuple(name for name in Summary._fields if name not in APART)
-KEYS = ("id", "root", "place", "identity", "path", "size")
-
-SCHEMA = f"""
-CREATE TABLE roots (id INTEGER PRIMARY KEY, path BLOB NOT NULL);
-CREATE TABLE files (
-    id INTEGER PRIMARY KEY, root INTEGER NOT NULL, signature INTEGER NOT NULL,
-    path TEXT NOT NULL, problem_kind TEXT, problem TEXT
-);
-CREATE INDEX files_with_problems ON files (root) WHERE problem IS NOT NULL;
-CREATE TABLE checkpoints (file INTEGER PRIMARY KEY, state BLOB NOT NULL);
-CREATE TABLE places (id INTEGER PRIMARY KEY, {", ".join(Origin._fields)});
-CREATE TABLE sessions (
-    id INTEGER PRIMARY KEY,  -- its file's
-    root INTEGER NOT NULL, place INTEGER NOT NULL,
-    identity INTEGER NOT NULL,  -- shared by the copies of one session
-    path TEXT NOT NULL, size INTEGER NOT NULL,
-    segment TEXT NOT NULL,  -- orders the files that one session is spread over
-    is_copied INTEGER NOT NULL,  -- there is or was another copy
-    {", ".join(FACTS)}
-);
-CREATE INDEX sessions_by_project ON sessions (place, subagent, updated);
-CREATE INDEX sessions_by_time ON sessions (updated);
-CREATE INDEX sessions_by_identity ON sessions (identity);
-CREATE INDEX sessions_by_id ON sessions (session_id);
-CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL;
-CREATE TABLE edits (session INTEGER PRIMARY KEY, paths BLOB, times BLOB);  -- NUL around each path
-CREATE TABLE commits (
-    session INTEGER, id TEXT, subject_checksum INTEGER, at INTEGER, PRIMARY KEY (session, id)
-) WITHOUT ROWID;
-CREATE INDEX commits_by_subject ON commits (subject_checksum);
--- It repeats a few columns of the session, since a join would double the time of a summary.
-CREATE TABLE spenders (id INTEGER PRIMARY KEY, root, place, session_id, parent_id, keys, sums);
-CREATE TABLE calls (session INTEGER PRIMARY KEY, details BLOB NOT NULL);
-"""
-# Any release may read files differently, and pickles its own readers.
-FORMAT = stable_id(VERSION, SCHEMA) & 0x7FFFFFFF
-
 # The most complete copy of a session, among the roots that the answer covers.
 IS_BEST_COPY = """+s.root IN (SELECT value FROM json_each(:roots))
 AND (NOT s.is_copied OR NOT EXISTS (
@@ -83,44 +42,6 @@ AND (NOT s.is_copied OR NOT EXISTS (
         > (s.segment, s.updated, s.messages, s.preference, s.path, s.id)))"""
 
 log = logging.getLogger(__name__)
-
-
-if TYPE_CHECKING:
-
-    class Row(Summary):
-        id: int
-        root: int
-        place: int
-        identity: int
-        path: str
-        size: int
-else:
-
-    class Row(collections.namedtuple("Row", KEYS + FACTS)):
-        __slots__ = ()
-
-        def __hash__(self):
-            return self.id
-
-    def _unpacking(field):
-        return property(lambda row: (blob := field.__get__(row)) and marshal.loads(blob))
-
-    # What is no number or text is stored as a blob. Few queries look at those.
-    for _name in FACTS:
-        if re.search(r"tuple|dict|list|set", str(Summary.__annotations__[_name])):
-            setattr(Row, _name, _unpacking(getattr(Row, _name)))
-
-
-class Spender(NamedTuple):
-    """The little that adding up tokens needs of a session's file."""
-
-    id: int
-    root: int
-    place: int
-    session_id: str
-    parent_id: str | None
-    keys: bytes
-    sums: bytes
 
 
 class Stored(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from openharness_client.results import Session
 from openharness_daemon.catalog.changes.nodes import Place, Root
 from openharness_daemon.catalog.index.index import Index
-from openharness_daemon.catalog.index.store import Row
+from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects.canonical import Canonical
 from openharness_daemon.catalog.projects.matching import Match
 from openharness_daemon.catalog.query.running import Running

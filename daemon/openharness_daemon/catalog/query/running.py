@@ -4,7 +4,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from openharness_agents.contract.state import UNDER_WAY, State
-from openharness_daemon.catalog.index.store import Row
+from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects.canonical import Canonical
 
 if TYPE_CHECKING:

@@ -10,7 +10,8 @@ from openharness_agents.contract.state import State
 from openharness_client.results import Scope
 from openharness_daemon.catalog.changes.nodes import Place, Root
 from openharness_daemon.catalog.index.index import Index, RootNames
-from openharness_daemon.catalog.index.store import Row, Store
+from openharness_daemon.catalog.index.schema import Row
+from openharness_daemon.catalog.index.store import Store
 from openharness_daemon.catalog.projects.canonical import Canonical, is_within
 from openharness_daemon.catalog.projects.matching import Match, ProjectMatcher
 from openharness_daemon.catalog.query.present import Presenter

@@ -8,7 +8,8 @@ from datetime import date, datetime, time, timedelta, tzinfo
 
 from openharness_agents.contract.calls import KEY_BYTES, SLOT_SECONDS, Sum, sums_of
 from openharness_client.results import Grouping
-from openharness_daemon.catalog.index.store import Spender, Store
+from openharness_daemon.catalog.index.schema import Spender
+from openharness_daemon.catalog.index.store import Store
 from openharness_daemon.catalog.query.selection import Selection
 
 DAY_SECONDS = 86400
