@@ -24,7 +24,7 @@ from openharness_agents.sources.records import BUFFER_BYTES, Locked, Unreadable,
 # A writer locks readers out only while it recovers its log or closes.
 PATIENCE_SECONDS = 2
 RETRY_SECONDS = 0.002
-ERRORS_IN_PASSING = 2
+RETRIES_AFTER_AN_ERROR = 2
 IN_PASSING = (apsw.BusyError, apsw.ReadOnlyError, apsw.ProtocolError)
 WAL_INDEX_HEADER_BYTES = 48
 # A session is held in memory while it is read, so that no transaction waits for a pager.
@@ -173,7 +173,7 @@ class _Access:
         self, file: str, work: Callable[[apsw.Connection], Result]
     ) -> list[Result]:
         """One writer may remove the log and the next make it anew, all within one attempt."""
-        for _ in range(ERRORS_IN_PASSING):
+        for _ in range(RETRIES_AFTER_AN_ERROR):
             with contextlib.suppress(apsw.Error):
                 return self._attempt(file, work)
         return self._attempt(file, work)

@@ -98,6 +98,7 @@ def _borrow(venv: Path, copy: Path, top: Path, worktree: Path) -> None:
     shebang = os.fsencode(f"#!/bin/sh\n'''exec' {python} \"$0\" \"$@\"\n' '''\n")
     # Pythons differ in how `activate` quotes the path, and newer ones do so only where needed.
     as_word = re.compile(rb"""(['"]?)%b\1""" % re.escape(bytes(venv)))
+    # Not `shlex.quote`: Nushell's script needs quotes around a plain path too.
     quoted_copy = b"'%b'" % bytes(copy).replace(b"'", b"""'"'"'""")
     for program in filter(Path.is_file, venv.glob("bin/*")):
         own = copy / "bin" / program.name
