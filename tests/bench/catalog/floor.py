@@ -6,7 +6,6 @@ files listed already, and keeps nothing.
 
 import concurrent.futures
 import functools
-import os
 import shutil
 
 import orjson
@@ -14,6 +13,7 @@ import stringzilla
 
 from openharness_agents.sources.records import BUFFER_BYTES, pieces_of
 from openharness_daemon.catalog.content.grep import CHUNK_BYTES
+from openharness_daemon.process.workers import core_count
 from tests.bench.measure import command, medians
 
 FILES_PER_TASK = 100
@@ -38,7 +38,6 @@ def floors(table, corpus, fr):
     box, needle = corpus.box, corpus.truth[0]["needle"]
     paths = [entry["path"] for entry in corpus.truth]
     tasks = [paths[at : at + FILES_PER_TASK] for at in range(0, len(paths), FILES_PER_TASK)]
-    roots = [box.home / name for name in (".claude", ".codex", ".gemini")]
 
     def peer_from_nothing():
         shutil.rmtree(box.home / ".cache", ignore_errors=True)
@@ -46,7 +45,7 @@ def floors(table, corpus, fr):
 
     corpus.warm()
     corpus.command("sessions")()
-    with concurrent.futures.ProcessPoolExecutor(os.cpu_count()) as pool:
+    with concurrent.futures.ProcessPoolExecutor(core_count()) as pool:
 
         def on_every_core(work, *given):
             return lambda: list(pool.map(functools.partial(work, *given), tasks))
@@ -57,7 +56,7 @@ def floors(table, corpus, fr):
             read=on_every_core(scan, b""),
             scan=on_every_core(scan, needle.encode()),
             listing=corpus.command("sessions"),
-            rg=command(box, shutil.which("rg"), "-l", "-i", "-F", needle, *roots),
+            rg=corpus.ripgrep(needle),
         )
     table.ratio("Only parse every record", times["parse"], "fast-resume", times["fr"], None)
     for work, name in (

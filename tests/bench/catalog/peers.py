@@ -80,14 +80,13 @@ def mcp_listing(corpus):
 def searches(table, corpus, fr):
     box = corpus.box
     needle = next(entry["needle"] for entry in corpus.truth if is_indexed_by_all(entry, corpus))
-    roots = [box.home / name for name in (".claude", ".codex", ".gemini")]
     times = medians(
         15,
         project=corpus.command("search", needle, "--project", corpus.project),
         everything=corpus.command("search", needle),
         words=corpus.command("search", needle, "e"),
         fr=command(box, fr, "--json", needle),
-        rg=command(box, shutil.which("rg"), "-l", "-i", "-F", needle, *roots),
+        rg=corpus.ripgrep(needle),
     )
     table.ratio("Search in one project", times["project"], "fast-resume", times["fr"], 0.5)
     table.ratio("Search everything", times["everything"], "`rg -l -i -F`", times["rg"], 1.0)

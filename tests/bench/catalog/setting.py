@@ -33,6 +33,10 @@ class Corpus:
     def command(self, *args):
         return command(self.box, self.ohctl, *args, "--json")
 
+    def ripgrep(self, needle):
+        roots = [self.box.home / name for name in (".claude", ".codex", ".gemini")]
+        return command(self.box, shutil.which("rg"), "-l", "-i", "-F", needle, *roots)
+
     def forget(self):
         self.box.close()
         shutil.rmtree(self.box.state_dir, ignore_errors=True)
