@@ -16,7 +16,7 @@ class Codex(Agent):
     aliases = ("codex-cli",)
     label = "Codex CLI"
     command = "codex"
-    tested_version = "0.177.3"
+    tested_version = "0.177.4"
     lacks = ("A session that waits for your permission looks like one that is working.",)
     colour = "cyan"
     resume_word = "resume"

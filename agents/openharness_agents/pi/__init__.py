@@ -17,7 +17,7 @@ class Pi(Agent):
     colour = "bright_red"
     resume_word = "--session"
     session_variable = "PI_SESSION_ID"
-    tested_version = "1.10.0"
+    tested_version = "1.11.0"
     lacks = (
         "It has no subagents, plans or questions of its own, and those that an extension adds "
         "are shown as plain tool calls.",
