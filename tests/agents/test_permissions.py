@@ -70,7 +70,8 @@ def test_patterns_in_tools_narrow_commands_and_edits():
 @pytest.fixture(scope="module")
 def assignment(tmp_path_factory):
     permissions = Permissions("acceptEdits", None, ["make test"], only_edits=["docs/**"])
-    return Assignment("", None, permissions, {}, *map(tmp_path_factory.mktemp, ("it's", "app")))
+    folders = map(tmp_path_factory.mktemp, ("it's", "copy", "app"))
+    return Assignment("", None, permissions, {}, *folders)
 
 
 @pytest.fixture(scope="module")

@@ -158,7 +158,7 @@ def test_resume_without_its_directory_points_to_handoff(sandbox):
 def launch(folder, **env):
 
     env |= {"HOME": str(folder), "QWEN_CODE_SYSTEM_SETTINGS_PATH": str(folder / "managed.json")}
-    assignment = Assignment("Go", None, Permissions("acceptEdits", None, []), env, folder, folder)
+    assignment = Assignment("Go", None, Permissions("acceptEdits", None, []), env, *[folder] * 3)
     return AGENTS["qwen-code"].launcher.command(assignment)
 
 

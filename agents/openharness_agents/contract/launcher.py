@@ -32,6 +32,7 @@ class Assignment:
     env: Mapping[str, str]
     scratch: Path  # for files that the CLI reads; removed afterwards
     directory: Path  # where it works
+    project: Path  # the user's own directory, of which `directory` may be a copy
     key: str = field(default_factory=lambda: secrets.token_hex(4))  # a fallback shares `scratch`
 
     @property

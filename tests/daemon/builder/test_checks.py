@@ -2,13 +2,13 @@
 
 import json
 import random
-from itertools import combinations, product
+from itertools import combinations
 
 import pytest
 
 from openharness_daemon.builder.analysis.analyze import analyze
 from openharness_daemon.builder.planning.plan import make_plan
-from openharness_daemon.runner.planning import globs
+from openharness_daemon.teams.overlap import same_file
 from tests.support.projects import GO_SERVICE, put_on_path, teammates, write
 
 PYTEST = {"a/a.py": "x\n", "tests/test_a.py": "import pytest\n"}
@@ -185,12 +185,8 @@ def test_parallel_teammates_never_own_the_same_file(project, sandbox):
         sandbox.git(root, "init", "-q")
         answers = {"goal": "Add a database table, its API and a subcommand"}
         team = teammates(make_plan(root, analyze(root, {}), answers, sandbox.env).manifest)
-        owned = [
-            [pattern for glob in mate.get("writes", ()) for pattern in globs.patterns(glob, root)]
-            for mate in team.values()
-            if "isolation" in mate
-        ]
+        owned = [mate.get("writes") for mate in team.values() if "isolation" in mate]
         for mine, theirs in combinations(filter(None, owned), 2):
             pairs += 1
-            assert not any(globs.same_file(*pair) for pair in product(mine, theirs)), files
+            assert not same_file(mine, theirs, root), files
     assert pairs >= 10

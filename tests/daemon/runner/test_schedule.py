@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openharness_daemon.runner.planning import globs, schedule
+from openharness_agents.contract import globs
+from openharness_daemon.runner.planning import schedule
 from openharness_daemon.runner.running.environment import Redactor, for_teammates
 from openharness_daemon.teams.manifest import Teammate
 
@@ -81,7 +82,7 @@ def test_the_three_triggers(mine, theirs, isolated, reason):
     ],
 )
 def test_what_a_glob_covers(glob, path, covered):
-    assert globs.covers(globs.patterns(glob, NOWHERE), path) == covered
+    assert globs.covers([glob], path) == covered
 
 
 NAMES = st.sampled_from(["a", "ab", "b.py", "*", "a*", "*.py", "?", "[ab]", "**", "{a,ab}"])
@@ -92,10 +93,7 @@ PATHS = st.lists(st.sampled_from(["a", "ab", "b.py"]), min_size=1, max_size=3).m
 @given(GLOBS, GLOBS, st.lists(PATHS, min_size=10))
 def test_globs_that_cover_one_path_always_collide(one, other, paths):
     wave = [teammate("A", writes=[one]), teammate("B", writes=[other])]
-    covered = [
-        {path for path in paths if globs.covers(globs.patterns(glob, NOWHERE), path)}
-        for glob in (one, other)
-    ]
+    covered = [{path for path in paths if globs.covers([glob], path)} for glob in (one, other)]
     reason = schedule.place(wave[0], wave, NOWHERE).reason
     assert "same file" in reason or not covered[0] & covered[1]
 

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from fnmatch import fnmatchcase
 from itertools import permutations, product, takewhile
 
+from openharness_agents.contract.globs import covers
 from openharness_daemon.builder.analysis.gaps import holds
 from openharness_daemon.builder.analysis.layout import glob_for
 from openharness_daemon.builder.analysis.model import (
@@ -18,6 +18,7 @@ from openharness_daemon.builder.analysis.model import (
 from openharness_daemon.builder.knowledge import LANGUAGES, PROFILES, Specialty
 from openharness_daemon.builder.planning.lineup import GENERALISTS
 from openharness_daemon.teams import manager_docs
+from openharness_daemon.teams.overlap import same_folder
 
 Places = dict[str, list[str] | None]
 
@@ -83,7 +84,7 @@ def shared_place(places: Places) -> str:
     """A file or directory that two implementers own; empty where none is known."""
     for first, second in permutations(filter(None, places.values()), 2):
         for outer, inner in product(first, second):
-            beside = parent(outer) == parent(inner) and fnmatchcase(inner, outer)
+            beside = parent(outer) == parent(inner) and covers([outer], inner)
             if holds([outer], inner) or beside:
                 return inner
     return ""
@@ -192,16 +193,5 @@ def overlap(first: list[str] | None, second: list[str] | None) -> str:
     """Where two teammates' globs may meet; empty where they cannot."""
     if first is None or second is None:
         return "anywhere, since their files are not known yet"
-    for one in first:
-        for other in second:
-            outer, inner = sorted((_folder(one), _folder(other)), key=len)
-            if one.startswith(("**", "*/")) or other.startswith(("**", "*/")):
-                return "anywhere"
-            if outer == inner or (outer and inner.startswith(outer)):
-                return f"in {inner or 'the top directory'}"
-    return ""
-
-
-def _folder(glob: str) -> str:
-    fixed = glob.partition("*")[0]
-    return fixed[: fixed.rfind("/") + 1]
+    pair = same_folder(first, second)
+    return f"into one directory ({' and '.join(pair)})" if pair else ""

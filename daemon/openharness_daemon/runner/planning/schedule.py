@@ -1,10 +1,9 @@
 """Who runs with whom, and who needs a worktree."""
 
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from openharness_daemon.runner.planning import globs
+from openharness_daemon.teams import overlap
 from openharness_daemon.teams.manifest import Teammate
 
 
@@ -63,16 +62,8 @@ def _collision(teammate: Teammate, other: Teammate, project: Path) -> str | None
         return f"may read what {other.name} writes"
     if other.writes is None:
         return f"may edit the same file as {other.name}, who declares no `writes`"
-    mine, theirs = _patterns(teammate.writes, project), _patterns(other.writes, project)
-    for meet, risk in (
-        (globs.same_file, "edit the same file"),
-        (globs.same_folder, "write into the same directory"),
-    ):
-        for (my_glob, my_pattern), (their_glob, their_pattern) in product(mine, theirs):
-            if meet(my_pattern, their_pattern):
-                return f"may {risk} as {other.name} ({my_glob} and {their_glob})"
+    if pair := overlap.same_file(teammate.writes, other.writes, project):
+        return f"may edit the same file as {other.name} ({' and '.join(pair)})"
+    if pair := overlap.same_folder(teammate.writes, other.writes, project):
+        return f"may write into the same directory as {other.name} ({' and '.join(pair)})"
     return None
-
-
-def _patterns(writes: list[str], project: Path) -> list[tuple[str, globs.Pattern]]:
-    return [(glob, pattern) for glob in writes for pattern in globs.patterns(glob, project)]

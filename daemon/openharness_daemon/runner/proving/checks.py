@@ -4,12 +4,12 @@ import contextlib
 import time
 from pathlib import Path
 
+from openharness_agents.contract import globs
 from openharness_daemon.git import trees, writer
 from openharness_daemon.git.snapshot import snapshot
 from openharness_daemon.runner.job.ledger import JobLedger
 from openharness_daemon.runner.job.records import Check
 from openharness_daemon.runner.job.states import Halt
-from openharness_daemon.runner.planning import globs
 from openharness_daemon.runner.running import commands
 from openharness_daemon.runner.tree import integration, workplace
 from openharness_daemon.runner.tree.records import TreeStep
@@ -52,11 +52,10 @@ class Checks:
         """Since they passed on the team's work. Outside git that cannot be told."""
         if not (self._checked and self._passed):
             return False
-        repo, project = self._ledger.repo, Path(self._job.project)
+        repo = self._ledger.repo
         changes = trees.changes(repo, self._checked, snapshot(repo, [self._checked]))
-        docs = [found for glob in manager_docs.WRITES for found in globs.patterns(glob, project)]
         return all(
-            globs.covers(docs, path) and Path(path).suffix.lower() in _PROSE
+            globs.covers(manager_docs.WRITES, path) and Path(path).suffix.lower() in _PROSE
             for path in self._job.shown(change.path for change in changes)
         )
 

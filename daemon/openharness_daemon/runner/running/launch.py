@@ -39,7 +39,8 @@ class CliRun:
         forbid = FORBIDDEN_COMMANDS + (() if attempt.worktree else FORBIDDEN_IN_PLACE)
         permissions = replace(self._seat.permissions, forbid=forbid)
         scratch = workplace.scratch(ledger, attempt)
-        assignment = Assignment(prompt, self._seat.model, permissions, env, scratch, self._cwd)
+        model, project = self._seat.model, Path(ledger.job.project)
+        assignment = Assignment(prompt, model, permissions, env, scratch, self._cwd, project)
         command = self._agent.launcher.command(assignment)
         self._progress.session_id = command.session_id
         argv, env = [program, *command.arguments], {**env, **command.env}

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from openharness_agents.contract import globs
 from openharness_agents.contract.launcher import launchers
 from openharness_daemon.git import GitError, disk, trees, worktrees
 from openharness_daemon.git.snapshot import snapshot
 from openharness_daemon.runner.job.ledger import EXPECTED_ERRORS, JobLedger, explain
 from openharness_daemon.runner.job.records import Attempt, Member
-from openharness_daemon.runner.planning import globs
 from openharness_daemon.runner.tree.records import WorktreeResult
 from openharness_daemon.teams.team import Team
 
@@ -157,8 +157,6 @@ def keep_stranded(ledger: JobLedger, who: str, harvest: worktrees.Harvest, ref: 
 
 
 def note_files(ledger: JobLedger, member: Member, paths: Iterable[str]) -> None:
-    project = Path(ledger.job.project)
     member.files_changed = sorted({*member.files_changed, *ledger.job.shown(paths)})
     declared = ["**"] if member.writes is None else member.writes
-    allowed = [pattern for glob in declared for pattern in globs.patterns(glob, project)]
-    member.outside_writes = [p for p in member.files_changed if not globs.covers(allowed, p)]
+    member.outside_writes = [p for p in member.files_changed if not globs.covers(declared, p)]

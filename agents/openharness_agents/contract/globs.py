@@ -1,0 +1,91 @@
+"""The one dialect of globs, for tool patterns and `writes` alike.
+
+It is that of .gitignore, as pathspec reads it, except that a glob starts at the top of its folder,
+`{a,b}` lists choices, `[id]` may also be a name, and a last name with `*` or `?` is a file's.
+"""
+
+import contextlib
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice, product
+
+Pattern = tuple[str, ...]  # one element for each name in a file's path
+
+ANY_FOLDERS = "**"
+EVERYTHING: Pattern = (ANY_FOLDERS, "*")
+MOST_CHOICES = 256  # past this, a glob is taken to cover everything
+_CHOICES = re.compile(r"(?<!\\)\{([^{},]*,[^{}]*)\}")
+_STARS_IN_A_NAME = re.compile(r"(?<=[^/*])\*\*+|\*\*+(?=[^/*])")
+
+
+def covers(globs: Iterable[str], path: str) -> bool:
+    """Whether any covers this relative path. Letter case is ignored, as some disks do."""
+    name = unicodedata.normalize("NFC", f"/{path}")
+    is_inside = not f"{name}/".startswith("/../")
+    return is_inside and any(re.fullmatch(regex(glob), name, re.I | re.S) for glob in globs)
+
+
+@lru_cache(maxsize=1024)
+def regex(glob: str) -> str:
+    """A regular expression for the whole of each path that it covers, with a slash in front."""
+    spellings = (
+        "/".join(names)
+        for pattern in patterns(glob)
+        for names in islice(product(*map(_name_readings, pattern)), MOST_CHOICES)
+    )
+    return f"(?:{'|'.join(map(_translate, spellings))})"
+
+
+def patterns(glob: str) -> list[Pattern]:
+    """Each way to read it, with no braces left."""
+    readings = (pattern for choice in choices(glob) or [""] for pattern in _readings(choice))
+    return list(dict.fromkeys(readings))
+
+
+def choices(glob: str) -> list[str]:
+    """The globs that its braces stand for; none if they are too many."""
+    waiting, found = [unicodedata.normalize("NFC", glob.strip())], []
+    while waiting:
+        choice = waiting.pop()
+        if braces := _CHOICES.search(choice):
+            head, tail = choice[: braces.start()], choice[braces.end() :]
+            waiting += [head + word.strip() + tail for word in reversed(braces[1].split(","))]
+        else:
+            found.append(choice)
+        if len(waiting) + len(found) > MOST_CHOICES:
+            return []
+    return list(dict.fromkeys(found))
+
+
+def _readings(glob: str) -> Iterator[Pattern]:
+    # To pathspec, the stars of `src/**.py` would stay within one name.
+    spanning = _STARS_IN_A_NAME.sub("*/**/*", glob)
+    for text in dict.fromkeys([_STARS_IN_A_NAME.sub("*", glob), spanning]):
+        names = tuple(name for name in text.split("/") if name not in ("", "."))
+        if not names or names[-1] == ANY_FOLDERS:
+            yield names[:-1] + EVERYTHING
+            continue
+        if not text.endswith("/"):
+            yield names
+        if text.endswith("/") or not re.search(r"[*?]", names[-1]):
+            yield names + EVERYTHING
+
+
+def _name_readings(name: str) -> list[str]:
+    """Brackets hold a set of characters, or are part of the name. Some can only be the latter."""
+    literal = re.sub(r"(\\.)|[\[\]\\]", lambda found: found[1] or f"\\{found[0]}", name)
+    if literal != name and "[[" not in name:
+        with contextlib.suppress(ValueError, re.error):
+            re.compile(_translate(name))
+            return [name, literal]
+    return [literal]
+
+
+def _translate(glob: str) -> str:
+    from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern  # it takes 30 ms to import
+
+    # A folder in front anchors the glob, and takes the meaning from a leading `!` or `#`.
+    expression, _ = GitIgnoreBasicPattern.pattern_to_regex(f"top/{glob}")
+    return str(expression).removeprefix("^top")

@@ -1,0 +1,72 @@
+"""Whether the `writes` of two teammates can meet. In doubt, they can."""
+
+import os
+import re
+from collections.abc import Iterable
+from itertools import product
+from pathlib import Path
+
+from openharness_agents.contract import globs
+from openharness_agents.contract.globs import ANY_FOLDERS, EVERYTHING, Pattern
+
+_WILDCARD = re.compile(r"[*?]|\[.+?\]+|\\.")
+
+
+def same_file(
+    ours: Iterable[str], theirs: Iterable[str], project: Path | None = None
+) -> tuple[str, str] | None:
+    """A glob of each side, such that one file could match both."""
+    return _meeting(ours, theirs, project, slice(None))
+
+
+def same_folder(
+    ours: Iterable[str], theirs: Iterable[str], project: Path | None = None
+) -> tuple[str, str] | None:
+    """A glob of each side, such that one folder could hold a file of both."""
+    return _meeting(ours, theirs, project, slice(-1))
+
+
+def _meeting(
+    ours: Iterable[str], theirs: Iterable[str], project: Path | None, part: slice
+) -> tuple[str, str] | None:
+    sides = (
+        [(glob, pattern[part]) for glob in side for pattern in _likely(glob, project)]
+        for side in (ours, theirs)
+    )
+    pairs = product(*sides)
+    return next(((one, other) for (one, a), (other, b) in pairs if _align(a, b)), None)
+
+
+def _likely(glob: str, project: Path | None) -> list[Pattern]:
+    """A plain name may be a file or a folder. The disk tells which, or else its extension."""
+    patterns = globs.patterns(glob)
+    for names in [names for names in patterns if names + EVERYTHING in patterns]:
+        if project and os.path.isdir(project.joinpath(*names)):
+            patterns.remove(names)
+        elif "." in names[-1][1:] or (project and os.path.isfile(project.joinpath(*names))):
+            patterns.remove(names + EVERYTHING)
+    return [tuple(name.lower() for name in pattern) for pattern in patterns]
+
+
+def _align(one: Pattern, other: Pattern) -> bool:
+    """Whether some path can be read as both: a search over pairs of positions."""
+    seen, open_pairs = set(), [(0, 0)]
+    while open_pairs:
+        i, j = pair = open_pairs.pop()
+        if pair in seen or i > len(one) or j > len(other):
+            continue
+        seen.add(pair)
+        left, right = one[i : i + 1], other[j : j + 1]
+        if ANY_FOLDERS in left + right:
+            open_pairs += [(i + 1, j), (i, j + 1)]
+        elif left and right and _may_share_name(left[0], right[0]):
+            open_pairs.append((i + 1, j + 1))
+    return (len(one), len(other)) in seen
+
+
+def _may_share_name(one: str, other: str) -> bool:
+    left, right = _WILDCARD.split(one), _WILDCARD.split(other)
+    if len(left) == 1 or len(right) == 1:
+        return globs.covers([one], other) or globs.covers([other], one)
+    starts_agree = left[0].startswith(right[0]) or right[0].startswith(left[0])
+    return starts_agree and (left[-1].endswith(right[-1]) or right[-1].endswith(left[-1]))
