@@ -84,7 +84,7 @@ def assert_index_agrees_with_entries(path):
         return
     assert facts._replace(calls={}) == full.summary()
     assert set(facts.files_written) == {entry.text for entry in entries if entry.kind == "edit"}
-    usage = {entry.id: (entry.at, *entry.usage) for entry in entries if entry.kind == "usage"}
+    usage = {entry.id: (entry.at, *entry.usage[:6]) for entry in entries if entry.kind == "usage"}
     assert facts.calls == usage
     assert bool(facts.first_prompt) == any(entry.kind == "prompt" for entry in entries)
 
@@ -132,11 +132,12 @@ ATTACHED = {"type": "attachment", "attachment": {"type": "queued_command", "prom
 @pytest.mark.parametrize(
     "records", [[ABSORBED], [ATTACHED], [ABSORBED, ATTACHED], [ATTACHED, ABSORBED]]
 )
-def test_a_prompt_typed_during_a_turn_counts_once(sandbox, records):
+def test_a_message_typed_during_a_turn_counts_once(sandbox, records):
     transcript = Claude(sandbox.home, "/p").prompt("start")
     transcript.add(queue("enqueue", "use tabs"), *records).answer("done").prompt("use tabs")
 
-    assert texts(transcript.path, "prompt") == ["start", "use tabs", "use tabs"]
+    assert texts(transcript.path, "prompt") == ["start", "use tabs"]
+    assert texts(transcript.path, "reply") == ["use tabs"]
     if records == [ABSORBED]:
         (found,) = sandbox.json("search", "use tabs")
         assert [match["line"] for match in found["matches"]] == [3, 5]

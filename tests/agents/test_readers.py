@@ -72,7 +72,9 @@ def test_unknown_records_and_wrong_types_are_passed_over(tmp_path, writer):
     transcript.path.write_bytes(b'{"type":"zzz"}\n' + known)
     transcript.add(*strange)
 
-    assert summary(transcript)._replace(first_prompt=None) == wanted._replace(first_prompt=None)
+    found = summary(transcript)
+    assert found.misread
+    assert found._replace(first_prompt=None, misread=0) == wanted._replace(first_prompt=None)
 
 
 @line_writers

@@ -4,13 +4,12 @@ import functools
 import re
 from collections.abc import Collection
 
+from openharness_agents.claude_code import results, user_text
 from openharness_agents.contract.entry import EntryKind, Step
-from openharness_agents.contract.reader import (
+from openharness_agents.contract.fields import (
     LONGEST_NAME,
     LONGEST_TITLE,
-    MOST_OPEN_CALLS,
     Content,
-    Reader,
     absolute_or_none,
     checksum,
     edited_paths,
@@ -18,25 +17,19 @@ from openharness_agents.contract.reader import (
     parse_time,
     texts_of,
 )
+from openharness_agents.contract.reader import MOST_OPEN_CALLS, Reader
 from openharness_agents.contract.summary import Origin
-from openharness_agents.sources.records import Record, clean
+from openharness_agents.sources.records import Record, Span, clean
 
 EDIT_TOOLS = frozenset(("Write", "Edit", "MultiEdit", "NotebookEdit"))
+SUBAGENT_TOOLS = ("Task", "Agent")
 # A name that the user chose outranks the ones that the agent made up.
 TITLES = {"summary": (1, "summary"), "ai-title": (2, "aiTitle"), "custom-title": (3, "customTitle")}
-INTERRUPTED = "[Request interrupted"
 # Files that hold only these are in a known format, though they are no sessions.
 BOOKKEEPING = frozenset(("file-history-snapshot", "queue-operation", "system", *TITLES))
 LONGEST_FOLDER = 200
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-# For records that do not say who wrote them.
-_NOT_TYPED = re.compile(
-    r"<(?:command-(?:name|message)>|local-command-|bash-(?:input|stdout|stderr)>|ide_"
-    r"|[a-z-]{1,40}-notification>|system-reminder>.*</system-reminder>\Z)",
-    re.DOTALL,
-)
-_EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})")
 _OLD_LIMIT = re.compile(r"usage limit reached\|(\d{10})")
 _TASK_CREATED = re.compile(r"Task #(\w+) created")
 
@@ -55,6 +48,11 @@ class ClaudeReader(Reader):
         self._title_rank = 0
         self._queued: dict[int, str] = {}
         """The checksum of each prompt typed during this turn, and the type of its record."""
+        self._waiting: list[tuple[Span, Record]] = []
+        """The records of the messages in the queue, oldest first."""
+        self._task_calls: dict[str, str] = {}
+        """The call that started each background task, by the task's id."""
+        self._last_call = ("", "")
         self._prompt_after: dict[str, int] = {}
         self._tasks: dict[str, Step] = {}
         self._new_tasks: dict[str, Step] = {}
@@ -73,11 +71,10 @@ class ClaudeReader(Reader):
             self.cwd = absolute_or_none(record.get("cwd"))
         if kind == "attachment":
             queued = record["attachment"]
-            if queued["type"] == "queued_command" and _is_by_user(queued):
-                self._typed_during_turn(record, queued["prompt"])
+            if queued["type"] == "queued_command":
+                self._arrived_during_turn(record, queued["prompt"], user_text.is_by_user(queued))
         elif kind == "queue-operation":
-            if record.get("reason") == "absorbed_mid_turn":
-                self._typed_during_turn(record, record["content"])
+            self._queue_operation(record)
         elif kind in TITLES:
             rank, field = TITLES[kind]
             if rank >= self._title_rank and not self.subagent:
@@ -114,7 +111,8 @@ class ClaudeReader(Reader):
         content = message["content"]
         self.saw_message(parse_time(record.get("timestamp")))
         self._recorded_id = record.get("sessionId") or self._recorded_id
-        self.git_branch = record.get("gitBranch") or self.git_branch
+        if (branch := record.get("gitBranch")) != self.git_branch:
+            self.saw_branch(branch)
         # Old versions wrote a subagent's messages into its parent's file.
         own = self.subagent or not record.get("isSidechain")
         if not from_user:
@@ -122,25 +120,38 @@ class ClaudeReader(Reader):
         elif isinstance(content, str) or content[0]["type"] != "tool_result":
             self._from_user(record, content, own)
         elif self.open_calls or self.keep or self.state == "waiting":
-            for block in content:
-                self._result(block)
+            self._results(record, content, own)
 
     def _from_user(self, record: Record, content: Content, own: bool) -> None:
         texts = texts_of(content)
         if record.get("isCompactSummary"):
             self.add("compaction", "\n".join(texts), values=texts)
-        elif texts and texts[0].startswith(INTERRUPTED):
+        elif texts and texts[0].startswith(user_text.INTERRUPTED):
             self.saw_end("interrupted")
         elif (text := self._prompt_in(record, content, texts)) and own:
             self._note_rewind(record.get("parentUuid"))
-            self.saw_prompt(text, texts)
-        else:
+            self._prompt(text, texts)
+        elif not (texts and self._notification(texts[0], texts)):
             self.add("notice", "", values=texts)
 
+    def _prompt(self, text: str, texts: list[str]) -> None:
+        if self.subagent or not text.startswith(user_text.PLAN_OPENING):
+            self.saw_prompt(text, texts)
+            return
+        plan, planner = user_text.accepted_plan(text)
+        if not self.first_prompt and planner != self._stem:
+            self.saw_predecessor("plan", planner)
+        self.saw_prompt(f"{user_text.PLAN_OPENING}\n\n{plan}", texts)
+        self.saw_verdict("approved", text=plan)
+
     def _prompt_in(self, record: Record, content: Content, texts: list[str]) -> str:
-        if not (self.subagent or _is_by_user(record)):
+        if not (self.subagent or user_text.is_by_user(record)):
             return ""
-        text = _typed(texts) or _slash_command(record, texts) or _picture(content)
+        text = (
+            user_text.typed(texts)
+            or user_text.slash_command(record, texts)
+            or user_text.picture(content)
+        )
         return "" if self._queued and self._queued.pop(checksum(text), "") else text
 
     def _note_rewind(self, parent: str | None) -> None:
@@ -149,16 +160,51 @@ class ClaudeReader(Reader):
             self.saw_rewind(self._prompt_after.get(parent, self.entries_made))
             self._prompt_after[parent] = self.entries_made
 
-    def _typed_during_turn(self, record: Record, content: Content) -> None:
+    def _queue_operation(self, record: Record) -> None:
+        """Older versions give a message's text only as it enters the queue."""
+        operation, content = record.get("operation"), record.get("content") or ""
+        if record.get("reason") == "absorbed_mid_turn":
+            self._arrived_during_turn(record, content)
+        if operation == "enqueue":
+            texts = texts_of(content)
+            if texts and texts[0].startswith(results.NOTIFICATION):
+                self._notification(texts[0], None)
+            if self.keep and len(self._waiting) < MOST_OPEN_CALLS:
+                self._waiting.append((self.span, record))
+        elif operation == "popAll":
+            self._waiting.clear()
+        elif self._waiting:
+            span, entered = self._waiting.pop(0)
+            if operation == "remove" and not (content or "reason" in record):
+                self.span = span
+                self._arrived_during_turn(entered, entered.get("content") or "")
+
+    def _arrived_during_turn(self, record: Record, content: Content, by_user: bool = True) -> None:
         """It is no message. It may be in the queue's record, in an attachment, or in both."""
         texts = texts_of(content)
-        if text := _typed(texts):
+        if by_user and (text := user_text.typed(texts)):
             key = checksum(text)
             if self._queued.pop(key, record["type"]) == record["type"]:
                 if len(self._queued) < MOST_OPEN_CALLS:
                     self._queued[key] = record["type"]
                 self.time = parse_time(record.get("timestamp"))
-                self.saw_prompt(text, texts)
+                self.saw_reply(text, texts)
+        elif texts:
+            self._notification(texts[0], None)
+
+    def _notification(self, text: str, values: object) -> bool:
+        """Whether the text ends a background task. The first of its copies to arrive does."""
+        if not (self._task_calls and text.startswith(results.NOTIFICATION)):
+            return False
+        return self._task_news(text, values)
+
+    def _task_news(self, text: str, values: object) -> bool:
+        news = results.task_news(text)
+        if call_id := self._task_calls.get(news.task_id):
+            if news.outcome != "running":
+                del self._task_calls[news.task_id]
+            self.saw_outcome(call_id, news.outcome, news.text, values, news.exit_code)
+        return bool(call_id)
 
     def _from_model(self, record: Record, message: Record, own: bool) -> None:
         content, model = message["content"], message.get("model")
@@ -197,6 +243,7 @@ class ClaudeReader(Reader):
                 tokens.get("cache_read_input_tokens", 0),
                 tokens.get("cache_creation_input_tokens", 0),
                 (tokens.get("cache_creation") or {}).get("ephemeral_1h_input_tokens", 0),
+                speed="fast" if tokens.get("speed") == "fast" else None,
             )
 
     def _error(self, record: Record, text: str) -> None:
@@ -215,14 +262,17 @@ class ClaudeReader(Reader):
         elif tool == "ExitPlanMode":
             self.saw_call(call_id, tool, arguments, question="May I carry out this plan?")
             if plan := arguments.get("plan"):
-                self.saw_plan((), plan)
+                self.saw_proposal(plan, call_id)
         elif tool in ("Bash", "PowerShell"):
             command = str(arguments.get("command", ""))
             if self.keep or may_commit(command):
                 self.saw_call(call_id, tool, arguments, command=command)
+        elif tool in SUBAGENT_TOOLS:
+            task = str(arguments.get("description", ""))
+            self.saw_call(call_id, tool, arguments, subject=task, delegates=True)
         elif self.keep:
             self.saw_call(call_id, tool, arguments)
-            self._plan(call_id, tool, arguments)
+            self._todos(call_id, tool, arguments)
 
     def _first_written_by(self, record: Record) -> str | None:
         """Versions differ in how a fork marks the records that it copied."""
@@ -231,9 +281,9 @@ class ClaudeReader(Reader):
         is_copy = self._is_named_by_id and author != self._stem
         return clean(author, LONGEST_NAME) if is_copy else None
 
-    def _plan(self, call_id: str, tool: str, arguments: Record) -> None:
+    def _todos(self, call_id: str, tool: str, arguments: Record) -> None:
         if tool == "TodoWrite":
-            self.saw_plan(Step(todo["content"], todo["status"]) for todo in arguments["todos"])
+            self.saw_todos(Step(todo["content"], todo["status"]) for todo in arguments["todos"])
         elif tool == "TaskCreate":  # its result gives the task a number
             self._new_tasks[call_id] = Step(arguments["subject"], "pending")
         elif tool == "TaskUpdate" and (old := self._tasks.get(task := str(arguments["taskId"]))):
@@ -241,49 +291,52 @@ class ClaudeReader(Reader):
             self._tasks[task] = Step(text, status)
             if status == "deleted":
                 del self._tasks[task]
-            self.saw_plan(self._tasks.values())
+            self.saw_todos(self._tasks.values())
 
-    def _result(self, block: Record) -> None:
+    def _results(self, record: Record, blocks: list[Record], own: bool) -> None:
+        for block in blocks:
+            if block["type"] == "tool_result":
+                self._result(block, record.get("toolUseResult"))
+            elif block["type"] != "text" or not own:
+                continue
+            elif block["text"].startswith(user_text.INTERRUPTED):
+                self.saw_end("interrupted")
+            else:
+                self.saw_reply(user_text.typed([block["text"]]), block["text"], *self._last_call)
+
+    def _result(self, block: Record, details: object) -> None:
         call_id, failed = block.get("tool_use_id", ""), bool(block.get("is_error"))
-        if not (self.keep or ((call := self.open_calls.get(call_id)) and call.command)):
+        call = self.open_calls.get(call_id)
+        if not (self.keep or self._task_calls or (call and (call.command or call.delegates))):
             self.saw_result(call_id, "", None, failed)
             return
         texts = texts_of(block.get("content") or block.get("text") or "")
         text = "\n".join(texts)
-        code = _EXIT_CODE.match(text) if failed else None
-        self.saw_result(call_id, text, texts, failed, int(code[1]) if code else None)
+        self._last_call = (call_id, call.subject if call else "")
+        if failed:
+            outcome = results.outcome_of_error(text)
+            if outcome == "refused":
+                self.saw_refusal(call_id, text, texts, results.reason_in(text))
+            else:
+                self.saw_outcome(call_id, outcome, text, texts, results.exit_code_in(text))
+        elif task_id := results.background_task_in(text):
+            if len(self._task_calls) < MOST_OPEN_CALLS:
+                self._task_calls[task_id] = call_id
+            self.saw_outcome(call_id, "running", text, texts)
+        else:
+            if text.startswith("User has answered your question"):
+                for question, answer in results.choices_in(text, details):
+                    said = results.described(
+                        question, answer, details if isinstance(details, dict) else {}
+                    )
+                    self.saw_reply(said, answer, call_id, question)
+            elif self._task_calls and text.startswith("<retrieval_status>"):
+                self._task_news(text, None)
+            self.saw_result(call_id, text, texts, False)
         if (task := self._new_tasks.pop(call_id, None)) and not failed:
             created = _TASK_CREATED.match(text)
             self._tasks[created[1] if created else str(len(self._tasks) + 1)] = task
-            self.saw_plan(self._tasks.values())
-
-
-def _is_by_user(record: Record) -> bool:
-    """Newer versions mark who wrote a record that stands in the user's name."""
-    is_human = (record.get("origin") or {}).get("kind", "human") == "human"
-    is_system = record.get("rowSource") == "harness" or record.get("promptSource") == "system"
-    is_prompt = record.get("commandMode", "prompt") == "prompt" and not record.get("isMeta")
-    return is_human and is_prompt and not is_system
-
-
-def _typed(texts: list[str]) -> str:
-    stripped = (text.strip() for text in texts)
-    return "\n\n".join(text for text in stripped if text and not _NOT_TYPED.match(text))
-
-
-def _slash_command(record: Record, texts: list[str]) -> str:
-    """One that goes to the model. A local one, such as `/clear`, begins with its name."""
-    text = texts[0] if texts else ""
-    if not (text.startswith("<command-message>") or "turnOrigin" in record):
-        return ""
-    name = text.partition("<command-name>")[2].partition("</command-name>")[0]
-    arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0]
-    return f"/{name.removeprefix('/')} {arguments}".strip() if name else ""
-
-
-def _picture(content: Content) -> str:
-    has_one = not isinstance(content, str) and any(block["type"] == "image" for block in content)
-    return "[picture]" if has_one else ""
+            self.saw_todos(self._tasks.values())
 
 
 @functools.lru_cache(maxsize=256)

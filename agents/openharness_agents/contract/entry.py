@@ -7,12 +7,13 @@ from openharness_agents.sources.records import Span
 
 EntryKind = Literal[
     "prompt",  # what the user typed
+    "reply",  # what the user said inside a turn: a choice, a reason or a remark
     "answer",  # what the model said
     "tool",  # a tool call
-    "result",  # its outcome; a script that runs several commands has several
+    "result",  # its outcome; a script, or a call that goes on in the background, has several
     "edit",  # a file that a tool changed; the text is its path
     "commit",  # a commit that a command made; the id is its hash and the text its subject
-    "plan",  # the whole plan or to-do list, as it stands now
+    "plan",  # a whole written plan or a whole to-do list, as it stands now
     "compaction",  # the summary that replaced the earlier conversation
     "usage",  # the tokens of one model call; of entries with one id, the last is right
     "end",  # the end of a turn, by an answer or by the user
@@ -20,8 +21,17 @@ EntryKind = Literal[
     "notice",  # text in the user's name that is no prompt, such as a local command's output
 ]
 
+Outcome = Literal[
+    "ok",
+    "failed",
+    "refused",  # the user, a permission rule or a hook did not let the call run
+    "stopped",  # the user or the agent ended it early
+    "running",  # it goes on in the background; a later result with its id may tell the end
+]
+Verdict = Literal["proposed", "approved", "refused"]
+
 SEARCHED: frozenset[EntryKind] = frozenset(
-    ("prompt", "answer", "tool", "result", "compaction", "error", "notice")
+    ("prompt", "reply", "answer", "tool", "result", "compaction", "error", "notice")
 )
 LANDMARKS: frozenset[EntryKind] = frozenset(("prompt", "answer", "compaction"))
 LASTING: frozenset[EntryKind] = frozenset(("edit", "commit", "usage"))
@@ -33,7 +43,7 @@ class Encoded(str):
 
 
 class Step(NamedTuple):
-    """One item of a plan."""
+    """One item of a to-do list."""
 
     text: str
     status: str
@@ -50,6 +60,10 @@ class Usage(NamedTuple):
     cache_write: int = 0
     long_cache_write: int = 0
     """The part of `cache_write` that is kept for an hour, which costs more."""
+    provider: str | None = None
+    """Who served the call, as the agent names them."""
+    speed: str | None = None
+    """A tier with prices of its own, such as `fast`. None for the standard one."""
 
 
 class Entry(NamedTuple):
@@ -64,16 +78,28 @@ class Entry(NamedTuple):
     values: object = None
     """What search looks through: JSON values exactly as they stand in the record."""
     id: str = ""
-    """Of the tool call, the commit or the model call."""
+    """Of the tool call, the commit or the model call. A reply or a plan has its call's, if any."""
     tool: str = ""
     command: str = ""
     """The shell command of a call or a result."""
     asks: bool = False
     """The call is a question to the user."""
-    failed: bool = False
+    delegates: bool = False
+    """The call starts a subagent, or the result is a subagent's. Unless running, it is a report."""
+    about: str = ""
+    """The question or the call that a reply answers, or the task of a subagent's result."""
+    outcome: Outcome = "ok"
     exit_code: int | None = None
     diff: str = ""
     steps: tuple[Step, ...] = ()
+    verdict: Verdict | None = None
+    """Of a written plan, which comes again when its verdict changes. None for a to-do list."""
+    reason: str = ""
+    """Why the user refused the plan."""
     usage: Usage | None = None
     state: State | None = None
     resets_at: float | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome == "failed"

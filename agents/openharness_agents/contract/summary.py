@@ -1,11 +1,17 @@
 """What a reader has learnt of a session: the facts that the catalog keeps, and an outline's."""
 
 import os
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from openharness_agents.contract.calls import Call, Packed
 from openharness_agents.contract.state import State
 from openharness_agents.sources.records import Span
+
+Link = Literal[
+    "plan",  # the user accepted the earlier session's plan into this one
+    "handoff",  # the first prompt tells the agent to read the earlier session's brief
+    "fork",  # the conversation begins with the earlier session's history
+]
 
 
 class Origin(NamedTuple):
@@ -43,12 +49,20 @@ class Summary(NamedTuple):
     updated: float
     title: str | None
     git_branch: str | None
+    """The latest one."""
+    branches: tuple[str, ...]
+    """Each one that the session worked on."""
     model: str | None
     messages: int
     subagent: bool
     parent_id: str | None
     history_id: str | None
     """The session whose file holds this fork's earlier history."""
+    continues: str | None
+    """The earlier session of the thread: its id, or its path, which begins with a slash."""
+    link: Link | None
+    misread: int
+    """How many records had a shape that the reader did not expect."""
     archived: bool
     preference: int
     """Between equally complete copies, the higher one is listed."""

@@ -19,9 +19,14 @@ GONE = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionErro
 
 TITLE, PROMPT, ANSWER, TOOLS = range(4)
 """Where a word stands, best first."""
-RANKS: dict[EntryKind, int] = {"prompt": PROMPT, "answer": ANSWER, "compaction": ANSWER}
+RANKS: dict[EntryKind, int] = {
+    "prompt": PROMPT,
+    "reply": PROMPT,
+    "answer": ANSWER,
+    "compaction": ANSWER,
+}
 KINDS: dict[str, frozenset[EntryKind]] = {
-    "prompts": frozenset(["prompt"]),
+    "prompts": frozenset(["prompt", "reply"]),
     "answers": frozenset(["answer"]),
     "tools": frozenset(["tool", "result"]),
 }

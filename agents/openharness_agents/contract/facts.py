@@ -1,0 +1,196 @@
+"""The part of a reader that keeps what the catalog stores of a session."""
+
+import sys
+from collections.abc import Collection
+from typing import Any
+
+from openharness_agents.contract.calls import Call, Packed
+from openharness_agents.contract.entry import Entry, EntryKind, Usage
+from openharness_agents.contract.fields import (
+    LONGEST_NAME,
+    LONGEST_PATH,
+    LONGEST_TITLE,
+    MOST_TOKENS,
+    count,
+)
+from openharness_agents.contract.state import State
+from openharness_agents.contract.summary import Link, MadeCommit, Origin, Summary
+from openharness_agents.sources.records import Span, clean
+
+MOST_FILES_WRITTEN = 20_000
+MOST_BRANCHES = 1000
+MOST_UNPACKED_CALLS = 256
+# A later record may still correct the counts of this many model calls.
+RECENT_CALLS = 32
+
+
+class Facts:
+    # Without slots, Python takes its slow way to the attributes of an object that has over 30.
+    __slots__ = (
+        "_made", "archived", "background", "branches", "calls", "commits", "continues",
+        "copied_calls", "copied_from", "cwd", "earlier_calls", "edit_times", "entries_made",
+        "files_written", "first_prompt", "git_branch", "has_reply", "history_id", "inherited",
+        "keep", "link", "messages", "misread", "model", "parent_id", "path", "preference",
+        "recognised", "resets_at", "session_id", "span", "started", "state", "subagent", "time",
+        "title", "updated", "wants_usage",
+    )  # fmt: skip
+
+    def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
+        self.path = path
+        self.keep = keep
+        self.span: Span = (0, 0, 0)
+        self.time: float | None = None
+        """Of the record that is being read. Every time is in seconds since 1970."""
+        self.copied_from: str | None = None
+        """The session that first wrote this record, if a fork only copied it."""
+        self.recognised = False
+        self.session_id: str | None = None
+        self.cwd: str | None = None
+        self.started: float | None = None
+        self.updated: float | None = None
+        self.title: str | None = None
+        self.git_branch: str | None = None
+        self.branches: list[str] = []
+        self.model: str | None = None
+        self.messages = 0
+        self.has_reply = False
+        self.subagent = False
+        self.parent_id: str | None = None
+        self.history_id: str | None = None
+        self.continues: str | None = None
+        self.link: Link | None = None
+        self.misread = 0
+        self.archived = False
+        self.preference = 0
+        self.first_prompt: Span | None = None
+        self.files_written: dict[str, Span] = {}
+        self.edit_times: dict[str, set[int]] = {}
+        self.commits: dict[str, MadeCommit] = {}
+        self.inherited: dict[str, str] = {}
+        self.state: State | None = None
+        self.resets_at: float | None = None
+        self.copied_calls = 0
+        self.earlier_calls = Packed()
+        self.calls: dict[str, Call] = {}
+        self.wants_usage = not keep or "usage" in keep
+        self.background: set[str] = set()
+        """The calls whose subagents still work. The session is not finished before they are."""
+        self.entries_made = 0
+        self._made: list[Entry] = []
+
+    def origin(self) -> Origin:
+        return Origin(self.cwd)
+
+    def pack_calls(self) -> None:
+        """Before the reader is saved, so that going on costs no more as the session grows."""
+        if len(self.calls) > MOST_UNPACKED_CALLS:
+            calls = list(self.calls.items())
+            self.earlier_calls = self.earlier_calls.extended(dict(calls[:-RECENT_CALLS]))
+            self.calls = dict(calls[-RECENT_CALLS:])
+
+    def summary(self) -> Summary | None:
+        """None for a file with no real prompt and no reply."""
+        if not (self.session_id and self.updated and (self.first_prompt or self.has_reply)):
+            return None
+        return Summary(
+            self.session_id,
+            self.origin(),
+            self.started,
+            self.updated,
+            None if self.subagent else clean(self.title, LONGEST_TITLE),
+            clean(self.git_branch, LONGEST_NAME),
+            tuple(self.branches),
+            clean(self.model, LONGEST_NAME),
+            self.messages,
+            self.subagent,
+            self.parent_id,
+            self.history_id,
+            self.continues,
+            self.link,
+            self.misread,
+            self.archived,
+            self.preference,
+            self.first_prompt,
+            self.files_written,
+            self.edit_times,
+            self.commits,
+            self.inherited,
+            "working" if self.background and self.state == "finished" else self.state,
+            self.resets_at if self.state == "limited" else None,
+            self.copied_calls,
+            self.earlier_calls,
+            self.calls,
+        )
+
+    def saw_message(self, moment: float | None) -> None:
+        """Count the record as a message, which makes its time the session's."""
+        self.messages += 1
+        self.time = moment
+        if moment:
+            self.updated = moment
+            if not self.started:
+                self.started = moment
+
+    def saw_branch(self, name: object) -> None:
+        if name != self.git_branch and (branch := clean(name, LONGEST_NAME)):
+            self.git_branch = branch
+            if branch not in self.branches and len(self.branches) < MOST_BRANCHES:
+                self.branches.append(branch)
+
+    def saw_predecessor(self, link: Link, id_or_path: object) -> None:
+        """A fork outranks other evidence, which it may only have copied from its original."""
+        if (link == "fork" or not self.link) and (name := clean(id_or_path, LONGEST_PATH)):
+            self.link, self.continues = link, name
+
+    def saw_edit(self, path: str, span: Span, copied_from: str | None = None) -> None:
+        """Take a path from `edited_paths`."""
+        written = self.files_written
+        if path in written or len(written) < MOST_FILES_WRITTEN:
+            written[path] = max(span, written.get(path, span))
+            if copied_from:
+                self.inherited[path] = copied_from
+            else:
+                self.inherited.pop(path, None)
+                if self.time:
+                    self.edit_times.setdefault(path, set()).add(int(self.time))
+        if "edit" in self.keep:
+            self.add("edit", path)
+
+    def saw_usage(
+        self,
+        call_id: str,
+        model: str | None,
+        given: Any,
+        output: Any,
+        read: Any = 0,
+        written: Any = 0,
+        for_long: Any = 0,
+        given_includes_cache: bool = False,
+        provider: str | None = None,
+        speed: str | None = None,
+    ) -> None:
+        """The counts of `Usage`; a missing or impossible one is 0. Check `wants_usage` first."""
+        try:
+            are_counts = 0 <= given | output | read | written | for_long < MOST_TOKENS
+        except TypeError:
+            are_counts = False
+        if not are_counts:
+            given, output, read, written, for_long = map(
+                count, (given, output, read, written, for_long)
+            )
+        if given_includes_cache:
+            given = max(0, given - read - written)
+        model = sys.intern(model[:LONGEST_NAME]) if model else None  # so that it is stored once
+        if self.keep:
+            usage = Usage(model, given, output, read, written, for_long, provider, speed)
+            self.add("usage", "", id=call_id, usage=usage)
+        else:
+            at = self.time or self.updated
+            self.calls[call_id[:LONGEST_NAME]] = (at, model, given, output, read, written, for_long)
+
+    def add(self, kind: EntryKind, text: str, **details: Any) -> None:
+        if kind in self.keep and isinstance(text, str):
+            self._made.append(
+                Entry(kind, self.entries_made, self.path, self.span, self.time, text, **details)
+            )
+            self.entries_made += 1
