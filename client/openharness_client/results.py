@@ -57,6 +57,10 @@ class Session(TypedDict):
     """Added by `ohctl --all-hosts`: the machine that has it, or null for this one."""
     subagent: bool
     parentSessionId: str | None
+    continues: str | None
+    """The id of the session whose plan, hand-off or history this one began with."""
+    continuedBy: str | None
+    """The id of the latest session to go on from this one in one of those ways."""
     archived: bool
     jobId: str | None
     """The job whose teammate this was."""

@@ -139,10 +139,8 @@ class ClaudeReader(Reader):
             self.saw_prompt(text, texts)
             return
         plan, planner = user_text.accepted_plan(text)
-        if not self.first_prompt and planner != self._stem:
-            self.saw_predecessor("plan", planner)
         self.saw_prompt(f"{user_text.PLAN_OPENING}\n\n{plan}", texts)
-        self.saw_verdict("approved", text=plan)
+        self.saw_accepted_plan(plan, planner)
 
     def _prompt_in(self, record: Record, content: Content, texts: list[str]) -> str:
         if not (self.subagent or user_text.is_by_user(record)):
@@ -217,6 +215,9 @@ class ClaudeReader(Reader):
             self.model = model
         self.state = "working"
         self.copied_from = self._first_written_by(record)
+        if self.copied_from:
+            original = record["forkedFrom"]["sessionId"] if record.get("forkedFrom") else None
+            self.saw_predecessor("fork", original or self.copied_from)
         blocks: list[Record] = content
         if isinstance(content, str):
             blocks = [{"type": "text", "text": content}]
@@ -307,7 +308,8 @@ class ClaudeReader(Reader):
     def _result(self, block: Record, details: object) -> None:
         call_id, failed = block.get("tool_use_id", ""), bool(block.get("is_error"))
         call = self.open_calls.get(call_id)
-        if not (self.keep or self._task_calls or (call and (call.command or call.delegates))):
+        needs_text = self._task_calls or (call and (call.command or call.delegates))
+        if not (self.keep or needs_text):
             self.saw_result(call_id, "", None, failed)
             return
         texts = texts_of(block.get("content") or block.get("text") or "")

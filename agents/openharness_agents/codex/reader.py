@@ -105,7 +105,7 @@ class CodexReader(Reader):
         self.recognised = True
         self.cwd = self._turn_cwd = absolute_or_none(header.get("cwd"))
         self.started = parse_time(header.get("timestamp") or record.get("timestamp"))
-        self.git_branch = _below(header, "git", "branch")
+        self.saw_branch(_below(header, "git", "branch"))
         commit = _below(header, "git", "commit_hash")
         if commit and _COMMIT.fullmatch(commit):
             self._revision = (commit, plain_remote(_below(header, "git", "repository_url") or ""))
@@ -118,6 +118,7 @@ class CodexReader(Reader):
         else:
             base = _below(header, "history_base", "thread_id")
             self.history_id = base or _below(header, "forked_from_id")
+            self.saw_predecessor("fork", _below(header, "forked_from_id"))
 
     def _item(self, item: Record) -> None:
         self.recognised = True
@@ -126,7 +127,7 @@ class CodexReader(Reader):
             if self.keep or self.open_calls or self.state == "waiting":
                 self._output(item.get("call_id", ""), _texts(item["output"]))
         elif kind == "agent_message" or item.get("role") == "user":
-            texts = _texts(item.get("content")) if self.keep else []
+            texts = _texts(item.get("content")) if self.keep or not self.first_prompt else []
             if not (self.subagent or kind == "message"):
                 self.add("notice", "", values=texts)
                 return

@@ -13,8 +13,9 @@ from openharness_agents.contract.fields import (
     MOST_TOKENS,
     count,
 )
+from openharness_agents.contract.links import Link
 from openharness_agents.contract.state import State
-from openharness_agents.contract.summary import Link, MadeCommit, Origin, Summary
+from openharness_agents.contract.summary import MadeCommit, Origin, Summary
 from openharness_agents.sources.records import Span, clean
 
 MOST_FILES_WRITTEN = 20_000
@@ -30,9 +31,9 @@ class Facts:
         "_made", "archived", "background", "branches", "calls", "commits", "continues",
         "copied_calls", "copied_from", "cwd", "earlier_calls", "edit_times", "entries_made",
         "files_written", "first_prompt", "git_branch", "has_reply", "history_id", "inherited",
-        "keep", "link", "messages", "misread", "model", "parent_id", "path", "preference",
-        "recognised", "resets_at", "session_id", "span", "started", "state", "subagent", "time",
-        "title", "updated", "wants_usage",
+        "keep", "link", "messages", "misread", "model", "open_plan", "parent_id", "path",
+        "preference", "recognised", "resets_at", "session_id", "span", "started", "state",
+        "subagent", "time", "title", "updated", "wants_usage",
     )  # fmt: skip
 
     def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
@@ -59,6 +60,7 @@ class Facts:
         self.history_id: str | None = None
         self.continues: str | None = None
         self.link: Link | None = None
+        self.open_plan: str | None = None
         self.misread = 0
         self.archived = False
         self.preference = 0
@@ -92,6 +94,7 @@ class Facts:
         """None for a file with no real prompt and no reply."""
         if not (self.session_id and self.updated and (self.first_prompt or self.has_reply)):
             return None
+        has_predecessor = not self.subagent and self.continues != self.session_id
         return Summary(
             self.session_id,
             self.origin(),
@@ -105,8 +108,9 @@ class Facts:
             self.subagent,
             self.parent_id,
             self.history_id,
-            self.continues,
-            self.link,
+            self.continues if has_predecessor else None,
+            self.link if has_predecessor else None,
+            self.open_plan,
             self.misread,
             self.archived,
             self.preference,

@@ -21,6 +21,7 @@ from openharness_agents.contract.fields import epoch_or_none as epoch_or_none
 from openharness_agents.contract.fields import may_commit as may_commit
 from openharness_agents.contract.fields import parse_time as parse_time
 from openharness_agents.contract.fields import texts_of as texts_of
+from openharness_agents.contract.links import plan_key
 from openharness_agents.contract.state import State
 from openharness_agents.contract.summary import MadeCommit
 from openharness_agents.sources.records import Found, Record, Span
@@ -239,16 +240,24 @@ class Reader(Facts):
 
     def saw_proposal(self, text: str, call_id: str = "") -> None:
         """A written plan. The call's success approves it, and the call's refusal refuses it."""
-        if "plan" in self.keep:
-            self._proposal = (call_id, text)
-            self.add("plan", text, id=call_id, verdict="proposed")
+        self.open_plan = plan_key(text)
+        self._proposal = (call_id, text if self.keep else "")
+        self.add("plan", text, id=call_id, verdict="proposed")
 
     def saw_verdict(self, verdict: Verdict, reason: str = "", text: str = "") -> None:
         """On the plan that waits for one. `text` is the plan, where the record has it anew."""
         call_id, proposed = self._proposal or ("", "")
         self._proposal = None
+        if verdict == "approved":
+            self.open_plan = None
         if text or proposed:
             self.add("plan", text or proposed, id=call_id, verdict=verdict, reason=reason)
+
+    def saw_accepted_plan(self, plan: str, planner: str | None = None) -> None:
+        """The prompt just seen holds a plan that the user accepted, perhaps in another session."""
+        if self.first_prompt == self.span:
+            self.saw_predecessor("plan", planner or plan_key(plan))
+        self.saw_verdict("approved", text=plan)
 
     def saw_plan(self, steps: Iterable[Step], text: str = "") -> None:
         if text:

@@ -98,6 +98,32 @@ class Source:
         """The paths of the sessions that this one started, for a caller without the catalog."""
         return []
 
+    def written_since(self, root: str, since: float) -> Iterator[tuple[float, str]]:
+        """When each main session was last written, and its path, for a caller without the catalog.
+
+        Subagents that are kept among the main sessions come too.
+        """
+        waiting: list[tuple[tuple[str, ...], str]]
+        waiting = [((name,), top) for name, top in self.tops(root).items()]
+        while waiting:
+            parts, path = waiting.pop()
+            kind = self.kind_of(parts)
+            try:
+                if kind is Kind.FOLDER:
+                    names = sorted(os.listdir(path))
+                    waiting += (((*parts, name), f"{path}/{name}") for name in names)
+                elif kind is Kind.SESSION_FILE:
+                    status = os.stat(path)  # a copy or an archive may have set the mtime back
+                    if max(status.st_mtime, status.st_ctime) >= since:
+                        yield status.st_mtime, path
+            except OSError:
+                continue
+
+    def head(self, path: str, size: int) -> bytes:
+        """The first bytes of what `open` gives."""
+        with self.open(path) as stream:
+            return stream.read(size)
+
     def long_results(self, path: str, session_id: str) -> str | None:
         """The folder of text files into which the agent moves tool results that are too long."""
         return None

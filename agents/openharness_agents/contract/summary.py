@@ -1,17 +1,12 @@
 """What a reader has learnt of a session: the facts that the catalog keeps, and an outline's."""
 
 import os
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from openharness_agents.contract.calls import Call, Packed
+from openharness_agents.contract.links import Link
 from openharness_agents.contract.state import State
 from openharness_agents.sources.records import Span
-
-Link = Literal[
-    "plan",  # the user accepted the earlier session's plan into this one
-    "handoff",  # the first prompt tells the agent to read the earlier session's brief
-    "fork",  # the conversation begins with the earlier session's history
-]
 
 
 class Origin(NamedTuple):
@@ -59,8 +54,10 @@ class Summary(NamedTuple):
     history_id: str | None
     """The session whose file holds this fork's earlier history."""
     continues: str | None
-    """The earlier session of the thread: its id, or its path, which begins with a slash."""
+    """The earlier session of the thread: its id, its path, `HOST:ID`, or its `open_plan`."""
     link: Link | None
+    open_plan: str | None
+    """The key of its last written plan, unless that was approved here."""
     misread: int
     """How many records had a shape that the reader did not expect."""
     archived: bool

@@ -55,6 +55,8 @@ def test_every_field_of_a_session(samples):
         "sizeBytes": 19525,
         "subagent": False,
         "parentSessionId": None,
+        "continues": None,
+        "continuedBy": None,
         "archived": False,
         "jobId": None,
         "state": "finished",

@@ -30,6 +30,7 @@ CREATE TABLE sessions (
     path TEXT NOT NULL, size INTEGER NOT NULL,
     segment TEXT NOT NULL,  -- orders the files that one session is spread over
     is_copied INTEGER NOT NULL,  -- there is or was another copy
+    predecessor TEXT,  -- the key of the session that it continues
     {", ".join(FACTS)}
 );
 CREATE INDEX sessions_by_project ON sessions (place, subagent, updated);
@@ -37,6 +38,8 @@ CREATE INDEX sessions_by_time ON sessions (updated);
 CREATE INDEX sessions_by_identity ON sessions (identity);
 CREATE INDEX sessions_by_id ON sessions (session_id);
 CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX sessions_by_predecessor ON sessions (predecessor) WHERE predecessor IS NOT NULL;
+CREATE INDEX sessions_by_plan ON sessions (open_plan) WHERE open_plan IS NOT NULL;
 CREATE TABLE edits (session INTEGER PRIMARY KEY, paths BLOB, times BLOB);  -- NUL around each path
 CREATE TABLE commits (
     session INTEGER, id TEXT, subject_checksum INTEGER, at INTEGER, PRIMARY KEY (session, id)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import apsw
 
 from openharness_agents.contract.calls import Call, unpacked
+from openharness_agents.contract.links import key_of
 from openharness_agents.contract.summary import MadeCommit, Origin
 from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
 from openharness_daemon.catalog.index.reading import ReadResult
@@ -50,7 +51,7 @@ class Stored(NamedTuple):
 
 
 COLUMNS = ", ".join(f"s.{column}" for column in KEYS + FACTS)
-INSERT_SESSION = f"INSERT INTO sessions VALUES (?, ?{', ?' * len(KEYS + FACTS)})"
+INSERT_SESSION = f"INSERT INTO sessions VALUES (?, ?, ?{', ?' * len(KEYS + FACTS)})"
 _facts_of = operator.attrgetter(*FACTS)
 
 
@@ -66,6 +67,8 @@ class Store:
         self._path = state_dir / FILE_NAME
         self.problem: str | None = None
         self._files_written = self._files_committed = 0
+        self._continued: set[str] | None = None
+        """At least the keys that sessions name as their predecessor. It spares a query per row."""
         try:
             self._db = _connect(self._path)
         except (apsw.Error, OSError) as error:
@@ -169,7 +172,10 @@ class Store:
         execute("UPDATE sessions SET is_copied = 1 WHERE identity = ?", (identity,))
         keys = (file_id, root.id, place.id, identity, file.path, result.size)
         copies = (root.source.segment_of(file.path)[1], self._db.changes() > 0)
-        execute(INSERT_SESSION, (*keys, *copies, *_facts_of(summary)))
+        predecessor = key_of(summary.continues) if summary.continues else None
+        if predecessor and self._continued is not None:
+            self._continued.add(predecessor)
+        execute(INSERT_SESSION, (*keys, *copies, predecessor, *_facts_of(summary)))
         if result.edits:
             execute("INSERT INTO edits VALUES (?, ?, ?)", (file_id, *result.edits))
         for commit in summary.commits.values():
@@ -218,6 +224,25 @@ class Store:
     def children(self, roots: Sequence[Root], parent_id: str) -> list[Row]:
         source = f"sessions s WHERE s.parent_id = :parent AND {IS_BEST_COPY} ORDER BY s.started"
         return list(self._rows(source, roots, parent=parent_id))
+
+    def with_path(self, roots: Sequence[Root], path: str) -> Row | None:
+        return next(self._with_ids(roots, [stable_id(root.id, path) for root in roots]), None)
+
+    def with_open_plan(self, roots: Sequence[Root], key: str, before: float) -> Row | None:
+        source = f"""sessions s WHERE s.open_plan = :key AND s.started <= :before
+            AND {IS_BEST_COPY} ORDER BY s.updated DESC"""
+        return next(self._rows(source, roots, key=key, before=before), None)
+
+    def successors(self, roots: Sequence[Root], keys: Sequence[str]) -> list[Row]:
+        """The sessions that name one of these keys as their predecessor, the latest first."""
+        if self._continued is None:
+            named = "SELECT predecessor FROM sessions WHERE predecessor IS NOT NULL"
+            self._continued = {key for (key,) in self._db.execute(named)}
+        if self._continued.isdisjoint(keys):
+            return []
+        source = f"""sessions s WHERE s.predecessor IN (SELECT value FROM json_each(:keys))
+            AND {IS_BEST_COPY} ORDER BY s.started DESC, s.session_id DESC"""
+        return list(self._rows(source, roots, keys=json.dumps(keys)))
 
     def neighbouring_ids(self, session_id: str) -> list[str]:
         rows = self._db.execute(

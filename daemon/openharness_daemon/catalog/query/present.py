@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 
+from openharness_agents.contract.links import PLAN_KEY, key_of, keys_of
+from openharness_agents.contract.state import State
 from openharness_client.results import Session
 from openharness_daemon.catalog.changes.nodes import Place, Root
 from openharness_daemon.catalog.index.index import Index
@@ -62,8 +64,31 @@ class Presenter:
     def job_of(self, row: Row) -> str | None:
         return self._jobs.get((self.agent_of(row), row.parent_id or row.session_id))
 
+    def state_of(self, row: Row) -> State | None:
+        """To accept a plan into a new session, an agent breaks off the turn that proposed it."""
+        state = self.running.state_of(row)
+        if state == "interrupted" and row.open_plan:
+            accepted = (one for one in self._successors(row) if one.link == "plan")
+            if any(row.updated <= (one.started or one.updated) for one in accepted):
+                return "finished"
+        return state
+
+    def predecessor_of(self, row: Row) -> str | None:
+        """An id, which the evidence may give even after that session is gone."""
+        if not row.continues:
+            return None
+        key = key_of(row.continues)
+        if key.startswith(PLAN_KEY):
+            earlier = self._store.with_open_plan(self.roots, key, row.started or row.updated)
+        elif key.startswith("/"):
+            earlier = self._store.with_path(self.roots, key)
+        else:
+            return key if key != row.session_id else None
+        return earlier.session_id if earlier and earlier != row else None
+
     def session(self, row: Row, with_short_id: bool = False) -> Session:
         root, match = self.root_of(row), self.match_of(row)
+        successors = self._successors(row)
         session: Session = {
             "agent": root.agent.name,
             "path": row.path,
@@ -82,9 +107,11 @@ class Presenter:
             "sizeBytes": row.size,
             "subagent": bool(row.subagent),
             "parentSessionId": row.parent_id,
+            "continues": self.predecessor_of(row),
+            "continuedBy": successors[0].session_id if successors else None,
             "archived": bool(row.archived),
             "jobId": self.job_of(row),
-            "state": self.running.state_of(row),
+            "state": self.state_of(row),
             "resetsAt": timestamp(row.resets_at) if row.resets_at else None,
         }
         if hint := root.source.read_hint(row.path):
@@ -114,6 +141,10 @@ class Presenter:
     def row_with_id(self, session_id: str) -> Row | None:
         rows = self._store.with_id_prefix(self.roots, session_id, 1)
         return rows[0] if rows and rows[0].session_id == session_id else None
+
+    def _successors(self, row: Row) -> list[Row]:
+        found = self._store.successors(self.roots, keys_of(row.session_id, row.path, row.open_plan))
+        return found and [one for one in found if self.predecessor_of(one) == row.session_id]
 
     def _short_id(self, row: Row) -> str:
         neighbours = self._store.neighbouring_ids(row.session_id)

@@ -59,7 +59,8 @@ class Selection:
         if query.running:
             running.examine_all()
             rows = filter(running.holds, rows)
-        return (row for row in rows if not query.state or running.state_of(row) == query.state)
+        state_of = self.presenter.state_of
+        return (row for row in rows if not query.state or state_of(row) == query.state)
 
     def admits(self, row: Row) -> bool:
         query = self.query
@@ -67,7 +68,7 @@ class Selection:
             query.since <= row.updated < query.until
             and (query.subagents or not row.subagent)
             and (not query.agent or self.presenter.agent_of(row) == query.agent)
-            and (not query.branch or row.git_branch == query.branch)
+            and (not query.branch or query.branch == row.git_branch or query.branch in row.branches)
             and row.session_id not in query.exclude
             and row.parent_id not in query.exclude
         )

@@ -72,7 +72,7 @@ class Subscription:
         row, earlier_row = self._row(identity), self._backlog.before.pop(identity)
         was = earlier_row.state if earlier_row else None
         was = self._under_way.pop(identity, "interrupted" if was in UNDER_WAY else was)
-        state = now.presenter.running.state_of(row) if row else None
+        state = now.presenter.state_of(row) if row else None
         if state in UNDER_WAY:
             self._under_way[identity] = state
         # A session that is gone may have taken its place along, so the earlier view describes it.

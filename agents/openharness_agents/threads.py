@@ -1,0 +1,136 @@
+"""Finds the sessions before and after one in its thread, from the agents' files alone."""
+
+import contextlib
+import io
+import os
+import time
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from openharness_agents import AGENTS, roots_of
+from openharness_agents.contract.agent import Agent
+from openharness_agents.contract.links import PLAN_KEY, Link, key_of, keys_of
+from openharness_agents.contract.summary import Summary
+from openharness_agents.sources import locate
+from openharness_agents.sources.records import Unreadable
+
+SEARCH_SECONDS = 0.5
+# A first prompt can come after 100 KB of instructions, and be a long plan itself.
+HEAD_BYTES = 384 << 10
+TAIL_BYTES = 512 << 10
+# Some agents put no more than this of a session's id into its path.
+ID_IN_PATH = 8
+# Some file systems keep times in steps of two seconds.
+CLOCK_SLACK_SECONDS = 2
+
+
+class Member(NamedTuple):
+    agent: Agent
+    path: str
+    """A real path in that agent's own store."""
+    link: Link
+    """How the later of the two sessions continues the earlier one."""
+
+
+def predecessor(
+    agent: Agent, path: str, facts: Summary, env: Mapping[str, str] = os.environ
+) -> Member | None:
+    """None also if it is lost, on another machine, or not found within `SEARCH_SECONDS`."""
+    if not (facts.continues and facts.link):
+        return None
+    if facts.continues.startswith("/"):
+        with contextlib.suppress(ValueError):
+            owner, real = locate(facts.continues, env)
+            if _head(owner, real):
+                return Member(owner, real, facts.link)
+    key, search = key_of(facts.continues), _Search(path, env)
+    found: list[tuple[tuple[str, float], Agent, str]] = []
+    if key.startswith(PLAN_KEY):
+        for owner, one in search.sessions([agent], near=_start(facts)):
+            earlier = _ending(owner, one)
+            if earlier and earlier.open_plan == key and _start(earlier) <= _start(facts):
+                return search.member(owner, one, facts.link)
+    elif not key.startswith("/"):
+        owners = list(AGENTS.values()) if facts.link == "handoff" else [agent]
+        for owner, one in search.sessions(owners, named=key[:ID_IN_PATH]):
+            if (earlier := _facts_in(owner, one, _head(owner, one))) and earlier.session_id == key:
+                found.append(((owner.source.segment_of(one)[1], earlier.updated), owner, one))
+    return search.member(*max(found, key=lambda one: one[0])[1:], facts.link) if found else None
+
+
+def successor(
+    agent: Agent, path: str, facts: Summary, env: Mapping[str, str] = os.environ
+) -> Member | None:
+    """The latest to begin of those that continue the session, as far as `SEARCH_SECONDS` show."""
+    keys, search = keys_of(facts.session_id, path, facts.open_plan), _Search(path, env)
+    needles = (facts.session_id.encode(), os.fsencode(os.path.basename(path)))
+    began, found = _start(facts), []
+    for owner, one in search.sessions(list(AGENTS.values()), since=began, near=facts.updated):
+        head = _head(owner, one)
+        if (facts.open_plan and owner is agent) or any(needle in head for needle in needles):
+            later = _facts_in(owner, one, head)
+            if later and later.link and later.session_id != facts.session_id:
+                key = key_of(later.continues or "")
+                if key in keys or os.path.realpath(key) == path:
+                    found.append(((_start(later), later.session_id), owner, one, later.link))
+    return search.member(*max(found, key=lambda one: one[0])[1:]) if found else None
+
+
+class _Search:
+    """One look through the stores, which ends after `SEARCH_SECONDS`."""
+
+    def __init__(self, own_path: str, env: Mapping[str, str]) -> None:
+        self._own_path, self._env = own_path, env
+        self._deadline = time.monotonic() + SEARCH_SECONDS
+
+    def sessions(
+        self, agents: list[Agent], since: float = 0, near: float = 0, named: str = ""
+    ) -> Iterator[tuple[Agent, str]]:
+        """Those that were last written nearest to `near` come first, as the likeliest."""
+        listed, halfway = [], self._deadline - SEARCH_SECONDS / 2
+        for name, root in roots_of(self._env):
+            if (agent := AGENTS[name]) not in agents or not os.path.exists(root):
+                continue
+            with contextlib.suppress(OSError, Unreadable):
+                for written, path in agent.source.written_since(root, since - CLOCK_SLACK_SECONDS):
+                    if named in path and path != self._own_path:
+                        listed.append((abs(written - near), name, path))
+                    if time.monotonic() > halfway:
+                        break
+        for _, name, path in sorted(listed):
+            if time.monotonic() > self._deadline:
+                return
+            yield AGENTS[name], path
+
+    def member(self, agent: Agent, path: str, link: Link) -> Member | None:
+        try:
+            return Member(agent, locate(path, self._env)[1], link)
+        except ValueError:  # it is a link that leads out of the store
+            return None
+
+
+def _start(facts: Summary) -> float:
+    return facts.started or facts.updated
+
+
+def _head(agent: Agent, path: str) -> bytes:
+    try:
+        return agent.source.head(path, HEAD_BYTES)
+    except (OSError, Unreadable):
+        return b""
+
+
+def _facts_in(agent: Agent, path: str, records: bytes) -> Summary | None:
+    reader = agent.source.reader(path)
+    with contextlib.suppress(Unreadable):
+        reader.feed(agent.source.cutter(path).read_all(io.BufferedReader(io.BytesIO(records))))
+    reader.finish()
+    return reader.summary()
+
+
+def _ending(agent: Agent, path: str) -> Summary | None:
+    """What the end of a plain file tells. Its first line may be cut, and is then passed over."""
+    with contextlib.suppress(OSError, Unreadable), agent.source.open(path) as stream:
+        stream.seek(max(0, stream.seek(0, io.SEEK_END) - TAIL_BYTES))
+        return _facts_in(agent, path, stream.read(TAIL_BYTES))
+    return None
