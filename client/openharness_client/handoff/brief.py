@@ -9,8 +9,9 @@ from openharness_agents.contract.state import State
 from openharness_client.handoff.conversation import Conversation
 from openharness_client.handoff.digest import KEPT_CHARACTERS, KINDS, Digest
 from openharness_client.handoff.fitting import Section, clip, excerpt, fit, listing, size
+from openharness_client.handoff.masking import masked
 from openharness_client.handoff.state import present_state
-from openharness_client.handoff.text import masked, one_line, printable, timestamp
+from openharness_client.handoff.text import one_line, printable, timestamp
 
 DEFAULT_BYTES = 8000
 LINE_CHARACTERS = 200

@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 from openharness_agents.sources.records import LONGEST_RECORD
 from openharness_client.handoff.brief import Brief
 from openharness_client.handoff.conversation import Conversation
-from openharness_client.handoff.text import MASK, masked
 from tests.support.samples import SAMPLES
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini
 
@@ -180,52 +179,6 @@ def test_its_memory_does_not_grow_with_the_file(tmp_path):
     assert peaks[1] < peaks[0] + 200_000
 
 
-# Put together here, so that no scanner takes this file for a leak.
-SECRET = "Zq7" + "x9Kd2" * 7
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        *(f"use {prefix}{SECRET}." for prefix in ("sk-ant-api03-", "ghp_", "xoxb-", "AIza")),
-        *(f"{name}={SECRET} make" for name in ("API_KEY", "export DB_PASSWORD", "--token")),
-        f"postgres://me:{SECRET}@db/app",
-        f'curl -H "Authorization: Bearer {SECRET}"',
-        f'{{"client_secret": "{SECRET}"}}',
-        f"the password is {SECRET}",
-        f"export STRIPE_KEY={SECRET}",
-        f"POSTGRES_PASSWORD: {'letters' * 30}{SECRET}",
-        f"curl -s -u me:{SECRET} localhost",
-        f"AWS_SECRET_ACCESS_KEY: {SECRET}",
-        f"eyJ{SECRET}.{SECRET}.{SECRET}",
-        f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n{SECRET}",
-        f"ghp_\x1b[0m{SECRET}",
-    ],
-)
-def test_a_credential_is_masked_wherever_it_stands(tmp_path, text):
-    transcript = Claude(tmp_path, "/p").prompt(text).prompt(text).prompt(f"{'x ' * 9000}{text}")
-    transcript._use("Bash", {"command": text}, text, True).answer(text)
-
-    result = brief(transcript.path)
-
-    assert SECRET[-12:] not in result
-    assert result.count(MASK) >= 6
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Fix the token bucket in sk-learn-compatible-estimators",
-        "token=read_token() and password == given",
-        "max_tokens=4096, see https://example.com:8080/a@b",
-        "commit 1d1b57a0c9e1d1b57a0c9e1d1b57a0c9e1d1b57a; TOKEN=$TOKEN",
-        "SORT_KEY=operator.itemgetter(1); docker run -u 1000:1000 app",
-    ],
-)
-def test_ordinary_text_is_not_masked(text):
-    assert masked(text) == text
-
-
 @pytest.mark.parametrize("command", ["brief", "show"])
 def test_a_path_needs_no_daemon_and_writes_nothing(sandbox, command):
     rollout = Codex(sandbox.home, "/p").turn().compress()
@@ -319,12 +272,6 @@ def test_a_cut_names_the_session_as_the_caller_did(sandbox):
     transcript = Claude(sandbox.home, "/p").prompt("x" * 9000)
 
     assert f"`ohctl show {transcript.id} --line 1`" in sandbox.ohctl("brief", transcript.id).stdout
-
-
-@pytest.mark.parametrize("piece", ["token=", "sk-", "eyJ", "://a:", "bearer ", "\x1b]", "secret: "])
-def test_masking_a_megabyte_of_near_misses_ends(piece):
-    """A pattern that searched to the end from each piece would outlast the test's time limit."""
-    assert masked(piece * (1_000_000 // len(piece)) + "(")
 
 
 def test_without_a_daemon_to_be_had_the_error_points_to_the_path(sandbox):

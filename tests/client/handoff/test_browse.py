@@ -104,6 +104,17 @@ def test_on_a_terminal_it_becomes_the_agent_that_resumes(sandbox):
         terminal.expect("started with --resume one")
 
 
+def test_ctrl_c_leaves_it(sandbox):
+    Claude(sandbox.home, "/p").turn()
+
+    with pexpect.spawn("ohctl browse", env=sandbox.env, timeout=60) as terminal:
+        terminal.expect("A question")
+        terminal.sendcontrol("c")
+        terminal.expect(pexpect.EOF)
+
+    assert terminal.exitstatus == 0
+
+
 def test_the_picture_is_made_from_the_samples(sandbox):
     target = sandbox.home / "browse.svg"
 

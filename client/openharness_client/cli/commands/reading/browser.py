@@ -47,6 +47,7 @@ class Browser(App[list[str]]):
         Binding("down", "move(1)", show=False),
         Binding("up", "move(-1)", show=False),
         Binding("escape", "quit", "Quit"),
+        Binding("ctrl+c", "quit", show=False, priority=True),
     ]
 
     def __init__(self, filters: dict[str, Any]) -> None:

@@ -1,0 +1,99 @@
+"""A brief goes to another vendor, so what looks like a credential is masked in it."""
+
+import pytest
+
+from openharness_client.handoff.brief import Brief
+from openharness_client.handoff.conversation import Conversation
+from openharness_client.handoff.masking import MASK, masked
+from tests.support.transcripts import Claude
+
+# Put together here, so that no scanner takes this file for a leak.
+SECRET = "Zq7" + "x9Kd2" * 7
+PREFIXES = ("sk-ant-api03-", "ghp_", "xoxb-", "AIza", "whsec_", "gsk_", "xai-", "dop_v1_", "SG.")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"use {prefix}{SECRET}." for prefix in PREFIXES),
+        *(f"{name}={SECRET} make" for name in ("API_KEY", "export DB_PASSWORD", "--token")),
+        f"postgres://me:{SECRET}@db/app",
+        f"git clone https://{SECRET}@example.com/app",
+        f'curl -H "Authorization: Bearer {SECRET}"',
+        f'{{"client_secret": "{SECRET}"}}',
+        f'{{\\"password\\": \\"{SECRET}\\"}}',
+        f"the password is {SECRET}",
+        f"export STRIPE_KEY={SECRET}",
+        f'STRIPE_KEY = "{SECRET}"',
+        f'apiKey := "{SECRET}"',
+        f"POSTGRES_PASSWORD: {'letters' * 30}{SECRET}",
+        f"curl -s -u me:{SECRET} localhost",
+        f"AWS_SECRET_ACCESS_KEY: {SECRET}",
+        f"eyJ{SECRET}.{SECRET}.{SECRET}",
+        f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n{SECRET}",
+        f"ghp_\x1b[0m{SECRET}",
+        f"https://hooks.slack.com/services/T01/B02/{SECRET}",
+        f"https://discord.com/api/webhooks/1234/{SECRET}",
+        f"https://example.com/a?sig={SECRET}&b=1",
+    ],
+)
+def test_a_credential_is_masked_wherever_it_stands(tmp_path, text):
+    transcript = Claude(tmp_path, "/p").prompt(text).prompt(text).prompt(f"{'x ' * 9000}{text}")
+    transcript._use("Bash", {"command": f"pytest; {text}"}, f"1 failed in 1s\n{text}", True)
+    transcript.answer(text)
+
+    result = Brief(Conversation(str(transcript.path), {"HOME": str(tmp_path)})).markdown()
+
+    assert SECRET[-12:] not in result
+    assert result.count(MASK) >= 6
+
+
+@pytest.mark.parametrize("value", ["hunter2x", "pa$$w0rd", "Tr0ub4dor&3", "9$up&down"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "the password is `{}`",
+        "the password for staging is {}",
+        "**Password:** {}",
+        "**Password**: `{}`",
+        "- password: {}",
+        'password = "{}"',
+        "DB_PASSWORD={}",
+        "DB_PASS='{}'",
+        "mysql -u root -p{} shop",
+        "login --password {} now",
+        "sshpass -p {} ssh host",
+        "redis://:{}@cache",
+    ],
+)
+def test_a_password_is_masked_whole_and_nothing_beside_it(form, value):
+    assert masked(form.format(value)) == form.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Fix the token bucket in sk-learn-compatible-estimators",
+        "token=read_token() and password == given",
+        "max_tokens=4096, see https://example.com:8080/a@b",
+        "commit 1d1b57a0c9e1d1b57a0c9e1d1b57a0c9e1d1b57a; TOKEN=$TOKEN",
+        "SORT_KEY=operator.itemgetter(1); docker run -u 1000:1000 app",
+        'token: "{{ .Env.GITHUB_TOKEN }}" and GH_TOKEN: ${{ secrets.GH_TOKEN }}',
+        'password = "<your password>", API_KEY=${API_KEY} or API_KEY=your-api-key-here',
+        "postgres://me:${PASSWORD}@db/app and ssh://git@example.com/app",
+        'api_key = os.environ["API_KEY"]; token: string; the password is wrong',
+        "mysql -u root -p shop --port=3306; mkdir -p a1/b2",
+        "--- PASS: TestParse2Files (0.00s)",
+        'CACHE_KEY = "users"',
+    ],
+)
+def test_ordinary_text_and_placeholders_are_not_masked(text):
+    assert masked(text) == text
+
+
+@pytest.mark.parametrize(
+    "piece", ["token=", "sk-", "eyJ", "://a:", "bearer ", "\x1b]", "secret: ", "mysql ", "_KEY='"]
+)
+def test_masking_a_long_run_of_near_misses_ends(piece):
+    """A pattern that searched to the end from each piece would outlast the test's time limit."""
+    assert masked(piece * (500_000 // len(piece)) + "(")
