@@ -57,6 +57,10 @@ class DaemonUnavailable(OpenHarnessError):
     """The daemon could not be reached or started. Raised by the client alone."""
 
 
+class DaemonFrozen(DaemonUnavailable):
+    """The daemon accepts connections, but answers on none."""
+
+
 PROTOCOL_ERRORS = (
     ParseError,
     InvalidRequest,

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from openharness_daemon.process.service import LOG_BYTES
-from tests.support.conditions import background, patched_python
+from tests.support.conditions import background, patched_python, paused
 from tests.support.sandbox import is_gone, wait_until
 from tests.support.transcripts import Claude, ids
 
@@ -151,3 +151,35 @@ def test_a_newer_client_replaces_the_daemon_and_an_older_one_uses_it(sandbox):
     assert is_gone(before["pid"])
     assert ids(sandbox.json("sessions", "--project", "/p/new", env=older)) == ["one"]
     assert sandbox.daemon_pid() == after["pid"]
+
+
+@pytest.mark.parametrize("args", ["sessions", "daemon stop"])
+def test_a_frozen_daemon_is_named(sandbox, args):
+    sandbox.start_daemon()
+
+    with paused(sandbox):
+        done = sandbox.ohctl(*args.split(), env={"OPENHARNESS_DAEMON_TIMEOUT": 1}, check=False)
+
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert f"(pid {sandbox.daemon_pid()}) has not answered" in done.stderr
+
+
+def test_a_slow_answer_is_waited_for_while_the_daemon_lives(sandbox):
+    slow = """import time
+from openharness_daemon.catalog.catalog import Catalog
+Catalog.sessions = lambda *_, **__: time.sleep(8) or []"""
+    sandbox.ohctl("status", env=patched_python(sandbox, "slow", slow))
+
+    assert sandbox.json("sessions", env={"OPENHARNESS_DAEMON_TIMEOUT": 3}) == []
+
+
+def test_a_daemon_that_was_started_over_ssh_on_a_mac_explains_a_failed_login(sandbox):
+    def hint(platform, **env):
+        sandbox.ohctl("daemon", "restart", env=env)
+        code = "import sys; from openharness_daemon.process.keychain import login_note;"
+        code += f"sys.platform = {platform!r}; print(login_note(), end='')"
+        return sandbox.run("python", "-c", code, env=psutil.Process(sandbox.daemon_pid()).environ())
+
+    over_ssh = {"SSH_CONNECTION": "127.0.0.1 50000 127.0.0.1 22"}
+    assert "Keychain" in hint("darwin", **over_ssh).stdout
+    assert hint("darwin").stdout == hint("linux", **over_ssh).stdout == ""

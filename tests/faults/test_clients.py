@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.conditions import linux_only, peak_megabytes
-from tests.support.sandbox import Sandbox
+from tests.support.conditions import linux_only, patched_python, peak_megabytes
+from tests.support.sandbox import Sandbox, wait_until
 from tests.support.transcripts import Claude
 
 LISTING = b'{"jsonrpc": "2.0", "id": 1, "method": "sessions.list", "params": {"project": "/p"}}\n'
@@ -123,3 +123,33 @@ def test_many_clients_and_huge_first_lines(sandbox):
     with concurrent.futures.ThreadPoolExecutor(20) as pool:
         assert max(pool.map(ask, range(20))) <= 3 + os.cpu_count()
     assert peak_megabytes(sandbox.daemon_pid()) < 100
+
+
+NO_MORE_THREADS = """import threading
+start = threading.Thread.start
+def limited(thread):
+    if threading.active_count() > 40:
+        raise RuntimeError("can't start new thread")
+    start(thread)
+threading.Thread.start = limited"""
+
+
+@linux_only
+@pytest.mark.parametrize("limit", ["true", "ulimit -v 3145728", "ulimit -n 256", "threads"])
+def test_connections_past_the_limit_are_refused_and_the_others_served(sandbox, limit):
+    for _ in range(30):
+        Claude(sandbox.home, "/p").turn()
+    env = patched_python(sandbox, "few", NO_MORE_THREADS) if limit == "threads" else {}
+    sandbox.run("sh", "-c", f"{'true' if env else limit} && openharnessd --detach", env=env)
+    pid = sandbox.daemon_pid()
+
+    with contextlib.ExitStack() as connections:
+        first, *_, last = (connections.enter_context(sandbox.connect()) for _ in range(520))
+        last.settimeout(30)
+
+        assert "connections; close some" in json.loads(last.recv(999))["error"]["message"]
+        assert "connections; close some" in sandbox.ohctl("sessions", check=False).stderr
+        assert is_served(first)
+
+    wait_until(lambda: sandbox.ohctl("sessions", check=False).returncode == 0)
+    assert sandbox.daemon_pid() == pid

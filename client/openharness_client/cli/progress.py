@@ -7,6 +7,7 @@ import sys
 from openharness_agents import ROOT_VARIABLES
 from openharness_client import Client, OpenHarnessError
 from openharness_client.cli.output import harmless, note, tilde
+from openharness_client.errors import DaemonFrozen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ class PatientClient(Client):
         try:
             with Client(start=False) as bystander:
                 pending = bystander.daemon.status()["pendingFiles"]
+        except DaemonFrozen:
+            raise
         except OpenHarnessError:
             return
         self._has_shown = True

@@ -75,8 +75,9 @@ def _run(host: Host, argv: list[str], args: argparse.Namespace) -> int:
     takes_input = argv[0] == "relay" or any(re.fullmatch(r"(--\S+=)?-", word) for word in argv)
     stdin = None if takes_input else subprocess.DEVNULL
     line = ssh.relay_line(host, argv, env)
+    greet_by = time.monotonic() + ssh.patience()
     with contextlib.closing(ssh.Channel(paths.state_dir(), host, line, stdin)) as channel:
-        if warning := ssh.clock_warning(host, channel.greeting(time.monotonic() + ssh.patience())):
+        if warning := ssh.clock_warning(host, channel.greeting(greet_by)):
             note(warning)
         is_patch = argv[:2] == ["jobs", "diff"] and not sys.stdout.isatty()
         return _print_output(channel, exact=is_patch)

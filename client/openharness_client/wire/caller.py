@@ -14,7 +14,7 @@ from openharness_client.errors import (
 )
 from openharness_client.version import VERSION
 from openharness_client.wire import paths
-from openharness_client.wire.connection import Connection, open_socket
+from openharness_client.wire.connection import Connection, open_socket, watchdog
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -93,8 +93,9 @@ class Caller:
             if not (self._connection and self._connection.is_open()):
                 self.close()
                 self._connection = self.connect()
+            on_wait = self._on_wait if self.host else watchdog(self.state_dir, self._on_wait)
             try:
-                return self._connection.request(method, self._sent(method, params), self._on_wait)
+                return self._connection.request(method, self._sent(method, params), on_wait)
             except ConnectionError as error:
                 self.close()
                 attempts_left -= 1

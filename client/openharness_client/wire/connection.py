@@ -5,10 +5,16 @@ from __future__ import annotations
 import _socket  # `socket` adds enums and selectors, a fifth of a query's time
 import os
 import select
+import time
 
-from openharness_client.errors import InvalidParams, error_from_reply
+from openharness_client.errors import (
+    DaemonFrozen,
+    InvalidParams,
+    OpenHarnessError,
+    error_from_reply,
+)
 from openharness_client.wire import quick_json
-from openharness_client.wire.paths import socket_path
+from openharness_client.wire.paths import recorded_daemon, socket_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +22,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 WAIT_TICK_SECONDS = 1.0
+TICKS_BETWEEN_PINGS = 3
+TIMEOUT_VARIABLE = "OPENHARNESS_DAEMON_TIMEOUT"
+# Long enough for a daemon to start among fifty clients on a busy machine.
+USUAL_TIMEOUT_SECONDS = 60
 READ_BYTES = 1 << 16
 # Parts what `ohctl` prints on a host from whatever the shell there printed before it.
 GREETING = "openharness-relay"
@@ -31,6 +41,55 @@ def open_socket(state_dir: str) -> Connection:
         socket.close()
         raise
     return Connection(socket.fileno(), socket.fileno(), socket.close)
+
+
+def watchdog(state_dir: str, on_wait: Callable[[], None] | None = None) -> Callable[[], None]:
+    """An `on_wait` that lets an answer take any time, but only while the daemon answers pings."""
+    ticks = 0
+
+    def tick() -> None:
+        nonlocal ticks
+        if ticks % TICKS_BETWEEN_PINGS == 0:
+            _ping(state_dir, on_wait)
+        ticks += 1
+        if on_wait:
+            on_wait()
+
+    return tick
+
+
+def _ping(state_dir: str, on_wait: Callable[[], None] | None) -> None:
+    seconds = seconds_in(TIMEOUT_VARIABLE, USUAL_TIMEOUT_SECONDS)
+    deadline = time.monotonic() + seconds
+
+    def give_up_when_late() -> None:
+        if time.monotonic() >= deadline:
+            pid = (recorded_daemon(state_dir) or ("unknown",))[0]
+            raise DaemonFrozen(
+                f"the daemon (pid {pid}) has not answered for {seconds:g} seconds; "
+                "if it stays so, end that process, and the next command starts another"
+            )
+        if on_wait:
+            on_wait()
+
+    connection = None
+    try:
+        connection = open_socket(state_dir)
+        connection.request("ping", {}, give_up_when_late)
+    except DaemonFrozen:
+        raise
+    except (OpenHarnessError, OSError):
+        pass  # A refusal is an answer, and the caller notices a daemon that has gone.
+    finally:
+        if connection:
+            connection.close()
+
+
+def seconds_in(variable: str, usual: float) -> float:
+    chosen = os.environ.get(variable) or str(usual)
+    if not chosen.replace(".", "", 1).isdecimal() or float(chosen) >= 100_000:
+        raise InvalidParams(f"{variable} is {chosen[:80]!r}, not a number of seconds")
+    return float(chosen)
 
 
 class Connection:

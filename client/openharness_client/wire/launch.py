@@ -4,20 +4,14 @@ import contextlib
 import fcntl
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
 
 from openharness_agents import ROOT_VARIABLES
-from openharness_client.errors import (
-    DaemonUnavailable,
-    InternalError,
-    MethodNotFound,
-    OpenHarnessError,
-)
+from openharness_client.errors import DaemonFrozen, DaemonUnavailable, OpenHarnessError
 from openharness_client.version import VERSION
-from openharness_client.wire.connection import Connection, open_socket
+from openharness_client.wire.connection import Connection, open_socket, watchdog
 from openharness_client.wire.paths import (
     LOCK_NAME,
     LOG_NAME,
@@ -35,7 +29,7 @@ REAPING_PATIENCE_SECONDS = 2.0
 POLL_SECONDS = 0.01
 INHERITED = (
     *("HOME", "USER", "LOGNAME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"),
-    *("XDG_CONFIG_HOME", "PYTHONPATH", "OPENHARNESS_NO_INOTIFY"),
+    *("XDG_CONFIG_HOME", "PYTHONPATH", "OPENHARNESS_NO_INOTIFY", "SSH_CONNECTION"),
 )
 
 
@@ -77,6 +71,8 @@ def replace_if_older(state_dir: str, version: str) -> bool:
     try:
         if _release(version) < _release(VERSION):
             stop(state_dir)
+    except DaemonFrozen:
+        raise
     except OpenHarnessError:
         return False
     return True
@@ -141,27 +137,10 @@ def _start_detached(state_dir: str) -> None:
 def _ask_to_stop(state_dir: str, force: bool) -> bool:
     try:
         with contextlib.closing(open_socket(state_dir)) as connection:
-            try:
-                connection.request("daemon.stop", {"force": force})
-            except (InternalError, MethodNotFound):
-                # An upgrade took its files away, so it cannot load what it had not yet used.
-                if not force and (jobs := _running_jobs(connection)):
-                    raise OpenHarnessError(
-                        f"job {jobs[0]} is running; wait, or use --force"
-                    ) from None
-                if daemon := recorded_daemon(state_dir):
-                    os.kill(daemon[0], signal.SIGTERM)
-    except (FileNotFoundError, ProcessLookupError, ConnectionError):
+            connection.request("daemon.stop", {"force": force}, watchdog(state_dir))
+    except (FileNotFoundError, ConnectionError):
         return False
     return True
-
-
-def _running_jobs(connection: Connection) -> list[str]:
-    try:
-        jobs = connection.request("jobs.list", {"limit": 0})
-    except (InternalError, MethodNotFound):
-        return []  # it never loaded the code that runs them
-    return [job["id"] for job in jobs if job["state"] in ("queued", "running")]
 
 
 def _wait_until_reaped(pid: int) -> None:

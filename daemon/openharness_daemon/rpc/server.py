@@ -19,7 +19,10 @@ from openharness_daemon.rpc.dispatch import refusal
 
 MOST_CONNECTIONS = 512
 MOST_TURNED_AWAY = 64
-OPEN_FILES_WANTED = 4 * MOST_CONNECTIONS
+FILES_PER_CONNECTION = 4
+OPEN_FILES_WANTED = FILES_PER_CONNECTION * MOST_CONNECTIONS
+# A thread's stack takes 8 MiB of addresses, and the rest is left for the work itself.
+ADDRESSES_PER_CONNECTION = 32 << 20
 HOUSEKEEPING_SECONDS = 2.0
 ACCEPT_PAUSE_SECONDS = 0.1
 
@@ -31,13 +34,14 @@ class Server:
         self._daemon = daemon
         self._endpoint = daemon.endpoint
         self._stopping = stopping
-        self._places = threading.BoundedSemaphore(MOST_CONNECTIONS)
+        _allow_enough_files()
+        self._most_connections = _most_connections()
+        self._served: set[socket.socket] = set()
         self._woken, self._wake = socket.socketpair()
         self._turned_away: collections.deque[socket.socket] = collections.deque()
 
     def run(self) -> None:
         """Serve until a signal or a client asks to stop."""
-        _allow_enough_files()
         self._wake.setblocking(False)
         signal.set_wakeup_fd(self._wake.fileno())
         while not self._stopping.is_set():
@@ -64,10 +68,18 @@ class Server:
             return
         if _peer_uid(client) != os.geteuid():
             self._turn_away(client, "this daemon serves only the user who started it")
-        elif not self._places.acquire(blocking=False):
-            self._turn_away(client, f"the daemon already serves {MOST_CONNECTIONS} connections")
-        else:
+        elif (served := len(self._served)) >= self._most_connections or not self._admit(client):
+            self._turn_away(client, f"the daemon already serves {served} connections; close some")
+
+    def _admit(self, client: socket.socket) -> bool:
+        """False if the system allows no further thread."""
+        self._served.add(client)
+        try:
             threading.Thread(target=self._serve, args=(client,), daemon=True).start()
+        except (RuntimeError, MemoryError):
+            self._served.remove(client)
+            return False
+        return True
 
     def _turn_away(self, client: socket.socket, reason: str) -> None:
         """It stays open a while, or the client's request would fail before it reads the reason."""
@@ -80,7 +92,7 @@ class Server:
         try:
             ServedClient(client, self._daemon, self._stop).serve()
         finally:
-            self._places.release()
+            self._served.remove(client)
 
     def _keep_reachable(self) -> None:
         if not self._endpoint.holds_lock():
@@ -102,6 +114,16 @@ def _peer_uid(client: socket.socket) -> int | None:
     except OSError:
         return None
     return int(struct.unpack_from("2I", credentials)[1])
+
+
+def _most_connections() -> int:
+    """It is lower where the process's own limits would be reached first."""
+    costs = {
+        resource.RLIMIT_NOFILE: FILES_PER_CONNECTION,
+        resource.RLIMIT_AS: ADDRESSES_PER_CONNECTION,
+    }
+    room = (resource.getrlimit(limit)[0] // cost for limit, cost in costs.items())
+    return min([MOST_CONNECTIONS, *(count for count in room if count > 0)])
 
 
 def _allow_enough_files() -> None:

@@ -17,7 +17,6 @@ NOT_UNDERSTOOD = "not one that this OpenHarness understands"
 # What stands for `ohctl` there, and what the user is told.
 ANSWERS = {
     "absent": (None, "`ohctl` was not found there"),
-    "older": ("echo \"ohctl: argument COMMAND: invalid choice: 'relay'\" >&2", "too old"),
     "other": ("echo hello; printf '\\033[2Jboom' >&2", "does not answer as OpenHarness does"),
     "chatty": ("yes", "prints without end"),
     "dropping": (GREET + """; printf '{"id": 1, "result": [{"ag'""", "connection dropped"),
@@ -71,7 +70,7 @@ def test_each_bad_answer_is_named_and_the_others_answer_stands(sandbox, network,
     assert said.keys() == ANSWERS.keys()
     for name, (_, words) in ANSWERS.items():
         assert words in said[name]
-    for name in ("absent", "older", "other", "chatty"):
+    for name in ("absent", "other", "chatty"):
         assert ANSWERS[name][1] in refusal(sandbox, "--host", name, "status")
     assert "Connection refused" in refusal(sandbox, "hosts", "add", "down")
     assert "down: " in sandbox.ohctl("doctor", check=False).stdout

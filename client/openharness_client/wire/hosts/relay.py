@@ -40,6 +40,7 @@ _SHAPES: dict[str, Any] = {
 class Relay(Connection):
     def __init__(self, state_dir: str, host: Host, deadline: float = math.inf) -> None:
         """`deadline` is for all answers. Even without one, the host has to greet in time."""
+        greet_by = time.monotonic() + ssh.patience() if deadline == math.inf else deadline
         self._channel = channel = ssh.Channel(
             state_dir, host, ssh.relay_line(host), subprocess.PIPE
         )
@@ -47,7 +48,6 @@ class Relay(Connection):
         self._deadline = deadline
         self._answer_by: float | None = None
         try:
-            greet_by = time.monotonic() + ssh.patience() if deadline == math.inf else deadline
             self.clock_warning = ssh.clock_warning(host, channel.greeting(greet_by))
         except BaseException:
             self.close()

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import hashlib
 import json
 import os
 import re
@@ -13,17 +14,20 @@ import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 
-from openharness_client.errors import DaemonUnavailable, InvalidParams
-from openharness_client.wire.connection import GREETING, READ_BYTES
+from openharness_client.errors import DaemonUnavailable
+from openharness_client.wire.connection import GREETING, READ_BYTES, TIMEOUT_VARIABLE, seconds_in
 from openharness_client.wire.hosts.known import Host
 
 # What a host may cost, less the time to give up on it.
 USUAL_SECONDS = 2.8
+# A daemon there that is starting or busy needs longer than `ohctl` does to show that it lives.
+DAEMON_SECONDS = 10
 LONGEST_BANNER = 1 << 20
 KEPT_ERROR_BYTES = 4096
 CLOCK_SLACK_SECONDS = 60
 SSH_FAILED = 255
 
+_TOO_SLOW = "no answer in time; OPENHARNESS_HOST_TIMEOUT gives it longer"
 _OPTIONS = (
     *("RemoteCommand=none", "ClearAllForwardings=yes", "LogLevel=ERROR"),
     *("ServerAliveInterval=5", "ServerAliveCountMax=3"),
@@ -32,8 +36,10 @@ _OPTIONS = (
 _CAUSES = {
     "IDENTIFICATION HAS CHANGED": "its host key has changed; `ssh {name}` explains what to check",
     "Host key verification failed": "its host key is not known yet; run `ssh {name}` once",
-    "Permission denied \\(": "it wants a password or another key; `ssh {name}` must work unasked",
-    "invalid choice: .relay|unrecognized arguments": "its OpenHarness is too old; upgrade it there",
+    "Permission denied \\(": (
+        "it wants a password or another key; `ssh {name}` must work unasked, "
+        "by a key or by an open ControlMaster"
+    ),
     "ohctl.*(not found|No such file)|not found.*ohctl|Unknown command": (
         "`ohctl` was not found there; install OpenHarness, then run `ohctl hosts add {name}`"
     ),
@@ -53,10 +59,7 @@ class HostError(DaemonUnavailable):
 
 def patience(at_least: float = 0) -> float:
     """The seconds that a host has for its answer."""
-    chosen = os.environ.get("OPENHARNESS_HOST_TIMEOUT") or str(USUAL_SECONDS)
-    if not re.fullmatch(r"\d{1,5}(\.\d+)?", chosen):
-        raise InvalidParams(f"OPENHARNESS_HOST_TIMEOUT is {chosen[:80]!r}, not a number of seconds")
-    return max(float(chosen), at_least)
+    return max(seconds_in("OPENHARNESS_HOST_TIMEOUT", USUAL_SECONDS), at_least)
 
 
 def relay_line(
@@ -64,6 +67,7 @@ def relay_line(
 ) -> str:
     """For the host's shell. Shells disagree about quoting, so all text travels as base64."""
     variables = {**({"PATH": host.search_path} if host.search_path else {}), **(env or {})}
+    variables[TIMEOUT_VARIABLE] = f"{patience(DAEMON_SECONDS):g}"
     request = json.dumps({"argv": list(argv), "env": variables, "greet": greet})
     home = "~/" * host.ohctl.startswith("~/")
     program = home + shlex.quote(host.ohctl.removeprefix(home))
@@ -71,7 +75,7 @@ def relay_line(
 
 
 def command(state_dir: str, host: Host, flags: Sequence[str], *line: str) -> list[str]:
-    options = [f"-o{option}" for option in (*_OPTIONS, *_sharing(state_dir))]
+    options = [f"-o{option}" for option in (*_OPTIONS, *_sharing(state_dir, host))]
     return ["ssh", *options, *flags, "--", host.name, *line]
 
 
@@ -80,14 +84,37 @@ def sharing_folder(state_dir: str) -> str:
     return f"/tmp/openharness-ssh-{os.geteuid()}-{zlib.crc32(os.fsencode(state_dir)):08x}"
 
 
-def _sharing(state_dir: str) -> list[str]:
+def _sharing(state_dir: str, host: Host) -> list[str]:
+    """The options that choose a shared connection: the user's own if it is open, or else ours."""
+    settings = _ask_ssh(host, "-G")
+    if (own := re.search(rb"^controlpath (.*)", settings, re.MULTILINE)) and os.path.exists(own[1]):
+        return ["ControlMaster=no"]
     folder = sharing_folder(state_dir)
     with contextlib.suppress(OSError):
         os.mkdir(folder, 0o700)
     with contextlib.suppress(OSError):
         if ((found := os.lstat(folder)).st_uid, found.st_mode & 0o77) == (os.geteuid(), 0):
-            return ["ControlMaster=auto", f"ControlPath={folder}/%C", "ControlPersist=10m"]
-    return []
+            # The name covers every setting, since ssh's own %C leaves out the alias and the proxy.
+            name = hashlib.sha256(host.name.encode() + settings).hexdigest()[:32]
+            return ["ControlMaster=auto", f"ControlPath={folder}/{name}", "ControlPersist=10m"]
+    return ["ControlMaster=no"]
+
+
+def _ask_ssh(host: Host, *flags: str) -> bytes:
+    """What ssh prints for flags with which it does not log in."""
+    try:
+        return subprocess.run(
+            ["ssh", *flags, "--", host.name],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            timeout=patience(),
+            start_new_session=True,
+        ).stdout
+    except subprocess.TimeoutExpired:
+        raise HostError(host, _TOO_SLOW) from None
+    except OSError as error:
+        raise HostError(host, f"cannot run ssh: {error.strerror}") from None
 
 
 def find_ohctl(state_dir: str, host: Host, seconds: float) -> tuple[str, str]:
@@ -100,10 +127,10 @@ def find_ohctl(state_dir: str, host: Host, seconds: float) -> tuple[str, str]:
 
 
 def disconnect(state_dir: str, host: Host) -> None:
-    """End the shared connection, once no command uses it."""
-    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        argv = command(state_dir, host, ["-O", "stop"])
-        subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=patience())
+    """End our shared connection, once no command uses it. The user's own stays open."""
+    with contextlib.suppress(HostError):
+        if "ControlMaster=auto" in (options := _sharing(state_dir, host)):
+            _ask_ssh(host, *(f"-o{option}" for option in options), "-O", "stop")
 
 
 def clock_warning(host: Host, greeting: str) -> str | None:
@@ -120,17 +147,14 @@ class Channel:
 
     def __init__(self, state_dir: str, host: Host, line: str, stdin: int | None) -> None:
         self.host = host
-        try:
-            self._ssh = subprocess.Popen(
-                command(state_dir, host, ["-T", "-oBatchMode=yes"], line),
-                bufsize=0,
-                stdin=stdin,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,  # a jump host's ssh would ask at our terminal
-            )
-        except OSError as error:
-            raise HostError(host, f"cannot run ssh: {error.strerror}") from None
+        self._ssh = subprocess.Popen(
+            command(state_dir, host, ["-T", "-oBatchMode=yes"], line),
+            bufsize=0,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,  # a jump host's ssh would ask at our terminal
+        )
         assert self._ssh.stdout
         self.incoming = self._ssh.stdout.fileno()
         self.outgoing = self._ssh.stdin.fileno() if self._ssh.stdin else -1
@@ -179,7 +203,7 @@ class Channel:
         return SSH_FAILED if self._ssh.returncode is None else self._ssh.returncode
 
     def too_slow(self) -> HostError:
-        return HostError(self.host, "no answer in time; OPENHARNESS_HOST_TIMEOUT gives it longer")
+        return HostError(self.host, _TOO_SLOW)
 
     def failure(self, otherwise: str) -> HostError:
         """Why the output has ended."""

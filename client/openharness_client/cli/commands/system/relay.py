@@ -3,12 +3,19 @@ from __future__ import annotations
 import _socket
 import _thread
 import os
+import select
 import sys
 import time
 
 from openharness_client import Client, InvalidParams
 from openharness_client.wire import quick_json
-from openharness_client.wire.connection import GREETING, READ_BYTES, write_all
+from openharness_client.wire.connection import (
+    GREETING,
+    READ_BYTES,
+    WAIT_TICK_SECONDS,
+    watchdog,
+    write_all,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,12 +34,18 @@ def run(args: argparse.Namespace) -> int:
         from openharness_client.main import main
 
         return main(argv)
-    socket = _socket.socket(fileno=os.dup((connection := Client().connect()).incoming))
+    client = Client()
+    socket = _socket.socket(fileno=os.dup((connection := client.connect()).incoming))
     connection.close()
     _thread.start_new_thread(_send_input, (socket,))
-    while data := socket.recv(READ_BYTES):
-        write_all(sys.stdout.fileno(), data)
-    return 0
+    on_wait = watchdog(client.state_dir)
+    while True:
+        if not select.select([socket], [], [], WAIT_TICK_SECONDS)[0]:
+            on_wait()
+        elif data := socket.recv(READ_BYTES):
+            write_all(sys.stdout.fileno(), data)
+        else:
+            return 0
 
 
 def _accept(encoded: str) -> list[str]:
