@@ -23,6 +23,9 @@ MOST_BRANCHES = 1000
 MOST_UNPACKED_CALLS = 256
 # A later record may still correct the counts of this many model calls.
 RECENT_CALLS = 32
+# The format has changed if this many records are misread, and this share of the messages.
+FEWEST_MISREAD = 2
+MISREAD_SHARE = 0.05
 
 
 class Facts:
@@ -82,6 +85,11 @@ class Facts:
 
     def origin(self) -> Origin:
         return Origin(self.cwd)
+
+    def is_understood(self) -> bool:
+        """One odd record, or a new kind of bookkeeping, is no sign that the format has changed."""
+        is_losing = self.misread >= max(FEWEST_MISREAD, self.messages * MISREAD_SHARE)
+        return self.recognised and not is_losing
 
     def pack_calls(self) -> None:
         """Before the reader is saved, so that going on costs no more as the session grows."""
