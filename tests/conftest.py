@@ -1,9 +1,11 @@
+import compileall
 import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.hosts import SSH, SSHD, Network
+from tests.support.installation import CHECKOUT
 from tests.support.samples import install_samples
 from tests.support.sandbox import Sandbox
 
@@ -18,6 +20,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """A daemon runs from a copy of the code, where it would compile anew in every test."""
+    for package in CHECKOUT.glob("*/openharness_*/"):
+        compileall.compile_dir(package, quiet=2)
 
 
 @pytest.fixture

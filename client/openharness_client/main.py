@@ -8,10 +8,12 @@ import os
 import sys
 
 from openharness_client.cli import commands
-from openharness_client.cli.output import harmless
+from openharness_client.cli.output import harmless, note
 from openharness_client.cli.quick_parser import NotPlain, QuickParser
 from openharness_client.errors import InvalidParams, MethodNotFound, OpenHarnessError
 from openharness_client.version import VERSION
+from openharness_client.wire import paths
+from openharness_client.wire.caller import Caller
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,12 +21,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 FAILURE, MISUSE, INTERRUPTED = 1, 2, 130
+# An upgrade may come while one of these waits.
+LONG_RUNNING = ("watch", "browse", "run", "jobs")
+
+_warnings: set[str] = set()
 
 
 def main(argv: list[str] | None = None) -> int:
     gc.freeze()  # spares the collection at exit
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    Caller.on_warning = staticmethod(_warn_once)
     try:
         code = _run(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
@@ -37,7 +44,18 @@ def main(argv: list[str] | None = None) -> int:
     except (OpenHarnessError, OSError) as error:
         print(f"ohctl: {harmless(str(error), keep_newlines=True)}", file=sys.stderr)
         return MISUSE if isinstance(error, InvalidParams | MethodNotFound) else FAILURE
+    except (LookupError, TypeError):
+        if not (_warnings and paths.other_version(paths.state_dir())):
+            raise
+        note("ohctl: this command cannot read that daemon's answer; `jobs wait` and `cancel` can")
+        return FAILURE
     return code
+
+
+def _warn_once(text: str) -> None:
+    if text not in _warnings:
+        _warnings.add(text)
+        note(f"ohctl: {harmless(text)}")
 
 
 def _run(argv: list[str]) -> int:
@@ -70,6 +88,15 @@ def _run(argv: list[str]) -> int:
             return remote.run_on(host, argv, args)
         if there := remote.split_session(session):
             return remote.run_for_session(*there, argv, args)
+    if argv[0] in LONG_RUNNING:
+        from openharness_client.kept_modules import keep_modules
+
+        keep_modules()
+    if argv[:2] in (["jobs", "wait"], ["jobs", "cancel"]):
+        from openharness_client.cli import other_version
+
+        if other_version.is_met():
+            return other_version.end_job(argv[1], args)
     return command.run(args) or 0
 
 

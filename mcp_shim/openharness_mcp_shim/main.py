@@ -7,6 +7,7 @@ import os
 import select
 import sys
 
+from openharness_client.kept_modules import keep_modules
 from openharness_mcp_shim.protocol import McpServer, cancels, is_ping, parse
 
 # Far above any call of these tools.
@@ -27,6 +28,7 @@ def main() -> int:
             "To set it up, run `openharness init`. For the other commands, see `ohctl --help`.",
             file=sys.stderr,
         )
+    keep_modules()
     with contextlib.suppress(BrokenPipeError, KeyboardInterrupt):
         Stdio().serve()
     return 0

@@ -50,6 +50,7 @@ class Tools:
     def __init__(self, on_wait: Callable[[], None]) -> None:
         self._client = Client(on_wait=on_wait)
         self._warnings: list[str] = []
+        self._client.on_warning = self._warnings.append
 
     def call(self, name: object, arguments: Json, host: CallingAgent) -> Json:
         """An unknown tool is a protocol error. Any other failure is a result, for the model."""
@@ -57,16 +58,16 @@ class Tools:
         if not tool:
             known = ", ".join(tool["name"] for tool in TOOLS)
             raise InvalidParams(f"unknown tool {name!r}; there are {known}")
-        self._warnings = []
+        self._warnings.clear()
         try:
             params = _with_absolute_paths(_checked(arguments, tool["inputSchema"]), host)
             key, value = self._ask(tool["name"], params, host)
         except (OpenHarnessError, OSError, ValueError) as error:
-            return {"content": [_text(str(error))], "isError": True}
+            return {"content": [*map(_text, [str(error), *self._warnings])], "isError": True}
         result = _result(key, value or None, host)
         if self._warnings:
             result["content"] += map(_text, self._warnings)
-            result["structuredContent"]["warnings"] = self._warnings
+            result["structuredContent"]["warnings"] = list(self._warnings)
         return result
 
     def _call(self, method: str, params: Json) -> Any:

@@ -14,7 +14,7 @@ from tests.support.transcripts import Claude, ids
 
 PRETEND_VERSION = """
 import sys, types
-sys.modules["openharness_client.version"] = types.SimpleNamespace(VERSION="{}")
+sys.modules["openharness_client.version"] = types.SimpleNamespace(VERSION="{}", __file__="")
 """
 
 

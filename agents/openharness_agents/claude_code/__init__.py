@@ -30,7 +30,6 @@ class ClaudeCode(Agent):
     lacks = ("It does not record the model calls that compact a session, so usage omits them.",)
     colour = "yellow"
     session_variable = "CLAUDE_CODE_SESSION_ID"
-    always_in_status = True
     directory_variable = "CLAUDE_PROJECT_DIR"
     hides_text_results = True
     project_settings = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")

@@ -21,7 +21,6 @@ class Codex(Agent):
     colour = "cyan"
     resume_word = "resume"
     session_variable = "CODEX_THREAD_ID"
-    always_in_status = True
     reads_anywhere = True
     uses_login_shell = True
     project_settings = (".codex/config.toml", ".codex/hooks.json")

@@ -40,8 +40,6 @@ class Agent:
     """A sentence for each thing that it cannot do, or that its files do not tell."""
     colour = "none"
     """Of its name in tables, as a rich style."""
-    always_in_status = False
-    """Whether `daemon.status` names its home even if absent, as scripts for 0.1.0 expect."""
     resume_word = "--resume"
     """The option or subcommand before the id of a session to go on with."""
     session_variable = ""

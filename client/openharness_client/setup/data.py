@@ -15,6 +15,7 @@ from openharness_client.wire.paths import RECORD_NAME
 _OURS = (
     *(paths.SOCKET_NAME, paths.LOCK_NAME, f"{paths.LOG_NAME}*", launchd.LOG_NAME),
     *("catalog.db*", "state.db*", RECORD_NAME, LOCK_NAME, BACKUPS_NAME, f"{paths.HOSTS_NAME}*"),
+    paths.CODE_NAME,
     *("held", "jobs", "kept", "scratch", "trash"),
 )
 # folder: (what it holds, the fix)

@@ -12,7 +12,6 @@ from openharness_client.errors import (
     MethodNotFound,
     OpenHarnessError,
 )
-from openharness_client.version import VERSION
 from openharness_client.wire import paths
 from openharness_client.wire.connection import Connection, open_socket, watchdog
 
@@ -55,6 +54,9 @@ def for_any_daemon(params: Mapping[str, object]) -> dict[str, object]:
 class Caller:
     """Keeps one connection open between calls. Use one instance per thread."""
 
+    on_warning: Callable[[str], None] | None = None
+    """If set, it is given a line on each connection to a daemon of another version."""
+
     def __init__(
         self,
         state_dir: str | os.PathLike[str] | None = None,
@@ -73,7 +75,7 @@ class Caller:
         self._start = start
         self._on_wait = on_wait
         self._connection: Connection | None = None
-        self._outdated: str | None = None
+        self._mismatch: str | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -104,11 +106,11 @@ class Caller:
                     message = f"the daemon went away before it answered; see {log}"
                     raise DaemonUnavailable(message) from error
             except (InvalidParams, MethodNotFound, InternalError) as error:
-                if not self._outdated:
+                if not self._mismatch:
                     raise
                 self.close()  # so that the next call tries again to replace it
-                hint = f"the daemon is still version {self._outdated}, until its running job ends"
-                raise type(error)(f"{error} ({hint})", error.data) from None
+                hint = "" if self.on_warning else f" ({self._mismatch})"
+                raise type(error)(f"{error}{hint}", error.data) from None
             except DaemonUnavailable:
                 self.close()
                 raise
@@ -143,11 +145,8 @@ class Caller:
         if self.host:
             return self._with_paths_there(sent)
         if _only_reads_catalog(method) and "roots" not in sent:
-            # The usual roots too: whoever started the daemon may have had them moved.
-            # Not to an older daemon, which refuses an agent that it does not know.
-            spared = roots_of({}) if self._outdated else ()
-            roots = [root for root in roots_of() if root not in spared]
-            sent["roots"] = [{"agent": name, "path": path} for name, path in roots]
+            # The usual roots are sent too: whoever started the daemon may have had them moved.
+            sent["roots"] = [{"agent": name, "path": path} for name, path in roots_of()]
         return sent
 
     def _with_paths_there(self, params: dict[str, object]) -> dict[str, object]:
@@ -172,18 +171,21 @@ class Caller:
             raise DaemonUnavailable(message) from error
 
     def _connect_or_start(self) -> Connection:
-        self._outdated = None
-        recorded = paths.recorded_daemon(self.state_dir)
-        if self._start and recorded and recorded[1] != VERSION:
+        self._mismatch = mismatch = None
+        if self._start and (version := paths.other_version(self.state_dir)):
             from openharness_client.wire.launch import replace_if_older
 
-            self._outdated = None if replace_if_older(self.state_dir, recorded[1]) else recorded[1]
+            mismatch = replace_if_older(self.state_dir, version)
         try:
-            return open_socket(self.state_dir)
+            connection = open_socket(self.state_dir)
         except (FileNotFoundError, ConnectionRefusedError):
             if not self._start:
                 message = "the daemon is not running; start it with `ohctl daemon start`"
                 raise DaemonUnavailable(message) from None
-        from openharness_client.wire.launch import start_and_connect
+            from openharness_client.wire.launch import start_and_connect
 
-        return start_and_connect(self.state_dir)
+            return start_and_connect(self.state_dir)
+        self._mismatch = mismatch
+        if mismatch and self.on_warning:
+            self.on_warning(mismatch)
+        return connection

@@ -9,7 +9,12 @@ import sys
 import time
 
 from openharness_agents import ROOT_VARIABLES
-from openharness_client.errors import DaemonFrozen, DaemonUnavailable, OpenHarnessError
+from openharness_client.errors import (
+    DaemonFrozen,
+    DaemonUnavailable,
+    InternalError,
+    OpenHarnessError,
+)
 from openharness_client.version import VERSION
 from openharness_client.wire.connection import Connection, open_socket, watchdog
 from openharness_client.wire.paths import (
@@ -66,16 +71,17 @@ def stop(state_dir: str, *, force: bool = False) -> bool:
     return asked is not None
 
 
-def replace_if_older(state_dir: str, version: str) -> bool:
-    """Stop a daemon from before an upgrade. False if it has to stay, for its running job."""
+def replace_if_older(state_dir: str, version: str) -> str | None:
+    """Stop a daemon from before an upgrade. If it has to stay, return a line that says why."""
+    if _release(version) > _release(VERSION):
+        return f"the daemon is version {version}, and this program is the older {VERSION}"
     try:
-        if _release(version) < _release(VERSION):
-            stop(state_dir)
+        stop(state_dir)
     except DaemonFrozen:
         raise
-    except OpenHarnessError:
-        return False
-    return True
+    except OpenHarnessError as error:
+        return f"the daemon is still version {version}, from before the upgrade: {error}"
+    return None
 
 
 def is_running(state_dir: str) -> bool:
@@ -140,6 +146,9 @@ def _ask_to_stop(state_dir: str, force: bool) -> bool:
             connection.request("daemon.stop", {"force": force}, watchdog(state_dir))
     except (FileNotFoundError, ConnectionError):
         return False
+    except InternalError as error:
+        pid = (recorded_daemon(state_dir) or ("PID",))[0]
+        raise InternalError(f"{error}; once it has no job, `kill {pid}` stops it") from None
     return True
 
 

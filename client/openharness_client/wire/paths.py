@@ -2,12 +2,16 @@
 
 import os
 import sys
+import time
+
+from openharness_client import version
 
 SOCKET_NAME = "daemon.sock"
 LOCK_NAME = "daemon.lock"
 LOG_NAME = "daemon.log"
 RECORD_NAME = "setup.json"
 HOSTS_NAME = "hosts.json"
+CODE_NAME = "daemon-code"
 # sun_path holds 104 bytes on macOS and 108 on Linux, with the closing NUL.
 LONGEST_SOCKET_PATH = 103
 
@@ -56,7 +60,23 @@ def recorded_daemon(state: str) -> tuple[int, str] | None:
     """The pid and version of the daemon that last took the lock. It may have died since."""
     try:
         with open(os.path.join(state, LOCK_NAME), "rb") as lock:
-            pid, version = lock.read(100).split()
-        return int(pid), version.decode()
+            pid, release = lock.read(100).split()
+        return int(pid), release.decode()
     except (OSError, ValueError):
         return None
+
+
+def other_version(state_dir: str) -> str | None:
+    """The version of the last daemon, unless it runs the code that is installed now."""
+    if not (daemon := recorded_daemon(state_dir)):
+        return None
+    return daemon[1] if daemon[1] != version.VERSION or _installed_since_start(state_dir) else None
+
+
+def _installed_since_start(state_dir: str) -> bool:
+    """An install from git keeps the version, but writes every file anew."""
+    try:
+        started = os.stat(os.path.join(state_dir, LOCK_NAME)).st_mtime
+        return started < os.stat(version.__file__).st_ctime <= time.time()
+    except OSError:
+        return False

@@ -10,6 +10,7 @@ import threading
 
 from openharness_client.version import VERSION
 from openharness_client.wire.paths import LOG_NAME
+from openharness_daemon.process import own_code
 from openharness_daemon.process.endpoint import Endpoint, notify_ready
 from openharness_daemon.process.worker_main import OBJECTS_BETWEEN_COLLECTIONS
 
@@ -38,6 +39,7 @@ def _run(endpoint: Endpoint, stopping: threading.Event) -> None:
     # Looking for plugins costs pydantic 20 ms and some megabytes.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    own_code.run_from_copy(endpoint.state_dir)
     from openharness_daemon.process.daemon import Daemon
 
     daemon = Daemon(endpoint)

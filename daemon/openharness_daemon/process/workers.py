@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from typing import Self, TypeVar, TypeVarTuple, cast
 
 from openharness_daemon.errors import Cancelled, OpenHarnessError
+from openharness_daemon.process import own_code
 
 CANCEL_POLL_MILLISECONDS = 50
 # Beyond this the disk is the limit, and each worker costs memory.
@@ -42,6 +43,7 @@ class Worker:
     def __init__(self, niceness: int = 0) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "openharness_daemon.process.worker_main", str(niceness)],
+            env=own_code.environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -192,4 +192,4 @@ def test_an_agent_that_is_not_installed_is_not_mentioned(sandbox):
 
     assert [agent for agent in AGENTS if re.search(rf"\b{agent}\b", said)] == ["codex"]
     roots = sandbox.json("status")["roots"]
-    assert [root["agent"] for root in roots] == ["claude-code", "codex", "gemini-cli"]
+    assert [root["agent"] for root in roots] == list(AGENTS)

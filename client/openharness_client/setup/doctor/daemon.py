@@ -34,6 +34,10 @@ def check_daemon(state_dir: str) -> list[Finding]:
             *_check_watch_limit(),
             *_check_without_daemon(state_dir),
         ]
+    if version := paths.other_version(state_dir):
+        message = f"running as version {version}, from another installation than this {VERSION}"
+        fix = "run `ohctl daemon restart`, once no job is running"
+        return [Finding("daemon", "warning", message, state_dir, fix), *_check_roots([])]
     try:
         with Client(state_dir, start=False, on_wait=_deadline(STATUS_PATIENCE_SECONDS)) as client:
             status = client.daemon.status()
@@ -42,7 +46,7 @@ def check_daemon(state_dir: str) -> list[Finding]:
             others = [*_check_access(client), *history.check(client.sessions.list(limit=0))]
     except OpenHarnessError as error:
         pid = (paths.recorded_daemon(state_dir) or ("its pid",))[0]
-        fix = f"run `ohctl daemon restart`; if that fails, `kill -9 {pid}`"
+        fix = f"run `ohctl daemon restart`; if that fails, end the process {pid}"
         failure = Finding("daemon", "error", f"running, but failing: {error}", fix=fix)
         return [failure, *_check_roots([])]
     roots = status["roots"]
@@ -89,9 +93,6 @@ def _check_without_daemon(state_dir: str) -> list[Finding]:
 def _check_status(status: Status) -> list[Finding]:
     message = f"running: version {status['version']}, pid {status['pid']}"
     findings = [Finding("daemon", "ok", message, status["stateDir"])]
-    if status["version"] != VERSION:
-        message = f"its version is not this command's ({VERSION})"
-        findings.append(Finding("daemon", "warning", message, fix="run `ohctl daemon restart`"))
     return findings + _problems(status["stateDir"], status["problems"])
 
 
@@ -119,7 +120,13 @@ def _check_root(agent: str, path: str) -> Finding:
         return Finding("root", "note", f"not there yet; {agent} is picked up when it is", path)
     is_database = os.path.isfile(path) and path in AGENTS[agent].source.tops(path).values()
     if not (is_database or os.path.isdir(path)):
-        return Finding("root", "error", "does not lead to a folder", path, "mend or delete it")
+        return Finding(
+            "root",
+            "error",
+            "does not lead to a folder",
+            path,
+            "check the path, and where its link leads",
+        )
     if not os.access(path, os.R_OK if is_database else os.R_OK | os.X_OK):
         return Finding("root", "error", "cannot be read", path, f"chmod u+rx {shlex.quote(path)}")
     return Finding("root", "ok", f"holds the files of {agent}", path)
@@ -166,7 +173,7 @@ def _files(problems: list[FileProblem]) -> list[Finding]:
 def _file(problem: FileProblem) -> Finding:
     path, reason = problem["path"], problem["reason"]
     if problem["kind"] == "unreadable":
-        fix = "make it readable, or move it out of the agent's folder"
+        fix = "check its permissions; if the agent itself can read it, upgrade OpenHarness"
         return Finding("files", "error", f"cannot be read: {reason}", path, fix)
-    fix = "upgrade OpenHarness; if it is no session, move it out of the agent's folder"
+    fix = "upgrade OpenHarness; a file that is no session does no harm"
     return Finding("files", "warning", f"format not understood: {reason}", path, fix)

@@ -24,10 +24,7 @@ def health(index: Index, upkeep: Upkeep, further: RootNames) -> Health:
     # An agent's first root is its home.
     homes = {home for names in (index.own, further) for home in dict(names[::-1]).items()}
     shown = [
-        one
-        for one in roots
-        if os.path.lexists(one.path)
-        or (one.agent.always_in_status and (one.agent.name, one.path) in homes)
+        one for one in roots if os.path.lexists(one.path) or (one.agent.name, one.path) in homes
     ]
     index.notice_changes(roots)
     return Health(

@@ -6,8 +6,8 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from openharness_agents.contract.summary import Origin, Summary
-from openharness_client.version import VERSION
 from openharness_daemon.catalog.changes.nodes import stable_id
+from openharness_daemon.process import own_code
 
 # Each field of a summary is a column, but for these, which have tables of their own.
 APART = ("origin", "files_written", "edit_times", "commits", "earlier_calls", "calls")
@@ -49,8 +49,8 @@ CREATE INDEX commits_by_subject ON commits (subject_checksum);
 CREATE TABLE spenders (id INTEGER PRIMARY KEY, root, place, session_id, parent_id, keys, sums);
 CREATE TABLE calls (session INTEGER PRIMARY KEY, details BLOB NOT NULL);
 """
-# Any release may read files differently, and pickles its own readers.
-FORMAT = stable_id(VERSION, SCHEMA) & 0x7FFFFFFF
+# Any other code may read files differently, and pickles its own readers.
+FORMAT = stable_id(str(own_code.digest()), SCHEMA) & 0x7FFFFFFF
 
 
 if TYPE_CHECKING:

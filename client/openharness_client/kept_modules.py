@@ -1,0 +1,55 @@
+"""Lets a client that runs for long outlive an upgrade, although it imports its modules late."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import CodeType
+
+PACKAGES = ("openharness_agents", "openharness_client")
+
+
+def keep_modules() -> None:
+    """From now on, our modules are imported as they are at this moment."""
+    sys.meta_path.insert(0, _KeptModules())
+
+
+class _KeptModules:
+    """Holds our source in memory, and serves a module from there once its file has changed."""
+
+    def __init__(self) -> None:
+        self._modules: dict[str, tuple[str, bytes | None]] = {}
+        for package in PACKAGES:
+            self._keep(package, sys.modules[package].__path__[0])
+
+    def _keep(self, package: str, folder: str) -> None:
+        for entry in os.scandir(folder):
+            name = f"{package}.{entry.name}".removesuffix(".py").removesuffix(".__init__")
+            if entry.name.endswith(".py") and name not in sys.modules:
+                self._modules[name] = (entry.path, _read(entry.path))
+            elif entry.is_dir() and entry.name != "__pycache__":
+                self._keep(name, entry.path)
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        path, source = self._modules.get(name, ("", None))
+        if source is None or source == _read(path):
+            return None
+        from importlib import machinery, util
+
+        class Loader(machinery.SourceFileLoader):
+            def get_code(self, fullname: str) -> CodeType:
+                return compile(source, path, "exec", dont_inherit=True)
+
+        return util.spec_from_file_location(name, path, loader=Loader(name, path))
+
+
+def _read(path: str) -> bytes | None:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return None
