@@ -22,7 +22,7 @@ class _KeptModules:
     """Holds our source in memory, and serves a module from there once its file has changed."""
 
     def __init__(self) -> None:
-        self._modules: dict[str, tuple[str, bytes | None]] = {}
+        self._modules: dict[str, tuple[str, bytes]] = {}
         for package in PACKAGES:
             self._keep(package, sys.modules[package].__path__[0])
 
@@ -35,8 +35,8 @@ class _KeptModules:
                 self._keep(name, entry.path)
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        path, source = self._modules.get(name, ("", None))
-        if source is None or source == _read(path):
+        path, source = self._modules.get(name, ("", b""))
+        if not source or source == _read(path):
             return None
         from importlib import machinery, util
 
@@ -47,9 +47,9 @@ class _KeptModules:
         return util.spec_from_file_location(name, path, loader=Loader(name, path))
 
 
-def _read(path: str) -> bytes | None:
+def _read(path: str) -> bytes:
     try:
         with open(path, "rb", buffering=0) as file:
             return file.read()
     except OSError:
-        return None
+        return b""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tests.bench.corpus import make_corpus
 from tests.bench.measure import Table, command, medians
+from tests.support.edits import replace_text
 from tests.support.sandbox import Sandbox, wait_until
 from tests.support.transcripts import Claude, Codex, Gemini, next_time
 
@@ -21,9 +22,12 @@ def make_history(sandbox, commits):
     sandbox.git(root, "init", "-q", "-b", "main")
     lines, sessions, stream = [f"line {number}\n" for number in range(LINES)], [], []
     for number in range(commits):
-        session = (Claude, Codex, Gemini)[number % 3](sandbox.home, root).turn().edit(root / "f.py")
+        session = (Claude, Codex, Gemini)[number % 3](sandbox.home, root).turn()
         first = chance.randrange(LINES - 5)
+        old = "".join(lines[first : first + 5]) if number else ""
         lines[first : first + 5] = (f"line {n} of commit {number}\n" for n in range(5))
+        new = "".join(lines[first : first + 5] if number else lines)
+        replace_text(session, root / "f.py", old, new)
         text, subject = "".join(lines), f"Change {number}"
         at = int(datetime.fromisoformat(next_time()).timestamp())
         stream.append(f"commit refs/heads/main\ncommitter A <a@example.com> {at} +0000\n")
@@ -39,10 +43,24 @@ def make_history(sandbox, commits):
     return root
 
 
+def make_edits(sandbox, edits):
+    """Two sessions take turns to edit a file that is not committed, one line at a time."""
+    file = sandbox.repo(f"edited-{edits}") / "f.py"
+    sessions = [writer(sandbox.home, file.parent).turn() for writer in (Claude, Codex)]
+    lines = [f"value_{number} = compute({number})\n" for number in range(2 * edits)]
+    for number, line in enumerate(lines):
+        replace_text(sessions[number % 2], file, f"todo_{number}\n", line)
+    file.write_text("".join(lines))
+    runs = sandbox.call("sessions.blame", file=file)["runs"]
+    assert [run["sessions"][0]["sessionId"] for run in runs] == [s.id for s in sessions] * edits
+    return file
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sessions", type=int, default=10_000)
     parser.add_argument("--commits", type=int, default=200)
+    parser.add_argument("--edits", type=int, default=1000, help="of each of two sessions")
     parser.add_argument("--rounds", type=int, default=21)
     args = parser.parse_args()
     with (
@@ -62,7 +80,17 @@ def main():
         )
         work = f"`blame`, {LINES:,} lines from {args.commits} commits, {args.sessions:,} sessions"
         both = times["git"] + times["listing"]
-        Table().ratio(work, times["ours"], "`git blame` and one listing", both, 1.5)
+        table = Table()
+        table.ratio(work, times["ours"], "`git blame` and one listing", both, 1.5)
+
+        few, many = (make_edits(sandbox, edits) for edits in (args.edits // 10, args.edits))
+        times = medians(
+            args.rounds,
+            few=command(sandbox, "ohctl", "blame", few),
+            many=command(sandbox, "ohctl", "blame", many),
+        )
+        work = f"`blame` of an uncommitted file with 2 × {args.edits:,} edits"
+        table.ratio(work, times["many"], "a tenth of them", times["few"], 10)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from tests.support.transcripts import WRITERS, Claude, Codex, OldGemini, next_time
+from tests.support.edits import replace_text, write_file
+from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, OldGemini, next_time
 from tests.support.working_tree import numbered, write
 
 
@@ -35,10 +36,16 @@ class Repository:
 
     def edit(self, session, path, text):
         write(self.root, {path: text})
-        if isinstance(session, Claude):
-            session._use("Write", {"file_path": str(self.root / path), "content": text}, "", False)
-        else:
-            session.edit(self.root / path)
+        write_file(session, self.root / path, text)
+
+    def replace(self, session, path, old, new):
+        write(self.root, {path: (self.root / path).read_text().replace(old, new)})
+        replace_text(session, self.root / path, old, new)
+
+    def opened_by_hint(self, place):
+        """The turn that the first command under `ohctl blame` prints."""
+        hint = self.ohctl("blame", place).stdout.split("\nohctl ")[1]
+        return self.ohctl(*hint.split()).stdout
 
     def behind(self, revision, **more):
         found = self.sandbox.call("sessions.list", project=self.root, commit=revision, **more)
@@ -71,7 +78,7 @@ def test_each_agents_edits_and_commits_count_and_nothing_else_does(repo):
         onlooker.tool("git log --oneline", f"[main {commit[:7]}] Ünïque subject")
         onlooker.edit(repo.root / "elsewhere/f")
         assert repo.behind(commit[:8]) == {editor.id: "edited", committer.id: "committed"}
-        assert repo.blame("f") == {2: [committer.id]}
+        assert repo.blame("f") == {2: [editor.id, committer.id]}
     repo.commit({"f": numbered(9, l7="by hand")}, "By hand")
     assert (repo.behind("HEAD"), repo.blame("f")) == ({}, {})
     assert repo.behind("HEAD^", agent="codex") == {}
@@ -134,6 +141,84 @@ def test_an_edit_in_another_worktree_counts_once_it_has_arrived(repo, sandbox):
     write(repo.root, {"f": numbered(9, l1="there", l9="by hand")})
     assert repo.blame("f") == {1: [session.id]}
     assert repo.behind(linked.commit({}, "There")) == {session.id: "edited"}
+
+
+RETRY = "def retry(request):\n    return send(request, attempts=3)\n"
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_moved_lines_keep_their_session(repo, writer):
+    session = repo.session(writer)
+    repo.edit(session, "draft.py", RETRY)
+    repo.edit(session, "kept.py", "from __future__ import annotations\n")
+    (repo.root / "draft.py").unlink()
+    write(repo.root, {"net.py": f"from __future__ import annotations\n{RETRY}by_hand = 1\n"})
+
+    assert repo.blame("net.py") == {2: [session.id], 3: [session.id]}
+    repo.commit({}, "Moved")
+    assert repo.blame("net.py") == {2: [session.id], 3: [session.id]}
+    assert repo.blame("net.py", line=2) == {2: [session.id]}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_work_that_was_set_aside_counts_when_it_comes_back_and_not_before(repo, writer):
+    session = repo.session(writer)
+    repo.replace(session, "f", numbered(9).split("\n")[-2] + "\n", RETRY)
+    repo.git("stash")
+    write(repo.root, {"f": numbered(9, l1="by hand")})
+    assert repo.blame("f") == {}
+    repo.commit({}, "By hand")
+    assert repo.blame("f") == {}
+
+    repo.git("stash", "pop")
+    assert repo.blame("f") == {9: [session.id], 10: [session.id]}
+    repo.commit({}, "Back")
+    assert repo.blame("f") == {9: [session.id], 10: [session.id]}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_line_that_an_edit_only_quotes_is_not_the_sessions(repo, writer):
+    session = repo.session(writer)
+    write(repo.root, {"g": "by hand\nlimit = 30\n"})
+    repo.replace(session, "g", "by hand\nlimit = 30\n", "by hand\nlimit = 60\nsize = 10\n")
+    assert repo.blame("g") == {2: [session.id], 3: [session.id]}
+
+    write(repo.root, {"g": "by hand\nlimit = 60\nsize = 1\n"})
+    assert repo.blame("g") == {2: [session.id]}
+
+
+def test_a_formatter_and_an_edit_inside_a_line_do_not_hide_the_session(repo):
+    one, two = repo.session(), repo.session()
+    repo.commit({"g": "wait(seconds=30)\n"}, "By hand")
+    repo.replace(one, "g", "seconds=30", "minutes=2")
+    repo.replace(two, "g", ")\n", ")\nname='x'\nsend(request, attempts=3)\n")
+    write(repo.root, {"g": 'wait(minutes=2)\nname = "x"\nsend(\n  request,\n  attempts=3,\n)\n'})
+
+    assert repo.blame("g") == {1: [one.id]} | {line: [two.id] for line in range(2, 7)}
+
+
+def test_an_edit_whose_text_is_not_recorded_counts_by_its_time(repo):
+    session = repo.session(Gemini).edit(repo.root / "f")
+    repo.commit({"f": numbered(9, l2="two")}, "Two")
+    assert repo.blame("f") == {2: [session.id]}
+
+
+def test_the_hint_of_a_committed_line_opens_the_turn_that_wrote_it(repo):
+    session = repo.session()
+    repo.edit(session.prompt("Add a"), "g", "def a():\n    return None\n")
+    repo.replace(
+        session.answer("Done").prompt("Add b"), "g", "def a", "def b():\n  return None\ndef a"
+    )
+    repo.commit({}, "Both", by=session.answer("Done").prompt("Commit this"))
+
+    assert "committed" in repo.ohctl("blame", "g:2").stdout
+    for place, prompt in {"g:2": "Add b", "g:4": "Add a", "g": "Add b"}.items():
+        shown = repo.opened_by_hint(place)
+        assert prompt in shown and "Commit this" not in shown, place
+
+    repo.edit(session.answer("Done").prompt("Add h"), "h", "h = 1\n")
+    repo.commit({}, "Another's", by=repo.session().prompt("Commit this"))
+    assert "Add h" in repo.opened_by_hint("h:1")
 
 
 def test_the_users_git_settings_change_nothing(repo, sandbox):

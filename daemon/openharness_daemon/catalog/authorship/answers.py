@@ -2,23 +2,22 @@
 
 import itertools
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from openharness_client.results import Author, Blame, BlamedLines, Session
-from openharness_daemon.catalog.authorship import lines, traces
-from openharness_daemon.catalog.authorship.evidence import SLACK_SECONDS, Clue, Inquiry
-from openharness_daemon.catalog.authorship.traces import Edit
+from openharness_daemon.catalog.authorship import traces
+from openharness_daemon.catalog.authorship.evidence import Clue, Inquiry, latest_of_each
+from openharness_daemon.catalog.authorship.lines import Lines, lines_of
+from openharness_daemon.catalog.authorship.writers import Writers, indexes_of
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.catalog.query.selection import Query, Selection
 from openharness_daemon.errors import InvalidParams, OpenHarnessError
 from openharness_daemon.git.history import Commit, Hunk, Log
-
-LARGEST_FILE = 64 * 1024**2  # far above any that people or agents write line by line
 
 
 class Authorship:
@@ -41,7 +40,7 @@ class Authorship:
                 f"this shallow clone ends at {commit.id[:12]}, so git cannot tell what it changed; "
                 "run `git fetch --unshallow`"
             )
-        clues = clues + _edited(edit for path in files for edit in inquiry.edits(commit, path))
+        clues = clues + latest_of_each(e for path in files for e in inquiry.edits(commit, path))
 
         def present() -> list[tuple[Row, Session]]:
             best: dict[Row, Clue] = {}
@@ -57,7 +56,7 @@ class Authorship:
         return self._catalog.presented(present)
 
     def of_file(self, file: str, line: int | None, display: bool) -> Blame:
-        path, texts = os.path.relpath(file, self._log.top), _lines_of(Path(file))
+        path, texts = os.path.relpath(file, self._log.top), lines_of(Path(file))
         if line and line > len(texts):
             raise InvalidParams(f"line: {file} has only {len(texts)} lines")
         with ThreadPoolExecutor(1) as pool:  # git works while the catalog checks its files
@@ -68,16 +67,17 @@ class Authorship:
         commits = {c.id: c for c in self._log.commits({h.commit for h in hunks if h.commit})}
         inquiry = self._inquire(selection, {h.path for h in hunks}, commits.values(), "HEAD")
         cut_off, runs = self._log.cut_off(), list[tuple[Hunk, list[Clue]]]()
+        # The lines of a shallow clone's oldest commit may be from any earlier one.
+        known = [hunk for hunk in hunks if hunk.commit not in cut_off]
+        writers = Writers(self._catalog, selection, inquiry, self._cancelled)
+        found = writers.of_lines(Lines(texts), known, commits)
         for hunk in hunks:
-            commit = commits.get(hunk.commit or "")
-            committers = inquiry.committers(commit) if commit else []
-            if hunk.commit in cut_off:  # its lines may be from any earlier commit
-                runs.append((hunk, []))
-            elif commit and not line:
-                runs.append((hunk, committers or _edited(inquiry.edits(commit, hunk.path))))
-            else:
-                split = _split(selection, hunk, inquiry.edits(commit, hunk.path), texts)
-                runs += [(part, committers + clues) for part, clues in split]
+            is_told = hunk.commit and hunk.commit not in cut_off
+            committers = inquiry.committers(commits[hunk.commit or ""]) if is_told else []
+            for clues, run in itertools.groupby(indexes_of(hunk), lambda n: found.get(n, [])):
+                first, *others = run
+                part = hunk._replace(line=first + 1, length=1 + len(others))
+                runs.append((part, clues + committers))
         main: dict[Row, Row] = {}
 
         def present() -> list[Session]:
@@ -105,57 +105,14 @@ class Authorship:
         return Inquiry(self._log, found, commits, tip)
 
 
-def _lines_of(file: Path) -> list[str]:
-    try:
-        if file.stat().st_size > LARGEST_FILE:
-            raise OpenHarnessError(f"{file} is larger than {LARGEST_FILE >> 20} MiB")
-        text = file.read_bytes().decode("utf-8-sig", errors="replace")
-    except OSError as error:
-        raise OpenHarnessError(f"cannot read {file}: {error.strerror}") from None
-    return text.removesuffix("\n").split("\n") if text else []
-
-
-def _edited(edits: Iterable[Edit]) -> list[Clue]:
-    """The latest first."""
-    latest = {edit.row: edit.at for edit in sorted(edits, key=lambda edit: edit.at)}
-    return sorted((Clue(row, "edited", at) for row, at in latest.items()), key=lambda c: -c.at)
-
-
-def _split(
-    selection: Selection, hunk: Hunk, edits: list[Edit], texts: list[str]
-) -> Iterable[tuple[Hunk, list[Clue]]]:
-    """Give each line to the session whose edit first had it, or else to all that come in question.
-
-    An edit in another worktree may never have reached this one, so its time alone proves nothing.
-    """
-    likely = _edited(edit for edit in edits if hunk.commit or not edit.elsewhere)
-    rows = {edit.row for edit in edits}
-    if len(rows) == len(likely) <= 1:
-        return [(hunk, likely)]
-    first: dict[int, Clue] = {}
-    for edit in sorted(edits, key=lambda edit: edit.at):
-        row, agent = edit.row, selection.presenter.agent_of(edit.row)
-        calls = lines.written_by(agent, row.path, (row.size, row.updated), hunk.path)
-        before = [call for call in calls if edit.at - SLACK_SECONDS <= call[0] < edit.at + 1]
-        for key in {key for _, keys in before for key in keys} - first.keys():
-            first[key] = Clue(row, "edited", edit.at)
-    found, previous = [], likely
-    for text in texts[hunk.line - 1 : hunk.line - 1 + hunk.length]:
-        if text.strip():  # a blank line goes with the one before it
-            previous = [clue] if (clue := first.get(lines.key(text))) else likely
-        found.append(previous)
-    parts, line = [], hunk.line
-    for clues, group in itertools.groupby(found):
-        parts.append((hunk._replace(line=line, length=len(list(group))), clues))
-        line += parts[-1][0].length
-    return parts
-
-
 def _run(hunk: Hunk, commit: Commit | None, clues: list[Clue], main: dict[Row, Row]) -> BlamedLines:
+    """A session that wrote and committed the lines has `committed`, with the time of its edit."""
     authors: dict[str, Author] = {}
     for row, evidence, at in clues:
         name = main[row].session_id
         authors.setdefault(name, {"sessionId": name, "evidence": evidence, "at": timestamp(at)})
+        if evidence == "committed":
+            authors[name]["evidence"] = evidence
     return {
         "line": hunk.line,
         "count": hunk.length,

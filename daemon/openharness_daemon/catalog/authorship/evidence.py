@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from openharness_agents.contract.reader import checksum
+from openharness_agents.contract.fields import checksum
 from openharness_agents.contract.summary import MadeCommit
 from openharness_client.results import Evidence
 from openharness_daemon.catalog.authorship.traces import Edit, Traces
@@ -23,11 +23,17 @@ class Clue(NamedTuple):
     at: int
 
 
+def latest_of_each(edits: Iterable[Edit]) -> list[Clue]:
+    """One clue for each session, the latest first."""
+    latest = {edit.row: edit.at for edit in sorted(edits, key=lambda edit: edit.at)}
+    return sorted((Clue(row, "edited", at) for row, at in latest.items()), key=lambda c: -c.at)
+
+
 class Inquiry:
     """`tip` is the newest commit of the history that is asked about."""
 
     def __init__(self, log: Log, traces: Traces, commits: Collection[Commit], tip: str) -> None:
-        self._log, self._traces, self._commits, self._tip = log, traces, commits, tip
+        self._log, self.traces, self._commits, self._tip = log, traces, commits, tip
         self._cut_off = log.cut_off()
 
     def committers(self, commit: Commit) -> list[Clue]:
@@ -35,9 +41,9 @@ class Inquiry:
 
     def edits(self, commit: Commit | None, path: str) -> list[Edit]:
         """Those since the file was last committed, up to this commit or else until now."""
-        if not (edits := self._traces.edits.get(path)) or (commit and commit.id in self._cut_off):
+        if not (edits := self.traces.edits.get(path)) or (commit and commit.id in self._cut_off):
             return []
-        until = self._moment(commit) if commit else math.inf
+        until = self.moment(commit)
         history = self._histories[path]
         ids = [one.id for one in history]
         if not commit:
@@ -46,11 +52,13 @@ class Inquiry:
             earlier = [one for one in history[ids.index(commit.id) + 1 :] if one.authored <= until]
         else:
             return []
-        since = self._moment(earlier[0]) if earlier else -math.inf
+        since = self.moment(earlier[0]) if earlier else -math.inf
         return [edit for edit in edits if since < edit.at <= until]
 
-    def _moment(self, commit: Commit) -> int:
+    def moment(self, commit: Commit | None) -> float:
         """When it got its content. A rebase keeps the author's time, and so does an amend."""
+        if not commit:
+            return math.inf
         is_amended = commit.committed > commit.authored and commit.id in self._amended
         return commit.committed if is_amended else commit.authored
 
@@ -61,7 +69,7 @@ class Inquiry:
     @cached_property
     def _histories(self) -> dict[str, list[Commit]]:
         """The commits of each edited file, newest first, back to the first edit of any."""
-        edits = self._traces.edits
+        edits = self.traces.edits
         first = min(edit.at for of_file in edits.values() for edit in of_file)
         changes = list(self._log.changes(self._tip, edits.keys(), first))
         commits = {commit.id: commit for commit in self._commits}
@@ -77,7 +85,7 @@ class Inquiry:
         found: dict[str, list[Clue]] = defaultdict(list)
         by_start = _by_start(self._commits)
         others = []
-        for row, made in self._traces.commits:
+        for row, made in self.traces.commits:
             if same := [one for one in by_start[made.id[:7]] if one.id.startswith(made.id)]:
                 found[same[0].id].append(Clue(row, "committed", made.at))
             else:

@@ -1,16 +1,21 @@
 """What the index knows of the edits and commits that sessions made in one repository."""
 
+import heapq
+import math
 import os
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from openharness_agents.contract.reader import checksum
+from openharness_agents.contract.fields import checksum
 from openharness_agents.contract.summary import MadeCommit
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.selection import Selection
 from openharness_daemon.git.history import Commit
 
 MOST_FILES_LOOKED_UP = 20  # for more, it is quicker to go through all edits in the repository
+# Each of these sessions is a transcript to read, for lines that may have been moved.
+MOST_SESSIONS_BEFORE = 10
+LONGEST_SECONDS_BEFORE = 30 * 86400
 
 
 class Edit(NamedTuple):
@@ -35,6 +40,29 @@ def gather(selection: Selection, files: Collection[str], commits: Collection[Com
     # A session from elsewhere counts only with the very id, since subjects repeat.
     starts = {commit.id[:7] for commit in commits}
     return Traces(edits, [(r, c) for r, c in made if presenter.match_of(r) or c.id[:7] in starts])
+
+
+def edits_before(selection: Selection, moments: Collection[float]) -> dict[str, list[Edit]]:
+    """By absolute path, all edits of the last sessions that edited the project before each moment.
+
+    Call it under the catalog's lock.
+    """
+    project, store = selection.project, selection.store
+    assert project
+    areas = set(project.areas).union(*map(project.spellings, project.areas))
+    found = store.edits_under(selection.presenter.roots, areas)
+    rows = [row for row, paths in found if selection.presenter.match_of(row) or paths[0][0] == "/"]
+    chosen: set[Row] = set()
+    for moment in moments:
+        since = moment - LONGEST_SECONDS_BEFORE if moment < math.inf else -math.inf
+        near = (row for row in rows if since <= row.updated and (row.started or 0) <= moment)
+        chosen.update(heapq.nlargest(MOST_SESSIONS_BEFORE, near, key=lambda row: row.updated))
+    edits: dict[str, list[Edit]] = {}
+    for row in chosen:
+        for stored, times in store.edit_times(row):
+            path = os.path.join(selection.presenter.cwd_of(row) or project.path, stored)
+            edits.setdefault(path, []).extend(Edit(row, at, False) for at in times)
+    return edits
 
 
 def _edits(selection: Selection, files: Collection[str]) -> Iterator[tuple[str, Edit]]:

@@ -44,8 +44,9 @@ def _print(blame: Blame) -> None:
         texts = file.readlines()
     labels = [_label(lines, sessions) for lines in blame["runs"]]
     width, digits, out = max(map(len, labels), default=0), len(str(len(texts))), []
-    for lines, label in zip(blame["runs"], labels, strict=True):
-        margin = styled(label.ljust(width), "cyan" if lines["sessions"] else "dim")
+    for lines, label, above in zip(blame["runs"], labels, ["", *labels], strict=False):
+        shown = "" if label == above else label
+        margin = styled(shown.ljust(width), "cyan" if lines["sessions"] else "dim")
         first = lines["line"]
         for number, text in enumerate(texts[first - 1 : first - 1 + lines["count"]], first):
             out.append(f"{margin} {number:>{digits}}  {harmless(text.rstrip().expandtabs())}\n")
@@ -53,16 +54,23 @@ def _print(blame: Blame) -> None:
     print("".join(out), end="", flush=True)
     if blame["shallow"]:
         note("This clone is shallow, so its oldest commit has no session: `git fetch --unshallow`.")
-    authors = [author for lines in blame["runs"] for author in lines["sessions"]]
-    if not authors:
+    if not (turns := _turns(blame["runs"])):
         note("No session is known to have written this.")
         return
     print()
-    latest = {
-        author["sessionId"]: author["at"] for author in sorted(authors, key=lambda a: a["at"])
-    }
-    for name, at in sorted(latest.items(), key=lambda item: item[1]):
+    for name, at in sorted(turns.items(), key=lambda item: item[1]):
         say(f"ohctl show {shell.quote(sessions[name]['shortId'])} --at {at}")
+
+
+def _turns(runs: list[BlamedLines]) -> dict[str, str]:
+    """For each session, the time at which it wrote the most of these lines."""
+    counts: dict[tuple[str, str], int] = {}
+    for lines in runs:
+        for rank, author in enumerate(lines["sessions"]):
+            if rank == 0 or author["evidence"] == "edited":  # The others only committed them.
+                turn = author["at"], author["sessionId"]
+                counts[turn] = counts.get(turn, 0) + lines["count"]
+    return {name: at for at, name in sorted(counts, key=lambda turn: (counts[turn], turn))}
 
 
 def _label(lines: BlamedLines, sessions: dict[str, Session]) -> str:
