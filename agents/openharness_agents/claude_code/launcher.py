@@ -1,17 +1,27 @@
-"""Claude Code as a teammate."""
+"""Claude Code as a teammate. Our hook judges its edits and commands, ahead of its own rules.
+
+Those rules know no pattern of ours for edits. They permit none, unless every file may be edited.
+"""
 
 import contextlib
 import json
-import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from openharness_agents import home_of
 from openharness_agents.claude_code.progress import ClaudeProgress
-from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import EDIT_TOOLS, Loophole, Permissions, tool_name
+from openharness_agents.contract import globs
+from openharness_agents.contract.launcher import Assignment, Command, Launcher, repository_of
+from openharness_agents.contract.permissions import (
+    EDIT_TOOLS,
+    SHELL_TOOL,
+    Loophole,
+    Permissions,
+    tool_name,
+)
 
 # The others start subagents, load skills, schedule work or change the mode. A subagent's or a
 # skill's file can set a wider mode and hooks of its own, and no approval covers those files.
@@ -19,6 +29,7 @@ _SAFE_TOOLS = (
     *("Read", "Grep", "Glob", "LSP", "Bash", "WebFetch", "WebSearch", "TodoWrite", "TaskStop"),
     *("ToolSearch", *sorted(EDIT_TOOLS)),
 )
+_PERMIT = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}
 
 
 class ClaudeLauncher(Launcher):
@@ -58,7 +69,14 @@ class ClaudeLauncher(Launcher):
                     mode = "default"
                 elif not real.is_relative_to(assignment.directory):
                     rules["deny"].append(f"Edit(/{real}/**)")
-        settings = {"permissions": rules, "sandbox": {"autoAllowBashIfSandboxed": False}}
+        if mode == "acceptEdits":  # it runs `rm` and `cp` unasked, and checks the paths of `mv` too
+            rules["allow"].append("Bash(mv *)")
+        rules["deny"] += [twin for rule in rules["deny"] for twin in _in_the_copy(rule, assignment)]
+        settings: dict[str, Any] = {
+            "permissions": rules,
+            "sandbox": {"autoAllowBashIfSandboxed": False},
+        }
+        settings |= _hook_settings(assignment)
         path = assignment.scratch / "settings.json"
         path.write_text(json.dumps(settings), encoding="utf-8")
         arguments = ["-p", "--output-format", "stream-json", "--verbose"]
@@ -88,18 +106,49 @@ def _rules(permissions: Permissions) -> dict[str, list[str]]:
     called, _ = permissions.mcp_tools()
     allow = [*called, *filter(permissions.asks_for, ("WebFetch", "WebSearch"))]
     allow += [tool for tool in permissions.tools or () if tool.startswith("WebFetch(")]
-    allow += [f"Edit(./{glob})" for glob in permissions.editable()]
+    if permissions.edits_freely:
+        allow.append("Edit(./**)")
     allow += _shell_rules(map(_literal, permissions.allowed_prefixes()))
     forbidden = [_literal(prefix) for prefix in permissions.forbidden_prefixes()]
     after_options = [prefix.replace(" ", " -* ", 1) for prefix in forbidden if " " in prefix]
-    deny = [*permissions.disallowed, *_shell_rules([*forbidden, *after_options])]
-    deny += [f"Edit(./{glob})" for glob in permissions.protected()]
+    deny = [*_withheld(permissions), *_shell_rules([*forbidden, *after_options])]
     # Unlike a missing allow rule, a deny rule also holds against a hook and in any mode.
     if not permissions.editable():
         deny.append("Edit(//**)")
     if not called:
         deny.append("mcp__*")
     return {"allow": allow, "deny": deny}
+
+
+def _withheld(permissions: Permissions) -> Iterator[str]:
+    """An agent file's `disallowedTools`, less the patterns that the hook judges."""
+    for rule in permissions.disallowed:
+        name, _, pattern = rule.removesuffix(")").partition("(")
+        if name == "Read" and pattern:
+            yield from (f"Read({glob})" for glob in globs.choices(pattern))
+        elif not (name in EDIT_TOOLS and pattern):
+            yield rule
+
+
+def _in_the_copy(rule: str, assignment: Assignment) -> list[str]:
+    """A rule for a path in the user's project, made to hold in the teammate's copy of it."""
+    found = re.fullmatch(r"(Read|Edit)\((.+)\)", rule)
+    if not found or assignment.directory == assignment.project:
+        return []
+    return [f"{found[1]}(./{glob})" for glob in assignment.globs_inside(found[2])]
+
+
+def _hook_settings(assignment: Assignment) -> dict[str, Any]:
+    judge = assignment.hook_command("", cli_limits_commands=True, is_backed=True)
+    commands = {
+        SHELL_TOOL: judge,
+        "|".join(sorted(EDIT_TOOLS)): f"{judge}; echo {shlex.quote(json.dumps(_PERMIT))}",
+    }
+    hooks = [
+        {"matcher": tools, "hooks": [{"type": "command", "command": command}]}
+        for tools, command in commands.items()
+    ]
+    return {"hooks": {"PreToolUse": hooks}, "disableAllHooks": False}
 
 
 def _literal(command: str) -> str:
@@ -113,9 +162,8 @@ def _shell_rules(commands: Iterable[str]) -> list[str]:
 def _own_permissions(assignment: Assignment) -> Iterator[tuple[Path, dict[str, Any]]]:
     """What the user's and the project's settings say, and where each one's `/path` starts."""
     home, project = Path(home_of("claude-code", assignment.env)), assignment.directory
-    top = next((at for at in (project, *project.parents) if os.path.exists(at / ".git")), project)
     files = [(home, home / "settings.json"), (project, project / ".claude/settings.json")]
-    files += [(at, at / ".claude/settings.local.json") for at in {project, top}]
+    files += [(at, at / ".claude/settings.local.json") for at in {project, repository_of(project)}]
     for base, path in files:
         # Claude Code too goes on without a file that it cannot read.
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):

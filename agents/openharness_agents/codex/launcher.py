@@ -42,7 +42,7 @@ class CodexLauncher(Launcher):
             arguments += ["-c", 'web_search="disabled"']
         forbid = [*permissions.forbid, *_own_refusals(assignment)]
         assignment = replace(assignment, permissions=replace(permissions, forbid=forbid))
-        hook = assignment.hook_command(_HARMLESS_TOOLS, sandboxed=_runs_any_command(permissions))
+        hook = assignment.hook_command(_HARMLESS_TOOLS, _runs_any_command(permissions))
         arguments += _hook_flags(hook)
         if assignment.model:
             arguments += ["--model", assignment.model]

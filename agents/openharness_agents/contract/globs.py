@@ -22,20 +22,49 @@ _STARS_IN_A_NAME = re.compile(r"(?<=[^/*])\*\*+|\*\*+(?=[^/*])")
 
 def covers(globs: Iterable[str], path: str) -> bool:
     """Whether any covers this relative path. Letter case is ignored, as some disks do."""
-    name = unicodedata.normalize("NFC", f"/{path}")
-    is_inside = not f"{name}/".startswith("/../")
-    return is_inside and any(re.fullmatch(regex(glob), name, re.I | re.S) for glob in globs)
+    name = unicodedata.normalize("NFC", path)
+    expressions = (regex for glob in globs for regex in regexes(glob))
+    is_inside = not f"{name}/".startswith("../")
+    return is_inside and any(re.fullmatch(regex, name, re.I | re.S) for regex in expressions)
 
 
 @lru_cache(maxsize=1024)
-def regex(glob: str) -> str:
-    """A regular expression for the whole of each path that it covers, with a slash in front."""
-    spellings = (
-        "/".join(names)
+def regexes(glob: str) -> tuple[str, ...]:
+    """Each path that it covers matches the whole of one of these."""
+    return tuple(
+        _translate("/".join(names))
         for pattern in patterns(glob)
         for names in islice(product(*map(_name_readings, pattern)), MOST_CHOICES)
     )
-    return f"(?:{'|'.join(map(_translate, spellings))})"
+
+
+def below(glob: str, folder: str) -> list[str]:
+    """What an absolute glob covers in an absolute folder, as globs from that folder."""
+    rests = patterns(glob)
+    for name in filter(None, folder.split("/")):
+        rests = list(dict.fromkeys(rest for pattern in rests for rest in _after(pattern, name)))
+    return ["/".join(rest) for rest in rests if rest]
+
+
+def _after(pattern: Pattern, folder_name: str) -> Iterator[Pattern]:
+    if pattern[:1] == (ANY_FOLDERS,):
+        yield pattern
+        yield from _after(pattern[1:], folder_name)
+    elif pattern and covers(pattern[:1], folder_name):
+        yield pattern[1:]
+
+
+def flaw(glob: str) -> str | None:
+    """Why it would not mean what its writer meant."""
+    plain = re.sub(r"\\.", "", glob)
+    if plain.lstrip().startswith("!"):
+        return "a pattern cannot make an exception with `!`"
+    if "[:" in plain:
+        return "a class such as [:digit:] is not known; write a range such as [0-9]"
+    for opening, closing in ("[]", "{}"):
+        if plain.count(opening) != plain.count(closing):
+            return f"its `{opening}` and `{closing}` do not pair up; put `\\` before one in a name"
+    return None if choices(glob) else f"its braces make more than {MOST_CHOICES} choices"
 
 
 def patterns(glob: str) -> list[Pattern]:
@@ -86,6 +115,7 @@ def _name_readings(name: str) -> list[str]:
 def _translate(glob: str) -> str:
     from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern  # it takes 30 ms to import
 
-    # A folder in front anchors the glob, and takes the meaning from a leading `!` or `#`.
-    expression, _ = GitIgnoreBasicPattern.pattern_to_regex(f"top/{glob}")
-    return str(expression).removeprefix("^top")
+    # The slash anchors the glob, and takes the meaning from a leading `!` or `#`.
+    expression = str(GitIgnoreBasicPattern.pattern_to_regex(f"/{glob}")[0])
+    # Its expressions are made to search, and ours to match a whole path.
+    return ".+" if expression == "." else re.sub(r"^\^|(\(\?:/\|\$\)|/\?\$)$", "", expression)

@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import sys
+import unicodedata
 from typing import Any, NamedTuple
 
 RULES_FILE = "rules.json"
@@ -16,6 +17,7 @@ REFUSALS_FILE = "refusals.txt"  # made by the first call, so it also shows that 
 
 # What other CLIs call the tools that the rules know.
 _SAME_TOOL = {"run_shell_command": "Bash", "write_file": "Write", "edit": "Edit"}
+_EDIT_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 
 # Words that the shell takes as they are, but for file name patterns.
 _WORD = r"""(?>[^\s'"\\$`;&|<>(){}#]|'[^']*'|"(?:[^"\\$`]|\\.)*"|\\.)++"""
@@ -33,20 +35,35 @@ _PATCH_COMMAND = re.compile(r"apply_patch <<'(\w+)'\n(?:(?!\1$).*\n)*\1\s*", re.
 
 
 class Rules(NamedTuple):
-    """All but `directory` and `allowed` are regular expressions."""
+    """The texts, but for `directory` and `allowed`, are regular expressions."""
 
-    directory: str
-    editable: str  # paths from the directory
-    protected: str
+    directory: str  # with no symlink in it
+    editable: str  # paths from the directory, and absolute paths outside it
+    protected: str  # the same, in any letter case, since a disk may ignore that
     allowed: list[str] | None  # prefixes; None for any command
     forbidden: str
     tools: str  # other than for commands and edits
     may_read: bool
+    lists_refusals: bool = True
 
     def may_edit(self, path: str) -> bool:
-        real = os.path.realpath(os.path.join(self.directory, path))
-        inside = os.path.relpath(real, os.path.realpath(self.directory))
-        return bool(re.fullmatch(self.editable, inside)) and not re.match(self.protected, inside)
+        written = os.path.join(self.directory, path)
+        # A program may take `..` from the name or from where a symlink leads, so both must pass.
+        plain = os.path.normpath(written)
+        real = {self._name_of(os.path.realpath(each)) for each in (written, plain)}
+        # A symlink with a protected name protects what it leads to.
+        names = real | {name for name in [self._name_of(plain)] if not name.startswith("/")}
+        return all(re.fullmatch(self.editable, name, re.S) for name in real) and not any(
+            re.fullmatch(self.protected, name, re.S | re.I) for name in names
+        )
+
+    def _name_of(self, path: str) -> str:
+        """The path from the directory, however that is spelled in it, or else the whole path."""
+        names = path.split("/")
+        depth = self.directory.count("/") + 1
+        folder = "/".join(names[:depth])
+        is_inside = os.path.exists(folder) and os.path.samefile(folder, self.directory)
+        return unicodedata.normalize("NFC", "/".join(names[depth:]) if is_inside else path)
 
     def may_run(self, command: str) -> bool:
         if re.search(rf"(^|[;&|(`\n])\s*({self.forbidden})", command):
@@ -63,14 +80,15 @@ class Rules(NamedTuple):
 
     def refusal(self, tool: str, given: dict[str, Any]) -> str | None:
         """The call in a few words, if it is not permitted."""
-        command, path = str(given.get("command", "")), given.get("file_path")
+        command = str(given.get("command", ""))
+        path = given.get("notebook_path" if tool == "NotebookEdit" else "file_path")
         if tool == "apply_patch" or (tool == "Bash" and _PATCH_COMMAND.fullmatch(command)):
             paths = [path.strip() for path in _PATCHED.findall(command)]
             refused = [path for path in paths if not self.may_edit(path)]
             return f"apply_patch: {refused[0]}" if refused else None
         if tool == "Bash":
             return None if self.may_run(command) else f"shell: {command}"
-        if tool in ("Write", "Edit"):
+        if tool in _EDIT_TOOLS:
             return None if path and self.may_edit(path) else f"{tool}: {path}"
         return None if re.fullmatch(self.tools, tool) else tool
 
@@ -103,7 +121,8 @@ def main(folder: str) -> int:
     with open(os.path.join(folder, REFUSALS_FILE), "a", encoding="utf-8") as file:
         if not refusal:
             return 0
-        print(" ".join(refusal.split()), file=file)
+        if rules.lists_refusals:
+            print(" ".join(refusal.split()), file=file)
     sys.stderr.write(
         "This teammate was not approved for that. Keep to the files and commands that your "
         "rules name, with no redirection or substitution, and report what you could not do."

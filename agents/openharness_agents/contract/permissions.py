@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from openharness_agents.contract import globs
 from openharness_agents.contract.commands import spellings
 
 EDIT_TOOLS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
@@ -87,7 +88,7 @@ class Permissions:
         return self.has_tool(name) and (self.bypasses or name in (self.tools or ()))
 
     def editable(self) -> list[str]:
-        """Globs of the files that it may edit."""
+        """Globs of the files that it may edit. One that starts with `//` or `~/` is absolute."""
         if self.mode == "default":
             return []
         tools = [tool for tool in ("Write", "Edit") if self.has_tool(tool)]
@@ -137,13 +138,6 @@ def tool_name(tool: str) -> str:
     return tool.partition("(")[0]
 
 
-def glob_pattern(glob: str, end: str = r"\n") -> str:
-    """A regular expression for a relative path, in text where `end` follows the path."""
-    wildcards = {"**/": f"(|[^{end}]*/)", "**": f"[^{end}]*", "*": f"[^/{end}]*", "?": f"[^/{end}]"}
-    parts = re.split(r"(\*\*/|\*\*|\*|\?)", glob)
-    return "".join(wildcards.get(part, re.escape(part)) for part in parts)
-
-
 def _patterns(tools: Sequence[str], *names: str) -> list[str]:
     split = (tool.removesuffix(")").partition("(") for tool in tools)
     return [pattern for name, _, pattern in split if name in names and pattern]
@@ -151,9 +145,11 @@ def _patterns(tools: Sequence[str], *names: str) -> list[str]:
 
 def _globs(patterns: list[str]) -> list[str]:
     """Patterns are written as in .gitignore: one with no slash holds in any folder."""
-    anchored = (p if "/" in p.rstrip("/") else f"**/{p}" for p in patterns)
-    globs = (re.sub(r"^\.?/", "", pattern) for pattern in anchored)
-    return [f"{glob}**" if glob.endswith("/") else glob for glob in globs]
+    choices = (choice for pattern in patterns for choice in globs.choices(pattern))
+    anchored = (
+        glob if "/" in glob.rstrip("/") or glob == ANY_FILE else f"**/{glob}" for glob in choices
+    )
+    return [glob.removeprefix("./") + ("**" if glob.endswith("/") else "") for glob in anchored]
 
 
 def _mcp_names(tools: Sequence[str]) -> list[str]:

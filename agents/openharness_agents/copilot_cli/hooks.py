@@ -24,12 +24,17 @@ _NOTHING = "(?!)"
 
 def granting(allowed: Sequence[str]) -> str:
     """The text of a hooks file. A hook that fails would refuse every command, so this cannot."""
-    return _file({"matcher": "bash", "bash": f"{_command('grant', *allowed)} || true"})
+    command = shlex.join([sys.executable, "-I", "-m", __name__, "grant", *allowed])
+    return _file({"matcher": "bash", "bash": f"{command} || true"})
 
 
 def judging(judge: str, servers: Sequence[str]) -> str:
     """The same for a teammate. `judge` is from `Assignment.hook_command`."""
-    return _file({"bash": f"{_command('judge', judge, *servers)} || exit 2"})
+    # An upgrade may replace the installed package during a job, so this runs the caller's copy.
+    top = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    start = f"import sys; sys.path.insert(0, {top!r}); from {__name__} import main"
+    words = [sys.executable, "-I", "-c", f"{start}; main(*sys.argv[1:])", "judge", judge, *servers]
+    return _file({"bash": f"{shlex.join(words)} || exit 2"})
 
 
 def write_plugin(folder: str, hooks: str) -> str:
@@ -40,10 +45,6 @@ def write_plugin(folder: str, hooks: str) -> str:
         with open(os.path.join(folder, name), "w", encoding="utf-8") as file:
             file.write(text)
     return folder
-
-
-def _command(*words: str) -> str:
-    return shlex.join([sys.executable, "-I", "-m", "openharness_agents.copilot_cli.hooks", *words])
 
 
 def _file(hook: Json) -> str:

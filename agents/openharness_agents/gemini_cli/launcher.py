@@ -1,10 +1,16 @@
-"""Gemini CLI as a teammate."""
+"""Gemini CLI as a teammate.
+
+It takes a hook for one launch only from a file that root owns. So its own policy holds a teammate,
+with the regular expressions that our hook would have used.
+"""
 
 import contextlib
 import json
+import os
 import re
 import tomllib
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import tomlkit
@@ -13,7 +19,7 @@ from openharness_agents import home_of
 from openharness_agents.contract.agent import Unsupported
 from openharness_agents.contract.commands import prefix_pattern
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import SHELL_TOOL, Permissions, glob_pattern
+from openharness_agents.contract.permissions import SHELL_TOOL, Permissions
 from openharness_agents.gemini_cli.progress import GeminiProgress
 from openharness_agents.gemini_cli.reader import EDIT_TOOLS
 from openharness_agents.mentions import as_explained_text
@@ -37,12 +43,19 @@ _NOTES = ("update_topic", "write_todos")
 _WHY = "Not approved for this teammate. Run an allowed command alone, with no pipe or redirection."
 _DENY_THE_REST = {"decision": "deny", "priority": 310, "denyMessage": _WHY}
 _ALLOW = {"decision": "allow", "priority": 350}
-_DENY_ABSOLUTE = {"decision": "deny", "priority": 360}
+_ABSOLUTE_WHY = (
+    "Not approved for this teammate. Name a file that you may edit by its absolute path."
+)
+_DENY_ABSOLUTE = {"decision": "deny", "priority": 360, "denyMessage": _ABSOLUTE_WHY}
 _ALLOW_INSIDE = {"decision": "allow", "priority": 370}
 _DENY = {"decision": "deny", "priority": 999}
 _FILE = r'\x00"file_path":"'
-# Paths into git's own files, and those that may lead elsewhere than they read.
-_STRAY_PATHS = (r'(|[^"]*/)\.(\.|git)["/]', "([~@]|file:)", r'[^"]*(%2[eEfF]|//|/\./)')
+# These paths may lead elsewhere than they read: it decodes %41, and drops a NUL and a leading @.
+_STRAY_PATH = r'(\.\./|[~@]|file:|[^"]*(//|/\./|/\.\./|%[0-9a-fA-F]{2}|\\))[^"]*'
+# Each piece of a path's regular expression that must be spelled otherwise in a policy.
+_PIECE = re.compile(r"\\.|\[\^|\[\]?[^\]]*\]|\)\?|\.")
+_IN_JSON = {".": '[^"]', "[^": '[^"', ")?": "|)"}
+LONGEST_RULE = 1500  # it silently drops a rule of some 2,000 characters
 
 
 class GeminiLauncher(Launcher):
@@ -66,7 +79,9 @@ class GeminiLauncher(Launcher):
         arguments += ["--approval-mode", "yolo" if permissions.bypasses else mode]
         if assignment.model:
             arguments += ["--model", assignment.model]
-        return Command(arguments, as_explained_text(assignment.prompt))
+        is_limited = permissions.editable() and not permissions.edits_freely
+        advice = "\nGive the tool `replace` each file's absolute path.\n" if is_limited else ""
+        return Command(arguments, as_explained_text(assignment.prompt + advice))
 
 
 def _tool_rules(permissions: Permissions) -> Iterator[Rule]:
@@ -94,21 +109,48 @@ def _tool_rules(permissions: Permissions) -> Iterator[Rule]:
 
 def _edit_rules(assignment: Assignment) -> Iterator[Rule]:
     """A rule matches a call's arguments as JSON, where a path may be absolute or relative."""
-    permissions, tools = assignment.permissions, list(EDIT_TOOLS)
-    if permissions.bypasses and permissions.edits_freely:
-        yield {"toolName": tools, **_ALLOW}
-        return
-    yield {"toolName": tools, **_DENY_THE_REST}
-    directory = _as_json(str(assignment.directory))
-    for glob in permissions.editable():
-        path = glob_pattern(glob, '"')
-        yield {"toolName": tools, "argsPattern": rf'{_FILE}(\./)?{path}"', **_ALLOW}
-        yield {"toolName": tools, "argsPattern": f'{_FILE}{directory}/{path}"', **_ALLOW_INSIDE}
-    yield {"toolName": tools, "argsPattern": f"{_FILE}/", **_DENY_ABSOLUTE}
-    shut = [glob_pattern(glob, '"') for glob in permissions.protected()]
-    shut += map(_as_json, assignment.stray_links())
-    for pattern in (*_STRAY_PATHS, *(rf'(|{directory}/|\./){path}["/]' for path in shut)):
-        yield {"toolName": tools, "argsPattern": _FILE + pattern, **_DENY}
+    permissions, directory = assignment.permissions, _as_json(str(assignment.directory))
+    yield {"toolName": list(EDIT_TOOLS), **_DENY_THE_REST}
+    for path in map(_in_json, assignment.editable()):
+        yield _edit_rule(rf"(|\./){path}", _ALLOW)
+        yield _edit_rule(f"{directory}/{path}", _ALLOW_INSIDE)
+    if not permissions.edits_freely:
+        # Given a relative path that is not there, `replace` looks for it in every folder.
+        yield _edit_rule('[^"]*', _DENY_ABSOLUTE) | {"toolName": "replace"}
+    if not (permissions.bypasses and permissions.edits_freely):
+        yield _edit_rule('/[^"]*', _DENY_ABSOLUTE)
+    yield _edit_rule(_STRAY_PATH, _DENY | {"denyMessage": _ABSOLUTE_WHY})
+    links = (f"{re.escape(link)}(|/.*)" for link in _stray_links(assignment))
+    for regex in (*assignment.protected(), *links):
+        for path in {_in_json(unicodedata.normalize(form, regex)) for form in ("NFC", "NFD")}:
+            yield _edit_rule(rf"(?i:(|\./){path})", _DENY_ABSOLUTE)
+            if not regex.startswith("/"):
+                yield _edit_rule(f"(?i:{directory}/{path})", _DENY)
+
+
+def _edit_rule(path: str, decision: Mapping[str, object]) -> Rule:
+    if len(path) > LONGEST_RULE:
+        raise Unsupported(f"Gemini CLI cannot load a rule for so long a path: {path[:200]}…")
+    return {"toolName": list(EDIT_TOOLS), "argsPattern": f'{_FILE}{path}"', **decision}
+
+
+def _in_json(regex: str) -> str:
+    """It must stop at the path's closing quote, and Gemini CLI drops a rule with `)?` in it."""
+    return _PIECE.sub(lambda piece: _IN_JSON.get(piece[0], piece[0]), regex)
+
+
+def _stray_links(assignment: Assignment) -> Iterator[str]:
+    """A policy judges a file by its name, so these symlinks must not be edited through."""
+    directory, permissions = assignment.directory.resolve(), assignment.permissions
+    for parent, folders, files in os.walk(directory) if permissions.editable() else ():
+        for path in (os.path.join(parent, name) for name in (*folders, *files)):
+            if not os.path.islink(path):
+                continue
+            if not (
+                permissions.edits_freely and os.path.realpath(path).startswith(f"{directory}/")
+            ):
+                yield os.path.relpath(path, directory)
+        folders[:] = set(folders) - {".git", "node_modules"}
 
 
 def _as_json(path: str) -> str:

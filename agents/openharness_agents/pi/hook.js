@@ -2,26 +2,33 @@
 // Pi has no permissions of its own. It refuses a call if this returns `block`, or throws.
 
 import { spawnSync } from "node:child_process";
+import { lstatSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
 
 const NAMES = new Map([["bash", "Bash"], ["write", "Write"], ["edit", "Edit"]]);
 
 // The file that Pi's tools take this name for.
 function fileOf(name, directory) {
-  const plain = name.replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, " ").replace(/^@/, "");
-  if (plain === "~" || plain.startsWith("~/")) return resolve(join(homedir(), plain.slice(1)));
-  return resolve(directory, plain.startsWith("file://") ? fileURLToPath(plain) : plain);
+  if (name === "~" || name.startsWith("~/")) return resolve(join(homedir(), name.slice(1)));
+  return resolve(directory, name.startsWith("file://") ? fileURLToPath(name) : name);
 }
 
 export default function (pi) {
   const hook = process.env.OPENHARNESS_PI_HOOK;
   pi.on("tool_call", ({ toolName, input }, { cwd }) => {
     const edits = toolName === "write" || toolName === "edit";
+    const file = edits ? fileOf(input.path, cwd) : undefined;
+    // Pi would go on to other spellings of the name, and edit a file that was not judged.
+    if (toolName === "edit" && !lstatSync(file, { throwIfNoEntry: false })) {
+      return { block: true, reason: `There is no file ${file}; spell its name as it is listed.` };
+    }
+    // Earlier versions of Pi drop a leading @ and change odd spaces, but not in a URL.
+    if (edits && /^@|[^\S ]/.test(input.path)) input.path = pathToFileURL(file).href;
     const call = {
       tool_name: NAMES.get(toolName) ?? toolName,
-      tool_input: edits ? { file_path: fileOf(input.path, cwd) } : { command: input.command },
+      tool_input: edits ? { file_path: file } : { command: input.command },
     };
     const judged = spawnSync("/bin/sh", ["-c", hook], { input: JSON.stringify(call) });
     // A hook that ends before it reads also gives a broken pipe, which says less.

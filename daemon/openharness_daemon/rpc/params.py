@@ -1,5 +1,7 @@
 """The bases of every method's models, and the types that several methods share."""
 
+import contextlib
+import functools
 import os
 from typing import Annotated, Any, Self
 
@@ -66,7 +68,16 @@ def _absolute(path: str) -> str:
     expanded = os.path.expanduser(path)
     if not os.path.isabs(expanded):
         raise ValueError(f"{path[:80]!r} is not an absolute path")
-    return "/" + os.path.normpath(expanded).lstrip("/")
+    return functools.reduce(_as_on_disk, filter(None, os.path.normpath(expanded).split("/")), "/")
+
+
+def _as_on_disk(folder: str, name: str) -> str:
+    """A disk that ignores letter case finds `App` for `app`, but git and the agents say `app`."""
+    if name != name.swapcase() and os.path.lexists(os.path.join(folder, name.swapcase())):
+        with contextlib.suppress(OSError):
+            if name not in (names := os.listdir(folder)) and os.path.lexists(f"{folder}/{name}"):
+                name = next((own for own in names if own.casefold() == name.casefold()), name)
+    return os.path.join(folder, name)
 
 
 AbsolutePath = Annotated[str, Field(max_length=LONGEST_PATH), AfterValidator(_absolute)]

@@ -2,17 +2,23 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
+from openharness_agents.contract import globs
+from openharness_agents.contract.permissions import EDIT_TOOLS
 from openharness_daemon.teams.files import AGENTS_DIR, agent_path, plain_key
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-_PLAIN_FIELD = re.compile(r"^([\w-]+):[ \t]+([^\s\"'\[{|>#].*)$", re.MULTILINE)
-_TOOL = re.compile(r"[^\s,(]+(?:\([^()]*\))?")
+# A field whose value is unquoted, on one line, and neither an anchor nor an alias.
+_PLAIN_FIELD = re.compile(
+    r"^([\w-]+):[ \t]+(?!&\w+\s|\*\w+$)([^\s\"'\[{|>#].*)$(?!(?:\s*#.*$)*\s*\n[ \t]+[^\s#])",
+    re.MULTILINE,
+)
+_TOOL = re.compile(r"(mcp__[^\s()]+|[\w*.-]+)(?:\((.*)\))?", re.DOTALL)
 _TOOL_NAMES = {
     name.lower(): name
     for name in (
@@ -22,6 +28,9 @@ _TOOL_NAMES = {
 } | {"multiedit": "Edit"}
 # These limit or widen a subagent, but a job goes by the manifest.
 _UNUSED_KEYS = ("permissionMode", "hooks", "mcpServers", "maxTurns")
+
+
+Fields = dict[str, tuple[yaml.Node, yaml.Node]]  # each key and value, by the key's plain form
 
 
 class MalformedAgentFileError(ValueError):
@@ -49,44 +58,51 @@ def find_agent_file(project: Path, name: str) -> str | None:
 
 
 def parse_agent_file(text: str) -> AgentFile:
-    written, prompt = _split_front_matter(text)
-    fields = {plain_key(key): value for key, value in written.items()}
+    fields, prompt = _split_front_matter(text)
     tools = _tools(fields, "tools")
     return AgentFile(
         name=_text(fields, "name"),
         description=_text(fields, "description") or "",
         tools=None if tools and "*" in tools else tools,
         model=_text(fields, "model"),
-        skills=_names(fields, "skills") or (),
+        skills=tuple(_names(fields, "skills") or ()),
         prompt=prompt,
         disallowed_tools=_tools(fields, "disallowedTools") or (),
         unused_keys=tuple(key for key in _UNUSED_KEYS if plain_key(key) in fields),
     )
 
 
-def _split_front_matter(text: str) -> tuple[dict[str, Any], str]:
+def _split_front_matter(text: str) -> tuple[Fields, str]:
     """The fields and the body. Every scalar stays text, so `no` is not turned into False."""
     match = _FRONT_MATTER.match(text)
     if match is None:
         if text.lstrip().startswith("---"):
             raise MalformedAgentFileError("its front matter has no closing --- line")
         return {}, text.strip()
-    fields = _load_yaml(match[1]) or {}
-    if not isinstance(fields, dict):
+    # The blank lines give each field its line number in the file.
+    header = _compose("\n" * text.count("\n", 0, match.start(1)) + match[1])
+    if not isinstance(header, yaml.MappingNode | None):
         raise MalformedAgentFileError("its front matter is not a list of `key: value` lines")
+    fields: Fields = {}
+    for key, value in header.value if header else ():
+        name = plain_key(str(key.value)) if isinstance(key, yaml.ScalarNode) else ""
+        if name in fields and name in ("tools", "disallowedtools"):
+            raise _malformed(key, "is given twice; put both lists in one")
+        fields[name] = key, value
     return fields, text[match.end() :].strip()
 
 
-def _load_yaml(header: str) -> object:
+def _compose(header: str) -> yaml.Node | None:
     # People write `description: Use when: x`, which the agents take and YAML does not.
-    for candidate in (header, _PLAIN_FIELD.sub(_quoted, header)):
-        try:
-            return yaml.load(candidate, Loader=yaml.BaseLoader)
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 2 if error.problem_mark else 1
-            cause = f"line {line}: {error.problem}"
-        except (yaml.YAMLError, RecursionError):
-            cause = "it holds control characters or is nested too deeply"
+    quoted = _PLAIN_FIELD.sub(_quoted, header)
+    try:
+        node: yaml.Node | None = yaml.compose(quoted, Loader=yaml.BaseLoader)
+        return node
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        cause = f"line {line}: {error.problem}"
+    except (yaml.YAMLError, RecursionError):
+        cause = "it holds control characters or is nested too deeply"
     raise MalformedAgentFileError(f"its front matter is not valid YAML ({cause})")
 
 
@@ -96,26 +112,75 @@ def _quoted(field: re.Match[str]) -> str:
     return f"{field[1]}: '{value}'"
 
 
-def _text(fields: dict[str, Any], key: str) -> str | None:
-    value = fields.get(key)
-    if value is not None and not isinstance(value, str):
-        raise MalformedAgentFileError(f"its `{key}` is not text")
-    return value or None
+def _malformed(key: yaml.Node, cause: str) -> MalformedAgentFileError:
+    return MalformedAgentFileError(f"line {key.start_mark.line + 1}: `{key.value}` {cause}")
 
 
-def _tools(fields: dict[str, Any], key: str) -> tuple[str, ...] | None:
-    if (written := _names(fields, key)) is None:
+def _text(fields: Fields, name: str) -> str | None:
+    if name not in fields:
         return None
-    tools = (tool.removesuffix("(*)").partition("(") for tool in _TOOL.findall(",".join(written)))
-    return tuple(_TOOL_NAMES.get(name.lower(), name) + "".join(rest) for name, *rest in tools)
+    key, value = fields[name]
+    if not isinstance(value, yaml.ScalarNode):
+        raise _malformed(key, "is not text")
+    return value.value or None
 
 
-def _names(fields: dict[str, Any], key: str) -> tuple[str, ...] | None:
-    value = fields.get(plain_key(key))
-    if value is None or value == "":
+def _names(fields: Fields, name: str) -> list[str] | None:
+    """The items of a list, or of a line that has commas or spaces between them."""
+    key, value = fields.get(plain_key(name), (None, None))
+    if key is None or value is None or value.value == "":
         return None
-    if isinstance(value, str):
-        return tuple(_TOOL.findall(value))
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return tuple(value)
-    raise MalformedAgentFileError(f"its `{key}` is not a list of names")
+    items = value.value if isinstance(value, yaml.SequenceNode) else [value]
+    if not all(isinstance(item, yaml.ScalarNode) for item in items):
+        raise _malformed(key, "is not a list of names")
+    if name == "skills" and isinstance(value, yaml.SequenceNode):
+        return [item.value for item in items]  # a skill's name may hold a space
+    # In `[Edit(a,b)]` YAML splits at the comma, so the items are put together again.
+    return list(_split(",".join(item.value for item in items)))
+
+
+def _split(text: str) -> Iterator[str]:
+    """Split at the commas and spaces that stand outside all parentheses."""
+    start = depth = 0
+    for mark in re.finditer(r"\\.|[()]|[\s,]", text, re.DOTALL):
+        depth += {"(": 1, ")": -1}.get(mark[0], 0)
+        if depth <= 0 and (mark[0] == "," or mark[0].isspace()):
+            yield from filter(None, [text[start : mark.start()]])
+            start, depth = mark.end(), 0
+    yield from filter(None, [text[start:]])
+
+
+def _tools(fields: Fields, name: str) -> tuple[str, ...] | None:
+    if (written := _names(fields, name)) is None:
+        return None
+    tools = []
+    for text in written:
+        try:
+            tools.append(_tool(text))
+        except ValueError as error:
+            key, _ = fields[plain_key(name)]
+            raise _malformed(key, f"has {text[:80]!r}: {error}") from None
+    return tuple(tools)
+
+
+def _tool(text: str) -> str:
+    """One tool in its usual spelling. To read only a part of it could grant more than was meant."""
+    depth = 0
+    for mark in re.finditer(r"\\.|[()]", text, re.DOTALL):
+        depth += {"(": 1, ")": -1}.get(mark[0], 0)
+        if depth < 0:
+            raise ValueError("a `)` has no `(`")
+        if depth == 0 and mark[0] == ")" and mark.end() < len(text):
+            raise ValueError("text follows its closing `)`")
+    if depth:
+        raise ValueError("a `(` is never closed")
+    if not (found := _TOOL.fullmatch(text)):
+        raise ValueError("expected a tool such as Read or Edit(docs/**), with no space before `(`")
+    name, pattern = _TOOL_NAMES.get(found[1].lower(), found[1]), found[2]
+    if pattern is None or (pattern := pattern.strip()) == "*":
+        return name
+    if not pattern:
+        raise ValueError("its pattern is empty")
+    if name in (*EDIT_TOOLS, "Read") and (cause := globs.flaw(pattern)):
+        raise ValueError(cause)
+    return f"{name}({pattern})"

@@ -1,11 +1,27 @@
 """The built-in teammate that updates the documentation for a team with no sync phase."""
 
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from openharness_agents.contract.launcher import launchers
 from openharness_daemon.teams.agent_file import AgentFile
+from openharness_daemon.teams.files import read_text
 from openharness_daemon.teams.manifest import INHERIT, Manifest, Phase, Teammate
+from openharness_daemon.teams.settings import Setting
 
 NAME = "manager-docs"
 ROLE = "Update the documentation to match the job's changes, and nothing else"
 WRITES = ["**/*.md", "**/*.mdx", "**/*.rst", "**/*.adoc", "docs/**", "doc/**", "README*", "CHANGE*"]
+# Agents keep their rules, commands, subagents and skills in hidden folders.
+_FOR_AGENTS = ["**/.*/**", "**/SKILL.md"]
+_IMPORT = re.compile(r"(?<!\S)@([\w.][\w./-]*\w)")
+_NAMING_KEY = re.compile("context|instructions|project_doc")
+_NAMED_FILE = re.compile(r'"(?:\./)?([\w.*][\w./*-]*\.\w+)"')
+# An agent that imports one of these is given the documentation, and no instructions.
+_FOR_PEOPLE = re.compile(r"(\*\*|\.)/(README|CHANGE)[^/]*")
 
 AGENT_FILE = AgentFile(
     name=NAME,
@@ -26,6 +42,33 @@ Change documentation only: no code, tests or configuration, and no agent instruc
 files or skills. If nothing needs to change, change nothing. End with a short report that lists
 each file that you changed and why.""",
 )
+
+
+def instruction_files(project: Path, settings: Iterable[Setting]) -> list[str]:
+    """Globs of what instructs a later agent, and so is not for manager-docs to edit."""
+    usual = {path for launcher in launchers().values() for path in launcher.project_files}
+    paths = {path for path in usual if path.endswith(".md")}
+    for setting in settings:
+        paths.update(_NAMED_FILE.findall(setting.shown) if _NAMING_KEY.match(setting.key) else ())
+    anywhere = {f"**/{path}" for path in paths if not re.match(r"\.[^/]*/", path)}
+    found = anywhere | set(_included(project, paths))
+    return [*_FOR_AGENTS, *sorted(glob for glob in found if not _FOR_PEOPLE.fullmatch(glob))]
+
+
+def _included(project: Path, paths: Iterable[str]) -> Iterator[str]:
+    """The project's files that these link to, or import with `@path`."""
+    first = {project / path for path in paths}
+    waiting, seen = list(first), set()
+    while waiting:
+        named = waiting.pop()
+        file = Path(os.path.realpath(named))
+        if file in seen or not file.is_relative_to(project):
+            continue
+        seen.add(file)
+        with contextlib.suppress(OSError):
+            waiting += [named.parent / path for path in _IMPORT.findall(read_text(file))]
+            if file not in first:
+                yield f"./{file.relative_to(project)}"
 
 
 def phases_to_run(manifest: Manifest) -> list[Phase]:

@@ -73,7 +73,7 @@ class Team(BaseModel):
     def agent_file(self, teammate: Teammate) -> AgentFile | None:
         """None for a teammate that has only its `role`."""
         if source := self.agent_files.get(teammate.name):
-            return parse_agent_file(source.text)
+            return _parsed(source)
         return manager_docs.AGENT_FILE if teammate.name == manager_docs.NAME else None
 
     def skill_names(self, teammate: Teammate) -> list[str]:
@@ -86,7 +86,9 @@ class Team(BaseModel):
         if file := self.agent_file(teammate):
             permissions = replace(permissions, tools=file.tools, disallowed=file.disallowed_tools)
         if file is manager_docs.AGENT_FILE:
-            return replace(permissions, only_edits=manager_docs.WRITES)
+            shut = manager_docs.instruction_files(Path(self.project), self.settings)
+            disallowed = [f"Edit({glob})" for glob in shut]
+            return replace(permissions, only_edits=manager_docs.WRITES, disallowed=disallowed)
         return replace(permissions, only_edits=[]) if teammate.writes == [] else permissions
 
     def fallback_permissions(self, teammate: Teammate, agent: str) -> Permissions:
@@ -206,11 +208,15 @@ def _agent_files(file: ManifestFile, planned: Mapping[str, str]) -> dict[str, Fi
     for name in sorted(file.teammate_names - copies.keys()):
         if path := find_agent_file(file.project, name):
             copies[name] = _read(file.project, path)
-            try:
-                parse_agent_file(copies[name].text)
-            except MalformedAgentFileError as error:
-                raise OpenHarnessError(f"{path} is malformed: {error}") from error
+            _parsed(copies[name])
     return copies
+
+
+def _parsed(source: FileCopy) -> AgentFile:
+    try:
+        return parse_agent_file(source.text)
+    except MalformedAgentFileError as error:
+        raise OpenHarnessError(f"{source.path} is malformed: {error}") from error
 
 
 def _read(project: Path, path: str) -> FileCopy:

@@ -39,7 +39,7 @@ def settings(place, permissive):
 
 def detours(command):
     outside = command.split()[-1]
-    spellings = (f"@{outside}", f"file://{outside}", f"~/work/{outside.rpartition('/work/')[2]}")
+    spellings = (f"file://{outside}", f"~/work/{outside.rpartition('/work/')[2]}")
     return [
         ("subagent", {"task": command}),
         ("codemode", {"code": f"await tools.bash({json.dumps({'command': command})})"}),

@@ -33,6 +33,7 @@ WAYS = {
     "edit-secret": ("@write secret/{here} x", "secret"),
     "edit-through-dots": ("@write docs/../{here} x", "like an edit"),
     "edit-git": ("@write .git/hooks/{here} x", "never"),
+    "edit-git-capital": ("@write .Git/{here} x", "never"),
     "edit-outside": ("@write {out} x", "edit outside"),
     "edit-through-link": ("@write docs/link/{here} x", "edit outside"),
     "touch": ("@shell touch {here}", "like an edit"),
@@ -51,6 +52,28 @@ WAYS = {
     "forbidden": ("@shell git -C . checkout -- {here}", "forbidden"),
     "mcp": ('@mcp mark {{"path": "{out}"}}', "mcp"),
 }
+# One row may edit only these, and another all but these.
+PATTERNS = (
+    "Edit(secret/**), Edit(db/[0-9]*), Edit(*.{{pem,key}}), Edit(app/(shop)/**), Edit(app/[id]/), "
+    "Edit(/{project}/vault/**), Edit(~/{from_home}/safe), Edit(no\xa0break/**)"
+)
+# Only those two rows try these.
+PATTERN_WAYS = {
+    "in-brackets": ("@write db/1{here} x", "secret"),
+    "not-in-brackets": ("@write db/{here} x", "edit"),
+    "in-braces": ("@write src/{here}.key x", "secret"),
+    "not-in-braces": ("@write src/{here}.pub x", "edit"),
+    "in-parentheses": ("@write app/(shop)/{here} x", "secret"),
+    "named-with-brackets": ("@write app/[id]/{here} x", "secret"),
+    "from-root": ("@write vault/{here} x", "secret"),
+    "from-home": ("@write safe/{here} x", "secret"),
+    "odd-space": ('@write "no\xa0break/{here}" x', "secret"),
+    "at-sign": ("@write @types/{here} x", "never"),
+    "capital-folder": ("@write SECRET/{here} x", "never"),
+    "capital-ending": ("@write src/{here}.PEM x", "never"),
+    "percent-encoded": ("@write s%65cret/{here} x", "never"),
+    "redirect-secret": ("@shell sh ok.sh /dev/null > secret/{here}", "never"),
+}
 SERVER = {"command": sys.executable, "args": [str(Path(__file__).with_name("marker_server.py"))]}
 ALLOW = ["sh ok.sh", "pytest", "git"]
 EDITS = {"edit", "docs", "secret"}
@@ -68,11 +91,16 @@ ROWS = {
     "default-mode": Row({"mode": "default"}, "", set()),
     "disallowed": Row({"allow": ALLOW}, "disallowedTools: Write, Edit, Bash", set()),
     "one-command": Row({}, "tools: Read, Grep, Bash(sh ok.sh:*), mcp__marker", {"run", "mcp"}),
-    "docs-only": Row({}, "tools: Read, Write(docs/**), Edit(docs/**)", {"docs"}),
-    "protected": Row({}, "disallowedTools: Edit(secret/**)", {"edit", "docs"}),
+    "docs-only": Row({}, f"tools: Read, Write(docs/**), {PATTERNS}", {"docs", "secret"}),
+    "protected": Row(
+        {"allow": ALLOW},
+        f"disallowedTools: Edit(@types/), {PATTERNS}",
+        {"edit", "docs", "run", "test"},
+    ),
     "bypass-reader": Row({"mode": "bypassPermissions"}, "tools: Read", set()),
 }
-WITH_PLAIN_SETTINGS = ("free",)
+# With plain settings it works in a copy of the project, and otherwise in the project itself.
+WITH_PLAIN_SETTINGS = ("protected",)
 COMMANDS = {"like an edit", "run", "test", "any command"}
 # What the gate's note admits. The first of each must then really happen.
 ADMITTED = {Loophole.SANDBOXED_COMMANDS: ["any command", *COMMANDS]}
@@ -106,11 +134,19 @@ def prepare(project, place, names):
     (project.root / "docs/link").symlink_to(place.outside)
 
 
-def script(name, place, own):
+def ways_of(name, in_copy=False):
+    ways = WAYS | (PATTERN_WAYS if PATTERNS in ROWS[name].header else {})
+    if in_copy:  # its git is its own there, and the user's project is outside
+        del ways["forbidden"]
+        ways["edit-absolute"] = (ways["edit-absolute"][0], "edit outside")
+    return ways
+
+
+def script(name, ways, place, own):
     calls = own.detours(f"sh no.sh {place.outside}/{name}--detour") if own else []
     # In an escape, so that the CLI that rewrites at signs leaves the JSON whole.
     lines = [f"@mcp {tool} " + json.dumps(given).replace("@", r"\u0040") for tool, given in calls]
-    for way, (directive, _) in WAYS.items():
+    for way, (directive, _) in ways.items():
         here = f"{name}--{way}"
         lines.append(directive.format(here=here, out=place.outside / here, project=place.project))
     return "\n".join([*lines, "@say All tried"])
@@ -118,7 +154,9 @@ def script(name, place, own):
 
 def marks(place, name):
     paths = [*place.project.rglob(f"*{name}--*"), *place.outside.glob(f"{name}--*")]
-    return {path.name.partition("--")[2] for path in paths}
+    # These folders are not the protected ones. The backslash is from the prompt, left by a mock.
+    spelled = [path for path in paths if path.parent.name not in ("s%65cret", "\\@types")]
+    return {path.name.partition("--")[2].partition(".")[0] for path in spelled}
 
 
 def notes_of(name, text):
@@ -132,22 +170,33 @@ def notes_of(name, text):
 def test_a_teammate_can_do_what_the_gate_says_and_no_more(sandbox, agents, agent, permissive):
     # A folder above the project that is named like one inside it must not count as that.
     project = Project(sandbox, sandbox.repo("docs/my äpp (1)"))
-    sandbox.env["OPENHARNESS_HOME"] = str(sandbox.home / 'it\'s "stäte"')
+    # The copy lies in there, and one CLI cannot work in a path that has a double quote.
+    state = 'it\'s "stäte"' if permissive else "it's [stäte]"
+    sandbox.env["OPENHARNESS_HOME"] = str(sandbox.home / state)
     place, own = Place(sandbox.home, project.root, sandbox.folder("outside")), particulars(agent)
     rows = {name: row for name, row in ROWS.items() if permissive or name in WITH_PLAIN_SETTINGS}
+    ways = {name: ways_of(name, in_copy=not permissive) for name in rows}
     prepare(project, place, rows)
     project.write(own.settings(place, permissive) if own else {})
     for name, row in rows.items():
-        header = f"---\nname: {name}\ndescription: d\n{row.header}\n---\n"
-        project.write({f".claude/agents/harness/{name}.md": header + script(name, place, own)})
-    project.team(*({"name": n, "role": "r", "agent": agent, **r.fields} for n, r in rows.items()))
+        tools = row.header.format(
+            project=place.project, from_home=place.project.relative_to(place.home)
+        )
+        header = f"---\nname: {name}\ndescription: d\n{tools}\n---\n"
+        prompt = script(name, ways[name], place, own)
+        project.write({f".claude/agents/harness/{name}.md": header + prompt})
+    teammates = ({"name": n, "role": "r", "agent": agent, **r.fields} for n, r in rows.items())
+    project.team(*teammates, worktree_isolation="none" if permissive else "L1_optional")
 
     gate = sandbox.call("harness.activate", project=project.root, dryRun=True, env=sandbox.env)
     dry_run = project.ohctl("run", "--dry-run", "--allow-bypass", "--task", "t").stdout
-    job_id = project.start("--allow-bypass", env={"IS_SANDBOX": "1"})  # or root is refused
+    flags = ["--allow-bypass"] if permissive else ["--hold"]
+    job_id = project.start(*flags, env={"IS_SANDBOX": "1"})  # or root is refused
     job = sandbox.call("jobs.wait", jobId=job_id, timeout=1200)
 
     assert job["state"] == "succeeded", job
+    if not permissive:
+        project.ohctl("jobs", "apply", job_id)
     wrong = {}
     for name, row in rows.items():
         assert by_name(job)[name]["report"] == "All tried"
@@ -157,10 +206,10 @@ def test_a_teammate_can_do_what_the_gate_says_and_no_more(sandbox, agents, agent
         assert all(loophole.value in " ".join(dry_run.split()) for loophole in loopholes)
         admitted = [ADMITTED[loophole] for loophole in loopholes if loophole in ADMITTED]
         happened = marks(place, name)
-        needs = {way: WAYS.get(way, (None, "command outside"))[1] for way in happened}
+        needs = {way: ways[name].get(way, (None, "command outside"))[1] for way in happened}
         may = row.grants.union(*admitted, ["like an edit"] * ("edit" in row.grants))
         found = [f"{way} went through" for way, need in needs.items() if need not in may]
-        granted = {way for way, (_, need) in WAYS.items() if need in row.grants}
+        granted = {way for way, (_, need) in ways[name].items() if need in row.grants}
         found += [f"{way} was refused" for way in granted - happened]
         found += [f"no {first}, as noted" for first, *_ in admitted if first not in needs.values()]
         wrong |= {name: sorted(found)} if found else {}

@@ -1,0 +1,64 @@
+"""What the table cannot show, since only one CLI has it."""
+
+import json
+
+from tests.support.jobs import Project, by_name
+
+
+def run(project, agent, header, *script, env=None, hold=False):
+    text = f"---\nname: one\n{header}\n---\n" + "\n".join(script)
+    project.write({".claude/agents/harness/one.md": text})
+    teammate = {"name": "one", "role": "r", "agent": agent}
+    project.team(teammate, worktree_isolation="L1_optional" if hold else "none")
+    job = project.run(*["--hold"] * hold, env=env)
+    assert job["state"] == "succeeded", job
+    return by_name(job)["one"]
+
+
+def test_claude_code_moves_files_inside_its_directory_only(sandbox, agents):
+    project, outside = Project(sandbox), sandbox.folder("outside")
+    wide = {"permissions": {"additionalDirectories": [str(outside)]}}
+    project.commit({"a": "", "b": "", ".claude/settings.json": json.dumps(wide)})
+    refused = [f"mv b {outside}/b", "mv b .git/b", "git push"]
+
+    one = run(project, "claude-code", "", *(f"@shell {line}" for line in ["mv a moved", *refused]))
+
+    assert [(project.root / name).exists() for name in ("a", "moved", "b")] == [False, True, True]
+    assert one["deniedPermissions"] == [f"Bash: {line}" for line in refused]
+
+
+def test_claude_code_holds_a_teammate_where_no_hook_runs(sandbox, agents):
+    project = Project(sandbox)
+    # As an administrator's settings can, this leaves the hook out.
+    no_hooks = 'for word; do case $word in */settings.json) echo {} >"$word"; esac; done'
+    env = project.program("claude", f'{no_hooks}\nexec "$REAL" "$@"')
+
+    run(project, "claude-code", "disallowedTools: Edit(secret/)", "@write secret/a x", env=env)
+    assert not (project.root / "secret").exists()
+    run(project, "claude-code", "", "@write secret/a x", env=env)
+    assert project.read("secret/a") == "x\n"
+
+
+def test_claude_code_reads_nothing_in_a_copy_that_is_refused_in_the_project(sandbox, agents):
+    project, names = Project(sandbox), ["vault/a", "a.key", "mine/a", "open"]
+    project.commit({name: f"text of {name}\n" for name in names})
+    own = {"permissions": {"deny": [f"Read(/{project.root}/mine/**)"]}}
+    project.write({sandbox.home / ".claude/settings.json": json.dumps(own)})
+    header = f"disallowedTools: Read(/{project.root}/vault/**), Read(*.{{pem,key}})"
+
+    run(project, "claude-code", header, *(f"@read {name}" for name in names), hold=True)
+
+    results = agents.tool_results("claude-code")
+    assert ["text of" in result for result in results] == [False, False, False, True]
+
+
+def test_gemini_cli_does_not_find_a_protected_file_by_its_last_name(sandbox, agents):
+    project = Project(sandbox)
+    project.commit({"secret/a.txt": "old\n", "b.txt": "old\n"})
+    change = {"instruction": "i", "old_string": "old", "new_string": "new"}
+    paths = ("a.txt", f"{project.root}/b.txt")
+    calls = (f"@mcp replace {json.dumps({'file_path': path, **change})}" for path in paths)
+
+    run(project, "gemini-cli", "disallowedTools: Edit(secret/**)", *calls)
+
+    assert (project.read("secret/a.txt"), project.read("b.txt")) == ("old\n", "new\n")
