@@ -32,6 +32,8 @@ class Agent:
     aliases: tuple[str, ...] = ()
     label: str
     command: str
+    programs: tuple[str, ...] = ()
+    """Other paths by which its program or its script is run. `*` matches slashes too."""
     matched_by = "workspace-field"
     """What ties its sessions to a project, as `matchedBy` reports it."""
     tested_version = ""
@@ -119,7 +121,7 @@ class Agent:
         return env.get(self.session_variable) or None
 
     def sessions_in_use(self, process: psutil.Process, root: str) -> InUse | None:
-        """None if the process names none."""
+        """None if the process cannot tell. It then has the newest session of its directory."""
         return None
 
     def _part(self, part: str, lack: str) -> Any:

@@ -11,6 +11,7 @@ class GeminiCli(Agent):
     aliases = ("gemini",)
     label = "Gemini CLI"
     command = "gemini"
+    programs = ("*/gemini-cli/dist/index.js",)
     matched_by = "project-hash"
     tested_version = "0.72.0"
     lacks = (
@@ -19,7 +20,6 @@ class GeminiCli(Agent):
         "It does not record the calls that choose a model or compact, so usage omits them.",
     )
     colour = "magenta"
-    always_in_status = True
     asks_about_outside_paths = True
     project_settings = (".gemini/settings.json",)
     project_skills = (".gemini/skills", ".agents/skills")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 class Pi(Agent):
     name = command = "pi"
     aliases = ("pi-coding-agent",)
+    programs = ("*/pi-coding-agent/dist/*cli.js",)
     label = "Pi"
     colour = "bright_red"
     resume_word = "--session"

@@ -4,12 +4,19 @@ import os
 
 from openharness_agents.contract.agent import Agent, Unsupported
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import psutil
+
+    from openharness_agents.contract.agent import InUse
+
 
 class QwenCode(Agent):
     name = "qwen-code"
     aliases = ("qwen",)
     label = "Qwen Code"
     command = "qwen"
+    programs = ("*/qwen-code/cli*.js", "*/qwen-code/lib/cli*.js", "*/qwen-code/dist/cli*.js")
     colour = "bright_magenta"
     session_variable = "QWEN_CODE_SESSION_ID"
     project_settings = (".qwen/settings.json", ".mcp.json")
@@ -52,6 +59,11 @@ class QwenCode(Agent):
             raise Unsupported(f"{self.label} cannot allow a command with a comma: {split[0]}")
         rules = (f"--allowed-tools={rule}" for rule in shell_rules(allowed))
         return [self.command, *rules, *extra, f"--prompt-interactive={as_text(prompt)}"]
+
+    def sessions_in_use(self, process: "psutil.Process", root: str) -> "InUse | None":
+        from openharness_agents.qwen_code.source import sessions_of_process
+
+        return dict.fromkeys(sessions_of_process(root, process.pid, process.create_time())) or None
 
 
 AGENT = QwenCode()

@@ -6,12 +6,21 @@ import shutil
 import signal
 import subprocess
 
+import psutil
 import pytest
 
 from openharness_client import InvalidParams
-from tests.support.conditions import background
+from tests.support.conditions import background, patched_python
 from tests.support.samples import SAMPLES
+from tests.support.sandbox import wait_until
 from tests.support.transcripts import Claude, Codex, Gemini, ids
+
+BREAKS_OPEN_FILES = """
+import psutil
+def open_files(self):
+    raise RuntimeError("proc_pidinfo(PROC_PIDLISTFDS) 2/2 syscall failed")
+psutil.Process.open_files = open_files
+"""
 
 
 @contextlib.contextmanager
@@ -20,6 +29,24 @@ def stand_in(sandbox, command, **options):
     program = shutil.copy(shutil.which("cat"), sandbox.folder("bin") / command)
     with background(sandbox, program, stdin=subprocess.PIPE, **options) as process:
         yield process
+
+
+@contextlib.contextmanager
+def called(sandbox, *argv, **options):
+    """A process with this command line. After its own name, `sh -s` ignores every word."""
+    first, *rest = argv
+    options |= {"executable": "/bin/sh", "stdin": subprocess.PIPE}
+    with background(sandbox, first, "-s", "--", *rest, **options) as process:
+        yield process
+
+
+def open_qwen_turn(sandbox, directory, name):
+    path = sandbox.home / f".qwen/projects/app/chats/{name}.jsonl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    record = {"type": "user", "sessionId": name, "cwd": str(directory)}
+    record |= {"timestamp": "2100-01-01T00:00:00Z", "message": {"parts": [{"text": "x"}]}}
+    path.write_text(json.dumps(record) + "\n")
+    return path
 
 
 def says(sandbox, process, session, status):
@@ -86,6 +113,60 @@ def test_an_open_turn_is_under_way_only_while_its_own_agent_runs(sandbox):
         working = states(sandbox, state="working", subagents=True)
         assert set(working) == {codex.id, "gemini", "helper"}
     assert set(states(sandbox, subagents=True).values()) == {"interrupted"}
+
+
+def test_an_agent_that_has_added_a_word_to_its_name_is_seen(sandbox):
+    session = Claude(sandbox.home, "/p", id="one").prompt("x")
+
+    with called(sandbox, "claude bg-spare", "--bg-spare", "/tmp/a.sock") as process:
+        says(sandbox, process, session, "busy")
+
+        assert states(sandbox) == {"one": "working"}
+
+
+@pytest.mark.parametrize(
+    ("command", "state"),
+    [
+        ("node /usr/lib/node_modules/@qwen-code/qwen-code/cli-entry.js", "working"),
+        ("/usr/bin/nodejs --expose-gc -r ./trace.js /opt/qwen-code/lib/cli.js", "working"),
+        ("bun run /usr/bin/qwen", "working"),
+        ("node /opt/other/cli-entry.js qwen", "interrupted"),
+        ("vim /opt/qwen-code/cli.js", "interrupted"),
+    ],
+)
+def test_an_agent_is_known_by_the_script_that_an_interpreter_runs(sandbox, command, state):
+    path = open_qwen_turn(sandbox, app := sandbox.folder("app"), "one")
+
+    with called(sandbox, *command.split(), cwd=app):
+        assert states(sandbox) == {"one": state}
+        assert sandbox.json("brief", path)["state"] == state
+
+
+def test_a_wrapper_takes_no_session_beside_those_that_its_child_names(sandbox):
+    app, registry = sandbox.folder("app"), sandbox.home / ".qwen/sessions"
+    for name, directory in (("killed", app), ("own", app), ("served", "/elsewhere")):
+        open_qwen_turn(sandbox, directory, name)
+    registry.mkdir()
+    program = shutil.copy(shutil.which("cat"), sandbox.folder("bin") / "qwen")
+
+    with called(sandbox, "qwen", cwd=app) as wrapper:
+        wrapper.stdin.write(f"{program}\n".encode())
+        wrapper.stdin.flush()
+        (child,) = wait_until(psutil.Process(wrapper.pid).children)
+        wait_until(lambda: child.name() == "qwen")
+        for slot, name in (("", "own"), ("-0123abcd", "served")):
+            (registry / f"{child.pid}{slot}.json").write_text(json.dumps({"sessionId": name}))
+
+        assert states(sandbox) == {"killed": "interrupted", "own": "working", "served": "working"}
+
+
+def test_a_process_whose_open_files_cannot_be_listed_is_unseen(sandbox):
+    sandbox.env |= patched_python(sandbox, "patch", BREAKS_OPEN_FILES)
+    codex = Codex(sandbox.home, "/p").prompt("x")
+
+    with stand_in(sandbox, "codex"):
+        assert states(sandbox) == {codex.id: "interrupted"}
+        assert sandbox.json("brief", codex.path)["state"] == "interrupted"
 
 
 def test_a_subscriber_hears_each_change_of_state_also_when_the_agent_goes(sandbox):

@@ -1,9 +1,11 @@
 """Joins what the files tell of a session with the agent processes that run now."""
 
 import functools
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 from openharness_agents.contract.state import UNDER_WAY, State
+from openharness_daemon.catalog.changes.nodes import Root
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects.canonical import Canonical
 
@@ -11,7 +13,16 @@ if TYPE_CHECKING:
     import psutil
 
     from openharness_agents.running import Launch, Processes
-    from openharness_daemon.catalog.query.present import Presenter
+
+
+class Rows(Protocol):
+    """The sessions that one query knows."""
+
+    roots: Sequence[Root]
+
+    def agent_of(self, row: Row) -> str: ...
+    def launched_in(self, directory: str, since: float) -> Iterator[Row]: ...
+    def with_subagents(self, session_id: str) -> list[Row]: ...
 
 
 @functools.cache
@@ -24,8 +35,8 @@ def _processes() -> "Processes":
 class Running:
     """One query's look at the processes, taken only once a session needs it."""
 
-    def __init__(self, presenter: "Presenter") -> None:
-        self._presenter = presenter
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
         self._found: dict[str, list[psutil.Process]] | None = None
         self._in_use: dict[str, dict[str, State | None]] = {}
         self._has_examined_all = False
@@ -35,20 +46,20 @@ class Running:
             return row.state
         if not self.holds(row):
             return "interrupted"
-        return self.sessions_of(self._presenter.agent_of(row)).get(row.session_id) or row.state
+        return self.sessions_of(self._rows.agent_of(row)).get(row.session_id) or row.state
 
     def under_way(self) -> dict[int, State | None]:
         """The state of each session with an open turn and a running agent, by identity."""
-        agents = {root.agent.name for root in self._presenter.roots}
+        agents = {root.agent.name for root in self._rows.roots}
         ids = [session_id for agent in agents for session_id in self.sessions_of(agent)]
-        rows = [row for session_id in ids for row in self._presenter.with_subagents(session_id)]
+        rows = [row for session_id in ids for row in self._rows.with_subagents(session_id)]
         states = {row.identity: self.state_of(row) for row in rows}
         return {identity: state for identity, state in states.items() if state in UNDER_WAY}
 
     def holds(self, row: Row) -> bool:
         """Whether an agent process has the session open."""
         own = {row.session_id, row.parent_id if row.state in UNDER_WAY else None}
-        if not own.isdisjoint(self.sessions_of(self._presenter.agent_of(row))):
+        if not own.isdisjoint(self.sessions_of(self._rows.agent_of(row))):
             return True
         # Its writer may be an old process, such as a shell, that has since become an agent.
         if not self._has_examined_all and row.updated > _processes().all_examined_at:
@@ -66,7 +77,7 @@ class Running:
 
             if self._found is None:
                 self._found = _processes().by_agent()
-            roots = [root.path for root in self._presenter.roots if root.agent.name == agent]
+            roots = [root.path for root in self._rows.roots if root.agent.name == agent]
             named, unnamed = at_work(agent, self._found.get(agent, ()), roots)
             for launch in sorted(unnamed, key=lambda launch: -launch.began):
                 self._claim(agent, launch, named)
@@ -74,7 +85,7 @@ class Running:
         return self._in_use[agent]
 
     def _claim(self, agent: str, launch: "Launch", taken: dict[str, State | None]) -> None:
-        for row in self._presenter.launched_in(Canonical()(launch.cwd), launch.began):
-            if self._presenter.agent_of(row) == agent and row.session_id not in taken:
+        for row in self._rows.launched_in(Canonical()(launch.cwd), launch.began):
+            if self._rows.agent_of(row) == agent and row.session_id not in taken:
                 taken[row.session_id] = None
                 return
