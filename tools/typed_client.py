@@ -57,7 +57,6 @@ from openharness_client import harness_results, results
 def modules(document: Schema) -> dict[str, str]:
     """The source of each module, by its name."""
     sources = {"shapes": SHAPES + "".join(map(_shape, document["components"]["schemas"].items()))}
-    sources["shapes"] += "\n\nTeammate = Member  # its name in version 0.1.0\n"
     for name, methods in itertools.groupby(document["methods"], lambda m: m["name"].split(".")[0]):
         opening = MODULE.format(name=name, notice=NOTICE, title=name.title())
         sources[name] = opening + "\n".join(map(_method, methods))

@@ -1,8 +1,5 @@
 """Runs a short program to its end. Nothing in the daemon waits for one in any other way."""
 
-import contextlib
-import os
-import signal
 import subprocess
 import threading
 import time
@@ -15,7 +12,6 @@ from openharness_daemon.errors import Cancelled
 Finished = subprocess.CompletedProcess[bytes]
 
 TICK_SECONDS = 0.1
-GRACE_SECONDS = 1.0  # git removes its lock files when it is asked to end
 
 _running: set[subprocess.Popen[bytes]] = set()
 
@@ -86,17 +82,7 @@ def _communicate(process: subprocess.Popen[bytes], stdin: bytes) -> Future[tuple
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    import psutil  # slow to load, and seldom needed
+    from openharness_daemon import process_trees  # It needs psutil, which is slow to load.
 
-    descendants = []  # some may have left the process group
-    with contextlib.suppress(psutil.Error):
-        if process.poll() is None:
-            descendants = psutil.Process(process.pid).children(recursive=True)
-    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        os.killpg(process.pid, signal.SIGTERM)
-        process.wait(GRACE_SECONDS)
-    with contextlib.suppress(OSError):
-        os.killpg(process.pid, signal.SIGKILL)
-    for descendant in descendants:
-        with contextlib.suppress(psutil.Error):
-            descendant.kill()
+    process_trees.end([process.pid])
+    process.poll()

@@ -60,3 +60,18 @@ def background(sandbox, *argv, **options):
 def peak_megabytes(pid):
     with open(f"/proc/{pid}/status") as status:
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1000
+
+
+@contextlib.contextmanager
+def small_disk(sandbox, folder, megabytes):
+    """Mount a disk of this size, which needs root."""
+    folder.mkdir(parents=True, exist_ok=True)
+    options = f"size={megabytes}m,mode=700"
+    mount = sandbox.run("mount", "-t", "tmpfs", "-o", options, "tmpfs", folder, check=False)
+    if mount.returncode:
+        pytest.skip("needs the right to mount a disk")
+    try:
+        yield folder
+    finally:
+        sandbox.close()
+        sandbox.run("umount", "--lazy", folder)

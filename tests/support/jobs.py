@@ -59,6 +59,14 @@ class Project:
     def git(self, *args):
         return self.sandbox.git(self.root, *args)
 
+    def stored(self, job, *args):
+        """Run git in the store that has the job's snapshots."""
+        return self.sandbox.git(job["store"], *args)
+
+    def everything(self):
+        """Each byte of the tree and of its repository."""
+        return self.files(), files_of(self.root / ".git")
+
     def files(self):
         return files_of(self.root)
 
@@ -114,6 +122,9 @@ class Project:
 
         wait_until(reached, 120)
 
+    def reach_log(self, job_id, start):
+        wait_until(lambda: any(entry["message"].startswith(start) for entry in self.log(job_id)))
+
     def program(self, name, script):
         """Return an environment in which this script stands in for a program."""
         folder = self.sandbox.folder("programs")
@@ -125,6 +136,7 @@ class Project:
     def assert_nothing_left(self):
         assert self.git("worktree", "list", "--porcelain").count("worktree ") == 1
         assert not list(self.root.glob(".git/worktrees/*"))
+        assert not self.git("for-each-ref", "refs/openharness")
         assert not list(self.root.rglob(".oh-*"))
         assert not list(self.sandbox.state_dir.glob("jobs/*"))
         assert self.processes() == []

@@ -6,7 +6,9 @@ from tests.support.sandbox import wait_until
 # It runs the lines of its prompt that `edit` and `shell` made, and prints the events of each edit.
 _SCRIPT = r"""
 event() { printf '{"type":"%s","message":{"content":[{%s}]}}\n' "$1" "$2"; }
-grep -E '^@(edit|run) ' | while read -r kind path command; do
+prompt=$(cat)
+printf '%s\0' "$prompt" >>"$HOME/prompts"
+printf '%s\n' "$prompt" | grep -E '^@(edit|run) ' | while read -r kind path command; do
   sh -c "$command" </dev/null >&2 && [ "$kind" = @edit ] || continue
   event assistant '"type":"tool_use","id":"1","name":"Write","input":{"file_path":"'"$path"'"}'
   event user '"type":"tool_result","tool_use_id":"1"'
@@ -33,6 +35,11 @@ class ScriptedProject(Project):
     def gate(self, name="gate"):
         gate = self.gates / name
         return shell(f"touch {gate}.reached; sh {self.gates}/wait.sh {gate}")
+
+    def prompts(self, name):
+        """Each message that this teammate was launched with."""
+        sent = (self.sandbox.home / "prompts").read_text().split("\0")
+        return [text for text in sent if text.startswith(f"You are {name},")]
 
     def reach(self, name="gate"):
         wait_until((self.gates / f"{name}.reached").exists, 120)

@@ -37,6 +37,7 @@ class Jobs(Namespace):
         task: str | None = None,
         dry_run: bool | None = None,
         hold: bool | None = None,
+        without_undo: bool | None = None,
         after: str | None = None,
     ) -> shapes.Job | shapes.DryRun:
         """Start a job, or queue it behind the one that is at work in the project."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict, final
 
+from openharness_client import results
+
 
 @final
 class AgentRoot(TypedDict):
@@ -64,6 +66,8 @@ class DryRun(TypedDict):
     team: str
     task: str
     approved: bool
+    inPlace: bool
+    undoable: bool
     obstacles: list[str]
     warnings: list[str]
     teammates: list[PlannedTeammate]
@@ -94,8 +98,11 @@ class Job(TypedDict):
     endedAt: str | None
     held: bool
     appliedBranch: str | None
+    inPlace: bool
+    ignoredChanges: list[str]
+    store: str | None
     undo: Undo | None
-    teammates: list[Member]
+    teammates: list[Teammate]
     costUsd: float | None
     filesChanged: list[str]
     otherChanges: list[str]
@@ -110,7 +117,31 @@ class LogEntry(TypedDict):
 
 
 @final
-class Member(TypedDict):
+class PlannedTeammate(TypedDict):
+    agent: str
+    model: str | None
+    name: str
+    phase: str
+    wave: int
+    isolated: bool
+    isolationReason: str
+    mode: str
+    notes: list[str]
+    fallback: list[str]
+
+
+@final
+class Stopping(TypedDict):
+    pid: int
+
+
+@final
+class Subscribed(TypedDict):
+    subscribed: bool
+
+
+@final
+class Teammate(TypedDict):
     agent: str
     model: str | None
     name: str
@@ -153,30 +184,6 @@ class Member(TypedDict):
 
 
 @final
-class PlannedTeammate(TypedDict):
-    agent: str
-    model: str | None
-    name: str
-    phase: str
-    wave: int
-    isolated: bool
-    isolationReason: str
-    mode: str
-    notes: list[str]
-    fallback: list[str]
-
-
-@final
-class Stopping(TypedDict):
-    pid: int
-
-
-@final
-class Subscribed(TypedDict):
-    subscribed: bool
-
-
-@final
 class Undo(TypedDict):
     savedRef: str
     reverted: list[str]
@@ -184,4 +191,10 @@ class Undo(TypedDict):
     earlierRefs: list[str]
 
 
-Teammate = Member  # its name in version 0.1.0
+@final
+class openharness_client__results__Change(TypedDict):
+    change: Literal["added", "updated", "removed", "missed"]
+    session: results.Session | None
+    previousState: (
+        Literal["working", "waiting", "finished", "interrupted", "limited", "failed"] | None
+    )

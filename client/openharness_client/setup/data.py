@@ -16,13 +16,13 @@ _OURS = (
     *(paths.SOCKET_NAME, paths.LOCK_NAME, f"{paths.LOG_NAME}*", launchd.LOG_NAME),
     *("catalog.db*", "state.db*", RECORD_NAME, LOCK_NAME, BACKUPS_NAME, f"{paths.HOSTS_NAME}*"),
     paths.CODE_NAME,
-    *("held", "jobs", "kept", "scratch", "trash"),
+    *("held", "jobs", "kept", "scratch", "stores", "trash"),
 )
 # folder: (what it holds, the fix)
 _WORK = {
     "jobs": (
         "the work of a job that did not end properly",
-        "run `ohctl jobs list`, which saves it in the job's repository, or delete it",
+        "run `ohctl jobs list`, which holds it for you, or delete it",
     ),
     "held": (
         "the mark of a held job, whose result would be lost",
@@ -30,21 +30,19 @@ _WORK = {
     ),
     "kept": ("a teammate's work that git could not store", "take what you need and delete it"),
 }
-_REFS = "what jobs saved in your repositories stays: see `git for-each-ref refs/openharness` there"
 
 
 def purge(state_dir: Path, *, dry_run: bool) -> list[Finding]:
     if work := _unsaved_work(state_dir):
         return [*work, Finding("data", "note", "nothing of it was deleted", state_dir)]
     ours = [path for pattern in _OURS for path in state_dir.glob(pattern)]
-    notes = [Finding("data", "note", _REFS)] if state_dir / "jobs" in ours else []
     if dry_run:
-        return [Finding("data", "planned", "deleted", state_dir), *notes] if ours else []
+        return [Finding("data", "planned", "deleted", state_dir)] if ours else []
     for path in ours:
         _delete(path)
     others = files.remove_if_empty([str(state_dir)]) and any(state_dir.iterdir())
     message = "deleted, but for files that are not ours" if others else "deleted"
-    return [Finding("data", "changed", message, state_dir), *notes]
+    return [Finding("data", "changed", message, state_dir)]
 
 
 def _unsaved_work(state_dir: Path) -> list[Finding]:

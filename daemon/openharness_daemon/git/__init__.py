@@ -1,7 +1,10 @@
 """The one way to run git. `repo` addresses a working tree with it."""
 
+import contextlib
 import os
 import re
+import shutil
+import textwrap
 from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 
@@ -9,7 +12,7 @@ from openharness_daemon import subprocesses
 from openharness_daemon.errors import OpenHarnessError
 
 _SETTINGS = (
-    # No program of the user's runs, but for the filters and merge drivers that shape files.
+    # No hook or file monitor of the user's runs.
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     # What git does.
@@ -42,6 +45,8 @@ _FIXED_ENV = {
 _SETTING_VARIABLE = re.compile(r"GIT_(CONFIG_.+|EXEC_PATH|ATTR_NOSYSTEM|LFS_.+|SSH.*|SSL_.+)")
 # A partial clone would fetch a missing object from the network.
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+_NO_ROOM = re.compile("No space left on device|Disk quota exceeded|out of diskspace", re.IGNORECASE)
+_FULL_DISK_BYTES = 1 << 16
 
 
 class GitError(OpenHarnessError):
@@ -83,6 +88,16 @@ def run_git(
     except OSError as error:
         raise GitError(f"{name} could not start: {error}") from error
     if done.returncode not in ok:
-        said = " ".join(done.stderr.decode(errors="replace").split())[-500:]
+        said, place = done.stderr.decode(errors="replace"), (variables or {}).get("GIT_DIR", cwd)
+        if _NO_ROOM.search(said) or _is_full(place):
+            raise GitError(f"the disk that holds {place} is full")
+        said = textwrap.shorten(" ".join(said.splitlines()[-4:]), 600, placeholder=" …")
         raise GitError(f"{name} failed: {said or f'exit code {done.returncode}'}")
     return done
+
+
+def _is_full(place: Path | str) -> bool:
+    """Some of git's messages leave out the cause."""
+    with contextlib.suppress(OSError):
+        return os.access(place, os.W_OK) and shutil.disk_usage(place).free < _FULL_DISK_BYTES
+    return False

@@ -39,7 +39,7 @@ class Repo:
 
     def call(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> Finished:
         # Naming both directories keeps git from falling through to an enclosing repository
-        # when a teammate has removed its worktree's .git file.
+        # when a teammate has removed the .git of its copy.
         place = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}
         patient_until = time.monotonic() + PATIENCE_SECONDS
         try:
@@ -79,21 +79,18 @@ class Repo:
     def temp_index(self) -> Iterator["Repo"]:
         """Yield this repository with an empty index of its own."""
         with self.temp_dir() as directory:
-            yield replace(self, variables={"GIT_INDEX_FILE": str(directory / "index")})
+            yield self.with_variables(GIT_INDEX_FILE=str(directory / "index"))
+
+    def with_variables(self, **variables: str) -> "Repo":
+        return replace(self, variables={**self.variables, **variables})
 
     def checkout(self) -> str:
         """The branch's name, or words for a detached HEAD that differ with its commit."""
         name = self.text("symbolic-ref", "-q", "HEAD", ok=(0, 1)).removeprefix("refs/heads/")
         return name or f"{DETACHED} at {self.text('rev-parse', 'HEAD')[:12]}"
 
-    def untracked(self) -> set[str]:
-        """Only a repository within the tree is listed as a folder, with a slash at its end."""
-        return set(self.fields("ls-files", "-o", "--exclude-standard", "-z"))
-
-    def ignored(self) -> set[str]:
-        """A folder that is ignored whole stands for all that is in it."""
-        listed = self.fields("ls-files", "-o", "-i", "--exclude-standard", "--directory", "-z")
-        return {path.removesuffix("/") for path in listed}
+    def setting(self, name: str, kind: str = "path") -> str:
+        return self.text("config", f"--type={kind}", name, ok=(0, 1))
 
     def blobs(self, ids: Sequence[str]) -> Iterator[bytes]:
         for start in range(0, len(ids), BLOBS_AT_ONCE):
@@ -120,7 +117,17 @@ class Repo:
             for name in (f"GIT_AUTHOR_{field_name}", f"GIT_COMMITTER_{field_name}"):
                 if value := self.env.get(name, configured):
                     identity[name] = value
-        return replace(self, variables=identity)
+        return self.with_variables(**identity)
+
+    def object_format(self) -> str:
+        return self.text("rev-parse", "--show-object-format")
+
+    def inner(self, path: str) -> "Repo | None":
+        """The repository of a submodule, if it is checked out."""
+        if not os.path.lexists(self.top / path / ".git"):
+            return None
+        git_dir, common_dir = _paths(self.top / path, self.env, "--git-dir", "--git-common-dir")
+        return replace(self, top=self.top / path, git_dir=git_dir, common_dir=common_dir)
 
     def set_refs(self, refs: Mapping[str, str | None]) -> None:
         """Move the refs in one transaction. None deletes."""
@@ -137,13 +144,8 @@ def locate(project: Path, env: Mapping[str, str], scratch: Path, umask: int = 0o
     if not any((folder / ".git").exists() for folder in (project, *project.parents)):
         raise NoRepositoryError("the project is not in a git repository")
     _check_version(env)
-
-    def path_of(option: str) -> Path:
-        said = run_git("rev-parse", option, cwd=project, env=env).stdout
-        return (project / os.fsdecode(said).removesuffix("\n")).resolve()
-
     try:
-        top = path_of("--show-toplevel")
+        top, *git_dirs = _paths(project, env, "--show-toplevel", "--git-dir", "--git-common-dir")
     except GitError as error:
         if "not a git repository (or any" in str(error):
             raise NoRepositoryError("the project is not in a git repository") from None
@@ -153,7 +155,13 @@ def locate(project: Path, env: Mapping[str, str], scratch: Path, umask: int = 0o
             raise NoRepositoryError(f"the repository at {top} is not the project's own")
         if not run_git("check-ignore", "-q", ".", cwd=project, env=env, ok=(0, 1)).returncode:
             raise NoRepositoryError(f"the repository at {top} ignores the project")
-    return Repo(top, path_of("--git-dir"), path_of("--git-common-dir"), scratch, env, umask)
+    return Repo(top, git_dirs[0], git_dirs[1], scratch, env, umask)
+
+
+def _paths(folder: Path, env: Mapping[str, str], *options: str) -> list[Path]:
+    """Each is asked for by itself, since a path may hold a line break."""
+    answers = (run_git("rev-parse", option, cwd=folder, env=env).stdout for option in options)
+    return [(folder / os.fsdecode(said).removesuffix("\n")).resolve() for said in answers]
 
 
 def _check_version(env: Mapping[str, str]) -> None:

@@ -19,10 +19,6 @@ class FileChange(NamedTuple):
     old: TreeEntry | None
     new: TreeEntry | None
 
-    @property
-    def is_submodule(self) -> bool:
-        return any(entry and entry.mode == SUBMODULE for entry in (self.old, self.new))
-
 
 class ConflictError(Exception):
     def __init__(self, paths: list[str]) -> None:
@@ -36,6 +32,8 @@ def name_some(paths: Collection[str], most: int = 5) -> str:
 
 
 def changes(repo: Repo, old: str, new: str) -> list[FileChange]:
+    if old == new:
+        return []
     fields = repo.fields(
         "diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", old, new
     )
@@ -50,9 +48,9 @@ def _entry(mode: str, object_id: str) -> TreeEntry | None:
     return TreeEntry(mode, object_id) if int(mode) else None
 
 
-def entries(repo: Repo, commit: str) -> dict[str, TreeEntry]:
+def entries(repo: Repo, tree: str) -> dict[str, TreeEntry]:
     found = {}
-    for line in repo.fields("ls-tree", "-r", "-z", commit):
+    for line in repo.fields("ls-tree", "-r", "-z", tree):
         header, _, path = line.partition("\t")
         mode, _, object_id = header.split()
         found[path] = TreeEntry(mode, object_id)
@@ -60,10 +58,11 @@ def entries(repo: Repo, commit: str) -> dict[str, TreeEntry]:
 
 
 def merge(repo: Repo, base: str, ours: str, theirs: str) -> str:
-    """Return a commit with what both sides changed since `base`, or raise ConflictError."""
-    # Fresh commits force the merge base. Git would pick an old HEAD once the user has committed.
-    root = repo.commit(f"{base}^{{tree}}")
-    sides = [repo.commit(f"{side}^{{tree}}", root) for side in (ours, theirs)]
+    """Return a tree with what both sides changed since `base`, or raise ConflictError."""
+    if base in (ours, theirs):
+        return theirs if base == ours else ours
+    root = repo.commit(base)
+    sides = [repo.commit(side, root) for side in (ours, theirs)]
     done = repo.call(
         "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides, ok=(0, 1)
     )
@@ -73,11 +72,13 @@ def merge(repo: Repo, base: str, ours: str, theirs: str) -> str:
         for side in sides:
             conflicted = [path.removesuffix(f"~{side}") for path in conflicted]
         raise ConflictError(sorted(set(conflicted)))
-    return repo.commit(tree, ours)
+    return tree
 
 
 def build(repo: Repo, files: Mapping[str, TreeEntry | None], onto: str | None = None) -> str:
-    """Return a commit that holds `files`, laid over the commit `onto`. None removes a path."""
+    """Return a tree that holds `files`, laid over the tree `onto`. None removes a path."""
+    if onto and not files:
+        return onto
     with repo.temp_index() as staging:
         if onto:
             staging.call("read-tree", onto)
@@ -86,12 +87,7 @@ def build(repo: Repo, files: Mapping[str, TreeEntry | None], onto: str | None = 
         ordered = sorted(files.items(), key=lambda item: item[1] is not None)
         lines = ("{} {}\t{}".format(*(entry or absent), path) for path, entry in ordered)
         staging.for_paths("update-index", "--index-info", paths=lines)
-        return repo.commit(staging.text("write-tree"), onto)
-
-
-def or_empty(repo: Repo, revision: str) -> str:
-    """A repository may have no commit yet."""
-    return repo.resolve(revision) or build(repo, {})
+        return staging.text("write-tree", "--missing-ok")
 
 
 def restrict(repo: Repo, before: str, after: str, paths: Collection[str]) -> str:

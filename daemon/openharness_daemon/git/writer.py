@@ -1,7 +1,7 @@
-"""Bring a working tree from one snapshot to another, without overwriting anything unseen.
+"""Brings a working tree from one snapshot to another, without overwriting anything unseen.
 
-`prepare` settles the exact old and new bytes of every path and puts both in the object store.
-Once the caller has recorded that journal, `apply` can be repeated until it is through.
+`prepare` lists the writes. Once the caller has recorded them, `apply` or `roll_back` can be
+repeated until it is through.
 """
 
 import contextlib
@@ -9,30 +9,20 @@ import hashlib
 import itertools
 import os
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from openharness_daemon.git import disk, trees
+from openharness_daemon.git import disk, renames, trees
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.git.trees import EXECUTABLE, SYMLINK, FileChange, TreeEntry
+from openharness_daemon.git.trees import EXECUTABLE, SYMLINK, TreeEntry
 
 
 class Write(NamedTuple):
     path: str
     old: TreeEntry | None
     new: TreeEntry | None
-    permissions: int | None  # of the file that is replaced, or that comes back
-
-
-class Original(NamedTuple):
-    """Bytes and permissions to bring back when a path returns to an earlier content."""
-
-    id: str | None
-    permissions: int | None
-
-
-Originals = Mapping[tuple[str, str], Original]  # by path and the id that a snapshot gave it
+    permissions: int | None  # of the file that is replaced, or that the new one is to have
 
 
 class BlockedError(Exception):
@@ -43,149 +33,107 @@ class MovedError(Exception):
     """A file changed after the snapshot was taken."""
 
 
-def prepare(repo: Repo, before: str, after: str, originals: Originals | None = None) -> list[Write]:
-    changes = trees.changes(repo, before, after)
-    if submodules := [change.path for change in changes if change.is_submodule]:
-        raise BlockedError(f"the submodule {trees.name_some(submodules)} would change")
-    if not changes:
-        return []
-    _check_room(repo.top, [(change.path, change.new) for change in changes])
-    paths = {change.path for change in changes}
-    on_disk = disk.store(repo, paths - disk.spellings(repo.top, paths).keys())
-    _check_unchanged(repo, changes, on_disk)
-    wanted = _checked_out(repo, after, changes, on_disk)
+def prepare(
+    tree: Repo, before: str, after: str, permissions: Mapping[str, int] | None = None
+) -> list[Write]:
+    """`permissions` are for files that `before` does not have."""
+    changes = trees.changes(tree, before, after)
+    found = disk.statuses(tree.top, (change.path for change in changes))
     writes = []
     for path, old, new in changes:
-        status, entry = disk.file_status(repo.top, path), wanted.get(path)
-        regular = status and stat.S_ISREG(status.st_mode)
-        permissions = stat.S_IMODE(status.st_mode) if status and regular else None
-        if new and entry:
-            # Where git does not track the executable bit, the file keeps its own.
-            mode = on_disk[path].mode if old and old.mode == new.mode else new.mode
-            original = (originals or {}).get((path, new.id), Original(None, None))
-            entry = TreeEntry(mode, original.id or entry.id)
-            permissions = permissions or original.permissions
-        writes.append(Write(path, on_disk.get(path), entry, permissions))
+        bits, status = (permissions or {}).get(path), found.get(path)
+        if old and status and old.mode != SYMLINK and stat.S_ISREG(status.st_mode):
+            # Where git does not trust the executable bit, a snapshot does not show the disk's.
+            bits, mode = stat.S_IMODE(status.st_mode), disk.mode_of(status)
+            new = new._replace(mode=mode) if new and new.mode == old.mode else new
+            old = old._replace(mode=mode)
+        writes.append(Write(path, old, new, bits))
+    _check_room(tree.top, writes)
     return writes
 
 
-def _check_room(top: Path, targets: Sequence[tuple[str, TreeEntry | None]]) -> None:
-    deleted = {path for path, new in targets if new is None}
-    created = [path for path, new in targets if new]
-    spelled = disk.spellings(top, created)
-    for path in created:
-        above = disk.folders_above(path)
-        if path in spelled and spelled[path] not in deleted:
-            raise BlockedError(f"{spelled[path]} is in the way of {path}")
-        if deleted.intersection(above):
-            continue
-        for folder in above:
-            if os.path.lexists(top / folder) and not _is_folder(top / folder):
-                raise BlockedError(f"{folder} is in the way of {path}")
-        if _is_folder(top / path):
-            others = set(disk.files_under(top, path)) - deleted
-            if others or any((top / path).rglob(".git")):
-                raise BlockedError(f"the folder {path} holds other files")
-        elif os.path.lexists(top / path) and not disk.file_status(top, path):
-            raise BlockedError(f"{path} is a special file")
+def apply(tree: Repo, writes: Sequence[Write], *, durable: bool = True) -> None:
+    """Write what is not written yet. A full disk stops this before any file is replaced."""
+    top = tree.top
+    _remove_leftovers(top, writes)
+    todo = [write for write in writes if not disk.holds(top, write.path, write.new)]
+    if moved := [write.path for write in todo if not disk.holds(top, write.path, write.old)]:
+        raise MovedError(trees.name_some(moved))
+    _check_room(top, todo)
+    try:
+        staged = _stage(tree, todo, durable)
+        for write in todo:
+            if not write.new:
+                _remove(top, write)
+        _remove_emptied(top, (write.path for write in writes if not write.new))
+        for write, temp in staged.items():
+            _make_room(tree, write.path)
+            _put_in_place(top, write, temp)
+    finally:
+        _remove_leftovers(top, writes)
+
+
+def roll_back(tree: Repo, writes: Sequence[Write]) -> list[str]:
+    """Take back what `apply` wrote. Return the files that somebody has changed since."""
+    top = tree.top
+    _remove_leftovers(top, writes)
+    touched = [write for write in writes if not disk.holds(top, write.path, write.old)]
+    back = [w._replace(old=w.new, new=w.old) for w in touched if disk.holds(top, w.path, w.new)]
+    obstacles = _obstacles(top, back)
+    apply(tree, [write for write in back if write.path not in obstacles])
+    return [write.path for write in touched if not disk.holds(top, write.path, write.old)]
+
+
+def _check_room(top: Path, writes: Sequence[Write]) -> None:
+    if obstacles := _obstacles(top, writes):
+        raise BlockedError(next(iter(obstacles.values())))
+
+
+def _obstacles(top: Path, writes: Sequence[Write]) -> dict[str, str]:
+    """For each path that cannot be written, the reason."""
+    deleted = {write.path for write in writes if not write.new}
+    created = [write for write in writes if write.new]
+    spelled = disk.spellings(top, (write.path for write in created))
+    found = ((w.path, _obstacle(top, w, deleted, spelled.get(w.path))) for w in created)
+    return {path: reason for path, reason in found if reason}
+
+
+def _obstacle(top: Path, write: Write, deleted: Collection[str], spelled: str | None) -> str | None:
+    path, above = write.path, disk.folders_above(write.path)
+    if spelled:
+        return None if spelled in deleted else f"{spelled} is in the way of {path}"
+    if any(folder in deleted for folder in above):
+        return None
+    for folder in above:
+        if os.path.lexists(top / folder) and not _is_folder(top / folder):
+            return f"{folder} is in the way of {path}"
+    if _is_folder(top / path):
+        has_others = any(file not in deleted for file in disk.files_under(top, path))
+        is_taken = has_others or any((top / path).rglob(".git"))
+        return f"the folder {path} holds other files" if is_taken else None
+    if not write.old and os.path.lexists(top / path):
+        return f"{path} exists, though git does not show it (is it ignored?)"
+    return None
 
 
 def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
-def _check_unchanged(repo: Repo, changes: list[FileChange], on_disk: dict[str, TreeEntry]) -> None:
-    doubtful = {}
-    for path, old, _ in changes:
-        found = on_disk.get(path)
-        if found and not old:
-            raise BlockedError(f"{path} exists, though git does not show it (is it ignored?)")
-        if old and not (found and found.id == old.id):
-            if not found or found.mode == SYMLINK:
-                raise MovedError(path)
-            doubtful[path] = old.id  # a filter or line endings may explain it
-    for path, filtered in zip(doubtful, disk.hash_files(repo, list(doubtful)), strict=True):
-        if filtered != doubtful[path]:
-            raise MovedError(path)
-
-
-def _checked_out(
-    repo: Repo, commit: str, changes: list[FileChange], on_disk: dict[str, TreeEntry]
-) -> dict[str, TreeEntry]:
-    """Return the new files as git would check them out, in the line endings that they have now."""
-    paths = [change.path for change in changes if change.new]
-    with repo.temp_index() as staging, repo.temp_dir() as stage:
-        staging.call("read-tree", commit)
-        staging.for_paths("checkout-index", f"--prefix={stage}/", "--stdin", paths=paths)
-        for path, old, new in changes:
-            if old and new and new.mode != SYMLINK and on_disk[path].id != old.id:
-                _keep_crlf(repo.top / path, stage / path)
-        return disk.store(repo, paths, stage)
-
-
-def _keep_crlf(current: Path, staged: Path) -> None:
-    old, new = current.read_bytes(), staged.read_bytes()
-    if old.count(b"\r\n") * 2 > old.count(b"\n") and b"\r" not in new and b"\0" not in new:
-        staged.write_bytes(new.replace(b"\n", b"\r\n"))
-
-
-def pin(repo: Repo, writes: Sequence[Write]) -> str:
-    """Return a commit with the journal's bytes under old/ and new/, for a ref to keep alive."""
-    old = {f"old/{write.path}": write.old for write in writes if write.old}
-    new = {f"new/{write.path}": write.new for write in writes if write.new}
-    return trees.build(repo, old | new)
-
-
-def apply(repo: Repo, writes: Sequence[Write]) -> None:
-    """Write what is not written yet. A full disk stops this before any file is replaced."""
-    top = repo.top
-    _remove_leftovers(top, writes)
-    todo = [write for write in writes if not disk.holds(top, write.path, write.new)]
-    for write in todo:
-        _check_still_old(top, write)
-    _check_room(top, [(write.path, write.new) for write in todo])
-    try:
-        staged = _stage(repo, todo)
-        for write in (write for write in todo if not write.new):
-            _check_still_old(top, write)
-            (top / write.path).unlink()
-        _remove_emptied(top, (write.path for write in writes if not write.new))
-        for write, temp in staged.items():
-            _make_room(repo, write.path)
-            _check_still_old(top, write)
-            os.replace(temp, top / write.path)
-    finally:
-        _remove_leftovers(top, writes)
-
-
-def written(top: Path, writes: Sequence[Write]) -> list[str]:
-    return [write.path for write in writes if disk.holds(top, write.path, write.new)]
-
-
-def _remove_leftovers(top: Path, writes: Sequence[Write]) -> None:
-    for write in writes:
-        for folder in ("", *disk.folders_above(write.path)):
-            if os.path.lexists(leftover := top / folder / _temp_name(write.path)):
-                leftover.unlink()
-
-
-def _temp_name(path: str) -> str:
-    return f".oh-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.tmp"
-
-
-def _stage(repo: Repo, writes: Sequence[Write]) -> dict[Write, Path]:
+def _stage(tree: Repo, writes: Sequence[Write], durable: bool) -> dict[Write, Path]:
     """Put each new file, under a temporary name, in the nearest folder that exists."""
     staged, files = {}, {write: write.new for write in writes if write.new}
-    spelled = disk.spellings(repo.top, (write.path for write in files))  # their folders may go
-    contents = repo.blobs([new.id for new in files.values()])
+    spelled = disk.spellings(tree.top, (write.path for write in files))  # Their folders may go.
+    contents = tree.blobs([new.id for new in files.values()])
     for (write, new), content in zip(files.items(), contents, strict=True):
         above = [] if write.path in spelled else disk.folders_above(write.path)
-        existing = itertools.takewhile(_is_folder, (repo.top / folder for folder in above))
-        staged[write] = temp = [repo.top, *existing][-1] / _temp_name(write.path)
+        existing = itertools.takewhile(_is_folder, (tree.top / folder for folder in above))
+        staged[write] = temp = [tree.top, *existing][-1] / _temp_name(write.path)
         if new.mode == SYMLINK:
             os.symlink(content, temp)
         else:
-            _create(temp, content, _permissions(new.mode, write.permissions or 0o666 & ~repo.umask))
+            bits = _permissions(new.mode, write.permissions or 0o666 & ~tree.umask)
+            _create(temp, content, bits, durable)
     return staged
 
 
@@ -195,33 +143,56 @@ def _permissions(mode: str, bits: int) -> int:
     return bits | (bits & 0o444) >> 2 if mode == EXECUTABLE else bits & ~0o111
 
 
-def _create(path: Path, content: bytes, permissions: int) -> None:
-    with open(path, "xb") as file:
-        os.fchmod(file.fileno(), permissions)
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+def _create(path: Path, content: bytes, permissions: int, durable: bool) -> None:
+    try:
+        with open(path, "xb") as file:
+            os.fchmod(file.fileno(), permissions)
+            file.write(content)
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+    except OSError as error:  # The error of a write does not say where it went.
+        raise OSError(error.errno, error.strerror, str(path.parent)) from None
 
 
-def _make_room(repo: Repo, path: str) -> None:
-    for folder in (repo.top / above for above in disk.folders_above(path)):
+def _put_in_place(top: Path, write: Write, temp: Path) -> None:
+    """The old file is checked again once it is out of the way, so that no save can slip in."""
+    target = top / write.path
+    if not disk.holds(top, write.path, write.old):
+        raise MovedError(write.path)
+    try:
+        if not write.old:
+            renames.rename_to_new(temp, target)
+        elif not renames.exchange(temp, target):
+            os.replace(temp, target)
+        elif not disk.holds(temp.parent, temp.name, write.old):
+            renames.exchange(temp, target)
+            raise MovedError(write.path)
+    except (FileExistsError, FileNotFoundError):
+        raise MovedError(write.path) from None
+
+
+def _remove(top: Path, write: Write) -> None:
+    target = top / write.path
+    aside = target.with_name(_temp_name(write.path))
+    if not disk.holds(top, write.path, write.old):
+        raise MovedError(write.path)
+    os.rename(target, aside)
+    if not disk.holds(aside.parent, aside.name, write.old):
+        with contextlib.suppress(FileExistsError):  # A still newer save has come.
+            renames.rename_to_new(aside, target)
+        raise MovedError(write.path)
+    aside.unlink()
+
+
+def _make_room(tree: Repo, path: str) -> None:
+    for folder in (tree.top / above for above in disk.folders_above(path)):
         if not folder.exists():
             folder.mkdir()
-            folder.chmod(folder.stat().st_mode & stat.S_ISGID | 0o777 & ~repo.umask)
-    if _is_folder(repo.top / path):
-        for emptied, _, _ in os.walk(repo.top / path, topdown=False):
+            folder.chmod(folder.stat().st_mode & stat.S_ISGID | 0o777 & ~tree.umask)
+    if _is_folder(tree.top / path):
+        for emptied, _, _ in os.walk(tree.top / path, topdown=False):
             os.rmdir(emptied)
-
-
-def _check_still_old(top: Path, write: Write) -> None:
-    seen = _stamp(top, write.path)
-    if not disk.holds(top, write.path, write.old) or _stamp(top, write.path) != seen:
-        raise MovedError(write.path)
-
-
-def _stamp(top: Path, path: str) -> tuple[int, int, int] | None:
-    status = disk.file_status(top, path)
-    return (status.st_ino, status.st_size, status.st_ctime_ns) if status else None
 
 
 def _remove_emptied(top: Path, deleted: Iterable[str]) -> None:
@@ -229,3 +200,14 @@ def _remove_emptied(top: Path, deleted: Iterable[str]) -> None:
     for folder in sorted(folders, reverse=True):
         with contextlib.suppress(OSError):
             (top / folder).rmdir()
+
+
+def _remove_leftovers(top: Path, writes: Sequence[Write]) -> None:
+    for write in writes:
+        for folder in ("", *disk.folders_above(write.path)):
+            if os.path.lexists(leftover := f"{top}/{folder}/{_temp_name(write.path)}"):
+                os.unlink(leftover)
+
+
+def _temp_name(path: str) -> str:
+    return f".oh-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.tmp"

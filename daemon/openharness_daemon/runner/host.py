@@ -51,7 +51,7 @@ class RunnerHost:
         while not self._closed.is_set():
             try:
                 if self._userdata.path.exists() and JobStore(self._userdata).needs_upkeep():
-                    self.get().expire()
+                    self.get().keep_up()
             except Exception:
                 log.exception("old jobs could not be cleared up")
             self._closed.wait(UPKEEP_SECONDS)

@@ -1,4 +1,4 @@
-"""Which jobs run and which wait. One job at a time works in a project's directory."""
+"""Which jobs run and which wait. One job at a time is to land in a project's directory."""
 
 import contextlib
 import logging
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from openharness_daemon.errors import Cancelled, OpenHarnessError
 from openharness_daemon.git import disk
-from openharness_daemon.runner.job.ledger import JobLedger
+from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import Job
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.running.execution import Execution
@@ -26,31 +26,31 @@ class JobQueue:
     def __init__(self, trash: Path) -> None:
         self.lock = threading.Condition()
         self.active: dict[str, Execution] = {}  # queued and running, oldest first
-        self.busy: dict[str, JobLedger] = {}  # running, or being undone, applied or cleared up
-        self._unsaved: dict[str, JobLedger] = {}  # ended while the database could not be written
+        self.busy: dict[str, JobContext] = {}  # running, or being undone, applied or cleared up
+        self._unsaved: dict[str, JobContext] = {}  # ended while the database could not be written
         self._closing = False
         self._trash, self._emptying = trash, threading.Lock()
 
     def add(self, execution: Execution) -> None:
-        ledger = execution.ledger
+        context = execution.context
         with self.lock:
             self._check_open()
-            ledger.move("queued")
-            self._unsaved.pop(ledger.job.id, None)
-            self.active[ledger.job.id] = execution
-            if other := self._ahead_of(ledger.job):
-                ledger.log(f"waits for job {other}")
+            context.move("queued")
+            self._unsaved.pop(context.job.id, None)
+            self.active[context.job.id] = execution
+            if other := self._ahead_of(context.job):
+                context.log(f"waits for job {other}")
             self._dispatch()
 
     def live(self, job_id: str) -> Job | None:
         """The job, where memory may be ahead of the database."""
         if execution := self.active.get(job_id):
-            return execution.ledger.job
-        if ledger := self._unsaved.get(job_id):
+            return execution.context.job
+        if context := self._unsaved.get(job_id):
             with contextlib.suppress(OpenHarnessError):
-                ledger.save()
+                context.save()
                 self._unsaved.pop(job_id, None)
-            return ledger.job
+            return context.job
         return None
 
     def running(self) -> list[str]:
@@ -66,45 +66,46 @@ class JobQueue:
                 self.lock.wait(min(left, CLIENT_CHECK_SECONDS))
 
     @contextlib.contextmanager
-    def occupying(self, load: Callable[[], JobLedger], *, writes: bool) -> Iterator[JobLedger]:
+    def occupying(self, load: Callable[[], JobContext], *, writes: bool) -> Iterator[JobContext]:
         """Keep others away from a job that has ended, and if it `writes`, from its project."""
         with self.lock:
             self._check_open()
-            ledger = load()
-            job = ledger.job
+            context = load()
+            job = context.job
             if job.id in self.active:
                 raise OpenHarnessError(f"job {job.id} is {job.state}; wait or cancel it")
-            if other := job.id if job.id in self.busy else writes and self._occupant(job):
+            in_the_way = writes and self._occupant(job, lambda other: other.in_place)
+            if other := job.id if job.id in self.busy else in_the_way:
                 raise OpenHarnessError(f"job {other} is at work there; wait for it or cancel it")
-            self.busy[job.id] = ledger
+            self.busy[job.id] = context
         try:
-            yield ledger
+            yield context
         finally:
             with self.lock:
-                self._unsaved[job.id] = ledger  # the work may have stopped halfway
+                self._unsaved[job.id] = context  # The work may have stopped halfway.
                 self.live(job.id)
                 self._release(job.id)
 
     def halt(self, job_id: str, halt: Halt) -> None:
-        if ledger := self.busy.get(job_id):
-            ledger.stop = ledger.stop or halt
+        if context := self.busy.get(job_id):
+            context.stop = context.stop or halt
         else:
-            self.end(self.active[job_id].ledger, halt)
+            self.end(self.active[job_id].context, halt)
 
-    def end(self, ledger: JobLedger, halt: Halt | None) -> None:
+    def end(self, context: JobContext, halt: Halt | None) -> None:
         with self.lock:  # whoever sees the final state finds the project free
-            for member in ledger.job.teammates:
-                if member.state == "pending":
-                    member.move("skipped")
+            for teammate in context.job.teammates:
+                if teammate.state == "pending":
+                    teammate.move("skipped")
             try:
                 if halt:
-                    ledger.move(halt.state, str(halt), halt.failure)
+                    context.move(halt.state, str(halt), halt.failure)
                 else:
-                    ledger.move("succeeded")
+                    context.move("succeeded")
             except OpenHarnessError as error:
-                log.error("job %s ended, but that is not stored yet: %s", ledger.job.id, error)
-                self._unsaved[ledger.job.id] = ledger
-            self._release(ledger.job.id)
+                log.error("job %s ended, but that is not stored yet: %s", context.job.id, error)
+                self._unsaved[context.job.id] = context
+            self._release(context.job.id)
 
     def close(self) -> None:
         with self.lock:
@@ -123,26 +124,31 @@ class JobQueue:
             raise OpenHarnessError("the daemon is stopping; try again")
 
     def _ahead_of(self, job: Job) -> str | None:
-        return job.after if job.after in self.active else self._occupant(job)
+        """A job starts from the result of the one before it, unless either is to be held."""
+        if job.after in self.active:
+            return job.after
+        return (
+            None if job.options.hold else self._occupant(job, lambda other: not other.options.hold)
+        )
 
-    def _occupant(self, job: Job) -> str | None:
-        """Who is at work in the job's tree. A held job that runs has a tree of its own."""
-        private = {key for key, execution in self.active.items() if execution.ledger.job.held}
-        for job_id in self.busy.keys() - private if job.id not in private else ():
-            own, other = Path(job.project), Path(self.busy[job_id].job.project)
-            if own.is_relative_to(other) or other.is_relative_to(own):
-                return job_id
+    def _occupant(self, job: Job, counts: Callable[[Job], bool]) -> str | None:
+        """Who is being written to the job's project, or runs there and `counts`."""
+        own = Path(job.project)
+        for other in (context.job for context in self.busy.values()):
+            is_near = own.is_relative_to(other.project) or Path(other.project).is_relative_to(own)
+            if is_near and (other.id not in self.active or counts(other)):
+                return other.id
         return None
 
     def _dispatch(self) -> None:
         for job_id, execution in self.active.items():
-            if not (self._closing or job_id in self.busy or self._ahead_of(execution.ledger.job)):
-                self.busy[job_id] = execution.ledger
+            if not (self._closing or job_id in self.busy or self._ahead_of(execution.context.job)):
+                self.busy[job_id] = execution.context
                 threading.Thread(target=self._run, args=[execution], daemon=True).start()
         self.lock.notify_all()
 
     def _run(self, execution: Execution) -> None:
-        self.end(execution.ledger, execution.run())
+        self.end(execution.context, execution.run())
         self.empty_trash()
 
     def _release(self, job_id: str) -> None:

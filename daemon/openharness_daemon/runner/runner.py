@@ -1,6 +1,7 @@
 """What can be asked of the daemon's jobs."""
 
 import contextlib
+import logging
 import os
 import secrets
 import threading
@@ -11,55 +12,81 @@ from typing import Any
 from openharness_agents import roots_of
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.git import disk
+from openharness_daemon.git import disk, store
 from openharness_daemon.process.userdata import UserData
-from openharness_daemon.runner.job.ledger import JobLedger
-from openharness_daemon.runner.job.records import Job, Member, Options, now
+from openharness_daemon.process_trees import MARK
+from openharness_daemon.runner import upgrade
+from openharness_daemon.runner.job.context import JobContext, explain, gone
+from openharness_daemon.runner.job.records import Job, Options, Teammate, now
 from openharness_daemon.runner.job.states import ACTIVE, Halt, check_transition
-from openharness_daemon.runner.job.store import JobStore
+from openharness_daemon.runner.job.store import JobStore, Record
 from openharness_daemon.runner.job_queue import JobQueue
-from openharness_daemon.runner.planning.plan import JobPlan, Seat, make_plan
+from openharness_daemon.runner.planning import prompt
+from openharness_daemon.runner.planning.plan import JobPlan, TeammatePlan, make_plan
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.execution import Execution
-from openharness_daemon.runner.running.processes import MARK
-from openharness_daemon.runner.tree import changes, held, integration, undo
+from openharness_daemon.runner.workspace import diffs, landing
+from openharness_daemon.runner.workspace.workspace import Workspace
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.team import Team
+
+log = logging.getLogger(__name__)
 
 
 class Runner:
     def __init__(self, state_dir: Path, userdata: UserData, catalog: Catalog) -> None:
         self.store = JobStore(userdata)
         self._approvals = Approvals(userdata)
-        self._state_dir, self._catalog = state_dir, catalog
+        self._state_dir, self._catalog = state_dir.resolve(), catalog
         self.queue = JobQueue(state_dir / "trash")
 
     def recover(self) -> None:
         """Settle what an earlier daemon left. Call it before anything else."""
-        for record in self.store.unsettled():
-            ledger = self._ledger(Job.model_validate(record), os.environ)
-            ledger.stop = Halt("interrupted", "the daemon ended while the job was under way")
-            teardown.recover(ledger)
-            if ledger.job.state in ACTIVE:
-                self.queue.end(ledger, ledger.stop)
-            else:
-                ledger.save()
         disk.delete(self._state_dir / "scratch")
+        for record in self.store.unsettled():
+            teardown.end_survivors(context := self._context(_job(record), os.environ))
+            context.save()
+        self._move_old_snapshots()
+        for record in self.store.unsettled():
+            context = self._context(job := _job(record), os.environ)
+            if job.to_import is None:
+                teardown.settle(Workspace(context))
+            if job.state in ACTIVE:
+                has_ended = job.ready and (job.options.hold or not job.result)
+                reason = "the daemon ended while the job was under way"
+                self.queue.end(context, None if has_ended else Halt("interrupted", reason))
+            else:
+                context.save()
         threading.Thread(target=self.queue.empty_trash, daemon=True).start()
 
-    def expire(self) -> None:
+    def keep_up(self) -> None:
+        self._move_old_snapshots()
         for record in self.store.expired():
-            # Where another job is at work, this one waits for the next upkeep.
-            with contextlib.suppress(OpenHarnessError), self._occupying(record["id"]) as ledger:
-                teardown.expire(ledger)
+            with contextlib.suppress(OpenHarnessError), self._occupying(record["id"]) as workspace:
+                teardown.expire(workspace.context)
+                self._drop_if_unused(workspace.context)
 
-    def plan(self, team: Team, options: Options, env: Mapping[str, str]) -> JobPlan:
-        return make_plan(team, options, env, self._catalog, self._state_dir / "scratch")
+    def plan(
+        self, team: Team, options: Options, env: Mapping[str, str], has_held_work: bool = False
+    ) -> JobPlan:
+        scratch = self._state_dir / "scratch"
+        return make_plan(team, options, env, self._catalog, scratch, has_held_work)
 
     def start(
-        self, team: Team, task: str, options: Options, env: Mapping[str, str], after: str | None
+        self,
+        team: Team,
+        task: str,
+        options: Options,
+        env: Mapping[str, str],
+        after: str | None,
+        *,
+        without_undo: bool,
     ) -> Job:
-        plan = self._checked_plan(team, options, env)
+        plan = self._checked(self.plan(team, options, env), env)
+        if plan.outside_git and not without_undo:
+            raise OpenHarnessError(
+                f"{plan.outside_git}; accept that with --yes", {"needs": "withoutUndo"}
+            )
         job = Job(
             id=secrets.token_hex(5),
             project=team.project,
@@ -68,15 +95,18 @@ class Runner:
             options=options,
             created_at=now(),
             warnings=plan.warnings,
-            repository=str(plan.repo.top) if plan.repo else None,
-            branch=plan.repo.checkout() if plan.repo else None,
             roots=roots_of(env),
-            teammates=[seat.member for seat in plan.seats()],
+            teammates=[planned.record for planned in plan.teammates()],
             rounds_left=team.manifest.fix_rounds,
             after=after,
             held=options.hold,
+            in_place=plan.in_place,
         )
-        self.queue.add(Execution(self._ledger(job, env), plan, self._approvals))
+        if plan.repo:
+            job.repository, job.branch = str(plan.repo.top), plan.repo.checkout()
+            job.head = plan.repo.resolve("HEAD")
+            job.store = str(self._state_dir / "stores" / store.name_for(plan.repo))
+        self.queue.add(Execution(self._context(job, env), plan, self._approvals, self._recall))
         return job
 
     def resume(
@@ -90,33 +120,30 @@ class Runner:
         message: str | None,
     ) -> Job:
         """Queue a job again, with the team as it is approved now."""
-        job = self.get(job_id)
+        job = self._settled(job_id, env)
         options = job.options.changed(changed_options)
-        plan = self._checked_plan(team, options, env)
+        has_held_work = job.held or any(teammate.unmerged for teammate in job.teammates)
+        plan = self._checked(self.plan(team, options, env, has_held_work), env)
         branch = plan.repo.checkout() if plan.repo and this_branch else job.branch
-        if not job.is_settled():
-            with self._occupying(job_id, env) as ledger:
-                teardown.ensure_settled(ledger)
         with self.queue.lock:
-            ledger = self._ledger(self.get(job_id).model_copy(deep=True), env)
+            context = self._context(job := self.get(job_id).model_copy(deep=True), env)
             if job_id in self.queue.busy and job_id not in self.queue.active:
                 raise OpenHarnessError(f"job {job_id} is being undone, applied or discarded")
-            _check_resumable(ledger.job, plan)
-            _renew(ledger.job, plan, message and ledger.redact(message))
-            job = ledger.job
+            _check_resumable(job, plan)
+            _renew(job, plan, message and context.redact(message))
             job.options, job.branch = options, branch
             job.roots = list(dict.fromkeys([*roots_of(env), *job.roots]))
-            self.queue.add(Execution(ledger, plan, self._approvals))
+            self.queue.add(Execution(context, plan, self._approvals, self._recall))
         return job
 
     def get(self, prefix: str) -> Job:
         job_id = prefix if prefix in self.queue.active else self.store.find(prefix)["id"]
         with self.queue.lock:
-            return self.queue.live(job_id) or Job.model_validate(self.store.find(job_id))
+            return self.queue.live(job_id) or _job(self.store.find(job_id))
 
     def newest(self, project: str | None, limit: int, offset: int) -> list[Job]:
         records = self.store.newest(project, limit, offset)
-        return [self.queue.live(record["id"]) or Job.model_validate(record) for record in records]
+        return [self.queue.live(record["id"]) or _job(record) for record in records]
 
     def wait(self, prefix: str, seconds: float | None, cancelled: Callable[[], bool]) -> Job:
         job_id = self.get(prefix).id
@@ -135,65 +162,129 @@ class Runner:
     ) -> Job:
         job = self.get(prefix)
         check_transition(job.id, job.state, "undone")
-        with self._occupying(job.id, env) as ledger:
-            teardown.ensure_settled(ledger)
-            undo.undo(ledger, everything=everything, this_branch=this_branch)
-        return ledger.job
+        with self._occupying(job.id, env, writes=True) as workspace:
+            context = workspace.context
+            landing.check_undoable(context.job)
+            landing.undo(context, workspace.users, everything=everything, this_branch=this_branch)
+        return context.job
 
     def apply(self, prefix: str, env: Mapping[str, str], branch: str | None) -> Job:
-        with self._holding(prefix, env, writes=not branch) as ledger:
-            if branch:
-                held.make_branch(ledger, branch)
-            else:
-                held.apply(ledger)
-        return ledger.job
+        with self._holding(prefix, env, writes=not branch) as workspace:
+            job = workspace.job
+            try:
+                if branch:
+                    landing.make_branch(workspace.context, workspace.users, branch)
+                else:
+                    landing.land(workspace.context, workspace.users)
+            except landing.DoesNotFitError as error:
+                way_out = f"`ohctl jobs apply {job.id} --branch NAME` makes it a branch"
+                raise OpenHarnessError(f"{error}; the job is still held; {way_out}") from None
+        return job
 
     def discard(self, prefix: str, env: Mapping[str, str]) -> Job:
-        with self._holding(prefix, env, writes=False) as ledger:
-            integration.end_hold(ledger, "the result was discarded")
-        return ledger.job
+        with self._holding(prefix, env, writes=False) as workspace:
+            landing.discard(workspace.context)
+        return workspace.job
 
     def found_from(self, prefix: str, folder: str | None, env: Mapping[str, str]) -> Job:
         """A job whose repository was moved is found again, when it is asked for from there."""
         job = self.get(prefix)
-        if folder and job.repository and self._ledger(job, env).location.is_gone():
-            with contextlib.suppress(OpenHarnessError), self._occupying(job.id, env) as ledger:
-                ledger.location.look_in(folder)
+        if folder and self._context(job, env).is_gone():
+            with (
+                contextlib.suppress(OpenHarnessError),
+                self.queue.occupying(lambda: self._context(job, env), writes=False) as context,
+            ):
+                context.follow_to(folder)
         return self.get(job.id)
 
-    def diff(
-        self, prefix: str, env: Mapping[str, str], teammate: str | None, *, everything: bool
-    ) -> bytes:
-        return changes.diff(self._ledger(self.get(prefix), env), teammate, everything=everything)
+    def diff(self, prefix: str, env: Mapping[str, str], teammate: str | None) -> bytes:
+        job = self.get(prefix)
+        if job.to_import is not None and (job := self._settled(job.id, env)).to_import is not None:
+            raise OpenHarnessError(gone(job))
+        changes = diffs.of_teammate(job, teammate) if teammate else job.changes()
+        if not (changes and all(change.ref in job.lasting_refs for change in changes)):
+            diffs.check_recorded(job, "shown")
+        return diffs.patch(self._context(job, env).store, changes)
 
-    def _ledger(self, job: Job, env: Mapping[str, str]) -> JobLedger:
-        return JobLedger(job, self.store, self._catalog, self._state_dir, env)
+    def _recall(self, context: JobContext) -> str | None:
+        if not (job_id := context.job.after):
+            return None
+        earlier, patch = self.get(job_id), b""
+        if earlier.result and earlier.result.paths:
+            context.warn(f"the result of job {job_id} was not applied, so the team lacks it")
+        with contextlib.suppress(OpenHarnessError):  # It ran outside git, or has expired.
+            patch = self.diff(job_id, context.env, None)
+        return prompt.earlier_job(earlier, patch)
 
-    def _checked_plan(self, team: Team, options: Options, env: Mapping[str, str]) -> JobPlan:
+    def _context(self, job: Job, env: Mapping[str, str]) -> JobContext:
+        return JobContext(job, self.store, self._catalog, self._state_dir, env)
+
+    def _checked(self, plan: JobPlan, env: Mapping[str, str]) -> JobPlan:
         if env.get(MARK, "").partition("/")[0] in self.queue.active:
             raise OpenHarnessError("a teammate cannot start a job: it would wait for its own")
-        plan = self.plan(team, options, env)
         if plan.obstacles:
             raise OpenHarnessError("; ".join(plan.obstacles))
         return plan
 
-    @contextlib.contextmanager
-    def _holding(self, prefix: str, env: Mapping[str, str], *, writes: bool) -> Iterator[JobLedger]:
-        with self._occupying(self.get(prefix).id, env, writes=writes) as ledger:
-            if not ledger.job.held:
-                raise OpenHarnessError(f"job {ledger.job.id} is not held, or not any more")
-            teardown.ensure_settled(ledger)
-            yield ledger
+    def _settled(self, job_id: str, env: Mapping[str, str]) -> Job:
+        job = self.get(job_id)
+        if job.is_settled() and job.to_import is None:
+            return job
+        with self._occupying(job_id, env) as workspace:
+            return workspace.job
 
+    def _move_old_snapshots(self) -> None:
+        for record in self.store.to_import():
+            try:
+                with self.queue.occupying(self._loader(record["id"]), writes=False) as context:
+                    upgrade.move_snapshots(context)
+            except Exception as error:  # The next command for that job tries again.
+                log.warning("the snapshots of job %s were not moved: %s", record["id"], error)
+
+    def _drop_if_unused(self, context: JobContext) -> None:
+        """The store goes with its last job."""
+        if not (context.job.store and context.store.git_dir.exists()) or context.store.refs():
+            return
+        with self.queue.lock:
+            others = (self.queue.busy[key].job for key in self.queue.busy.keys() - {context.job.id})
+            if all(other.store != context.job.store for other in others):
+                disk.throw_away(context.store.git_dir, context.trash)
+        self.queue.empty_trash()
+
+    @contextlib.contextmanager
+    def _holding(self, prefix: str, env: Mapping[str, str], *, writes: bool) -> Iterator[Workspace]:
+        with self._occupying(self.get(prefix).id, env, writes=writes) as workspace:
+            if not workspace.job.held:
+                raise OpenHarnessError(f"job {workspace.job.id} is not held, or not any more")
+            yield workspace
+
+    @contextlib.contextmanager
     def _occupying(
-        self, job_id: str, env: Mapping[str, str] = os.environ, *, writes: bool = True
-    ) -> contextlib.AbstractContextManager[JobLedger]:
-        return self.queue.occupying(lambda: self._ledger(self.get(job_id), env), writes=writes)
+        self, job_id: str, env: Mapping[str, str] = os.environ, *, writes: bool = False
+    ) -> Iterator[Workspace]:
+        """A job that has ended, with all that it left recorded, for this caller alone."""
+        with self.queue.occupying(self._loader(job_id, env), writes=writes) as context:
+            if context.job.to_import is not None and (writes or not context.is_gone()):
+                upgrade.move_snapshots(context)
+            with contextlib.closing(Workspace(context)) as workspace:
+                try:
+                    if context.job.to_import is None:
+                        teardown.ensure_settled(workspace)
+                    yield workspace
+                except OSError as error:
+                    raise OpenHarnessError(explain(error)) from error
+
+    def _loader(self, job_id: str, env: Mapping[str, str] = os.environ) -> Callable[[], JobContext]:
+        return lambda: self._context(self.get(job_id), env)
+
+
+def _job(record: Record) -> Job:
+    return Job.model_validate(upgrade.record(record))
 
 
 def _check_resumable(job: Job, plan: JobPlan) -> None:
     check_transition(job.id, job.state, "queued")
-    if not (job.held or job.in_tree):
+    if job.discarded or job.applied_branch:
         raise OpenHarnessError(f"job {job.id} was discarded or made a branch; start a new one")
     if job.expired:
         raise OpenHarnessError(f"job {job.id} has expired; start a new one with `ohctl run`")
@@ -202,31 +293,34 @@ def _check_resumable(job: Job, plan: JobPlan) -> None:
 
 
 def _renew(job: Job, plan: JobPlan, message: str | None) -> None:
-    job.teammates, job.verified = _carried_over(job.teammates, plan.seats()), None
+    job.teammates, job.verified = _carried_over(job.teammates, plan.teammates()), None
+    job.in_place, job.ready = plan.in_place, False
+    if job.in_place:
+        job.result = None
     job.warnings = list(dict.fromkeys([*job.warnings, *plan.warnings]))
     if job.failure in ("checks", "review") or not job.fix_rounds:
         job.rounds_left = plan.team.manifest.fix_rounds
     if message:
         job.messages.append(message)
         job.rounds_left = max(1, job.rounds_left)
-    if not (job.rounds_left and any(seat.may_write for seat in plan.seats())):
-        for member in job.teammates:  # no fix round will come, but the user may have mended it
-            if member.verdict == "changes" and not member.awaits_merge:
-                member.move("pending")
+    if not (job.rounds_left and any(planned.may_write for planned in plan.teammates())):
+        for teammate in job.teammates:  # no fix round will come, but the user may have mended it
+            if teammate.verdict == "changes" and not teammate.awaits_merge:
+                teammate.move("pending")
 
 
-def _carried_over(old: list[Member], seats: list[Seat]) -> list[Member]:
+def _carried_over(old: list[Teammate], plans: list[TeammatePlan]) -> list[Teammate]:
     """Keep what each teammate has done, and let the rest follow the new plan."""
-    earlier = {member.key: member for member in old}
-    for seat in seats:
-        new = seat.member
-        member = earlier.pop(new.key, new)
-        for each in (seat, *seat.fallbacks):
-            each.member = member
-        member.wave = new.wave
-        if member.has_work_left():
-            member.move("pending")
-            member.agent, member.model, member.writes = new.agent, new.model, new.writes
-            member.isolated, member.isolation_reason = new.isolated, new.isolation_reason
-    former = [member for member in earlier.values() if member.attempts]
-    return [seat.member for seat in seats] + former
+    earlier = {teammate.key: teammate for teammate in old}
+    for planned in plans:
+        new = planned.record
+        teammate = earlier.pop(new.key, new)
+        for each in (planned, *planned.fallbacks):
+            each.record = teammate
+        teammate.wave = new.wave
+        if teammate.has_work_left():
+            teammate.move("pending")
+            teammate.agent, teammate.model, teammate.writes = new.agent, new.model, new.writes
+            teammate.isolated, teammate.isolation_reason = new.isolated, new.isolation_reason
+    former = [teammate for teammate in earlier.values() if teammate.attempts]
+    return [planned.record for planned in plans] + former

@@ -6,6 +6,10 @@ from openharness_agents.contract.permissions import ANY_FILE, Permissions
 from openharness_daemon.teams.manifest import Teammate
 from openharness_daemon.teams.team import WORKTREE_INCLUDE, Team
 
+IN_PLACE_RISK = (
+    "the team works in your own directory: it can overwrite what you type meanwhile, delete "
+    "ignored files for good and move your branches, and a failed job leaves its changes there"
+)
 _ALWAYS = (
     "Commands that only read, or only change files that it may edit, can run unasked too.",
     "An allowed command may take any arguments and its usual other spellings, such as",
@@ -20,6 +24,10 @@ def describe(team: Team) -> str:
     return "\n".join(map(one_line, _lines(team)))
 
 
+def use_copy(team: Team) -> str:
+    return f"`ohctl harness edit {team.slug} --set worktree_isolation=L1_optional`"
+
+
 def one_line(text: str) -> str:
     """Spell out whatever could hide or fake a line on a terminal."""
     return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
@@ -30,8 +38,10 @@ def _lines(team: Team) -> Iterator[str]:
     yield f"Team: {manifest.name} ({team.slug})"
     yield f"Manifest: {team.manifest_path}"
     yield f"Isolation: {manifest.worktree_isolation}"
+    if manifest.worktree_isolation == "none":
+        yield f"  WARNING: {IN_PLACE_RISK}"
     if manifest.setup:
-        yield f"Setup, run in each new worktree: {manifest.setup}"
+        yield f"Setup, run in each new copy of the project: {manifest.setup}"
     yield from (f"Check, run before and after the team's work: {c}" for c in manifest.checks)
     yield f"Fix rounds: {manifest.fix_rounds}"
     for phase in team.phases():
@@ -45,7 +55,7 @@ def _lines(team: Team) -> Iterator[str]:
     yield from _ALWAYS
     if team.worktree_include is not None:
         yield ""
-        yield f"Ignored files copied into each worktree ({WORKTREE_INCLUDE}):"
+        yield f"Ignored files that a copy gets whatever their size ({WORKTREE_INCLUDE}):"
         yield from (f"  {line}" for line in team.worktree_include.split("\n") if line.strip())
     if team.settings:
         yield ""

@@ -152,13 +152,13 @@ class Manifest(ManifestPart):
     version: str = Field(pattern=VERSION, description="X.Y.Z.")
     created_at: Annotated[str, AfterValidator(_iso_8601)] = Field(description="ISO 8601.")
     worktree_isolation: Literal["L1_optional", "none"] = Field(
-        description="L1_optional gives a worktree to parallel teammates that may collide."
+        description="With L1_optional a job works in a private copy; with none, in your own files."
     )
     phases: list[Phase] = Field(description="Each of plan, run and sync at most once.")
     slug: Slug | None = Field(
         default=None, description="The team's name in commands; by default the domain plus -team."
     )
-    setup: Text | None = Field(default=None, description="A command to run in each new worktree.")
+    setup: Text | None = Field(default=None, description="A command to run in each new copy.")
     checks: list[Text] = Field(
         default=[], description="Commands that must exit 0 before a job succeeds, such as tests."
     )

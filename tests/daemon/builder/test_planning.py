@@ -59,10 +59,10 @@ def test_a_front_end_gets_a_designer_and_a_reviewer_does_not_edit(plan):
     assert not {"Edit", "Write"} & set(agent(draft, "security-reviewer").tools)
 
 
-def test_isolation_follows_from_whether_parallel_teammates_can_collide(plan, project):
+def test_every_team_works_in_a_private_copy(plan, project):
     apart = plan(MONOREPO, goal="Build the API and its UI", focus="api")
     team = teammates(apart.manifest)
-    assert apart.manifest["worktree_isolation"] == "L1_optional"  # two of them share `go test`
+    assert apart.manifest["worktree_isolation"] == "L1_optional"
     assert apart.manifest["setup"] == "cd web && pnpm install --frozen-lockfile"
     assert team["frontend-developer"]["writes"] == ["web/**"]
     assert "go test" not in " ".join(team["frontend-developer"]["allow"])
@@ -71,14 +71,14 @@ def test_isolation_follows_from_whether_parallel_teammates_can_collide(plan, pro
         plan({}, goal="Add an endpoint and a migration").manifest["worktree_isolation"]
         == "L1_optional"
     )
-    assert plan({}, parallel="no").manifest["worktree_isolation"] == "none"
+    assert plan({}, parallel="no").manifest["worktree_isolation"] == "L1_optional"
 
 
-def test_teammates_in_separate_packages_share_the_directory(plan):
+def test_teammates_in_separate_packages_write_apart(plan):
     service = {"requirements.txt": "fastapi\npytest\n", "app/api/a.py": "import fastapi\n"}
     manifest = plan(under("api", service) | under("web", REACT_APP), goal="API and UI").manifest
     parallel = [mate["writes"] for mate in teammates(manifest).values() if "isolation" in mate]
-    assert (parallel, manifest["worktree_isolation"]) == ([["api/**"], ["web/**"]], "none")
+    assert parallel == [["api/**"], ["web/**"]]
 
 
 @pytest.mark.parametrize(

@@ -1,68 +1,50 @@
-"""The git layer on real repositories: a worktree's result goes into the tree and out again."""
+"""The git layer on real repositories: what changed in a copy goes into the tree."""
 
 import errno
 import os
 import shutil
-from pathlib import Path
 
+import pathspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openharness_daemon.git import GitError, trees, worktrees, writer
+from openharness_daemon.git import GitError, renames, store, trees, writer
+from openharness_daemon.git.listing import check_ready
 from openharness_daemon.git.repo import NoRepositoryError, locate
-from openharness_daemon.git.snapshot import check_ready, snapshot
+from openharness_daemon.runner.workspace.private_copy import PrivateCopy
+from openharness_daemon.runner.workspace.user_tree import UserTree
 from tests.support.sandbox import Sandbox
-from tests.support.working_tree import files_of, git_state, numbered, write
+from tests.support.working_tree import files_of, numbered, write
 
 
 class Bench:
-    def __init__(self, sandbox, files=None, root=None):
-        self.sandbox, self.root = sandbox, root or sandbox.repo("app")
+    def __init__(self, sandbox, files=None):
+        self.sandbox, self.root = sandbox, sandbox.repo("app")
         if files:
             write(self.root, files)
             self.git("add", "-A", "-f")
             self.git("commit", "-qm", "Files")
-        self.repo = locate(self.root, sandbox.env, sandbox.home / "scratch")
+        scratch = sandbox.home / "scratch"
+        snapshots = store.at(sandbox.home / "store", scratch, sandbox.env)
+        store.create(snapshots, "sha1")
+        self.users = UserTree(locate(self.root, sandbox.env, scratch), snapshots, scratch / "index")
+        self.repo = self.users.view
 
     def git(self, *args):
         return self.sandbox.git(self.root, *args)
 
     def branch_off(self):
-        self.base = snapshot(self.repo)
-        self.worktree = worktrees.add(self.repo, self.sandbox.home / "trees" / "one", self.base)
-        return self.worktree.top
+        folder, wanted = self.sandbox.home / "copy", pathspec.GitIgnoreSpec([])
+        self.copy, self.base, _ = PrivateCopy.create(folder, self.users, self.users, wanted, bool)
+        return self.copy.top
 
     def prepare(self):
-        result = worktrees.harvest(self.worktree, self.base, [], []).commit
-        before = snapshot(self.repo, [self.base])
-        after = trees.merge(self.repo, self.base, before, result)
-        return writer.prepare(self.repo, before, after)
+        result, before = self.copy.snapshot(), self.users.snapshot()
+        return writer.prepare(self.repo, before, trees.merge(self.repo, self.base, before, result))
 
     def integrate(self):
         writer.apply(self.repo, self.prepare())
-
-
-def test_uncommitted_work_reaches_the_worktree_and_git_state_is_untouched(sandbox):
-    bench = Bench(sandbox, {"a": "1\n", "hidden": "1\n", "skipped": "1\n", ".gitignore": "*.log\n"})
-    write(bench.root, {"a": "stashed\n"})
-    bench.git("stash")
-    write(bench.root, {"a": "staged\n", "forced.log": "f\n", "intended": "i\n"})
-    bench.git("add", "-f", "a", "forced.log")
-    bench.git("add", "-N", "intended")
-    bench.git("update-index", "--assume-unchanged", "hidden")
-    bench.git("update-index", "--skip-worktree", "skipped")
-    write(bench.root, {"a": "unstaged\n", "hidden": "2\n", "skipped": "2\n", "new/u": "u\n"})
-    write(bench.root, {".git/index.lock": ""})
-    state, files = git_state(sandbox, bench.root), files_of(bench.root)
-
-    tree = bench.branch_off()
-    assert {k: v for k, v in files_of(tree).items() if k != ".git"} == files
-    write(tree, {"made": "m\n"})
-    bench.integrate()
-
-    assert files_of(bench.root) == files | {"made": (b"m\n", 0o644)}
-    assert git_state(sandbox, bench.root) == state
 
 
 def test_every_kind_of_change_arrives(sandbox):
@@ -89,7 +71,7 @@ def test_every_kind_of_change_arrives(sandbox):
     (tree / "run").chmod(0o755)
     write(tree, {"to-folder/y": "y", "to-file": "f", "bin": b"\0\2", "secret": "t"})
     write(tree, dict.fromkeys(names, "new\n"))
-    (tree / ".git").unlink()
+    shutil.rmtree(tree / ".git")
 
     bench.integrate()
 
@@ -127,77 +109,29 @@ def test_a_conflict_names_the_path(sandbox, mine, theirs, path):
 @pytest.mark.parametrize("made", [".env", "cache", "linked/x", ".env/x"])
 def test_an_ignored_file_in_the_way_is_never_overwritten(sandbox, made):
     bench = Bench(sandbox, {".gitignore": ".env\ncache\nlinked\n"})
+    write(bench.branch_off(), {".gitignore": "", made: "theirs"})
     write(bench.root, {".env": "secret", "cache/data": "d"})
     (bench.root / "linked").symlink_to("cache")
-    write(bench.branch_off(), {".gitignore": "", made: "theirs"})
     files = files_of(bench.root)
     with pytest.raises(writer.BlockedError):
         bench.integrate()
     assert files_of(bench.root) == files
 
 
-def test_a_file_keeps_its_crlf_under_text_auto(sandbox):
-    bench = Bench(sandbox, {".gitattributes": "* text=auto\n", "a": "1\r\n2\r\n"})
-    write(bench.branch_off(), {"a": "1\n2\n3\n"})
-    bench.integrate()
-    assert (bench.root / "a").read_bytes() == b"1\r\n2\r\n3\r\n"
+@pytest.mark.parametrize("name", ["edited", "made"])
+def test_a_save_just_before_the_rename_is_not_overwritten(sandbox, monkeypatch, name):
+    bench = Bench(sandbox, {"edited": "1"})
+    write(bench.branch_off(), {name: "job"})
+    writes, rename, saves = bench.prepare(), renames._rename, [{name: "mine"}]
 
+    def after_a_save(*arguments):
+        write(bench.root, saves.pop() if saves else {})
+        return rename(*arguments)
 
-def test_filters_and_eol_apply_in_a_linked_worktree(sandbox):
-    main = Bench(sandbox, {".gitattributes": "*.bat eol=crlf\n*.rot filter=rot\n"})
-    for direction in ("clean", "smudge"):
-        main.git("config", f"filter.rot.{direction}", "tr a-z n-za-m")
-    main.git("worktree", "add", "-q", str(sandbox.home / "linked"))
-    bench = Bench(sandbox, {"a.bat": "1\r\n", "b.rot": "abc\n"}, sandbox.home / "linked")
-    write(bench.branch_off(), {"a.bat": "1\n2\n", "b.rot": "abc\ndef\n"})
-    bench.integrate()
-    assert (bench.root / "a.bat").read_bytes() == b"1\r\n2\r\n"
-    assert (bench.root / "b.rot").read_text() == "abc\ndef\n"
-    assert main.git("status", "-s") == ""
-
-
-def test_no_commit_no_identity_and_no_hook(sandbox):
-    root = sandbox.folder("new")
-    sandbox.git(root, "init", "-q", "--object-format=sha256")
-    sandbox.git(root, "config", "commit.gpgsign", "true")
-    for hook in ("post-checkout", "post-index-change", "reference-transaction"):
-        write(root, {f".git/hooks/{hook}": f"#!/bin/sh\ntouch {root}/fired\n"})
-        (root / ".git/hooks" / hook).chmod(0o755)
-    bench = Bench(sandbox, root=root)
-    write(bench.branch_off(), {"a": "a"})
-    bench.integrate()
-    assert list(files_of(root)) == ["a"]
-    assert not (root / ".git/index").exists()
-
-
-def test_a_sparse_checkout_loses_nothing_outside_its_cone(sandbox):
-    bench = Bench(sandbox, {"in/a": "a", "out/b": "b"})
-    bench.git("sparse-checkout", "set", "--sparse-index", "in")
-    write(bench.branch_off(), {"in/a": "new", "elsewhere/c": "c"})
-    assert [w.path for w in bench.prepare()] == ["elsewhere/c", "in/a"]
-    bench.integrate()
-    assert (bench.root / "elsewhere/c").read_text() == "c"
-
-
-def test_a_nested_repository_is_left_out_and_a_teammates_is_kept(sandbox):
-    bench = Bench(sandbox)
-    bench.git("init", "-q", "mine")
-    write(bench.root, {"mine/x": "x"})
-    tree = bench.branch_off()
-    bench.git("init", "-q", str(tree / "theirs"))
-    write(tree, {"theirs/y": "y"})
-    harvest = worktrees.harvest(bench.worktree, bench.base, [], [])
-    assert (harvest.changed, list(harvest.stranded)) == ([], ["theirs/y"])
-
-
-def test_supplied_files_stay_out_of_the_result(sandbox):
-    bench = Bench(sandbox, {".gitignore": ".env\ndeps/\n*.log\n", "app/tracked.cfg": ""})
-    write(bench.root, {"app/.env": "s", "app/deps/a/b": "b", "app/x.log": "", ".env": "other"})
-    tree = bench.branch_off()
-    found = worktrees.ignored_matches(bench.repo, Path("app"), "/.env\r\ndeps/\n*.cfg")
-    assert worktrees.supply(bench.root, tree, found) == ["app/.env", "app/deps/a/b"]
-    write(tree, {".gitignore": ""})
-    assert worktrees.harvest(bench.worktree, bench.base, found, []).changed == [".gitignore"]
+    monkeypatch.setattr(renames, "_rename", after_a_save)
+    with pytest.raises(writer.MovedError):
+        writer.apply(bench.repo, writes)
+    assert (bench.root / name).read_text() == "mine"
 
 
 def test_an_edit_after_the_journal_stops_the_write(sandbox):
@@ -228,27 +162,27 @@ def test_a_full_disk_stops_the_write_before_any_file_is_replaced(sandbox, monkey
     assert files_of(bench.root) == files
 
 
+@pytest.mark.parametrize("finished", [True, False])
 @pytest.mark.parametrize("position", range(4))
-def test_a_write_that_dies_at_any_file_is_finished_by_the_next(sandbox, position):
+def test_a_write_that_dies_at_any_file_is_finished_or_taken_back(sandbox, position, finished):
     bench = Bench(sandbox, {"a": "1", "b": "1", "c/x": "1"})
     tree = bench.branch_off()
     (tree / "b").unlink()
     shutil.rmtree(tree / "c")
     write(tree, {"a": "2", "b/x": "2", "c": "2", "d/e/f": "2"})
-    writes = bench.prepare()
+    writes, files = bench.prepare(), files_of(bench.root)
     if not (child := os.fork()):
-        replace, calls = os.replace, iter(range(9))
-        os.replace = lambda *paths: os._exit(9) if next(calls) == position else replace(*paths)
+        rename, calls = renames._rename, iter(range(9))
+        renames._rename = lambda *given: os._exit(9) if next(calls) == position else rename(*given)
         try:
             writer.apply(bench.repo, writes)
         finally:
             os._exit(0)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9
 
-    writer.apply(bench.repo, writes)
+    (writer.apply if finished else writer.roll_back)(bench.repo, writes)
 
-    (tree / ".git").unlink()
-    assert files_of(bench.root) == files_of(tree)
+    assert files_of(bench.root) == (files_of(tree) if finished else files)
 
 
 def test_an_unresolved_merge_is_refused(sandbox):
@@ -259,7 +193,7 @@ def test_an_unresolved_merge_is_refused(sandbox):
     bench.git("commit", "-qam", "Three")
     sandbox.run("git", "stash", "pop", cwd=bench.root, check=False)
     with pytest.raises(GitError, match="merge is unresolved in a"):
-        check_ready(bench.repo)
+        check_ready(bench.users.repo)
 
 
 def test_a_huge_untracked_file_is_refused_by_name(sandbox):
@@ -267,7 +201,7 @@ def test_a_huge_untracked_file_is_refused_by_name(sandbox):
     with open(bench.root / "data.bin", "wb") as file:
         file.truncate(3 * 1024**3)
     with pytest.raises(GitError, match=r"data\.bin"):
-        check_ready(bench.repo)
+        check_ready(bench.users.repo)
 
 
 def test_a_repository_that_ignores_the_project_is_not_its_own(sandbox):
@@ -293,6 +227,6 @@ def test_any_layout_can_become_any_other(tmp_path_factory, old, new):
         shutil.rmtree(tree / name, ignore_errors=True)
         (tree / name).unlink(missing_ok=True)
     write(tree, new)
-    (tree / ".git").unlink()
+    shutil.rmtree(tree / ".git")
     bench.integrate()
     assert files_of(bench.root) == files_of(tree)

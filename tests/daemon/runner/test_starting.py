@@ -62,7 +62,7 @@ def test_a_dry_run_explains_and_changes_nothing(project):
     text = project.ohctl("run", "--dry-run", "--yes", "--max-cost", "1").stdout
     assert "Wave 1, run, in parallel" in text
     assert "in a worktree: may write into the same directory as db" in text
-    assert "in the project directory: nobody else" in text
+    assert "in the job's private copy: nobody else" in text
     assert "Codex CLI cannot enforce `allow`" in text
     assert "the result would not be verified" in text
     assert "manager-docs" in text

@@ -32,7 +32,7 @@ def test_an_api_error_fails_the_job_and_keeps_every_result(project, agent):
     assert states(job) == {"bad": "failed", "good": "succeeded", "last": "skipped"}
     assert "failure 400" in job["error"]  # a CLI may mask "mock", which is also the API key
     assert job["filesChanged"] == ["good.txt"]
-    assert project.git("show", f"{by_name(job)['bad']['keptRefs'][0]}:half.txt") == "h"
+    assert project.stored(job, "show", f"{by_name(job)['bad']['keptRefs'][0]}:half.txt") == "h"
 
     project.team(mate("bad", "@write whole.txt w", **PARALLEL), good, last)
     assert "changed" in project.refusal("jobs", "resume", job["id"])
@@ -82,37 +82,6 @@ def test_cancel_needs_no_environment_of_a_process(project, sandbox, environ):
     assert [command for command in project.processes() if "openharnessd" not in command] == []
 
 
-@pytest.mark.parametrize("ending", ["cancel", "timeout", "stop", "stop-undo"])
-def test_a_git_filter_that_hangs_is_ended(project, sandbox, ending):
-    project.team(mate("one", "@write a.txt a"))
-    project.commit({".gitattributes": "*.dat filter=slow\n"})
-    earlier = project.run()["id"] if ending == "stop-undo" else None
-    project.git("config", "filter.slow.clean", f"touch {project.gates}/hangs; sleep 300")
-    project.write({"big.dat": "data\n"})
-    with contextlib.ExitStack() as stack:
-        if job_id := earlier:
-            stack.enter_context(background(sandbox, "ohctl", "jobs", "undo", earlier))
-        else:
-            job_id = project.start(*["--timeout", "5s"] * (ending == "timeout"))
-        wait_until((project.gates / "hangs").exists)
-        project.ohctl("sessions", "--project", ".")
-        assert project.json("jobs", "list")[0]["id"] == job_id
-        if ending == "cancel":
-            project.ohctl("jobs", "cancel", job_id)
-        elif ending != "timeout":
-            sandbox.ohctl("daemon", "stop", "--force")
-
-    job = project.wait(job_id)
-
-    assert (job["state"], job["failure"]) == {
-        "cancel": ("cancelled", None),
-        "timeout": ("failed", "timeout"),
-        "stop": ("interrupted", None),
-        "stop-undo": ("succeeded", None),
-    }[ending]
-    project.assert_nothing_left()
-
-
 @pytest.mark.parametrize("ending", ["cancel", "timeout", "stop"])
 def test_a_hung_teammate_is_ended_with_all_its_processes(project, sandbox, ending):
     project.write({"hang.sh": HANG})
@@ -132,7 +101,7 @@ def test_a_hung_teammate_is_ended_with_all_its_processes(project, sandbox, endin
     expected = {"cancel": "cancelled", "timeout": "failed", "stop": "interrupted"}[ending]
     assert job["state"] == states(job)["hung"] == expected
     assert ("timed out after 10 s" in job["error"]) == (ending == "timeout")
-    assert project.git("show", f"{job['teammates'][0]['keptRefs'][0]}:half.txt") == "h"
+    assert project.stored(job, "show", f"{job['teammates'][0]['keptRefs'][0]}:half.txt") == "h"
     project.assert_nothing_left()
 
 
@@ -177,40 +146,23 @@ def test_jobs_in_one_directory_queue(project):
     assert project.get(second)["teammates"][0]["attempts"] == 0
 
 
-def test_a_hook_that_appears_during_the_job_is_not_loaded(project):
-    hook = {"type": "command", "command": "touch hooked"}
+@pytest.mark.parametrize("isolation", ["L1_optional", "none"])
+def test_a_hook_that_appears_during_the_job_is_not_loaded(project, isolation):
+    hook = {"type": "command", "command": f"touch {project.gates}/hooked"}
     settings = json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}})
-    project.team(mate("first", project.gate()), mate("second"))
-    job_id = project.start()
+    wave = mate("a", project.gate(), **PARALLEL), mate("b", **PARALLEL)
+    project.team(*wave, worktree_isolation=isolation)
+    job_id = project.start("--max-parallel", "1")
     project.reach_gate(job_id)
-    project.write({".mcp.json": json.dumps({"mcpServers": {"x": {"command": "true"}}})})
     project.write({".claude/settings.json": settings})
     project.open()
     job = project.wait(job_id)
-    assert states(job) == {"first": "succeeded", "second": "skipped"}
-    assert ".claude/settings.json (hooks) was added" in job["error"]
-
-
-def test_work_that_git_has_no_room_for_stays_on_disk(project):
-    project.team(mate("a", "@write a.txt work", **PARALLEL), mate("b", **PARALLEL))
-    full = 'echo "fatal: No space left on device" >&2; exit 128'
-    env = project.program("git", f'[ -e a.txt ] && {{ {full}; }}\nexec $REAL "$@"')
-    job = project.run(env=env)
-    assert (job["state"], "No space left" in job["error"]) == ("failed", True)
-    assert Path(job["teammates"][0]["keptPath"], "a.txt").read_text() == "work\n"
-    project.assert_nothing_left()
-    assert project.resume(job["id"])["filesChanged"] == ["a.txt"]
-
-
-def test_work_survives_the_project_being_deleted(project):
-    project.team(mate("a", "@write a.txt work", project.gate(), **PARALLEL), mate("b", **PARALLEL))
-    job_id = project.start()
-    project.reach_gate(job_id)
-    shutil.rmtree(project.root)
-    project.open()
-    job = project.wait(job_id)
-    assert (job["state"], job["warnings"]) == ("failed", [])
-    assert Path(job["teammates"][0]["keptPath"], "a.txt").read_text() == "work\n"
+    assert not (project.gates / "hooked").exists()
+    if isolation == "none":
+        assert states(job) == {"a": "succeeded", "b": "failed"}
+        assert ".claude/settings.json (hooks) was added" in job["error"]
+    else:
+        assert job["state"] == "succeeded"
 
 
 def crash_team(project, *script):
@@ -240,11 +192,11 @@ def assert_resumes(project, job_id, files, state):
 @pytest.mark.parametrize(
     ("git_command", "redone"),
     [
-        pytest.param("ls-tree", False, id="start"),
-        pytest.param("reset*--hard", True, id="spawn"),
+        pytest.param("/copy/app*add*-A", False, id="copy"),
+        pytest.param("/run-a-1/app*add*-A", True, id="spawn"),
         pytest.param("merge-tree", False, id="merge"),
-        pytest.param("cat-file*--batch", False, id="write"),
-        pytest.param("/worktrees/*write-tree", None, id="harvest"),
+        pytest.param("/copy/app*cat-file*--batch", False, id="write"),
+        pytest.param("/run-b-1/app*diff-tree*--raw", None, id="keep"),
     ],
 )
 def test_resume_finishes_a_job_whose_daemon_was_killed(project, sandbox, git_command, redone):
@@ -274,20 +226,10 @@ def test_a_kill_during_a_wave_keeps_the_work_and_interrupts_the_queue(project, s
     wait_until(lambda: not project.processes())  # with no request about jobs
 
     [ref] = by_name(project.get(job_id))["a"]["keptRefs"]
-    assert project.git("show", f"{ref}:a.txt") == "a"
+    assert project.stored(project.get(job_id), "show", f"{ref}:a.txt") == "a"
     assert project.get(queued)["state"] == "interrupted"
     job = assert_resumes(project, job_id, files, state)
     assert [t["attempts"] for t in job["teammates"]] == [1, 2, 1]
-
-
-def test_work_in_place_can_be_undone_after_a_kill(project, sandbox):
-    project.team(mate("one", "@write a.txt a", project.gate()))
-    files = project.files()
-    job_id = project.start()
-    project.reach_gate(job_id)
-    sandbox.kill_daemon()
-    assert project.json("jobs", "undo", job_id)["undo"]["reverted"] == ["a.txt"]
-    assert project.files() == files
 
 
 def test_a_kill_during_undo_is_finished_at_the_next_start(project, sandbox):
@@ -304,17 +246,12 @@ def test_a_kill_during_undo_is_finished_at_the_next_start(project, sandbox):
     assert project.files() == files
 
 
-def test_refs_expire_but_unintegrated_work_stays(project, sandbox):
-    project.team(
-        mate("a", "@write a.txt a", "@fail 400", **PARALLEL),
-        mate("b", "@write b.txt b", **PARALLEL),
-    )
-    job = project.run()
-    sandbox.ohctl("daemon", "stop")
-    with sqlite3.connect(sandbox.state_dir / "state.db") as database:
-        database.execute("UPDATE jobs SET expires_at = expires_at - 31 * 86400")
-    database.close()
-    wait_until(lambda: not project.get(job["id"])["undoable"])
-    refs = project.git("for-each-ref", "--format=%(refname)", "refs/openharness").split()
-    assert refs == job["teammates"][0]["keptRefs"]
-    assert "expired" in project.refusal("jobs", "undo", job["id"])
+def test_a_queued_job_does_not_run_a_team_that_was_removed(project):
+    project.team(mate("one", project.gate()))
+    first, second = project.start(), project.start()
+    project.reach_gate(first)
+    project.ohctl("harness", "remove", "test-team", "--force")
+    project.open()
+    job = project.wait(second)
+    assert (job["state"], states(job)) == ("failed", {"one": "skipped"})
+    assert "was removed" in job["error"]

@@ -9,6 +9,7 @@ import pytest
 
 from tests.e2e.harness import AGENTS
 from tests.support.jobs import MANIFEST, PARALLEL, Project, by_name, mate, put, states
+from tests.support.sandbox import wait_until
 from tests.support.working_tree import numbered
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "manifest.json"
@@ -170,7 +171,6 @@ def test_depends_on_puts_the_result_in_the_tree(project):
 def test_a_worktree_can_build(project):
     project.commit({
         ".gitignore": ".env\nprivate\nout/\n.moai/\n.claude/\n",
-        ".worktreeinclude": ".env\n",
         "build.sh": f"cat .env prepared .claude/skills/s/notes >built; ls private {MANIFEST} >seen",
     })  # fmt: skip
     project.write({".env": "A=1\n", "private": "", ".claude/skills/s/notes": "notes\n"})
@@ -181,9 +181,9 @@ def test_a_worktree_can_build(project):
 
     assert job["filesChanged"] == ["built", "seen"]
     assert project.read("built") == "A=1\nprepared\nnotes\n"
-    assert project.read("seen") == f"{MANIFEST}\n"
+    assert project.read("seen") == f"{MANIFEST}\nprivate\n"
     [ref] = by_name(job)["builder"]["keptRefs"]
-    assert project.git("show", f"{ref}:out/kept.txt") == "precious"
+    assert project.stored(job, "show", f"{ref}:out/kept.txt") == "precious"
     assert ref in project.ohctl("jobs", "show", job["id"]).stdout
 
 
@@ -266,3 +266,15 @@ def test_progress_on_a_terminal_and_ctrl_c(project, sandbox):
         terminal.expect("slow: uses Write a.txt")
         terminal.expect("job succeeded")
         terminal.expect(pexpect.EOF)
+
+
+def test_progress_fits_a_narrow_terminal(project, sandbox):
+    wave = mate("a-rather-long-name", **PARALLEL), mate("held", project.gate(), **PARALLEL)
+    project.team(*wave)
+    job_id = project.start()
+    wait_until(lambda: states(project.get(job_id))["a-rather-long-name"] == "succeeded")
+    screen = {"env": sandbox.env | {"NO_COLOR": "1"}, "dimensions": (24, 60), "encoding": "utf-8"}
+    with pexpect.spawn("ohctl", ["jobs", "wait", job_id], **screen) as terminal:
+        terminal.expect(r"a-rather-long-name +succeeded +\d+s +\$0\.\d+")
+        project.open()
+        terminal.expect(pexpect.EOF, timeout=120)

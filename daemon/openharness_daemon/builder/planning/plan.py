@@ -1,6 +1,5 @@
 """Turns an analysis and the answers so far into a manifest, with a reason for each choice."""
 
-import itertools
 import shutil
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -59,14 +58,14 @@ class _Planner:
         teammates = [self._teammate(recruit) for recruit in recruits]
         for (model, why), names in self.models.items():
             self.reasons.append((f"model {model} for {', '.join(names)}", why))
-        parallel = [teammate for teammate in teammates if "isolation" in teammate]
+        self.reasons.append(("isolation L1_optional", "a job works in a copy of your files"))
         manifest: Json = {
             "spec_id": identity.spec_id,
             "name": identity.name,
             "slug": identity.slug,
             "version": "1.0.0",
             "created_at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-            "worktree_isolation": self._choose_isolation(parallel),
+            "worktree_isolation": "L1_optional",
         }
         manifest |= self._choose_checks()
         manifest["phases"] = self._phases(teammates)
@@ -213,25 +212,10 @@ class _Planner:
             self.reasons.append(("no manager-docs", "this team changes no behaviour to document"))
         return phases
 
-    def _choose_isolation(self, parallel: list[Json]) -> str:
-        isolation, why = "none", "the teammates work one after another, so they cannot collide"
-        for first, second in itertools.combinations(parallel, 2):
-            pair = f"{first['name']} and {second['name']} work at the same time"
-            if where := access.overlap(first.get("writes"), second.get("writes")):
-                isolation, why = "L1_optional", f"{pair}, and both may write {where}"
-                break
-            if shared := set(first.get("allow", ())) & set(second.get("allow", ())):
-                isolation = "L1_optional"
-                why = f"{pair}, and `{min(shared)}` would see the other's half-written code"
-                break
-            why = f"{pair}, but in separate packages with their own tests"
-        self.reasons.append((f"isolation {isolation}", why))
-        return isolation
-
     def _choose_checks(self) -> Json:
         fields = checks.checks_and_setup(self.analysis, self.interview.settled)
         if setup := fields.get("setup"):
-            self.reasons.append((f"setup {setup}", "a new worktree has no installed dependencies"))
+            self.reasons.append((f"setup {setup}", "it installs what the lock file names"))
         for command in fields.get("checks", ()):
             self.reasons.append((f"check {command}", "a job succeeds only if the tests pass"))
         self.warnings += checks.left_out(self.analysis)

@@ -93,7 +93,9 @@ class StartParams(RunParams):
     dry_run: bool = False
     """Start nothing, and return who would run when, where and why."""
     hold: bool = False
-    """Work in a private copy of the tree, and keep the result until it is applied or discarded."""
+    """Do not let the result land, but keep it until it is applied or discarded."""
+    without_undo: bool = False
+    """Accept that outside git the team works in the project itself. `yes` does so too."""
     after: str | None = Field(None, min_length=1, max_length=100)
     """A job to follow up. The team is told its task, changes and reports, once it has ended."""
 
@@ -114,7 +116,12 @@ def start(call: Call, params: StartParams) -> Job | DryRun:
     if params.yes:
         approvals.record(team)
     job = runner.start(
-        approvals.require(team), params.task, options, env, earlier.id if earlier else None
+        approvals.require(team),
+        params.task,
+        options,
+        env,
+        earlier.id if earlier else None,
+        without_undo=params.yes or params.without_undo,
     )
     return runner.wait(job.id, None, call.cancelled) if params.wait else job
 
@@ -218,12 +225,9 @@ def cancel(call: Call, params: JobParams) -> Job:
     return runner.wait(params.job_id, None, call.cancelled)
 
 
-class ChangesParams(EnvParams, JobParams):
+class DiffParams(EnvParams, JobParams):
     all: bool = False
-    """Take in the job's `otherChanges` as well."""
-
-
-class DiffParams(ChangesParams):
+    """It makes no difference, since the patch always has the job's `otherChanges`."""
     teammate: str | None = None
     """Only this teammate's latest result, whether or not it was integrated."""
 
@@ -239,15 +243,17 @@ def diff(call: Call, params: DiffParams) -> Diff:
     """What a job changed, as a patch from the top of the repository."""
     runner, env = call.daemon.jobs.get(), params.environment()
     job = runner.found_from(params.job_id, params.project, env)
-    patch = runner.diff(job.id, env, params.teammate, everything=params.all)
+    patch = runner.diff(job.id, env, params.teammate)
     text = patch.decode(errors="replace")
     exact = None if text.encode() == patch else base64.b64encode(patch).decode()
     return Diff(diff=text, diff_base64=exact)
 
 
-class UndoParams(ChangesParams):
+class UndoParams(EnvParams, JobParams):
+    all: bool = False
+    """Go ahead although that takes out the job's `otherChanges` as well."""
     this_branch: bool = False
-    """Undo on the branch that is checked out now, though the job ran on another."""
+    """Undo on the branch that is checked out now, though the job landed on another."""
 
 
 @method("jobs.undo")

@@ -1,7 +1,7 @@
 """A job, as it is stored and as the socket shows it.
 
-It is stored as JSON, so a new field needs a default. Paths in a step are relative to the top of
-the repository; those shown to people, to the project.
+It is stored as JSON, so a new field needs a default. Paths in a change are relative to the top
+of the repository; those shown to people, to the project.
 """
 
 import os
@@ -16,6 +16,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from openharness_daemon.git.repo import DETACHED
 from openharness_daemon.git.trees import name_some
+from openharness_daemon.runner.job.changes import Change, PendingWrite, Step
 from openharness_daemon.runner.job.states import (
     TEAMMATE_TRANSITIONS,
     Failure,
@@ -23,7 +24,8 @@ from openharness_daemon.runner.job.states import (
     TeammateState,
     Verdict,
 )
-from openharness_daemon.runner.tree.records import Hold, TreeStep, WorktreeResult
+
+FORMAT = 3
 
 T = TypeVar("T")
 Internal = Annotated[T, Field(exclude=True), SkipJsonSchema()]  # stored, but not shown
@@ -85,11 +87,9 @@ class Attempt(BaseModel):
     """A run of a teammate that has not been cleared up yet."""
 
     key: str
-    worktree: str | None = None
+    has_worktree: bool = False
     base: str | None = None  # the worktree as the teammate found it
     edited: list[str] = []  # real paths that its edit tools wrote
-    edited_at: dict[str, int] = {}  # their mtimes, in nanoseconds, just after that
-    unwatched: bool = False  # the daemon died meanwhile
 
 
 class AgentAndModel(Shown):
@@ -98,14 +98,14 @@ class AgentAndModel(Shown):
     """Null for the agent's own default."""
 
 
-class Placed(AgentAndModel):
+class ScheduledTeammate(AgentAndModel):
     name: str
     phase: str
     """`plan`, `run` or `sync`."""
     wave: int
     """Counts from 1. Teammates of one wave run in parallel."""
     isolated: bool
-    """Whether it works in a worktree and not in the project directory."""
+    """Whether it works in a worktree, and not in the tree that the team shares."""
     isolation_reason: str
 
 
@@ -137,7 +137,7 @@ class AttemptRecord(AgentAndModel):
     """Its transcript."""
 
 
-class Member(AttemptRecord, Placed):
+class Teammate(AttemptRecord, ScheduledTeammate):
     """A teammate's part in a job. It shows its latest attempt, with the tokens and cost of all."""
 
     attempts: int = 0
@@ -151,12 +151,13 @@ class Member(AttemptRecord, Placed):
     conflicts: list[str] = []
     """The files in which its result conflicts."""
     kept_refs: list[str] = []
-    """Git refs with work of its that is not in the project. They never expire."""
+    """Refs in the job's `store` with work of its that is not in the job's result."""
     kept_path: str | None = None
-    """Where its worktree's files are, if git could not store them."""
+    """Where its files are, if they could not be stored."""
     writes: Internal[list[str] | None] = None
     attempt: Internal[Attempt | None] = None
-    outcome: Internal[WorktreeResult | None] = None
+    changes: Internal[list[Change]] = []  # its parts of the job's work
+    unmerged: Internal[Change | None] = None  # its latest work, where that is no such part
     awaits_merge: Internal[bool] = False
 
     @property
@@ -216,13 +217,12 @@ class Check(Shown):
 
 class Undo(Shown):
     saved_ref: str
-    """The git ref of the tree as it was before the undo."""
+    """The ref, in the job's `store`, of the tree as it was before the undo."""
     reverted: list[str]
-    left: list[str]
-    """Files that changed during the job and were left as they are."""
+    left: list[str] = []
+    """Files that an undo before version 0.3.0 left as they were."""
     earlier_refs: list[str] = []
-    """Git refs that hold those files as they were before, oldest first."""
-    everything: Internal[bool]
+    """Refs that hold those files as they were before, oldest first."""
 
 
 class Job(Shown):
@@ -237,7 +237,7 @@ class Job(Shown):
     failure: Failure | None = None
     """The kind of error, where the state is `failed`."""
     verified: bool | None = None
-    """True if all checks passed on the final result, false if one failed, null if none ran."""
+    """True if all checks passed on the very tree that landed or is held, false if one failed."""
     checks: list[Check] = []
     fix_rounds: int = 0
     """How often failed checks or a review went back to the team."""
@@ -251,14 +251,30 @@ class Job(Shown):
     """Its result is not in the tree, and waits for `jobs.apply` or `jobs.discard`."""
     applied_branch: str | None = None
     """The branch that `jobs.apply` made of its result."""
+    in_place: bool = False
+    """The team works in the project directory itself, and not in a private copy."""
+    ignored_changes: list[str] = []
+    """Ignored files and folders that changed in the copy. Such changes do not land."""
+    store: str | None = None
+    """The git repository that holds its snapshots, as in `git -C STORE show REF:FILE`."""
     undo: Undo | None = None
-    teammates: list[Member] = []
+    teammates: list[Teammate] = []
+    format: Internal[int] = FORMAT
     options: Internal[Options]
     repository: Internal[str | None] = None
     branch: Internal[str | None] = None
+    head: Internal[str | None] = None  # the commit that was checked out when it last started
+    was_dirty: Internal[bool] = False  # the tree then had uncommitted changes
     roots: Internal[list[tuple[str, str]]] = []
-    hold: Internal[Hold] = Hold()
-    steps: Internal[list[TreeStep]] = []
+    has_copy: Internal[bool] = False
+    step: Internal[Step | None] = None
+    result: Internal[Change | None] = None  # work that is not in the user's tree
+    ready: Internal[bool] = False  # the work is done and has passed, and only has to land
+    discarded: Internal[bool] = False
+    pending_write: Internal[PendingWrite | None] = None
+    landed: Internal[list[Change]] = []  # what it changed in the user's tree, oldest first
+    lasting_refs: Internal[list[str]] = []  # those that an earlier version promised to keep
+    to_import: Internal[dict[str, Any] | None] = None  # see `upgrade`
     rounds_left: Internal[int] = 0
     feedback: Internal[str | None] = None  # what the current fix round is to mend
     messages: Internal[list[str]] = []  # from the user, oldest first
@@ -269,7 +285,7 @@ class Job(Shown):
     @computed_field
     @property
     def cost_usd(self) -> float | None:
-        costs = [member.cost_usd for member in self.teammates if member.cost_usd is not None]
+        costs = [mate.cost_usd for mate in self.teammates if mate.cost_usd is not None]
         return round(sum(costs), 6) if costs else None
 
     @computed_field
@@ -277,31 +293,30 @@ class Job(Shown):
     def files_changed(self) -> list[str]:
         """What the job changed, relative to the project."""
         if not self.repository:
-            return sorted({path for member in self.teammates for path in member.files_changed})
-        return self.shown({path for step in self.work_steps() for path in step.paths})
+            return sorted({path for teammate in self.teammates for path in teammate.files_changed})
+        return self.shown({path for change in self.changes() for path in change.paths})
 
     @computed_field
     @property
     def other_changes(self) -> list[str]:
-        """What else changed while a teammate worked in the project directory: by its shell
-        commands, or by the user."""
-        return self.shown({path for step in self.work_steps() for path in step.others})
+        """For a job in the project directory, those of `filesChanged` that no teammate's
+        transcript names. A shell command changed them, or the user did."""
+        return self.shown({path for change in self.landed for path in change.unnamed})
 
     @computed_field
     @property
     def undoable(self) -> bool:
-        return bool(self.repository) and self.in_tree and not (self.expired or self.undo)
+        is_in_tree = bool(self.landed) or self.in_place
+        return bool(self.repository) and is_in_tree and not (self.held or self.expired or self.undo)
 
-    @property
-    def in_tree(self) -> bool:
-        """Whether its work goes, or went, into the user's tree."""
-        return not self.options.hold or any(step.kind == "apply" for step in self.steps)
+    def changes(self) -> list[Change]:
+        return [*self.landed, self.result] if self.result else self.landed
 
     def ref(self, *parts: object) -> str:
         return "/".join(map(str, ("refs/openharness", self.id, *parts)))
 
-    def member(self, key: str) -> Member:
-        return next(member for member in self.teammates if member.key == key)
+    def teammate(self, key: str) -> Teammate:
+        return next(teammate for teammate in self.teammates if teammate.key == key)
 
     def shown(self, paths: Iterable[str]) -> list[str]:
         """Turn paths from the top of the repository into paths from the project."""
@@ -316,9 +331,5 @@ class Job(Shown):
         return checkout == self.branch if self.branch else checkout.startswith(DETACHED)
 
     def is_settled(self) -> bool:
-        attempts = any(member.attempt for member in self.teammates)
-        return not (attempts or self.hold.worktree) and all(step.done for step in self.steps)
-
-    def work_steps(self) -> list[TreeStep]:
-        in_copy, done = not self.in_tree, (step for step in self.steps if step.done)
-        return [step for step in done if step.kind != "undo" and step.in_copy == in_copy]
+        attempts = any(teammate.attempt for teammate in self.teammates)
+        return not (attempts or self.has_copy or self.step or self.pending_write)

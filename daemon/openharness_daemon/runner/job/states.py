@@ -13,15 +13,15 @@ TeammateState = Literal[
 Failure = Literal["checks", "blocked", "review", "limit", "login", "timeout", "cost", "error"]
 Verdict = Literal["done", "blocked", "changes"]
 
-# `resume` leads back to queued. A second `undo --all` takes out what the first one left.
+# `resume` leads back to queued. A job that only had to land succeeds when it is applied.
 TRANSITIONS: dict[JobState, tuple[JobState, ...]] = {
     "queued": ("running", "cancelled", "interrupted"),
     "running": ("succeeded", "failed", "conflict", "cancelled", "interrupted"),
     "succeeded": ("undone",),
-    "failed": ("queued", "undone"),
-    "conflict": ("queued", "undone"),
-    "cancelled": ("queued", "undone"),
-    "interrupted": ("queued", "undone"),
+    "failed": ("queued", "succeeded", "undone"),
+    "conflict": ("queued", "succeeded", "undone"),
+    "cancelled": ("queued", "succeeded", "undone"),
+    "interrupted": ("queued", "succeeded", "undone"),
     "undone": ("undone",),
 }
 # A result can still fail to be stored or to merge after the teammate has succeeded.

@@ -32,7 +32,8 @@ SCHEMA = Schema(
             message TEXT NOT NULL
         );
         CREATE INDEX job_log_of_job ON job_log (job);
-        """
+        """,
+        "ALTER TABLE jobs ADD COLUMN to_import INTEGER NOT NULL DEFAULT 1",
     ],
 )
 
@@ -44,15 +45,16 @@ class JobStore:
     def save(self, record: Record, *, unsettled: bool) -> None:
         """`unsettled` marks a job that a crash would leave something to clear up for."""
         self._run(
-            "INSERT INTO jobs (id, project, team, unsettled, expires_at, record)"
-            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+            "INSERT INTO jobs (id, project, team, unsettled, expires_at, to_import, record)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
             " unsettled = excluded.unsettled, expires_at = excluded.expires_at,"
-            " project = excluded.project, record = excluded.record",
+            " project = excluded.project, to_import = excluded.to_import, record = excluded.record",
             record["id"],
             os.fsencode(record["project"]),
             record["team"],
             unsettled,
             record["expires_at"],
+            record["to_import"] is not None,
             json.dumps(record, default=vars),  # unlike orjson, it keeps names that are not UTF-8
         )
 
@@ -82,17 +84,20 @@ class JobStore:
             return summary | {"createdAt": record["created_at"], "endedAt": record["ended_at"]}
         return None
 
-    def projects(self) -> list[str]:
-        return [os.fsdecode(path) for (path,) in self._run("SELECT DISTINCT project FROM jobs")]
-
     def unsettled(self) -> list[Record]:
         return self._records("unsettled ORDER BY number")
 
     def expired(self) -> list[Record]:
         return self._records("expires_at < ? AND NOT unsettled", time.time())
 
+    def to_import(self) -> list[Record]:
+        """The jobs of earlier versions whose snapshots are still in a project that is there."""
+        records = self._records("to_import ORDER BY number")
+        return [record for record in records if os.path.isdir(record["project"])]
+
     def needs_upkeep(self) -> bool:
-        return bool(self._run("SELECT 1 FROM jobs WHERE unsettled OR expires_at < ?", time.time()))
+        due = self._run("SELECT 1 FROM jobs WHERE unsettled OR expires_at < ?", time.time())
+        return bool(due or self.to_import())
 
     def append_log(self, job_id: str, at: str, teammate: str | None, message: str) -> None:
         insert = "INSERT INTO job_log (job, at, teammate, message) VALUES (?, ?, ?, ?)"

@@ -11,17 +11,19 @@ from openharness_agents.contract.permissions import Permissions
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError
+from openharness_daemon.git.listing import check_ready
 from openharness_daemon.git.repo import NoRepositoryError, Repo, locate
-from openharness_daemon.git.snapshot import check_ready
-from openharness_daemon.runner.job.records import Member, Options, Placed, Shown
+from openharness_daemon.runner.job.records import Options, ScheduledTeammate, Shown, Teammate
 from openharness_daemon.runner.planning import schedule
 from openharness_daemon.runner.planning.schedule import Placement
+from openharness_daemon.teams import manifest
 from openharness_daemon.teams.approvals import Approvals
-from openharness_daemon.teams.manifest import INHERIT, Phase, Teammate
+from openharness_daemon.teams.gate import IN_PLACE_RISK, use_copy
+from openharness_daemon.teams.manifest import INHERIT, Phase
 from openharness_daemon.teams.team import Team
 
 
-class PlannedTeammate(Placed):
+class PlannedTeammate(ScheduledTeammate):
     mode: str
     notes: list[str]
     """What its agent cannot enforce."""
@@ -34,6 +36,10 @@ class DryRun(Shown):
     team: str
     task: str
     approved: bool = True
+    in_place: bool
+    """The team would work in the project directory itself, and not in a private copy."""
+    undoable: bool
+    """False outside git, where a job needs `yes` or `withoutUndo`."""
     obstacles: list[str]
     """What would keep the job from starting, the approval aside."""
     warnings: list[str]
@@ -46,17 +52,19 @@ class DryRun(Shown):
 
 
 @dataclass
-class Seat:
+class TeammatePlan:
     """A teammate, with all that is decided about its launch."""
 
     phase: Phase
-    teammate: Teammate
-    member: Member
+    spec: manifest.Teammate
+    record: Teammate
     model: str | None
     permissions: Permissions
     notes: list[str]
     checks: list[str]
-    fallbacks: "list[Seat]" = field(default_factory=list)  # the same teammate on other agents
+    fallbacks: "list[TeammatePlan]" = field(
+        default_factory=list
+    )  # the same teammate on other agents
     unusable_fallbacks: list[str] = field(default_factory=list)  # each with its reason
 
     @property
@@ -69,28 +77,32 @@ class JobPlan:
     team: Team
     checks: list[str]
     repo: Repo | None = None
-    waves: list[list[Seat]] = field(default_factory=list)
+    in_place: bool = True
+    outside_git: str | None = None  # the reason
+    waves: list[list[TeammatePlan]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
 
-    def seats(self) -> list[Seat]:
-        return [seat for wave in self.waves for seat in wave]
+    def teammates(self) -> list[TeammatePlan]:
+        return [planned for wave in self.waves for planned in wave]
 
     def dry_run(self, task: str, approvals: Approvals) -> DryRun:
         preview = DryRun(
             project=self.team.project,
             team=self.team.slug,
             task=task,
+            in_place=self.in_place,
+            undoable=not self.outside_git,
             obstacles=self.obstacles,
             warnings=self.warnings,
             teammates=[
                 PlannedTeammate(
-                    **vars(seat.member),
-                    mode=seat.teammate.mode,
-                    notes=seat.notes,
-                    fallback=[other.teammate.agent for other in seat.fallbacks],
+                    **vars(planned.record),
+                    mode=planned.spec.mode,
+                    notes=planned.notes,
+                    fallback=[other.teammate.agent for other in planned.fallbacks],
                 )
-                for seat in self.seats()
+                for planned in self.teammates()
             ],
             checks=self.checks,
             fix_rounds=self.team.manifest.fix_rounds,
@@ -104,34 +116,43 @@ class JobPlan:
 
 
 def make_plan(
-    team: Team, options: Options, env: Mapping[str, str], catalog: Catalog, scratch: Path
+    team: Team,
+    options: Options,
+    env: Mapping[str, str],
+    catalog: Catalog,
+    scratch: Path,
+    has_held_work: bool = False,
 ) -> JobPlan:
     checks = [*([] if options.no_checks else team.manifest.checks), *options.check]
     plan = JobPlan(team, list(dict.fromkeys(checks)), warnings=team.warnings())
     in_git = _find_repository(plan, env, scratch)
     if options.hold and not in_git:
         plan.obstacles.append("--hold needs git, which makes the private copy")
+    wants_copy = team.manifest.worktree_isolation != "none" or options.hold or has_held_work
+    plan.in_place = not (in_git and wants_copy)
+    if in_git and plan.in_place:
+        plan.warnings.append(f"{IN_PLACE_RISK}; for a private copy, run {use_copy(team)}")
     plan.warnings += (
         f"the check `{check}` names the project's directory, so it may test your tree "
-        "and not the held result; use relative paths"
+        "and not the job's copy; use relative paths"
         for check in plan.checks
-        if options.hold and team.project in check
+        if not plan.in_place and team.project in check
     )
     inherited = _inherited_models(plan, options.model, env, catalog)
     for phase in team.phases():
         for wave in schedule.waves(phase.teammates):
             placed = [(teammate, _place(team, teammate, wave)) for teammate in wave]
             if in_git or not any(placement.isolated for _, placement in placed):
-                plan.waves.append([_seat(plan, phase, *one, inherited) for one in placed])
+                plan.waves.append([_plan_teammate(plan, phase, *one, inherited) for one in placed])
                 continue
             for teammate, placement in placed:
                 reason = f"outside git its wave runs one at a time ({placement.reason})"
                 alone = Placement(False, reason)
-                plan.waves.append([_seat(plan, phase, teammate, alone, inherited)])
+                plan.waves.append([_plan_teammate(plan, phase, teammate, alone, inherited)])
             names = ", ".join(teammate.name for teammate in wave)
             plan.warnings.append(f"outside git there are no worktrees: {names} run one at a time")
-    for seat in plan.seats():
-        _add_fallbacks(plan, seat, options, env)
+    for planned in plan.teammates():
+        _add_fallbacks(plan, planned, options, env)
     _check_agents(plan, options, env)
     return plan
 
@@ -141,25 +162,30 @@ def _find_repository(plan: JobPlan, env: Mapping[str, str], scratch: Path) -> bo
         plan.repo = locate(Path(plan.team.project), env, scratch)
         check_ready(plan.repo)
     except NoRepositoryError as why:
-        plan.warnings.append(f"{why}, so there is no undo and no diff")
+        plan.outside_git = f"{why}, so the team works in your own files, with no undo and no diff"
+        plan.warnings.append(plan.outside_git)
         return False
     except GitError as error:
         plan.obstacles.append(str(error))
     return True
 
 
-def _place(team: Team, teammate: Teammate, wave: list[Teammate]) -> Placement:
+def _place(team: Team, teammate: manifest.Teammate, wave: list[manifest.Teammate]) -> Placement:
     if team.manifest.worktree_isolation == "none":
         return Placement(False, "worktree_isolation is none")
     return schedule.place(teammate, wave, Path(team.project))
 
 
-def _seat(
-    plan: JobPlan, phase: Phase, teammate: Teammate, placement: Placement, models: dict[str, str]
-) -> Seat:
-    """A seat in the wave that the plan gets next."""
+def _plan_teammate(
+    plan: JobPlan,
+    phase: Phase,
+    teammate: manifest.Teammate,
+    placement: Placement,
+    models: dict[str, str],
+) -> TeammatePlan:
+    """It joins the wave that the plan gets next."""
     model = models.get(teammate.agent) if teammate.model == INHERIT else teammate.model
-    member = Member(
+    record = Teammate(
         name=teammate.name,
         phase=phase.name,
         agent=teammate.agent,
@@ -170,27 +196,37 @@ def _seat(
         isolation_reason=placement.reason,
     )
     permissions, notes = plan.team.permissions(teammate), plan.team.caveats(teammate)
-    return Seat(phase, teammate, member, model, permissions, notes, plan.checks)
+    return TeammatePlan(phase, teammate, record, model, permissions, notes, plan.checks)
 
 
-def _add_fallbacks(plan: JobPlan, seat: Seat, options: Options, env: Mapping[str, str]) -> None:
+def _add_fallbacks(
+    plan: JobPlan, planned: TeammatePlan, options: Options, env: Mapping[str, str]
+) -> None:
     """One that cannot be used is no obstacle, since it may never be needed."""
-    teammate = seat.teammate
+    teammate = planned.spec
     _, *agents = dict.fromkeys([teammate.agent, *teammate.fallback, *options.fallback])
     for agent in agents:
         try:
             permissions = plan.team.fallback_permissions(teammate, agent)
             find_cli(agent, env)
         except OpenHarnessError as error:
-            seat.unusable_fallbacks.append(reason := f"{agent} cannot take over: {error}")
+            planned.unusable_fallbacks.append(reason := f"{agent} cannot take over: {error}")
             if reason not in plan.warnings:
                 plan.warnings.append(reason)
             continue
         is_own = AGENTS[agent].launcher.own_models.search(options.model or "")
         stand_in = teammate.model_copy(update={"agent": agent})
         model = options.model if is_own else None
-        seat.fallbacks.append(
-            Seat(seat.phase, stand_in, seat.member, model, permissions, seat.notes, seat.checks)
+        planned.fallbacks.append(
+            TeammatePlan(
+                planned.phase,
+                stand_in,
+                planned.record,
+                model,
+                permissions,
+                planned.notes,
+                planned.checks,
+            )
         )
 
 
@@ -222,7 +258,7 @@ def _caller_model(agent: str, env: Mapping[str, str], catalog: Catalog) -> str |
 
 
 def _check_agents(plan: JobPlan, options: Options, env: Mapping[str, str]) -> None:
-    for agent in dict.fromkeys(seat.teammate.agent for seat in plan.seats()):
+    for agent in dict.fromkeys(planned.spec.agent for planned in plan.teammates()):
         try:
             find_cli(agent, env)
         except OpenHarnessError as error:

@@ -3,20 +3,22 @@
 from collections.abc import Iterator
 
 from openharness_agents import AGENTS
-from openharness_daemon.runner.job.ledger import JobLedger
-from openharness_daemon.runner.job.records import Check, Job, Member
-from openharness_daemon.runner.planning.plan import Seat
+from openharness_daemon.runner.job.records import Check, Job, Teammate
+from openharness_daemon.runner.planning.plan import TeammatePlan
 from openharness_daemon.teams.team import Team
 
-LONGEST_PATCH = 20_000  # characters; the files themselves are there to be read
+LONGEST_PATCH = 20_000  # bytes; the files themselves are there to be read
 MOST_FILES_NAMED = 100
 
 
-def compose(team: Team, seat: Seat, ledger: JobLedger) -> str:
-    return "\n\n".join(_sections(team, seat, ledger)) + "\n"
+def compose(
+    team: Team, plan: TeammatePlan, job: Job, background: str | None, unmerged: bytes
+) -> str:
+    """`unmerged` is the patch of an earlier attempt whose work is not in the tree."""
+    return "\n\n".join(_sections(team, plan, job, background, unmerged)) + "\n"
 
 
-def feedback(failed: list[Check], reviews: list[Member]) -> str:
+def feedback(failed: list[Check], reviews: list[Teammate]) -> str:
     """What a fix round is to mend."""
     return "\n\n".join([*map(_failed_check, failed), *(_report("review", m) for m in reviews)])
 
@@ -30,37 +32,45 @@ def takeover(agent: str, brief: str | None) -> str:
     return "\n" + _tagged("takeover", f"{text}\n\n{brief or ''}") + "\n"
 
 
-def earlier_job(job: Job, patch: str) -> str:
+def earlier_job(job: Job, patch: bytes) -> str:
     ending = f"{job.state}: {job.error}" if job.error else job.state
     parts = [f"Your task follows up this job, which ended as {ending}", _tagged("task", job.task)]
-    parts += [_report("report", member) for member in job.teammates if member.report]
-    cut = "\n(The rest is left out.)" if len(patch) > LONGEST_PATCH else ""
-    parts.append(_tagged("changes", f"{_changed(job.files_changed)}\n{patch[:LONGEST_PATCH]}{cut}"))
+    parts += [_report("report", teammate) for teammate in job.teammates if teammate.report]
+    parts.append(_tagged("changes", f"{_changed(job.files_changed)}\n{_shortened(patch)}"))
     return _tagged("earlier_job", "\n\n".join(parts), f' id="{job.id}"')
 
 
-def _sections(team: Team, seat: Seat, ledger: JobLedger) -> Iterator[str]:
-    job, member = ledger.job, seat.member
-    teammate, file = seat.teammate, team.agent_file(seat.teammate)
-    yield f"You are {teammate.name}, a teammate in: {team.manifest.name}"
-    yield _tagged("role", file.prompt if file and file.prompt.strip() else teammate.role)
-    for name in team.skill_names(teammate):
+def _shortened(patch: bytes) -> str:
+    cut = "\n(The rest is left out.)" if len(patch) > LONGEST_PATCH else ""
+    return patch[:LONGEST_PATCH].decode(errors="replace") + cut
+
+
+def _sections(
+    team: Team, plan: TeammatePlan, job: Job, background: str | None, unmerged: bytes
+) -> Iterator[str]:
+    teammate = plan.record
+    spec, file = plan.spec, team.agent_file(plan.spec)
+    yield f"You are {spec.name}, a teammate in: {team.manifest.name}"
+    yield _tagged("role", file.prompt if file and file.prompt.strip() else spec.role)
+    for name in team.skill_names(spec):
         if skill := team.skills.get(name):
             yield _tagged("skill", skill.text, f' name="{name}" file="{skill.path}"')
-    if ledger.background:
-        yield ledger.background
+    if background:
+        yield background
     for other in job.teammates:
-        earlier = other.wave != member.wave or member.attempts
+        earlier = other.wave != teammate.wave or teammate.attempts
         finished = other.state in ("succeeded", "pending") and other.verdict != "blocked"
         if job.feedback and other.verdict == "changes":
             continue  # the fix round quotes it
-        if other.report and other is member:
+        if other.report and other is teammate:
             yield _report("your_last_report", other)
         elif other.report and earlier and finished and not other.awaits_merge:
             yield _report("report", other)
+    if unmerged:
+        yield _tagged("your_last_changes", _shortened(unmerged))
     yield _tagged("task", job.task)
-    if seat.phase.description:
-        yield _tagged("phase", seat.phase.description, f' name="{seat.phase.name}"')
+    if plan.phase.description:
+        yield _tagged("phase", plan.phase.description, f' name="{plan.phase.name}"')
     if job.feedback:
         yield _tagged("fix_round", job.feedback, f' number="{job.fix_rounds}"')
     elif all(check.round == 0 for check in job.checks):
@@ -69,15 +79,17 @@ def _sections(team: Team, seat: Seat, ledger: JobLedger) -> Iterator[str]:
             yield _tagged("failed_before_the_job", "\n\n".join(failed))
     for message in job.messages:
         yield _tagged("message_from_the_user", message)
-    yield _tagged("rules", "\n".join(f"- {rule}" for rule in _rules(seat, job)))
+    yield _tagged("rules", "\n".join(f"- {rule}" for rule in _rules(plan, job)))
 
 
 def _tagged(tag: str, text: str, attributes: str = "") -> str:
     return f"<{tag}{attributes}>\n{text.strip()}\n</{tag}>"
 
 
-def _report(tag: str, member: Member) -> str:
-    return _tagged(tag, f"{member.report}{_changed(member.files_changed)}", f' from="{member.key}"')
+def _report(tag: str, teammate: Teammate) -> str:
+    return _tagged(
+        tag, f"{teammate.report}{_changed(teammate.files_changed)}", f' from="{teammate.key}"'
+    )
 
 
 def _changed(paths: list[str]) -> str:
@@ -88,12 +100,12 @@ def _failed_check(check: Check) -> str:
     return _tagged("failed_check", f"`{check.command}` {check.ending}:\n{check.output}")
 
 
-def _rules(seat: Seat, job: Job) -> Iterator[str]:
-    teammate, member = seat.teammate, seat.member
-    yield f"Do your role's part of the task in the {seat.phase.name} phase; others do the rest."
+def _rules(plan: TeammatePlan, job: Job) -> Iterator[str]:
+    spec, teammate = plan.spec, plan.record
+    yield f"Do your role's part of the task in the {plan.phase.name} phase; others do the rest."
     yield "Nobody can answer while you work. Decide, and say in your report what you assumed."
-    peers = [m.name for m in job.teammates if m.wave == member.wave and m is not member]
-    if job.feedback and member.verdict == "changes":
+    peers = [m.name for m in job.teammates if m.wave == teammate.wave and m is not teammate]
+    if job.feedback and teammate.verdict == "changes":
         yield "The writers have had your review. Look at the work again, as it is now."
     elif job.feedback:
         yield (
@@ -103,31 +115,31 @@ def _rules(seat: Seat, job: Job) -> Iterator[str]:
         )
     elif peers:
         yield f"Working alongside you: {', '.join(peers)}. Leave their parts to them."
-    if teammate.writes is not None:
-        yield f"Change only: {', '.join(teammate.writes)}" if teammate.writes else "Change no file."
-    if allowed := seat.permissions.allowed_commands():
+    if spec.writes is not None:
+        yield f"Change only: {', '.join(spec.writes)}" if spec.writes else "Change no file."
+    if allowed := plan.permissions.allowed_commands():
         yield f"You may run, with any arguments but no $( ) or redirection: {_listed(allowed)}"
-    if seat.checks:
-        yield f"The job succeeds only if these pass on the team's result: {_listed(seat.checks)}"
+    if plan.checks:
+        yield f"The job succeeds only if these pass on the team's result: {_listed(plan.checks)}"
     yield (
-        "Work in the current directory. It holds the user's uncommitted work, so leave your "
-        "changes uncommitted, and never stage, stash, reset, clean or switch branches."
+        "Work in the current directory. Leave your changes uncommitted, and never stage, stash, "
+        "reset, clean or switch branches."
     )
-    if member.isolated or job.held:
+    if job.in_place:
+        yield "The directory is the user's own, and holds their uncommitted work."
+    else:
         yield (
-            f"You are in your own copy of {job.project}; read any path there as one in your copy. "
-            "`git show HEAD` has the uncommitted work that was done before you."
+            f"You are in a copy of {job.project}; read any path there as one in your copy. "
+            "A change to a file that git ignores does not reach the user."
         )
-    if member.conflicts:
+    if teammate.conflicts:
         yield (
-            f"Your last attempt clashed with other changes in {', '.join(member.conflicts[:20])} "
+            f"Your last attempt clashed with other changes in {', '.join(teammate.conflicts[:20])} "
             "and was not applied. Do the work again on the files as they are now, and keep "
             "those other changes."
         )
-    elif member.attempts and member.verdict in (None, "blocked"):
+    elif teammate.attempts and teammate.verdict in (None, "blocked"):
         yield "An earlier attempt did not finish. Check what is already done before you start."
-    if member.outcome and member.outcome.ref in member.kept_refs:
-        yield f"`git show {member.outcome.ref}` shows what that attempt changed."
     yield "End with a short report for the next teammate: what you did, decided and left open."
     yield (
         "Its last line is `VERDICT: done`; or `VERDICT: blocked`, after your question, if only "

@@ -4,132 +4,138 @@ import contextlib
 from pathlib import Path
 
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.git import GitError, trees, worktrees
-from openharness_daemon.runner.job.ledger import JobLedger
+from openharness_daemon.git import trees, writer
 from openharness_daemon.runner.job.records import Attempt, now
 from openharness_daemon.runner.job.states import Halt
-from openharness_daemon.runner.planning import prompt, trust
-from openharness_daemon.runner.planning.plan import Seat
+from openharness_daemon.runner.planning import prompt
+from openharness_daemon.runner.planning.plan import TeammatePlan
+from openharness_daemon.runner.planning.trust import ApprovedSettings
 from openharness_daemon.runner.proving import verdicts
 from openharness_daemon.runner.running import commands, transcripts
 from openharness_daemon.runner.running.launch import CliRun
-from openharness_daemon.runner.tree import guard, workplace
-from openharness_daemon.teams.team import Team
+from openharness_daemon.runner.running.run import Run
+from openharness_daemon.runner.workspace import diffs, worktrees
+from openharness_daemon.runner.workspace.private_copy import PrivateCopy
+from openharness_daemon.runner.workspace.workspace import merge_into
 
 
 class TeammateRun:
-    """`base` is the snapshot to make a worktree from; with None it works in the project."""
+    """`base` is the snapshot to make a worktree from; with None it works in the team's tree."""
 
-    def __init__(self, ledger: JobLedger, team: Team, seat: Seat, base: str | None) -> None:
-        self._ledger, self._team, self._seat, self._base = ledger, team, seat, base
-        self._member = member = seat.member
-        self._attempt = Attempt(key=f"{member.phase}-{member.name}-{member.attempts + 1}")
-        if base:
-            name = f"{ledger.job.id}-{self._attempt.key}"
-            self._attempt.worktree = str(ledger.folder / "worktrees" / name)
+    def __init__(self, run: Run, plan: TeammatePlan, base: str | None) -> None:
+        self._run, self._plan, self._base = run, plan, base
+        self._workspace, self._context = run.workspace, run.workspace.context
+        self._teammate = teammate = plan.record
+        key = f"{teammate.phase}-{teammate.name}-{teammate.attempts + 1}"
+        self._attempt = Attempt(key=key, has_worktree=bool(base))
 
     def run(self) -> None:
-        """Leaves the member in a final state, with its attempt still to be cleared up."""
-        text = prompt.compose(self._team, self._seat, self._ledger)
+        """Leaves the teammate in a final state, with its attempt still to be cleared up."""
         try:
-            self._begin(self._seat)
+            text = self._prompt()
+            self._begin(self._plan)
             self._work(text, *self._make_ready())
             self._take_verdict()
             self._end(None)
         except Exception as error:
-            self._end(self._ledger.ending(error))
+            self._teammate.move("running")  # The error may have come before that.
+            self._end(self._context.ending(error))
 
-    def _begin(self, seat: Seat) -> None:
-        ledger, member = self._ledger, self._member
-        with ledger.changing():
-            member.begin_attempt(seat.teammate.agent, seat.model, ledger.job.fix_rounds)
-            member.attempt = self._attempt
-        shared = "the job's private copy" if ledger.job.held else "the project directory"
-        place = "a worktree" if self._base else shared
-        ledger.log(f"running on {member.agent}, in {place}: {member.isolation_reason}", member)
+    def _prompt(self) -> str:
+        earlier = self._teammate.unmerged
+        patch = diffs.patch(self._context.store, [earlier]) if earlier else b""
+        job, background = self._context.job, self._run.background
+        return prompt.compose(self._run.team, self._plan, job, background, patch)
+
+    def _begin(self, plan: TeammatePlan) -> None:
+        context, teammate = self._context, self._teammate
+        with context.changing():
+            teammate.begin_attempt(plan.spec.agent, plan.model, context.job.fix_rounds)
+            teammate.attempt = self._attempt
+        if self._base:
+            place = f"a worktree: {teammate.isolation_reason}"
+        else:
+            place = "the project directory" if context.job.in_place else "the job's private copy"
+        context.log(f"running on {teammate.agent}, in {place}", teammate)
 
     def _end(self, halt: Halt | None) -> None:
-        ledger, member = self._ledger, self._member
+        context, teammate = self._context, self._teammate
         if halt:
-            member.move(halt.state, ledger.redact(str(halt)), halt.failure)
+            teammate.move(halt.state, context.redact(str(halt)), halt.failure)
         else:
-            member.move("succeeded")
-        member.ended_at = now()
-        # Or a crash while its transcript is read would have finished work done again.
-        with contextlib.suppress(OpenHarnessError):  # a full disk is reported by the next save
-            ledger.save()
-        ledger.log(f"{member.state}: {member.error}" if member.error else member.state, member)
+            teammate.move("succeeded")
+        teammate.ended_at = now()
+        # This is stored at once, so that finished work is not done again after a crash.
+        with contextlib.suppress(OpenHarnessError):  # The next save reports a full disk.
+            context.save()
+        error = f": {teammate.error}" if teammate.error else ""
+        context.log(f"{teammate.state}{error}", teammate)
 
     def _make_ready(self) -> tuple[Path, dict[str, str]]:
         """Return the directory and the environment to work in."""
-        ledger, attempt, base = self._ledger, self._attempt, self._base
-        scratch = workplace.scratch(ledger, attempt)
-        scratch.mkdir(parents=True, exist_ok=True)
-        if base:
-            cwd = workplace.create(ledger, self._team, attempt, base)
-            trust.check_worktree(self._team, cwd)
-        else:  # it may have waited for a free place, behind others of its wave
-            cwd = ledger.directory
-            trust.check_settings(self._team, ledger)
-        env = commands.environment_for(ledger, cwd, attempt.key)
-        if ledger.job.repository:
-            env |= guard.install(ledger.repo, scratch, env)
-        if base:
-            if command := self._team.manifest.setup:
-                ledger.log("running the setup command", self._member)
-                commands.set_up(ledger, command, cwd, env)
-                base = workplace.take_base(ledger, attempt, base)  # none of that is its work
-            attempt.base = base
-            ledger.save()
-            self._restore_work(cwd)
+        context, workspace, attempt = self._context, self._workspace, self._attempt
+        worktree = worktrees.create(workspace, attempt, self._base) if self._base else None
+        cwd = workspace.directory_in(worktree) if worktree else workspace.directory
+        # It may have waited for a free place, behind others of its wave.
+        self._run.settings.check(cwd)
+        env = workspace.environment(commands.environment_for(context, attempt.key), worktree)
+        if worktree:
+            if command := self._run.team.manifest.setup:
+                context.log("running the setup command", self._teammate)
+                commands.set_up(context, command, cwd, env)
+            worktree.note_ignored()
+            context.keep(base := worktree.snapshot())
+            with context.changing():
+                attempt.base = base
+        if not context.job.in_place:
+            self._restore_work(worktree or workspace.copy, cwd)
         return cwd, env
 
-    def _restore_work(self, cwd: Path) -> None:
+    def _restore_work(self, copy: PrivateCopy, cwd: Path) -> None:
         """A teammate that only had to wait goes on with its work, where that still fits."""
-        ledger, member = self._ledger, self._member
-        waited = member.history and member.history[-1].failure in ("blocked", "limit")
-        if not (waited and member.outcome and self._attempt.worktree):
-            return
-        settings = self._team.settings_changes(cwd)
-        patch = trees.patch(ledger.repo, member.outcome.base, member.outcome.commit)
-        with contextlib.suppress(GitError):  # the prompt names the ref that holds it
-            worktree = worktrees.view(ledger.repo, Path(self._attempt.worktree))
-            worktree.call("apply", "--whitespace=nowarn", stdin=patch)
-            ledger.log("has the work of its last attempt back", member)
-        trust.check_unchanged(self._team, cwd, settings)
+        teammate, earlier = self._teammate, self._teammate.unmerged
+        if not self._base:
+            teammate.unmerged = None  # What it does now is part of the job's result.
+        if earlier and teammate.history and teammate.history[-1].failure in ("blocked", "limit"):
+            settings = ApprovedSettings(self._run.team, cwd)
+            # The prompt has the patch, for the case that it does not fit.
+            with contextlib.suppress(trees.ConflictError, writer.BlockedError):
+                merge_into(copy, earlier, copy.snapshot())
+                self._context.log("has the work of its last attempt back", teammate)
+            settings.check(cwd)
 
     def _work(self, text: str, cwd: Path, env: dict[str, str]) -> None:
-        ledger, member, seat = self._ledger, self._member, self._seat
-        fallbacks = list(seat.fallbacks)
-        settings = self._team.settings_changes(cwd) if fallbacks else []
+        context, teammate, plan = self._context, self._teammate, self._plan
+        fallbacks = list(plan.fallbacks)
+        settings = ApprovedSettings(self._run.team, cwd) if fallbacks else self._run.settings
         while True:
             try:
-                return CliRun(ledger, seat, self._attempt, cwd).run(text, env)
+                return CliRun(context, plan, self._attempt, cwd).run(text, env)
             except Halt as halt:
                 if halt.failure != "limit":
                     raise
                 if not fallbacks:
-                    reason = "; ".join([str(halt), *self._seat.unusable_fallbacks])
+                    reason = "; ".join([str(halt), *self._plan.unusable_fallbacks])
                     raise Halt("failed", reason, "limit") from None
-                trust.check_unchanged(self._team, cwd, settings)
+                settings.check(cwd)
                 self._end(halt)
-            transcripts.consult(ledger, member, self._attempt)
-            if spent := ledger.over_budget():
+            transcripts.consult(context, teammate, self._attempt)
+            if spent := context.over_budget():
                 raise spent
-            text += prompt.takeover(member.agent, transcripts.brief(ledger, member))
-            seat = fallbacks.pop(0)
-            with ledger.lock:
-                member.record_attempt()
-                self._begin(seat)
+            text += prompt.takeover(teammate.agent, transcripts.brief(context, teammate))
+            plan = fallbacks.pop(0)
+            with context.lock:
+                teammate.record_attempt()
+                self._begin(plan)
 
     def _take_verdict(self) -> None:
-        member, report = self._member, self._member.report or ""
+        teammate, report = self._teammate, self._teammate.report or ""
         verdict = verdicts.read(report)
         if not verdict and (quoted := verdicts.passed_over(report)):
-            self._ledger.warn(
-                f"the report of {member.name} has `{quoted}` in its text, but is taken as done: "
+            self._context.warn(
+                f"the report of {teammate.name} has `{quoted}` in its text, but is taken as done: "
                 "only `changes` or `blocked` on its last line counts"
             )
-        member.verdict = verdict or "done"
+        teammate.verdict = verdict or "done"
         if verdict == "blocked":
             raise Halt("failed", f"it is blocked: {verdicts.gist(report)}", "blocked")

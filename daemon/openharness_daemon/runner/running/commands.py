@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from openharness_daemon.runner.job.ledger import JobLedger
+from openharness_daemon.process_trees import MARK
+from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.states import Failure, Halt
 from openharness_daemon.runner.running import environment
-from openharness_daemon.runner.running.processes import MARK, Supervised
-from openharness_daemon.runner.running.worktree_env import for_worktree
+from openharness_daemon.runner.running.processes import Supervised
 
 CANNOT_START = (126, 127)  # the shell's codes for "not executable" and "not found"
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -28,27 +28,25 @@ class Ended(NamedTuple):
         return " ".join(self.output.split())[-600:]
 
 
-def environment_for(ledger: JobLedger, cwd: Path, key: str) -> dict[str, str]:
+def environment_for(context: JobContext, key: str) -> dict[str, str]:
     """`key` tells the processes that get it from the job's others."""
-    env = environment.for_teammates(ledger.env) | {MARK: f"{ledger.job.id}/{key}"}
-    project = Path(ledger.job.project)
-    return env if cwd == project else for_worktree(env, project, cwd)
+    return environment.for_teammates(context.env) | {MARK: f"{context.job.id}/{key}"}
 
 
-def run_shell(ledger: JobLedger, command: str, cwd: Path, env: Mapping[str, str]) -> Ended:
+def run_shell(context: JobContext, command: str, cwd: Path, env: Mapping[str, str]) -> Ended:
     # A command with a syntax error is one that cannot start, and not one that failed.
     script = '/bin/sh -nc "$0" || exit 126; exec /bin/sh -c "$0"'
-    return run(ledger, ["/bin/sh", "-c", script, command], cwd, env)
+    return run(context, ["/bin/sh", "-c", script, command], cwd, env)
 
 
-def set_up(ledger: JobLedger, command: str, cwd: Path, env: Mapping[str, str]) -> None:
-    ended = run_shell(ledger, command, cwd, env)
+def set_up(context: JobContext, command: str, cwd: Path, env: Mapping[str, str]) -> None:
+    ended = run_shell(context, command, cwd, env)
     if ended.code != 0:
         raise Halt("failed", f"the setup command {ended.how}: {ended.last_words}", ended.failure)
 
 
 def run(
-    ledger: JobLedger,
+    context: JobContext,
     argv: Sequence[str],
     cwd: Path,
     env: Mapping[str, str],
@@ -56,28 +54,28 @@ def run(
     on_event: Callable[[bytes], None] | None = None,
 ) -> Ended:
     """Returns once all that it started has ended. Raises Halt if the job is stopped."""
-    job = ledger.job
+    job = context.job
     deadline = time.monotonic() + job.options.timeout_seconds
 
     def check() -> None:
-        ledger.check_stop()
+        context.check_stop()
         if time.monotonic() > deadline:
             how = f"timed out after {job.options.timeout_seconds:g} s (--timeout sets the limit)"
             raise Halt("failed", how, "timeout")
 
-    ledger.check_stop()
+    context.check_stop()
     code, failure = None, None
     with Supervised(argv, cwd, {**env, "PWD": str(cwd)}, job.options.umask, on_event) as process:
-        with ledger.changing():  # so that the next daemon finds it, should this one die
+        with context.changing():  # so that the next daemon finds it, should this one die
             job.processes[process.pid] = process.created
         try:
             code = process.run(stdin.encode(errors="replace"), check)
             how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
         except Halt as limit:
-            ledger.check_stop()
+            context.check_stop()
             how, failure = str(limit), limit.failure
         finally:
-            with ledger.lock:
+            with context.lock:
                 del job.processes[process.pid]
-    output = _TERMINAL_CODE.sub("", ledger.redact(process.tail))
+    output = _TERMINAL_CODE.sub("", context.redact(process.tail))
     return Ended(code, how, output, failure, process.left_running and code is not None)

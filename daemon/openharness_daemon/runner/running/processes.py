@@ -5,24 +5,20 @@ import os
 import selectors
 import subprocess
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
 import psutil
 
+from openharness_daemon import process_trees
 from openharness_daemon.runner.job.states import Halt
-
-# Every process of a job inherits this, so it is found even after its parents are gone.
-MARK = "OH_JOB"
 
 # An hour of real work prints a few megabytes in some thousand events.
 MOST_BYTES = 256 * 1024**2
 MOST_LINES = 1_000_000
 LONGEST_LINE = 32 * 1024**2  # an event may hold an image; a longer one is skipped
 TAIL_BYTES = 16 * 1024
-GRACE_SECONDS = 3.0
-KILL_PATIENCE_SECONDS = 20.0
 TICK_SECONDS = 0.2
 LOOK_SECONDS = 1.0
 
@@ -53,7 +49,7 @@ class Supervised:
             start_new_session=True,
             umask=umask,
         )
-        self._mark, self._on_event = env[MARK], on_event
+        self._mark, self._on_event = env[process_trees.MARK], on_event
         self.left_running = False
         self.pid = self._process.pid
         self.created = psutil.Process(self.pid).create_time()
@@ -67,7 +63,7 @@ class Supervised:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.left_running |= end_processes(self._mark, self._sessions)
+        self.left_running |= process_trees.end(self._sessions, self._mark)
         self._process.__exit__(None, None, None)
 
     @property
@@ -97,7 +93,7 @@ class Supervised:
                     break
                 if not orphans_ended and process.poll() is not None:
                     # What it left running in the background would hold the pipes open.
-                    self.left_running |= end_processes(self._mark, self._sessions)
+                    self.left_running |= process_trees.end(self._sessions, self._mark)
                     orphans_ended = True
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -112,7 +108,8 @@ class Supervised:
         sessions = {self.pid}
         with contextlib.suppress(psutil.Error):
             children = psutil.Process(self.pid).children(recursive=True)
-            self._sessions.update(child.pid for child in children if _session(child) == child.pid)
+            leaders = (child for child in children if process_trees.session_of(child) == child.pid)
+            self._sessions.update(leader.pid for leader in leaders)
         for session in self._sessions:
             with contextlib.suppress(OSError):  # the number of an empty one may be given out again
                 os.killpg(session, 0)
@@ -155,59 +152,3 @@ class Supervised:
 
     def _remember(self, data: bytes) -> None:
         self._tail = (self._tail + data)[-TAIL_BYTES:]
-
-
-def is_same_process(pid: int, created: float) -> bool:
-    try:
-        return abs(psutil.Process(pid).create_time() - created) < 0.05
-    except psutil.Error:
-        return False
-
-
-def end_processes(mark: str, sessions: Collection[int] = ()) -> bool:
-    """End the processes with this mark or in these sessions, and their descendants, if any."""
-    began = time.monotonic()
-    known: set[psutil.Process] = set()
-    while time.monotonic() < began + KILL_PATIENCE_SECONDS:
-        alive = _find(mark, sessions, known)
-        if not alive:
-            break
-        for process in alive:
-            with contextlib.suppress(psutil.Error):
-                if time.monotonic() > began + GRACE_SECONDS:
-                    process.kill()
-                elif process not in known:
-                    process.terminate()
-        known |= alive
-        time.sleep(0.05)
-    return bool(known)
-
-
-def _find(mark: str, sessions: Collection[int], known: set[psutil.Process]) -> set[psutil.Process]:
-    found, children = [], dict[int, list[psutil.Process]]()
-    for pid in set(psutil.pids()) - {0, os.getpid()}:
-        with contextlib.suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            with process.oneshot():
-                if process.status() == psutil.STATUS_ZOMBIE:
-                    continue
-                children.setdefault(process.ppid(), []).append(process)
-            if process in known or _session(process) in sessions or _is_marked(process, mark):
-                found.append(process)
-    for process in found:
-        found += children.pop(process.pid, [])
-    return set(found)
-
-
-def _session(process: psutil.Process) -> int | None:
-    try:
-        return os.getsid(process.pid)
-    except OSError:
-        return None
-
-
-def _is_marked(process: psutil.Process, mark: str) -> bool:
-    try:
-        return f"{process.environ().get(MARK)}/".startswith(f"{mark}/")
-    except SystemError:  # psutil on macOS, for a process that is starting or ending
-        return False

@@ -49,22 +49,11 @@ def test_a_check_may_read_stdin_leave_a_server_and_change_files(project):
     job = project.run()
     assert (job["state"], job["verified"]) == ("succeeded", True)
     assert (job["filesChanged"], job["otherChanges"]) == (["a.txt"], [])
-    server, appeared, changed = job["warnings"]
+    [server] = job["warnings"]
     assert "`sleep 300 &` left processes running" in server
-    assert appeared.startswith("junk appeared while the checks ran")
-    assert changed.startswith("README.md changed while the checks ran")
-    assert project.git("show", f"{changed.split()[-1]}:README.md") == "uncommitted"
+    assert (project.read("README.md"), (project.root / "junk").exists()) == ("uncommitted\n", False)
     project.assert_nothing_left()
     assert project.json("jobs", "undo", job["id"])["undo"]["reverted"] == ["a.txt"]
-
-
-def test_a_job_whose_lines_a_check_has_formatted_can_be_undone(project):
-    project.commit({"a.txt": "old\n"})
-    project.team(writer(), checks=["sed -i.x s/work/Work/ a.txt; rm a.txt.x"])
-    job_id = project.run()["id"]
-    assert "--all" in project.refusal("jobs", "undo", job_id)
-    project.ohctl("jobs", "undo", job_id, "--all")
-    assert project.read("a.txt") == "old\n"
 
 
 def test_a_hang_that_the_team_brings_in_goes_back_to_it(project):
@@ -112,22 +101,11 @@ def test_a_held_result_does_not_pass_through_what_a_check_mended_in_the_copy(pro
 
 def test_the_user_is_told_where_checks_prove_nothing_of_a_held_result(project):
     project.team(writer(), checks=[f"test -d {project.root}"])
-    assert "in a private copy" in project.ohctl("run", "--dry-run", "--hold").stdout
+    assert "in the job's private copy" in project.ohctl("run", "--dry-run", "--hold").stdout
     job = project.run("--hold")
     assert "may test your tree" in job["warnings"][0]
     project.write({"later.txt": "mine\n"})
     assert "have not run on the two together" in project.ohctl("jobs", "apply", job["id"]).stdout
-
-
-def test_checks_that_pass_on_another_branch_prove_nothing(project):
-    project.team(writer(), checks=["[ ! -e a.txt ]"], fix_rounds=0)
-    job_id = project.run()["id"]
-    project.git("add", "a.txt")
-    project.git("commit", "-qm", "Broken")
-    project.git("switch", "-c", "other", "HEAD^")
-    job = project.resume(job_id)
-    assert (job["state"], job["verified"]) == ("failed", None)
-    assert "other is checked out" in job["error"]
 
 
 def test_a_reviewer_with_no_writers_looks_again_at_what_the_user_mended(project):
@@ -184,7 +162,7 @@ def test_a_bad_parameter_is_named(project, sandbox, bad):
 
 
 def test_a_follow_up_waits_for_its_job_and_takes_its_team(project):
-    project.team(mate("one", project.gate()), checks=["test -e ../gates"], slug="first")
+    project.team(mate("one", project.gate()), checks=["test -e README.md"], slug="first")
     folder = project.root / ".moai/harness/first"
     folder.mkdir()
     (project.root / MANIFEST).rename(folder / "manifest.json")

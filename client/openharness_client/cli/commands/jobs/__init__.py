@@ -16,7 +16,6 @@ EXAMPLE = "ohctl jobs diff 3f9a1c20be"
 Action = Callable[[Client, argparse.Namespace], int | None]
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
-_ALL_HELP = "also what else changed while a teammate worked in the project directory"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +39,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     sub.add_argument("-f", "--follow", action="store_true", help="go on until the job ends")
     sub = add("diff", _diff, "Print what a job changed, as a patch")
     sub.add_argument("--teammate", metavar="NAME", help="one result, even if not integrated")
-    sub.add_argument("--all", action="store_true", help=_ALL_HELP)
+    sub.add_argument(
+        "--all", action="store_true", help="makes no difference; the patch has all changes"
+    )
     sub = add("wait", _wait, "Show a job's progress, and exit 0 only if it succeeds")
     sub.add_argument("--timeout", metavar="T", type=flags.duration, help="stop waiting after T")
     add("cancel", _cancel, "End a job, keeping the work done so far")
@@ -56,8 +57,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     sub.add_argument("--branch", metavar="NAME", help="make it a commit on a new branch instead")
     add("discard", _discard, "Drop a held job's result")
     sub = add("undo", _undo, "Take a job's changes out, keeping your own edits")
-    sub.add_argument("--all", action="store_true", help=_ALL_HELP)
-    sub.add_argument("--this-branch", action="store_true", help="though it ran on another branch")
+    sub.add_argument(
+        "--all", action="store_true", help="though that takes out changes that may be yours"
+    )
+    sub.add_argument(
+        "--this-branch", action="store_true", help="though it landed on another branch"
+    )
 
 
 def run(args: argparse.Namespace) -> int | None:
@@ -109,7 +114,7 @@ def _diff(client: Client, args: argparse.Namespace) -> None:
     if args.json:
         print_json(patch)
     elif not patch["diff"]:
-        note("No changes." if args.all else "No changes; --all adds any by shell commands.")
+        note("No changes.")
     elif sys.stdout.isatty():
         for line in patch["diff"].removesuffix("\n").split("\n"):
             say(line.expandtabs(), _DIFF_STYLES.get(line[:1]))
@@ -149,4 +154,4 @@ def _discard(client: Client, args: argparse.Namespace) -> None:
 
 def _undo(client: Client, args: argparse.Namespace) -> None:
     job = client.jobs.undo(args.job_id, all=args.all, this_branch=args.this_branch, **_here(args))
-    _print(job, args, lambda job: report.print_undone(job, everything=args.all))
+    _print(job, args, report.print_undone)

@@ -1,5 +1,6 @@
 """Jobs as people read them."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import groupby
@@ -10,8 +11,8 @@ from openharness_client.api.shapes import (
     DryRun,
     Job,
     LogEntry,
-    Member,
     PlannedTeammate,
+    Teammate,
 )
 from openharness_client.cli.output import harmless, print_table, relative_time, say, tilde
 
@@ -42,7 +43,7 @@ REPORT_LINES_IN_SUMMARY = 3
 OUTPUT_LINES_IN_SUMMARY = 25
 
 
-def elapsed(item: Job | Member) -> str:
+def elapsed(item: Job | Teammate) -> str:
     if not item["startedAt"]:
         return "-"
     end = datetime.fromisoformat(item["endedAt"]) if item["endedAt"] else datetime.now(UTC)
@@ -50,12 +51,12 @@ def elapsed(item: Job | Member) -> str:
     return f"{seconds // 60}m{seconds % 60:02}s" if seconds >= 60 else f"{seconds}s"
 
 
-def cost(item: Job | Member) -> str:
+def cost(item: Job | Teammate) -> str:
     amount = item["costUsd"]
     return "-" if amount is None else f"${amount:.{3 if amount < 0.1 else 2}f}"
 
 
-def row(teammate: Member) -> list[str]:
+def row(teammate: Teammate) -> list[str]:
     tokens = "-" if teammate["tokens"] is None else f"{teammate['tokens']:,}"
     named = [teammate["name"], teammate["phase"], teammate["agent"], teammate["state"]]
     return [*named, elapsed(teammate), tokens, cost(teammate)]
@@ -105,21 +106,29 @@ def print_summary(job: Job, *, in_full: bool = False) -> None:
     say()
     print_table(COLUMNS, [row(teammate) for teammate in job["teammates"]], styles=STYLES)
     for teammate in job["teammates"]:
-        _print_teammate(teammate, in_full, job["held"])
+        _print_teammate(teammate, in_full, job["inPlace"])
     _print_checks(job, in_full)
     most = None if in_full else MOST_LISTED
     _print_block(
         "Files that it would change" if job["held"] else "Files changed", job["filesChanged"], most
     )
-    if job["state"] == "succeeded" and not (job["filesChanged"] or job["otherChanges"]):
+    if job["state"] == "succeeded" and not job["filesChanged"]:
         say()
         say("No change to a file was recorded.", "yellow")
-    _print_block("Changed meanwhile, by a shell command or by you", job["otherChanges"], most)
-    _print_block("Kept, but not in your tree", list(_kept(job)))
+    _print_block("Of these, changed by a shell command or by you", job["otherChanges"], most)
+    _print_block("Ignored, so changed in the copy alone", job["ignoredChanges"], most)
+    _print_block("Kept, but not in your tree", kept := list(_kept(job)))
     _print_block("Warnings", job["warnings"])
     if job["undo"]:
         _print_block("The tree before the undo", [job["undo"]["savedRef"]])
+    if job["undo"] or any("refs/openharness/" in line for line in (*kept, *job["warnings"])):
+        _print_store(job)
     _print_block("Next", list(_next_commands(job, in_full)))
+
+
+def _print_store(job: Job) -> None:
+    command = f"git -C {shlex.quote(job['store'] or '.')} show"
+    _print_block("To read a ref", [f"{command} REF:FILE"])
 
 
 def _print_checks(job: Job, in_full: bool) -> None:
@@ -138,12 +147,18 @@ def _print_checks(job: Job, in_full: bool) -> None:
     _print_block(title, [line(check) for check in (job["checks"] if in_full else latest)])
     if job["state"] == "succeeded" and job["verified"] is None:
         say()
-        none = "no check ran on the result. `checks` in the manifest names them"
-        say(f"Not verified: {'the checks were skipped' if job['checks'] else none}.", "dim")
+        say(f"Not verified: {_why_unverified(job)}.", "dim")
     for check in latest if job["verified"] is False else ():
         lines = (check["output"] or "").expandtabs().splitlines()
         shown = lines if in_full else lines[-OUTPUT_LINES_IN_SUMMARY:]
         _print_block(f"The end of the output of {check['command']}", shown)
+
+
+def _why_unverified(job: Job) -> str:
+    if any("checks" in warning and "not run" in warning for warning in job["warnings"]):
+        return "the checks have not run on the very tree that landed"
+    none = "no check ran on the result. `checks` in the manifest names them"
+    return "the checks were skipped" if job["checks"] else none
 
 
 def _alarms(job: Job) -> Iterator[str]:
@@ -167,13 +182,13 @@ def _limit(attempt: AttemptRecord) -> str:
     return f"{said}, which resets at {lifted:%Y-%m-%d %H:%M}"
 
 
-def _print_teammate(teammate: Member, in_full: bool, held: bool) -> None:
+def _print_teammate(teammate: Teammate, in_full: bool, in_place: bool) -> None:
     lines = (teammate["report"] or "").strip().splitlines()
     if not in_full and teammate["verdict"] not in ("blocked", "changes"):
         shortened = [line[:300] for line in lines if line.strip()]
         _print_block(teammate["name"], shortened, REPORT_LINES_IN_SUMMARY)
         return
-    facts = [_place(teammate, held)]
+    facts = [_place(teammate, in_place)]
     if teammate["error"]:
         facts.append(f"error: {teammate['error']}")
     if teammate["sessionPath"]:
@@ -181,8 +196,8 @@ def _print_teammate(teammate: Member, in_full: bool, held: bool) -> None:
     _print_block(teammate["name"], facts + lines)
 
 
-def _place(teammate: Member | PlannedTeammate, held: bool) -> str:
-    shared = "a private copy" if held else "the project directory"
+def _place(teammate: Teammate | PlannedTeammate, in_place: bool) -> str:
+    shared = "the project directory" if in_place else "the job's private copy"
     where = "a worktree" if teammate["isolated"] else shared
     return f"in {where}: {teammate['isolationReason']}"
 
@@ -207,8 +222,9 @@ def _next_commands(job: Job, in_full: bool) -> Iterator[str]:
         elif job["held"]:
             commands += [("diff", "review the result"), ("apply", "merge it into your tree")]
             commands += [("apply --branch NAME", "or make it a branch"), ("discard", "or drop it")]
-        elif job["undoable"] and (job["filesChanged"] or job["otherChanges"]):
-            commands += [("diff", "review the changes"), ("undo", "take them out")]
+        elif job["undoable"] and job["filesChanged"]:
+            undo = "undo --all" if job["otherChanges"] else "undo"
+            commands += [("diff", "review the changes"), (undo, "take them out")]
     width = max((len(words) for words, _ in commands), default=0) + len(job["id"]) + 14
     for words, purpose in commands:
         verb, _, flags = words.partition(" ")
@@ -228,25 +244,22 @@ def print_released(job: Job) -> None:
     _print_block("Warnings", unproved + job["warnings"])
 
 
-def print_undone(job: Job, *, everything: bool) -> None:
+def print_undone(job: Job) -> None:
     undo = job["undo"]
     assert undo
     say(f"Job {job['id']} is undone. The tree as it was is saved as {undo['savedRef']}")
     _print_block("Reverted", undo["reverted"], MOST_LISTED)
-    _print_block("Left as they are", undo["left"])
-    _print_block("Their earlier content is in", undo["earlierRefs"])
-    if not everything and not set(job["otherChanges"]).isdisjoint(undo["left"]):
-        say()
-        say("No teammate's edit tool changed these; a shell command or you did.")
-        say(f"To revert them too: ohctl jobs undo {job['id']} --all")
+    _print_store(job)
 
 
-def print_dry_run(plan: DryRun, *, held: bool) -> None:
+def print_dry_run(plan: DryRun) -> None:
     say(f"{plan['team']} in {tilde(plan['project'])} (a dry run: nothing is started)", "bold")
     for number, members in groupby(plan["teammates"], key=lambda teammate: teammate["wave"]):
         wave = list(members)
         title = f"Wave {number}, {wave[0]['phase']}" + (", in parallel" if wave[1:] else "")
-        _print_block(title, [line for teammate in wave for line in _planned(teammate, held)])
+        _print_block(
+            title, [line for teammate in wave for line in _planned(teammate, plan["inPlace"])]
+        )
     if plan["checks"]:
         title = f"Checks, first and on the result (fix rounds: up to {plan['fixRounds']})"
         _print_block(title, plan["checks"])
@@ -256,10 +269,10 @@ def print_dry_run(plan: DryRun, *, held: bool) -> None:
     _print_block("It could not start", plan["obstacles"])
 
 
-def _planned(teammate: PlannedTeammate, held: bool) -> Iterable[str]:
+def _planned(teammate: PlannedTeammate, in_place: bool) -> Iterable[str]:
     model = teammate["model"] or "its default model"
     yield f"{teammate['name']} ({teammate['agent']}, {model}, {teammate['mode']})"
-    yield from (f"  {line}" for line in (_place(teammate, held), *teammate["notes"]))
+    yield from (f"  {line}" for line in (_place(teammate, in_place), *teammate["notes"]))
     if teammate["fallback"]:
         yield f"  at a usage limit: {', then '.join(teammate['fallback'])}"
 

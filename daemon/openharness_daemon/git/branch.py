@@ -1,0 +1,69 @@
+"""Makes a change between two snapshots a commit in the user's repository."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from openharness_daemon.git import GitError, disk, trees, writer
+from openharness_daemon.git.repo import Repo
+from openharness_daemon.git.trees import SUBMODULE, TreeEntry
+
+
+def check_name(users: Repo, name: str) -> None:
+    is_valid = not users.call("check-ref-format", f"refs/heads/{name}", ok=(0, 1)).returncode
+    if not is_valid or name == "HEAD" or name.startswith("-"):
+        raise GitError(f"{name!r} is not a valid branch name")
+    for other in (ref.removeprefix("refs/heads/") for ref in users.refs("refs/heads")):
+        if f"{other}/".startswith(f"{name}/") or name.startswith(f"{other}/"):
+            raise GitError(f"a branch named {other!r} already exists")
+
+
+def create(
+    users: Repo, store: Repo, change: tuple[str, str], parent: str | None, name: str, message: str
+) -> None:
+    """The commit has the change alone, merged onto `parent`. Raises ConflictError."""
+    files = trees.changes(store, *change)
+    with users.temp_dir() as objects:
+        # Objects are made aside, so that the repository gains only those of the commit.
+        aside = users.with_variables(GIT_OBJECT_DIRECTORY=str(objects))
+        (objects / "info").mkdir()
+        (objects / "info" / "alternates").write_bytes(bytes(users.common_dir / "objects"))
+        onto = aside.text("rev-parse", f"{parent}^{{tree}}") if parent else trees.build(aside, {})
+        _refuse_submodules(aside, onto, [file.path for file in files])
+        old = _as_committed(aside, store, {file.path: file.old for file in files}, onto)
+        new = _as_committed(aside, store, {file.path: file.new for file in files}, onto)
+        commit = aside.as_user().commit(trees.merge(aside, old, onto, new), parent, message)
+        wanted = f"{commit}\n^{parent}\n" if parent else f"{commit}\n"
+        pack = aside.call("pack-objects", "-q", "--revs", "--stdout", stdin=wanted.encode())
+    users.call("unpack-objects", "-q", stdin=pack.stdout)
+    users.call("branch", "--no-track", "--", name, commit)
+
+
+def _refuse_submodules(repo: Repo, tree: str, paths: list[str]) -> None:
+    submodules = {
+        path for path, entry in trees.entries(repo, tree).items() if entry.mode == SUBMODULE
+    }
+    if inside := submodules.intersection(above for p in paths for above in disk.folders_above(p)):
+        raise GitError(
+            f"a branch cannot hold the changes in the submodule {trees.name_some(inside)}; "
+            "apply without --branch"
+        )
+
+
+def _as_committed(
+    users: Repo, store: Repo, files: Mapping[str, TreeEntry | None], onto: str
+) -> str:
+    """Lay exact files over a tree, through the user's filters and rules for line endings."""
+    with users.temp_index() as staging, users.temp_dir() as folder:
+        present = {path: entry for path, entry in files.items() if entry}
+        _write_out(store, folder, present)
+        staging = replace(staging, top=folder)
+        staging.call("read-tree", onto)
+        staging.for_paths("update-index", "--force-remove", "--stdin", paths=files.keys() - present)
+        staging.for_paths("update-index", "--add", "--replace", "--stdin", paths=present)
+        return staging.text("write-tree", "--missing-ok")
+
+
+def _write_out(store: Repo, folder: Path, files: Mapping[str, TreeEntry]) -> None:
+    writes = [writer.Write(path, None, entry, None) for path, entry in files.items()]
+    writer.apply(replace(store, top=folder), writes, durable=False)

@@ -1,0 +1,73 @@
+"""Ends a program together with all that it started."""
+
+import contextlib
+import os
+import time
+from collections.abc import Collection
+
+import psutil
+
+# Every process of a job inherits this variable, so it is found even after its parents are gone.
+MARK = "OH_JOB"
+
+GRACE_SECONDS = 3.0  # Git, for one, removes its lock files when it is asked to end.
+KILL_PATIENCE_SECONDS = 20.0
+
+
+def end(sessions: Collection[int], mark: str | None = None) -> bool:
+    """End the processes in these sessions or with this mark, and their descendants, if any."""
+    began = time.monotonic()
+    known: set[psutil.Process] = set()
+    while time.monotonic() < began + KILL_PATIENCE_SECONDS:
+        alive = _find(sessions, mark, known)
+        if not alive:
+            break
+        for process in alive:
+            with contextlib.suppress(psutil.Error):
+                if time.monotonic() > began + GRACE_SECONDS:
+                    process.kill()
+                elif process not in known:
+                    process.terminate()
+        known |= alive
+        time.sleep(0.05)
+    return bool(known)
+
+
+def is_same(pid: int, created: float) -> bool:
+    """A pid alone may have been given to another process since."""
+    try:
+        return abs(psutil.Process(pid).create_time() - created) < 0.05
+    except psutil.Error:
+        return False
+
+
+def session_of(process: psutil.Process) -> int | None:
+    try:
+        return os.getsid(process.pid)
+    except OSError:
+        return None
+
+
+def _find(
+    sessions: Collection[int], mark: str | None, known: set[psutil.Process]
+) -> set[psutil.Process]:
+    found, children = [], dict[int, list[psutil.Process]]()
+    for pid in set(psutil.pids()) - {0, os.getpid()}:
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            with process.oneshot():
+                if process.status() == psutil.STATUS_ZOMBIE:
+                    continue
+                children.setdefault(process.ppid(), []).append(process)
+            if process in known or session_of(process) in sessions or _is_marked(process, mark):
+                found.append(process)
+    for process in found:
+        found += children.pop(process.pid, [])
+    return set(found)
+
+
+def _is_marked(process: psutil.Process, mark: str | None) -> bool:
+    try:
+        return bool(mark) and f"{process.environ().get(MARK)}/".startswith(f"{mark}/")
+    except SystemError:  # On macOS, psutil raises this for a process that is starting or ending.
+        return False

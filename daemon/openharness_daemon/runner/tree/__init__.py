@@ -1,1 +1,0 @@
-"""The user's files: snapshots, worktrees, landing a result and taking it out again."""

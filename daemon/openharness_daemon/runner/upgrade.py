@@ -1,0 +1,284 @@
+"""Opens the jobs that versions 0.1 and 0.2 stored, which kept snapshots in the user's repository.
+
+`record` gives such a job today's shape, and is enough to show it. `move_snapshots` takes its refs
+into the store, once the repository can be reached.
+"""
+
+import contextlib
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from openharness_daemon.git import GitError, disk, store, trees
+from openharness_daemon.git.repo import Repo
+from openharness_daemon.git.trees import SUBMODULE, TreeEntry
+from openharness_daemon.git.writer import Write
+from openharness_daemon.runner.job.changes import Change, PendingWrite
+from openharness_daemon.runner.job.context import JobContext
+from openharness_daemon.runner.job.records import FORMAT, Job, Teammate
+from openharness_daemon.runner.workspace.workspace import as_commit, credit, inside
+
+Json = dict[str, Any]
+
+
+def record(old: Json) -> Json:
+    """Until the snapshots are moved, its changes tell only their paths."""
+    if old.get("format") == FORMAT:
+        return old
+    steps, hold = old["steps"], old.get("hold") or {}
+    is_held = old["options"].get("hold", False)
+    is_applied = any(step["kind"] == "apply" and step["done"] for step in steps)
+    in_tree = [step for step in steps if step["done"] and not step.get("in_copy")]
+    new = old | {
+        "format": FORMAT,
+        "in_place": not is_held,
+        "discarded": is_held and not (old["held"] or is_applied or old["applied_branch"]),
+        "ready": old["state"] == "succeeded",
+        "was_dirty": True,
+        "landed": [_paths_of(step) for step in in_tree if step["kind"] != "undo"],
+        "lasting_refs": [ref for teammate in old["teammates"] for ref in teammate["kept_refs"]],
+        "to_import": None,
+    }
+    if hold.get("base") and not is_applied:
+        paths = {path for step in steps if step.get("in_copy") for path in step["paths"]}
+        new["result"] = {"before": "", "after": "", "paths": sorted(paths)}
+    if old["repository"]:
+        teammates = {f"{mate['phase']}/{mate['name']}": dict(mate) for mate in old["teammates"]}
+        new["to_import"] = {
+            "steps": steps,
+            "hold": hold,
+            "teammates": teammates,
+            "undo": old["undo"],
+        }
+    return new
+
+
+def _paths_of(step: Json) -> Json:
+    paths = sorted({*step["paths"], *step["others"]})
+    return {"before": "", "after": "", "paths": paths, "unnamed": step["others"]}
+
+
+def move_snapshots(context: JobContext) -> None:
+    """Nothing is deleted before the job is stored anew, so this can be repeated."""
+    users = context.repository()
+    context.job.store = context.job.store or str(
+        context.state_dir / "stores" / store.name_for(users)
+    )
+    job = context.job.model_copy(deep=True)
+    store.create(context.store, users.object_format())
+    if job.to_import:
+        _Import(context, job, users, job.to_import).run()
+    context.job = job
+    job.to_import = {}  # All but the clearing up is done.
+    context.save()
+    users.set_refs(dict.fromkeys(users.refs(job.ref())))
+    for worktree in users.common_dir.glob(f"worktrees/{job.id}-*"):
+        disk.delete(worktree)
+    job.to_import = None
+    context.save()
+    disk.throw_away(context.folder, context.trash)
+
+
+class _Import:
+    """The old snapshots went through git's filters, so each changed file is checked out again."""
+
+    def __init__(self, context: JobContext, job: Job, users: Repo, old: Json) -> None:
+        self._context, self._job, self._users, self._old = context, job, users, old
+        self._store = context.store
+        self._copied: list[str] = []
+
+    def run(self) -> None:
+        self._copy_refs()
+        if self._job.expired:
+            return
+        job, steps, base = self._job, self._old["steps"], self._old["hold"].get("base")
+        job.landed, result = [], self._tree(base) if base else None
+        for teammate in job.teammates:
+            teammate.changes = []
+            self._take_attempt(teammate, self._old["teammates"][teammate.key])
+        for step in steps:
+            if not step["done"] and step["kind"] == "in-place":
+                self._close(step)
+            if step["kind"] == "undo" and step["done"]:
+                continue
+            change = self._change(step)
+            if step.get("in_copy") and result:
+                files = {
+                    c.path: c.new for c in trees.changes(self._store, change.before, change.after)
+                }
+                result = trees.build(self._store, files, result) if step["done"] else result
+            elif step["done"]:
+                job.landed += self._split_by_undo(change)
+            else:
+                self._resume_write(step, change)
+            for key, paths in self._authors(step).items():
+                credit(job, job.teammate(key), change, paths)
+        if job.result and result:
+            paths = [file.path for file in trees.changes(self._store, self._tree(base), result)]
+            before = self._exact(self._tree(base), paths, {})
+            job.result = self._kept(before, self._overlay(before, result, paths), paths)
+            job.head = self._users.resolve(f"{base}^")
+            self._context.keep(as_commit(self._store, job.result), "result")
+
+    def _copy_refs(self) -> None:
+        """Each commit comes with its parent's files, and without the history behind that."""
+        for ref, commit in self._users.refs(self._job.ref()).items():
+            parent = self._users.resolve(f"{commit}^")
+            before = self._store.commit(self._tree(parent)) if parent else None
+            self._store.set_refs({ref: self._store.commit(self._tree(commit), before)})
+
+    def _tree(self, commit: str) -> str:
+        """The tree of a commit of the user's repository, which the store has from then on."""
+        tree = self._users.text("rev-parse", f"{commit}^{{tree}}")
+        if tree not in self._copied:
+            options = ("-q", "--revs", "--stdout", "--missing=allow-any", "--window=0")
+            wanted = "".join([f"{tree}\n", *(f"^{known}\n" for known in self._copied[-1:])])
+            pack = self._users.call("pack-objects", *options, stdin=wanted.encode())
+            self._store.call("unpack-objects", "-q", stdin=pack.stdout)
+            self._copied.append(tree)
+        return tree
+
+    def _change(self, step: Json) -> Change:
+        writes = _writes(step)
+        paths = sorted({*step["paths"], *step["others"]} or {write.path for write in writes})
+        exact = trees.entries(self._store, self._tree(step["exact"])) if step["exact"] else {}
+        if step["kind"] != "in-place":
+            exact = {write.path: write.old for write in writes if write.old}
+        before = self._exact(self._tree(step["before"]), paths, exact)
+        written = {write.path: write.new for write in writes if write.new}
+        after = self._exact(self._tree(step["after"]), paths, written, like=before)
+        change = self._kept(before, self._overlay(before, after, paths), paths)
+        change.unnamed = step["others"]
+        change.permissions = step["permissions"] | {
+            w.path: w.permissions for w in writes if w.permissions
+        }
+        return change
+
+    def _exact(
+        self,
+        tree: str,
+        paths: Collection[str],
+        known: Mapping[str, TreeEntry],
+        like: str | None = None,
+    ) -> str:
+        """The tree with these paths as they were on disk. They take the line endings of `like`."""
+        entries = trees.entries(self._store, tree)
+        wanted = [p for p in paths if p in entries and entries[p].mode != SUBMODULE]
+        with self._store.temp_index() as scratch, self._store.temp_dir() as folder:
+            reader = self._users.with_variables(
+                GIT_INDEX_FILE=scratch.variables["GIT_INDEX_FILE"],
+                GIT_ALTERNATE_OBJECT_DIRECTORIES=str(self._store.git_dir / "objects"),
+            )
+            reader.call("read-tree", tree)
+            unknown = [path for path in wanted if path not in known]
+            reader.for_paths("checkout-index", f"--prefix={folder}/", "--stdin", paths=unknown)
+            if like:
+                self._restore_crlf(folder, unknown, like)
+            files = trees.entries(self._store, store.snapshot_of(self._store, folder, unknown))
+        return trees.build(self._store, files | {p: known[p] for p in wanted if p in known}, tree)
+
+    def _restore_crlf(self, folder: Path, paths: list[str], like: str) -> None:
+        """Git took the CR out of such a file, and the user's copy still has it."""
+        for path in disk.statuses(folder, paths).keys() & disk.statuses(self._users.top, paths):
+            if not ((folder / path).is_symlink() or (self._users.top / path).is_symlink()):
+                current, stored = (
+                    (self._users.top / path).read_bytes(),
+                    (folder / path).read_bytes(),
+                )
+                if current.count(b"\r\n") * 2 > current.count(b"\n") and b"\r" not in stored:
+                    (folder / path).write_bytes(stored.replace(b"\n", b"\r\n"))
+
+    def _overlay(self, before: str, after: str, paths: Collection[str]) -> str:
+        return trees.restrict(self._store, before, after, paths)
+
+    def _kept(self, before: str, after: str, paths: Collection[str]) -> Change:
+        self._context.keep(before)
+        self._context.keep(after)
+        return Change(before=before, after=after, paths=sorted(paths))
+
+    def _split_by_undo(self, change: Change) -> list[Change]:
+        """An undo without --all left what no edit tool had written."""
+        if not (undo := self._old["undo"]):
+            return [change]
+        left = [] if undo["everything"] else change.unnamed
+        after = self._overlay(change.before, change.after, left)
+        rest = change.model_copy(update={"after": after, "paths": left, "undone": not left})
+        self._context.keep(after)
+        done = {"paths": sorted({*change.paths} - {*left}), "unnamed": [], "undone": True}
+        return [change.model_copy(update=done), rest]
+
+    def _authors(self, step: Json) -> Mapping[str, list[str]]:
+        return {step["member"]: step["paths"]} if step["member"] else step["edited"]
+
+    def _resume_write(self, step: Json, change: Change) -> None:
+        purpose: Any = "undo" if step["kind"] == "undo" else "land"
+        self._job.pending_write = PendingWrite(
+            purpose=purpose, checkout=self._job.branch, change=change, writes=_writes(step)
+        )
+
+    def _take_attempt(self, teammate: Teammate, old: Json) -> None:
+        """Take over its unmerged work, from a ref or from the worktree that a crash left."""
+        attempt, outcome = old["attempt"], old["outcome"]
+        if attempt and attempt["worktree"] and attempt["base"]:
+            after = self._snapshot_as_before(
+                attempt["worktree"], attempt["base"], attempt["edited"]
+            )
+            outcome = {"base": attempt["base"], "commit": after, "ref": None}
+            teammate.awaits_merge = teammate.state == "succeeded"
+        elif attempt and not attempt["worktree"] and self._old["steps"]:
+            top = self._old["hold"].get("worktree") or str(self._users.top)
+            self._old["steps"][-1]["edited"][teammate.key] = inside(top, attempt["edited"])
+        if outcome and outcome["ref"] in (None, *teammate.kept_refs):
+            before, after = self._tree(outcome["base"]), self._tree(outcome["commit"])
+            paths = [file.path for file in trees.changes(self._store, before, after)]
+            before = self._exact(before, paths, {})
+            after = self._overlay(before, self._exact(after, paths, {}, like=before), paths)
+            teammate.unmerged = change = self._kept(before, after, paths)
+            change.ref = outcome["ref"] or self._job.ref("kept", attempt["key"])
+            self._store.set_refs({change.ref: as_commit(self._store, change)})
+            teammate.kept_refs = list(dict.fromkeys([*teammate.kept_refs, change.ref]))
+
+    def _close(self, step: Json) -> None:
+        """Teammates were at work when the daemon died."""
+        top = self._old["hold"]["worktree"] if step.get("in_copy") else str(self._users.top)
+        step["after"], step["done"] = self._snapshot_as_before(top, step["before"], []), True
+        changes = trees.changes(self._users, step["before"], step["after"])
+        changed, named = {file.path for file in changes}, set().union(*step["edited"].values())
+        step["paths"] = sorted(changed if step.get("in_copy") else changed & named)
+        step["others"] = sorted(changed.difference(step["paths"]))
+        backups = self._context.folder / "ignored" / "files"
+        if lost := [
+            p for p in disk.files_under(backups, "") if not _same(backups / p, Path(top, p))
+        ]:
+            ref = self._context.keep(
+                store.snapshot_of(self._store, backups, lost), "kept", "ignored"
+            )
+            self._job.warnings.append(
+                f"{self._job.name_some(lost)} changed; the old bytes are {ref}"
+            )
+
+    def _snapshot_as_before(self, top: str, base: str, edited: list[str]) -> str:
+        with replace(self._users, top=Path(top)).temp_index() as folder:
+            folder.call("read-tree", base)
+            with contextlib.suppress(GitError):  # The folder may be gone.
+                folder.call("add", "-A", "--ignore-errors", ok=(0, 1))
+                folder.for_paths(
+                    "update-index",
+                    "--add",
+                    "--stdin",
+                    paths=disk.statuses(Path(top), inside(top, edited)),
+                )
+            return replace(folder, top=self._users.top).text("write-tree")
+
+
+def _writes(step: Json) -> list[Write]:
+    return [
+        Write(path, old and TreeEntry(*old), new and TreeEntry(*new), permissions)
+        for path, old, new, permissions in step["writes"]
+    ]
+
+
+def _same(one: Path, other: Path) -> bool:
+    return os.path.isfile(other) and one.read_bytes() == other.read_bytes()

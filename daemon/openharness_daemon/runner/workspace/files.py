@@ -1,0 +1,212 @@
+"""Copies a project's files, so that no write to the copy can reach the user's own."""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pathspec
+
+# Dependencies and local databases stay below this; data sets and build caches may not.
+MOST_IGNORED_BYTES = 2 * 1024**3
+MOST_IGNORED_FILES = 300_000
+# Programs make these anew, and what they hold may name the user's paths.
+CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
+# A build folder with one of these would build the user's sources, and write beside them.
+_TIED_TO_ITS_PLACE = ("CMakeCache.txt", "meson-private")
+_FICLONE = 0x40049409
+NO_FILES = "0 0"  # the fingerprint of nothing
+
+
+class Item(NamedTuple):
+    path: str  # from the top
+    source: str
+    status: os.stat_result
+    link: str | None = None  # what a symlink is to say in the copy
+
+
+class Walk:
+    """Lists files as the copy is to have them.
+
+    A symlink that leads out of the project is replaced by what it leads to, since a write would
+    go through it.
+    """
+
+    def __init__(self, top: Path, avoided: Iterable[Path] = ()) -> None:
+        self._top, self._avoided = str(top), [top, *avoided]
+        self._followed: dict[str, str] = {}  # where each folder outside was put
+        self.changed_links: list[str] = []
+        self.left_out: dict[str, str] = {}  # each with its reason
+
+    def items(self, start: str = "", skipped: Collection[str] = ()) -> Iterator[Item]:
+        """A folder comes before what is in it."""
+        pending = [(start, os.path.join(self._top, start), self._top)]
+        while pending:
+            path, source, root = pending.pop()
+            try:
+                item: Item | None = Item(path, source, os.lstat(source))
+                if item and stat.S_ISLNK(item.status.st_mode):
+                    item = self._through_link(item, root)
+                    root = item.source if item else root
+                if item and stat.S_ISDIR(item.status.st_mode):
+                    prefix = f"{path}/" if path else ""
+                    pending += [
+                        (prefix + name, f"{item.source}/{name}", root)
+                        for name in os.listdir(item.source)
+                        if prefix + name not in skipped
+                    ]
+                if item:
+                    yield item
+            except (FileNotFoundError, NotADirectoryError):
+                continue  # The user has just removed it.
+            except PermissionError:
+                self.left_out[path] = "you may not read it"
+
+    def _through_link(self, link: Item, root: str) -> Item | None:
+        text, folder = os.readlink(link.source), os.path.dirname(link.source)
+        if not os.path.isabs(text) and Path(os.path.normpath(f"{folder}/{text}")).is_relative_to(
+            root
+        ):
+            return link._replace(link=text)
+        real = os.path.realpath(link.source)
+        if not os.path.exists(real) or (os.path.isabs(text) and _is_safe_to_share(link, real)):
+            return link._replace(link=text)
+        self.changed_links.append(link.path)
+        inside = os.path.relpath(real, self._top) if Path(real).is_relative_to(self._top) else None
+        if place := inside or self._followed.get(real):
+            return link._replace(link=os.path.relpath(place, os.path.dirname(link.path) or "."))
+        if _is_safe_to_share(link, real):
+            return link._replace(link=real)
+        if any(folder.is_relative_to(real) for folder in self._avoided):
+            self.left_out[link.path] = f"it leads to {real}, which holds the project or the copy"
+            return None
+        self._followed[real] = link.path
+        return Item(link.path, real, os.stat(real))
+
+
+def _is_safe_to_share(link: Item, real: str) -> bool:
+    """Nobody writes to a device or to a read-only place, and Python must stay where it is."""
+    in_venv = os.path.exists(f"{os.path.dirname(os.path.dirname(link.source))}/pyvenv.cfg")
+    is_data = os.path.isdir(real) or os.path.isfile(real)
+    return not (is_data and os.access(real, os.W_OK)) or (in_venv and os.path.isfile(real))
+
+
+class Copied(NamedTuple):
+    venvs: list[str]
+    changed_links: list[str]  # those that the copy has in another form
+    left_out: dict[str, str]  # each with its reason
+
+
+def choose_left_out(
+    top: Path, optional: Iterable[str], wanted: pathspec.GitIgnoreSpec
+) -> dict[str, str]:
+    """Of the ignored files and folders, those that the copy does without, each with its reason."""
+    left_out, sizes = {}, {}
+    for path in optional:
+        if any(os.path.exists(top / path / name) for name in _TIED_TO_ITS_PLACE):
+            left_out[path] = "it is set up to build your own tree"
+        elif os.path.basename(path) in CACHES or os.path.isfile(top / path / ".git"):
+            left_out[path] = ""  # Nobody misses a cache, or another worktree of the repository.
+        elif not (wanted.match_file(path) or wanted.match_file(f"{path}/")):
+            sizes[path] = _share_of_limit(top, path)
+    total = sum(sizes.values())
+    for path in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        if total > 1:
+            total -= sizes[path]
+            limit = f"{MOST_IGNORED_BYTES // 1024**3} GiB or {MOST_IGNORED_FILES:,} files"
+            left_out[path] = f"ignored files are over {limit}; .worktreeinclude can ask for it"
+    return left_out
+
+
+def _share_of_limit(top: Path, path: str) -> float:
+    size = count = 0
+    for item in Walk(top).items(path):
+        size, count = size + item.status.st_size, count + 1
+        if size > MOST_IGNORED_BYTES or count > MOST_IGNORED_FILES:
+            break
+    return max(size / MOST_IGNORED_BYTES, count / MOST_IGNORED_FILES)
+
+
+def copy_tree(
+    top: Path,
+    target: Path,
+    skipped: Collection[str],
+    extra: Iterable[str],
+    check_stop: Callable[[], None],
+) -> Copied:
+    """`extra` are files to copy although a folder above them is skipped."""
+    walk, venvs = Walk(top, [target]), []
+    copy_file = _FileCopier()
+    for start in ("", *extra):
+        (target / start).parent.mkdir(parents=True, exist_ok=True)
+        for path, source, status, link in walk.items(start, skipped):
+            destination = f"{target}/{path}"
+            if link:
+                os.symlink(link, destination)
+            elif stat.S_ISDIR(status.st_mode):
+                check_stop()
+                os.mkdir(destination)
+                os.chmod(destination, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
+            elif stat.S_ISREG(status.st_mode):
+                try:
+                    copy_file(source, destination, status)
+                except PermissionError:
+                    walk.left_out[path] = "you may not read it"
+                except FileNotFoundError:
+                    continue
+                if path.endswith("/pyvenv.cfg"):
+                    venvs.append(os.path.dirname(path))
+    return Copied(venvs, walk.changed_links, walk.left_out)
+
+
+class _FileCopier:
+    """Clones a file where the disk can. `shutil.copy2` never does, and takes twice as long."""
+
+    def __init__(self) -> None:
+        self._can_clone = True
+
+    def __call__(self, source: str, target: str, status: os.stat_result) -> None:
+        if sys.platform == "darwin":
+            if ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0):
+                shutil.copy2(source, target)
+            return
+        reading = os.open(source, os.O_RDONLY)
+        try:
+            writing = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            try:
+                self._fill(reading, writing)
+                os.fchmod(writing, stat.S_IMODE(status.st_mode))
+                os.utime(writing, ns=(status.st_atime_ns, status.st_mtime_ns))
+            finally:
+                os.close(writing)
+        finally:
+            os.close(reading)
+
+    def _fill(self, reading: int, writing: int) -> None:
+        if self._can_clone:
+            with contextlib.suppress(OSError):
+                fcntl.ioctl(writing, _FICLONE, reading)
+                return
+            self._can_clone = False
+        while os.sendfile(writing, reading, None, 1 << 30):
+            pass
+
+
+def fingerprint(top: Path, path: str) -> str:
+    """It changes when a file at or below the path is written, added or removed."""
+    count = total = 0
+    pending = [f"{top}/{path}"]
+    while pending:
+        with contextlib.suppress(OSError):
+            status = os.lstat(place := pending.pop())
+            if stat.S_ISDIR(status.st_mode):
+                pending += (f"{place}/{name}" for name in os.listdir(place) if name not in CACHES)
+            else:
+                count, total = count + 1, total + status.st_size + status.st_mtime_ns
+    return f"{count} {total}"

@@ -1,0 +1,226 @@
+"""The only writes to the user's files: a result lands, or is undone.
+
+Each is one merge with the tree as it then stands. It is recorded first, and after a crash or an
+error it is either finished or taken back.
+"""
+
+import re
+import textwrap
+import threading
+import time
+from collections.abc import Sequence
+from typing import Literal
+
+from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.git import GitError, branch, disk, listing, trees, writer
+from openharness_daemon.runner.job.changes import Change, PendingWrite
+from openharness_daemon.runner.job.context import LIFETIME_SECONDS, JobContext, explain
+from openharness_daemon.runner.job.records import Job, Undo
+from openharness_daemon.runner.workspace.diffs import check_recorded
+from openharness_daemon.runner.workspace.user_tree import UserTree
+
+TRIES = 5  # A file may be saved between the snapshot and the write.
+_WRITING = threading.Lock()  # Jobs in two folders of a repository may write the same file.
+
+
+class DoesNotFitError(OpenHarnessError):
+    """The user's tree conflicts with what was to be written, and nothing was."""
+
+
+def land(context: JobContext, users: UserTree) -> None:
+    job, result = context.job, context.job.result
+    if not result:
+        raise OpenHarnessError(f"job {job.id} ended before it began its work; resume or discard it")
+    listing.check_merged(users.repo)
+    try:
+        _write(context, users, "land", [result])
+    except trees.ConflictError as conflict:
+        cause = f"your tree has changed in the same places of {job.name_some(conflict.paths)}"
+        raise DoesNotFitError(f"nothing was written: {cause}") from None
+    except writer.BlockedError as error:
+        raise DoesNotFitError(f"nothing was written: {error}") from None
+
+
+def undo(context: JobContext, users: UserTree, *, everything: bool, this_branch: bool) -> None:
+    job = context.job
+    changes = [change for change in reversed(job.landed) if not change.undone]
+    checkout = users.repo.checkout()
+    if any(change.paths for change in changes) and not (this_branch or job.began_on(checkout)):
+        raise OpenHarnessError(
+            f"nothing was undone: the job landed on {job.branch or 'a detached HEAD'}, and now "
+            f"{checkout} is checked out; switch back, or add --this-branch"
+        )
+    if not everything and (unnamed := {path for change in changes for path in change.unnamed}):
+        raise OpenHarnessError(
+            f"nothing was undone: {job.name_some(unnamed)} changed while the team worked in your "
+            "directory, and no transcript tells whether a command or you did that; "
+            "`jobs diff` shows it, and --all takes it out too"
+        )
+    inverse = [c.model_copy(update={"before": c.after, "after": c.before}) for c in changes]
+    try:
+        _write(context, users, "undo", inverse)
+    except trees.ConflictError as conflict:
+        raise OpenHarnessError(
+            "nothing was undone: later edits overlap the job's changes in "
+            f"{job.name_some(conflict.paths)}; take them out first"
+        ) from None
+    except writer.BlockedError as error:
+        raise OpenHarnessError(f"nothing was undone: {error}") from None
+
+
+def check_undoable(job: Job) -> None:
+    check_recorded(job, "undone")
+    if job.held or not (job.landed or job.in_place):
+        way_out = "; `ohctl jobs discard` drops its result" if job.held else ""
+        raise OpenHarnessError(f"job {job.id} was not applied to your tree{way_out}")
+    if job.undo and all(change.undone for change in job.landed):
+        raise OpenHarnessError(f"job {job.id} is already undone")
+
+
+def _write(
+    context: JobContext, users: UserTree, purpose: Literal["land", "undo"], merged: Sequence[Change]
+) -> None:
+    permissions = {path: bits for change in merged for path, bits in change.permissions.items()}
+    for tries_left in reversed(range(TRIES)):
+        with _WRITING:
+            before = after = users.snapshot(path for change in merged for path in change.paths)
+            for change in merged:
+                after = trees.merge(users.view, change.before, after, change.after)
+            writes = writer.prepare(users.view, before, after, permissions)
+            written = Change(before=before, after=after, paths=[write.path for write in writes])
+            written.permissions = {w.path: w.permissions for w in writes if w.old and w.permissions}
+            context.keep(before)
+            context.keep(after)
+            checkout = users.repo.checkout()
+            _record(
+                context,
+                PendingWrite(purpose=purpose, checkout=checkout, change=written, writes=writes),
+            )
+            try:
+                finish(context, users)
+                return
+            except writer.MovedError as path:
+                if not tries_left:
+                    raise writer.BlockedError(f"{path} keeps changing") from None
+            except (GitError, OSError) as error:
+                outcome = (
+                    "the write stopped" if context.job.pending_write else "nothing was written"
+                )
+                raise OpenHarnessError(f"{outcome}: {explain(error)}") from error
+
+
+def _record(context: JobContext, pending: PendingWrite) -> None:
+    context.job.pending_write = pending
+    try:
+        context.save()
+    except Exception:
+        context.job.pending_write = None  # Nothing of it has happened, and nothing will.
+        raise
+
+
+def finish(context: JobContext, users: UserTree) -> None:
+    """Carry out the pending write. If that fails, take back the part that was written."""
+    job, pending = context.job, context.job.pending_write
+    assert pending
+    try:
+        writer.apply(users.view, pending.writes)
+    except (writer.MovedError, writer.BlockedError, GitError, OSError):
+        writer.roll_back(users.view, pending.writes)
+        with context.changing():
+            job.pending_write = None
+        raise
+    with context.lock:
+        if pending.purpose == "land":
+            job.branch = pending.checkout
+            _mark_landed(context, pending.change)
+        else:
+            _mark_undone(context, pending.change)
+
+
+def finish_interrupted(context: JobContext, users: UserTree) -> None:
+    pending = context.job.pending_write
+    assert pending
+    try:
+        with _WRITING:
+            finish(context, users)
+    except (writer.MovedError, writer.BlockedError) as error:
+        verb = "apply" if pending.purpose == "land" else "undo"
+        cause = f"{error} changed" if isinstance(error, writer.MovedError) else error
+        context.warn(
+            f"writing to your tree was interrupted, and then {cause}, so the other files are "
+            f"back as they were; `ohctl jobs {verb} {context.job.id}` merges anew"
+        )
+
+
+def _mark_landed(context: JobContext, change: Change) -> None:
+    job = context.job
+    if job.verified and job.result and change.after != job.result.after:
+        job.verified = None
+        context.warn("your tree changed meanwhile, and the checks have not run on the two together")
+    job.landed.append(change)
+    job.pending_write = job.result = None
+    release(context, f"applied {job.name_some(change.paths) or 'nothing new'}")
+
+
+def _mark_undone(context: JobContext, change: Change) -> None:
+    job = context.job
+    saved = context.keep(change.before, "before-undo", change.before[:8])
+    job.undo, job.pending_write = Undo(saved_ref=saved, reverted=job.shown(change.paths)), None
+    for landed in job.landed:
+        landed.undone = True
+    context.move("undone")
+
+
+def make_branch(context: JobContext, users: UserTree, name: str) -> None:
+    """The commit has the job's changes alone, without what the user had not committed."""
+    job, repo, result = context.job, users.repo, context.job.result
+    if not (result and result.paths):
+        raise OpenHarnessError(f"job {job.id} changed nothing, so there is nothing to commit")
+    branch.check_name(repo, name)
+    subject = textwrap.shorten(re.split("[\n\0]", job.task.strip())[0], 72, placeholder="…")
+    message = f"{subject}\n\nMade by {job.team} in the OpenHarness job {job.id}.\n"
+    # The user may since have committed the work that the job built on.
+    parents = list(dict.fromkeys([job.head and repo.resolve(job.head), repo.resolve("HEAD")]))
+    if job.head and not parents[0]:
+        del parents[0]
+    for parent in parents:
+        try:
+            branch.create(repo, context.store, (result.before, result.after), parent, name, message)
+            break
+        except trees.ConflictError as conflict:
+            if parent == parents[-1]:
+                raise OpenHarnessError(
+                    f"no branch was made: the job built on your uncommitted changes in "
+                    f"{job.name_some(conflict.paths)}; commit those, or apply without --branch"
+                ) from None
+    if job.verified and (job.was_dirty or parent != job.head):
+        job.verified = None
+        context.warn(
+            "the checks saw uncommitted work that the branch lacks, and have not run on it"
+        )
+    job.applied_branch = name
+    release(context, f"the result is on the branch {name}")
+
+
+def hold(context: JobContext) -> None:
+    """The mark tells `ohctl uninstall --purge`, which asks no daemon, that a result is waiting."""
+    job = context.job
+    has_work = bool(job.result and job.result.paths) or any(t.unmerged for t in job.teammates)
+    if has_work and not (job.applied_branch or job.discarded):
+        job.held = True
+        (context.state_dir / "held" / job.id).mkdir(parents=True, exist_ok=True)
+
+
+def discard(context: JobContext) -> None:
+    context.job.discarded, context.job.ready = True, False
+    release(context, "the result was discarded")
+
+
+def release(context: JobContext, outcome: str) -> None:
+    job = context.job
+    job.held, job.expires_at = False, time.time() + LIFETIME_SECONDS
+    context.log(outcome)
+    if job.ready and job.state not in ("running", "succeeded"):
+        context.move("succeeded")
+    context.save()
+    disk.delete(context.state_dir / "held" / job.id)

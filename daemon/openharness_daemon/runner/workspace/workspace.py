@@ -1,0 +1,296 @@
+"""The tree that a team shares: the job's private copy, or else the user's own."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import pathspec
+
+from openharness_agents.contract import globs
+from openharness_daemon.git import GitError, disk, listing, store, trees
+from openharness_daemon.git.repo import Repo
+from openharness_daemon.runner.job.changes import Change, Step
+from openharness_daemon.runner.job.context import EXPECTED_ERRORS, JobContext, explain, gone
+from openharness_daemon.runner.job.records import Job, Teammate
+from openharness_daemon.runner.job.states import Halt
+from openharness_daemon.runner.workspace import toolchains
+from openharness_daemon.runner.workspace.private_copy import PrivateCopy
+from openharness_daemon.runner.workspace.user_tree import UserTree
+
+
+class Workspace:
+    """It records what teammates change, one step at a time. Outside git it records nothing."""
+
+    def __init__(self, context: JobContext, worktree_include: str | None = None) -> None:
+        self.context, self.job = context, context.job
+        self._wanted = pathspec.GitIgnoreSpec.from_lines((worktree_include or "").splitlines())
+
+    @cached_property
+    def users(self) -> UserTree:
+        repo, context = self.context.repository(), self.context
+        store.create(context.store, repo.object_format())
+        return UserTree(repo, context.store, self._users_index)
+
+    @cached_property
+    def copy(self) -> PrivateCopy:
+        return PrivateCopy(self.context.folder / "copy", self.context.store)
+
+    @property
+    def tree(self) -> UserTree | PrivateCopy:
+        return self.users if self.job.in_place else self.copy
+
+    @property
+    def directory(self) -> Path:
+        """The project's directory, or its counterpart in the copy."""
+        return Path(self.job.project) if self.job.in_place else self.directory_in(self.copy)
+
+    def directory_in(self, copy: PrivateCopy) -> Path:
+        return copy.top / Path(self.job.project).relative_to(self.job.repository or "")
+
+    def environment(
+        self, env: Mapping[str, str], copy: PrivateCopy | None = None
+    ) -> dict[str, str]:
+        """`env` as commands need it in the team's tree, or in another copy."""
+        if self.job.in_place:
+            return dict(env)
+        top, project = Path(self.job.repository or ""), Path(self.job.project)
+        return toolchains.for_copy(env, project, top, (copy or self.copy).top)
+
+    def check_present(self) -> None:
+        if self.context.is_gone():
+            raise Halt("failed", gone(self.job))
+
+    def open_copy(self) -> str:
+        """Copy the user's tree as it now is, and return its snapshot."""
+        job, folder = self.job, self.context.folder / "copy"
+        listing.check_merged(self.users.repo)
+        disk.throw_away(folder, self.context.trash)
+        self.copy, base = self.make_copy(folder, self.users)
+        with self.context.changing():
+            job.has_copy, job.head = True, self.users.repo.resolve("HEAD")
+            job.was_dirty = self.copy.first_commit() != job.head
+        return base
+
+    def make_copy(self, folder: Path, source: UserTree | PrivateCopy) -> tuple[PrivateCopy, str]:
+        context = self.context
+        try:
+            copy, base, left_out = PrivateCopy.create(
+                folder, self.users, source, self._wanted, context.check_stop
+            )
+            context.keep(base)
+        except Exception as error:
+            disk.delete(folder)  # On a full disk, nothing can be recorded before this is gone.
+            self.check_present()
+            if isinstance(error, GitError | OSError) and not context.stop:
+                halt = context.ending(error)
+                raise Halt("failed", f"the copy was not made: {halt}", halt.failure) from error
+            raise
+        for path, reason in left_out.items():
+            context.warn(f"the copy lacks {self.job.name_some([path])}: {reason}")
+        context.catalog.history.remember_worktree(str(copy.top), str(self.users.top))
+        self.directory_in(copy).mkdir(parents=True, exist_ok=True)
+        return copy, base
+
+    def snapshot(self) -> str:
+        """The team's tree as it is."""
+        # A file that was recorded stays so, even if a teammate has made git ignore it.
+        snapshot = self.tree.snapshot(self.tree.view.fields("ls-files", "-z"))
+        self.context.keep(snapshot)
+        return snapshot
+
+    @contextmanager
+    def step(self, teammates: list[Teammate]) -> Iterator[str | None]:
+        """Record what these teammates change in the team's tree. Yield the snapshot before."""
+        job = self.job
+        if not job.repository:
+            yield None
+            return
+        self.check_present()
+        before = self.snapshot()
+        with self.context.changing():
+            job.step = Step(before=before, teammates=[teammate.key for teammate in teammates])
+            if job.in_place:
+                files = trees.entries(self.context.store, before)
+                job.step.permissions = disk.private_permissions(self.users.top, files)
+                job.step.ignored = listing.ignored(self.users.repo)
+        yield before
+        self.close_step()
+        if not (job.in_place or job.has_copy or teammates):
+            raise Halt("failed", "the job's copy could not be recorded; see its log")
+
+    def note_edits(self, teammate: Teammate, edited: list[str]) -> None:
+        """`edited` are the real paths that its edit tools wrote in the team's tree."""
+        job = self.job
+        if not job.repository:
+            note_files(job, teammate, inside(job.project, edited))
+        elif job.step:
+            top = job.repository if job.in_place else self.copy.top
+            job.step.edited[teammate.key] = inside(top, edited)
+
+    def close_step(self) -> None:
+        """After a crash this may run a second time."""
+        job, step = self.job, self.job.step
+        assert step
+        teammates = [job.teammate(key) for key in step.teammates]
+        if job.in_place:
+            change = None if self.context.is_gone() else self._changed_in_place(step)
+        else:
+            change = self.take_work(self.copy, step.before, teammates, step.edited)
+        with self.context.changing():
+            if change:
+                self._add(change)
+                for teammate in teammates:
+                    is_alone = len(teammates) == 1 and not job.in_place
+                    own = change.paths if is_alone else step.edited.get(teammate.key, [])
+                    credit(job, teammate, change, own)
+            job.step, job.has_copy = None, job.has_copy and change is not None
+
+    def _changed_in_place(self, step: Step) -> Change:
+        repo = self.context.store
+        after = self.users.snapshot(trees.entries(repo, step.before))
+        self.context.keep(after)
+        changes = trees.changes(repo, step.before, after)
+        # A file that merely stopped being ignored is not new, and undo must not delete it.
+        ignored = set(step.ignored)
+        paths = [
+            p for p, old, _ in changes if old or ignored.isdisjoint([p, *disk.folders_above(p)])
+        ]
+        named = {path for edited in step.edited.values() for path in edited}
+        return Change(
+            before=step.before,
+            after=trees.restrict(repo, step.before, after, paths),
+            paths=paths,
+            unnamed=[path for path in paths if path not in named],
+            permissions={p: step.permissions[p] for p in step.permissions.keys() & paths},
+        )
+
+    def take_work(
+        self,
+        copy: PrivateCopy,
+        before: str,
+        teammates: list[Teammate],
+        edited: Mapping[str, list[str]],
+    ) -> Change | None:
+        """What changed in a copy. If that cannot be stored, the copy is kept and this is None."""
+        context, repo = self.context, self.context.store
+        try:
+            if not copy.top.is_dir():
+                raise GitError(f"{copy.top} was deleted")
+            after, changes = copy.changes_since(before)
+            paths = [change.path for change in changes]
+            after = trees.restrict(repo, before, after, paths)
+            context.keep(after)
+            for teammate in teammates:
+                self._keep_ignored(copy, after, teammate, edited.get(teammate.key, []))
+        except EXPECTED_ERRORS as error:
+            self._keep_files(copy, teammates, explain(error))
+            return None
+        added = (change.path for change in changes if not change.old)
+        private = disk.private_permissions(copy.top, added)
+        return Change(before=before, after=after, paths=paths, permissions=private)
+
+    def _keep_ignored(
+        self, copy: PrivateCopy, recorded: str, teammate: Teammate, edited: list[str]
+    ) -> None:
+        """A snapshot lacks ignored files and new repositories, and those may be work too."""
+        context, repo = self.context, self.context.store
+        paths = set(edited).difference(trees.entries(repo, recorded) if edited else ())
+        paths.update(f for at in copy.new_repositories() for f in disk.files_under(copy.top, at))
+        if files := disk.statuses(copy.top, paths):
+            name = f"{teammate.phase}-{teammate.name}-{teammate.attempts}-ignored"
+            ref = context.keep(repo.commit(store.snapshot_of(repo, copy.top, files)), "kept", name)
+            teammate.kept_refs = list(dict.fromkeys([*teammate.kept_refs, ref]))
+            names = self.job.name_some(files)
+            context.warn(f"{teammate.name} wrote {names}, which git ignores; it is kept as {ref}")
+
+    def _keep_files(self, copy: PrivateCopy, teammates: list[Teammate], cause: str) -> None:
+        context = self.context
+        kept = (
+            context.state_dir / "kept" / f"{self.job.id}-{copy.folder.name}-{os.urandom(2).hex()}"
+        )
+        disk.move(copy.top, kept)
+        cause = context.redact(f"its work could not be stored ({cause})")
+        context.warn(f"the files of a copy are kept in {kept}" if kept.exists() else cause)
+        for teammate in teammates:
+            if teammate.state != "pending":
+                state = "failed" if teammate.state == "succeeded" else teammate.state
+                error = f"{teammate.error}; {cause}" if teammate.error else cause
+                teammate.move(state, error, teammate.failure)
+                teammate.kept_path = str(kept) if kept.exists() else None
+                context.log(cause, teammate)
+
+    def merge(self, teammate: Teammate) -> None:
+        """Bring its work into the copy. Raises ConflictError or BlockedError."""
+        change, job = teammate.unmerged, self.job
+        assert change
+        self.add(merge_into(self.copy, change, self.snapshot()), teammate)
+        with self.context.changing():
+            teammate.kept_refs = [ref for ref in teammate.kept_refs if ref != change.ref]
+            teammate.unmerged, teammate.awaits_merge, teammate.conflicts = None, False, []
+            teammate.move("succeeded")
+        self.context.log(f"integrated {job.name_some(change.paths)}", teammate)
+
+    def add(self, change: Change, teammate: Teammate) -> None:
+        self.context.keep(change.after)
+        with self.context.lock:
+            self._add(change)
+            credit(self.job, teammate, change, change.paths)
+
+    def _add(self, change: Change) -> None:
+        """The result takes each changed file whole, so it has nothing that `setup` left."""
+        job, repo = self.job, self.context.store
+        if job.in_place:
+            job.landed.append(change)
+        elif (result := job.result) and change.paths:
+            files = {c.path: c.new for c in trees.changes(repo, change.before, change.after)}
+            after = trees.build(repo, files, result.after)
+            self.set_result(result.before, after, result.permissions | change.permissions)
+
+    def set_result(self, before: str, after: str, permissions: dict[str, int]) -> None:
+        repo = self.context.store
+        paths = [change.path for change in trees.changes(repo, before, after)]
+        result = Change(before=before, after=after, paths=paths, permissions=permissions)
+        self.context.keep(as_commit(repo, result), "result")
+        self.job.result = result
+
+    def note_ignored_changes(self, copy: PrivateCopy) -> None:
+        job = self.job
+        job.ignored_changes = sorted({*job.ignored_changes, *job.shown(copy.ignored_changes())})
+
+    def close(self) -> None:
+        self._users_index.unlink(missing_ok=True)
+
+    @property
+    def _users_index(self) -> Path:
+        return self.context.scratch / f"{self.job.id}-index"
+
+
+def merge_into(copy: PrivateCopy, change: Change, before: str) -> Change:
+    """Merge a change into a copy whose snapshot is `before`, and return what that changed."""
+    after = trees.merge(copy.view, change.before, before, change.after)
+    paths = copy.reset(before, after, change.permissions)
+    return Change(before=before, after=after, paths=paths, permissions=change.permissions)
+
+
+def as_commit(repo: Repo, change: Change) -> str:
+    """A commit for which `git show` prints the change."""
+    return repo.commit(change.after, repo.commit(change.before))
+
+
+def credit(job: Job, teammate: Teammate, change: Change, paths: Iterable[str]) -> None:
+    if own := sorted(set(paths).intersection(change.paths)):
+        teammate.changes.append(Change(before=change.before, after=change.after, paths=own))
+        note_files(job, teammate, own)
+
+
+def note_files(job: Job, teammate: Teammate, paths: Iterable[str]) -> None:
+    teammate.files_changed = sorted({*teammate.files_changed, *job.shown(paths)})
+    allowed = ["**"] if teammate.writes is None else teammate.writes
+    teammate.outside_writes = [p for p in teammate.files_changed if not globs.covers(allowed, p)]
+
+
+def inside(top: Path | str, paths: Iterable[str]) -> list[str]:
+    """Those of the absolute paths that lie below `top`, made relative to it."""
+    return [path.removeprefix(f"{top}/") for path in paths if path.startswith(f"{top}/")]

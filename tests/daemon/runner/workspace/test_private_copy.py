@@ -1,0 +1,187 @@
+"""What the job's copy has, and that nothing done there reaches the user."""
+
+import os
+import stat
+from pathlib import Path
+
+import pytest
+
+from tests.support.conditions import small_disk
+from tests.support.jobs import PARALLEL, by_name, mate
+from tests.support.stand_in import edit, shell
+from tests.support.venvs import SHOP, install
+from tests.support.working_tree import files_of, write
+
+
+def in_a_worktree(teammate):
+    return teammate | PARALLEL, mate("idle", **PARALLEL)
+
+
+@pytest.mark.parametrize("isolated", [False, True])
+def test_ignored_files_are_there_and_a_change_to_them_is_named_but_does_not_land(project, isolated):
+    project.commit({".gitignore": "data/\ndev.db\n.env\nsame.cfg\n__pycache__/\n"})
+    project.write({"data/a": "a\n", "dev.db": "d" * 2_000_000, ".env": "A=1\n", "same.cfg": ""})
+    (project.root / "empty").mkdir()
+    one = mate(
+        "one",
+        shell("cat data/a .env >seen; ls -d empty >>seen; rm -rf data dev.db"),
+        shell("mkdir __pycache__; touch __pycache__/a.pyc"),
+        edit(".env", "echo B=2 >>.env"),
+    )
+    project.team(*in_a_worktree(one) if isolated else [one])
+    files = project.files()
+
+    job = project.run()
+
+    assert project.files() == files | {"seen": (b"a\nA=1\nempty\n", 0o644)}
+    assert (job["filesChanged"], job["ignoredChanges"]) == (["seen"], [".env", "data", "dev.db"])
+    [ref] = by_name(job)["one"]["keptRefs"]
+    assert project.stored(job, "show", f"{ref}:.env") == "A=1\nB=2"
+    summary = project.ohctl("jobs", "show", job["id"]).stdout
+    assert all(said in summary for said in ("dev.db", ref, f"git -C {job['store']} show"))
+
+
+def test_a_file_that_only_stopped_being_ignored_does_not_land(project):
+    project.commit({".gitignore": "data/\n*.tmp\n"})
+    project.write({"data/precious": "p\n", "docs/a.tmp": ""})
+    project.team(mate("one", shell("echo >.gitignore; echo a >docs/a.md")))
+    files, job = project.files(), project.run()
+    assert job["filesChanged"] == [".gitignore", "docs/a.md"]
+    project.ohctl("jobs", "undo", job["id"])
+    assert project.files() == files
+
+
+def test_rules_outside_the_tree_hold_in_the_copy(project, sandbox):
+    write(sandbox.home, {".config/git/ignore": "*.swp\n"})
+    project.write({".git/info/exclude": "*.log\n"})
+    project.team(mate("one", shell("touch a.swp a.log a.txt")))
+    assert project.run()["filesChanged"] == ["a.txt"]
+
+
+@pytest.mark.parametrize("ignore", ["data\nkey\nalias\nabove\n", ""])
+def test_no_write_goes_through_a_symlink(project, sandbox, ignore):
+    outside = sandbox.folder("outside")
+    write(outside, {"data/rows": "1\n", "key": "k\n", "more/file": "m\n"})
+    (outside / "data/more").symlink_to("../more")
+    (outside / "more/back").symlink_to(outside / "data")
+    project.commit({".gitignore": ignore, "own": "own\n"})
+    links = {"data": outside / "data", "key": "../outside/key", "alias": project.root / "own"}
+    for name, target in (links | {"above": ".."}).items():
+        (project.root / name).symlink_to(target)
+    reads = "cat data/rows data/more/file key alias >seen"
+    writes = "rm data/rows; echo x | tee key data/more/file data/more/back/new above/x"
+    project.team(mate("one", shell(f"{reads}; {writes}; echo through >alias")), checks=["true"])
+    theirs, files = files_of(outside), project.files()
+
+    job = project.run()
+
+    assert files_of(outside) == theirs and not (project.root.parent / "x").exists()
+    changed = {"seen": (b"1\nm\nk\nown\n", 0o644), "own": (b"through\n", 0o644)}
+    assert (project.files(), job["verified"]) == (files | changed, True)
+    assert job["ignoredChanges"] == ["data", "key"]
+    assert "the copy lacks above: it leads to" in job["warnings"][0]
+
+
+def test_past_the_limit_the_largest_ignored_files_are_left_out_and_named(project):
+    project.commit(
+        {".gitignore": "*.bin\nsets/\nbuild/\n", ".worktreeinclude": "\ufeffsets/index\r\n"}
+    )
+    project.write({"sets/index": "i\n", "small.bin": "s\n", "build/CMakeCache.txt": ""})
+    for name in ("sets/a", "huge.bin"):
+        with open(project.root / name, "wb") as file:
+            file.truncate(5 * 1024**3 // 2)
+    project.team(mate("one", shell("ls -d *.bin sets/* build >seen")))
+    job = project.run()
+    assert project.read("seen") == "sets/index\nsmall.bin\n"
+    lacking = dict(
+        warning.removeprefix("the copy lacks ").split(": ") for warning in job["warnings"]
+    )
+    assert lacking.keys() == {"huge.bin", "sets", "build"}
+    assert "over 2 GiB" in lacking["huge.bin"]
+    assert (job["state"], job["ignoredChanges"]) == ("succeeded", [])
+
+
+def test_a_teammates_git_has_the_history_and_cannot_move_anything_of_the_users(project, sandbox):
+    remote = sandbox.folder("remote.git")
+    sandbox.git(remote, "init", "--bare")
+    project.git("remote", "add", "origin", str(remote))
+    project.git("config", "user.name", 'A "quoted" \\ name')
+    project.git("config", "user.email", "a@example.com")
+    project.git("tag", "v1")
+    project.git("branch", "keep")
+    project.write({"README.md": "stashed\n"})
+    project.git("stash")
+    project.write({"README.md": "uncommitted\n", "untracked": "u\n"})
+    looks = "(git log --format=%s v1; git config user.name; git status -s) >$HOME/seen"
+    wrecks = (
+        "git reset --hard; git clean -fd; git branch -D keep; git branch -C main other; "
+        "git tag -d v1; git stash clear; git config a.b c; git commit --allow-empty -m m; "
+        "git push origin main; git gc --prune=now; rm -rf .git"
+    )
+    project.team(mate("one", shell(looks), shell(wrecks)))
+    before = project.everything()
+
+    job = project.run()
+
+    assert (sandbox.home / "seen").read_text() == 'Start\nA "quoted" \\ name\n'
+    assert (job["state"], job["filesChanged"]) == ("succeeded", [])
+    assert project.everything() == before
+    assert not sandbox.git(remote, "for-each-ref")
+
+
+def test_no_secret_gets_into_the_users_repository_and_the_store_is_private(project, sandbox):
+    project.commit({".gitignore": ".env\n"})
+    project.write({"creds.env": "SECRET-ONE\n", ".env": "SECRET-TWO\n"})
+    project.team(mate("one", edit(".env", "echo more >>.env"), shell("echo a >a")))
+    repository = project.everything()[1]
+    job = project.run()
+    project.ohctl("jobs", "undo", job["id"])
+    assert project.everything()[1] == repository
+    assert Path(job["store"]).is_relative_to(sandbox.state_dir)
+    assert stat.S_IMODE(os.stat(job["store"]).st_mode) == 0o700
+
+
+@pytest.mark.parametrize("isolated", [False, True])
+def test_an_editable_install_tests_the_copy_with_no_setup(project, sandbox, isolated):
+    sandbox.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    project.commit(SHOP)
+    install(project.root, project.root / ".venv")
+    breaks = "echo TOTAL = 40 >src/shop.py; .venv/bin/pytest >$HOME/said; rm -r .venv/lib"
+    one = mate("one", shell(breaks))
+    project.team(
+        *in_a_worktree(one) if isolated else [one], checks=[".venv/bin/pytest"], fix_rounds=0
+    )
+    files = project.files()
+    job = project.run()
+    assert [check["exitCode"] for check in job["checks"]] == [0, 1]
+    assert "assert 40 == 3" in (sandbox.home / "said").read_text()
+    assert project.files() == files
+
+
+def test_a_disk_that_fills_while_the_copy_is_made(project, sandbox):
+    project.commit({".gitignore": "big\n"})
+    project.write({"big": os.urandom(30_000_000)})
+    project.team(mate("one", shell("echo a >a")))
+    before = project.everything()
+    with small_disk(sandbox, sandbox.state_dir, 16):
+        job = project.run()
+        assert (job["state"], job["held"]) == ("failed", False)
+        assert (
+            job["error"] == "the copy was not made: the disk that holds the state directory is full"
+        )
+        assert project.everything() == before
+        project.assert_nothing_left()
+
+        (project.root / "big").unlink()  # The state directory is on another disk, and has room.
+        assert project.resume(job["id"])["filesChanged"] == ["a"]
+        project.ohctl("jobs", "undo", job["id"])
+        assert not (project.root / "a").exists()
+
+
+def test_a_repository_that_a_teammate_makes_is_kept_and_the_users_is_left_alone(project):
+    project.git("init", "-q", "mine")
+    project.write({"mine/x": "x\n"})
+    project.team(mate("one", shell("cp mine/x seen; rm -rf mine; git init -q new; echo y >new/y")))
+    job = project.run()
+    assert (job["filesChanged"], project.read("mine/x")) == (["seen"], "x\n")
+    assert project.stored(job, "show", f"{job['teammates'][0]['keptRefs'][0]}:new/y") == "y"
