@@ -1,15 +1,11 @@
 """Failures, limits, cancelling and crashes."""
 
-import contextlib
 import json
-import shutil
-import sqlite3
-from pathlib import Path
 
 import pytest
 
 from tests.e2e.harness import AGENTS, CLIS, COMMANDS
-from tests.support.conditions import background, patched_python
+from tests.support.conditions import patched_python
 from tests.support.jobs import PARALLEL, by_name, mate, states
 from tests.support.sandbox import wait_until
 

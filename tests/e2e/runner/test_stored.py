@@ -66,7 +66,10 @@ def test_stored_jobs_show_resume_and_undo(sandbox, agents, version):
         assert holds(jobs[shown["team"]], shown)
     succeeded, failed, killed = (jobs[team] for team in ("succeeded", "failed", "killed"))
     assert set(refs) <= set(project.stored(failed, "for-each-ref", "--format=%(refname)").split())
-    assert project.stored(failed, "show", f"{failed['teammates'][1]['keptRefs'][0]}:failed/a.txt") == "a"
+    assert (
+        project.stored(failed, "show", f"{failed['teammates'][1]['keptRefs'][0]}:failed/a.txt")
+        == "a"
+    )
     assert killed["state"] == "interrupted"
     assert states(killed) == {"b": "succeeded", "a": "interrupted"}
     assert "timed out after 20 s" in project.ohctl("jobs", "show", failed["id"]).stdout

@@ -11,6 +11,7 @@ from openharness_agents import AGENTS
 from openharness_agents.contract.launcher import Assignment
 from openharness_agents.contract.permissions import FORBIDDEN_COMMANDS, FORBIDDEN_IN_PLACE
 from openharness_agents.contract.progress import Activity, ToolUse
+from openharness_daemon.process.keychain import login_note
 from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import Attempt, iso_time
 from openharness_daemon.runner.job.states import Halt
@@ -75,7 +76,7 @@ class CliRun:
         what = (
             f"{ended.how} and gave no result" if progress.succeeded is None else "reported an error"
         )
-        hint = f" ({self._agent.launcher.login_hint})" if trouble == "login" else ""
+        hint = f" ({self._agent.launcher.login_hint}{login_note()})" if trouble == "login" else ""
         return Halt("failed", f"{label} {what}: {said}".strip(": ") + hint, trouble)
 
     def _read(self, line: bytes) -> None:

@@ -162,7 +162,7 @@ def test_a_bad_parameter_is_named(project, sandbox, bad):
 
 
 def test_a_follow_up_waits_for_its_job_and_takes_its_team(project):
-    project.team(mate("one", project.gate()), checks=["test -e README.md"], slug="first")
+    project.team(mate("one", shell("touch a"), project.gate()), checks=["true"], slug="first")
     folder = project.root / ".moai/harness/first"
     folder.mkdir()
     (project.root / MANIFEST).rename(folder / "manifest.json")
