@@ -220,6 +220,10 @@ def test_the_hint_of_a_committed_line_opens_the_turn_that_wrote_it(repo):
     repo.commit({}, "Another's", by=repo.session().prompt("Commit this"))
     assert "Add h" in repo.opened_by_hint("h:1")
 
+    repo.edit(session.answer("Done").prompt("Add i"), "i", "i = 1\n")
+    repo.commit({"i": "rewritten\n"}, "Hook", by=session.answer("Done").prompt("Commit this"))
+    assert "Add i" in repo.opened_by_hint("i:1")
+
 
 def test_the_users_git_settings_change_nothing(repo, sandbox):
     session = repo.session()

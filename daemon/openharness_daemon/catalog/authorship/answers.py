@@ -1,5 +1,6 @@
 """The answers of `sessions --commit` and `blame`. Git runs between visits to the catalog."""
 
+import functools
 import itertools
 import os
 from collections.abc import Callable, Collection
@@ -71,9 +72,10 @@ class Authorship:
         known = [hunk for hunk in hunks if hunk.commit not in cut_off]
         writers = Writers(self._catalog, selection, inquiry, self._cancelled)
         found = writers.of_lines(Lines(texts), known, commits)
+        committers_of = functools.cache(inquiry.committers_of_file)
         for hunk in hunks:
-            is_told = hunk.commit and hunk.commit not in cut_off
-            committers = inquiry.committers(commits[hunk.commit or ""]) if is_told else []
+            commit = None if hunk.commit in cut_off else commits.get(hunk.commit or "")
+            committers = committers_of(commit, hunk.path) if commit else []
             for clues, run in itertools.groupby(indexes_of(hunk), lambda n: found.get(n, [])):
                 first, *others = run
                 part = hunk._replace(line=first + 1, length=1 + len(others))

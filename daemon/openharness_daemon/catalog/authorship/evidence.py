@@ -55,6 +55,17 @@ class Inquiry:
         since = self.moment(earlier[0]) if earlier else -math.inf
         return [edit for edit in edits if since < edit.at <= until]
 
+    def committers_of_file(self, commit: Commit, path: str) -> list[Clue]:
+        """Each has the time of its last edit of the file, which tells more than its commit."""
+        clues = self.committers(commit)
+        edits = self.edits(commit, path) if clues else []
+
+        def last_edit(row: Row, otherwise: int) -> int:
+            own = (e.at for e in edits if row.session_id in (e.row.session_id, e.row.parent_id))
+            return max(own, default=otherwise)
+
+        return [clue._replace(at=last_edit(clue.row, clue.at)) for clue in clues]
+
     def moment(self, commit: Commit | None) -> float:
         """When it got its content. A rebase keeps the author's time, and so does an amend."""
         if not commit:
