@@ -62,6 +62,7 @@ class Tools:
         try:
             params = _with_absolute_paths(_checked(arguments, tool["inputSchema"]), host)
             key, value = self._ask(tool["name"], params, host)
+            self._client.warn_of_formats()
         except (OpenHarnessError, OSError, ValueError) as error:
             return {"content": [*map(_text, [str(error), *self._warnings])], "isError": True}
         result = _result(key, value or None, host)

@@ -24,6 +24,16 @@ class Daemon(Namespace):
         """The files that cannot be read or are in an unknown format."""
         return self._call("daemon.diagnose", locals())
 
+    def warnings(
+        self,
+        *,
+        roots: builtins.list[shapes.AgentRoot] | None = None,
+        search_path: str | None = None,
+        wait: bool | None = None,
+    ) -> builtins.list[str]:
+        """A line for each agent that has changed so that its sessions may be missing or wrong."""
+        return self._call("daemon.warnings", locals())
+
     def stop(self, *, force: bool | None = None) -> shapes.Stopping:
         """Stop the daemon, right after this answer."""
         return self._call("daemon.stop", locals())

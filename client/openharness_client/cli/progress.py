@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 CLEAR_LINE = "\r\x1b[K"
+LISTINGS = ("sessions.list", "sessions.latest", "sessions.search", "projects.list", "usage.summary")
 
 
 class PatientClient(Client):
@@ -28,14 +29,18 @@ class PatientClient(Client):
                 from openharness_client.wire.hosts import known, merge
 
                 hosts = list(known.added_hosts(self.state_dir).values())
-                return merge.ask_all(
+                answer = merge.ask_all(
                     super().call, self.state_dir, hosts, method, params or {}, _warn
                 )
-            return super().call(method, params)
+            else:
+                answer = super().call(method, params)
         finally:
             if self._has_shown:
                 self._has_shown = False
                 print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
+        if method in LISTINGS:
+            self.warn_of_formats()
+        return answer
 
     def explain_nothing(self, what: str, advice: str) -> None:
         """Say where the daemon looked, since a missing or moved root is the usual cause."""

@@ -30,6 +30,7 @@ def _only_reads_catalog(method: str) -> bool:
         "usage.summary",
         "daemon.status",
         "daemon.diagnose",
+        "daemon.warnings",
     )
 
 
@@ -55,7 +56,7 @@ class Caller:
     """Keeps one connection open between calls. Use one instance per thread."""
 
     on_warning: Callable[[str], None] | None = None
-    """If set, it is given a line on each connection to a daemon of another version."""
+    """If set, it is given a line on meeting a daemon of another version, or an unknown format."""
 
     def __init__(
         self,
@@ -119,6 +120,16 @@ class Caller:
             except BaseException:
                 self.close()  # which tells the daemon that nobody waits any more
                 raise
+
+    def warn_of_formats(self) -> None:
+        """After a listing, tell `on_warning` of each agent whose sessions it may have missed."""
+        if self.on_warning and not self._mismatch:
+            try:
+                lines = self.call("daemon.warnings", {"searchPath": os.environ.get("PATH")})
+            except OpenHarnessError:
+                return  # The listing stands without them.
+            for line in lines:
+                self.on_warning(line)
 
     def notifications(
         self, method: str, params: Mapping[str, object]

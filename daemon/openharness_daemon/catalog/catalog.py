@@ -15,7 +15,7 @@ from openharness_client import results
 from openharness_client.results import Session
 from openharness_daemon.catalog.changes.upkeep import Upkeep
 from openharness_daemon.catalog.content import outline
-from openharness_daemon.catalog.index.health import Health, file_problems, health
+from openharness_daemon.catalog.index.health import Health, file_problems, format_warnings, health
 from openharness_daemon.catalog.index.index import Index, RootNames
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects.history import History
@@ -222,6 +222,9 @@ class Catalog:
     def health(self, roots: RootNames) -> Health:
         """Waits for nothing, so that it can show the progress of the first index."""
         return self._index.locked(lambda: health(self._index, self._upkeep, roots))
+
+    def warnings(self, roots: RootNames, search_path: str, wait: bool) -> list[str]:
+        return format_warnings(self._index, roots, search_path, wait)
 
     def diagnose(self, roots: RootNames, cancelled: Cancel) -> list[results.FileProblem]:
         return self.ask(

@@ -6,6 +6,7 @@ It works on copies of the databases, so the state directory stays as it is.
 import contextlib
 import json
 import logging
+import os
 import shutil
 import sys
 import tempfile
@@ -32,7 +33,8 @@ def check(state_dir: Path, scratch: Path) -> dict[str, object]:
         with contextlib.closing(Catalog(scratch, copy)) as catalog:
             files = catalog.diagnose((), lambda: False)
             sessions = catalog.sessions(Query(), slice(0, None), lambda: False)
-            return {"problems": problems, "files": files, "sessions": sessions}
+            warnings = catalog.warnings((), os.environ.get("PATH", ""), wait=True)
+    return {"problems": problems, "files": files, "sessions": sessions, "warnings": warnings}
 
 
 if __name__ == "__main__":

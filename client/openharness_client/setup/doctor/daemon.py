@@ -43,6 +43,7 @@ def check_daemon(state_dir: str) -> list[Finding]:
             status = client.daemon.status()
         with Client(state_dir, start=False) as client:
             problems = client.daemon.diagnose()
+            warnings = client.daemon.warnings(search_path=os.environ.get("PATH"), wait=True)
             others = [*_check_access(client), *history.check(client.sessions.list(limit=0))]
     except OpenHarnessError as error:
         pid = (paths.recorded_daemon(state_dir) or ("its pid",))[0]
@@ -51,7 +52,7 @@ def check_daemon(state_dir: str) -> list[Finding]:
         return [failure, *_check_roots([])]
     roots = status["roots"]
     findings = _check_status(status) + _check_roots(roots) + _check_watches(roots)
-    return findings + _files(problems) + others
+    return findings + _formats(warnings) + _files(problems) + others
 
 
 def _check_access(client: Client) -> list[Finding]:
@@ -86,8 +87,8 @@ def _check_without_daemon(state_dir: str) -> list[Finding]:
         fix = "run `ohctl daemon start`, then this again"
         return [Finding("files", "error", f"could not be checked: {cause}", fix=fix)]
     report = json.loads(done.stdout)
-    findings = _problems(state_dir, report["problems"]) + _files(report["files"])
-    return [*findings, *history.check(report["sessions"])]
+    findings = _problems(state_dir, report["problems"]) + _formats(report["warnings"])
+    return [*findings, *_files(report["files"]), *history.check(report["sessions"])]
 
 
 def _check_status(status: Status) -> list[Finding]:
@@ -159,6 +160,11 @@ def _check_watch_limit() -> list[Finding]:
 
 def _raise(limit: str) -> str:
     return f"sudo sysctl fs.inotify.{limit}={_LIMITS[limit]}, then `ohctl daemon restart`"
+
+
+def _formats(warnings: list[str]) -> list[Finding]:
+    fix = "until a release knows this change, look for missing sessions in the agent itself"
+    return [Finding("formats", "warning", line, fix=fix) for line in warnings]
 
 
 def _files(problems: list[FileProblem]) -> list[Finding]:

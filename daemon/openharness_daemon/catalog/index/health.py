@@ -1,13 +1,20 @@
 """How the catalog is doing, for `status` and `doctor`."""
 
+import contextlib
 import os
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from openharness_agents import AGENTS
 from openharness_client.results import FileProblem, RootStatus
 from openharness_daemon.catalog.changes.nodes import Root
 from openharness_daemon.catalog.changes.upkeep import Upkeep
 from openharness_daemon.catalog.index.index import Index, RootNames
+from openharness_daemon.process import programs
+
+# An older file that is not understood is no sign of a change, and only `doctor` names it.
+RECENT_SECONDS = 7 * 86400
 
 
 class Health(NamedTuple):
@@ -39,7 +46,6 @@ def health(index: Index, upkeep: Upkeep, further: RootNames) -> Health:
 def file_problems(index: Index, roots: Sequence[Root]) -> list[FileProblem]:
     problems: list[FileProblem] = []
     for root in roots:
-        unopened = [(path, "unreadable", reason) for path, reason in root.problems.items()]
         problems += [
             {
                 "agent": root.agent.name,
@@ -47,9 +53,47 @@ def file_problems(index: Index, roots: Sequence[Root]) -> list[FileProblem]:
                 "kind": "unreadable" if kind == "unreadable" else "unknown-format",
                 "reason": reason,
             }
-            for path, kind, reason in sorted(unopened + index.store.problems(root))
+            for path, kind, reason in sorted(_problems(index, root))
         ]
     return problems
+
+
+def format_warnings(index: Index, further: RootNames, search_path: str, wait: bool) -> list[str]:
+    """A line for each agent whose sessions may be missing, because the agent has changed."""
+
+    def look() -> tuple[list[Root], list[tuple[str, str]]]:
+        roots = index.roots(further)
+        problems = ((root.agent.name, one) for root in roots for one in _problems(index, root))
+        return roots, [(name, path) for name, (path, kind, _) in problems if kind != "unreadable"]
+
+    roots, unknown = index.locked(look)
+    # A mere listing starts no program of an agent that was never used here.
+    in_use = {root.agent for root in roots if wait or os.path.exists(root.path)}
+    versions, warnings = programs.untested(in_use, search_path, wait), []
+    for name, agent in AGENTS.items():
+        if version := versions.get(name):
+            cause = f"{agent.label} {version} is newer than the tested {agent.tested_version}"
+        elif any(_is_recent(path) for owner, path in unknown if owner == name):
+            cause = f"{agent.label} has new records that are not understood (see `ohctl doctor`)"
+        else:
+            continue
+        warnings.append(f"{cause}, so its sessions may be missing or wrong; upgrade OpenHarness")
+    return warnings
+
+
+def _problems(index: Index, root: Root) -> list[tuple[str, str, str]]:
+    unopened = [(path, "unreadable", reason) for path, reason in root.problems.items()]
+    return unopened + index.store.problems(root)
+
+
+def _is_recent(path: str) -> bool:
+    """A session in a database is as recent as that database, or as its write-ahead log."""
+    database = path.rpartition("#")[0] or path
+    for file in {path, database, f"{database}-wal"}:
+        with contextlib.suppress(OSError):
+            if os.stat(file).st_mtime > time.time() - RECENT_SECONDS:
+                return True
+    return False
 
 
 def _root_status(root: Root, problem: str | None) -> RootStatus:

@@ -38,6 +38,20 @@ def diagnose(call: Call, params: WithRoots) -> list[FileProblem]:
     return call.daemon.catalog.diagnose(params.root_names, call.cancelled)
 
 
+class WarningParams(WithRoots):
+    search_path: str = ""
+    """The `PATH` on which to find the agents' programs. Default: the daemon's own."""
+    wait: bool = False
+    """Ask every installed agent for its version, and wait for those that are slow to tell it."""
+
+
+@method("daemon.warnings")
+def warnings(call: Call, params: WarningParams) -> list[str]:
+    """A line for each agent that has changed so that its sessions may be missing or wrong."""
+    search_path = params.search_path or os.environ.get("PATH", "")
+    return call.daemon.catalog.warnings(params.root_names, search_path, params.wait)
+
+
 class StopParams(Params):
     force: bool = False
     """Stop even while a job runs, which leaves that job `interrupted`."""
