@@ -13,15 +13,16 @@ if TYPE_CHECKING:
 PACKAGES = ("openharness_agents", "openharness_client")
 
 
-def keep_modules() -> None:
-    """From now on, our modules are imported as they are at this moment."""
-    sys.meta_path.insert(0, _KeptModules())
+def keep_modules(unused: str = "") -> None:
+    """From now on, our modules are imported as they are now, but for one `unused` package."""
+    sys.meta_path.insert(0, _KeptModules(unused))
 
 
 class _KeptModules:
     """Holds our source in memory, and serves a module from there once its file has changed."""
 
-    def __init__(self) -> None:
+    def __init__(self, unused: str) -> None:
+        self._unused = unused
         self._modules: dict[str, tuple[str, bytes]] = {}
         for package in PACKAGES:
             self._keep(package, sys.modules[package].__path__[0])
@@ -31,7 +32,7 @@ class _KeptModules:
             name = f"{package}.{entry.name}".removesuffix(".py").removesuffix(".__init__")
             if entry.name.endswith(".py") and name not in sys.modules:
                 self._modules[name] = (entry.path, _read(entry.path))
-            elif entry.is_dir() and entry.name != "__pycache__":
+            elif entry.is_dir() and entry.name != "__pycache__" and name != self._unused:
                 self._keep(name, entry.path)
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:

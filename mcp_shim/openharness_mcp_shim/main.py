@@ -28,7 +28,7 @@ def main() -> int:
             "To set it up, run `openharness init`. For the other commands, see `ohctl --help`.",
             file=sys.stderr,
         )
-    keep_modules()
+    keep_modules(unused="openharness_client.cli")
     with contextlib.suppress(BrokenPipeError, KeyboardInterrupt):
         Stdio().serve()
     return 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import time
 
 from openharness_agents import AGENTS, shell
 from openharness_client import Client, InvalidParams, OpenHarnessError
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     Json = dict[str, Any]
 
 DEFAULT_LIMIT = 10
+# A burst of calls asks for the warnings once, since that takes a quarter as long as a listing.
+WARNINGS_SECONDS = 0.2
 TYPES = {"string": str, "integer": int, "boolean": bool, "array": list}
 # Gemini CLI offers the model this argument on every tool, for its own scheduler.
 HOST_ARGUMENTS = ("wait_for_previous",)
@@ -51,6 +54,8 @@ class Tools:
         self._client = Client(on_wait=on_wait)
         self._warnings: list[str] = []
         self._client.on_warning = self._warnings.append
+        self._formats: list[str] = []
+        self._formats_expire = 0.0
 
     def call(self, name: object, arguments: Json, host: CallingAgent) -> Json:
         """An unknown tool is a protocol error. Any other failure is a result, for the model."""
@@ -62,7 +67,7 @@ class Tools:
         try:
             params = _with_absolute_paths(_checked(arguments, tool["inputSchema"]), host)
             key, value = self._ask(tool["name"], params, host)
-            self._client.warn_of_formats()
+            self._warnings += self._format_warnings()
         except (OpenHarnessError, OSError, ValueError) as error:
             return {"content": [*map(_text, [str(error), *self._warnings])], "isError": True}
         result = _result(key, value or None, host)
@@ -70,6 +75,12 @@ class Tools:
             result["content"] += map(_text, self._warnings)
             result["structuredContent"]["warnings"] = list(self._warnings)
         return result
+
+    def _format_warnings(self) -> list[str]:
+        if time.monotonic() >= self._formats_expire:
+            self._formats = self._client.format_warnings()
+            self._formats_expire = time.monotonic() + WARNINGS_SECONDS
+        return self._formats
 
     def _call(self, method: str, params: Json) -> Any:
         """Here, and on the machines that were added for agents."""

@@ -38,8 +38,9 @@ class PatientClient(Client):
             if self._has_shown:
                 self._has_shown = False
                 print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
-        if method in LISTINGS:
-            self.warn_of_formats()
+        if method in LISTINGS and self.on_warning:
+            for line in self.format_warnings():
+                self.on_warning(line)
         return answer
 
     def explain_nothing(self, what: str, advice: str) -> None:

@@ -56,7 +56,7 @@ class Caller:
     """Keeps one connection open between calls. Use one instance per thread."""
 
     on_warning: Callable[[str], None] | None = None
-    """If set, it is given a line on meeting a daemon of another version, or an unknown format."""
+    """If set, it is given a line on each connection to a daemon of another version."""
 
     def __init__(
         self,
@@ -121,15 +121,13 @@ class Caller:
                 self.close()  # which tells the daemon that nobody waits any more
                 raise
 
-    def warn_of_formats(self) -> None:
-        """After a listing, tell `on_warning` of each agent whose sessions it may have missed."""
-        if self.on_warning and not self._mismatch:
-            try:
-                lines = self.call("daemon.warnings", {"searchPath": os.environ.get("PATH")})
-            except OpenHarnessError:
-                return  # The listing stands without them.
-            for line in lines:
-                self.on_warning(line)
+    def format_warnings(self) -> list[str]:
+        """After a listing: a line for each agent whose sessions it may have missed."""
+        params = {"searchPath": os.environ.get("PATH")}
+        try:
+            return [] if self._mismatch else list(self.call("daemon.warnings", params))
+        except OpenHarnessError:
+            return []  # The listing stands without them.
 
     def notifications(
         self, method: str, params: Mapping[str, object]
