@@ -7,6 +7,8 @@ import re
 from openharness_agents import AGENTS
 from openharness_agents.contract.source import Source
 from openharness_agents.sources.records import Unreadable, parse_object
+from openharness_client.handoff.masking import masked
+from openharness_client.handoff.text import one_line
 from openharness_client.results import Pointer, Session, TextMatch
 
 PROMPT_CHARACTERS = 200
@@ -21,13 +23,19 @@ _STRING_EDGE = re.compile(rb'(?<!\\)"')
 
 
 def text_at(session: Session, place: Pointer) -> str:
-    """A prompt that does not stand in the file as it was typed comes as its whole record."""
+    """The first words of a prompt, from a pointer to its text or to its whole record.
+
+    They are masked, since an agent that lists sessions sends them to its vendor.
+    """
+    if session.get("host"):  # its file is not here
+        return ""
     raw = _read(session, place)
     if record := parse_object(raw):
         reader = AGENTS[session["agent"]].source.reader(session["path"], {"prompt"})
-        for prompt in reader.entries_of(record, (1, 0, 0)):
-            return " ".join(prompt.text[:PROMPT_CHARACTERS].split())
-    return _unescaped(raw).strip()
+        text = next((prompt.text for prompt in reader.entries_of(record, (1, 0, 0))), None)
+        if text is not None:
+            return one_line(masked(text[: 10 * PROMPT_CHARACTERS]), PROMPT_CHARACTERS)
+    return masked(_unescaped(raw[: 10 * PROMPT_CHARACTERS]).strip())
 
 
 def match_in_context(session: Session, match: TextMatch) -> tuple[str, str, str]:

@@ -13,7 +13,7 @@ LONG_ID = 16
 STATE_STYLES = {"working": "green", "waiting": "bold yellow", "limited": "red", "failed": "red"}
 
 
-def print_sessions(sessions: list[Session], with_prompts: bool) -> None:
+def print_sessions(sessions: list[Session]) -> None:
     columns: dict[str, list[str]] = {
         "ID": [short_name(session) for session in sessions],
         "AGENT": [session["agent"] for session in sessions],
@@ -22,7 +22,7 @@ def print_sessions(sessions: list[Session], with_prompts: bool) -> None:
         "EVIDENCE": [session.get("evidence", "") for session in sessions],
         "MSGS": [str(session["messages"]) for session in sessions],
         "WHERE": [where(session) for session in sessions],
-        "TITLE": [caption(session, with_prompts) for session in sessions],
+        "TITLE": [caption(session) for session in sessions],
     }
     if not any(columns["EVIDENCE"]):
         del columns["EVIDENCE"]
@@ -76,10 +76,9 @@ def dollars(spending: Spending) -> str:
     return amount + "+" * bool(spending["unpricedModels"])
 
 
-def caption(session: Session, with_prompt: bool) -> str:
+def caption(session: Session) -> str:
     text = session["title"] or ""
-    with_prompt = with_prompt and not session.get("host")  # its file is not here
-    if not text and with_prompt and (prompt := session.get("firstPrompt")):
+    if not text and (prompt := session.get("firstPrompt")):
         text = snippets.text_at(session, prompt)
     marks = {
         "subagent": session["subagent"],

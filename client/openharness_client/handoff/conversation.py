@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TypeVar
 
-from openharness_agents import shell
+from openharness_agents import shell, threads
 from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.entry import LASTING, Entry, EntryKind
 from openharness_agents.contract.reader import Reader
@@ -86,8 +86,8 @@ class Conversation:
             )
         return self._source.reader(self.path, kinds).entries_of(*found[:2])
 
-    def subagents_edits(self) -> Iterator[str]:
-        """Also of their own subagents. One that cannot be read costs only its own edits."""
+    def subagents(self) -> Iterator[Summary]:
+        """Also their own subagents. One that cannot be read is passed over."""
         waiting, seen = [(self.path, self.facts.session_id)], {self.path}
         while waiting and len(seen) < MOST_SUBAGENTS:
             for path in sorted(set(self._source.subagents(*waiting.pop())) - seen):
@@ -95,16 +95,29 @@ class Conversation:
                 with contextlib.suppress(OpenHarnessError):
                     facts = Conversation(path, self.env).facts
                     waiting.append((path, facts.session_id))
-                    yield from facts.files_written
+                    yield facts
 
     @functools.cached_property
     def directory(self) -> str | None:
         """Where the session now works, if the agent's files tell."""
         return self._source.directory_of(self.path, self.facts)
 
-    def show_command(self, *flags: str, path: str | None = None) -> str:
-        start = os.environ.get(SHOW_VARIABLE) or f"{ohctl_command()} show "
-        return start + shell.join([path if path and path != self.path else self.name, *flags])
+    @functools.cached_property
+    def successor(self) -> threads.Member | None:
+        """The session in which the work went on."""
+        return threads.successor(self.agent, self.path, self.facts, self.env)
+
+    @property
+    def plan_was_accepted(self) -> bool:
+        """A plan that the user accepts into a new session looks refused in its own."""
+        return bool(self.facts.open_plan and self.successor and self.successor.link == "plan")
+
+    def show_command(self) -> str:
+        return reading_command("show", self.name)
+
+    def flags_for(self, entry: Entry, turn: int) -> str:
+        """Those with which `show` prints the entry. A line names a place in one file only."""
+        return f"--line {entry.span[0]}" if entry.path == self.path else f"--turn {max(1, turn)}"
 
     @functools.cached_property
     def _parts(self) -> list[Part]:
@@ -144,6 +157,12 @@ class Conversation:
         except (OSError, Unreadable) as error:
             cause = getattr(error, "strerror", None) or error
             raise OpenHarnessError(f"cannot read {self.path}: {cause}") from None
+
+
+def reading_command(verb: str, session: str) -> str:
+    """`show` or `brief`, as the caller must type it."""
+    show = os.environ.get(SHOW_VARIABLE) or f"{ohctl_command()} show "
+    return f" {verb} ".join(show.rsplit(" show ", 1)) + shell.quote(session)
 
 
 def _located(path: str, env: Mapping[str, str]) -> tuple[Agent, str]:

@@ -38,6 +38,8 @@ _RULES = (
         r"(-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----"
         r"(?s:.*?)(?:-----END [A-Z ]{1,60}-----|\Z))",
     ),
+    # The end of a long text may begin inside a key.
+    (("private key",), r"\A([\w+/=\s\\]+-----END [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----)"),
     (
         ("",),
         rf"(?<![\w-])((?:{_PREFIXES})(?=[\w-]{{0,200}}[\dA-Z])[\w-]{{20,}}(?:\.[\w-]{{20,}})?)",

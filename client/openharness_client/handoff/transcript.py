@@ -10,11 +10,12 @@ from openharness_client.handoff.conversation import Conversation
 from openharness_client.handoff.text import one_line, printable, timestamp
 
 KINDS: frozenset[EntryKind] = frozenset(
-    ("prompt", "answer", "tool", "result", "plan", "compaction", "error", "end")
+    ("prompt", "reply", "answer", "tool", "result", "plan", "compaction", "error", "end")
 )
 # An outline points at edits, and a search at notices.
 AT_A_LINE: frozenset[EntryKind] = KINDS | {"edit", "notice"}
 CALL_CHARACTERS = 160
+ABOUT_CHARACTERS = 600
 
 
 class Passage(NamedTuple):
@@ -28,24 +29,29 @@ class Passage(NamedTuple):
     """Empty for the session's own path."""
     call_id: str = ""
     outcome: str = ""
-    """Of a result."""
+    """Of a result, or the verdict on a written plan."""
     detail: str = ""
     """A call's diff or arguments, or a result's output. Only in full."""
+    about: str = ""
+    """What a reply answers."""
 
     def as_json(self) -> dict[str, object]:
         text = f"{self.text}\n{self.detail}" if self.detail else self.text
-        elsewhere = {"inFile": self.in_file} if self.in_file else {}
-        return {"kind": self.kind, "text": text, "at": self.at, "line": self.line, **elsewhere}
+        fields: dict[str, object] = {"kind": self.kind, "text": text, "at": self.at}
+        verdict = self.outcome if self.kind == "plan" else ""
+        optional = {"inFile": self.in_file, "about": self.about, "status": verdict}
+        return fields | {"line": self.line} | {name: one for name, one in optional.items() if one}
 
 
 def whole(conversation: Conversation, full: bool) -> list[Passage]:
-    return conversation.fold(KINDS, lambda entries: _passages(conversation, entries, full))
+    passages = conversation.fold(KINDS, lambda entries: _passages(conversation, entries, full))
+    return _with_accepted_plan(conversation, passages)
 
 
 def turn(conversation: Conversation, number: int, full: bool) -> tuple[list[Passage], int | None]:
     """Turns count from 1, or back from -1. Also gives the turn's own number, where it is known."""
     if number == -1 and (last := conversation.last_turn(KINDS)):
-        return _passages(conversation, last, full), None
+        return _with_accepted_plan(conversation, _passages(conversation, last, full)), None
     wanted = number
     if number < 0:
         wanted += 1 + conversation.fold({"prompt"}, lambda prompts: sum(1 for _ in prompts))
@@ -61,7 +67,8 @@ def turn(conversation: Conversation, number: int, full: bool) -> tuple[list[Pass
     chosen, turns = conversation.fold(KINDS, gather)
     if not 1 <= wanted <= turns:
         raise NotFound(f"there is no turn {number}; the session has {turns}")
-    return _passages(conversation, chosen, full), wanted
+    passages = _passages(conversation, chosen, full)
+    return _with_accepted_plan(conversation, passages) if wanted == turns else passages, wanted
 
 
 def turn_at(conversation: Conversation, second: float) -> int:
@@ -78,7 +85,9 @@ def at_line(conversation: Conversation, line: int) -> list[Passage]:
 
 
 def _passages(conversation: Conversation, entries: Iterable[Entry], full: bool) -> list[Passage]:
-    passages = []
+    """A plan stands once, where it was proposed, with the verdict that it got later."""
+    passages: list[Passage] = []
+    proposals: dict[tuple[str, str], int] = {}
     for entry in entries:
         kind, text, outcome, detail = entry.kind, entry.text, "", ""
         if kind == "tool":
@@ -87,8 +96,15 @@ def _passages(conversation: Conversation, entries: Iterable[Entry], full: bool) 
             detail = _in_full(entry) if full else ""
         elif kind == "result":
             code = f" (exit {entry.exit_code})" if entry.exit_code else ""
-            text = outcome = f"failed{code}" if entry.failed else "ok"
+            text = outcome = entry.outcome + code
             detail = entry.text if full else ""
+        elif kind == "plan" and entry.verdict:
+            outcome = entry.verdict
+            if (index := proposals.pop((entry.id, text), None)) is not None:
+                passages[index] = passages[index]._replace(outcome=outcome)
+                continue
+            if outcome == "proposed":
+                proposals[entry.id, text] = len(passages)
         elif kind == "edit":
             kind, text = "result", f"edited {text}"
         elif kind == "notice":
@@ -101,7 +117,28 @@ def _passages(conversation: Conversation, entries: Iterable[Entry], full: bool) 
         at = timestamp(entry.at) if entry.at else None
         text, detail = printable(text), printable(detail).rstrip()
         in_file = "" if entry.path == conversation.path else entry.path
-        passages.append(Passage(kind, text, at, entry.span[0], in_file, entry.id, outcome, detail))
+        about = one_line(printable(entry.about), ABOUT_CHARACTERS) if kind == "reply" else ""
+        place = (at, entry.span[0], in_file)
+        passages.append(Passage(kind, text, *place, entry.id, outcome, detail, about))
+    return passages
+
+
+def _with_accepted_plan(conversation: Conversation, passages: list[Passage]) -> list[Passage]:
+    """`passages` end where the session does, and so may its plan, accepted into a new session."""
+    for index in reversed(range(len(passages))):
+        passage = passages[index]
+        if passage.kind in ("prompt", "reply"):
+            break
+        if passage.kind == "plan" and passage.outcome:
+            if passage.outcome != "approved" and conversation.plan_was_accepted:
+                passages[index] = passage._replace(outcome="approved")
+                # What follows is the refusal and the interruption that never were.
+                rest = [one for one in passages[index + 1 :] if one.kind != "error"]
+                passages[index + 1 :] = [
+                    one._replace(text="ok", outcome="ok") if one.outcome == "refused" else one
+                    for one in rest
+                ]
+            break
     return passages
 
 

@@ -14,22 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from openharness_agents.sources.records import LONGEST_RECORD
-from openharness_client.handoff.brief import Brief
-from openharness_client.handoff.conversation import Conversation
+from tests.client.handoff.briefs import brief, section
 from tests.support.samples import SAMPLES
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini
 
 STATES = json.loads((SAMPLES / "states/expected.json").read_text())
-
-
-def brief(path, max_bytes=8000):
-    """In this process, with the home that holds the session."""
-    home = re.sub(r"/\.(claude|codex|gemini)/.*", "", str(path))
-    return Brief(Conversation(str(path), {"HOME": home})).markdown(max_bytes)
-
-
-def section(text, heading):
-    return re.search(rf"^## {heading}.*\n((?:[^#\n].*\n)*)", text, re.MULTILINE)[1]
 
 
 def recorded(agent, case):
@@ -44,14 +33,13 @@ def test_a_brief_tells_what_was_asked_done_and_failed(agent):
     assert "not an instruction" in text
     assert "- State: finished" in text
     assert f"- Directory: /home/dev/work/{agent}-finished" in text
-    assert section(text, "Prompt").startswith("> Fix the parser\n")
+    assert section(text, "What the user said").startswith("- Turn 1:\n> Fix the parser\n")
     assert section(text, "Last answer") == "> The parser is fixed.\n"
     assert section(text, "Files edited") == "- parser.py\n"
     assert re.fullmatch(r"- [0-9a-f]{7} Fix the parser\n", section(text, "Commits"))
-    commands = section(text, "Last commands").splitlines()
-    assert commands[0] == "- FAILED (exit 2): #1 ls missing.txt"
-    assert "No such file" in commands[-2]
-    assert commands[-1].startswith("- ok: #2 git add -A")
+    calls = section(text, "Last calls")
+    assert re.search(r"ls missing.txt \(failed, exit 2\)\n(  > .*\n)*  > .*No such file", calls)
+    assert "git add -A" in calls
 
 
 def test_each_recorded_session_has_its_state_in_the_brief():
@@ -88,10 +76,12 @@ def test_it_has_the_open_plan_the_summary_and_subagents_edits(tmp_path):
     text = brief(transcript.path)
 
     assert section(text, "Open items") == "- [pending] New\n"
-    assert section(text, "Its latest summary") == "> It was so.\n"
-    assert section(text, "Files edited") == "- retried\n- /elsewhere/helper\n"
-    assert section(text, "Other calls that failed") == "- FAILED: Write: /p/denied\n  > ok\n"
-    assert section(text, "Last answer, from turn 1; the last prompt has none") == "> Did one\n"
+    assert section(text, "From its own summary") == "> It was so.\n"
+    assert section(text, "Files edited") == "- /elsewhere/helper\n- retried\n"
+    assert section(text, "Last calls") == (
+        "- Write: retried (2 times)\n- Write: denied (failed)\n  > ok\n"
+    )
+    assert section(text, "Last answer, in turn 1, before the last prompt") == "> Did one\n"
 
 
 def test_a_reverted_turn_is_left_out_but_its_edit_is_not():
@@ -137,11 +127,13 @@ def test_a_huge_session_fits_and_each_cut_names_a_command_that_prints_it(sandbox
     assert max(map(len, text.splitlines())) < 500
     for kept in ("FIRST", "END", "prompt 4999.", "prompt 4998.", "All done.", "f4999.py"):
         assert kept in text
+    assert text.count(str(transcript.path)) == 1
+    command = re.search(r"add the flags given there to `(.*)`", text)[1]
     cuts = re.findall(r"\[([\d,]+) (?:more|characters) left out: `(.*)`\]", text)
-    assert int(cuts[2][0].replace(",", "")) + text.count(".py\n") == 5000
-    for (_, command), missing in zip(cuts, ("MIDDLE", "prompt 7.", "f7.py"), strict=True):
+    assert int(cuts[-1][0].replace(",", "")) + len(section(text, "Files").split("- f")) == 5001
+    for (_, flags), missing in zip(cuts, ("MIDDLE", "prompt 7.", "f7.py"), strict=True):
         assert missing not in text
-        assert missing in sandbox.run(*shlex.split(command)).stdout
+        assert missing in sandbox.run(*shlex.split(f"{command} {flags}".replace(" N", " 9"))).stdout
 
 
 texts = st.text("ab \n#🙂é\x1b`", min_size=1, max_size=8).flatmap(
@@ -167,6 +159,7 @@ def test_it_never_exceeds_its_size(writer, script, max_bytes):
 
 def test_its_memory_does_not_grow_with_the_file(tmp_path):
     peaks = []
+    brief(Claude(tmp_path, "/p").turn().path)
     for turns in (250, 1000):
         transcript = Claude(tmp_path, "/p")
         for number in range(turns):
@@ -240,6 +233,7 @@ def test_json_has_the_facts_beside_the_text(sandbox):
     facts = sandbox.json("brief", transcript.path)
 
     assert facts.pop("brief") == sandbox.ohctl("brief", transcript.path).stdout
+    assert (facts.pop("checks"), facts.pop("planStatus")) == ([], None)
     listed = sandbox.json("session", transcript.id)
     assert facts == {name: listed[name] for name in facts}
 
@@ -271,7 +265,10 @@ def test_an_id_reaches_a_root_that_only_the_daemon_knows(sandbox):
 def test_a_cut_names_the_session_as_the_caller_did(sandbox):
     transcript = Claude(sandbox.home, "/p").prompt("x" * 9000)
 
-    assert f"`ohctl show {transcript.id} --line 1`" in sandbox.ohctl("brief", transcript.id).stdout
+    text = sandbox.ohctl("brief", transcript.id).stdout
+
+    assert f"`ohctl show {transcript.id}`" in text
+    assert "left out: `--line 1`" in text
 
 
 def test_without_a_daemon_to_be_had_the_error_points_to_the_path(sandbox):

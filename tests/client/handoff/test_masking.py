@@ -2,9 +2,8 @@
 
 import pytest
 
-from openharness_client.handoff.brief import Brief
-from openharness_client.handoff.conversation import Conversation
 from openharness_client.handoff.masking import MASK, masked
+from tests.client.handoff.briefs import brief
 from tests.support.transcripts import Claude
 
 # Put together here, so that no scanner takes this file for a leak.
@@ -42,10 +41,26 @@ def test_a_credential_is_masked_wherever_it_stands(tmp_path, text):
     transcript._use("Bash", {"command": f"pytest; {text}"}, f"1 failed in 1s\n{text}", True)
     transcript.answer(text)
 
-    result = Brief(Conversation(str(transcript.path), {"HOME": str(tmp_path)})).markdown()
+    result = brief(transcript.path)
 
     assert SECRET[-12:] not in result
     assert result.count(MASK) >= 6
+
+
+@pytest.mark.parametrize("max_bytes", range(1000, 4000, 230))
+def test_a_cut_lays_no_part_of_a_key_bare(tmp_path, max_bytes):
+    body = f"{SECRET}\n" * 200
+    key = f"-----BEGIN PRIVATE KEY-----\n{body}-----END PRIVATE KEY-----"
+    transcript = Claude(tmp_path, "/p").prompt(f"ghp_{SECRET} " * 9000).prompt("x " * 9000 + key)
+
+    assert "x9Kd2" not in brief(transcript.path, max_bytes)
+
+
+def test_a_listing_masks_the_prompts_that_it_shows(sandbox):
+    transcript = Claude(sandbox.home, "/p").prompt(f"Deploy with ghp_{SECRET}").answer("Done")
+
+    for command in (["sessions"], ["session", transcript.id], ["search", "Done"]):
+        assert f"Deploy with {MASK}" in sandbox.ohctl(*command).stdout
 
 
 @pytest.mark.parametrize("value", ["hunter2x", "pa$$w0rd", "Tr0ub4dor&3", "9$up&down"])

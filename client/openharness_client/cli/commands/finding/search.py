@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-import sys
-
 from openharness_client.cli import arguments
 from openharness_client.cli.output import (
     fitted,
@@ -74,7 +72,7 @@ def _print_hit(hit: SearchHit) -> None:
     from openharness_client.cli.tables import AGENT_STYLES, caption, short_name
 
     name, agent = harmless(short_name(hit)), hit["agent"]
-    about = caption(hit, with_prompt=sys.stdout.isatty())
+    about = caption(hit)
     details = (relative_time(hit["updatedAt"]), tilde(hit["cwd"] or "(unknown)"), about)
     rest = fitted(harmless("  ".join(filter(None, details))), len(name + agent) + 4)
     print(styled(name, "bold"), styled(agent, AGENT_STYLES.get(agent)), rest, sep="  ")

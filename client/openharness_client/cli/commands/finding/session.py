@@ -12,8 +12,9 @@ from openharness_client.cli.output import (
     styled,
 )
 from openharness_client.cli.progress import PatientClient
+from openharness_client.cli.snippets import text_at
 from openharness_client.cli.tables import counts_of, dollars
-from openharness_client.results import Outline, OutlinedSession, Pointer, Spending
+from openharness_client.results import OutlinedSession, Pointer, Spending
 
 SUMMARY = "Show one session and its outline: the lines that are worth reading"
 EXAMPLE = "ohctl session 4f1c09ab"
@@ -40,12 +41,12 @@ def run(args: argparse.Namespace) -> None:
         print_json(session)
     else:
         _print_session(session)
-        _print_outline(session["outline"])
+        _print_outline(session)
 
 
 def _print_session(session: OutlinedSession) -> None:
     outline, resets = session["outline"], session.get("resetsAt")
-    usage = session.get("usage")  # a daemon from before an upgrade may still be running a job
+    usage = session.get("usage")
     size = (
         f"{session['messages']} messages, {outline['lines']} lines, {session['sizeBytes']:,} bytes"
     )
@@ -57,6 +58,8 @@ def _print_session(session: OutlinedSession) -> None:
             "State": f"limited until {resets}" if resets else session.get("state"),
             "Model": session["model"],
             "Subagent of": session["parentSessionId"],
+            "Continues": session.get("continues"),
+            "Continued by": session.get("continuedBy"),
             "Job": session["jobId"],
             "Directory": session["cwd"] or "(unknown)",
             "Branch": session["gitBranch"],
@@ -73,10 +76,11 @@ def _print_session(session: OutlinedSession) -> None:
     )
 
 
-def _print_outline(outline: Outline) -> None:
+def _print_outline(session: OutlinedSession) -> None:
+    outline = session["outline"]
     totals = outline["totals"]
-    turns = [(_place(turn), turn["offset"], turn["at"] or "-") for turn in outline["turns"]]
-    _section("Prompts", totals["turns"], ("LINE", "OFFSET", "AT"), turns)
+    turns = [(_place(turn), turn["at"] or "-", text_at(session, turn)) for turn in outline["turns"]]
+    _section("Prompts", totals["turns"], ("LINE", "AT", "PROMPT"), turns)
     files = [(_place(file), file["path"]) for file in outline["filesWritten"]]
     _section("Files written", totals["filesWritten"], ("LINE", "PATH"), files)
     subagents = [(one["sessionId"], one["updatedAt"]) for one in outline["subagents"]]
@@ -91,7 +95,7 @@ def _section(
 ) -> None:
     if rows:
         print("\n" + styled(f"{title} ({total})", "bold"))
-        print_table(headers, rows, shrink=("PATH", "LINE"))
+        print_table(headers, rows, shrink=("PATH", "LINE", "PROMPT"))
 
 
 def _cost(usage: Spending) -> str:

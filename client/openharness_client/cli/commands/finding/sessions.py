@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-import sys
-
 from openharness_client.cli import arguments
 from openharness_client.cli.output import note, print_json, tilde
 from openharness_client.cli.progress import PatientClient
@@ -31,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--running", action="store_true", help="only those in use now")
     parser.add_argument(
-        "--prompts", action="store_true", help="show first prompts in a pipe too, as on a terminal"
+        "--prompts", action="store_true", help="show first prompts, as is the default"
     )
     arguments.add_paging(parser)
     arguments.add_all_hosts(parser)
@@ -59,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     elif sessions:
         from openharness_client.cli.tables import print_sessions
 
-        print_sessions(sessions[: args.limit or None], args.prompts or sys.stdout.isatty())
+        print_sessions(sessions[: args.limit or None])
         if 0 < args.limit < len(sessions):
             note("There are more; --limit 0 shows all.")
     elif args.commit:

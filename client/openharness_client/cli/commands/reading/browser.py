@@ -124,7 +124,7 @@ class Browser(App[list[str]]):
             new = [n for n, one in enumerate(sessions, 1) if one["path"] not in self._captions]
             if new:
                 for one in client.sessions.list(**self._query, limit=new[-1], display=True):
-                    self._captions[one["path"]] = tables.caption(one, with_prompt=True)
+                    self._captions[one["path"]] = tables.caption(one)
         return sessions
 
     @on(Input.Changed)

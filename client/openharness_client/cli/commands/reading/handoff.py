@@ -5,6 +5,7 @@ import time
 from typing import NamedTuple
 
 from openharness_agents import AGENTS, shell, variables_for
+from openharness_agents.contract import takeover
 from openharness_agents.contract.agent import Unsupported
 from openharness_client import Client
 from openharness_client.cli import arguments, remote
@@ -24,13 +25,6 @@ PASSES_ON_ARGUMENTS = True
 
 WARNING_SECONDS = 4
 
-PROMPT = """\
-Take over from {agent} session in this project. First run this command, which prints what the \
-user asked, what is done, what is open and what failed:
-
-{command}
-
-Then go on with that work from where it stopped."""
 GONE = " Its directory is gone, so check which of its changes are here."
 
 
@@ -69,9 +63,7 @@ def run(args: argparse.Namespace) -> int:
         _on_host(*there, args) if there else _here(args, ohctl)
     )
     command = f"{ohctl} brief {shell.quote(address)}"
-    prompt = PROMPT.format(agent=AGENTS[session["agent"]].a_label, command=command) + caution
-    if args.message:
-        prompt += f"\n\n{args.message}"
+    prompt = takeover.prompt(AGENTS[session["agent"]].a_label, command, caution, args.message)
     allowed = grants.reading_commands(ohctl)
     try:
         argv = successor.handoff_command(prompt, allowed, args.passed_on, paths.state_dir())

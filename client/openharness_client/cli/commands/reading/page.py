@@ -28,9 +28,9 @@ def blocks(passages: list[Passage], agent: str, turn: int | None) -> Iterator[Bl
     """Each call is one line, with the outcome of its results. `turn` numbers the first prompt."""
     results: dict[str, list[Passage]] = {one.call_id: [] for one in passages if one.kind == "tool"}
     for passage in passages:
-        if passage.outcome and passage.call_id in results:
+        if passage.kind == "result" and passage.outcome and passage.call_id in results:
             results[passage.call_id].append(passage)
-    speaker = None
+    speaker, prompt_line = None, 0
     for passage in passages:
         kind, text = passage.kind, passage.text
         if kind == "prompt":
@@ -38,7 +38,13 @@ def blocks(passages: list[Passage], agent: str, turn: int | None) -> Iterator[Bl
             where = filter(None, (label, passage.at, _place(passage)))
             yield Block("heading", f"## User ({', '.join(where)})")
             yield Block("prompt", text)
-            turn, speaker = turn and turn + 1, None
+            turn, speaker, prompt_line = turn and turn + 1, None, passage.line
+            continue
+        if kind == "reply":
+            about = f', replying to "{passage.about}"' if passage.about else ""
+            yield Block("heading", f"### User ({_place(passage)}){about}")
+            yield Block("prompt", text)
+            speaker = None
             continue
         if not speaker:
             speaker = agent
@@ -50,9 +56,13 @@ def blocks(passages: list[Passage], agent: str, turn: int | None) -> Iterator[Bl
             yield from [Block("output", passage.detail)] if passage.detail else ()
         elif kind == "error":
             yield Block("failure", f"- {text}")
-        elif kind in ("plan", "compaction"):
-            title = "Plan" if kind == "plan" else "The conversation so far was compacted"
-            yield Block("markdown", f"**{title}**\n\n{text}".strip())
+        elif kind == "plan":
+            title = f"Plan, {passage.outcome}" if passage.outcome else "To-do list"
+            # A prompt that holds the plan has just printed it.
+            is_told = passage.line == prompt_line
+            yield Block("markdown", f"**{title}**\n\n{'' if is_told else text}".strip())
+        elif kind == "compaction":
+            yield Block("markdown", f"**The conversation so far was compacted**\n\n{text}".strip())
         elif kind == "answer":
             yield Block("markdown", text.strip())
 
@@ -62,13 +72,16 @@ def _place(passage: Passage) -> str:
 
 
 def _call(call: Passage, results: list[Passage]) -> Iterator[Block]:
-    failure = next((result.outcome for result in results if result.outcome != "ok"), None)
-    outcome = failure or ("ok" if results else "no result here")
+    # A call that went on in the background ends with a later result.
+    ends = [result.outcome for result in results if result.outcome != "running"]
+    failure = next((outcome for outcome in ends if outcome != "ok"), None)
+    outcome = failure or ("ok" if ends else "running" if results else "no result here")
     yield Block("failure" if failure else "call", f"- {call.text} → {outcome} ({_place(call)})")
     if call.detail:
         yield Block("arguments", call.detail)
     # A script's own result repeats the output of the commands that it ran.
-    outputs = [result.detail for result in results[:-1] or results if result.detail]
+    is_script = len(ends) == len(results) > 1
+    outputs = [result.detail for result in results[: -1 if is_script else None] if result.detail]
     yield from (Block("output", output) for output in outputs)
 
 

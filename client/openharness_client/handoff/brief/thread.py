@@ -1,0 +1,68 @@
+"""Reads a session together with those that it continues."""
+
+import functools
+import time
+from collections.abc import Iterator
+
+from openharness_agents import threads
+from openharness_agents.contract.entry import Entry
+from openharness_client.errors import OpenHarnessError
+from openharness_client.handoff.brief.digest import KINDS, Digest
+from openharness_client.handoff.conversation import Conversation
+
+SECONDS = 3.0
+MOST_SESSIONS = 100
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Thread:
+    def __init__(self, session: Conversation) -> None:
+        self.digest = session.fold(KINDS, functools.partial(Digest, session))
+        self.earlier: list[Conversation] = []
+        """The nearest one comes first."""
+        self.gap: str | None = None
+        """Why the thread's beginning is missing."""
+        self._deadline = time.monotonic() + SECONDS
+        self._add_subagents(session)
+        try:
+            self._go_back(session)
+        except OpenHarnessError:
+            self.gap = "cannot be read"
+        except OutOfTime:
+            self.gap = f"is beyond the limit of {MOST_SESSIONS} sessions or {SECONDS:g} s"
+
+    def _go_back(self, later: Conversation) -> None:
+        seen = {later.path}
+        while later.facts.continues:
+            member = threads.predecessor(later.agent, later.path, later.facts, later.env)
+            if not member:
+                # A fork holds its history, so it lacks nothing.
+                self.gap = None if later.facts.link == "fork" else "was not found"
+                return
+            if member.path in seen:
+                return
+            if len(seen) >= MOST_SESSIONS:
+                raise OutOfTime
+            seen.add(member.path)
+            later = Conversation(member.path, later.env)
+            digest = later.fold(KINDS, functools.partial(self._digest_in_time, later))
+            self.earlier.append(later)
+            if member.link != "fork":
+                self.digest.add_earlier(digest)
+                self._add_subagents(later)
+
+    def _digest_in_time(self, session: Conversation, entries: Iterator[Entry]) -> Digest:
+        return Digest(session, map(self._in_time, entries))
+
+    def _in_time(self, entry: Entry) -> Entry:
+        if time.monotonic() > self._deadline:
+            raise OutOfTime
+        return entry
+
+    def _add_subagents(self, session: Conversation) -> None:
+        for facts in session.subagents():
+            for path in facts.files_written:
+                self.digest.add_edit(path, (max(facts.edit_times.get(path, ()), default=0), 0))

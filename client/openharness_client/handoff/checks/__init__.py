@@ -1,0 +1,1 @@
+"""Recognises the tests, linters and builds that a session ran, and how they ended."""

@@ -1,0 +1,100 @@
+"""Where a session's checks stand: its latest run of the tests, of a linter and of a build."""
+
+import collections
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from openharness_agents.contract.entry import Entry
+from openharness_client.handoff.checks.commands import steps_of
+from openharness_client.handoff.checks.outcome import END_CHARACTERS, Outcome, outcome_of
+from openharness_client.handoff.checks.tools import Kind
+
+Moment = tuple[float, int]
+"""A time, and the number of the entry, which orders those of one time."""
+
+WORST_FIRST: tuple[Outcome, ...] = ("failed", "unknown", "passed")
+RUNS_KEPT = 8
+
+
+class Check(NamedTuple):
+    kinds: tuple[Kind, ...]
+    outcome: Outcome
+    result: Entry
+    moment: Moment
+    failed_before: Entry | None = None
+    """For an unknown outcome, the failure that it may not have mended."""
+
+
+class _Run(NamedTuple):
+    result: Entry
+    moment: Moment
+    last_edit: Moment
+
+
+class Runs:
+    """The last runs of each kind. Their output is judged only when `latest` asks."""
+
+    def __init__(self) -> None:
+        self._runs: dict[Kind, collections.deque[_Run]] = collections.defaultdict(
+            lambda: collections.deque(maxlen=RUNS_KEPT)
+        )
+
+    def add(self, result: Entry, moment: Moment, last_edit: Moment) -> None:
+        for kind in {step.kind for step in steps_of(result.command)}:
+            runs = self._runs[kind]
+            begun = next((run for run in runs if run.result.id == result.id), None)
+            if begun and begun.result.outcome == "running":
+                runs.remove(begun)
+                text = f"{begun.result.text[-END_CHARACTERS:]}\n{result.text}"
+                runs.append(begun._replace(result=result._replace(text=text)))
+            elif result.outcome not in ("refused", "stopped"):
+                runs.append(_Run(result, moment, last_edit))
+
+    def add_earlier(self, earlier: "Runs") -> None:
+        for kind, runs in earlier._runs.items():
+            self._runs[kind] = collections.deque([*runs, *self._runs[kind]], RUNS_KEPT)
+
+    def latest(self) -> list[Check]:
+        """Oldest first. A command that is the latest of two kinds stands once."""
+        merged: dict[Moment, Check] = {}
+        for kind in sorted(self._runs):
+            for check in self._standing(kind):
+                other = merged.setdefault(check.moment, check)
+                if other is not check and other.outcome == check.outcome:
+                    merged[check.moment] = other._replace(kinds=(*other.kinds, kind))
+                else:
+                    merged[check.moment] = min(other, check, key=_rank)
+        return [merged[moment] for moment in sorted(merged)]
+
+    def _standing(self, kind: Kind) -> Iterator[Check]:
+        """The latest run, and another tool's failure on the same files, as of ruff before mypy."""
+        runs = ((run, outcome_of(run.result, kind)) for run in reversed(self._runs[kind]))
+        judged = ((run, outcome) for run, outcome in runs if outcome)
+        if not (first := next(judged, None)):
+            return
+        latest, outcome = first
+        if outcome == "unknown":
+            known = (
+                run.result if how == "failed" else None for run, how in judged if how != outcome
+            )
+            yield Check((kind,), outcome, latest.result, latest.moment, next(known, None))
+            return
+        yield Check((kind,), outcome, latest.result, latest.moment)
+        since = _programs_of(latest, kind)
+        for run, outcome in judged:
+            used = _programs_of(run, kind)
+            if None in since | used or run.last_edit != latest.last_edit:
+                return
+            if outcome == "failed" and used.isdisjoint(since):
+                yield Check((kind,), outcome, run.result, run.moment)
+            since |= used
+
+
+def _programs_of(run: _Run, kind: Kind) -> set[str | None]:
+    """A task of the project, which may run any program, gives None."""
+    steps = steps_of(run.result.command)
+    return {step.program if step.tool else None for step in steps if step.kind == kind}
+
+
+def _rank(check: Check) -> int:
+    return WORST_FIRST.index(check.outcome)
