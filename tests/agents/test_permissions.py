@@ -88,11 +88,11 @@ def rules(assignment):
         "make test -k 'a b' 2>&1 | tail -20",
         'cd src && rg -n "a|b;c" . 2>/dev/null; sed -n 1,20p a.py',
         "find . -name '*.py' | sort",
-        "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: docs/a\n+x\n*** End Patch\nEOF",
+        "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: HERE/docs/a\n+x\n*** End Patch\nEOF",
     ],
 )
 def test_the_hook_lets_allowed_and_reading_commands_run(rules, command):
-    assert rules.refusal("Bash", {"command": command}) is None
+    assert rules.refusal("Bash", {"command": command.replace("HERE", rules.directory)}) is None
 
 
 @pytest.mark.parametrize(
@@ -101,13 +101,14 @@ def test_the_hook_lets_allowed_and_reading_commands_run(rules, command):
         *("make tests", "make test & rm a", "cat a > b", "cat `rm a`", 'cat "$(rm a)"', "(rm a)"),
         *("sed -n 1p -i a", "sed -n '1p;w b' a", "sort -o a b", "find . -delete", "X=1 make test"),
         *("rg --pre rm a", "git diff --output=a", "ls\nrm a", "'cat a' b", "find . -{delete,}"),
-        "apply_patch <<'EOF'\n*** Add File: app.py\n+x\nEOF",
-        "apply_patch <<'EOF'\n*** Update File: docs/a\n*** Move to: app.py\nEOF",
+        "apply_patch <<'EOF'\n*** Add File: HERE/app.py\n+x\nEOF",
+        "apply_patch <<'EOF'\n*** Add File: docs/a\n+x\nEOF",  # it may run in any folder
+        "apply_patch <<'EOF'\n*** Update File: HERE/docs/a\n*** Move to: HERE/app.py\nEOF",
         "apply_patch <<'EOF'\nEOF\nrm a\nEOF",
     ],
 )
 def test_the_hook_refuses_any_other(rules, command):
-    assert rules.refusal("Bash", {"command": command})
+    assert rules.refusal("Bash", {"command": command.replace("HERE", rules.directory)})
 
 
 @given(st.lists(st.sampled_from([*"'\"\\ ;&|$`(){}<>#\n", "echo ", "RUN", "2>&1"]), max_size=9))

@@ -85,6 +85,8 @@ class Rules(NamedTuple):
         if tool == "apply_patch" or (tool == "Bash" and _PATCH_COMMAND.fullmatch(command)):
             paths = [path.strip() for path in _PATCHED.findall(command)]
             refused = [path for path in paths if not self.may_edit(path)]
+            if tool == "Bash" and self.allowed is not None:  # the call does not say where it runs
+                refused += [path for path in paths if not os.path.isabs(path)]
             return f"apply_patch: {refused[0]}" if refused else None
         if tool == "Bash":
             return None if self.may_run(command) else f"shell: {command}"
@@ -127,6 +129,8 @@ def main(folder: str) -> int:
         "This teammate was not approved for that. Keep to the files and commands that your "
         "rules name, with no redirection or substitution, and report what you could not do."
     )
+    if tool == "Bash" and refusal.startswith("apply_patch"):
+        sys.stderr.write(" A patch in a shell command must name each file by its absolute path.")
     return 2
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from openharness_agents.contract import globs
-from openharness_agents.contract.permissions import EDIT_TOOLS
+from openharness_agents.contract.permissions import EDIT_TOOLS, SHELL_TOOL
 from openharness_daemon.teams.files import AGENTS_DIR, agent_path, plain_key
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
@@ -18,7 +18,8 @@ _PLAIN_FIELD = re.compile(
     r"^([\w-]+):[ \t]+(?!&\w+\s|\*\w+$)([^\s\"'\[{|>#].*)$(?!(?:\s*#.*$)*\s*\n[ \t]+[^\s#])",
     re.MULTILINE,
 )
-_TOOL = re.compile(r"(mcp__[^\s()]+|[\w*.-]+)(?:\((.*)\))?", re.DOTALL)
+_LINE_START = re.compile(r"^[ \xa0]*(-|[\w-]+:)?[ \xa0]*", re.MULTILINE)
+_TOOL = re.compile(r"(mcp__[^\s()]+|[\w*.-]+)(?:\((.*)\))?", re.DOTALL | re.ASCII)
 _TOOL_NAMES = {
     name.lower(): name
     for name in (
@@ -78,6 +79,10 @@ def _split_front_matter(text: str) -> tuple[Fields, str]:
     if match is None:
         if text.lstrip().startswith("---"):
             raise MalformedAgentFileError("its front matter has no closing --- line")
+        if re.match(r"\s*```.*\n\s*---", text):
+            raise MalformedAgentFileError(
+                "its front matter is in a code fence; remove the ``` lines"
+            )
         return {}, text.strip()
     # The blank lines give each field its line number in the file.
     header = _compose("\n" * text.count("\n", 0, match.start(1)) + match[1])
@@ -93,6 +98,8 @@ def _split_front_matter(text: str) -> tuple[Fields, str]:
 
 
 def _compose(header: str) -> yaml.Node | None:
+    # Text from a web page has no-break spaces, which YAML does not take for spaces.
+    header = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), header)
     # People write `description: Use when: x`, which the agents take and YAML does not.
     quoted = _PLAIN_FIELD.sub(_quoted, header)
     try:
@@ -183,4 +190,6 @@ def _tool(text: str) -> str:
         raise ValueError("its pattern is empty")
     if name in (*EDIT_TOOLS, "Read") and (cause := globs.flaw(pattern)):
         raise ValueError(cause)
+    if name == SHELL_TOOL:
+        pattern = pattern.replace("\xa0", " ")
     return f"{name}({pattern})"

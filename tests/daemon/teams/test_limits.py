@@ -17,7 +17,12 @@ TOOLS = ("Edit(app/(shop)/**)", "Edit(*.{pem,key})", 'Bash(python -c "f(1, 2)")'
 
 @pytest.mark.parametrize(
     "written",
-    [", ".join(TOOLS), " ".join(TOOLS), ",\n  ".join(TOOLS), "\n- ".join(["", *TOOLS])],
+    [
+        ", ".join(TOOLS),
+        " ".join(TOOLS).replace(" ", "\xa0"),
+        ",\n  ".join(TOOLS),
+        "\n\xa0\xa0-\xa0".join(["", *TOOLS]),
+    ],
 )
 def test_a_tool_pattern_is_read_whole(written):
     file = parse_agent_file(f"---\ndescription: Use when: x\ntools: {written}\n---\n")
@@ -35,6 +40,7 @@ def test_a_tool_pattern_is_read_whole(written):
         ("Edit (docs/**)", "no space before"),
         ("Edit[docs/**]", "expected a tool"),
         ("Edit:docs/**", "expected a tool"),
+        ("Ｅｄｉｔ(a)", "expected a tool"),
         ("Edit( )", "is empty"),
         ("Edit(*.{pem,key)", "do not pair up"),
         ("Write(db/[0-9*)", "do not pair up"),
@@ -59,6 +65,11 @@ def test_any_other_is_an_error_with_its_place(key, written, cause):
 def test_no_limit_is_silently_lost(header, cause):
     with pytest.raises(MalformedAgentFileError, match=cause):
         parse_agent_file(f"---\n{header}\n---\n")
+
+
+def test_front_matter_in_a_code_fence_is_not_taken_for_the_prompt():
+    with pytest.raises(MalformedAgentFileError, match="code fence"):
+        parse_agent_file("```md\n---\ntools: Read\n---\nReview\n```\n")
 
 
 def test_validate_and_run_both_name_a_broken_pattern(sandbox):

@@ -52,6 +52,19 @@ def test_claude_code_reads_nothing_in_a_copy_that_is_refused_in_the_project(sand
     assert ["text of" in result for result in results] == [False, False, False, True]
 
 
+def test_codex_cannot_patch_a_protected_folder_from_inside_it(sandbox, agents):
+    project = Project(sandbox)
+    project.commit({"secret/a": ""})
+    patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {}\n+x\n*** End Patch\nEOF".format
+    paths = ("x", project.root / "x")
+    calls = ({"cmd": patch(path), "workdir": f"{project.root}/secret"} for path in paths)
+    script = (f"@mcp exec_command {json.dumps(call)}" for call in calls)
+
+    run(project, "codex", "disallowedTools: Edit(secret/**)", *script)
+
+    assert list(project.root.rglob("x")) == [project.root / "x"]
+
+
 def test_gemini_cli_does_not_find_a_protected_file_by_its_last_name(sandbox, agents):
     project = Project(sandbox)
     project.commit({"secret/a.txt": "old\n", "b.txt": "old\n"})
