@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from openharness_agents.contract.calls import sku_of
 from openharness_agents.contract.entry import EntryKind, Step, Usage
 from tests.support.entries import read_entries, reader_after
 from tests.support.samples import SAMPLES
@@ -84,7 +85,11 @@ def assert_index_agrees_with_entries(path):
         return
     assert facts._replace(calls={}) == full.summary()
     assert set(facts.files_written) == {entry.text for entry in entries if entry.kind == "edit"}
-    usage = {entry.id: (entry.at, *entry.usage[:6]) for entry in entries if entry.kind == "usage"}
+    usage = {
+        one.id: (one.at, sku_of(one.usage.model, *one.usage[6:]), *one.usage[1:6])
+        for one in entries
+        if one.kind == "usage"
+    }
     assert facts.calls == usage
     assert bool(facts.first_prompt) == any(entry.kind == "prompt" for entry in entries)
 
@@ -246,7 +251,7 @@ def test_an_impossible_count_is_zero_and_the_last_record_of_a_call_wins(tmp_path
         transcript.add(record)
 
     (call,) = summary(transcript.path).calls.values()
-    assert Usage(*call[1:]) == Usage("claude-test", 0, 20)
+    assert Usage(*call[1:]) == Usage(sku_of("claude-test"), 0, 20)
 
 
 def test_a_total_that_codex_sends_again_is_one_call(tmp_path):

@@ -2,11 +2,13 @@
 
 import bisect
 import collections
+import functools
 import hashlib
 import marshal
-import struct
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
+
+from openharness_agents.contract.fields import LONGEST_NAME
 
 KEY_BYTES = 8
 # Every time zone's day begins on a quarter of an hour.
@@ -16,12 +18,13 @@ CONTEXT_SIZES = (0, 32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000
 
 Tokens = Sequence[int]
 """Input, output, cache reads, cache writes, and the part of those that is kept for an hour."""
-Call = tuple[float | None, str | None, int, int, int, int, int]
-"""The time, the model and the `Tokens`."""
-Sum = tuple[int, str, int, int]
-"""The start of a slot of time, a model, an index into `CONTEXT_SIZES`, and the tokens, `joined`."""
+Call = tuple[float | None, str, int, int, int, int, int]
+"""The time, the SKU and the `Tokens`."""
+Sum = tuple[int, str, int, Tokens]
+"""The start of a slot of time, a SKU, an index into `CONTEXT_SIZES`, and the tokens."""
 
-_LANES = struct.Struct("<5Q")
+UNRECORDED = "tokens not recorded"
+"""In place of a speed, it marks calls whose cost is unknown because the file has no counts."""
 
 
 class Packed(NamedTuple):
@@ -48,25 +51,32 @@ def unpacked(details: Iterable[bytes]) -> list[Call]:
 
 
 def sums_of(calls: Iterable[Call]) -> list[Sum]:
-    groups: dict[tuple[float, str | None, int], list[Tokens]] = collections.defaultdict(list)
+    groups: dict[tuple[float, str, int], list[Tokens]] = collections.defaultdict(list)
     for call in calls:
-        at, model, given, _, read, written, _ = call
+        at, sku, given, _, read, written, _ = call
         size = bisect.bisect_left(CONTEXT_SIZES, given + read + written, 1) - 1
-        groups[(at or 0) // SLOT_SECONDS, model, size].append(call[2:])
+        groups[(at or 0) // SLOT_SECONDS, sku, size].append(call[2:])
     return [
-        (int(slot) * SLOT_SECONDS, str(model or "unknown"), size, tokens)
-        for (slot, model, size), counts in groups.items()
-        if (tokens := joined(*map(sum, zip(*counts, strict=True))))
+        (int(slot) * SLOT_SECONDS, sku, size, tokens)
+        for (slot, sku, size), counts in groups.items()
+        if any(tokens := total(counts)) or sku.endswith(UNRECORDED)
     ]
 
 
-def joined(*tokens: int) -> int:
-    """The five counts side by side in one integer, so that one addition adds them all."""
-    return int.from_bytes(_LANES.pack(*tokens), "little")
+def total(counts: Iterable[Tokens]) -> Tokens:
+    return tuple(map(sum, zip(*counts, strict=True))) or (0, 0, 0, 0, 0)
 
 
-def separated(tokens: int) -> Tokens:
-    return _LANES.unpack(tokens.to_bytes(_LANES.size, "little"))
+@functools.lru_cache(maxsize=256)
+def sku_of(model: str | None, provider: str | None = None, speed: str | None = None) -> str:
+    """Names what has a price of its own. It is one string, which is quick to store and to hash."""
+    parts = (model or "unknown", provider or "", speed or "")
+    return "\t".join(part[:LONGEST_NAME].replace("\t", " ") for part in parts)
+
+
+def parts_of(sku: str) -> list[str]:
+    """The model, the provider and the speed. The last two may be empty."""
+    return sku.split("\t")
 
 
 def _key(call_id: str) -> bytes:

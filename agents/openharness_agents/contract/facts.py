@@ -1,10 +1,9 @@
 """The part of a reader that keeps what the catalog stores of a session."""
 
-import sys
 from collections.abc import Collection
 from typing import Any
 
-from openharness_agents.contract.calls import Call, Packed
+from openharness_agents.contract.calls import Call, Packed, sku_of
 from openharness_agents.contract.entry import Entry, EntryKind, Usage
 from openharness_agents.contract.fields import (
     LONGEST_NAME,
@@ -192,13 +191,12 @@ class Facts:
             )
         if given_includes_cache:
             given = max(0, given - read - written)
-        model = sys.intern(model[:LONGEST_NAME]) if model else None  # so that it is stored once
         if self.keep:
             usage = Usage(model, given, output, read, written, for_long, provider, speed)
             self.add("usage", "", id=call_id, usage=usage)
         else:
-            at = self.time or self.updated
-            self.calls[call_id[:LONGEST_NAME]] = (at, model, given, output, read, written, for_long)
+            at, sku = self.time or self.updated, sku_of(model, provider, speed)
+            self.calls[call_id[:LONGEST_NAME]] = (at, sku, given, output, read, written, for_long)
 
     def add(self, kind: EntryKind, text: str, **details: Any) -> None:
         if kind in self.keep and isinstance(text, str):

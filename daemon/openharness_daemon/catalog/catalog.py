@@ -186,7 +186,10 @@ class Catalog:
         self, session_id: str, roots: RootNames, cancelled: Cancel = bool
     ) -> results.Spending:
         """One session's share of all usage, with its subagents'."""
-        return self.usage(Query(roots), cancelled, "agent", None, session_id)["total"]
+        usage = self.usage(Query(roots), cancelled, "agent", None, session_id)
+        if not usage["rows"]:  # its agent may have made calls and recorded none
+            usage["total"]["costUsd"] = None
+        return usage["total"]
 
     def find(self, session_id: str, roots: RootNames) -> Session | None:
         """The session with exactly this id."""

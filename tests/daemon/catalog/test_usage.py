@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openharness_agents.contract.calls import Packed, separated, unpacked
+from openharness_agents.contract.calls import Packed, sku_of, unpacked
 from openharness_client import InvalidParams
 from openharness_daemon.catalog.usage import prices
 from tests.client.test_tables import on_terminal
@@ -141,9 +141,11 @@ def test_a_long_session_that_grows_is_counted_as_if_read_once(sandbox):
         assert outputs(sandbox, "agent") == {"claude-code": expected}
 
 
-MODELS = [SONNET, "claude-opus-4-6", "gpt-5.5", "gemini-2.5-pro"]
+MODELS = {sku_of(name): name for name in (SONNET, "claude-opus-4-6", "gpt-5.5", "gemini-2.5-pro")}
 COUNTS = st.sampled_from([0, 1, 900, 32_000, 100_000, 200_000, 272_000])
-CALLS = st.tuples(st.integers(1_760_000_000, 1_800_000_000), st.sampled_from(MODELS), *[COUNTS] * 4)
+CALLS = st.tuples(
+    st.integers(1_760_000_000, 1_800_000_000), st.sampled_from([*MODELS]), *[COUNTS] * 4
+)
 
 
 @given(st.lists(CALLS, max_size=6), st.integers(0, 6))
@@ -161,17 +163,61 @@ def test_packed_sums_cost_what_the_library_asks_for_each_call(calls, split):
             cache_write_1h_tokens=for_long,
         )
         moment = datetime.fromtimestamp(at, UTC)
-        return genai_prices.calc_price(usage, model, genai_request_timestamp=moment).total_price
+        return genai_prices.calc_price(
+            usage, MODELS[model], genai_request_timestamp=moment
+        ).total_price
 
-    ours = sum(
-        prices.cost(model, at, size, separated(tokens)) for at, model, size, tokens in packed.sums
-    )
+    ours = sum(prices.cost(model, at, size, tokens) for at, model, size, tokens in packed.sums)
     assert ours == pytest.approx(float(sum(asked(*call) for call in by_id.values())))
     assert unpacked(packed.details) == list(by_id.values())
 
 
 def test_a_gateways_prefix_does_not_hide_a_models_price():
-    names = [SONNET, f"anthropic/{SONNET}", f"us.anthropic.{SONNET}-v1:0"]
+    names = [*map(sku_of, (SONNET, f"anthropic/{SONNET}", f"us.anthropic.{SONNET}-v1:0"))]
     prices.learn(names, bool)
 
     assert {prices.cost(name, 0, 0, (0, 1_000_000, 0, 0, 0)) for name in names} == {15}
+
+
+@pytest.mark.parametrize(
+    ("model", "provider", "speed", "dollars"),
+    [
+        ("claude-opus-4-8", None, None, 25),
+        ("claude-opus-4-8", None, "fast", 50),
+        ("claude-opus-4-6", None, "fast", None),
+        ("claude-opus-4.6-fast", "github-copilot", None, None),
+        ("claude-opus-4.8-fast", "github-copilot", None, 50),
+        ("gpt-5", "openai", "priority", 20),
+        ("gpt-5", "openai-codex", "flex", 5),
+        ("openai/gpt-oss-120b", "groq", None, 0.71),
+        ("claude-sonnet-4.5", "github-copilot", None, 15),
+        (SONNET, "my-proxy", None, 15),
+        ("qwen3-coder-plus", None, None, 3.25),
+        ("deepseek/deepseek-r1:free", None, None, 0),
+        ("kimi-k2.5-free", "opencode", None, 0),
+        ("gpt-oss-120b", "ollama", None, 0),
+        ("openai/gpt-oss-20b", "LM-Studio", None, 0),
+        ("gpt-oss:120b-cloud", "ollama", None, None),
+        ("deepseek-r1:14b", "my-box", None, None),
+    ],
+)
+def test_a_call_has_the_price_of_its_provider_and_speed(model, provider, speed, dollars):
+    sku = sku_of(model, provider, speed)
+    prices._tariffs.update(prices._look_up([sku]))
+
+    cost = prices.cost(sku, 1_798_000_000, 0, (0, 1_000_000, 0, 0, 0))
+
+    assert cost == (dollars and pytest.approx(dollars))
+
+
+def test_a_speed_without_a_price_is_named_and_a_session_without_calls_has_no_cost(sandbox):
+    session = Claude(sandbox.home, "/p").prompt("x")
+    reply(session, "plain", 1_000_000, "claude-opus-4-6")
+    reply(session, "fast", 0, "claude-opus-4-6", {"output_tokens": 5, "speed": "fast"})
+    Gemini(sandbox.home, "/p", id="silent").turn()
+
+    (row,) = sandbox.json("usage", "--by", "model")["rows"]
+
+    assert (row["key"], row["outputTokens"]) == ("claude-opus-4-6", 1_000_005)
+    assert (row["costUsd"], row["unpricedModels"]) == (25, ["claude-opus-4-6 (fast)"])
+    assert sandbox.json("session", "silent")["usage"]["costUsd"] is None

@@ -1,16 +1,17 @@
 """Prices at the providers' API rates, from the data that genai-prices ships. No network is used.
 
-The library takes half a second and 30 MB to load, so a worker asks it, once for each model.
+The library takes half a second and 30 MB to load, so a worker asks it, once for each SKU.
 """
 
 import contextlib
 import math
 import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, time
 from typing import TYPE_CHECKING
 
-from openharness_agents.contract.calls import CONTEXT_SIZES, Tokens
+from openharness_agents.contract.calls import CONTEXT_SIZES, Tokens, parts_of
 from openharness_daemon.process.workers import run_in_worker
 
 if TYPE_CHECKING:
@@ -19,45 +20,82 @@ if TYPE_CHECKING:
 Tariff = list[tuple[float, list[Sequence[float]]]]
 """Newest first: from when on, and for each of `CONTEXT_SIZES`, the dollars for each of `Tokens`."""
 
+FREE: Tariff = [(-math.inf, [(0, 0, 0, 0, 0)] * len(CONTEXT_SIZES))]
+# It resells most models, so its prices stand in for those of a maker that the library lacks.
+RESELLER = "openrouter"
+_LOCAL_PROVIDER = re.compile(r"ollama|lm.?studio|llama.?cpp|vllm|mlx|foundry.local|local")
+# The name of a model that one runs oneself, such as `deepseek-r1:14b`. A cloud's may end in `:0`.
+_DOWNLOADED = re.compile(r":(?!\d+$)|gguf")
+
 _tariffs: dict[str, Tariff] = {}
 
 
-def learn(models: Iterable[str], cancelled: Callable[[], bool]) -> None:
+def learn(skus: Iterable[str], cancelled: Callable[[], bool]) -> None:
     """It may run a worker, so hold no lock."""
-    if unknown := list(set(models) - _tariffs.keys()):
+    if unknown := list(set(skus) - _tariffs.keys()):
         _tariffs.update(run_in_worker(_look_up, unknown, cancelled=cancelled))
 
 
-def cost(model: str, at: float, size: int, tokens: Tokens) -> float | None:
-    """In dollars, for a model that was learnt; None if it has no price."""
-    for start, rates in _tariffs[model]:
+def cost(sku: str, at: float, size: int, tokens: Tokens) -> float | None:
+    """In dollars, for a SKU that was learnt; None if it has no price."""
+    for start, rates in _tariffs[sku]:
         if start <= at:
             return float(sum(map(operator.mul, rates[size], tokens)))
     return None
 
 
-def _look_up(models: list[str]) -> dict[str, Tariff]:
-    from genai_prices import Usage, calc_price
-
-    tariffs: dict[str, Tariff] = {model: [] for model in models}
-    for model in models:
-        # A gateway or a cloud puts its own prefix before the maker's name for a model.
-        starts = [0, *(at + 1 for at, character in enumerate(model) if character in "/.")]
-        for start in starts:
-            with contextlib.suppress(LookupError):
-                tariffs[model] = _tariff(calc_price(Usage(), model[start:]).model)
-                break
-    return tariffs
+def _look_up(skus: list[str]) -> dict[str, Tariff]:
+    return {sku: _tariff_of(*parts_of(sku.lower())) for sku in skus}
 
 
-def _tariff(model: "ModelInfo") -> Tariff:
+def _tariff_of(name: str, provider: str, speed: str) -> Tariff:
+    is_local = _LOCAL_PROVIDER.fullmatch(provider) and not name.endswith("cloud")
+    if is_local or name.endswith((":free", "-free")):
+        return FREE
+    if not (model := _find(name, provider)):
+        return []
+    if name.endswith("-fast") and "fast" not in model.id:  # the library matched it by its start
+        speed = "fast"
+    return _tariff(model, speed)
+
+
+def _find(name: str, provider: str) -> "ModelInfo | None":
+    """In the provider's list, or else in the maker's, or else in the reseller's."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    def listed(name: str, provider: str | None) -> "ModelInfo | None":
+        with contextlib.suppress(LookupError):
+            return get_snapshot().find_provider_model(name, None, provider, None)[1]
+        return None
+
+    if provider and (model := listed(name, provider)):
+        return model
+    if _DOWNLOADED.search(name):
+        return None
+    # A gateway or a cloud puts its own prefix before the maker's name for a model.
+    for start in (0, *(at + 1 for at, character in enumerate(name) if character in "/.")):
+        if model := listed(name[start:], None):
+            return model
+    resold = get_snapshot().find_provider(None, RESELLER, None).models
+    return next((one for one in resold if one.id.endswith(f"/{name.rpartition('/')[2]}")), None)
+
+
+def _tariff(model: "ModelInfo", speed: str) -> Tariff:
     from genai_prices import Usage
     from genai_prices.types import StartDateConstraint
+
+    # The library would give the standard price for a speed that it does not know.
+    tier = {"speed": speed, "service_tier": speed} if speed else {}
+    variants = [one for one in model.price_variants or () if one.when.items() <= tier.items()]
+
+    def is_offered(moment: datetime) -> bool:
+        terms = (variant.constraint for variant in variants)
+        return not speed or any(not term or term.active(moment) for term in terms)
 
     def rates(moment: datetime, context: int) -> Sequence[float]:
         def price(**counts: int) -> float:
             usage = Usage(input_tokens=context, **counts)
-            return float(model.get_prices(moment).calc_price(usage)["total_price"])
+            return float(model.get_prices(moment, tier).calc_price(usage)["total_price"])
 
         plain, written = price(), price(cache_write_tokens=context)
         output = price(output_tokens=context) - plain
@@ -66,12 +104,15 @@ def _tariff(model: "ModelInfo") -> Tariff:
         return [dollars / context for dollars in (plain, output, read, written, surcharge)]
 
     changes = [one.constraint for one in model.prices] if isinstance(model.prices, list) else []
-    days = [change.start_date for change in changes if isinstance(change, StartDateConstraint)]
+    changes += [variant.constraint for variant in variants]
+    days = {change.start_date for change in changes if isinstance(change, StartDateConstraint)}
     moments = [datetime.combine(day, time(), UTC) for day in sorted(days, reverse=True)]
     starts = [
         *((one.timestamp(), one) for one in moments),
         (-math.inf, datetime.fromtimestamp(0, UTC)),
     ]
     return [
-        (start, [rates(moment, size + 1) for size in CONTEXT_SIZES]) for start, moment in starts
+        (start, [rates(moment, size + 1) for size in CONTEXT_SIZES])
+        for start, moment in starts
+        if is_offered(moment)
     ]

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from openharness_agents.contract.calls import separated
+from openharness_agents.contract.calls import Tokens, parts_of, total
 from openharness_client.results import Grouping, Spending, UsageRow, UsageSummary
 from openharness_daemon.catalog.usage import prices
 from openharness_daemon.catalog.usage.tally import PERIODS, Tally
@@ -13,26 +13,27 @@ NOTE = "Cost is an estimate at API prices; a subscription is billed otherwise."
 
 
 class _Priced(NamedTuple):
-    model: str
-    tokens: int
+    sku: str
+    tokens: Tokens
     cost: float | None
 
 
 def report(tally: Tally, by: Grouping, cancelled: Callable[[], bool]) -> UsageSummary:
     """Periods come oldest first, and other rows dearest first. It may run a worker."""
-    prices.learn((model for _, model, _, _ in tally), cancelled)
+    prices.learn((sku for _, sku, _, _ in tally), cancelled)
     parts: dict[str, list[_Priced]] = collections.defaultdict(list)
-    for (key, model, day, size), tokens in tally.items():
-        parts[key].append(_Priced(model, tokens, prices.cost(model, day, size, separated(tokens))))
+    for (key, sku, day, size), counts in tally.items():
+        tokens = total(counts)
+        parts[key].append(_Priced(sku, tokens, prices.cost(sku, day, size, tokens)))
     rows: list[UsageRow] = [{"key": _text(key), **_spending(parts[key])} for key in sorted(parts)]
     if by not in PERIODS:
         rows.sort(key=lambda row: -(row["costUsd"] or 0))
-    total = _spending([part for some in parts.values() for part in some])
-    return {"rows": rows, "total": total, "note": NOTE}
+    whole = _spending([part for some in parts.values() for part in some])
+    return {"rows": rows, "total": whole, "note": NOTE}
 
 
 def _spending(parts: Sequence[_Priced]) -> Spending:
-    given, output, read, written, _ = separated(sum(part.tokens for part in parts))
+    given, output, read, written, _ = total(part.tokens for part in parts)
     costs = [part.cost for part in parts if part.cost is not None]
     return {
         "inputTokens": given,
@@ -40,8 +41,13 @@ def _spending(parts: Sequence[_Priced]) -> Spending:
         "cacheReadTokens": read,
         "cacheWriteTokens": written,
         "costUsd": round(sum(costs), 8) if costs or not parts else None,
-        "unpricedModels": sorted({_text(part.model) for part in parts if part.cost is None}),
+        "unpricedModels": sorted({_label(part.sku) for part in parts if part.cost is None}),
     }
+
+
+def _label(sku: str) -> str:
+    model, _, speed = parts_of(sku)
+    return _text(f"{model} ({speed})" if speed else model)
 
 
 def _text(name: str) -> str:

@@ -6,7 +6,14 @@ import math
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 
-from openharness_agents.contract.calls import KEY_BYTES, SLOT_SECONDS, Sum, sums_of
+from openharness_agents.contract.calls import (
+    KEY_BYTES,
+    SLOT_SECONDS,
+    Sum,
+    Tokens,
+    parts_of,
+    sums_of,
+)
 from openharness_client.results import Grouping
 from openharness_daemon.catalog.index.schema import Spender
 from openharness_daemon.catalog.index.store import Store
@@ -15,8 +22,8 @@ from openharness_daemon.catalog.query.selection import Selection
 DAY_SECONDS = 86400
 PERIODS = ("day", "week", "month")
 
-Tally = dict[tuple[str, str, int, int], int]
-"""Joined tokens by a row's key and by what sets their price: model, day in UTC, context size."""
+Tally = dict[tuple[str, str, int, int], list[Tokens]]
+"""Tokens by a row's key and by what sets their price: SKU, day in UTC, context size."""
 
 
 def tally(
@@ -34,7 +41,7 @@ def tally(
     agents = {root.id: root.agent.name for root in roots}
     is_timed = query.since > -math.inf or query.until < math.inf
     midnights = _Midnights(by, zone) if by in PERIODS else None
-    found: Tally = collections.defaultdict(int)
+    found: Tally = collections.defaultdict(list)
     for spender in spenders:
         main, ids = (
             _lineage(spender, by_id) if spender.parent_id else (spender, [spender.session_id])
@@ -51,12 +58,14 @@ def tally(
         sums = marshal.loads(spender.sums)
         if is_timed or spender.id in repeats:
             sums = _counted(selection, spender, sums, repeats.get(spender.id, set()))
-        for slot, model, size, tokens in sums:
+        for slot, sku, size, tokens in sums:
             day = slot - slot % DAY_SECONDS
             if midnights is not None:
                 midnight, before, after = midnights[day]
                 key = before if slot < midnight else after
-            found[model if by == "model" else key, model, day, size] += tokens
+            elif by == "model":
+                key = parts_of(sku)[0]
+            found[key, sku, day, size].append(tokens)
     return found
 
 
