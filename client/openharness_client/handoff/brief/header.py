@@ -76,8 +76,12 @@ def _where_it_stopped(digest: Digest, state: State | None, directory: str | None
             yield f"- {stage}: {call_line(call, directory)}"
     if digest.calls and not digest.open_calls:
         call, result = digest.calls[-1]
-        label = {"stopped": "Cut off", "refused": "Refused or stopped"}
-        yield f"- {label.get(result.outcome, 'Its last call')}: {call_line(call, directory)}"
+        label = "Refused or stopped" if result.outcome == "refused" else "Its last call"
+        # A command that was ended from outside has no exit code.
+        was_ended = result.failed and result.command and result.exit_code is None
+        if was_ended or result.outcome == "stopped":
+            label = "Cut off"
+        yield f"- {label}: {call_line(call, directory)}"
 
 
 def _continues(thread: Thread) -> Iterator[str]:
