@@ -19,8 +19,6 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # the upgrade tests run the first release
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

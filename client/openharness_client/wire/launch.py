@@ -9,14 +9,9 @@ import sys
 import time
 
 from openharness_agents import ROOT_VARIABLES
-from openharness_client.errors import (
-    DaemonFrozen,
-    DaemonUnavailable,
-    InternalError,
-    OpenHarnessError,
-)
+from openharness_client import errors
 from openharness_client.version import VERSION
-from openharness_client.wire.connection import Connection, open_socket, watchdog
+from openharness_client.wire import connection
 from openharness_client.wire.paths import (
     LOCK_NAME,
     LOG_NAME,
@@ -38,18 +33,18 @@ INHERITED = (
 )
 
 
-def start_and_connect(state_dir: str) -> Connection:
+def start_and_connect(state_dir: str) -> connection.Connection:
     began = time.monotonic()
     service_has_until = began + (SERVICE_PATIENCE_SECONDS if _start_service(state_dir) else 0)
     while time.monotonic() < began + PATIENCE_SECONDS:
         with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
-            return open_socket(state_dir)
+            return connection.open_socket(state_dir)
         if time.monotonic() >= service_has_until and not is_running(state_dir):
             _start_detached(state_dir)
         else:
             time.sleep(POLL_SECONDS)
     log = os.path.join(state_dir, LOG_NAME)
-    raise DaemonUnavailable(f"the daemon holds its lock but does not listen; see {log}")
+    raise errors.DaemonUnavailable(f"the daemon holds its lock but does not listen; see {log}")
 
 
 def stop(state_dir: str, *, force: bool = False) -> bool:
@@ -64,7 +59,9 @@ def stop(state_dir: str, *, force: bool = False) -> bool:
             asked = daemon
         if time.monotonic() > deadline:
             pid = daemon[0] if daemon else "unknown"
-            raise DaemonUnavailable(f"the daemon (pid {pid}) does not stop; end it with kill")
+            raise errors.DaemonUnavailable(
+                f"the daemon (pid {pid}) does not stop; end it with kill"
+            )
         time.sleep(POLL_SECONDS)
     if asked:
         _wait_until_reaped(asked[0])
@@ -77,9 +74,9 @@ def replace_if_older(state_dir: str, version: str) -> str | None:
         return f"the daemon is version {version}, and this program is the older {VERSION}"
     try:
         stop(state_dir)
-    except DaemonFrozen:
+    except errors.DaemonFrozen:
         raise
-    except OpenHarnessError as error:
+    except errors.OpenHarnessError as error:
         return f"the daemon is still version {version}, from before the upgrade: {error}"
     return None
 
@@ -137,18 +134,18 @@ def _start_detached(state_dir: str) -> None:
     )
     if started.returncode:
         cause = started.stderr.strip().rpartition("\n")[2].removeprefix("openharnessd: ")
-        raise DaemonUnavailable(f"the daemon could not start: {cause}")
+        raise errors.DaemonUnavailable(f"the daemon could not start: {cause}")
 
 
 def _ask_to_stop(state_dir: str, force: bool) -> bool:
     try:
-        with contextlib.closing(open_socket(state_dir)) as connection:
-            connection.request("daemon.stop", {"force": force}, watchdog(state_dir))
+        with contextlib.closing(connection.open_socket(state_dir)) as daemon:
+            daemon.request("daemon.stop", {"force": force}, connection.watchdog(state_dir))
     except (FileNotFoundError, ConnectionError):
         return False
-    except InternalError as error:
+    except errors.InternalError as error:
         pid = (recorded_daemon(state_dir) or ("PID",))[0]
-        raise InternalError(f"{error}; once it has no job, `kill {pid}` stops it") from None
+        raise errors.InternalError(f"{error}; once it has no job, `kill {pid}` stops it") from None
     return True
 
 
