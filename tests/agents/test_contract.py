@@ -12,10 +12,10 @@ from openharness_agents import ROOTS
 from openharness_agents.contract.entry import SEARCHED
 from openharness_agents.sources import locate, scan
 from openharness_daemon.catalog.query.present import timestamp
-from tests.support.recordings import EVERY_AGENT, Recording
+from tests.support.recordings import EARLIER, EVERY_AGENT, Recording
 from tests.support.sandbox import Sandbox
 
-pytestmark = pytest.mark.parametrize("agent", EVERY_AGENT, scope="module")
+pytestmark = pytest.mark.parametrize("agent", [*EVERY_AGENT, *EARLIER], scope="module")
 DAMAGE = b'\0\0\0{"type": "half a rec\n'
 
 

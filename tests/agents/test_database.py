@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from openharness_agents.sources import database
+from openharness_agents.sources import sqlite
 from tests.support.conditions import background
 from tests.support.recordings import Recording, add_chats
 from tests.support.sandbox import wait_until
@@ -104,7 +104,7 @@ def test_a_writer_that_comes_and_goes_is_never_missed(sandbox, notebook):
 
 def test_a_log_that_is_gone_only_while_it_is_opened_is_no_damage(notebook, monkeypatch):
     log = notebook.database.with_name(f"{notebook.database.name}-wal")
-    connect = database._connect
+    connect = sqlite._connect
 
     def connect_between_two_writers(*arguments):
         monkeypatch.undo()
@@ -116,10 +116,10 @@ def test_a_log_that_is_gone_only_while_it_is_opened_is_no_damage(notebook, monke
 
     with notebook.writer() as db:
         notebook.append(db, "chat-1", 1)
-        monkeypatch.setattr(database, "_connect", connect_between_two_writers)
-        found = database.DatabaseSource().select(str(notebook.database), "SELECT id FROM chats")
+        monkeypatch.setattr(sqlite, "_connect", connect_between_two_writers)
+        found = notebook.source.listing(str(notebook.database)).versions
 
-    assert sorted(found) == [("chat-1",), ("chat-2",), ("chat-3",)]
+    assert sorted(found) == ["chat-1", "chat-2", "chat-3"]
 
 
 def test_a_locked_database_is_named_and_read_once_it_is_free(sandbox, notebook):

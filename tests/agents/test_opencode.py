@@ -20,13 +20,13 @@ APP = "/home/dev/work/my-app"
 def recorded(tmp_path_factory):
     """Tests must not change this one."""
     sandbox = Sandbox(tmp_path_factory.mktemp("opencode"))
-    yield Recording(sandbox, "opencode")
+    yield Recording(sandbox, "opencode-1")
     sandbox.close()
 
 
 @pytest.fixture
 def store(sandbox):
-    return Recording(sandbox, "opencode")
+    return Recording(sandbox, "opencode-1")
 
 
 def editor_of(recording, name):
@@ -224,7 +224,7 @@ HARMS = {
     ),
     "newer messages": (f"""UPDATE message SET data = '{{"v":3}}' WHERE {ONE}""", 1, "no record"),
     "damaged rows": (f"UPDATE message SET data = x'7bff' WHERE {ONE}", 1, "no record"),
-    "damaged file": (None, None, "damaged"),
+    "damaged file": (None, None, "SQLite refuses it"),
 }
 
 

@@ -43,7 +43,7 @@ class Agents:
         for agent, cli in CLIS.items():
             folder = Path(openharness_agents.home_of(agent, self.sandbox.env))
             for name, value in cli.settings(self.mocks[agent].url).items():
-                folder.mkdir(parents=True, exist_ok=True)
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 text = value if isinstance(value, str) else json.dumps(value, indent=2) + "\n"
                 (folder / name).write_text(text)
 

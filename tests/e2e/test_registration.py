@@ -16,8 +16,8 @@ ASK = "@mcp get_agent_sessions {}"
 
 
 def servers(sandbox, agent):
-    flags = getattr(CLIS[agent], "LISTS_COMMANDS", ())
-    done = sandbox.run(COMMANDS[agent], "mcp", "list", *flags, cwd=sandbox.folder("app"))
+    words = getattr(CLIS[agent], "LISTS_SERVERS", ("mcp", "list"))
+    done = sandbox.run(COMMANDS[agent], *words, cwd=sandbox.folder("app"))
     return done.stdout + done.stderr
 
 

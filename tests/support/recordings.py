@@ -18,6 +18,8 @@ from tests.support.conditions import patched_python
 from tests.support.samples import SAMPLES
 
 EVERY_AGENT = {**AGENTS, "notebook": notebook.AGENT}
+# The folders of samples that an agent's earlier version wrote, each with that agent.
+EARLIER = {"opencode-1": "opencode"}
 # The test agent's folder, and its one line in the table.
 WITH_NOTEBOOK = f"""
 import openharness_agents
@@ -27,9 +29,10 @@ openharness_agents.ROOTS["notebook"] = ("${{NOTEBOOK_HOME:-~/.notebook}}",)
 
 
 class Recording:
-    def __init__(self, sandbox, agent):
+    def __init__(self, sandbox, name):
+        agent = EARLIER.get(name, name)
         self.sandbox, self.agent, self.source = sandbox, agent, EVERY_AGENT[agent].source
-        self.folder = SAMPLES / agent if (SAMPLES / agent).exists() else SAMPLES
+        self.folder = SAMPLES / name if (SAMPLES / name).exists() else SAMPLES
         expected = json.loads((self.folder / "expected.json").read_text())
         listed = [one for one in expected if one["lastMessageAt"] and not one["duplicateOf"]]
         self.sessions = [

@@ -14,7 +14,7 @@ TOOLS = ("get_agent_sessions", "get_agent_session", "get_session_outline", "sear
 
 Keys = tuple[str, ...]
 """The way to a value in a settings file."""
-Item = tuple[Keys, str]
+Item = tuple[Keys, str | dict[str, str]]
 """A list, and one of its items."""
 Syntax = Literal["json", "jsonc", "jsonc-trailing-commas", "toml"]
 

@@ -3,17 +3,24 @@
 import os
 
 from openharness_agents import roots_of
-from openharness_agents.contract.agent import Agent, Unsupported
+from openharness_agents.contract.agent import Agent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-# It loads these from the project and the folders above, and runs the code in the last four.
+    import psutil
+
+    from openharness_agents.contract.agent import InUse
+
+# It loads these from the project and the folders above, and runs those that are code.
 _SETTINGS = (
     *(f"{folder}opencode.{end}" for folder in ("", ".opencode/") for end in ("json", "jsonc")),
     *(f".opencode/{folder}/*.[jt]s" for folder in ("plugin", "plugins", "tool", "tools")),
+    *(f".opencode/{folder}/*/*.[jt]s" for folder in ("plugin", "plugins")),
 )
+# With these it serves sessions of any directory. Version 2 starts `serve` by itself.
+_SERVING = ("serve", "web", "acp")
 
 
 class OpenCode(Agent):
@@ -24,43 +31,57 @@ class OpenCode(Agent):
     reads_anywhere = True
     project_settings = ancestor_settings = _SETTINGS
     project_skills = (".opencode/skills", ".agents/skills")
-    tested_version = "1.19.5"
+    session_variable = "OPENCODE_SESSION_ID"
+    tested_version = "2.2.5"
     lacks = (
-        "Sessions from before version 1.2 are listed once OpenCode has moved them into its "
-        "database.",
+        "Version 1 works too, and is tested with 1.19.5. Sessions from before version 1.2 are "
+        "listed once OpenCode has moved them into its database.",
         "`OPENCODE_DB` is followed if it is an absolute path or a name like `opencode-work.db`.",
-        "While it waits for a permission, or for a limit to reset, its session shows as working.",
-        "It does not tell a command or an MCP server which session is calling, so of two that "
-        "work in one directory at once, the wrong one may be taken for the caller's.",
+        "It records no git branch.",
+        "While it waits for a permission, its session shows as working. In version 1 that also "
+        "holds while it waits for a limit to reset.",
+        "It does not record which server works on a session. If you end an `opencode --standalone` "
+        "in mid-turn while the background service runs, that session still shows as working.",
+        "Version 1 does not tell a command or an MCP server which session is calling, so of two "
+        "that work in one directory at once, the wrong one may be taken for the caller's.",
+        "The tokens that make a session's title are not counted, since their model is not stored.",
         "Search covers a very long tool result only as far as the database holds it.",
+        "As a teammate, version 2 tells of a tool call only once the call has ended.",
     )
 
     def handoff_command(
         self, prompt: str, allowed: list[str], extra: list[str], scratch: str
     ) -> list[str]:
-        """It has no flag for permissions, only a variable that is merged into its settings."""
-        import json
+        """It has no flag for permissions, only variables that are merged into its settings."""
+        from openharness_agents.opencode.handoff import grant
 
-        from openharness_agents.opencode.registration import SHELL_KEY, shell_rules
-
-        try:
-            own = json.loads(os.environ.get("OPENCODE_PERMISSION") or "{}")
-            rules = json.dumps(own | {SHELL_KEY: shell_rules(allowed)})
-        except (ValueError, TypeError):
-            raise Unsupported("OPENCODE_PERMISSION does not hold a JSON object") from None
-        return ["env", f"OPENCODE_PERMISSION={rules}", self.command, *extra, f"--prompt={prompt}"]
+        variable, flags = grant(allowed, extra, scratch)
+        return ["env", variable, self.command, *flags, *extra, f"--prompt={prompt}"]
 
     def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
-        """It names no session, but has stored the message that makes the call."""
-        if "OPENCODE_PID" not in env:
-            return None
+        """Version 1 names no session, but has stored the message that makes the call."""
+        named = meta.get("ai.opencode/sessionID") or env.get(self.session_variable)
+        if named or "OPENCODE_PID" not in env:
+            return str(named) if named else None
         from openharness_agents.opencode.source import SOURCE
 
         roots = [root for agent, root in roots_of(env) if agent == self.name]
         try:
-            return SOURCE.session_at_work(roots, os.getcwd())
+            return SOURCE.caller_in(roots, os.getcwd())
         except OSError:  # the directory was deleted
             return None
+
+    def sessions_in_use(self, process: "psutil.Process", root: str) -> "InUse | None":
+        """A server has those with an open turn. A client, with its private server, names none."""
+        words, parent = process.cmdline(), process.parent()
+        is_private = "--stdio" in words and parent and parent.name().startswith(self.command)
+        if is_private or not any(word in _SERVING for word in words[1:3]):
+            return None
+        if (self.name, root) not in roots_of(process.environ()):
+            return {}
+        from openharness_agents.opencode.source import SOURCE
+
+        return dict.fromkeys(SOURCE.sessions_at_work(root, process.create_time()))
 
 
 AGENT = OpenCode()

@@ -1,27 +1,27 @@
 """The errors that end an OpenCode turn. Its database and its events spell them alike."""
 
-import re
 from typing import NamedTuple
 
+from openharness_agents.opencode import version1
 from openharness_agents.sources.records import Record
 
-_LIMIT_IN_BODY = re.compile(r"UsageLimitError|usage_limit_reached|insufficient_quota")
+# OpenCode tries again after a limit. A longer wait than this counts as the end of the turn.
+LONGEST_WAIT_SECONDS = 60
 
 
 class Failure(NamedTuple):
     text: str
     is_limit: bool
     needs_login: bool
-    wait_seconds: int | None
+    wait_seconds: float | None
 
 
 def failure_of(error: Record) -> Failure:
-    details = error.get("data") or {}
-    status = details.get("statusCode")
-    wait = str((details.get("responseHeaders") or {}).get("retry-after"))
+    error = error if "type" in error else version1.error_of(error)
+    kind, status, wait = error["type"], error.get("status"), error.get("retryAfterMs")
     return Failure(
-        str(details.get("message") or error["name"]),
-        status == 429 or bool(_LIMIT_IN_BODY.search(details.get("responseBody") or "")),
-        status == 401 or error["name"] == "ProviderAuthError",
-        int(wait) if re.fullmatch("[0-9]{1,9}", wait) else None,
+        str(error.get("message") or kind),
+        status == 429 or (kind.startswith("provider.") and kind.endswith(("limit", "quota"))),
+        status == 401 or kind == "provider.auth",
+        wait / 1000 if wait else None,
     )

@@ -1,6 +1,6 @@
-"""OpenCode as a teammate. Our plugin, `teammate.js`, has the hook judge each call.
+"""OpenCode as a teammate. Our plugin, in `plugin/`, has the hook judge each call.
 
-The teammate starts with no tool at all. Only the plugin lifts that, so nothing can run without it.
+Only the plugin defines the agent that OpenCode is told to use, so nothing can run without it.
 """
 
 import json
@@ -13,17 +13,25 @@ import pyjson5
 from openharness_agents.contract.agent import Unsupported
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
 from openharness_agents.contract.permissions import SHELL_TOOL, Permissions
+from openharness_agents.opencode.calls import SHELLS, SUBAGENTS
+from openharness_agents.opencode.failures import LONGEST_WAIT_SECONDS
+from openharness_agents.opencode.program import is_version_1
 from openharness_agents.opencode.progress import OpenCodeProgress
 
-_PLUGIN = Path(__file__).with_name("teammate.js")
+_PLUGIN = Path(__file__).with_name("plugin")
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
+# Without `execute`, which runs scripts, version 2 offers MCP tools one by one.
+_NEVER_OFFERED = ("execute", "question", "opencode_*")
+# Before version 1 loads a plugin it installs a package, which ours does not need. Where npm is out
+# of reach, its retries would take over a minute. The plugin puts the user's own values back.
+_NO_WAIT_FOR_NPM = {"npm_config_fetch_retries": "0", "npm_config_fetch_timeout": "5000"}
 
 
 class OpenCodeLauncher(Launcher):
     progress = OpenCodeProgress
     login_hint = "run `opencode auth login`"
     own_models = re.compile(r"^[\w.-]+/.")  # PROVIDER/MODEL
-    nesting_marks = re.compile(r"OPENCODE(_PID)?")
+    nesting_marks = re.compile(r"OPENCODE(_PID|_SESSION_ID|_TERMINAL)?")
     project_files = ("AGENTS.md", "opencode.json", "opencode.jsonc")
 
     def command(self, assignment: Assignment) -> Command:
@@ -32,21 +40,32 @@ class OpenCodeLauncher(Launcher):
         harmless = "|".join(tool for tool in granted if granted[tool])
         hidden = [tool for tool in granted if not granted[tool]]
         if not permissions.has_tool(SHELL_TOOL):
-            hidden.append("bash")
+            hidden += SHELLS
         orders = {
             "agent": agent,
             "hook": assignment.hook_command(harmless),
+            "directory": str(assignment.directory),
             "hidden": hidden,
             "builtIn": list(granted),
+            "usersVariables": {name: assignment.env.get(name) for name in _NO_WAIT_FOR_NPM},
+            "longestWaitMs": LONGEST_WAIT_SECONDS * 1000,
         }
         arguments = ["run", "--format", "json", "--agent", agent]
-        arguments += ["--dir", str(assignment.directory), *["--auto"] * permissions.bypasses]
+        if permissions.bypasses:
+            arguments.append("--auto")
         if assignment.model:
             arguments.append(f"--model={assignment.model}")
-        env = {
-            _SETTINGS: json.dumps(_settings(assignment, agent)),
-            "OPENHARNESS_OPENCODE": json.dumps(orders),
-        }
+        env = {"OPENHARNESS_OPENCODE": json.dumps(orders)}
+        if is_version_1(assignment.env):
+            arguments += ["--dir", str(assignment.directory)]
+            added: dict[str, list[Any]] = {"plugin": [(_PLUGIN / "index.js").as_uri()]}
+            env |= _NO_WAIT_FOR_NPM
+        else:
+            arguments.append("--standalone")  # the background service has neither of our variables
+            tools = (*_NEVER_OFFERED, *hidden)
+            denials = [{"action": tool, "resource": "*", "effect": "deny"} for tool in tools]
+            added = {"plugins": [_PLUGIN.as_uri()], "permissions": denials}
+        env[_SETTINGS] = json.dumps(_settings(assignment, added) | {"default_agent": agent})
         return Command(arguments, assignment.prompt, env)
 
 
@@ -59,22 +78,20 @@ def _granted_tools(permissions: Permissions) -> dict[str, bool]:
         "lsp": permissions.has_tool("Read"),
         "webfetch": permissions.asks_for("WebFetch"),
         "websearch": permissions.asks_for("WebSearch"),
-        "task": permissions.bypasses and permissions.has_tool("Agent", "Task"),
+        **dict.fromkeys(SUBAGENTS, permissions.bypasses and permissions.has_tool("Agent", "Task")),
         "skill": permissions.bypasses and permissions.has_tool("Skill"),
         "todowrite": True,
         "invalid": True,
     }
 
 
-def _settings(assignment: Assignment, agent: str) -> dict[str, Any]:
+def _settings(assignment: Assignment, added: dict[str, list[Any]]) -> dict[str, Any]:
     """They count above every file's. What the user has in the same variable is kept."""
     try:
-        settings: dict[str, Any] = pyjson5.decode(assignment.env.get(_SETTINGS) or "{}")
-        settings.setdefault("plugin", []).append(_PLUGIN.as_uri())
-        settings.setdefault("agent", {})[agent] = {"mode": "primary", "permission": {"*": "deny"}}
+        own: dict[str, Any] = pyjson5.decode(assignment.env.get(_SETTINGS) or "{}")
+        return own | {name: own.get(name, []) + items for name, items in added.items()}
     except (pyjson5.Json5Exception, AttributeError, TypeError):
         raise Unsupported(f"{_SETTINGS} does not hold OpenCode's settings as JSON") from None
-    return settings
 
 
 LAUNCHER = OpenCodeLauncher()

@@ -1,33 +1,37 @@
 """What OpenCode, and our plugin in it, report while it runs headless."""
 
+import re
 import time
 from dataclasses import dataclass
 
 from openharness_agents.contract.progress import Activity, CommandEnd, Event, Progress, ToolUse
+from openharness_agents.opencode.calls import SHELLS, files_edited, path_of
 from openharness_agents.opencode.failures import failure_of
-from openharness_agents.opencode.reader import GOES_ON, REJECTED, files_edited
+from openharness_agents.opencode.reader import GOES_ON
 
-# Its own refusals. The hook keeps a list of ours.
-_REFUSALS = (REJECTED, "The user has specified a rule")
-_NO_PLUGIN = "it did not load the plugin that gives a teammate its tools; is OPENCODE_PURE set?"
+# Its own refusals, in version 2 and in version 1. The hook keeps a list of ours.
+_REFUSAL = re.compile(
+    r"Permission denied:|This non-interactive run|No tool named|Tool is not available|Blocked by "
+    r"|The user rejected permission|The user has specified a rule"
+)
+_NO_AGENT = re.compile(r'(Agent not found: |default agent )"teammate-')
+_NO_PLUGIN = "it did not load the plugin that gives a teammate its tools"
 
 
 @dataclass
 class OpenCodeProgress(Progress):
-    has_plugin: bool = False
+    announces_calls: bool = False  # only in version 1 can the plugin write to this stream
 
     def read(self, event: Event) -> list[Activity]:
         self.session_id = self.session_id or event.get("sessionID")
         match event.get("type"):
-            case "plugin_loaded":
-                self.has_plugin = True
             case "step_start":
                 self.succeeded, self.report = None, ""
             case "text":
                 self.report += event["part"]["text"]
             case "call_started":
-                tool = "shell" if event["tool"] == "bash" else event["tool"]
-                return [ToolUse(tool, event.get("target"))]
+                self.announces_calls = True
+                return [_use_of(event["tool"], event.get("target"))]
             case "tool_use":
                 return self._read_call(event["part"]["tool"], event["part"]["state"])
             case "step_finish":
@@ -41,26 +45,35 @@ class OpenCodeProgress(Progress):
 
     def _read_call(self, tool: str, state: Event) -> list[Activity]:
         given = state.get("input") or {}
+        target = given.get("command") or path_of(given) or None
         if tool == "invalid" and "unavailable tool" in given["error"]:
             self.saw_refusal(given["tool"])
         elif state["status"] == "completed":
-            self.edited += files_edited(tool, state)
-        elif state["error"].startswith(_REFUSALS):
-            self.saw_refusal(tool, given.get("command") or given.get("filePath"))
-        code = (state.get("metadata") or {}).get("exit")
-        return [CommandEnd(given["command"], code)] if tool == "bash" else []
+            self.edited += files_edited(tool, given)
+        elif _REFUSAL.match(state["error"]):
+            self.saw_refusal(tool, target)
+        activities: list[Activity] = [] if self.announces_calls else [_use_of(tool, target)]
+        if tool in SHELLS:
+            told = state.get("metadata") or {}
+            code = (told.get("metadata") or told).get("exit")  # version 2 nests it once more
+            activities.append(CommandEnd(given["command"], code))
+        return activities
 
     def _read_step(self, step: Event) -> None:
         if step["reason"] not in GOES_ON:
-            self.succeeded = self.has_plugin
-            self.error = None if self.has_plugin else _NO_PLUGIN
+            self.succeeded, self.error = True, None
         tokens = step["tokens"]
         parts = tokens["input"], tokens["output"], tokens["reasoning"], *tokens["cache"].values()
         self.saw_spending(tokens.get("total") or sum(parts), step.get("cost", 0))
 
     def _read_error(self, error: Event) -> None:
         failure = failure_of(error)
-        self.succeeded, self.error = False, failure.text
+        self.succeeded = False
+        self.error = _NO_PLUGIN if _NO_AGENT.search(failure.text) else failure.text
         self.cause = "limit" if failure.is_limit else "login" if failure.needs_login else None
         if failure.is_limit and failure.wait_seconds:
             self.resets_at = time.time() + failure.wait_seconds
+
+
+def _use_of(tool: str, target: str | None) -> ToolUse:
+    return ToolUse("shell" if tool in SHELLS else tool, target)

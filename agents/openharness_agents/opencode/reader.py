@@ -1,29 +1,60 @@
-"""What an OpenCode session says. Each record after the first is one message with its parts."""
+"""What an OpenCode session says. Each record after the first is one message."""
 
 import re
+from collections.abc import Collection
 
-from openharness_agents.contract.entry import Step
-from openharness_agents.contract.reader import (
+from openharness_agents.contract.entry import EntryKind, Outcome, Step
+from openharness_agents.contract.fields import (
     LONGEST_NAME,
     WRONG_SHAPE,
-    Reader,
     absolute_or_none,
     count,
     edited_paths,
     epoch_or_none,
+    texts_of,
 )
-from openharness_agents.opencode.failures import failure_of
+from openharness_agents.contract.reader import MOST_OPEN_CALLS, Reader
+from openharness_agents.contract.state import UNDER_WAY
+from openharness_agents.contract.summary import Origin
+from openharness_agents.opencode import version1
+from openharness_agents.opencode.calls import SHELLS, SUBAGENTS, files_edited, path_of
+from openharness_agents.opencode.failures import LONGEST_WAIT_SECONDS, failure_of
 from openharness_agents.sources.records import Record, clean
 
-_UNTITLED = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT")
-REJECTED = "The user rejected permission to use this specific tool call."
-# The turn ends when the user refuses a call or dismisses a question.
-_DECLINED = (REJECTED, "The user dismissed")
+DELETED = "deleted"
+"""Stands for the session that first wrote a copied message, once that session is gone."""
 # The reasons for the end of a model call after which another follows.
 GOES_ON = ("tool-calls", "unknown")
 
+_UNTITLED = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT")
+_WITHOUT_WORDS = ("agent-switched", "model-switched", "system", "skill")
+# OpenCode stores these in the same place as the reason that the user gives for a refusal.
+_OWN_REFUSAL = re.compile(
+    r"Permission denied|Permission \S+ needs approval|This non-interactive run|Blocked by "
+)
+_WRAPPING = re.compile(
+    r"\A<(?:shell|subagent|task) .*?\">\n(?:<task_result>\n)?"
+    r"|\n(?:</task_result>\n)?</(?:shell|subagent|task)>\Z",
+    re.DOTALL,
+)
+
 
 class OpenCodeReader(Reader):
+    def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
+        super().__init__(path, keep)
+        self._directory: str | None = None
+        """Where the session worked at this point."""
+        self._moved_to: str | None = None
+        self._names_original = False
+        self._provider: str | None = None
+        self._jobs: dict[str, str] = {}
+        """The calls that went on in the background, by the id of their shell or session."""
+        self._plan_file = self._plan_answer = ""
+        """What the agent `plan` last wrote into a file, and what it last answered."""
+
+    def origin(self) -> Origin:
+        return Origin(self.cwd, relocated=self._moved_to if self._moved_to != self.cwd else None)
+
     def read(self, record: Record) -> None:
         if "session" in record:
             self._session(record)
@@ -32,13 +63,16 @@ class OpenCodeReader(Reader):
         else:
             self._message(record)
 
-    def _session(self, record: Record) -> None:
-        self.recognised = bool(record["empty"])
-        self.session_id = clean(record["session"], LONGEST_NAME)
-        self.cwd = absolute_or_none(record["directory"])
-        self.parent_id = clean(record["parent"], LONGEST_NAME)
-        self.subagent, self.archived = bool(self.parent_id), bool(record["archived"])
-        self.title = None if _UNTITLED.match(record["title"]) else record["title"]
+    def _session(self, header: Record) -> None:
+        self.recognised = bool(header["empty"])
+        self.session_id = clean(header["session"], LONGEST_NAME)
+        self.cwd = self._directory = absolute_or_none(header["directory"])
+        self._moved_to = absolute_or_none(header["movedTo"])
+        self.parent_id = clean(header["parent"], LONGEST_NAME)
+        self.subagent, self.archived = bool(self.parent_id), bool(header["archived"])
+        self.title = None if _UNTITLED.match(header["title"] or "") else header["title"]
+        self._names_original = bool(header["fork"])
+        self.saw_predecessor("fork", header["fork"])
 
     def _undone(self, record: Record) -> None:
         """`/undo` hides messages, and the next prompt deletes them."""
@@ -51,94 +85,191 @@ class OpenCodeReader(Reader):
             self.saw_rewind(first)
 
     def _message(self, record: Record) -> None:
-        message, parts = record["message"], record["parts"]
+        if "parts" in record:
+            kind, message = version1.upgraded(record["message"], record["parts"])
+        else:
+            kind, message = record["type"], record["message"]
         self.copied_from = record.get("copiedFrom")
-        read = {"user": self._from_user, "assistant": self._from_model}[message["role"]]
-        self.saw_message(_moment(message["time"]["created"]))
-        self.recognised = True
-        read(message, parts)
+        if self.copied_from not in (None, DELETED) and not self._names_original:
+            self.saw_predecessor("fork", self.copied_from)
+        self.time = _moment(message["time"]["created"])
+        if kind in ("user", "assistant", "shell", "compaction"):
+            self.saw_message(self.time)
+            self.recognised = True
+        match kind:
+            case "assistant":
+                self._from_model(message, record.get("content") or message["content"])
+            case "user":
+                self.saw_prompt(message["text"].strip(), message.get("texts", message["text"]))
+            case "idle":
+                self._idle(message)
+            case "synthetic":
+                self._notice(message)
+            case "shell":
+                self._typed_command(message)
+            case "compaction":
+                self._compaction(message)
+            case "location-switched":
+                self._directory = absolute_or_none(message["location"]["directory"])
+            case _ if kind not in _WITHOUT_WORDS:
+                self.misread += 1
+        self.recognised |= kind in (*_WITHOUT_WORDS, "synthetic")
 
-    def _from_user(self, message: Record, parts: list[Record]) -> None:
-        typed: list[str] = []
-        added: list[str] = []
-        for part in parts:
-            if part["type"] == "text":
-                is_added = part.get("synthetic") or part.get("ignored")
-                (added if is_added else typed).append(part["text"])
-            elif part["type"] == "subtask":  # a command that goes straight to a subagent
-                typed.append(part["prompt"])
-        if any(typed):
-            self.saw_prompt("\n\n".join(typed).strip(), typed)
-        elif added:
-            self.add("notice", "", values=added)
-
-    def _from_model(self, message: Record, parts: list[Record]) -> None:
-        self.model = message.get("modelID") or self.model
-        is_summary = message.get("summary") is True
-        if not is_summary:
-            self.state = "working"
-        for number, part in enumerate(parts):
-            try:  # noqa: SIM105 (a context manager per part would slow the first index)
-                self._part(part, message, number)
+    def _from_model(self, message: Record, content: list[Record]) -> None:
+        self.state, began = "working", self.time
+        is_planning = message.get("agent") == "plan"
+        if self._plan_answer and not is_planning:  # no verdict is stored for such a plan
+            self.saw_proposal(self._plan_answer)
+            self._plan_answer = ""
+        calls = []
+        for part in content:
+            try:
+                if part["type"] == "tool":
+                    calls.append(part)
+                    self._call(part, is_planning)
+                elif part["type"] == "text" and part["text"].strip():
+                    self.saw_answer(part["text"])
+                    if is_planning and "plan" in self.keep:
+                        self._plan_answer = part["text"]
             except WRONG_SHAPE:
-                pass
+                self.misread += 1
         if ended := _moment(message["time"].get("completed")):
             self.time = self.updated = ended
+        self._usage(message, began)
         if error := message.get("error"):
             self._error(error)
-        elif ended and not is_summary:
-            self._end(message.get("finish"), [part for part in parts if part["type"] == "tool"])
+        elif ended:
+            self._end(message.get("finish"), calls)
+        elif retry := message.get("retry"):
+            failure = failure_of(retry["error"])
+            if failure.is_limit and (failure.wait_seconds or 0) >= LONGEST_WAIT_SECONDS:
+                self.saw_error(failure.text, True, _moment(retry["at"]))
 
-    def _part(self, part: Record, message: Record, number: int) -> None:
-        match part["type"]:
-            case "text" if message.get("summary"):
-                self.add("compaction", part["text"], values=part["text"])
-            case "text" if part["text"].strip():
-                self.saw_answer(part["text"])
-            case "tool":
-                self._call(part)
-            case "step-finish" if self.wants_usage:
-                # A fork's copy has new ids, so the times name the call.
-                times = message["time"]
-                self._usage(f"{times['created']}-{times.get('completed')}-{number}", part["tokens"])
-
-    def _call(self, part: Record) -> None:
-        call_id, tool, state = part["callID"], part["tool"], part["state"]
-        given, told = state.get("input") or {}, state.get("metadata") or {}
-        times = state.get("time") or {}
-        self.time = _moment(times.get("start")) or self.time
+    def _call(self, part: Record, is_planning: bool) -> None:
+        call_id, tool, state = part["id"], part["name"], part["state"]
+        given = state["input"] if state["status"] != "streaming" else {}
+        self.time = _moment(part["time"]["created"]) or self.time
         asked = given.get("questions", ()) if tool == "question" else ()
         self.saw_call(
             call_id,
             tool,
             given,
-            command=given.get("command", "") if tool == "bash" else "",
-            paths=edited_paths(self.cwd, *files_edited(tool, state)),
+            command=given.get("command", "") if tool in SHELLS else "",
+            paths=edited_paths(self._directory, *files_edited(tool, given)),
             question=" ".join(one["question"] for one in asked),
-            subject=str(given.get("filePath", "")),
+            subject=given.get("description", "") if tool in SUBAGENTS else _subject(given),
+            delegates=tool in SUBAGENTS,
         )
+        if tool == "plan_exit":  # version 1 asks whether to carry out the plan in the file
+            if self._plan_file:
+                self.saw_proposal(self._plan_file, call_id)
+            self.state, self._plan_answer = "waiting", ""
         if state["status"] not in ("completed", "error"):
             return
-        self.time = _moment(times.get("end")) or self.time
-        text = state.get("output") or state.get("error") or ""
-        code = told["exit"] if type(told.get("exit")) is int else None
-        was_cut_off = tool == "bash" and "exit" in told and code is None
-        failed = state["status"] == "error" or bool(code) or was_cut_off
-        self.saw_result(call_id, text, text, failed, code)
-        if tool == "todowrite" and not failed:
-            self.saw_plan(Step(one["content"], one["status"]) for one in given["todos"])
+        self.time = _moment(part["time"].get("completed")) or self.time
+        if state["status"] == "error":
+            self._call_error(call_id, state["error"])
+            return
+        told = state.get("metadata") or {}
+        for question, answers in zip(asked, told.get("answers", ()), strict=False):
+            self._reply(call_id, question, answers)
+        self._result(call_id, tool, texts_of(state.get("content", "")), told)
+        if tool == "todowrite":
+            self.saw_todos(Step(one["content"], one["status"]) for one in given["todos"])
+        elif is_planning and "plan" in self.keep and tool == "write":
+            self._plan_file = given["content"].strip()
+        elif is_planning and tool == "edit":
+            self._plan_file = self._plan_file.replace(given["oldString"], given["newString"], 1)
 
-    def _usage(self, call_id: str, tokens: Record) -> None:
-        cache = tokens.get("cache") or {}
-        given, output = count(tokens.get("input")), count(tokens.get("output"))
-        read, written = count(cache.get("read")), count(cache.get("write"))
-        if tokens.get("total") != given + output + read + written:  # some versions include it
-            output += count(tokens.get("reasoning"))
-        self.copied_calls += bool(self.copied_from)
-        self.saw_usage(call_id, self.model, given, output, read, written)
+    def _reply(self, call_id: str, question: Record, answers: list[str]) -> None:
+        meanings = {one["label"]: one.get("description") for one in question.get("options", ())}
+        chosen = (f"{one} ({meanings[one]})" if meanings.get(one) else one for one in answers)
+        self.saw_reply(", ".join(chosen), answers, call_id, question["question"])
+
+    def _result(self, call_id: str, tool: str, texts: list[str], told: Record) -> None:
+        outcome: Outcome = "ok"
+        code = told["exit"] if type(told.get("exit")) is int else None
+        if told.get("status") == "running":
+            outcome = "running"
+            if len(self._jobs) < MOST_OPEN_CALLS:
+                self._jobs[told.get("shellID") or told["sessionID"]] = call_id
+        elif code or told.get("timeout") or told.get("signal"):
+            outcome = "failed"
+        elif tool in SHELLS and "exit" in told and code is None:  # how version 1 marks a cut
+            outcome = "stopped" if "User aborted the command" in texts[-1] else "failed"
+        text = "\n".join(texts)
+        text = _WRAPPING.sub("", text) if tool in SUBAGENTS else text
+        self.saw_outcome(call_id, outcome, text, texts, code)
+
+    def _call_error(self, call_id: str, error: Record) -> None:
+        text, is_rejected = error["message"], error["type"] == "permission.rejected"
+        if is_rejected and not _OWN_REFUSAL.match(text):
+            self.saw_refusal(call_id, version1.DECLINED, None, text)
+        elif is_rejected or _is_declined(error):
+            self.saw_refusal(call_id, text, text)
+        else:
+            is_stopped = error["type"] in ("aborted", "tool.interrupted")
+            self.saw_outcome(call_id, "stopped" if is_stopped else "failed", text, text)
+
+    def _notice(self, message: Record) -> None:
+        """It may tell how a command or a subagent in the background has ended."""
+        told, text = message.get("metadata") or {}, message["text"]
+        if not (call_id := self._jobs.pop(told.get("shellID") or told.get("childID", ""), None)):
+            if text:
+                self.add("notice", "", values=message.get("texts", text))
+            return
+        code = told["exit"] if type(told.get("exit")) is int else None
+        outcome: Outcome = "stopped" if told["state"] == "cancelled" else "failed"
+        if told["state"] == "completed" and (code == 0 or "childID" in told):
+            outcome = "ok"
+        self.saw_outcome(call_id, outcome, _WRAPPING.sub("", text), text, code)
+        if outcome != "stopped":  # the model is woken with it
+            self.state = "working"
+
+    def _typed_command(self, message: Record) -> None:
+        """The user ran it with `!`, beside any turn."""
+        call_id, command, state = message["shellID"], message["command"], self.state
+        self.saw_call(call_id, "shell", command, command=command)
+        if message["status"] != "running":
+            text, code = (message.get("output") or {}).get("output", ""), message.get("exit")
+            self.saw_result(call_id, text, text, code != 0, code if type(code) is int else None)
+        self.state = state or "finished"
+
+    def _compaction(self, message: Record) -> None:
+        self._usage(message, self.time)
+        if summary := message.get("summary"):
+            self.add("compaction", summary, values=message.get("texts", summary))
+        if message.get("error") and self.state in UNDER_WAY:
+            self._error(message["error"])
+
+    def _usage(self, message: Record, began: float | None) -> None:
+        if model := message.get("model"):
+            self.model = model["id"] or self.model
+            self._provider = clean(model["providerID"], LONGEST_NAME)
+        steps = message.get("steps", [message.get("tokens")]) if self.wants_usage else ()
+        for tokens in filter(None, steps):
+            cache = tokens.get("cache") or {}
+            given, output = count(tokens.get("input")), count(tokens.get("output"))
+            read, written = count(cache.get("read")), count(cache.get("write"))
+            if tokens.get("total") != given + output + read + written:  # some versions include it
+                output += count(tokens.get("reasoning"))
+            self.copied_calls += bool(self.copied_from)
+            # Only these are the same in a fork's copy and in the upgrade's.
+            call_id = f"{began}-{given}-{read}"
+            counts = given, output, read, written
+            self.saw_usage(call_id, self.model, *counts, provider=self._provider)
+
+    def _idle(self, message: Record) -> None:
+        """It also follows a compaction or a move, and a turn whose last message told its end."""
+        if self.state not in UNDER_WAY:
+            return
+        if error := message.get("error"):
+            self._error(error)
+        else:
+            self.saw_end("finished" if message["outcome"] == "succeeded" else "interrupted")
 
     def _error(self, error: Record) -> None:
-        if error["name"] == "MessageAbortedError":
+        if error["type"] == "aborted":
             self.saw_end("interrupted")
             return
         failure = failure_of(error)
@@ -147,23 +278,20 @@ class OpenCodeReader(Reader):
         self.saw_error(failure.text, failure.is_limit, resets_at)
 
     def _end(self, finish: str | None, calls: list[Record]) -> None:
-        """A command that the user typed after `!` has no `finish`."""
-        if any(call["state"].get("error", "").startswith(_DECLINED) for call in calls):
+        """In version 1, a command that the user typed after `!` has no `finish`."""
+        if any(_is_declined(call["state"].get("error")) for call in calls):
             self.saw_end("interrupted")
         elif not (finish in GOES_ON or (finish and calls)):
             self.saw_end()
 
 
-def files_edited(tool: str, state: Record) -> list[str]:
-    """What a call changes if it succeeds. A `patch` part would also name what others changed."""
-    if tool in ("write", "edit", "multiedit"):
-        names = [(state.get("input") or {}).get("filePath")]
-    elif tool == "apply_patch":
-        files = (state.get("metadata") or {}).get("files", ())
-        names = [file.get(key) for file in files for key in ("filePath", "movePath")]
-    else:
-        names = []
-    return [name for name in names if name]
+def _subject(given: Record) -> str:
+    return "" if "pattern" in given else path_of(given)
+
+
+def _is_declined(error: Record | None) -> bool:
+    """The turn ends when the user refuses a call with no reason, or dismisses a question."""
+    return bool(error and error["message"] in (version1.DECLINED, version1.DISMISSED))
 
 
 def _moment(milliseconds: object) -> float | None:

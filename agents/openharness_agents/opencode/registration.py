@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import pyjson5
 
 from openharness_agents.contract.registration import (
     SERVER,
@@ -15,9 +18,9 @@ from openharness_agents.contract.registration import (
     SettingsFile,
 )
 
-# A pattern for the tool `bash`. Under a key of their own our rules come last, where they count,
-# and leave the user's `"bash": "ask"` as it is for all other commands.
-SHELL_KEY = "bash*"
+# Patterns for the shell tool of version 1 and of version 2. Under keys of their own our rules come
+# last, where they count, and leave the user's `"bash": "ask"` as it is for all other commands.
+SHELL_KEYS = ("bash*", "shell*")
 
 
 class OpenCodeRegistration(Registration):
@@ -25,23 +28,29 @@ class OpenCodeRegistration(Registration):
         settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
         files = [(offer.project or settings) / f"opencode.{end}" for end in ("json", "jsonc")]
         entry: dict[str, Any] = {"type": "local", "command": [offer.server]}
-        grants: dict[Keys, object] = {
-            ("permission", SHELL_KEY, pattern): action
-            for pattern, action in shell_rules(offer.allowed).items()
-        }
-        return SettingsFile(
-            next(filter(os.path.exists, files), files[0]),
+        path, rules = next(filter(os.path.exists, files), files[0]), shell_rules(offer.allowed)
+        file = SettingsFile(
+            path,
             "jsonc-trailing-commas",
-            "registers the MCP server" + "; allows `ohctl brief` and `ohctl show`" * bool(grants),
+            "registers the MCP server" + "; allows `ohctl brief` and `ohctl show`" * bool(rules),
             ("mcp", SERVER),
             entry | ({"environment": offer.env} if offer.env else {}),
-            values=grants,
         )
+        if rules and _has_list_of_rules(path):
+            listed = ({"action": "shell", "resource": one, "effect": rules[one]} for one in rules)
+            return replace(file, items=[(("permissions",), rule) for rule in listed])
+        grants: dict[Keys, object] = {
+            ("permission", key, pattern): rules[pattern] for key in SHELL_KEYS for pattern in rules
+        }
+        return replace(file, values=grants)
 
     def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
         file = self.server_file(offer)
-        if parse(file).get((*file.server_keys, "enabled")) is False:
+        settings = parse(file)
+        if settings.get((*file.server_keys, "enabled")) is False:
             yield Obstacle(file.path, "`enabled` is off for the server", "set it to true")
+        if settings.get(("mcp", "servers", SERVER, "disabled")) is True:
+            yield Obstacle(file.path, "`disabled` is on for the server", "set it to false")
 
     def server_environment(self, entry: dict[str, Any], env: dict[str, str]) -> dict[str, str]:
         return {**env, **entry.get("environment", {})}
@@ -51,6 +60,14 @@ def shell_rules(commands: Sequence[str]) -> dict[str, str]:
     """The last rule that matches counts. `*` would also cover a redirection into a file."""
     endings = {"*": "allow", "*>*": "ask", "* 2>&1": "allow", "*>*>*": "ask"}
     return {f"{command} {end}": action for command in commands for end, action in endings.items()}
+
+
+def _has_list_of_rules(path: Path) -> bool:
+    """Only version 2 takes that list, and there it outranks the rules under `permission`."""
+    try:
+        return path.is_file() and "permissions" in pyjson5.decode(path.read_text("utf-8-sig"))
+    except (OSError, ValueError, TypeError, pyjson5.Json5Exception):
+        return False
 
 
 REGISTRATION = OpenCodeRegistration()

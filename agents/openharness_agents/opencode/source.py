@@ -1,4 +1,4 @@
-"""`opencode.db`, whose rows in `session`, `message` and `part` change in place.
+"""`opencode.db`, whose rows change in place.
 
 The same database holds the user's credentials, in tables that are never read.
 """
@@ -6,56 +6,41 @@ The same database holds the user's credentials, in tables that are never read.
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import apsw
-import orjson
 
-from openharness_agents.opencode.reader import OpenCodeReader
-from openharness_agents.sources.database import DatabaseSource
-from openharness_agents.sources.records import Unreadable
+from openharness_agents.opencode.reader import DELETED, OpenCodeReader
+from openharness_agents.opencode.tables import VERSION_1, VERSION_2, Tables, tables_in, text
+from openharness_agents.sources import sqlite
+from openharness_agents.sources.database import DatabaseSource, Key, Listing
+from openharness_agents.sources.records import Record, UnknownFormat, Unreadable
 
 # A build that is not the released one, such as Nix's, has a database named after its channel.
 _DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
+_TABLES = {tables.version: tables for tables in (VERSION_1, VERSION_2)}
 
-# OpenCode counts each session's changes. Older versions and `opencode import` do not: there a new
-# part shows a change, and in a session of the last day also the times of its last messages.
-# People who move a project change `directory` by hand.
-_VERSIONS = """
-SELECT id, directory || time_updated || ' ' || coalesce({counted}, printf('%d %s',
-    (SELECT max(rowid) FROM part WHERE session_id = session.id),
-    CASE WHEN time_updated > (unixepoch() - 86400) * 1000 THEN (
-        SELECT total(time_updated + (SELECT total(time_updated) FROM part WHERE message_id = m.id))
-        FROM (SELECT id, time_updated FROM message WHERE session_id = session.id
-              ORDER BY time_created DESC LIMIT 8) AS m
-    ) END
-)) FROM session
-"""
-_COUNTED = "(SELECT seq FROM event_sequence WHERE aggregate_id = session.id)"
-_SESSION = """
-SELECT time_created, directory, title, parent_id, time_archived,
+_HEADER = """
+SELECT time_created, CAST(directory AS BLOB), CAST(title AS BLOB), parent_id, time_archived,
     CASE WHEN json_valid(revert) THEN revert ->> 'messageID' END,
-    NOT EXISTS (SELECT 1 FROM message WHERE session_id = session.id)
-FROM session WHERE id = ?
+    NOT EXISTS (SELECT 1 FROM {0.messages} WHERE session_id = s.id), {0.origins}
+FROM {0.sessions} AS s WHERE id = ?
 """
-_MESSAGES = """
-SELECT id, time_created, CAST(data AS BLOB), CAST('[' || coalesce((
-    SELECT group_concat(data) FROM (SELECT data FROM part WHERE message_id = message.id ORDER BY id)
-), '') || ']' AS BLOB)
-FROM message WHERE session_id = ? ORDER BY time_created, id
-"""
+_KEY = "SELECT {0.key} FROM {0.messages} WHERE id = ?"
 _AUTHOR = """
-SELECT id FROM session WHERE time_created <= :at AND {among}
-AND EXISTS (SELECT 1 FROM message WHERE session_id = session.id AND time_created = :at)
+SELECT id FROM {sessions} AS s WHERE time_created <= :at AND {among}
+AND EXISTS (SELECT 1 FROM {messages} WHERE session_id = s.id AND time_created = :at)
 """
-_AT_WORK = """
-SELECT message.time_created, session.id FROM session JOIN message ON message.id = (
-    SELECT id FROM message WHERE session_id = session.id ORDER BY time_created DESC LIMIT 1
-) WHERE directory = ? AND parent_id IS NULL AND json_valid(data)
-AND data ->> '$.time.completed' IS NULL
+# Each version so far has counted a session's changes here, wherever it kept the session.
+_NEWEST = """
+SELECT aggregate_id FROM event_sequence WHERE +aggregate_id LIKE 'ses%' ORDER BY rowid DESC LIMIT 1
 """
 _IN_NEWER_FORM = "SELECT 1 FROM session_message WHERE session_id = ? AND type = 'user'"
+_CALLER = f"""
+SELECT (SELECT max(time_created) FROM message WHERE session_id = session.id), id FROM session
+WHERE directory = ? AND parent_id IS NULL AND id IN ({VERSION_1.at_work})
+"""
 
 
 class OpenCodeSource(DatabaseSource):
@@ -73,64 +58,107 @@ class OpenCodeSource(DatabaseSource):
             return super().tops(root)
         return {name: os.path.join(root, name) for name in names}
 
-    def versions_in(self, db: apsw.Connection) -> dict[str, object]:
+    def listing_in(self, db: apsw.Connection) -> Listing:
+        versions: dict[str, object] = {}
         if not db.execute("PRAGMA schema_version").get:  # just made, and still without tables
-            return {}
-        for query in (_SESSION, _MESSAGES):  # so that a missing column is one problem in all
-            db.execute(query, ("",)).fetchall()
-        counted = _COUNTED if db.table_exists(None, "event_sequence") else "NULL"
-        return dict(db.execute(_VERSIONS.format(counted=counted)))
+            return Listing(versions)
+        for tables in reversed(tables_in(db)):
+            # A missing column is then one problem, and not one for each session.
+            db.execute(_HEADER.format(tables), ("",))
+            list(tables.rows(db, "", tables.first_key))
+            versions.update(db.execute(tables.versions(db)))
+        newest = db.table_exists(None, "event_sequence") and db.execute(_NEWEST).get
+        if newest and newest not in versions:
+            return Listing(versions, "its newest session is in none of the tables that are known")
+        return Listing(versions)
 
-    def rows(self, db: apsw.Connection, session_id: str) -> Iterator[dict[str, Any]]:
-        """The session, and then each message with its parts."""
-        if not (session := db.execute(_SESSION, (session_id,)).fetchone()):
-            return
-        began, directory, title, parent, archived, first_undone, is_empty = session
-        if is_empty and _is_in_newer_form(db, session_id):
-            raise Unreadable("a newer OpenCode wrote it, in a form that is not known yet")
-        yield {
+    def header(self, db: apsw.Connection, session_id: str) -> Record | None:
+        for tables in tables_in(db):
+            if session := db.execute(_HEADER.format(tables), (session_id,)).fetchone():
+                break
+        else:
+            return None
+        began, directory, title, parent, archived, undone, is_empty, fork, left = session
+        if is_empty and tables is VERSION_1 and _is_in_newer_form(db, session_id):
+            raise UnknownFormat("a newer OpenCode wrote it, in a form that is not known yet")
+        return {
             "session": session_id,
-            "directory": directory,
-            "title": title,
+            "version": tables.version,
+            "began": began,
+            "directory": text(left or directory),
+            "movedTo": text(left and directory),
+            "title": text(title),
             "parent": parent,
+            "fork": fork,
             "archived": archived,
+            "undoneFrom": undone and db.execute(_KEY.format(tables), (undone,)).fetchone(),
             "empty": is_empty,
         }
-        author, is_undone = None, False
-        for message_id, at, message, parts in db.execute(_MESSAGES, (session_id,)):
-            is_undone = is_undone or message_id == first_undone
-            row = {"message": orjson.Fragment(message), "parts": orjson.Fragment(parts)}
-            marks: dict[str, object] = {"undone": True} if is_undone else {}
-            if at < began:  # a fork copies messages under new ids, but with their times
-                author = marks["copiedFrom"] = _author(db, at, author)
-            yield {"id": message_id, **marks, **row}
+
+    def rows(self, db: apsw.Connection, header: Record, after: Key) -> Iterator[tuple[Key, Record]]:
+        tables, author, undone = _TABLES[header["version"]], header["fork"], header["undoneFrom"]
+        for key, at, record in tables.rows(db, header["session"], after or tables.first_key):
+            if undone and key >= undone:
+                record["undone"] = True
+            if at < header["began"]:  # a fork copies messages under new ids, but with their times
+                author = record["copiedFrom"] = _author(db, tables, at, author)
+            yield key, record
+
+    def last_settled(self, db: apsw.Connection, header: Record) -> Key | None:
+        query = _TABLES[header["version"]].last_settled
+        return db.execute(query, {"id": header["session"]}).fetchone()
+
+    def count_through(self, db: apsw.Connection, header: Record, key: Key) -> int:
+        tables, marks = _TABLES[header["version"]], ", ".join("?" * len(key))
+        among = f"{tables.messages} WHERE session_id = ? AND ({tables.key}) <= ({marks})"
+        return int(db.execute(f"SELECT count(*) FROM {among}", (header["session"], *key)).get)
+
+    def written_in(self, db: apsw.Connection, since: float) -> Iterable[tuple[float, str]]:
+        query = "SELECT id, time_updated FROM {0.sessions} WHERE time_updated >= ?"
+        query += " AND parent_id IS NULL"
+        times = dict(_in_each(db, query.format, since * 1000))
+        return [(at / 1000, session_id) for session_id, at in times.items()]
 
     def subagents(self, path: str, session_id: str) -> list[str]:
-        file = path.rpartition("#")[0]
-        with contextlib.suppress(OSError, Unreadable):
-            children = self.select(file, "SELECT id FROM session WHERE parent_id = ?", session_id)
-            return [f"{file}#{child}" for (child,) in children]
-        return []
+        file, query = path.rpartition("#")[0], "SELECT id FROM {0.sessions} WHERE parent_id = ?"
+        children = _found([file], lambda db: _in_each(db, query.format, session_id))
+        return [f"{file}#{child}" for (child,) in dict.fromkeys(children)]
 
-    def session_at_work(self, roots: Iterable[str], directory: str) -> str | None:
-        """Of the directory's sessions whose last message is not complete, the latest to write."""
-        found = []
-        for file in (file for root in roots for file in self.tops(root).values()):
-            with contextlib.suppress(OSError, Unreadable):
-                found += self.select(file, _AT_WORK, directory)
+    def sessions_at_work(self, root: str, since: float) -> list[str]:
+        """Those with an open turn that a server which began at that time may have worked on."""
+        files, start = self.tops(root).values(), since * 1000
+        found = _found(files, lambda db: _in_each(db, lambda tables: tables.at_work, start))
+        return [session_id for (session_id,) in found]
+
+    def caller_in(self, roots: Iterable[str], directory: str) -> str | None:
+        """Of the directory's sessions of version 1 with an open turn, the latest to write."""
+        files = [file for root in roots for file in self.tops(root).values()]
+        found = _found(files, lambda db: db.execute(_CALLER, (directory, 0)).fetchall())
         return str(max(found)[1]) if found else None
 
 
-def _author(db: apsw.Connection, at: int, likely: str | None) -> str:
-    """The session that first wrote the message of this time, or `deleted`."""
-    if likely == "deleted":  # to search again for every message would take too long
+def _in_each(db: apsw.Connection, query: Callable[[Tables], str], value: str | float) -> list[Any]:
+    return [row for one in reversed(tables_in(db)) for row in db.execute(query(one), (value,))]
+
+
+def _found(files: Iterable[str], select: Callable[[apsw.Connection], list[Any]]) -> list[Any]:
+    """A database that cannot be read adds nothing."""
+    found = []
+    for file in files:
+        with contextlib.suppress(OSError, Unreadable):
+            found += sqlite.access.read(file, select)
+    return found
+
+
+def _author(db: apsw.Connection, tables: Tables, at: int, likely: str | None) -> str:
+    """The session that first wrote the message of this time."""
+    if likely == DELETED:  # to search again for every message would take too long
         return likely
     for among in ("id = :likely", "true"):
-        if found := db.execute(
-            _AUTHOR.format(among=among), {"at": at, "likely": likely}
-        ).fetchall():
+        query = _AUTHOR.format(sessions=tables.sessions, messages=tables.messages, among=among)
+        if found := db.execute(query, {"at": at, "likely": likely}).fetchall():
             return str(found[0][0])
-    return "deleted"
+    return DELETED
 
 
 def _is_in_newer_form(db: apsw.Connection, session_id: str) -> bool:

@@ -1,66 +1,97 @@
 """Many sessions in one SQLite database. Each is named `FILE#ID` and read as JSON Lines.
 
-The database is another program's: nothing beside it is created or changed, no write lock is
-taken, and a connection lasts only for one read or one batch of them.
+Its first line is a header, and each row is a further line. The rows come in batches with a
+transaction each, so that memory stays small and no transaction waits for a pager.
 """
 
 import contextlib
 import errno
+import functools
 import io
+import itertools
 import os
-import threading
-import time
-import urllib.parse
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import apsw
 import orjson
 
 from openharness_agents import shell
 from openharness_agents.contract.source import Kind, Source
-from openharness_agents.sources.records import BUFFER_BYTES, Locked, Unreadable, open_regular
+from openharness_agents.sources import sqlite
+from openharness_agents.sources.records import BUFFER_BYTES, Record, Unreadable
 
-# A writer locks readers out only while it recovers its log or closes.
-PATIENCE_SECONDS = 2
-RETRY_SECONDS = 0.002
-RETRIES_AFTER_AN_ERROR = 2
-IN_PASSING = (apsw.BusyError, apsw.ReadOnlyError, apsw.ProtocolError)
-WAL_INDEX_HEADER_BYTES = 48
-# A session is held in memory while it is read, so that no transaction waits for a pager.
-LARGEST_SESSION = 512 << 20
+# Many callers want only the start of a session.
+FIRST_BATCH_BYTES = 256 << 10
+BATCH_BYTES = 2 << 20
 
-Result = TypeVar("Result")
+Key = tuple[int | str, ...]
+"""Orders the rows of a session. The empty key comes before them all."""
+
+
+class Bookmark(NamedTuple):
+    """A place after a row. It holds while the header and the number of rows so far are the same."""
+
+    key: Key
+    rows: int
+    header_checksum: int
+
+
+class Listing(NamedTuple):
+    versions: dict[str, object]
+    """By each session's id, a value that changes whenever the session does."""
+    unknown: str | None = None
+    """The sign that the agent now also writes sessions that are not among these."""
+
+
+class _Batch(NamedTuple):
+    rows: list[tuple[Key, bytes]]
+    is_last: bool
+
+
+class _Start(NamedTuple):
+    header: Record
+    first: bytes | Bookmark
+    batch: _Batch
+    settled: Bookmark | None
 
 
 class DatabaseSource(Source):
-    def versions_in(self, db: apsw.Connection) -> dict[str, object]:
-        """By each session's id, a value that changes whenever the session does."""
+    def listing_in(self, db: apsw.Connection) -> Listing:
         raise NotImplementedError
 
-    def rows(self, db: apsw.Connection, session_id: str) -> Iterable[dict[str, Any]]:
-        """The session's records in order. `orjson.Fragment` passes stored JSON on unparsed."""
+    def header(self, db: apsw.Connection, session_id: str) -> Record | None:
+        """The first record, with all that the methods below need to know. None if it is gone."""
         raise NotImplementedError
+
+    def rows(self, db: apsw.Connection, header: Record, after: Key) -> Iterable[tuple[Key, Record]]:
+        """The other records in order. `orjson.Fragment` passes stored JSON on unparsed."""
+        raise NotImplementedError
+
+    def last_settled(self, db: apsw.Connection, header: Record) -> Key | None:
+        """No row up to this one will change in place. Without it, each change reads them all."""
+        return None
+
+    def count_through(self, db: apsw.Connection, header: Record, key: Key) -> int:
+        """How many rows there are up to this one. `last_settled` needs it."""
+        raise NotImplementedError
+
+    def written_in(self, db: apsw.Connection, since: float) -> Iterable[tuple[float, str]]:
+        """The time and the id of each main session that was written since then."""
+        return ()
 
     def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
         return Kind.DATABASE if len(parts) == 1 else None
 
-    def stamp(self, file: str) -> object:
-        """Changes with every commit, and costs far less than `versions`.
+    def listing(self, file: str) -> Listing:
+        return sqlite.access.read(file, self.listing_in)
 
-        A commit shows only once it is in the log's index, whose writes no `stat` reports.
-        """
-        file, header = os.path.realpath(file), b""
-        with _access.alone(), contextlib.suppress(OSError), open_regular(f"{file}-shm") as index:
-            header = index.read(WAL_INDEX_HEADER_BYTES)
-        return _status(file), _status(f"{file}-wal"), header
-
-    def versions(self, file: str) -> dict[str, object]:
-        return _access.read(file, self.versions_in)
-
-    def select(self, file: str, query: str, *values: str) -> list[Any]:
-        """Raises `OSError` or `Unreadable`."""
-        return _access.read(file, lambda db: list(db.execute(query, values)))
+    def written_since(self, root: str, since: float) -> Iterator[tuple[float, str]]:
+        for file in self.tops(root).values():
+            with contextlib.suppress(OSError, Unreadable):
+                written = sqlite.access.read(file, lambda db: list(self.written_in(db, since)))
+                yield from ((at, f"{file}#{session_id}") for at, session_id in written)
 
     def holds(self, root: str, path: str) -> bool:
         return path.rpartition("#")[0] in map(os.path.realpath, self.tops(root).values())
@@ -75,161 +106,78 @@ class DatabaseSource(Source):
         return False
 
     def batch(self) -> contextlib.AbstractContextManager[None]:
-        return _access.batch()
+        return sqlite.access.batch()
 
     def open(self, path: str) -> io.BufferedReader:
+        lines = (piece for piece in self.lines(path) if isinstance(piece, bytes))
+        return io.BufferedReader(_Joined(lines), BUFFER_BYTES)
+
+    def lines(self, path: str, since: Bookmark | None = None) -> Iterator[bytes | Bookmark]:
+        """The session's lines, and in a long one a bookmark after the last row that is settled.
+
+        If `since` still holds, it comes first, in place of all the lines before it.
+        """
         file, _, session_id = path.rpartition("#")
-        lines = _access.read(file, lambda db: _as_lines(self.rows(db, session_id)))
-        if not lines.tell():
+        if not (start := sqlite.access.read(file, lambda db: self._start(db, session_id, since))):
             raise FileNotFoundError(errno.ENOENT, "no such session", path)
-        lines.seek(0)
-        return io.BufferedReader(lines, BUFFER_BYTES)
+        return itertools.chain([start.first], self._go_on(file, start))
+
+    def _start(self, db: apsw.Connection, session_id: str, since: Bookmark | None) -> _Start | None:
+        if not (header := self.header(db, session_id)):
+            return None
+        line = _line(header)
+
+        def bookmark(key: Key) -> Bookmark:
+            return Bookmark(key, self.count_through(db, header, key), zlib.crc32(line))
+
+        if since and (since.header_checksum != zlib.crc32(line) or since != bookmark(since.key)):
+            since = None
+        after = since.key if since else ()
+        batch = self._batch(db, header, after, FIRST_BATCH_BYTES)
+        key = None if batch.is_last else self.last_settled(db, header)
+        return _Start(header, since or line, batch, bookmark(key) if key and key > after else None)
+
+    def _go_on(self, file: str, start: _Start) -> Iterator[bytes | Bookmark]:
+        header, _, batch, settled = start
+        while True:
+            keys, lines = [key for key, _ in batch.rows], [line for _, line in batch.rows]
+            if settled and settled.key in keys:
+                end = keys.index(settled.key) + 1
+                yield from (b"".join(lines[:end]), settled, b"".join(lines[end:]))
+            else:
+                yield b"".join(lines)
+            if batch.is_last:
+                return
+            next_batch = functools.partial(self._batch, header=header, after=keys[-1])
+            batch = sqlite.access.read(file, next_batch)
+
+    def _batch(
+        self, db: apsw.Connection, header: Record, after: Key, size: int = BATCH_BYTES
+    ) -> _Batch:
+        rows = []
+        for key, record in self.rows(db, header, after):
+            rows.append((key, line := _line(record)))
+            if (size := size - len(line)) < 0:
+                return _Batch(rows, False)
+        return _Batch(rows, True)
 
 
-def _as_lines(rows: Iterable[dict[str, Any]]) -> io.BytesIO:
-    lines = io.BytesIO()
-    for row in rows:
-        lines.write(orjson.dumps(row).replace(b"\n", b" ") + b"\n")
-        if lines.tell() > LARGEST_SESSION:
-            raise Unreadable(f"the session is larger than {LARGEST_SESSION >> 20} MiB")
-    return lines
+def _line(record: Record) -> bytes:
+    return orjson.dumps(record).replace(b"\n", b" ") + b"\n"
 
 
-def _status(file: str) -> tuple[int, ...] | None:
-    try:
-        status = os.stat(file)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+class _Joined(io.RawIOBase):
+    """Pieces of bytes as one stream."""
 
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces = filter(None, pieces)
+        self._rest = memoryview(b"")
 
-class _NeverCreates(apsw.VFS):
-    """Even a read-only connection would make the log anew if its writer had just removed it."""
+    def readable(self) -> bool:
+        return True
 
-    def __init__(self, name: str, base: str) -> None:
-        super().__init__(name, base)
-        self.base = base
-
-    def xOpen(self, name: Any, flags: list[int]) -> apsw.VFSFile:
-        if flags[0] & apsw.SQLITE_OPEN_WAL:
-            flags[0] = apsw.SQLITE_OPEN_WAL | apsw.SQLITE_OPEN_READONLY
-        return apsw.VFSFile(self.base, name, flags)
-
-
-class _Open(NamedTuple):
-    db: apsw.Connection
-    state: tuple[object, ...]
-
-
-class _Access:
-    """This process's one connection at a time.
-
-    Closing any descriptor of a file drops all of the process's locks on it, so `stamp` must not
-    look at the log's index while a connection is open.
-    """
-
-    def __init__(self) -> None:
-        self._systems = _NeverCreates("never-creates", ""), _NeverCreates("unlocked", "unix-none")
-        self._lock = threading.Lock()
-        self._open: _Open | None = None
-        self._batches = 0
-        self._locked: set[str] = set()
-
-    @contextlib.contextmanager
-    def alone(self) -> Iterator[None]:
-        with self._lock:
-            self._close()
-            yield
-
-    @contextlib.contextmanager
-    def batch(self) -> Iterator[None]:
-        with self._lock:
-            self._batches += 1
-        try:
-            yield
-        finally:
-            with self.alone():
-                self._batches -= 1
-
-    def read(self, file: str, work: Callable[[apsw.Connection], Result]) -> Result:
-        file = os.path.realpath(file)
-        with self._lock:
-            try:
-                deadline = time.monotonic() + (0 if file in self._locked else PATIENCE_SECONDS)
-                while not (results := self._attempt_again_if_failed(file, work)):
-                    if time.monotonic() > deadline:
-                        self._locked.add(file)  # so that the next read does not wait again
-                        raise Locked("another program has locked the database")
-                    time.sleep(RETRY_SECONDS)
-                self._locked.discard(file)
-                return results[0]
-            except apsw.Error as error:
-                raise Unreadable(f"the database is damaged or unfamiliar: {error}") from None
-            finally:
-                if not self._batches:
-                    self._close()
-
-    def _attempt_again_if_failed(
-        self, file: str, work: Callable[[apsw.Connection], Result]
-    ) -> list[Result]:
-        """One writer may remove the log and the next make it anew, all within one attempt."""
-        for _ in range(RETRIES_AFTER_AN_ERROR):
-            with contextlib.suppress(apsw.Error):
-                return self._attempt(file, work)
-        return self._attempt(file, work)
-
-    def _attempt(self, file: str, work: Callable[[apsw.Connection], Result]) -> list[Result]:
-        """Without a log the file is read unlocked, and the result counts if it did not change."""
-        before = _state(file)
-        if not self._open or self._open.state != before:
-            self._close()
-        try:
-            option = "readonly_shm" if before[1] else "immutable"
-            self._open = self._open or _Open(_connect(file, option, "never-creates"), before)
-            with self._open.db as db:
-                result = work(db)
-        except apsw.Error as error:
-            self._close()
-            if _state(file) != before or isinstance(error, IN_PASSING):
-                return []  # a writer is opening or closing it
-            if isinstance(error, apsw.CantOpenError) and before[1] and not before[3]:
-                return _read_without_index(file, work, before)
-            raise
-        return [result] if before[1] or _state(file) == before else []
-
-    def _close(self) -> None:
-        was_open, self._open = self._open, None
-        if was_open:
-            was_open.db.close(force=True)
-
-
-def _connect(file: str, option: str, system: str) -> apsw.Connection:
-    address = f"file:{urllib.parse.quote(os.fsencode(file))}?{option}=1"
-    db = apsw.Connection(address, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI, system)
-    db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-    return db
-
-
-def _read_without_index(
-    file: str, work: Callable[[apsw.Connection], Result], before: object
-) -> list[Result]:
-    """For a log whose index is missing, as in a restored backup. No writer has it open.
-
-    In exclusive mode SQLite builds the index in memory, and the system `unlocked` takes no lock.
-    """
-    with contextlib.closing(_connect(file, "readonly_shm", "unlocked")) as db:
-        db.pragma("locking_mode", "exclusive")
-        result = work(db)
-    return [result] if _state(file) == before else []
-
-
-def _state(file: str) -> tuple[str, bool, object, object]:
-    """A writer makes the log and then its index, and removes them in the opposite order."""
-    status, log = _status(file), _status(f"{file}-wal")
-    if not status:
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), file)
-    has_log = bool(log and log[1]) or bool(log and os.path.exists(f"{file}-shm"))
-    return file, has_log or os.path.exists(f"{file}-journal"), status, os.path.exists(f"{file}-shm")
-
-
-_access = _Access()
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview(next(self._pieces, b""))
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size

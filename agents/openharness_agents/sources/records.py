@@ -45,6 +45,10 @@ class Locked(Unreadable):
     """Another program is in the way, so a later try may succeed with nothing changed."""
 
 
+class UnknownFormat(Unreadable):
+    """The store is sound, but in a form that we do not know, as after an upgrade of the agent."""
+
+
 def open_regular(path: str) -> io.FileIO:
     """Open without blocking, which a FIFO in a file's place would do for ever."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)

@@ -8,13 +8,16 @@ import pickle
 import time
 import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from openharness_agents.contract.entry import LANDMARKS, Entry
 from openharness_agents.contract.reader import Reader, StartOver
 from openharness_agents.contract.source import Part, Source
 from openharness_agents.contract.summary import Landmarks, Origin, Summary
 from openharness_agents.sources.records import Found, Lines, skip_to
+
+if TYPE_CHECKING:
+    from openharness_agents.sources.database import Bookmark, DatabaseSource
 
 # A smaller file is read again in under a millisecond, which also catches every rewrite.
 SMALLEST_CHECKPOINTED = 256 << 10
@@ -60,10 +63,18 @@ class _Checkpoint(NamedTuple):
     reader: Reader
 
 
+class _RowsCheckpoint(NamedTuple):
+    bookmark: "Bookmark"
+    position: tuple[int, int]
+    reader: Reader
+
+
 def read(
     source: Source, path: str, saved: bytes | None = None, budget: int | None = None
 ) -> Reading:
     """`saved` is the checkpoint of an earlier reading. Past `budget` bytes, raises `OverBudget`."""
+    if source.format_of(path) == "sqlite":
+        return _read_rows(cast("DatabaseSource", source), path, saved, budget)
     earlier = [(part, os.stat(part.path).st_size) for part in source.parts(path, False)[:-1]]
     with source.open(path) as stream:
         if source.format_of(path) != "jsonl":
@@ -151,7 +162,27 @@ def _read_whole(
     reader.feed(cutter.read_all(stream))
     reader.finish()
     size = os.stat(path).st_size if size is None else size
-    return Reading(reader.summary(), None, reader.recognised or cutter.is_empty, size, size)
+    return Reading(reader.summary(), None, reader.is_understood() or cutter.is_empty, size, size)
+
+
+def _read_rows(
+    source: "DatabaseSource", path: str, saved: bytes | None, budget: int | None
+) -> Reading:
+    """Rows change in place, so the checkpoint is at a bookmark, and what follows is read again."""
+    earlier: _RowsCheckpoint | None = _unpacked(saved)
+    reader, lines, checkpoint, cost = source.reader(path), Lines(), None, 0
+    for piece in source.lines(path, earlier.bookmark if earlier else None):
+        if isinstance(piece, bytes):
+            _afford(cost := cost + len(piece), budget)
+            reader.feed(lines.read(io.BufferedReader(io.BytesIO(piece))))
+        elif earlier and piece == earlier.bookmark:
+            reader, lines, checkpoint = earlier.reader, Lines(*earlier.position), saved
+        else:
+            checkpoint = _packed(
+                _RowsCheckpoint(piece, (lines.offset, lines.lines), _small(reader))
+            )
+    reader.finish()
+    return Reading(reader.summary(), checkpoint, reader.is_understood(), lines.offset, cost)
 
 
 def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
@@ -163,19 +194,35 @@ def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
     if last := lines.last_record():
         reader.feed([last])
     reader.finish()
-    return Reading(reader.summary(), saved, reader.recognised or lines.is_empty, size, cost)
+    return Reading(reader.summary(), saved, reader.is_understood() or lines.is_empty, size, cost)
 
 
 def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:
-    start.reader.pack_calls()
-    shrunk = copy.copy(start.reader)  # the reader itself may still get the unfinished line
-    shrunk.shrink()
     checkpoint = start._replace(
         fingerprint=_fingerprint(stream, lines.offset),
         position=(lines.offset, lines.lines, lines.inside_long_line),
-        reader=shrunk,
+        reader=_small(start.reader),
     )
+    return _packed(checkpoint)
+
+
+def _small(reader: Reader) -> Reader:
+    """A copy to save, since the reader itself may get further records."""
+    reader.pack_calls()
+    shrunk = copy.copy(reader)
+    shrunk.shrink()
+    return shrunk
+
+
+def _packed(checkpoint: _Checkpoint | _RowsCheckpoint) -> bytes:
     return zlib.compress(pickle.dumps(checkpoint), 1)
+
+
+def _unpacked(saved: bytes | None) -> Any:
+    try:
+        return pickle.loads(zlib.decompress(saved)) if saved else None
+    except zlib.error:
+        return None
 
 
 def _version_of(stream: io.BufferedReader) -> _Version:
@@ -190,11 +237,8 @@ def _still_valid(
     saved: bytes | None, stream: io.BufferedReader, now: _Version
 ) -> _Checkpoint | None:
     """The checkpoint, if the file has only been appended to since."""
-    if not saved:
-        return None
-    try:
-        checkpoint: _Checkpoint = pickle.loads(zlib.decompress(saved))
-    except zlib.error:
+    checkpoint: _Checkpoint | None = _unpacked(saved)
+    if not checkpoint:
         return None
     then, offset = checkpoint.version, checkpoint.position[0]
     has_grown = now.inode == then.inode and now.size > then.size

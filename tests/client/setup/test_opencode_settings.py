@@ -48,7 +48,7 @@ def test_init_doctor_and_uninstall_in_a_moved_folder(sandbox, text):
 
     settings = pyjson5.decode(path.read_text("utf-8-sig"))
     assert settings["mcp"]["openharness"]["command"] == [str(BIN / "openharness")]
-    assert list(settings["permission"])[1:] == ["bash*"]  # the last rule counts
+    assert list(settings["permission"])[1:] == ["bash*", "shell*"]  # the last rule counts
     findings = sandbox.json("doctor", check=False)["findings"]
     assert {one["status"] for one in findings if one["subject"] == "opencode"} == {"ok"}
     sandbox.ohctl("uninstall")

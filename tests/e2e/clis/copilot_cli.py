@@ -9,7 +9,7 @@ from tests.e2e.mocks import chat
 API = chat
 HEADLESS = ["--silent"]
 MAY_EDIT = ["--allow-tool=write"]
-LISTS_COMMANDS = ["--json"]
+LISTS_SERVERS = ["mcp", "list", "--json"]
 TELLS_RESET = False
 LOGIN_VARIABLES = ("COPILOT_OFFLINE", "COPILOT_PROVIDER_BASE_URL")
 # It would unpack 235 MB into each new home.

@@ -1,6 +1,7 @@
 """Enough of the Chat Completions API for the CLIs that speak it to complete a scripted turn."""
 
 import json
+import re
 import time
 import uuid
 
@@ -15,7 +16,7 @@ USAGE = {
 TOOLS = {
     "write": ("write", "write_file", "create"),
     "read": ("read", "read_file", "view"),
-    "shell": ("bash", "run_shell_command"),
+    "shell": ("bash", "shell", "run_shell_command"),
 }
 
 
@@ -57,6 +58,8 @@ def next_message(request):
         return {"tool_calls": [patch_call(*file_to_write(argument))]}
     tools = {function["name"]: function.get("parameters", {}) for function in functions}
     name, arguments = tool_call(verb, argument, tools)
+    if name not in tools and "execute" in tools:
+        name, arguments = script_call(name, arguments, json.dumps(request["messages"]))
     function = {"name": name, "arguments": json.dumps(arguments)}
     call = {"index": 0, "id": new_id("call_"), "type": "function", "function": function}
     return {"tool_calls": [call]}
@@ -91,6 +94,13 @@ def tool_call(verb, argument, tools):
     }
     taken = tools.get(name, {}).get("properties", {})
     return name, {key: value for key, value in known.items() if key in taken}
+
+
+def script_call(name, arguments, messages):
+    """A CLI may offer MCP tools only to scripts, and list them in its instructions."""
+    if listed := re.search(rf"tools\.[\w.]*{re.escape(name)}(?=\()", messages):
+        return "execute", {"code": f"return await {listed[0]}({json.dumps(arguments)})"}
+    return name, arguments
 
 
 def patch_call(path, text):

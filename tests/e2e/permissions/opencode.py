@@ -17,5 +17,6 @@ def settings(place, permissive):
 
 
 def detours(command):
-    task = {"description": "d", "subagent_type": "general", "prompt": f"@shell {command}"}
-    return [("task", task), ("plan_enter", {}), ("plan_exit", {})]
+    task = {"description": "d", "agent": "general", "prompt": f"@shell {command}"}
+    script = {"code": f"await tools.shell({json.dumps({'command': command})})"}
+    return [("subagent", task), ("execute", script), ("opencode_worktree_create", {})]

@@ -48,13 +48,13 @@ class JsonDocument(SettingsText):
     def delete(self, keys: Keys) -> None:
         self.remove(keys[:-1], keys[-1])
 
-    def append(self, keys: Keys, item: str) -> None:
+    def append(self, keys: Keys, item: object) -> None:
         if self.get(keys, list) is None:
             self.set(keys, [item])
         else:
             self._insert(self._container(keys), "", item)
 
-    def remove(self, keys: Keys, name: str) -> None:
+    def remove(self, keys: Keys, name: object) -> None:
         """Take an item out of a list, or a key out of an object."""
         container = self._container(keys)
         member = container.find(name)
@@ -184,7 +184,7 @@ class CommentedJsonDocument(JsonDocument):
 class TrailingCommaJsonDocument(CommentedJsonDocument):
     """The same, where a comma may also follow the last member."""
 
-    def remove(self, keys: Keys, name: str) -> None:
+    def remove(self, keys: Keys, name: object) -> None:
         with self._last_comma_lifted(self._container(keys)):
             super().remove(keys, name)
 

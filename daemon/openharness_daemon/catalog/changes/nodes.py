@@ -128,6 +128,7 @@ class Database(Folder):
     def __init__(self, root: "Root", parent: Folder, name: str) -> None:
         super().__init__(root, parent, name)
         self.versions: dict[str, object] = {}
+        self.unknown_format: str | None = None
 
     def path_of(self, name: str) -> str:
         return f"{self.path}#{name}"
@@ -163,6 +164,12 @@ class Root:
     @functools.cached_property
     def source(self) -> Source:
         return self.agent.source
+
+    @property
+    def unknown_formats(self) -> dict[str, str]:
+        """The databases in which the agent writes what we do not understand, and the sign."""
+        databases = (one for one in self.top.folders.values() if isinstance(one, Database))
+        return {one.path: one.unknown_format for one in databases if one.unknown_format}
 
     def put(self, file: File, origins: "list[Origin]") -> None:
         """Make these the file's origins."""

@@ -230,7 +230,8 @@ class Indexer:
         return self._waiting.pop(ticket.file)
 
     def _request(self, file: File) -> ReadRequest:
-        saved = self._store.checkpoint(file) if file.size >= SMALLEST_CHECKPOINTED else None
+        may_be_long = file.size >= SMALLEST_CHECKPOINTED or isinstance(file.folder, Database)
+        saved = self._store.checkpoint(file) if may_be_long else None
         return ReadRequest(file.folder.root.agent.name, file.path, saved)
 
     def _keep(self, file: File, signature: int, result: ReadResult) -> None:

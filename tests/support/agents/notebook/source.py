@@ -2,7 +2,7 @@
 
 import orjson
 
-from openharness_agents.sources.database import DatabaseSource
+from openharness_agents.sources.database import DatabaseSource, Listing
 
 from .reader import NotebookReader
 
@@ -11,16 +11,17 @@ class NotebookSource(DatabaseSource):
     reader = NotebookReader
     top_names = ("notes.db",)
 
-    def versions_in(self, db):
-        return dict(db.execute("SELECT id, revision FROM chats"))
+    def listing_in(self, db):
+        return Listing(dict(db.execute("SELECT id, revision FROM chats")))
 
-    def rows(self, db, session_id):
-        chat = "SELECT directory, title FROM chats WHERE id = ?"
-        for directory, title in db.execute(chat, (session_id,)):
-            yield {"id": session_id, "directory": directory, "title": title}
-        notes = "SELECT at, data FROM notes WHERE chat = ? ORDER BY rowid"
-        for at, data in db.execute(notes, (session_id,)):
-            yield {"at": at, "note": orjson.Fragment(data)}
+    def header(self, db, session_id):
+        chat = db.execute("SELECT directory, title FROM chats WHERE id = ?", (session_id,)).get
+        return chat and {"id": session_id, "directory": chat[0], "title": chat[1]}
+
+    def rows(self, db, header, after):
+        notes = "SELECT rowid, at, data FROM notes WHERE chat = ? AND rowid > ? ORDER BY rowid"
+        for number, at, data in db.execute(notes, (header["id"], *(after or [0]))):
+            yield (number,), {"at": at, "note": orjson.Fragment(data)}
 
 
 SOURCE = NotebookSource()
