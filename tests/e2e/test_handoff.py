@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.e2e.harness import AGENTS
+from tests.e2e.terminal import Terminal, skip_first_run_questions
 from tests.support.sandbox import BIN
 from tests.support.transcripts import Codex
 
@@ -76,3 +77,27 @@ def test_a_session_just_written_is_the_first_answer(agents, sandbox, agent):
         assert len(sessions) == count, json.dumps(sessions)
         assert sessions[0]["agent"] == agent
         assert word in sandbox.ohctl("show", sessions[0]["path"]).stdout
+
+
+def test_a_rule_for_the_first_agent_reaches_the_third_after_two_hand_offs(agents, sandbox):
+    project, rule = sandbox.repo("app"), "Never touch the zebra table"
+    skip_first_run_questions(sandbox, project)
+    agents.run("claude-code", f"{rule}\n@say Noted", project)
+
+    def has_finished(agent):
+        sessions = sandbox.call("sessions.list", agent=agent)
+        return [session["state"] for session in sessions] == ["finished"]
+
+    for worker, successor in (("claude-code", "codex"), ("codex", "gemini-cli")):
+        (session,) = sandbox.call("sessions.list", agent=worker)
+        # The mock cannot read, so the message spells out what the prompt asks for. Its answer is
+        # fixed, or it would echo the brief, and the rule would travel in that.
+        command = f"{BIN / 'ohctl' if successor == 'codex' else 'ohctl'} brief {session['path']}"
+        flags = ("--to", successor, "--from", worker, "--message", f"@shell {command}\n@say Read")
+        with Terminal(sandbox, project, "ohctl", "handoff", *flags) as screen:
+            screen.until(lambda agent=successor: agents.tool_results(agent) and has_finished(agent))
+
+    (brief,) = agents.tool_results("gemini-cli")
+    assert "# Brief of a Codex CLI session" in brief
+    assert rule not in sandbox.ohctl("show", session["path"]).stdout
+    assert f"- Turn 1:\n> {rule}\n" in brief.replace("\\n", "\n")

@@ -159,6 +159,7 @@ class Conversation:
             raise OpenHarnessError(f"cannot read {self.path}: {cause}") from None
 
 
+@functools.lru_cache(maxsize=256)
 def reading_command(verb: str, session: str) -> str:
     """`show` or `brief`, as the caller must type it."""
     show = os.environ.get(SHOW_VARIABLE) or f"{ohctl_command()} show "
