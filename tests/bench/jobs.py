@@ -92,7 +92,7 @@ def main():
         project.team(*writers(1, {}), checks=["true"])
         larger, plain = with_ignored_files(project, args.ignored, args.rounds)
         print(
-            f"{args.ignored} ignored files add {larger - job:.2f} s, and cp -a takes {plain:.2f} s: "
+            f"{args.ignored} ignored files add {larger - job:.2f} s, cp -a takes {plain:.2f} s: "
             f"{(larger - job) / plain:.2f} times (limit 1.5)"
         )
 

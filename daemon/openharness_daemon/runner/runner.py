@@ -15,7 +15,7 @@ from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import disk, store
 from openharness_daemon.process.userdata import UserData
 from openharness_daemon.process_trees import MARK
-from openharness_daemon.runner import upgrade
+from openharness_daemon.runner import trial, upgrade
 from openharness_daemon.runner.job.context import JobContext, explain, gone
 from openharness_daemon.runner.job.records import Job, Options, Teammate, now
 from openharness_daemon.runner.job.states import ACTIVE, Halt, check_transition
@@ -25,6 +25,7 @@ from openharness_daemon.runner.planning import prompt
 from openharness_daemon.runner.planning.plan import JobPlan, TeammatePlan, make_plan
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.execution import Execution
+from openharness_daemon.runner.trial import Trial
 from openharness_daemon.runner.workspace import diffs, landing
 from openharness_daemon.runner.workspace.workspace import Workspace
 from openharness_daemon.teams.approvals import Approvals
@@ -71,6 +72,11 @@ class Runner:
     ) -> JobPlan:
         scratch = self._state_dir / "scratch"
         return make_plan(team, options, env, self._catalog, scratch, has_held_work)
+
+    def try_out(self, team: Team, env: Mapping[str, str], cancelled: Callable[[], bool]) -> Trial:
+        """Run an approved team's setup and checks once in a copy."""
+        plan = self.plan(team, Options(), env)
+        return trial.try_out(plan, self.store, self._catalog, self._state_dir, env, cancelled)
 
     def start(
         self,

@@ -68,9 +68,11 @@ class JobContext:
 
     @cached_property
     def store(self) -> Repo:
+        return self._limited(store.at(self.store_path(), self.scratch, self._git_env()))
+
+    def store_path(self) -> Path:
         assert self.job.store
-        path = self.state_dir / "stores" / Path(self.job.store).name  # The folder may have moved.
-        return self._limited(store.at(path, self.scratch, self._git_env()))
+        return self.state_dir / "stores" / Path(self.job.store).name  # The folder may have moved.
 
     def keep(self, snapshot: str, *name: object) -> str:
         """Keep a snapshot until the job expires, and return its ref."""

@@ -62,9 +62,8 @@ class TeammatePlan:
     permissions: Permissions
     notes: list[str]
     checks: list[str]
-    fallbacks: "list[TeammatePlan]" = field(
-        default_factory=list
-    )  # the same teammate on other agents
+    # These are the same teammate on other agents.
+    fallbacks: "list[TeammatePlan]" = field(default_factory=list)
     unusable_fallbacks: list[str] = field(default_factory=list)  # each with its reason
 
     @property
@@ -100,7 +99,7 @@ class JobPlan:
                     **vars(planned.record),
                     mode=planned.spec.mode,
                     notes=planned.notes,
-                    fallback=[other.teammate.agent for other in planned.fallbacks],
+                    fallback=[other.spec.agent for other in planned.fallbacks],
                 )
                 for planned in self.teammates()
             ],

@@ -1,11 +1,13 @@
 """The Runner runs the checks itself, and takes no teammate's word for them."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from openharness_agents.contract import globs
 from openharness_daemon.git import trees
 from openharness_daemon.runner.job.changes import Change
+from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import Check
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.running import commands
@@ -15,6 +17,24 @@ from openharness_daemon.teams import manager_docs
 LONGEST_OUTPUT = 6000  # characters; test runners put what failed at the end
 # A folder of documentation may hold a website's code, and `CHANGE*` also matches `changes.py`.
 _PROSE = {"", ".md", ".mdx", ".rst", ".adoc", ".txt", ".png", ".jpg", ".gif", ".svg"}
+
+
+def run_check(context: JobContext, command: str, cwd: Path, env: Mapping[str, str]) -> Check:
+    context.log(f"checking `{command}`")
+    began = time.monotonic()
+    ended = commands.run_shell(context, command, cwd, env)
+    check = Check(
+        command=command,
+        round=0,
+        exit_code=ended.code,
+        seconds=round(time.monotonic() - began, 3),
+        ending=ended.how,
+        output=None if ended.code == 0 else ended.output[-LONGEST_OUTPUT:],
+    )
+    context.log(f"the check `{command}` {'passed' if check.passed else check.ending}")
+    if ended.left_running:
+        context.warn(f"the check `{command}` left processes running, which were ended")
+    return check
 
 
 class Checks:
@@ -67,23 +87,11 @@ class Checks:
         return [check for check in checks if not check.passed]
 
     def _run_one(self, command: str, number: int) -> Check:
-        context, cwd, began = self._context, self._workspace.directory, time.monotonic()
-        context.log(f"checking `{command}`")
-        env = self._workspace.environment(commands.environment_for(context, "checks"))
-        ended = commands.run_shell(context, command, cwd, env)
-        check = Check(
-            command=command,
-            round=number,
-            exit_code=ended.code,
-            seconds=round(time.monotonic() - began, 3),
-            ending=ended.how,
-            output=None if ended.code == 0 else ended.output[-LONGEST_OUTPUT:],
-        )
-        self._job.checks.append(check)
-        context.save()
-        context.log(f"the check `{command}` {'passed' if check.passed else check.ending}")
-        if ended.left_running:
-            context.warn(f"the check `{command}` left processes running, which were ended")
+        env = self._workspace.environment_for("checks")
+        check = run_check(self._context, command, self._workspace.directory, env)
+        with self._context.changing():
+            check.round = number
+            self._job.checks.append(check)
         return check
 
     def _clear_up(self, before: str) -> str:

@@ -78,7 +78,7 @@ class TeammateRun:
         cwd = workspace.directory_in(worktree) if worktree else workspace.directory
         # It may have waited for a free place, behind others of its wave.
         self._run.settings.check(cwd)
-        env = workspace.environment(commands.environment_for(context, attempt.key), worktree)
+        env = workspace.environment_for(attempt.key, worktree)
         if worktree:
             if command := self._run.team.manifest.setup:
                 context.log("running the setup command", self._teammate)

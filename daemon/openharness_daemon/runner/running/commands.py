@@ -6,10 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from openharness_daemon.process_trees import MARK
 from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.states import Failure, Halt
-from openharness_daemon.runner.running import environment
 from openharness_daemon.runner.running.processes import Supervised
 
 CANNOT_START = (126, 127)  # the shell's codes for "not executable" and "not found"
@@ -26,11 +24,6 @@ class Ended(NamedTuple):
     @property
     def last_words(self) -> str:
         return " ".join(self.output.split())[-600:]
-
-
-def environment_for(context: JobContext, key: str) -> dict[str, str]:
-    """`key` tells the processes that get it from the job's others."""
-    return environment.for_teammates(context.env) | {MARK: f"{context.job.id}/{key}"}
 
 
 def run_shell(context: JobContext, command: str, cwd: Path, env: Mapping[str, str]) -> Ended:

@@ -76,7 +76,7 @@ class Execution:
         self.context.log(f"works in a private copy, {directory}")
         if command := team.manifest.setup:
             self.context.log("running the setup command")
-            env = workspace.environment(commands.environment_for(self.context, "setup"))
+            env = workspace.environment_for("setup")
             commands.set_up(self.context, command, directory, env)
         self._run.settings = ApprovedSettings(team, directory)
         workspace.copy.note_ignored()

@@ -11,10 +11,12 @@ import pathspec
 from openharness_agents.contract import globs
 from openharness_daemon.git import GitError, disk, listing, store, trees
 from openharness_daemon.git.repo import Repo
+from openharness_daemon.process_trees import MARK
 from openharness_daemon.runner.job.changes import Change, Step
 from openharness_daemon.runner.job.context import EXPECTED_ERRORS, JobContext, explain, gone
 from openharness_daemon.runner.job.records import Job, Teammate
 from openharness_daemon.runner.job.states import Halt
+from openharness_daemon.runner.running import environment
 from openharness_daemon.runner.workspace import toolchains
 from openharness_daemon.runner.workspace.private_copy import PrivateCopy
 from openharness_daemon.runner.workspace.user_tree import UserTree
@@ -49,13 +51,13 @@ class Workspace:
     def directory_in(self, copy: PrivateCopy) -> Path:
         return copy.top / Path(self.job.project).relative_to(self.job.repository or "")
 
-    def environment(
-        self, env: Mapping[str, str], copy: PrivateCopy | None = None
-    ) -> dict[str, str]:
-        """`env` as commands need it in the team's tree, or in another copy."""
-        if self.job.in_place:
-            return dict(env)
-        top, project = Path(self.job.repository or ""), Path(self.job.project)
+    def environment_for(self, key: str, copy: PrivateCopy | None = None) -> dict[str, str]:
+        """For commands in the team's tree, or in another copy. `key` marks their processes."""
+        job = self.job
+        env = environment.for_teammates(self.context.env) | {MARK: f"{job.id}/{key}"}
+        if job.in_place and not copy:
+            return env
+        top, project = Path(job.repository or ""), Path(job.project)
         return toolchains.for_copy(env, project, top, (copy or self.copy).top)
 
     def check_present(self) -> None:
