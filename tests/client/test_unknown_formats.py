@@ -10,7 +10,9 @@ from tests.support.hosts import script
 from tests.support.mcp import Shim
 from tests.support.sandbox import wait_until
 from tests.support.transcripts import Claude, Codex, ids
+from tests.support.working_tree import write
 
+UUID = "0a1b2c3d-0000-4000-8000-000000000001"
 LISTINGS = ("sessions", "latest --project /p", "search e --project /p", "projects", "usage")
 
 
@@ -45,6 +47,39 @@ def test_new_activity_in_an_unknown_format_is_one_line_everywhere(sandbox):
     for path in strange:
         os.utime(path, (1e9, 1e9))
     assert sandbox.ohctl("sessions", "--json").stderr == ""
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        f".claude/projects/-p/{UUID}.db",
+        f".codex/sessions/2026/01/02/rollout-2026-01-02T03-04-05-{UUID}.jsonl.gz",
+        ".gemini/tmp/p/chats/session-2026-01-02T03-04-0a1b2c3d.pb",
+        f".copilot/session-state/{UUID}/events.cbor",
+        f".pi/agent/sessions/--p--/2026-01-02T03-04-05-000Z_{UUID}.msgpack",
+        f".qwen/projects/-p/chats/{UUID}.sqlite",
+    ],
+)
+def test_a_session_under_an_unknown_extension_is_noticed(sandbox, name):
+    sandbox.start_daemon()
+    write(sandbox.home, {name: "\0binary"})
+
+    assert "not understood" in sandbox.ohctl("sessions", "--json").stderr
+    assert [one["path"] for one in sandbox.call("daemon.diagnose")] == [f"{sandbox.home}/{name}"]
+
+    (sandbox.home / name).unlink()
+    assert sandbox.ohctl("sessions", "--json").stderr == ""
+
+
+def test_what_agents_and_people_keep_beside_sessions_is_no_session(sandbox):
+    session = Claude(sandbox.home, "/p", id=UUID).turn().path
+    other = UUID.replace("0a", "ff")
+    beside = (f"{UUID}.jsonl.bak", f"{UUID}.md", "sessions-index.json", ".DS_Store", "notes.txt")
+    early = (f"{other}.runtime.json", f"{other}.lock", f"{other}.jsonl.tmp", f"{other}.d/x")
+    write(session.parent, dict.fromkeys((*beside, *early), "x"))
+
+    assert sandbox.ohctl("sessions", "--json").stderr == ""
+    assert sandbox.call("daemon.diagnose") == []
 
 
 @pytest.mark.parametrize("agent", AGENTS.values(), ids=AGENTS)

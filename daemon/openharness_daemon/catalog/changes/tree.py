@@ -7,7 +7,7 @@ import os
 import stat
 from collections.abc import Iterable, Sequence
 
-from openharness_agents.contract.reader import WRONG_SHAPE
+from openharness_agents.contract.fields import WRONG_SHAPE
 from openharness_agents.contract.source import Kind, SideFacts
 from openharness_agents.sources.records import Unreadable
 from openharness_daemon.catalog.changes.journal import Journal, is_available
@@ -21,6 +21,7 @@ from openharness_daemon.catalog.changes.nodes import (
     signature,
     signatures,
 )
+from openharness_daemon.catalog.changes.unknown_files import UnknownFiles
 from openharness_daemon.catalog.index.indexer import Indexer
 
 FEWEST_WORTH_FOLLOWING = 100
@@ -39,6 +40,7 @@ class Tree:
         self._followed: dict[File, int] = {}
         self._just_written: set[File] = set()
         self._roots: set[Root] = set()
+        self.unknown_files = UnknownFiles()
         self.shape = 0
         """Goes up when a folder that needs a watch of its own appears or goes."""
 
@@ -201,6 +203,8 @@ class Tree:
 
     def _check_entry(self, folder: Folder, name: str, forced: bool = False) -> None:
         kind = folder.root.source.kind_of((*folder.parts, name))
+        if kind is None or kind in FOLDERS:
+            self.unknown_files.consider(folder, name)
         if kind is None:
             return
         status = self._status(folder, name, kind)

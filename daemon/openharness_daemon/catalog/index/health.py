@@ -83,7 +83,9 @@ def format_warnings(index: Index, further: RootNames, search_path: str, wait: bo
 
 def _problems(index: Index, root: Root) -> list[tuple[str, str, str]]:
     unopened = [(path, "unreadable", reason) for path, reason in root.problems.items()]
-    return unopened + index.store.problems(root)
+    reason = "it is named like a session, but its extension is unknown"
+    unread = [(path, "unknown-format", reason) for path in index.tree.unknown_files.paths_in(root)]
+    return unopened + unread + index.store.problems(root)
 
 
 def _is_recent(path: str) -> bool:
