@@ -26,6 +26,7 @@ _SERVING = ("serve", "web", "acp")
 class OpenCode(Agent):
     name = command = "opencode"
     label = "OpenCode"
+    programs = ("*/opencode2", "*/opencode2.exe")
     colour = "green"
     resume_word = "--session"
     reads_anywhere = True

@@ -110,7 +110,8 @@ class OpenCodeReader(Reader):
             case "compaction":
                 self._compaction(message)
             case "location-switched":
-                self._directory = absolute_or_none(message["location"]["directory"])
+                moved_to = absolute_or_none(message["location"]["directory"])
+                self._directory = moved_to or self._directory
             case _ if kind not in _WITHOUT_WORDS:
                 self.misread += 1
         self.recognised |= kind in (*_WITHOUT_WORDS, "synthetic")
@@ -203,10 +204,12 @@ class OpenCodeReader(Reader):
 
     def _call_error(self, call_id: str, error: Record) -> None:
         text, is_rejected = error["message"], error["type"] == "permission.rejected"
+        stored = error.get("stored", text)
         if is_rejected and not _OWN_REFUSAL.match(text):
-            self.saw_refusal(call_id, version1.DECLINED, None, text)
+            self.saw_reply(text, stored, call_id)
+            self.saw_refusal(call_id, version1.DECLINED, None)
         elif is_rejected or _is_declined(error):
-            self.saw_refusal(call_id, text, text)
+            self.saw_refusal(call_id, text, stored)
         else:
             is_stopped = error["type"] in ("aborted", "tool.interrupted")
             self.saw_outcome(call_id, "stopped" if is_stopped else "failed", text, text)

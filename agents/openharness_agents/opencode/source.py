@@ -11,6 +11,7 @@ from typing import Any
 
 import apsw
 
+from openharness_agents.opencode import version1
 from openharness_agents.opencode.reader import DELETED, OpenCodeReader
 from openharness_agents.opencode.tables import VERSION_1, VERSION_2, Tables, tables_in, text
 from openharness_agents.sources import sqlite
@@ -45,6 +46,7 @@ WHERE directory = ? AND parent_id IS NULL AND id IN ({VERSION_1.at_work})
 
 class OpenCodeSource(DatabaseSource):
     reader = OpenCodeReader
+    boilerplate = version1.REJECTED
     top_names = ("opencode.db",)
 
     def tops(self, root: str) -> dict[str, str]:

@@ -7,12 +7,11 @@ from openharness_agents.sources.records import Record
 DECLINED = "The user declined this tool call"
 DISMISSED = "The user dismissed this question"
 DENIED = "Permission denied"
-
-_REJECTED = re.compile(
+REJECTED = re.compile(
     r"The user rejected permission to use this specific tool call"
-    r"(?: with the following feedback: (.*))?",
-    re.DOTALL,
+    r"(\.| with the following feedback: )"
 )
+
 _LIMIT_IN_BODY = re.compile(r"UsageLimitError|usage_limit_reached|insufficient_quota")
 _ERROR_TYPES = {"MessageAbortedError": "aborted", "ProviderAuthError": "provider.auth"}
 
@@ -67,7 +66,7 @@ def _call(part: Record) -> Record:
     state = part["state"]
     times = state.get("time") or {}
     if state["status"] == "error":
-        state = {**state, "error": _call_error(state["error"])}
+        state = {**state, "error": _call_error(state["error"]) | {"stored": state["error"]}}
     elif "output" in state:
         state = {**state, "content": state["output"]}
     return {
@@ -80,8 +79,8 @@ def _call(part: Record) -> Record:
 
 
 def _call_error(text: str) -> Record:
-    if (rejected := _REJECTED.match(text)) and rejected[1]:
-        return {"type": "permission.rejected", "message": rejected[1]}
+    if (rejected := REJECTED.match(text)) and (reason := text[rejected.end() :]):
+        return {"type": "permission.rejected", "message": reason}
     if rejected:
         return {"type": "aborted", "message": DECLINED}
     if text.startswith("The user has specified a rule"):
