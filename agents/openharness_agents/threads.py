@@ -41,7 +41,7 @@ def predecessor(
     if facts.continues.startswith("/"):
         with contextlib.suppress(ValueError):
             owner, real = locate(facts.continues, env)
-            if _head(owner, real):
+            if real != path and _head(owner, real):
                 return Member(owner, real, facts.link)
     key, search = key_of(facts.continues), _Search(path, env)
     found: list[tuple[tuple[str, float], Agent, str]] = []

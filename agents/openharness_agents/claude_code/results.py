@@ -1,30 +1,44 @@
-"""What the wording of a tool's result, or of a background task's notification, tells."""
+"""What a tool's result, or a background task's notification, tells.
+
+Newer versions give fields beside the text. Older ones have only their wording.
+"""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from openharness_agents.contract.entry import Outcome
 from openharness_agents.sources.records import Record
 
 NOTIFICATION = "<task-notification>"
+TASK_OUTPUT = "<retrieval_status>"
+WORDING_CHARACTERS = 600
 
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})")
 _REFUSAL = re.compile(
     r"(?:<tool_use_error>)?(?:The user doesn't want to proceed|Permission (?:for this|to use) "
     r"|Claude requested permissions|This command requires approval|PreToolUse:\S+ hook)"
 )
-_REASON = re.compile(r"[Tt]he user said:\n")
 _STOP = re.compile(
-    r"(?:Exit code \d+\n)?(?:\[Request interrupted|The user doesn't want to take this action)"
+    r"(?:Exit code \d+\n)?(?:\[Request interrupted|The user doesn't want to take this action"
+    r"|The user doesn't want to proceed[^\n]{0,400}stopped while running)"
 )
+_REASON = re.compile(r"[Tt]he user said:\n(?!The user (?:wants to clarify|has indicated))")
+_AFTER_REASON = re.compile(r"\n\n(?:Note: The user's next message|<system-reminder>)")
 _BACKGROUND = re.compile(
-    r"Async agent launched.{0,600}?agentId: (\w+)"
-    r"|Command [^\n]{0,200}?background[^\n]{0,20}?ID: (\w+)",
+    r"Async agent launched.{0,600}?agentId: (\w+)|Command running in background with ID: (\w+)",
     re.DOTALL,
 )
-_ANSWER = re.compile(r'"([^"]{1,2000})"="(.*?)"(?=, "|\. You can now|\Z)', re.DOTALL)
+_CHOICE = re.compile(r'"([^"]{1,2000})"="(.{0,2000}?)"(?=, "|\. You can now|\Z)', re.DOTALL)
 _TASK_EXIT_CODE = re.compile(r"exit[ _]code[ >](-?\d{1,9})")
 _TASK_OUTCOMES: dict[str, Outcome] = {"completed": "ok", "failed": "failed", "running": "running"}
+
+
+class Choice(NamedTuple):
+    question: str
+    text: str
+    words: list[str]
+    """What the user picked or typed, as it stands in the record."""
 
 
 class TaskNews(NamedTuple):
@@ -34,8 +48,11 @@ class TaskNews(NamedTuple):
     text: str
 
 
-def outcome_of_error(text: str) -> Outcome:
-    return "refused" if _REFUSAL.match(text) else "stopped" if _STOP.match(text) else "failed"
+def outcome_of_error(record: Record, text: str) -> Outcome:
+    denial = record.get("toolDenialKind")
+    if _STOP.match(text) or denial in ("interrupted", "cancelled"):
+        return "stopped"
+    return "refused" if denial or _REFUSAL.match(text) else "failed"
 
 
 def exit_code_in(text: str) -> int | None:
@@ -44,42 +61,49 @@ def exit_code_in(text: str) -> int | None:
 
 
 def reason_in(refusal: str) -> str:
-    said = _REASON.search(refusal, 0, 400)
-    return refusal[said.end() :] if said else ""
+    said = _REASON.search(refusal, 0, WORDING_CHARACTERS)
+    return _AFTER_REASON.split(refusal[said.end() :], 1)[0] if said else ""
 
 
-def background_task_in(text: str) -> str | None:
+def background_task_in(text: str, details: Record) -> str | None:
     """The id under which the call goes on in the background."""
+    if task_id := details.get("backgroundTaskId") or (
+        details.get("isAsync") and details["agentId"]
+    ):
+        return str(task_id)
     started = _BACKGROUND.match(text)
     return started[1] or started[2] if started else None
 
 
-def choices_in(text: str, details: object) -> list[tuple[str, str]]:
-    """Each question of a dialog, with the user's answer."""
-    if isinstance(details, dict) and isinstance(answers := details.get("answers"), dict):
-        return [(question, str(answer)) for question, answer in answers.items()]
-    return _ANSWER.findall(text[:20_000])
-
-
-def described(question: str, answer: str, details: Record) -> str:
-    """A label such as "Option A" says little without the description that the user saw."""
-    asked = [one for one in details.get("questions", ()) if one["question"] == question]
-    options = [option for one in asked for option in one.get("options", ())]
-    meaning = next((one.get("description") for one in options if one["label"] == answer), "")
-    return f"{answer} ({meaning})" if meaning and meaning != answer else answer
+def choices_in(text: str, details: Record) -> Iterator[Choice]:
+    """A label such as "Option A" says little, so it comes with its description."""
+    if "answers" in details and "questions" in details:
+        for asked in details["questions"]:
+            question = asked["question"]
+            answer = str(details["answers"].get(question, ""))
+            options = {one["label"]: one.get("description") for one in asked.get("options", ())}
+            meaning = f" ({options[answer]})" if options.get(answer) else ""
+            note = (details.get("annotations") or {}).get(question, {}).get("notes", "")
+            yield Choice(question, f"{answer}{meaning}\n{note}", [answer, note])
+    elif text.startswith("User has answered your question"):
+        for question, answer in _CHOICE.findall(text[:20_000]):
+            yield Choice(question, answer, [text])
 
 
 def task_news(text: str) -> TaskNews:
-    """From a notification, or from the result of a tool that asks after a task."""
-    body = _inside(text, "result", last=True) or _inside(text, "output", last=True)
-    head = text.partition(body)[0] if body else text
-    outcome = _TASK_OUTCOMES.get(_inside(head, "status"), "stopped")
+    """Takes a notification, or the result of the tool that asks after a task."""
+    tag = "result" if text.startswith(NOTIFICATION) else "output"
+    head, _, rest = text.partition(f"<{tag}>")
     stated = _TASK_EXIT_CODE.findall(head)
     code = int(stated[-1]) if stated else None
-    task_id = _inside(head, "task-id") or _inside(head, "task_id")
-    return TaskNews(task_id, "failed" if code and outcome == "ok" else outcome, code, body)
+    outcome = _TASK_OUTCOMES.get(_inside(head, "status"), "stopped")
+    return TaskNews(
+        _inside(head, "task-id") or _inside(head, "task_id"),
+        "failed" if code and outcome == "ok" else outcome,
+        code,
+        rest.rpartition(f"</{tag}>")[0].strip(),
+    )
 
 
-def _inside(text: str, tag: str, last: bool = False) -> str:
-    rest = text.partition(f"<{tag}>")[2]
-    return (rest.rpartition if last else rest.partition)(f"</{tag}>")[0].strip()
+def _inside(text: str, tag: str) -> str:
+    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()

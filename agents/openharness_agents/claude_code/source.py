@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from openharness_agents.claude_code.reader import ClaudeReader, is_folder_of
+from openharness_agents.claude_code.user_text import CONTEXT_TAGS
 from openharness_agents.contract.source import Kind, Source
 
 # projects/<folder>/<id>/subagents/workflows/<run>/agent-*.jsonl
@@ -13,9 +14,7 @@ DEEPEST_FOLDER = 6
 class ClaudeSource(Source):
     reader = ClaudeReader
     top_names = ("projects",)
-    boilerplate = re.compile(
-        r"<system-reminder>(?>[^<]++|<(?!/?system-reminder>))*+</system-reminder>"
-    )
+    boilerplate = re.compile(rf"<({CONTEXT_TAGS})>(?>[^<]++|<(?!/?\1>))*+</\1>")
 
     def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
         depth, name = len(parts), parts[-1]

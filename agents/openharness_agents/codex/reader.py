@@ -1,14 +1,16 @@
 """What a Codex rollout says."""
 
 import re
-import shlex
 from collections.abc import Collection
-from typing import Any
 
-from openharness_agents.contract.entry import Encoded, EntryKind, Step
-from openharness_agents.contract.reader import (
+import orjson
+
+from openharness_agents.codex import user_text
+from openharness_agents.codex.outputs import parsed, texts_in
+from openharness_agents.codex.tools import CodexTools
+from openharness_agents.contract.entry import Encoded, EntryKind
+from openharness_agents.contract.fields import (
     LONGEST_NAME,
-    Reader,
     absolute_or_none,
     count,
     edited_paths,
@@ -18,43 +20,33 @@ from openharness_agents.contract.reader import (
 )
 from openharness_agents.contract.summary import Origin
 from openharness_agents.remotes import plain_remote
-from openharness_agents.sources.records import Record, clean, parse_object
+from openharness_agents.sources.records import Record, clean
 
-INJECTED = (
-    *("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<skill>"),
-    *("<turn_aborted>", "<subagent_notification>", "<user_shell_command>"),
-)
-EDITOR_CONTEXT = ("# Context from my IDE setup:", "# Files mentioned by the user:")
-EDITOR_REQUEST = "## My request for Codex:"
-BOOKKEEPING = ("ghost_snapshot", "additional_tools")
 OUTPUTS = ("function_call_output", "custom_tool_call_output")
-SHELL_TOOLS = ("shell", "shell_command", "exec_command", "container.exec", "local_shell_call")
-SCRIPT_TOOL = "exec"
-"""Its input is JavaScript that calls the other tools."""
-QUESTION_TOOL = "request_user_input"
 LIMITS = ("usage_limit_exceeded", "rate_limit_exceeded")
-PATCH_OPENING = "*** Begin Patch"
-PATCH_APPLIED = "Success. Updated the following files"
+STANDARD_TIERS = ("default", "auto")
+PLAN_OPENING, PLAN_CLOSING = "<proposed_plan>", "</proposed_plan>"
+SUBAGENT_NEWS = "<subagent_notification>"
 
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_PATCHED_FILE = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n]+)")
-_EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
-_STRING = r'"(?>[^"\\]++|\\.)*+"'
-_SCRIPT_FIELD = re.compile(rf'\b(cmd|step|status)"?\s{{0,9}}:\s{{0,9}}({_STRING})')
-_SCRIPT_PATCH = re.compile(rf"apply_patch\(\s{{0,9}}({_STRING})")
 
 
-class CodexReader(Reader):
+def root_of(path: str) -> str:
+    return re.sub(r"(.*)/(archived_)?sessions/.*", r"\1", path)
+
+
+class CodexReader(CodexTools):
     def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
         super().__init__(path, keep)
         self.archived = "archived_sessions" in path.split("/")[-5:]
         self.preference = 2 * (not self.archived) + (not path.endswith(".zst"))
-        self._turn_cwd: str | None = None
         self._revision: tuple[str | None, str | None] = (None, None)
         self._marks_turns = False
+        self._turn_has_prompt = False
         self._limit_ends: float | None = None
         self._turn_starts: list[int] = []
-        self._script_id = ""
+        self._provider: str | None = None
+        self._speed: str | None = None
         self._records_usage = False
         self._total, self._resets = (0, 0), 0
         self._ancestor: str | None = path
@@ -63,9 +55,11 @@ class CodexReader(Reader):
     def read(self, record: Record) -> None:
         kind, payload = record["type"], record["payload"]
         if kind == "response_item":
-            if not _is_injected(payload):
+            if not user_text.is_injected(payload):
                 self.saw_message(parse_time(record.get("timestamp")))
                 self._item(payload)
+            elif self._subagents:
+                self._injected(texts_in(payload.get("content")), record.get("timestamp"))
             return
         if self.keep or kind == "token_usage_record":
             self.time = parse_time(record.get("timestamp"))
@@ -83,6 +77,11 @@ class CodexReader(Reader):
             self.add("compaction", payload.get("message") or "", values=payload.get("message"))
         elif kind == "session_meta":
             self._header(record, payload)
+        elif kind == "retained_context":
+            if payload["type"] == "verified_answer":
+                self._verified_answers(payload)
+        elif isinstance(payload, dict) and payload.get("role") in ("user", "assistant"):
+            self.misread += 1  # a message in a new kind of record
 
     def origin(self) -> Origin:
         head, remote = self._revision
@@ -100,11 +99,14 @@ class CodexReader(Reader):
         if self.session_id:
             if header["id"] != self.session_id:  # the parent's header: its history was copied in
                 self.history_id = None
+            else:
+                self.saw_branch(_below(header, "git", "branch"))
             return
         self.session_id = clean(header["id"], LONGEST_NAME)
         self.recognised = True
         self.cwd = self._turn_cwd = absolute_or_none(header.get("cwd"))
         self.started = parse_time(header.get("timestamp") or record.get("timestamp"))
+        self._provider = _below(header, "model_provider")
         self.saw_branch(_below(header, "git", "branch"))
         commit = _below(header, "git", "commit_hash")
         if commit and _COMMIT.fullmatch(commit):
@@ -125,120 +127,133 @@ class CodexReader(Reader):
         kind = item["type"]
         if kind in OUTPUTS:
             if self.keep or self.open_calls or self.state == "waiting":
-                self._output(item.get("call_id", ""), _texts(item["output"]))
+                self._output(item.get("call_id", ""), texts_in(item["output"]))
         elif kind == "agent_message" or item.get("role") == "user":
-            texts = _texts(item.get("content")) if self.keep or not self.first_prompt else []
-            if not (self.subagent or kind == "message"):
-                self.add("notice", "", values=texts)
-                return
-            if self.keep:
-                self._turn_starts.append(self.entries_made)
-            self.saw_prompt(_typed(texts) or "[picture]", texts)
+            texts = texts_in(item.get("content"))
+            if self.subagent or kind == "message":
+                self._from_user(item, texts)
+            else:
+                self._from_subagent(item, texts)
         elif kind == "message":
-            texts = _texts(item["content"]) if self.keep else []
-            self.saw_answer("\n".join(texts), texts)
-            if not self._marks_turns:  # a later record shows if the turn went on
-                self.saw_end()
+            self._from_model(texts_in(item["content"]))
         elif kind.endswith("_call"):
             self._call(item)
         else:
             self.has_reply = True
+            if "role" in item:  # an answer of a new type
+                self.misread += 1
 
-    def _call(self, call: Record) -> None:
-        tool, call_id = call.get("name") or call["type"], call.get("call_id", "")
-        source = call.get("input") or call.get("arguments") or ""
-        matters = self.keep or PATCH_OPENING in source or tool == QUESTION_TOOL
-        if not (matters or (tool != SCRIPT_TOOL and may_commit(str(source or call.get("action"))))):
-            self.has_reply, self.state = True, "working"
-        elif tool == SCRIPT_TOOL:
-            self._script(call_id, source)
-        elif call["type"] == "custom_tool_call":
-            paths = edited_paths(self._turn_cwd, *_patched_files(source))
-            self.saw_call(call_id, tool, source, paths=paths, diff=source if paths else "")
-        elif isinstance(source, str) and "action" not in call:
-            self._function(call_id, tool, _parsed(source), Encoded(source))
+    def _from_user(self, item: Record, texts: list[str]) -> None:
+        text = user_text.typed(texts) or "[picture]"
+        if self.keep:
+            self._turn_starts.append(self.entries_made)
+        if text.startswith(user_text.QUESTION_REPLY):
+            self._turn_has_prompt = self._marks_turns
+            for one in orjson.loads(text.partition(">")[2].rpartition("<")[0]):
+                self.saw_reply(one["answer"], list(map(Encoded, texts)), about=one["question"])
+        elif self._is_in_mid_turn(item):
+            self.saw_reply(text, texts)
         else:
-            given: Any = call.get("action") or source
-            arguments = {key: value for key, value in given.items() if key != "type"}
-            self._function(call_id, tool, arguments, arguments)
+            self._prompt(text, texts)
 
-    def _function(self, call_id: str, tool: str, arguments: Record, values: object) -> None:
-        """Older versions record an edit only as the text of a patch, perhaps in a command."""
-        lists = (value if isinstance(value, list) else [value] for value in arguments.values())
-        words = [word for words in lists for word in words if isinstance(word, str)]
-        patch = next((word for word in words if PATCH_OPENING in word), "")
-        directory = absolute_or_none(arguments.get("workdir")) or self._turn_cwd
-        if paths := edited_paths(directory, *_patched_files(patch)):
-            self.saw_call(call_id, "apply_patch", values, paths=paths, diff=patch)
-        elif tool in SHELL_TOOLS:
-            command = _command(arguments.get("cmd") or arguments.get("command") or "")
-            self.saw_call(call_id, tool, values, command=command)
-        elif tool == QUESTION_TOOL:
-            asked = " ".join(one["question"] for one in arguments["questions"])
-            self.saw_call(call_id, tool, values, question=asked)
-        else:
-            self.saw_call(call_id, tool, values, subject=words[0] if words else " ")
-            if tool == "update_plan":
-                self.saw_plan(Step(step["step"], step["status"]) for step in arguments["plan"])
+    def _is_in_mid_turn(self, item: Record) -> bool:
+        if self.subagent or self.skips_records:
+            return False
+        if self.session_id or self._marks_turns:
+            return self._turn_has_prompt
+        # Reading began after the start of this turn, in a version that marks turns.
+        return "turn_id" in (item.get("internal_chat_message_metadata_passthrough") or {})
 
-    def _script(self, call_id: str, source: str) -> None:
-        """Events tell what a script really ran and edited. Its text only shows what it is for."""
-        fields: dict[str, list[str]] = {"cmd": [], "step": [], "status": []}
-        for name, literal in _SCRIPT_FIELD.findall(source):
-            fields[name].append(_unquoted(literal))
-        patch = "\n".join(map(_unquoted, _SCRIPT_PATCH.findall(source)))
-        subject = "; ".join([*fields["cmd"], *(f"edit {name}" for name in _patched_files(patch))])
-        self._script_id = call_id
-        self.saw_call(call_id, SCRIPT_TOOL, Encoded(source), subject=subject, diff=patch)
-        if "update_plan" in source and fields["step"]:
-            self.saw_plan(map(Step, fields["step"], fields["status"]))
+    def _prompt(self, text: str, texts: list[str]) -> None:
+        self._turn_has_prompt = self._marks_turns and self.state == "working"
+        self.background.clear()  # nothing is recorded of the subagents that a restart ended
+        self.saw_prompt(text, texts)
+        if text == user_text.APPROVAL:
+            self.saw_verdict("approved")
+        elif text.startswith(user_text.PLAN_OPENING):
+            self.saw_accepted_plan(text.partition("\n\n")[2])
+        elif self.first_prompt == self.span:
+            self.saw_predecessor("plan", user_text.attached_plan(text, root_of(self.path)))
 
-    def _output(self, call_id: str, texts: list[str]) -> None:
-        outputs, exit_code = [], None
+    def _from_model(self, texts: list[str]) -> None:
+        text = "\n".join(texts)
+        before, _, rest = text.partition(PLAN_OPENING)
+        plan, is_plan, after = rest.rpartition(PLAN_CLOSING)
+        if is_plan and "plan" in self.keep:
+            text = f"{before.strip()}\n\n{after.strip()}".strip()
+        if text or not is_plan:
+            self.saw_answer(text, texts)
+        if is_plan:
+            self.has_reply = True
+            self.saw_proposal(plan.strip())
+        if not self._marks_turns:  # a later record shows if the turn went on
+            self.saw_end()
+
+    def _from_subagent(self, item: Record, texts: list[str]) -> None:
+        head, _, report = "\n".join(texts).partition("\nPayload:\n")
+        if "FINAL_ANSWER" in head:
+            self._subagent_ended(item.get("author", ""), "ok", report)
+        self.add("notice", "", values=texts)
+
+    def _injected(self, texts: list[str], timestamp: object) -> None:
         for text in texts:
-            # Some versions wrap a command's output in JSON, with its exit code.
-            if wrapped := _parsed(text) if _is_wrapped(text) else None:
-                exit_code = wrapped.get("metadata", wrapped).get("exit_code")
-                text = str(wrapped.get("output", ""))
-            elif stated := _EXIT_CODE.search(text, 0, 200):
-                exit_code = int(stated[1])
-                text = text.partition("\nOutput:\n")[2]
-            outputs.append(text)
-        output, call = "\n".join(outputs), self.open_calls.get(call_id)
-        if call and call.paths:
-            failed = PATCH_APPLIED not in output
-        else:
-            failed = bool(exit_code) or output.startswith(("Script failed", "aborted"))
-        values = [Encoded(text) if _is_wrapped(text) else text for text in texts]
-        self.saw_result(call_id, output, values, failed, exit_code)
+            if text.startswith(SUBAGENT_NEWS):
+                self.time = parse_time(timestamp)
+                news = parsed(text.removeprefix(SUBAGENT_NEWS).rpartition("<")[0])
+                self._subagent_status(news.get("agent_path") or news["agent_id"], news["status"])
 
     def _event(self, event: Record, timestamp: object) -> None:
         kind = event["type"]
         if kind == "item_completed":
-            item = event["item"]
-            if item["type"] == "FileChange" and item.get("status", "completed") == "completed":
-                self._changes(item["changes"], timestamp)
-            elif item["type"] == "CommandExecution":
-                self._execution(item["id"], item, timestamp)
+            self._completed(event["item"], timestamp)
         elif kind == "token_count":
             self._token_count(event, timestamp)
         elif kind == "task_started":
-            self._marks_turns, self.state = True, "working"
-        elif kind == "task_complete" and (error := event.get("error")):
-            cause = str(error.get("codex_error_info"))
-            is_limit = cause in LIMITS or "'http_status_code': 429" in cause
-            self.saw_error(error.get("message") or "", is_limit, self._limit_ends)
-        elif kind == "task_complete":
-            self.saw_end()
-        elif kind == "turn_aborted":
-            self.saw_end("interrupted")
+            self._marks_turns, self._turn_has_prompt, self.state = True, False, "working"
+        elif kind in ("task_complete", "turn_aborted"):
+            self._turn_ended(event)
+        elif kind == "thread_settings_applied":
+            self._provider = _below(event, "thread_settings", "model_provider_id") or self._provider
+            tier = _below(event, "thread_settings", "service_tier")
+            self._speed = None if tier in STANDARD_TIERS else tier
+        elif kind == "entered_review_mode":
+            self._review(event)
         elif kind == "patch_apply_end" and event["success"]:
             self._changes(event["changes"], timestamp)
         elif kind == "exec_command_end":
-            self._execution(event["call_id"], event, timestamp)
-        elif kind == "thread_rolled_back" and (turns := event["num_turns"]) > 0:
+            self._command_ended(event["call_id"], event, timestamp)
+        elif (
+            kind == "thread_rolled_back" and (turns := event["num_turns"]) > 0 and self._turn_starts
+        ):
             self.saw_rewind(self._turn_starts[-turns:][0])
             del self._turn_starts[-turns:]
+
+    def _completed(self, item: Record, timestamp: object) -> None:
+        kind = item["type"]
+        if kind == "FileChange" and item.get("status", "completed") == "completed":
+            self._changes(item["changes"], timestamp)
+        elif kind == "CommandExecution":
+            self._command_ended(item["id"], item, timestamp)
+        elif kind == "SubAgentActivity" and item["kind"] in ("completed", "interrupted"):
+            is_done = item["kind"] == "completed"
+            self._subagent_ended(item["agent_path"], "ok" if is_done else "stopped", "")
+        elif kind == "EnteredReviewMode":
+            self._review(item)
+
+    def _turn_ended(self, event: Record) -> None:
+        self._turn_has_prompt = False
+        if error := event.get("error"):
+            cause = str(error.get("codex_error_info"))
+            is_limit = cause in LIMITS or "'http_status_code': 429" in cause
+            self.saw_error(error.get("message") or "", is_limit, self._limit_ends)
+        else:
+            self.saw_end("interrupted" if event["type"] == "turn_aborted" else "finished")
+
+    def _review(self, request: Record) -> None:
+        """The command goes to a subagent, so only this event has the user's words."""
+        if not self.subagent:
+            subject = request.get("user_facing_hint") or ""
+            self.saw_prompt(f"/review {subject}".strip(), subject)
 
     def _changes(self, changes: Record, timestamp: object) -> None:
         self.time = parse_time(timestamp)
@@ -246,15 +261,10 @@ class CodexReader(Reader):
             for path in edited_paths(self._turn_cwd, name, detail.get("move_path")):
                 self.saw_edit(path, self.span)
 
-    def _execution(self, call_id: str, run: Record, timestamp: object) -> None:
-        """Its output is not searched here, because the call's own result repeats it."""
-        if not (self.keep or may_commit(str(run["command"]))):
-            return
-        self.time = parse_time(timestamp)
-        if call_id not in self.open_calls:
-            call_id = self._script_id or call_id
-        code, output = run.get("exit_code"), run.get("aggregated_output") or ""
-        self.saw_result(call_id, output, None, code != 0, code, _command(run["command"]))
+    def _command_ended(self, call_id: str, run: Record, timestamp: object) -> None:
+        if self.keep or may_commit(str(run["command"])):
+            self.time = parse_time(timestamp)
+            self._execution(call_id, run)
 
     def _token_count(self, event: Record, timestamp: object) -> None:
         if limits := event.get("rate_limits"):
@@ -263,7 +273,7 @@ class CodexReader(Reader):
                 if window and window["used_percent"] >= 100:
                     ends = epoch_or_none(window.get("resets_at"))
                     self._limit_ends = max(ends or 0, self._limit_ends or 0)
-        if self.wants_usage and not self._records_usage:
+        if self.wants_usage and not self._records_usage and event.get("info"):
             # Older versions name no call, and send the same total again. A fork repeats them all.
             tokens = event["info"]["total_token_usage"]
             total = (count(tokens["input_tokens"]), count(tokens["output_tokens"]))
@@ -282,60 +292,9 @@ class CodexReader(Reader):
             tokens.get("cached_input_tokens", 0),
             tokens.get("cache_write_input_tokens", 0),
             given_includes_cache=True,
+            provider=self._provider,
+            speed=self._speed,
         )
-
-
-def _is_injected(item: Record) -> bool:
-    role = item.get("role")
-    if role is None:
-        return item["type"] in BOOKKEEPING
-    if role != "user":
-        return bool(role != "assistant")
-    passthrough = item.get("internal_chat_message_metadata_passthrough") or {}
-    kinds = [kind for kind in passthrough.get("content_item_kinds") or () if kind != "unknown"]
-    if kinds:
-        return not any(kind.startswith("user.") for kind in kinds)
-    return all("text" in part and not _is_typed(part["text"]) for part in item["content"])
-
-
-def _is_typed(text: str) -> bool:
-    bare = text.lstrip()
-    return bool(bare) and not bare.startswith(INJECTED)
-
-
-def _typed(texts: list[str]) -> str:
-    text = "\n\n".join(filter(_is_typed, texts)).strip()
-    if text.startswith(EDITOR_CONTEXT):
-        return text.rpartition(EDITOR_REQUEST)[2].strip()
-    return text
-
-
-def _texts(body: Any) -> list[str]:
-    if isinstance(body, list):
-        return [part["text"] for part in body if isinstance(part.get("text"), str)]
-    return [body] if isinstance(body, str) else []
-
-
-def _is_wrapped(text: str) -> bool:
-    return text.startswith('{"') and '"output":' in text[:400]
-
-
-def _parsed(text: str) -> Record:
-    return parse_object(text.encode(errors="replace")) or {}
-
-
-def _unquoted(literal: str) -> str:
-    return str(_parsed(f'{{"text": {literal}}}').get("text", literal[1:-1]))
-
-
-def _patched_files(patch: str) -> list[str]:
-    return [name.strip() for name in _PATCHED_FILE.findall(patch)]
-
-
-def _command(words: str | list[str]) -> str:
-    if isinstance(words, str):
-        return words
-    return str(words[2]) if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
 
 
 def _below(value: object, *keys: str) -> str | None:

@@ -4,8 +4,8 @@ import contextlib
 import glob
 import re
 
-from openharness_agents.codex.reader import CodexReader
-from openharness_agents.contract.reader import LONGEST_NAME, LONGEST_TITLE, WRONG_SHAPE
+from openharness_agents.codex.reader import CodexReader, root_of
+from openharness_agents.contract.fields import LONGEST_NAME, LONGEST_TITLE, WRONG_SHAPE
 from openharness_agents.contract.source import Kind, Part, SideFacts, Source
 from openharness_agents.sources.records import clean
 
@@ -77,7 +77,7 @@ class CodexSource(Source):
 
     def _rollouts_around(self, path: str) -> dict[str, str]:
         """The files of this one's root, by the id under which a header would name them."""
-        root = re.sub(r"(.*)/(archived_)?sessions/.*", r"\1", path)
+        root = root_of(path)
         rollouts = {}
         for top in ("archived_sessions", "sessions"):  # of two copies, the later one here counts
             for pattern in ("*", "*/*/*/*"):

@@ -96,6 +96,8 @@ class Entry(NamedTuple):
     """Of a written plan, which comes again when its verdict changes. None for a to-do list."""
     reason: str = ""
     """Why the user refused the plan."""
+    tentative: bool = False
+    """Where records are skipped: a later one may give the same text, and then counts instead."""
     usage: Usage | None = None
     state: State | None = None
     resets_at: float | None = None

@@ -27,6 +27,23 @@ def texts_of(content: Content) -> list[str]:
     return [block["text"] for block in content if block["type"] == "text"]
 
 
+def without_elements(text: str, tags: str) -> str:
+    """Takes the elements whose tag matches that pattern off both ends of a text, and strips it."""
+    text = text.strip()
+    if not (text.startswith("<") or text.endswith(">")):
+        return text
+    opening, closing = re.compile(rf"\s*<({tags})(?: [^<>]*)?>"), re.compile(rf"</({tags})>\s*\Z")
+    start, end = 0, len(text)
+    while (tag := opening.match(text, start)) and (at := text.find(f"</{tag[1]}>", start)) > 0:
+        start = at + len(f"</{tag[1]}>")
+    # At the end it must begin a line, or it may be something that the user is asking about.
+    while (tag := closing.search(text, max(start, end - 100), end)) and (
+        at := text.rfind(f"\n<{tag[1]}", start, end)
+    ) >= 0:
+        end = at
+    return text[start:end].strip()
+
+
 def may_commit(command: str) -> bool:
     """A reader that keeps no entries must still report such a command and its output."""
     return "git" in command and bool(_COMMITS.search(command))

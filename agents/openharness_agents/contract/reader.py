@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from openharness_agents.contract import takeover
 from openharness_agents.contract.entry import LASTING, Entry, EntryKind, Outcome, Step, Verdict
@@ -28,6 +28,9 @@ from openharness_agents.sources.records import Found, Record, Span
 
 # Calls whose result never came must not pile up in a long session.
 MOST_OPEN_CALLS = 256
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 # `git log` prints hashes too, but only a command that commits prints `[branch hash] subject`.
 _COMMIT_LINE = re.compile(r"^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
@@ -168,10 +171,7 @@ class Reader(Facts):
             call = OpenCall(self.span, paths, self.copied_from, kept, delegates=delegates)
         else:
             return
-        self.open_calls[call_id] = call
-        if len(self.open_calls) > MOST_OPEN_CALLS:
-            del self.open_calls[oldest := next(iter(self.open_calls))]
-            self.background.discard(oldest)
+        remember(self.open_calls, call_id, call)
 
     def saw_result(
         self,
@@ -187,7 +187,7 @@ class Reader(Facts):
 
     def saw_refusal(self, call_id: str, text: str, values: object, reason: str = "") -> None:
         """The call was not allowed to run. `reason` is what the user said, in their words only."""
-        self.saw_reply(reason, None, call_id)
+        self.saw_reply(reason, values, call_id)
         if self._proposal and self._proposal[0] == call_id:
             self.saw_verdict("refused", reason.strip())
         self.saw_outcome(call_id, "refused", text, values)
@@ -204,11 +204,12 @@ class Reader(Facts):
         """`command` is for an agent that names it only here, and not in the call."""
         if self.state == "waiting":
             self.state = "working"
+        if self.background and outcome != "running":
+            self.background.discard(call_id)
         if call := self.open_calls.get(call_id):
             command = command or call.command
             if outcome != "running":
                 del self.open_calls[call_id]
-                self.background.discard(call_id)
             elif call.delegates:
                 self.background.add(call_id)
             if outcome == "ok":
@@ -278,6 +279,13 @@ class Reader(Facts):
     def saw_rewind(self, first: int, end: int | None = None) -> None:
         """Take back the entries from the number `first` on, or only those before `end`."""
         self.rewound.update(range(first, self.entries_made if end is None else end))
+
+
+def remember(kept: dict[Key, Value], key: Key, value: Value) -> None:
+    """The oldest item makes way, so that what is never taken out again cannot pile up."""
+    kept[key] = value
+    if len(kept) > MOST_OPEN_CALLS:
+        del kept[next(iter(kept))]
 
 
 def _gist(arguments: object) -> str:

@@ -174,3 +174,15 @@ def test_a_date_is_in_the_callers_time_zone(sandbox):
     ]
 
     assert counts == [0, 1]
+
+
+def test_a_session_belongs_to_each_branch_that_it_worked_on(sandbox):
+    claude = Claude(sandbox.home, "/p")
+    claude.add(*(claude.record("user", "x", gitBranch=name) for name in ("fix", "", "main")))
+    codex = Codex(sandbox.home, "/p", git={"branch": "fix"}).turn()
+    codex.add(codex.header(codex.id, git={"branch": "main"})).turn()
+
+    for branch in ("fix", "main"):
+        found = sandbox.json("sessions", "--branch", branch)
+        assert ids(found) == [codex.id, claude.id]
+        assert [one["gitBranch"] for one in found] == ["main", "main"]

@@ -169,11 +169,11 @@ def test_a_repeated_gemini_message_matches_once(tmp_path):
     assert found_in(chat.add(message, message).answer("needle"), "needle") == [b"needle"] * 2
 
 
-def test_what_is_typed_while_claude_works_is_a_turn(sandbox):
+def test_what_is_typed_while_claude_works_is_found_but_is_no_turn(sandbox):
     queued = {"type": "queued_command", "prompt": "Steer left", "commandMode": "prompt"}
     transcript = Claude(sandbox.home, "/p").turn().add({"type": "attachment", "attachment": queued})
 
     (hit,) = sandbox.call("sessions.search", query="steer")
 
     assert hit["messages"] == 2
-    assert sandbox.call("sessions.outline", sessionId=transcript.id)["lastTurn"]["line"] == 3
+    assert sandbox.call("sessions.outline", sessionId=transcript.id)["lastTurn"]["line"] == 1

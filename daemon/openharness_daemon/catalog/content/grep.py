@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.entry import SEARCHED, EntryKind
+from openharness_agents.contract.entry import SEARCHED, Entry, EntryKind
 from openharness_agents.contract.source import Source, batch_of
 from openharness_agents.sources.records import Span, Unreadable, pieces_of, text_lines
 from openharness_daemon.catalog.content.literal import OVERLAP_BYTES, Literal
@@ -148,18 +148,21 @@ class _Grep:
 
     def _in_part(self, path: str, kept: int | None, literal: Literal) -> Iterator[Occurrence]:
         reader = self._source.reader(path, self._kinds)
+        tentative: dict[str, Iterator[Occurrence]] = {}
         for record, span, raw in self._source.records(path, literal.may_be_in):
-            line, offset, _ = span
-            if kept is not None and offset >= kept:
-                return
+            if kept is not None and span[1] >= kept:
+                break
             if self._cancelled():
                 raise Cancelled
             entries = reader.entries_of(record, span)
-            holders = [(entry, literal.matching([entry.values])) for entry in entries]
-            rank = min((RANKS.get(one.kind, TOOLS) for one, texts in holders if texts), default=0)
-            for start, end in literal.find(raw, [text for _, texts in holders for text in texts]):
-                place = (line + raw.count(b"\n", 0, start), offset + start, end - start)
-                yield Occurrence(rank, (path, place))
+            found = _occurrences(literal, entries, raw)
+            for entry in entries if tentative else ():
+                tentative.pop(entry.text, None)
+            if entries and entries[0].tentative:
+                tentative[entries[0].text] = found
+            else:
+                yield from found
+        yield from itertools.chain.from_iterable(tentative.values())
 
     def _long_results(self, target: Target) -> list[str]:
         folder = self._source.long_results(target.path, target.session_id)
@@ -175,3 +178,23 @@ class _Grep:
             for start, end in literal.find_in_text(raw):
                 assert naming
                 yield Occurrence(TOOLS, naming.place, (path, (line, offset + start, end - start)))
+
+
+def _occurrences(literal: Literal, entries: list[Entry], raw: bytes) -> Iterator[Occurrence]:
+    """Where the literal stands in the entries of one record."""
+    holders = [(entry, texts) for entry in entries if (texts := _holding(literal, entry))]
+    if not holders:
+        return
+    rank = min(RANKS.get(entry.kind, TOOLS) for entry, _ in holders)
+    path, (line, offset, _) = entries[0].path, entries[0].span
+    for start, end in literal.find(raw, [text for _, texts in holders for text in texts]):
+        place = (line + raw.count(b"\n", 0, start), offset + start, end - start)
+        yield Occurrence(rank, (path, place))
+
+
+def _holding(literal: Literal, entry: Entry) -> list[str]:
+    """An agent may wrap a reply in words of its own, which are not the user's."""
+    if entry.kind != "reply":
+        return literal.matching([entry.values])
+    words = literal.matching([entry.text])
+    return words and (literal.matching([entry.values]) or words)

@@ -74,8 +74,15 @@ def read_file(request: ReadRequest, canonical: Canonical, budget: int | None = N
             earlier_calls=calls,
             calls={},
         )
+        is_losing = summary.misread and not reading.understood
+        lost = ("unknown-format", f"{summary.misread} of its records are not understood")
         return ReadResult(
-            summary, edits, reading.checkpoint, None, reading.size, reading.bytes_read
+            summary,
+            edits,
+            reading.checkpoint,
+            lost if is_losing else None,
+            reading.size,
+            reading.bytes_read,
         )
     problem = ("unknown-format", f"it holds no record that {agent.label} is known to write")
     return ReadResult(
