@@ -1,7 +1,9 @@
 """An agent has changed, and sessions may be missing. Whoever lists them is told so."""
 
+import contextlib
 import json
 import os
+import sqlite3
 
 import pytest
 
@@ -69,6 +71,15 @@ def test_a_session_under_an_unknown_extension_is_noticed(sandbox, name):
 
     (sandbox.home / name).unlink()
     assert sandbox.ohctl("sessions", "--json").stderr == ""
+
+
+def test_a_database_with_unknown_tables_is_noticed_and_not_called_damaged(sandbox):
+    os.makedirs(folder := home_of("opencode", sandbox.env))
+    with contextlib.closing(sqlite3.connect(f"{folder}/opencode.db")) as database:
+        database.executescript("CREATE TABLE chats (id); INSERT INTO chats VALUES ('ses_1')")
+
+    assert "OpenCode has new records" in sandbox.ohctl("sessions", "--json").stderr
+    assert [one["kind"] for one in sandbox.call("daemon.diagnose")] == ["unknown-format"]
 
 
 def test_what_agents_and_people_keep_beside_sessions_is_no_session(sandbox):

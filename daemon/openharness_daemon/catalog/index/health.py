@@ -83,8 +83,11 @@ def format_warnings(index: Index, further: RootNames, search_path: str, wait: bo
 
 def _problems(index: Index, root: Root) -> list[tuple[str, str, str]]:
     unopened = [(path, "unreadable", reason) for path, reason in root.problems.items()]
-    reason = "it is named like a session, but its extension is unknown"
-    unread = [(path, "unknown-format", reason) for path in index.tree.unknown_files.paths_in(root)]
+    odd_name = "it is named like a session, but its extension is unknown"
+    unknown = root.unknown_formats | dict.fromkeys(
+        index.tree.unknown_files.paths_in(root), odd_name
+    )
+    unread = [(path, "unknown-format", reason) for path, reason in unknown.items()]
     return unopened + unread + index.store.problems(root)
 
 
