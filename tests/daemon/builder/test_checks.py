@@ -8,7 +8,7 @@ import pytest
 
 from openharness_daemon.builder.analysis.analyze import analyze
 from openharness_daemon.builder.planning.plan import make_plan
-from openharness_daemon.teams.overlap import same_file
+from openharness_daemon.runner.planning.overlap import same_file
 from tests.support.projects import GO_SERVICE, put_on_path, teammates, write
 
 PYTEST = {"a/a.py": "x\n", "tests/test_a.py": "import pytest\n"}

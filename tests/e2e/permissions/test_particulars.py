@@ -5,12 +5,12 @@ import json
 from tests.support.jobs import Project, by_name
 
 
-def run(project, agent, header, *script, env=None, hold=False):
+def run(project, agent, header, *script, env=None, in_copy=False):
     text = f"---\nname: one\n{header}\n---\n" + "\n".join(script)
     project.write({".claude/agents/harness/one.md": text})
     teammate = {"name": "one", "role": "r", "agent": agent}
-    project.team(teammate, worktree_isolation="L1_optional" if hold else "none")
-    job = project.run(*["--hold"] * hold, env=env)
+    project.team(teammate, worktree_isolation="L1_optional" if in_copy else "none")
+    job = project.run(env=env)
     assert job["state"] == "succeeded", job
     return by_name(job)["one"]
 
@@ -46,7 +46,7 @@ def test_claude_code_reads_nothing_in_a_copy_that_is_refused_in_the_project(sand
     project.write({sandbox.home / ".claude/settings.json": json.dumps(own)})
     header = f"disallowedTools: Read(/{project.root}/vault/**), Read(*.{{pem,key}})"
 
-    run(project, "claude-code", header, *(f"@read {name}" for name in names), hold=True)
+    run(project, "claude-code", header, *(f"@read {name}" for name in names), in_copy=True)
 
     results = agents.tool_results("claude-code")
     assert ["text of" in result for result in results] == [False, False, False, True]

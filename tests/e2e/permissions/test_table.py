@@ -190,13 +190,10 @@ def test_a_teammate_can_do_what_the_gate_says_and_no_more(sandbox, agents, agent
 
     gate = sandbox.call("harness.activate", project=project.root, dryRun=True, env=sandbox.env)
     dry_run = project.ohctl("run", "--dry-run", "--allow-bypass", "--task", "t").stdout
-    flags = ["--allow-bypass"] if permissive else ["--hold"]
-    job_id = project.start(*flags, env={"IS_SANDBOX": "1"})  # or root is refused
+    job_id = project.start("--allow-bypass", env={"IS_SANDBOX": "1"})  # or root is refused
     job = sandbox.call("jobs.wait", jobId=job_id, timeout=1200)
 
     assert job["state"] == "succeeded", job
-    if not permissive:
-        project.ohctl("jobs", "apply", job_id)
     wrong = {}
     for name, row in rows.items():
         assert by_name(job)[name]["report"] == "All tried"

@@ -18,7 +18,6 @@ from openharness_daemon.builder.analysis.model import (
 from openharness_daemon.builder.knowledge import LANGUAGES, PROFILES, Specialty
 from openharness_daemon.builder.planning.lineup import GENERALISTS
 from openharness_daemon.teams import manager_docs
-from openharness_daemon.teams.overlap import same_folder
 
 Places = dict[str, list[str] | None]
 
@@ -187,11 +186,3 @@ def allow_of(specialty: Specialty, analysis: Analysis, chains: list[Toolchain]) 
     tests = {chain.test for chain in chains}
     prefixes = tuple(f"{command} " for command in commands)
     return [command for command in commands if command in tests or not command.startswith(prefixes)]
-
-
-def overlap(first: list[str] | None, second: list[str] | None) -> str:
-    """Where two teammates' globs may meet; empty where they cannot."""
-    if first is None or second is None:
-        return "anywhere, since their files are not known yet"
-    pair = same_folder(first, second)
-    return f"into one directory ({' and '.join(pair)})" if pair else ""

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from openharness_daemon.teams import overlap
+from openharness_daemon.runner.planning import overlap
 from openharness_daemon.teams.manifest import Teammate
 
 

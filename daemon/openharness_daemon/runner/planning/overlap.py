@@ -12,22 +12,20 @@ from openharness_agents.contract.globs import ANY_FOLDERS, EVERYTHING, Pattern
 _WILDCARD = re.compile(r"[*?]|\[.+?\]+|\\.")
 
 
-def same_file(
-    ours: Iterable[str], theirs: Iterable[str], project: Path | None = None
-) -> tuple[str, str] | None:
+def same_file(ours: Iterable[str], theirs: Iterable[str], project: Path) -> tuple[str, str] | None:
     """A glob of each side, such that one file could match both."""
     return _meeting(ours, theirs, project, slice(None))
 
 
 def same_folder(
-    ours: Iterable[str], theirs: Iterable[str], project: Path | None = None
+    ours: Iterable[str], theirs: Iterable[str], project: Path
 ) -> tuple[str, str] | None:
     """A glob of each side, such that one folder could hold a file of both."""
     return _meeting(ours, theirs, project, slice(-1))
 
 
 def _meeting(
-    ours: Iterable[str], theirs: Iterable[str], project: Path | None, part: slice
+    ours: Iterable[str], theirs: Iterable[str], project: Path, part: slice
 ) -> tuple[str, str] | None:
     sides = (
         [(glob, pattern[part]) for glob in side for pattern in _likely(glob, project)]
@@ -37,13 +35,13 @@ def _meeting(
     return next(((one, other) for (one, a), (other, b) in pairs if _align(a, b)), None)
 
 
-def _likely(glob: str, project: Path | None) -> list[Pattern]:
+def _likely(glob: str, project: Path) -> list[Pattern]:
     """A plain name may be a file or a folder. The disk tells which, or else its extension."""
     patterns = globs.patterns(glob)
     for names in [names for names in patterns if names + EVERYTHING in patterns]:
-        if project and os.path.isdir(project.joinpath(*names)):
+        if os.path.isdir(project.joinpath(*names)):
             patterns.remove(names)
-        elif "." in names[-1][1:] or (project and os.path.isfile(project.joinpath(*names))):
+        elif "." in names[-1][1:] or os.path.isfile(project.joinpath(*names)):
             patterns.remove(names + EVERYTHING)
     return [tuple(name.lower() for name in pattern) for pattern in patterns]
 
