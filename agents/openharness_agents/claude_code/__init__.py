@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 CLOCK_SLACK_SECONDS = 2
 # By what a process says of itself. An idle one has given up the turn that its file leaves open.
 STATES: "dict[str, State]" = {"busy": "working", "waiting": "waiting", "idle": "interrupted"}
+# The first argument of a process that has no session, wherever it was started.
+SERVICES = (["daemon"], ["mcp"])
 
 
 class ClaudeCode(Agent):
@@ -25,9 +27,13 @@ class ClaudeCode(Agent):
     aliases = ("claude",)
     label = "Claude Code"
     command = "claude"
+    programs = ("*/claude/versions/*", "*/claude-code/cli.js")
     matched_by = "directory-name"
     tested_version = "2.1.358"
-    lacks = ("It does not record the model calls that compact a session, so usage omits them.",)
+    lacks = (
+        "It does not record the model calls that compact a session, so usage omits them.",
+        "Of a command in the background it records the exit code, but not the output.",
+    )
     colour = "yellow"
     session_variable = "CLAUDE_CODE_SESSION_ID"
     directory_variable = "CLAUDE_PROJECT_DIR"
@@ -56,7 +62,7 @@ class ClaudeCode(Agent):
     def sessions_in_use(self, process: "psutil.Process", root: str) -> "InUse | None":
         entry = _entry_of(process.pid, root, process.create_time() - CLOCK_SLACK_SECONDS)
         if "sessionId" not in entry:
-            return None
+            return {} if process.cmdline()[1:2] in SERVICES else None
         return {entry["sessionId"]: STATES.get(entry.get("status", ""))}
 
 

@@ -16,8 +16,13 @@ class Codex(Agent):
     aliases = ("codex-cli",)
     label = "Codex CLI"
     command = "codex"
+    programs = ("*/codex-*-unknown-linux-*", "*/codex-*-apple-darwin")
     tested_version = "0.177.4"
-    lacks = ("A session that waits for your permission looks like one that is working.",)
+    lacks = (
+        "A session that waits for your permission looks like one that is working.",
+        "It records no reason for a refusal, and no refusal of a plan.",
+        "It records the branch on which a session began, but no later checkout.",
+    )
     colour = "cyan"
     resume_word = "resume"
     session_variable = "CODEX_THREAD_ID"

@@ -11,7 +11,7 @@ from openharness_agents import AGENTS
 from openharness_agents.contract.source import batch_of
 from openharness_agents.contract.summary import Summary
 from openharness_agents.sources import scan
-from openharness_agents.sources.records import Locked, Unreadable
+from openharness_agents.sources.records import Locked, UnknownFormat, Unreadable
 from openharness_daemon.catalog.projects.canonical import Canonical
 
 # These say nothing about the file, so they must not be held against it.
@@ -58,6 +58,8 @@ def read_file(request: ReadRequest, canonical: Canonical, budget: int | None = N
         if error.errno in OUT_OF_RESOURCES:
             raise
         return ReadResult(problem=("unreadable", os.strerror(error.errno or 0)))
+    except UnknownFormat as error:
+        return ReadResult(problem=("unknown-format", str(error)))
     except Unreadable as error:
         return ReadResult(problem=("unreadable", str(error)), was_locked=isinstance(error, Locked))
     except (scan.OverBudget, MemoryError):
