@@ -23,7 +23,8 @@ class CopilotCli(Agent):
         "A session has a title only if you named it, since the name that it makes is your prompt.",
         "Subagents have no sessions of their own. Their edits and usage count as their parent's.",
         "It does not record when a usage limit resets.",
-        "Sessions of versions that did not yet record each model call show no usage.",
+        "Older versions, such as 1.0.78, record tokens only when they exit. Until then, or after a "
+        "kill, those of that run are unknown.",
         "As a teammate it can neither edit nor run commands if the project sets `disableAllHooks`.",
         "`init --project` cannot grant `--allow-read`. Run `init` without `--project` for that.",
     )

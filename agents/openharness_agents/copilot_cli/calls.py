@@ -1,7 +1,7 @@
 """What Copilot CLI's tools take and give. The hook imports this, so it stays light."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 SHELLS = ("bash", "powershell")
 EDITING = ("create", "edit", "apply_patch")
@@ -9,7 +9,16 @@ EDITING = ("create", "edit", "apply_patch")
 _PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)", re.MULTILINE)
 _ENDED = re.compile(r"<(?:shellId: (\S+) completed|exited) with exit code (-?\d{1,9})>\s*\Z")
 _RUNNING = re.compile(r"<command [^<>]{0,60}shellId: ([^\s>]{1,100})[^<>]*>\s*\Z")
+_STOPPED = re.compile(r"<command with id: (\S{1,100}) stopped>")
 MOST_RUNNING = 256
+
+
+class Status(NamedTuple):
+    started_by: str
+    """The id of the call."""
+    exit_code: int | None = None
+    is_running: bool = False
+    is_stopped: bool = False
 
 
 class Shells:
@@ -18,15 +27,16 @@ class Shells:
     def __init__(self) -> None:
         self._running: dict[str, str] = {}
 
-    def outcome(self, call_id: str, output: str) -> tuple[str, int | None] | None:
-        """The call that started the command and any exit code; None while it still runs."""
+    def status(self, call_id: str, output: str) -> Status:
+        """What a call's output tells of its own command, or of the one that it asked after."""
         if ended := _ENDED.search(output[-200:]):
-            return self._running.pop(ended[1], call_id), int(ended[2])
+            return Status(self._running.pop(ended[1], call_id), int(ended[2]))
+        if stopped := _STOPPED.match(output):
+            return Status(self._running.pop(stopped[1], call_id), is_stopped=True)
         running = _RUNNING.search(output[-1000:])
-        if running and running[1] not in self._running and len(self._running) < MOST_RUNNING:
-            self._running[running[1]] = call_id
-            return None
-        return call_id, None
+        if running and (running[1] in self._running or len(self._running) < MOST_RUNNING):
+            return Status(self._running.setdefault(running[1], call_id), is_running=True)
+        return Status(call_id)
 
 
 def patch_in(arguments: Any) -> str:

@@ -44,9 +44,9 @@ class CopilotProgress(Progress):
     def _read_completion(self, data: Event) -> list[Activity]:
         self.edited += [edit["path"] for edit in data.get("fileEdits") or ()]
         output = (data.get("result") or {}).get("content") or ""
-        if not (outcome := self.shells.outcome(data["toolCallId"], output)):
+        started_by, code, is_running, _ = self.shells.status(data["toolCallId"], output)
+        if is_running:
             return []
-        started_by, code = outcome
         tool, target = self.uses.pop(started_by)
         error = data.get("error") or {}
         if error.get("code") == "denied" and "hook" not in error["message"]:  # ours lists its own

@@ -3,7 +3,7 @@
 import os
 import re
 
-from openharness_agents.contract.reader import LONGEST_TITLE
+from openharness_agents.contract.fields import LONGEST_TITLE
 from openharness_agents.contract.source import Kind, SideFacts, Source
 from openharness_agents.copilot_cli.reader import CopilotReader
 from openharness_agents.sources.records import clean

@@ -17,6 +17,9 @@ class GeminiCli(Agent):
     lacks = (
         "A session that waits for your permission looks like one that is working.",
         "When headless it records neither a usage limit nor an error, so both show as interrupted.",
+        "Its files do not name the git branch.",
+        "It takes no reason when you refuse a call, and does not record how a command in the "
+        "background ended.",
         "It does not record the calls that choose a model or compact, so usage omits them.",
     )
     colour = "magenta"

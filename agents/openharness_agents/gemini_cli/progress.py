@@ -5,7 +5,8 @@ import time
 from dataclasses import dataclass, field
 
 from openharness_agents.contract.progress import Activity, Event, Progress, ToolUse, Trouble
-from openharness_agents.gemini_cli.reader import EDIT_TOOLS, wait_in
+from openharness_agents.gemini_cli.calls import EDIT_TOOLS
+from openharness_agents.gemini_cli.reader import wait_in
 
 # A tool that a policy denies outright is hidden, so calling it is "not registered".
 _REFUSALS = ("policy_violation", "tool_not_registered")

@@ -1,29 +1,31 @@
 """What a Gemini CLI chat says. Later records replace, withdraw and reorder earlier messages."""
 
+import os
 import re
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from openharness_agents.contract.entry import EntryKind, Step
-from openharness_agents.contract.reader import (
+from openharness_agents.contract.fields import (
     LONGEST_NAME,
-    LONGEST_PATH,
     LONGEST_TITLE,
-    Reader,
-    StartOver,
+    absolute_or_none,
     count,
     edited_paths,
     may_commit,
     parse_time,
 )
+from openharness_agents.contract.reader import Reader, StartOver
 from openharness_agents.contract.state import State
 from openharness_agents.contract.summary import Origin
+from openharness_agents.gemini_cli import calls
+from openharness_agents.gemini_cli.calls import EDIT_TOOLS, ENDED, SUBAGENTS_END, texts_in
 from openharness_agents.sources.records import Record, Span, clean
 
-EDIT_TOOLS = ("write_file", "replace")
-SUBAGENTS_END = "complete_task"
-ENDED = ("success", "error", "cancelled")
-INJECTED = ("<session_context>", "<hook_context>")
+SESSION_CONTEXT = "<session_context>"
+HOOK_CONTEXT = "<hook_context>"
+STEERING = ("User steering update:\n<user_input>", "User hints:\n<user_input>")
+IMPORTED = "Imported session from "
 TIME_ONLY = {"lastUpdated"}
 COMPACTION = "<state_snapshot>"
 NUDGE = "System: Please continue."
@@ -31,14 +33,10 @@ CANCELLED = "Request cancelled."
 # A checkpoint keeps this many messages by id. A change to an earlier one rereads the file.
 RECENT_MESSAGES = 64
 
-# A command's exit code follows its output.
-TRAILER_CHARACTERS = 400
-
 UNCOUNTED, OTHER, PROMPT, REPLY = range(4)
 
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(\s|$)")
 _DIGEST = re.compile(r"[0-9a-f]{64}")
-_EXIT_CODE = re.compile(r"\nExit Code: (-?\d{1,9})$", re.MULTILINE)
 _LIMIT = re.compile(r"quota|rate.?limit|usage limit|RESOURCE_EXHAUSTED|\b429\b", re.IGNORECASE)
 _RESET = re.compile(r"reset after (?:(\d{1,5})h)?(?:(\d{1,5})m(?!s))?(?:(\d{1,5})[.\d]*s)?")
 
@@ -86,6 +84,10 @@ class GeminiReader(Reader):
         self._settled_until: float | None = None
         self._told: dict[str, set[object]] = {}
         """What each message has yielded so far, since it is written again at every change."""
+        self._plans: dict[str, str] = {}
+        """The text of each Markdown file that it wrote, by name. Only while entries are kept."""
+        self._in_background: dict[str, str] = {}
+        """The calls that started commands, by process id. Only while entries are kept."""
         self._is_compacting = False
         self._is_cancelling = False
 
@@ -151,7 +153,7 @@ class GeminiReader(Reader):
             raise StartOver  # a repeated message keeps its time, so this may be one
         told = self._told.setdefault(identity, set()) if self.keep else set()
         before = self.entries_made
-        texts = _texts(record.get("content"))
+        texts = texts_in(record.get("content"))
         self.state = None
         if kind == "gemini":
             role = self._from_model(record, texts, told)
@@ -165,19 +167,23 @@ class GeminiReader(Reader):
         self._open[identity] = (role, at, self.span, entries, self.state)
 
     def _from_user(self, record: Record, texts: list[str], told: set[object]) -> int:
+        has_text, texts = bool(texts), _without_hooks(texts)
         opening = texts[0].lstrip() if texts else ""
-        if opening.startswith(INJECTED):
+        if opening.startswith(SESSION_CONTEXT) or (has_text and not texts):
             return UNCOUNTED
         is_news = _is_news(told, "text")
         if COMPACTION in opening[:200]:
             self._is_compacting = True
             if is_news:
                 self.add("compaction", "\n".join(texts), values=texts)
+        elif opening.startswith(STEERING):
+            if is_news:
+                self.saw_reply(opening.partition("<user_input>")[2].rpartition("</user_input>")[0])
         elif opening and opening != NUDGE and not _SLASH_COMMAND.match(opening):
             self.state, self._is_compacting, self._is_cancelling = "working", False, False
             if is_news:
                 # What was typed, before the CLI put in a command's prompt or a file's content.
-                typed = _texts(record.get("displayContent"))
+                typed = _without_hooks(texts_in(record.get("displayContent")))
                 self.saw_prompt("\n\n".join(typed or texts).strip(), [*typed, *texts])
             return PROMPT
         elif is_news:
@@ -188,6 +194,8 @@ class GeminiReader(Reader):
         if kind == "info" and text == CANCELLED:
             self._is_cancelling = True
             self.saw_end("interrupted")
+        elif kind == "info" and text.startswith(IMPORTED):
+            self.saw_predecessor("fork", absolute_or_none(text.removeprefix(IMPORTED)))
         elif kind == "error":
             wait = wait_in(text)
             resets_at = self.time + wait if self.time and wait else None
@@ -196,20 +204,20 @@ class GeminiReader(Reader):
 
     def _from_model(self, record: Record, texts: list[str], told: set[object]) -> int:
         self.model = record.get("model") or self.model
-        text, calls = "".join(texts), record.get("toolCalls") or ()
+        text, made = "".join(texts), record.get("toolCalls") or ()
         if self.keep and text.strip() and _is_news(told, hash(text)):
             self.saw_answer(text, texts)
         state: State = "working"
-        for index, call in enumerate(calls):
-            if call["name"] == "ask_user" and call.get("status") not in ENDED:
+        for index, call in enumerate(made):
+            if call["name"] in (calls.ASK, calls.PROPOSE) and call.get("status") not in ENDED:
                 state = "waiting"
             elif call["name"] == SUBAGENTS_END and call.get("status") == "success":
                 state = "finished"
-            if self.keep or call["name"] in EDIT_TOOLS or may_commit(_command(call)):
+            if self.keep or call["name"] in EDIT_TOOLS or may_commit(calls.command_of(call)):
                 self._call(call.get("id") or f"{record['id']}-{index}", call, told)
         self.state = state
         # After a text, the calls, if any follow, come with a later record.
-        if state == "finished" or (text.strip() and not calls):
+        if state == "finished" or (text.strip() and not made):
             self.saw_end()
         if self.wants_usage and (tokens := record.get("tokens")):
             given = count(tokens.get("input")) + count(tokens.get("tool"))
@@ -222,16 +230,23 @@ class GeminiReader(Reader):
 
     def _call(self, call_id: str, call: Record, told: set[object]) -> None:
         tool, arguments, status = call["name"], call.get("args") or {}, call.get("status")
-        command = _command(call)
+        command = calls.command_of(call)
         if (self.keep or command) and _is_news(told, ("call", call_id)):
-            asked = arguments.get("questions", ()) if tool == "ask_user" else ()
-            question = " ".join(one["question"] for one in asked)
-            subject = str(arguments.get("file_path", ""))
             self.saw_call(
-                call_id, tool, arguments, command=command, question=question, subject=subject
+                call_id,
+                tool,
+                arguments,
+                command=command,
+                question=calls.question_of(tool, arguments),
+                subject=calls.subject_of(tool, arguments),
+                delegates=tool in calls.DELEGATING,
             )
             if tool == "write_todos":
-                self.saw_plan(Step(one["description"], one["status"]) for one in arguments["todos"])
+                self.saw_todos(
+                    Step(one["description"], one["status"]) for one in arguments["todos"]
+                )
+            elif tool == calls.PROPOSE:
+                self._propose(call_id, arguments.get("plan_filename") or arguments["plan_path"])
         if (self.keep or command) and status in ENDED and _is_news(told, ("result", call_id)):
             self._result(call_id, call)
             if tool == SUBAGENTS_END and status == "success":
@@ -239,22 +254,31 @@ class GeminiReader(Reader):
                 report = report.get("response") if isinstance(report, dict) else report
                 self.add("answer", report or "")  # search has it among the call's arguments
         if tool in EDIT_TOOLS and status == "success":
-            for path in edited_paths(None, _edited_path(call)):
+            for path in edited_paths(None, calls.edited_path(call)):
                 self.saw_edit(path, self.span)
+                if self.keep and path.endswith(".md"):
+                    self._plans[os.path.basename(path)] = calls.written_text(call)
+
+    def _propose(self, call_id: str, path: str) -> None:
+        """The call only names a file that an earlier one wrote."""
+        self.saw_proposal(self._plans.get(os.path.basename(path)) or f"See {path}", call_id)
+        self.open_plan = None  # it never accepts a plan into a new session
 
     def _result(self, call_id: str, call: Record) -> None:
-        responses = _responses(call)
-        texts = [str(one.get("output") or one.get("error") or "") for one in responses]
-        text, exit_code = "\n".join(texts), None
-        if call["name"] == "run_shell_command":
-            if stated := _EXIT_CODE.findall(text[-TRAILER_CHARACTERS:]):
-                exit_code = int(stated[-1])
-            if isinstance(shown := call.get("resultDisplay"), str) and shown:
-                text = shown  # without the wrapping that is meant for the model
-            else:
-                text = text.partition("Output: ")[2] or text
-        failed = call["status"] != "success" or bool(exit_code)
-        self.saw_result(call_id, text, [responses, _texts(call.get("result"))], failed, exit_code)
+        output = calls.output_of(call)
+        values = [calls.responses_of(call), texts_in(call.get("result"))]
+        outcome, exit_code = calls.outcome_of(call, output)
+        if outcome == "refused":
+            self.saw_refusal(call_id, output, values, calls.reason_in(output))
+            return
+        for question, answer, meant in calls.choices_in(call, output):
+            self.saw_reply(meant, answer, call_id, question)
+        if self.keep and (pid := calls.background_pid(call, output)):
+            self._in_background[pid] = call_id
+        is_poll = call["name"] == calls.POLL and outcome == "ok"
+        if is_poll and (started_by := self._in_background.get(str(call["args"].get("pid")))):
+            self.saw_outcome(started_by, "running", output, None)
+        self.saw_outcome(call_id, outcome, calls.shown_output(call, output), values, exit_code)
 
     def _rewind(self, identity: str) -> None:
         """Withdraw that message and all later ones; as in the CLI, all for an unknown id."""
@@ -263,6 +287,8 @@ class GeminiReader(Reader):
             return
         if identity not in self._open:
             self._need_every_message()
+        elif self._is_unanswered_prompt(identity):  # the CLI takes it back when its call fails
+            return
         first = self.entries_made
         while self._open:
             latest, message = self._open.popitem()
@@ -272,7 +298,15 @@ class GeminiReader(Reader):
                 break
         self.saw_rewind(first)
 
+    def _is_unanswered_prompt(self, identity: str) -> bool:
+        for latest, (role, *_) in reversed(self._open.items()):
+            if role in (PROMPT, REPLY):
+                return role == PROMPT and latest == identity
+        return False
+
     def _rearrange(self, removed: list[str], ordered: list[str]) -> None:
+        if removed and self._is_cancelling:  # it drops the call that the user refused
+            removed, self._is_cancelling = [], False
         if any(identity not in self._open for identity in (*removed, *ordered)):
             self._need_every_message()
         for identity in removed:
@@ -308,36 +342,10 @@ def _is_news(told: set[object], part: object) -> bool:
     return is_news
 
 
-def _command(call: Record) -> str:
-    is_shell = call["name"] == "run_shell_command"
-    return str((call.get("args") or {}).get("command", "")) if is_shell else ""
-
-
-def _edited_path(call: Record) -> object:
-    """Absolute if the call shows it anywhere, since the launch directory may be unknown."""
-    shown = call.get("resultDisplay")
-    if isinstance(shown, dict) and shown.get("filePath"):
-        return shown["filePath"]
-    path = call["args"]["file_path"]
-    for response in () if path.startswith("/") else _responses(call):
-        _, _, named = response.get("output", "")[:LONGEST_PATH].partition("\n")[0].partition(": /")
-        directory, found, _ = named.rpartition("/" + path)
-        if found:
-            return f"/{directory}{found}"
-    return path
-
-
-def _parts(content: Any) -> list[Record]:
-    parts = content if isinstance(content, list) else [content] if content else []
-    return [{"text": part} if isinstance(part, str) else part for part in parts]
-
-
-def _texts(content: Any) -> list[str]:
-    if isinstance(content, str):
-        return [content]
-    return [part["text"] for part in _parts(content) if "text" in part and not part.get("thought")]
-
-
-def _responses(call: Record) -> list[Record]:
-    parts = _parts(call.get("result"))
-    return [part["functionResponse"]["response"] for part in parts if "functionResponse" in part]
+def _without_hooks(texts: list[str]) -> list[str]:
+    """A hook's context is a part of its own, or stands before the prompt in the same part."""
+    own = (
+        text.partition("</hook_context>")[2].lstrip() if text.startswith(HOOK_CONTEXT) else text
+        for text in texts
+    )
+    return list(filter(None, own))

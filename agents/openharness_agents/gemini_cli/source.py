@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from openharness_agents.contract.reader import absolute_or_none
+from openharness_agents.contract.fields import absolute_or_none
 from openharness_agents.contract.source import Kind, SideFacts, Source
 from openharness_agents.contract.summary import Summary
 from openharness_agents.gemini_cli.reader import GeminiReader

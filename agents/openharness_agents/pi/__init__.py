@@ -20,8 +20,11 @@ class Pi(Agent):
     session_variable = "PI_SESSION_ID"
     tested_version = "1.11.0"
     lacks = (
-        "It has no subagents, plans or questions of its own, and those that an extension adds "
-        "are shown as plain tool calls.",
+        "It has no plans, questions or permissions of its own. Those that an extension adds are "
+        "shown as plain tool calls, and a call that an extension blocks as failed.",
+        "Subagents are those of the `pi-subagents` extension. One that works in the background "
+        "does not keep its parent `working`.",
+        "What you type during a turn is recorded like a new prompt.",
         "A limit has a reset time only on a ChatGPT subscription.",
         "Sessions are not found if `--session-dir`, a project's `sessionDir` or a relative "
         "`sessionDir` put them elsewhere.",

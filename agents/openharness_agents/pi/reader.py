@@ -4,24 +4,29 @@ import os
 import re
 from collections.abc import Collection
 from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from openharness_agents.contract.entry import EntryKind
-from openharness_agents.contract.reader import (
+from openharness_agents.contract.fields import (
     LONGEST_NAME,
     LONGEST_TITLE,
     Content,
-    Reader,
     absolute_or_none,
     edited_paths,
     may_commit,
     parse_time,
     texts_of,
 )
+from openharness_agents.contract.reader import Reader
 from openharness_agents.pi import errors
 from openharness_agents.sources.records import Record, clean
 
 EDIT_TOOLS = ("write", "edit")
 SHELL_TOOLS = ("bash", "powershell")
+SUBAGENT_TOOL = "subagent"
+STOPPED = ("Command aborted", "Operation aborted")
+# The subagents extension keeps its sessions below a folder that is named like their parent's file.
+BELOW_A_SESSION = re.compile(r"/\d{4}-\d\d-\d\dT[\d-]+Z_([^/]+)/")
 
 _EXIT_CODE = re.compile(r"Command exited with code (-?\d{1,9})\Z")
 _SKILL = re.compile(r'<skill name="([^"]+)" location="[^"]+">\n.*?\n</skill>', re.DOTALL)
@@ -37,6 +42,9 @@ class _Node(NamedTuple):
 class PiReader(Reader):
     def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
         super().__init__(path, keep)
+        if below := BELOW_A_SESSION.search(path):
+            self.subagent, self.parent_id = True, below[1]
+        self._provider: str | None = None
         self._directory: str | None = None
         """Where its tools work. For the history that a fork copied, this may not be `cwd`."""
         self._forked_from: str | None = None
@@ -54,6 +62,8 @@ class PiReader(Reader):
         if self._forked_from:
             is_copy = record["timestamp"] < self._forked_at
             self.copied_from = self._forked_from if is_copy else None
+            if is_copy:
+                self.saw_predecessor("fork", self._forked_from)
         if kind == "message":
             self._message(record, record["message"])
             return
@@ -97,7 +107,8 @@ class PiReader(Reader):
     def _message(self, record: Record, message: Record) -> None:
         role = message["role"]
         if role == "system":
-            section = message["sections"]["cwd"].removeprefix("<cwd>\n").removesuffix("\n</cwd>")
+            section = (message.get("sections") or {}).get("cwd") or ""
+            section = section.removeprefix("<cwd>\n").removesuffix("\n</cwd>")
             self._directory = absolute_or_none(section) or self._directory
         elif role in ("user", "assistant", "toolResult"):
             content = message["content"]
@@ -106,10 +117,12 @@ class PiReader(Reader):
                 self._prompt(content)
             elif role == "assistant":
                 self.model = message.get("responseModel") or message.get("model") or self.model
+                self._provider = message.get("provider")
                 self._reply(message, content)
             else:
                 self._result(message, content)
-            self._usage(record, message)
+            if not _repeats_subagents(message):
+                self._usage(record, message)
         elif role == "bashExecution":  # the user's own `!command`
             self.time = parse_time(record.get("timestamp"))
             self.add("notice", "", values=[message["command"], message["output"]])
@@ -149,6 +162,8 @@ class PiReader(Reader):
             self.saw_call(call_id, tool, arguments, paths=paths)
         elif tool in SHELL_TOOLS:
             self.saw_call(call_id, tool, arguments, command=str(arguments.get("command", "")))
+        elif tool == SUBAGENT_TOOL and (task := arguments.get("task")):
+            self.saw_call(call_id, tool, arguments, subject=str(task), delegates=True)
         else:
             self.saw_call(call_id, tool, arguments)
 
@@ -156,7 +171,11 @@ class PiReader(Reader):
         texts, failed = texts_of(content), bool(message.get("isError"))
         text = "\n".join(texts)
         code = exit_code_in(text) if failed else None
-        self.saw_result(message["toolCallId"], text, texts, failed, code)
+        if failed and text.endswith(STOPPED):
+            self.saw_outcome(message["toolCallId"], "stopped", text, texts)
+        else:
+            reports = "\n\n".join(one.get("finalOutput") or "" for one in _subagents_in(message))
+            self.saw_result(message["toolCallId"], reports.strip() or text, texts, failed, code)
         # Of the calls that a script made, only the script's own output is kept.
         for call in (message.get("nestedCalls") or {}).get("calls", ()):
             arguments, error = call.get("arguments") or {}, call.get("error", "")
@@ -178,12 +197,32 @@ class PiReader(Reader):
                 tokens.get("cacheRead", 0),
                 tokens.get("cacheWrite", 0),
                 tokens.get("cacheWrite1h", 0),
+                provider=holder.get("provider") or self._provider,
             )
+
+
+def _subagents_in(message: Record) -> list[Record]:
+    """Those whose end a result of the subagents extension reports."""
+    details = message.get("details")
+    if not (isinstance(details, dict) and "mode" in details):
+        return []
+    runs = (details, *(details.get("completions") or ()))
+    return [one for run in runs for one in run.get("results") or () if isinstance(one, dict)]
+
+
+def _repeats_subagents(message: Record) -> bool:
+    """Whether its tokens are those of subagents whose own files count them already."""
+    if "details" not in message:
+        return False
+    files = [str(one.get("sessionFile")) for one in _subagents_in(message)]
+    return any(map(BELOW_A_SESSION.search, files))
 
 
 def file_named(arguments: Record) -> str:
     """The file of a call, as Pi's tools understand its name."""
-    name = str(arguments.get("path") or "").removeprefix("@")
+    name = str(arguments.get("path") or "")
+    if name.startswith("file://"):
+        return unquote(urlsplit(name).path)
     return os.path.expanduser(name) if name.startswith("~/") else name
 
 

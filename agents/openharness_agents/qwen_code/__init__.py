@@ -35,6 +35,10 @@ class QwenCode(Agent):
         "team's approval. Start it once in the project before you approve.",
         "It cannot resume a session whose directory is gone. Use `ohctl handoff` for that.",
         "A subagent's tokens count for the session that started it.",
+        "It counts cache writes as plain input, so a provider that charges more for them is "
+        "priced too low. It does not record its provider.",
+        "It takes no reason when you refuse a call or a plan. Your next prompt stands for it.",
+        "Once you give a new prompt, a subagent in the background no longer keeps it `working`.",
         "Tool results that it moves into files of their own are not searched.",
         "Sessions that its setting `advanced.runtimeOutputDir` moves are found only if "
         "`QWEN_RUNTIME_DIR` names that folder too.",

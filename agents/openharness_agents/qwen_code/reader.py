@@ -4,26 +4,33 @@ import re
 from collections.abc import Collection
 
 from openharness_agents.contract.entry import EntryKind, Step
-from openharness_agents.contract.reader import (
+from openharness_agents.contract.fields import (
     LONGEST_NAME,
     LONGEST_TITLE,
-    Reader,
     absolute_or_none,
     count,
     edited_paths,
     parse_time,
 )
+from openharness_agents.contract.reader import MOST_OPEN_CALLS, Reader
 from openharness_agents.contract.summary import Origin
+from openharness_agents.dialogs import PLAN_QUESTION, described
+from openharness_agents.qwen_code import tasks
 from openharness_agents.qwen_code.limits import reset_time
 from openharness_agents.sources.records import Record, clean
 
 EDITING = ("write_file", "edit", "notebook_edit")
 SHELL = "run_shell_command"
+DELEGATING = ("agent", "task")
 # The prompt id of a call that belongs to the conversation, and not to a title or a subagent.
 _OWN_CALL = "########"
 _FILES_FOLLOW = "\n--- Content from referenced files ---"
 _AFTER_SUMMARY = "\n\nResume the prior task using the summary above."
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,9})\nSignal: ", re.MULTILINE)
+_REFUSED = re.compile(
+    r"\[Operation Cancelled\] Reason: User did not allow|Qwen Code requires permission"
+    r"|User declined to answer|Plan execution was not approved"
+)
 
 
 class QwenReader(Reader):
@@ -38,12 +45,18 @@ class QwenReader(Reader):
         self._prompt_after: dict[str | None, int] = {}
         self._slash_command: int | None = None
         """The number of its entry, while the text that it stands for is still to come."""
+        self._questions: dict[str, Record] = {}
+        """Those of the latest dialog, by their text. Only while entries are kept."""
+        self._tasks: dict[str, str] = {}
+        """The call that started each task in the background."""
 
     def read(self, record: Record) -> None:
         kind, subtype = record["type"], record.get("subtype")
         self.recognised |= "sessionId" in record
         fork = record.get("forkedFrom")
         self.copied_from = clean(fork["sessionId"], LONGEST_NAME) if fork else None
+        if fork:
+            self.saw_predecessor("fork", self.copied_from)
         if subtype == "custom_title":  # it may name the directory of before a `/cd`
             self.title = clean(record["systemPayload"]["customTitle"], LONGEST_TITLE)
             return
@@ -51,11 +64,11 @@ class QwenReader(Reader):
             self._latest_cwd = absolute_or_none(record.get("cwd")) or self._latest_cwd
             self.cwd = self.cwd or self._latest_cwd
         if kind == "system":
-            self._system(record, subtype, record["systemPayload"])
+            self._system(record, subtype, record.get("systemPayload") or {})
             return
         parts = record["message"]["parts"]
         self.saw_message(parse_time(record.get("timestamp")))
-        self.git_branch = record.get("gitBranch") or self.git_branch
+        self.saw_branch(record.get("gitBranch"))
         if kind == "user":
             self._from_user(record, parts)
         elif kind == "assistant":
@@ -73,12 +86,19 @@ class QwenReader(Reader):
         is_typed = record.get("subtype") in (None, "mid_turn_user_message")
         if not is_typed or record.get("provenance", "real_user") != "real_user":
             self.state = "working"
+            self._notifications(texts)
             self.add("notice", "", values=texts)
             return
         if shown := (record.get("systemPayload") or {}).get("displayText"):
             texts = [shown]
         elif _FILES_FOLLOW in texts:
             texts = texts[: texts.index(_FILES_FOLLOW)]
+        if record.get("subtype"):
+            self.state = "working"
+            self.saw_reply("\n\n".join(texts), texts)
+            return
+        # An exit leaves no record, so a subagent that it ended would seem to work for ever.
+        self.background.clear()
         command, self._slash_command = self._slash_command, None
         if self.keep:
             first = self.entries_made if command is None else command
@@ -110,25 +130,55 @@ class QwenReader(Reader):
         elif tool == "ask_user_question":
             asked = " ".join(one["question"] for one in given["questions"])
             self.saw_call(call_id, tool, given, question=asked)
+            if self.keep:
+                self._questions = {one["question"]: one for one in given["questions"]}
         elif tool == "exit_plan_mode":
-            self.saw_call(call_id, tool, given, question="May I carry out this plan?")
-            self.saw_plan((), given["plan"])
+            self.saw_call(call_id, tool, given, question=PLAN_QUESTION)
+            self.saw_proposal(given["plan"], call_id)
+        elif tool in DELEGATING:
+            self.saw_call(
+                call_id, tool, given, subject=given.get("description", ""), delegates=True
+            )
         else:
             self.saw_call(call_id, tool, given)
             if tool == "todo_write":
-                self.saw_plan(Step(todo["content"], todo["status"]) for todo in given["todos"])
+                self.saw_todos(Step(todo["content"], todo["status"]) for todo in given["todos"])
 
-    def _results(self, parts: list[Record], outcome: Record) -> None:
-        for result in (part["functionResponse"] for part in parts if "functionResponse" in part):
-            response = result["response"]
-            text = str(response.get("error") or response.get("output") or "")
+    def _results(self, parts: list[Record], details: Record) -> None:
+        for part in parts:
+            if "functionResponse" in part:
+                self._result(part["functionResponse"], details)
+            elif "text" in part:
+                self._notifications([part["text"]])
+        if details.get("status") == "cancelled":
+            self.saw_end("interrupted")
+
+    def _result(self, result: Record, details: Record) -> None:
+        call_id, response = result.get("id", ""), result["response"]
+        text = str(response.get("error") or response.get("output") or "")
+        if _REFUSED.match(text) or details.get("errorType") == "execution_denied":
+            self.saw_refusal(call_id, text, text)
+        elif details.get("status") == "cancelled":
+            self.saw_outcome(call_id, "stopped", text, text)
+        elif task := tasks.started_in(text):
+            if call_id in self.open_calls and len(self._tasks) < MOST_OPEN_CALLS:
+                self._tasks[task] = call_id
+            self.saw_outcome(call_id, "running", text, text)
+        else:
+            if self.keep and isinstance(shown := details.get("resultDisplay"), dict):
+                for choice in shown.get("answers", ()):
+                    question, answer = choice["question"], choice["answer"]
+                    meant = described(answer, self._questions.get(question, {}))
+                    self.saw_reply(meant, answer, call_id, question)
             codes = _EXIT_CODE.findall(text) if self.keep and result.get("name") == SHELL else ()
             code = int(codes[-1]) if codes else None
-            failed = "error" in response or bool(code)
             output = text.replace("\nOutput: ", "\nOutput:\n", 1)  # git's line must begin a line
-            self.saw_result(result.get("id", ""), output, text, failed, code)
-        if outcome.get("status") == "cancelled":
-            self.saw_end("interrupted")
+            self.saw_result(call_id, output, text, "error" in response or bool(code), code)
+
+    def _notifications(self, texts: list[str]) -> None:
+        for end in tasks.ends_in(texts) if self._tasks else ():
+            if call_id := self._tasks.pop(end.task, None):
+                self.saw_outcome(call_id, end.outcome, end.text, None, end.exit_code)
 
     def _system(self, record: Record, subtype: str | None, payload: Record) -> None:
         self.time = parse_time(record.get("timestamp"))
