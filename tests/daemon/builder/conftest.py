@@ -1,12 +1,13 @@
 import pytest
 
 from openharness_daemon.builder.analysis.analyze import analyze
-from tests.support.projects import write
+from tests.support.projects import put_on_path, write
 
 
 @pytest.fixture
 def project(sandbox, monkeypatch):
     """An empty repository, for a Builder in this process that sees only the sandbox."""
+    put_on_path(sandbox, "uv", "just")
     monkeypatch.setattr("os.environ", dict(sandbox.env))
     return sandbox.repo("shop")
 

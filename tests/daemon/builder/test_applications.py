@@ -57,6 +57,10 @@ def plan(analyzed, project, sandbox):
         ("## Avoid\n### In SQL\n- star selects", ["Avoid: star selects"]),
         ("**Don't**\n- use floats\n\n**Do**\n- use cents", ["Don't: use floats", "Do: use cents"]),
         ("## 禁止事項\n- 生SQL\n## 他\n- 生SQL禁止", ["禁止事項: 生SQL", "生SQL禁止"]),
+        ("This file says what agents should know.\n\nIt is a parser that we use daily.", []),
+        ("## Layout\n- `a.py`: the only entry point\n- Never edit `b.py`", ["Never edit `b.py`"]),
+        ("## Rules\n- Always lint with `make lint`\n- Always run `tox`\n- Use `./x`", []),
+        ("- Never run `git push`\n- Never pip; use `uv add`", ["Never run `git push`"]),
     ],
 )
 def test_a_quoted_rule_keeps_its_meaning(analyzed, markdown, rules):
@@ -111,7 +115,7 @@ def test_a_next_monorepo_is_an_application_with_clear_borders(plan):
     draft = plan(NEXT)
     team = teammates(draft.manifest)
     assert "compatibility" not in [question["key"] for question in draft.questions]
-    assert "pnpm --dir packages/db exec prisma generate" in team["db-engineer"]["allow"]
+    assert "pnpm --dir packages/db exec prisma generate" in team["api-developer"]["allow"]
     assert team["test-engineer"]["writes"] == ["**/*.test.ts", "**/*.test.tsx"]
     api, front = (
         draft.agent_files[f".claude/agents/harness/{name}-developer.md"]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 from itertools import combinations
 
 import pytest
@@ -22,6 +23,8 @@ BUILT = {
     "packages/b/package.json": '{"name": "b", "main": "dist/b.js", "scripts": {"build": "tsc"}}',
     "packages/c/package.json": '{"name": "c", "dependencies": {"b": "workspace:*"}}',
 }
+NPM = "npm install --no-save --prefer-offline --no-audit"
+PNPM = "pnpm install --no-frozen-lockfile --prefer-offline --config.confirmModulesPurge=false"
 BLOG = {
     "requirements.txt": "Flask\nFlask-SQLAlchemy\nFlask-Migrate\nalembic\n",
     "tests.py": CASE,
@@ -66,28 +69,32 @@ def question(draft):
             "uv sync --inexact --extra check",
             "uv run --extra check pytest",
         ),
-        (PYTEST | {"poetry.lock": ""}, "poetry install", "poetry run pytest"),
-        (package(scripts={"test": "node --test"}), None, "npm test"),
+        (
+            PYTEST | {"poetry.lock": ""},
+            "poetry install || (poetry lock && poetry install)",
+            "poetry run pytest",
+        ),
+        (package(scripts={"test": "node --test"}), NPM, "npm test"),
         (
             package(scripts={"test": "x"}) | {"package-lock.json": ""},
-            "npm ci --prefer-offline --no-audit",
+            NPM,
             "npm test",
         ),
         (
             package(workspaces=["packages/*"])
             | MEMBER
             | {"package-lock.json": "", ".gitignore": "*-lock.json"},
-            "npm install --prefer-offline --no-audit --no-package-lock",
+            NPM,
             "npm test --workspaces --if-present",
         ),
         (
             package() | MEMBER | {"pnpm-workspace.yaml": "", "pnpm-lock.yaml": ""},
-            "pnpm install --frozen-lockfile",
+            PNPM,
             "pnpm -r test",
         ),
         (
             package() | MEMBER | BUILT | {"pnpm-workspace.yaml": ""},
-            "pnpm install --prefer-offline --no-lockfile",
+            PNPM,
             "pnpm -r --if-present build && pnpm -r test",
         ),
         (
@@ -175,7 +182,7 @@ def test_parallel_teammates_never_own_the_same_file(project, sandbox):
     chance, pairs = random.Random(7), 0
     folders = ["", "app/", "app/api/", "app/db/", "app/api/models/", "migrations/", "cli/", "a/b/"]
     imports = ["flask", "sqlalchemy", "click", "os"]
-    for number in range(40):
+    for number in range(60):
         files = {
             chance.choice(folders)
             + chance.choice(["a.py", "b.py", "models.py"]): f"import {chance.choice(imports)}\n"
@@ -190,3 +197,37 @@ def test_parallel_teammates_never_own_the_same_file(project, sandbox):
             pairs += 1
             assert not same_file(mine, theirs, root), files
     assert pairs >= 10
+
+
+DOCUMENTED_UV = {"AGENTS.md": "`uv run pytest`, `uv run ruff check a`", "ruff.toml": ""}
+MAKE_UV = {"Makefile": "test:\n\t@A=1 uv run pytest\n\nlint: a\n\tuv run ruff check a\n"}
+
+
+@pytest.mark.parametrize("own", [{}, DOCUMENTED_UV, MAKE_UV, {"justfile": "test:\n"}])
+def test_a_working_environment_stands_in_for_a_missing_manager(plan, sandbox, own):
+    for program in ("uv", "just"):
+        (sandbox.home / "bin" / program).unlink()
+    draft = plan(UV | VENV | own | {".venv/bin/ruff": "", "ruff.toml": ""})
+    assert draft.manifest["checks"] == [".venv/bin/python -m pytest"]
+    assert ".venv/bin/ruff check ." in teammates(draft.manifest)["reviewer"]["allow"]
+    assert "uv " not in json.dumps([draft.manifest, draft.agent_files])
+    assert not own or "which is not installed" in question(draft)["reason"]
+
+
+@pytest.mark.parametrize(
+    ("program", "files"),
+    [
+        ("uv", UV),
+        ("poetry", PYTEST | {"poetry.lock": ""}),
+        ("pdm", PYTEST | {"pdm.lock": ""}),
+        ("pnpm", package(scripts={"test": "x"}) | {"pnpm-lock.yaml": ""}),
+        ("composer", {"composer.json": '{"scripts": {"test": "x"}}', "composer.lock": ""}),
+    ],
+)
+def test_no_setup_needs_a_missing_program(plan, sandbox, monkeypatch, program, files):
+    (sandbox.home / "bin" / program).unlink(missing_ok=True)
+    (sandbox.home / "bin/git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(sandbox.home / "bin"))
+    draft = plan(files)
+    assert not {"setup", "checks"} & draft.manifest.keys()
+    assert any(f"{program} is not installed" in warning for warning in draft.warnings)

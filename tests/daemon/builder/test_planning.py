@@ -35,10 +35,10 @@ def test_a_go_service_gets_specialists_who_know_it(plan):
     rules = "# Rules\n\n- Money is always in\n  integer cents.\n\n```\nnot a rule\n```\n"
     draft = plan(GO_SERVICE | {"AGENTS.md": rules})
     team = teammates(draft.manifest)
-    assert list(team) == ["architect", "db-engineer", "api-developer", "test-engineer"]
+    assert list(team) == ["architect", "db-engineer", "api-developer", "test-engineer", "reviewer"]
     assert team["db-engineer"]["writes"] == ["internal/store/**", "migrations/**"]
     assert team["test-engineer"]["writes"] == ["**/*_test.go"]
-    assert [mate["model"] for mate in team.values()] == ["inherit"] * 3 + ["sonnet"]
+    assert [mate["model"] for mate in team.values()] == ["inherit"] * 3 + ["sonnet", "inherit"]
     assert "go test ./..." in team["api-developer"]["allow"]
     prompt = agent(draft, "db-engineer").prompt
     for fact in (
@@ -59,11 +59,13 @@ def test_a_front_end_gets_a_designer_and_a_reviewer_does_not_edit(plan):
     assert not {"Edit", "Write"} & set(agent(draft, "security-reviewer").tools)
 
 
-def test_every_team_works_in_a_private_copy(plan, project):
+def test_every_team_works_in_a_private_copy(plan, sandbox, monkeypatch):
+    put_on_path(sandbox, "pnpm")
+    monkeypatch.setenv("PATH", sandbox.env["PATH"])
     apart = plan(MONOREPO, goal="Build the API and its UI", focus="api")
     team = teammates(apart.manifest)
     assert apart.manifest["worktree_isolation"] == "L1_optional"
-    assert apart.manifest["setup"] == "cd web && pnpm install --frozen-lockfile"
+    assert apart.manifest["setup"].startswith("cd web && pnpm install ")
     assert team["frontend-developer"]["writes"] == ["web/**"]
     assert "go test" not in " ".join(team["frontend-developer"]["allow"])
     assert "`cd web && pnpm test`" in agent(apart, "frontend-developer").prompt
@@ -142,6 +144,7 @@ def test_every_team_is_valid_and_has_three_to_five_teammates(analyzed, project, 
                 checked = check_data(manifest)
                 assert (checked.errors, checked.warnings) == ([], [])
                 assert 3 <= len(teammates(manifest)) <= 5, answers
+                assert list(teammates(manifest))[-1].endswith("reviewer"), answers
 
 
 def test_the_installed_agents_are_used(plan, sandbox):
@@ -192,3 +195,36 @@ def test_a_prompt_names_nobody_of_another_phase_as_working_at_the_same_time(plan
     prompt = files[".claude/agents/harness/db-engineer.md"]
     assert "You start from the report of architect." in prompt
     assert "At the same time as you: api-developer, whose" in prompt
+
+
+PARSER = {"pyproject.toml": '[project]\nname = "a"\n', "a/lexer.py": "x\n", "a/sql.py": "x\n"}
+PARSER |= {f"a/filters/{name}.py": "x\n" for name in "abcd"}
+
+
+@pytest.mark.parametrize(
+    ("goal", "implementer"),
+    [
+        ("Fix bugs in the SQL parser", "parser-engineer"),
+        ("Fix the HTTP links in the page layout", "python-developer"),
+        ("Fix the queue of worker threads in Docker", "python-developer"),
+        ("Make the query formatter faster", "performance-engineer"),
+    ],
+)
+def test_a_word_in_the_goal_brings_no_specialist_for_what_the_project_lacks(
+    plan, goal, implementer
+):
+    team = teammates(plan(PARSER, goal=goal).manifest)
+    assert team.keys() - {"researcher", "architect"} == {implementer, "test-engineer", "reviewer"}
+
+
+def test_the_user_may_ask_for_a_specialist(plan):
+    assert "db-engineer" in teammates(plan(PARSER, goal="Add storage", focus="database").manifest)
+
+
+def test_each_prompt_says_which_verdict_its_role_gives(plan):
+    fixing, reviewing = plan(PARSER, work="fix"), plan(PARSER, work="review")
+    assert "`VERDICT: changes`" in agent(fixing, "reviewer").prompt
+    assert "`VERDICT: changes`" not in agent(fixing, "test-engineer").prompt  # It goes first.
+    assert "`VERDICT: changes`" not in agent(reviewing, "reviewer").prompt
+    for draft in (fixing, reviewing):
+        assert all("`VERDICT: done`" in text for text in draft.agent_files.values())

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from openharness_daemon.builder.analysis.documented import prefer_documented
@@ -12,6 +13,7 @@ from openharness_daemon.builder.analysis.listing import Listing
 from openharness_daemon.builder.analysis.model import (
     ROOT,
     Analysis,
+    Package,
     Toolchain,
     is_within,
     join,
@@ -25,9 +27,17 @@ MOST_TOOLCHAINS = 8
 MOST_TESTS_READ = 20
 
 _TASK_RUNNERS = {"Makefile": "make", "makefile": "make", "justfile": "just", "Justfile": "just"}
+_RECIPE = re.compile(r"(?m)^(test|lint)(?: [^:=\n]*)?:(?!=).*((?:\n[ \t].*)*)")
+# A recipe's other words may be the shell's own, or programs that an earlier line builds.
+_CALLED = re.compile(
+    r"(?m)^\s+@?(?:\w+=\S* )*(uvx?|poetry|pdm|pipenv|hatch|tox|nox|pnpm|yarn|bun"
+    r"|docker|gotestsum)\s"
+)
 _VENVS = (".venv", "venv", "env", ".env")
 # These find the project's packages only inside its environment.
 _NEEDS_ENVIRONMENT = re.compile(r"(?:make|just|pytest|python3?|ruff|mypy|pyright)\b")
+# Other requirements files are for documentation, production or another platform.
+_FOR_TESTS = re.compile(r"(?:[-_/]?(?:requirements|base|dev|development|tests?|testing))+\.txt")
 _OUTPUT = re.compile(r"\b(?:dist|build|lib|out)/")
 _IN_PACKAGE = {"pnpm": "pnpm --dir {} exec", "npm": "npm exec -w {} --", "yarn": "yarn --cwd {}"}
 
@@ -50,11 +60,9 @@ def find_toolchains(
         ):
             chains.append(_Part(analysis, sources, directory, ecosystem, path).toolchain())
     chains.sort(key=lambda chain: chain.directory != ROOT or chain.ecosystem not in (primary, ""))
-    _prefer_own_commands(listing, instructions, chains[0])
+    _prefer_own_commands(listing, instructions, chains[0], path)
     for chain in chains:
-        program = chain.test.rpartition(" && ")[2].partition(" ")[0]
-        place = listing.root / chain.directory / program if "/" in program else program
-        if "/activate && " not in chain.test and not shutil.which(place, path=path):
+        if program := _missing_program(listing, chain.directory, chain.test, path):
             chain.obstacle = f"{program} is not installed"
     return [chain for chain in chains if chain.test or chain.lint]
 
@@ -84,7 +92,9 @@ class _Part:
             "venv": self.venv,
             "discovery": self.discovery or "",
             "test_option": "".join(package.test_option for package in self.own),
+            "dependency_files": shlex.join(map(self._relative, self.own)),
         }
+        self.words["requirements"] = shlex.join(self._pip_arguments())
         """What a command's placeholders stand for."""
         self.facts = {
             "lock": {self.lock.rpartition("/")[2]},
@@ -118,8 +128,13 @@ class _Part:
         )
 
     def _holds(self, condition: str) -> bool:
-        kind, _, names = condition.removeprefix("!").partition(":")
-        probes = {"file": self._has, "disk": self._on_disk, "installed": self._is_installed}
+        kind, _, names = condition.format_map(self.words).removeprefix("!").partition(":")
+        probes = {
+            "file": self._has,
+            "disk": self._on_disk,
+            "installed": self._is_installed,
+            "on-path": self._is_on_path,
+        }
         for name in names.split("|"):
             if probes[kind](name) if kind in probes else name in self.facts[kind]:
                 if kind in ("file", "script"):
@@ -136,7 +151,24 @@ class _Part:
     def _is_installed(self, program: str) -> bool:
         if self.venv:
             return self._on_disk(f"{self.venv}/bin/{program}")
+        return self._is_on_path(program)
+
+    def _is_on_path(self, program: str) -> bool:
         return bool(shutil.which(program, path=self.path))
+
+    def _relative(self, package: Package) -> str:
+        return os.path.relpath(package.path, self.directory)
+
+    def _pip_arguments(self) -> Iterator[str]:
+        """What pip is given to install a Python project with all that its tests need."""
+        flag, _, name = self.words["test_option"].partition(" ")
+        files = list(map(self._relative, self.own))
+        if "setup.py" in files or any(package.name for package in self.own):
+            yield from ("-e", f".[{name}]" if flag == "--extra" else ".")
+        if flag == "--group":
+            yield from (flag, name)
+        for file in filter(_FOR_TESTS.fullmatch, files):
+            yield from ("-r", file)
 
     def _nearest_lock(self) -> str:
         """Lock files are often ignored by git, and a workspace keeps its own at the root."""
@@ -149,9 +181,8 @@ class _Part:
         needed = {name for p in self.inner for name in p.runtime | p.development}
         traits = {
             "declared": self.own,
-            "dependent": any(package.runtime or package.development for package in self.inner),
             "workspace": any(package.workspace for package in self.own),
-            "lock-tracked": self.lock in self.listing,
+            "installable": self.words["requirements"],
             "built-inside": any(
                 package.name in needed
                 and "build" in package.scripts
@@ -160,7 +191,8 @@ class _Part:
             ),
             "tested": self.tests,
             "tested-inside": any("test" in package.scripts for package in self.inner),
-            "tested-by-option": self.words["test_option"],
+            "tested-by-option": self.words["test_option"] not in ("", "--group dev"),
+            "tested-by-group": self.words["test_option"].startswith("--group"),
             "unittest": self.discovery is not None,
             "venv-inside": self.venv,
             "in-venv": self.venv or os.path.exists(python.parent.parent / "pyvenv.cfg"),
@@ -188,27 +220,60 @@ class _Part:
                     yield f"{inside.format(shlex.quote(package.directory))} {tool} generate"
 
 
-def _prefer_own_commands(listing: Listing, instructions: dict[str, str], chain: Toolchain) -> None:
-    usual = [chain.test, *chain.lint]
-    _prefer_task_runner(listing, chain)
-    prefer_documented(instructions, chain)
-    if chain.test not in usual:
-        chain.obstacle = ""
-        in_container = re.match(r"docker[ -]compose exec", chain.test)
-        chain.doubt = "a running container does not see a worktree's code" if in_container else ""
-    chain.test, *chain.lint = (
+def _prefer_own_commands(
+    listing: Listing, instructions: dict[str, str], chain: Toolchain, path: str | None
+) -> None:
+    """The project's own command wins, unless only the usual one can start on this machine."""
+
+    def starts(command: str) -> bool:
+        return bool(command) and not _missing_program(listing, chain.directory, command, path)
+
+    own = replace(chain)
+    _prefer_task_runner(listing, own)
+    prefer_documented(instructions, own)
+    test, *lint = (
         chain.enter + command
-        if command not in usual and _NEEDS_ENVIRONMENT.match(command)
+        if command not in (chain.test, *chain.lint) and _NEEDS_ENVIRONMENT.match(command)
         else command
-        for command in (chain.test, *chain.lint)
+        for command in (own.test, *own.lint)
     )
+    if all(map(starts, lint)) or not any(map(starts, chain.lint)):
+        chain.lint = lint
+    if test == chain.test:
+        return
+    missing = _missing_program(listing, chain.directory, test, path)
+    # Outside its container, a project lacks the packages and services that its tests need.
+    if missing and not missing.startswith("docker") and starts(chain.test) and not chain.obstacle:
+        chain.doubt = f"the project's own `{own.test}` needs {missing}, which is not installed"
+        return
+    chain.test, chain.source, chain.obstacle = test, own.source, ""
+    chain.one_test, chain.generate = own.one_test, own.generate
+    in_container = re.match(r"docker[ -]compose exec", own.test)
+    chain.doubt = "a running container does not see a job's copy" if in_container else ""
 
 
 def _prefer_task_runner(listing: Listing, chain: Toolchain) -> None:
     for name, runner in _TASK_RUNNERS.items():
-        text = listing.text(name) if name in listing else ""
-        targets = re.findall(r"(?m)^(test|lint)(?: [^:=\n]*)?:(?!=)", text)
-        if "test" in targets:
+        recipes = _recipes(listing, name)
+        if "test" in recipes:
             chain.test, chain.source = f"{runner} test", name
-        if "lint" in targets:
+        if "lint" in recipes:
             chain.lint = [f"{runner} lint"]
+
+
+def _recipes(listing: Listing, name: str) -> dict[str, str]:
+    return dict(_RECIPE.findall(listing.text(name))) if name in listing else {}
+
+
+def _missing_program(listing: Listing, directory: str, command: str, path: str | None) -> str:
+    """The command's program, or one that its recipe calls, if that is not installed."""
+    folder = listing.root / directory
+    if entered := re.match(r"\. (\S+)/activate && ", command):
+        path = f"{folder / entered[1]}{os.pathsep}{path or os.environ.get('PATH', '')}"
+    program, *arguments = command.rpartition(" && ")[2].split(" ")
+    programs = [program]
+    for name, runner in _TASK_RUNNERS.items():
+        if runner == program and arguments:
+            programs += _CALLED.findall(_recipes(listing, name).get(arguments[0], ""))
+    places = {name: folder / name if "/" in name else name for name in programs}
+    return next((name for name in places if not shutil.which(places[name], path=path)), "")

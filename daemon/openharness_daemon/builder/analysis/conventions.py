@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from openharness_agents import AGENTS
+from openharness_daemon.builder.analysis.documented import recommended_code
 from openharness_daemon.builder.analysis.listing import Listing
 from openharness_daemon.builder.analysis.model import Conventions, Package, some
 
@@ -34,10 +35,18 @@ _NOT_PROSE = re.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|<!--.*?(?:-->
 _UNDERLINED = re.compile(r"(?m)(?:\A|(?<=\n\n))([^\s#*+>|-][^\n.。]*)\n(?:(={3,})|-{3,})[ \t]*$")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?:\[.\]\s+)?")
 _FIRM = re.compile(
-    r"\b(?:always|never|must|do not|don't|avoid|prefer|only|required?|should|use)\b"
+    r"\b(?:always|never|must|do not|don['’]t|avoid|prefer|required|should)\b"
+    r"|(?:^|[:.;] )\W*(?:use|keep|write|follow|put|name|no)\b(?!:)"
     r"|必ず|禁止|こと|しない|必须|不要|반드시|금지",
     re.IGNORECASE,
 )
+# The items under such a heading are rules, however they are worded.
+_RULES_HEADING = re.compile(
+    r"rules|conventions|style|guidelines|standards|規約|ルール|规范|규칙", re.IGNORECASE
+)
+_INTRODUCTION = re.compile(r"this (?:file|document|guide)\b|このファイル", re.IGNORECASE)
+_COMMAND = re.compile(r"\./|[a-z.][\w./-]* \S")
+_RUNNING = re.compile(r"\brun\b|実行", re.IGNORECASE)
 _LINE_LENGTH = re.compile(
     r'(?m)^\W*(?:(?:max[-_])?line[-_]length|max_width|printWidth)"?\s*[=:]\s*(\d+)'
 )
@@ -60,22 +69,23 @@ def find_conventions(
 ) -> Conventions:
     conventions, seen = Conventions(tooling=list(_tooling(listing, packages))), set[str]()
     for path, text in instructions.items():
-        rules = [rule for rule in dict.fromkeys(_statements(text)) if rule not in seen]
+        rules = [rule for rule in dict.fromkeys(_rules(text)) if rule not in seen]
         seen.update(rules)
         kept = set(sorted(rules, key=lambda rule: not _FIRM.search(rule))[:MOST_RULES])
         conventions.rules[path] = [rule for rule in rules if rule in kept]
     return conventions
 
 
-def _statements(markdown: str) -> Iterator[str]:
-    """Each list item and paragraph, with what leads in to it: "Never:" reverses its items."""
-    heading, level = "", 0
+def _rules(markdown: str) -> Iterator[str]:
+    """Each item or paragraph that is a rule, with its lead-in: "Never:" reverses its items."""
+    heading, level, lists_rules = "", 0, False
     leads: list[tuple[int, str]] = []
     for depth, text in _blocks(markdown):
         if depth == _HEADING:
             leads, marks = [], len(text) - len(text.lstrip("#"))
             if not heading or marks <= level:
                 heading, level = _lead(text) if _QUALIFYING.search(text) else "", marks
+            lists_rules = bool(heading or _RULES_HEADING.search(text))
             continue
         leads = [(at, lead) for at, lead in leads if at < depth][-MOST_LEADS:]
         if text.rstrip("*_").endswith((":", "：")) or _LABEL.fullmatch(text):
@@ -83,10 +93,21 @@ def _statements(markdown: str) -> Iterator[str]:
             continue
         context = [heading] * (depth > _PARAGRAPH) + [lead for _, lead in leads]
         statement = ": ".join(filter(None, [*context, text]))
-        if len(statement.encode()) >= SHORTEST_RULE_BYTES and len(statement) <= LONGEST_RULE:
+        if _can_be_quoted(statement) and (
+            _FIRM.search(statement) or (lists_rules and depth > _PARAGRAPH)
+        ):
             yield statement
         if depth > _PARAGRAPH:
             leads.append((depth, _lead(text)))
+
+
+def _can_be_quoted(statement: str) -> bool:
+    """A teammate may run only what its prompt lists, so no quoted rule asks for a command."""
+    if len(statement.encode()) < SHORTEST_RULE_BYTES or len(statement) > LONGEST_RULE:
+        return False
+    code = recommended_code(statement)
+    asks_for_command = any(map(_COMMAND.match, code)) or (code and _RUNNING.search(statement))
+    return not (asks_for_command or _INTRODUCTION.match(statement))
 
 
 def _lead(text: str) -> str:

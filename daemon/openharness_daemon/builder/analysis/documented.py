@@ -63,11 +63,15 @@ def _commands_in(markdown: str) -> Iterator[str]:
             elsewhere = elsewhere or line.startswith("cd ")
             found = [] if elsewhere else [line.removeprefix("$ ").partition(" #")[0].strip()]
         else:
-            spans = re.finditer(r"`([^`]+)`", line)
-            found = [
-                span[1]
-                for span in spans
-                if not _FORBIDDING.search(line[: span.start()])
-                and not _FORBIDDING_AFTER.match(line, span.end())
-            ]
+            found = recommended_code(line)
         yield from filter(_PLAIN_COMMAND.fullmatch, found)
+
+
+def recommended_code(line: str) -> list[str]:
+    """What stands between backticks, less what the line warns against."""
+    return [
+        span[1]
+        for span in re.finditer(r"`([^`]+)`", line)
+        if not _FORBIDDING.search(line[: span.start()])
+        and not _FORBIDDING_AFTER.match(line, span.end())
+    ]

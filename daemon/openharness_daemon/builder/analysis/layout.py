@@ -122,8 +122,8 @@ def first_sentence(text: str) -> str:
 
 
 def generated_places(sources: Sources) -> list[str]:
-    """The outermost directories that hold only generated code, and such files elsewhere."""
-    folders = {parent(file.path) for file in sources.files}
+    """The outermost directories that hold only generated files, and such files elsewhere."""
+    folders = set(map(parent, set(sources.listing.paths).difference(sources.generated)))
     written = {at for folder in folders for at in lineage(folder)} | {ROOT}
     places = Counter[str]()
     for path in sources.generated:

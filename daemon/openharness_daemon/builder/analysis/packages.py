@@ -179,7 +179,7 @@ def _test_option(data: dict[str, Any]) -> str:
         for name, members in table.items()
         if "pytest" in _requirements(members) and re.fullmatch(r"\w[\w.-]*", name)
     ]
-    return "" if "--group dev" in options else next(iter(options), "")
+    return "--group dev" if "--group dev" in options else next(iter(options), "")
 
 
 def _requirements_txt(package: Package, text: str) -> None:

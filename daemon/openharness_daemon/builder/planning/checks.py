@@ -1,5 +1,6 @@
-"""The commands with which a job proves its work, and what a fresh worktree needs for them."""
+"""The commands with which a job proves its work, and what a copy of the project needs for them."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,7 +32,7 @@ def checks_and_setup(analysis: Analysis, answers: Mapping[str, str]) -> dict[str
     steps = list(dict.fromkeys(from_root(c.directory, c.setup) for c in chains if c.setup))
     if steps and analysis.in_git:
         fields["setup"] = " && ".join(
-            f"({s})" if len(steps) > 1 and "&&" in s else s for s in steps
+            f"({s})" if len(steps) > 1 and re.search("[&|;]", s) else s for s in steps
         )
     tests = [from_root(c.directory, c.test) for c in chains if c.test and not c.obstacle]
     if answers.get("test-command") == NO_COMMAND:

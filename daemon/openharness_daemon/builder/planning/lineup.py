@@ -13,11 +13,15 @@ OWN_IMPLEMENTER_SCORE = 2.9
 # Where the specialists know less of the code than this, the rest needs an owner of its own.
 COVERED_SHARE = 0.4
 DEFAULT_GOAL = "Everyday features and fixes"
+# Two leave room for a planner, a tester and a reviewer.
+MOST_IMPLEMENTERS = LARGEST - 3
 GENERALISTS = ("core", "library", "performance")
+# Any code can be slow or unsafe, so these need no sign in the project's files.
+QUALITIES = ("performance", "security")
 
 
 @dataclass
-class Recruit:
+class PlannedTeammate:
     specialty: Specialty
     reason: str
     parallel: bool = False
@@ -34,7 +38,9 @@ def _ask_goal(analysis: Analysis, interview: Interview) -> Goal:
     interview.ask("goal", f"{seen} What you are after decides who is needed.", DEFAULT_GOAL)
     goal = read_goal(interview.given.get("goal", ""))
     if analysis.files:
-        return goal
+        # "The SQL parser" names no database in a project that has none.
+        shown = (*analysis.areas, *QUALITIES)
+        return replace(goal, areas=[key for key in goal.areas if key in shown])
     if goal.stack:
         stack = interview.assume("stack", ", ".join(goal.stack))
     else:
@@ -61,6 +67,8 @@ def _ask_focus(analysis: Analysis, goal: Goal, work: str, interview: Interview) 
         k for k, gap in gaps.items() if k != "security" and gap.score >= OWN_IMPLEMENTER_SCORE
     )
     default = _all_rounder(analysis, goal) if work in ("fix", "refactor") else next(leading, "core")
+    if default == "database" and {"api", "frontend"} <= gaps.keys():
+        default = "api"  # The team has room for two, and this one can also keep the database.
     if goal.areas or not set(gaps) - {default} or work == "docs":
         return interview.assume("focus", next(iter(goal.areas), default))
     choices = {key: f"{SPECIALTIES[key].title}: {gap.evidence[0]}" for key, gap in gaps.items()}
@@ -105,33 +113,31 @@ class Lineup:
         self.size, self.size_reason = _size(analysis, self.goal)
         self.wanted = list(dict.fromkeys([self.focus, *self.goal.areas]))
         keys = self._changing() if WORK[self.work].changes_code else self._other()
-        self.recruits = [self._recruit(key) for key in keys]
-        self.implementers = [each for each in self.recruits if _implements(each.specialty.key)]
+        self.teammates = [self._teammate(key) for key in keys]
+        self.implementers = [each for each in self.teammates if _implements(each.specialty.key)]
 
     def _changing(self) -> list[str]:
-        """A team that changes code: at least one implementer and a tester."""
+        """A team that changes code: at least one implementer, a tester and a reviewer."""
         keys = self._implementer_keys()
-        reviewer, work = self._reviewer(), self.work
+        work = self.work
         lead = "research" if work == "fix" or keys == ["performance"] else "architecture"
         if keys[0] == "frontend" and work == "feature" and len(keys) == 1:
             lead = "design"
-        # Several implementers need their interfaces settled; one needs a reviewer more.
+        # Several implementers need their interfaces settled.
         needs_lead = len(keys) > 1 or lead != "architecture" or work == "refactor"
         needs_lead = needs_lead or not self.analysis.files
-        required = [lead] * needs_lead + [reviewer] * (reviewer == "security")
-        extras = list(dict.fromkeys([*required, reviewer, lead, "architecture", "research"]))
-        room = max(self.size - len(keys) - 1, len(required), 1)
-        chosen = extras[:room]
+        room = max(self.size - len(keys) - 2, 1 if needs_lead else 0)
+        chosen = list(dict.fromkeys([lead, "architecture", "research"]))[:room]
         planners = [key for key in ("research", "design", "architecture") if key in chosen]
         builders = sorted(keys, key=lambda key: key != "database")
         middle = ["testing", *builders] if self._ask_tests_first() else [*builders, "testing"]
-        return planners + middle + [reviewer] * (reviewer in chosen)
+        return [*planners, *middle, self._reviewer()]
 
     def _other(self) -> list[str]:
         """A team that tests, reviews or documents, and leaves the code alone."""
         reviewer, large = self._reviewer(), self.size > SMALLEST
         if self.work == "tests":
-            return ["research", "testing", *["e2e"] * large, reviewer]
+            return ["research", *(["testing", "e2e"] if large else ["testing"]), reviewer]
         if self.work == "docs":
             return ["research", "docs", "review"]
         return ["research", "architecture", *dict.fromkeys([reviewer, "review"])]
@@ -145,12 +151,11 @@ class Lineup:
             and gap.score >= OWN_IMPLEMENTER_SCORE
             and gap.key not in self.goal.spared
         ]
-        # An architect and a tester need room too, and so does a reviewer for security.
-        most = LARGEST - 2 - (self._reviewer() == "security")
-        keys = asked[:most] or [_all_rounder(self.analysis, self.goal)]
+        keys = asked[:MOST_IMPLEMENTERS] or [_all_rounder(self.analysis, self.goal)]
         if self.work != "feature":
             return keys
-        return keys + self._partners(keys, gaps)[: max(0, min(self.size - 2, most) - len(keys))]
+        room = min(self.size - 2, MOST_IMPLEMENTERS) - len(keys)
+        return keys + self._partners(keys, gaps)[: max(0, room)]
 
     def _partners(self, keys: list[str], gaps: list[str]) -> list[str]:
         """Further implementers for a team with room, the most needed first."""
@@ -159,6 +164,8 @@ class Lineup:
         if self.goal.areas:  # only what belongs with the goal's areas
             domains = {SPECIALTIES[key].domain for key in keys}
             return [key for key in partners if SPECIALTIES[key].domain in domains]
+        if {"api", "frontend"} <= {*keys, *partners}:
+            partners.sort(key=lambda key: key not in ("api", "frontend"))
         covered = sum(areas[key].share for key in keys + partners if key in areas)
         if covered < COVERED_SHARE and not set(keys) & set(GENERALISTS):
             partners.insert(0, "library" if "library" in areas else "core")
@@ -180,7 +187,7 @@ class Lineup:
         }.get(work) or f"Little would catch a mistake today: {thin.evidence[0] if thin else ''}."
         return self.interview.ask("tests", reason, default) == "first"
 
-    def _recruit(self, key: str) -> Recruit:
+    def _teammate(self, key: str) -> PlannedTeammate:
         specialty, area = SPECIALTIES[key], self.analysis.areas.get(key)
         causes = []
         if key in self.goal.areas:
@@ -197,7 +204,7 @@ class Lineup:
         if key == "testing" and not area and self.analysis.tests.files:
             tests = self.analysis.tests
             causes.append(f"keeps up {counted(tests.files, 'test files')} ({some(tests.globs)})")
-        return Recruit(specialty, "; ".join(causes) or PROFILES[specialty.profile].reason)
+        return PlannedTeammate(specialty, "; ".join(causes) or PROFILES[specialty.profile].reason)
 
 
 def teammate_name(specialty: Specialty, language: str) -> str:

@@ -81,7 +81,7 @@ def _free_path(project: Path, slug: str, is_first: bool) -> str:
 
 
 def _domain(lineup: Lineup) -> str:
-    domains = {recruit.specialty.domain for recruit in lineup.implementers}
+    domains = {teammate.specialty.domain for teammate in lineup.implementers}
     if lineup.focus == "security" and lineup.work == "review":
         return SPECIALTIES["security"].domain
     if WORK[lineup.work].domain:

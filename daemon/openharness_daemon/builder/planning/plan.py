@@ -12,7 +12,7 @@ from openharness_daemon.builder.knowledge import PROFILES, WORK
 from openharness_daemon.builder.ownership import sealed
 from openharness_daemon.builder.planning import access, checks
 from openharness_daemon.builder.planning.interview import MIXED, Interview, with_answers
-from openharness_daemon.builder.planning.lineup import Lineup, Recruit, teammate_name
+from openharness_daemon.builder.planning.lineup import Lineup, PlannedTeammate, teammate_name
 from openharness_daemon.builder.planning.naming import Identity
 from openharness_daemon.builder.planning.skills import choose_skills, describe_skills
 from openharness_daemon.builder.planning.store import Draft
@@ -42,20 +42,20 @@ class _Planner:
         self.interview, self.env = interview, env
         self.warnings = list(analysis.warnings)
         self.lineup = Lineup(analysis, interview)
-        self.reasons = [(f"{len(self.lineup.recruits)} teammates", self.lineup.size_reason)]
+        self.reasons = [(f"{len(self.lineup.teammates)} teammates", self.lineup.size_reason)]
         self.models: dict[tuple[str, str], list[str]] = {}
         self._ask_limits(analysis)
         self.analysis = with_answers(analysis, interview.settled)
         self.identity = Identity(project, analysis, self.lineup, interview)
         self.skills = describe_skills(project, env, self.warnings)
-        keys = [recruit.specialty.key for recruit in self.lineup.implementers]
+        keys = [teammate.specialty.key for teammate in self.lineup.implementers]
         self.places = access.divide_code(self.analysis, keys) if keys else {}
         self._choose_parallel()
         self.agent, self.reviewing_agent = self._choose_agents()
 
     def draft(self) -> Draft:
-        recruits, identity = self.lineup.recruits, self.identity
-        teammates = [self._teammate(recruit) for recruit in recruits]
+        identity = self.identity
+        teammates = [self._entry(teammate) for teammate in self.lineup.teammates]
         for (model, why), names in self.models.items():
             self.reasons.append((f"model {model} for {', '.join(names)}", why))
         self.reasons.append(("isolation L1_optional", "a job works in a copy of your files"))
@@ -69,7 +69,8 @@ class _Planner:
         }
         manifest |= self._choose_checks()
         manifest["phases"] = self._phases(teammates)
-        specialties = {t["name"]: s.specialty.key for t, s in zip(teammates, recruits, strict=True)}
+        pairs = zip(teammates, self.lineup.teammates, strict=True)
+        specialties = {entry["name"]: teammate.specialty.key for entry, teammate in pairs}
         manifest["builder"] = {"answers": self.interview.settled, "specialties": specialties}
         if identity.replaces:
             self.warnings.append(f"this plan replaces the team {identity.slug} in {identity.path}")
@@ -87,7 +88,7 @@ class _Planner:
         )
 
     def _ask_limits(self, analysis: Analysis) -> None:
-        keys = {recruit.specialty.key for recruit in self.lineup.implementers} - {"docs"}
+        keys = {teammate.specialty.key for teammate in self.lineup.implementers} - {"docs"}
         database = analysis.areas.get("database")
         if "database" in self.lineup.goal.spared:
             self.interview.assume("schema", "no")
@@ -101,18 +102,18 @@ class _Planner:
 
     def _choose_parallel(self) -> None:
         """Implementers work at the same time by default only where no file belongs to two."""
-        recruits = self.lineup.implementers
-        if len(recruits) < 2:
+        teammates = self.lineup.implementers
+        if len(teammates) < 2:
             return
         apart = access.set_apart(self.analysis, self.places)
         shared = access.shared_place(apart)
         if self.analysis.in_git and not shared:
-            topics = " and ".join(recruit.specialty.topic for recruit in recruits)
-            reason = f"The team has {len(recruits)} of them, for {topics}."
+            topics = " and ".join(teammate.specialty.topic for teammate in teammates)
+            reason = f"The team has {len(teammates)} of them, for {topics}."
             self.interview.ask("parallel", reason, "yes")
         parallel = self.interview.assume("parallel", "no") == "yes"
-        for recruit in recruits:
-            recruit.parallel = parallel
+        for teammate in teammates:
+            teammate.parallel = parallel
         if parallel and not shared:
             self.places = apart
         if shared and not parallel:
@@ -138,49 +139,60 @@ class _Planner:
         self.reasons.append((f"agent {' and '.join(dict.fromkeys(pair))}", why))
         return pair
 
-    def _teammate(self, recruit: Recruit) -> Json:
-        specialty, profile = recruit.specialty, PROFILES[recruit.specialty.profile]
+    def _entry(self, teammate: PlannedTeammate) -> Json:
+        specialty, profile = teammate.specialty, PROFILES[teammate.specialty.profile]
         name = self.identity.free_name(teammate_name(specialty, self.analysis.language))
-        has_reviewer = any(other.specialty.profile == "reviewer" for other in self.lineup.recruits)
-        checks = specialty.profile == ("reviewer" if has_reviewer else "tester")
-        agent = AGENTS[self.reviewing_agent if checks else self.agent]
+        agent = AGENTS[self.reviewing_agent if specialty.profile == "reviewer" else self.agent]
         model = agent.routine_model if specialty.routine else INHERIT
         skills = choose_skills(specialty, self.analysis, self.skills)
-        self.reasons.append((name, recruit.reason))
+        self.reasons.append((name, teammate.reason))
         self.models.setdefault((model, _model_reason(specialty.routine, model)), []).append(name)
         for skill, words in skills.items():
             self.reasons.append((f"{name} with {skill}", f"an installed skill about {words}"))
-        teammate = {
+        entry = {
             "name": name,
-            "role": self._role(recruit),
+            "role": self._role(teammate),
             "agent": agent.name,
             "model": model,
             "mode": "acceptEdits" if profile.edits else "default",
             "skills": list(skills),
-            "isolation": "worktree_optional" if recruit.parallel else None,
-            "writes": self._writes(recruit),
-            "allow": access.allow_of(specialty, self.analysis, self._toolchains(recruit)) or None,
+            "isolation": "worktree_optional" if teammate.parallel else None,
+            "writes": self._writes(teammate),
+            "allow": self._allow(teammate) or None,
         }
-        return {key: value for key, value in teammate.items() if value is not None}
+        return {key: value for key, value in entry.items() if value is not None}
 
-    def _writes(self, recruit: Recruit) -> list[str] | None:
-        writes = access.writes_of(recruit.specialty, self.analysis, self.places)
+    def _allow(self, teammate: PlannedTeammate) -> list[str]:
+        chains = self._toolchains(teammate)
+        allow = access.allow_of(teammate.specialty, self.analysis, chains)
+        staffed, key = list(self.places), teammate.specialty.key
+        # With no database engineer, the schema belongs to whoever keeps the rest of the code.
+        if (
+            {"database", "docs"}.isdisjoint(staffed)
+            and staffed
+            and key == access.keeper_of(staffed)
+        ):
+            allow += [chain.generate for chain in chains if chain.generate]
+        return allow
+
+    def _writes(self, teammate: PlannedTeammate) -> list[str] | None:
+        writes = access.writes_of(teammate.specialty, self.analysis, self.places)
         database = self.analysis.areas.get("database")
         if writes and database and self.interview.settled.get("schema") == "no":
             writes = [g for g in writes if g.rstrip("*") not in database.migrations] or None
         # A folded glob is wider, and could reach into the part of someone who works meanwhile.
-        folds = recruit.specialty.key == "database" and not recruit.parallel
+        folds = teammate.specialty.key == "database" and not teammate.parallel
         return access.folded(writes) if writes and folds else writes
 
-    def _toolchains(self, recruit: Recruit) -> list[Toolchain]:
+    def _toolchains(self, teammate: PlannedTeammate) -> list[Toolchain]:
         implementers = self.lineup.implementers
-        writes = self._writes(recruit) if recruit in implementers else None
+        writes = self._writes(teammate) if teammate in implementers else None
         others = [self._writes(other) or [] for other in implementers]
         directories = access.directories_of(self.analysis, writes or [], others)
         return access.toolchains_for(self.analysis, directories)
 
-    def _role(self, recruit: Recruit) -> str:
-        specialty, answers = recruit.specialty, self.interview.settled
+    def _role(self, teammate: PlannedTeammate) -> str:
+        specialty, answers = teammate.specialty, self.interview.settled
         role = specialty.role
         if specialty.key == "database" and answers.get("schema") == "no":
             role = "Owns the queries, and leaves the schema as it is"
@@ -197,15 +209,15 @@ class _Planner:
             role += "; may break compatibility"
         return role
 
-    def _phases(self, teammates: list[Json]) -> list[Json]:
+    def _phases(self, entries: list[Json]) -> list[Json]:
         work, goal = WORK[self.lineup.work], " ".join(self.interview.settled["goal"].split())
         stated = self.interview.given.get("goal") and len(goal) <= LONGEST_GOAL_IN_AIM
         aims = {"plan": work.plan_aim, "run": work.run_aim + (f". Goal: {goal}" if stated else "")}
-        hired = list(zip(self.lineup.recruits, teammates, strict=True))
+        pairs = list(zip(self.lineup.teammates, entries, strict=True))
         phases = [
-            {"name": name, "description": aims[name], "teammates": members}
+            {"name": name, "description": aims[name], "teammates": in_phase}
             for name in PHASE_ORDER
-            if (members := [teammate for recruit, teammate in hired if recruit.phase == name])
+            if (in_phase := [entry for teammate, entry in pairs if teammate.phase == name])
         ]
         if not work.changes_code:
             phases.append({"name": "sync", "teammates": []})
@@ -215,7 +227,7 @@ class _Planner:
     def _choose_checks(self) -> Json:
         fields = checks.checks_and_setup(self.analysis, self.interview.settled)
         if setup := fields.get("setup"):
-            self.reasons.append((f"setup {setup}", "it installs what the lock file names"))
+            self.reasons.append((f"setup {setup}", "it installs what a job's copy lacks"))
         for command in fields.get("checks", ()):
             self.reasons.append((f"check {command}", "a job succeeds only if the tests pass"))
         self.warnings += checks.left_out(self.analysis)

@@ -7,7 +7,7 @@ from openharness_daemon.builder.knowledge import PROFILES, SPECIALTIES, Specialt
 from openharness_daemon.builder.ownership import stamped
 from openharness_daemon.builder.planning.interview import with_answers
 from openharness_daemon.builder.writing.front_matter import markdown_file
-from openharness_daemon.builder.writing.prompt import Colleague, Prompt
+from openharness_daemon.builder.writing.prompt import ProfiledTeammate, Prompt
 from openharness_daemon.teams.files import agent_path
 from openharness_daemon.teams.manifest import DEFAULT_AGENT, INHERIT, Manifest, Teammate
 
@@ -23,23 +23,23 @@ def agent_files(manifest: Manifest, manifest_path: str, analysis: Analysis) -> d
     answers = manifest.builder.answers if manifest.builder else {}
     analysis = with_answers(analysis, answers)
     team = [
-        Colleague(mate, _specialty(manifest, mate), phase.name)
+        ProfiledTeammate(mate, _specialty(manifest, mate), phase.name)
         for phase in manifest.ordered_phases()
         for mate in phase.teammates
     ]
     files: dict[str, str] = {}
-    for member in team:
-        teammate = member.teammate
-        role = " ".join(teammate.role.split()).rstrip(".")
+    for teammate in team:
+        spec = teammate.spec
+        role = " ".join(spec.role.split()).rstrip(".")
         fields: dict[str, str | list[str]] = {
-            "name": teammate.name,
+            "name": spec.name,
             "description": f"{role}. Part of the team for {analysis.name}.",
-            "tools": ", ".join(_tools(member)),
-            "model": model_in_file(teammate),
-            "skills": teammate.skills,
+            "tools": ", ".join(_tools(teammate)),
+            "model": model_in_file(spec),
+            "skills": spec.skills,
         }
-        text = markdown_file(fields, Prompt(member, team, analysis, answers).text())
-        files.setdefault(agent_path(teammate.name), stamped(text, manifest_path))
+        text = markdown_file(fields, Prompt(teammate, team, analysis, answers).text())
+        files.setdefault(agent_path(spec.name), stamped(text, manifest_path))
     return files
 
 
@@ -48,10 +48,13 @@ def model_in_file(teammate: Teammate) -> str:
     return teammate.model if teammate.agent == DEFAULT_AGENT else INHERIT
 
 
-def _tools(member: Colleague) -> list[str]:
-    teammate, tools = member.teammate, PROFILES[member.specialty.profile].tools
-    tools = tools + _EDIT_TOOLS * member.edits + ["Bash"] * bool(teammate.allow)
-    return [tool for tool in dict.fromkeys(tools) if member.edits or tool not in _EDIT_TOOLS]
+def _tools(teammate: ProfiledTeammate) -> list[str]:
+    tools = list(PROFILES[teammate.specialty.profile].tools)
+    if teammate.edits:
+        tools += _EDIT_TOOLS
+    if teammate.spec.allow:
+        tools.append("Bash")
+    return [tool for tool in dict.fromkeys(tools) if teammate.edits or tool not in _EDIT_TOOLS]
 
 
 def _specialty(manifest: Manifest, teammate: Teammate) -> Specialty:

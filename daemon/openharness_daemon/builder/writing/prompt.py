@@ -33,14 +33,16 @@ _LIMITS = {
 
 
 @dataclass(eq=False)
-class Colleague:
-    teammate: Teammate
+class ProfiledTeammate:
+    """A teammate of the manifest, with what the Builder knows about its role."""
+
+    spec: Teammate
     specialty: Specialty
     phase: str
 
     @property
     def edits(self) -> bool:
-        writes = self.teammate.writes
+        writes = self.spec.writes
         return PROFILES[self.specialty.profile].edits if writes is None else bool(writes)
 
 
@@ -53,8 +55,8 @@ def _codes(texts: Iterable[str], most: int = 12) -> str:
     return some([code(text) for text in texts], most)
 
 
-def _names(members: list[Colleague]) -> str:
-    return _listed([member.teammate.name for member in members])
+def _names(teammates: list[ProfiledTeammate]) -> str:
+    return _listed([teammate.spec.name for teammate in teammates])
 
 
 def _listed(words: list[str]) -> str:
@@ -62,26 +64,26 @@ def _listed(words: list[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _inside(outer: Colleague, inner: Colleague) -> list[str]:
+def _inside(outer: ProfiledTeammate, inner: ProfiledTeammate) -> list[str]:
     """The globs of one teammate that lie within a directory of another's."""
-    theirs = outer.teammate.writes or []
+    theirs = outer.spec.writes or []
     folders = tuple(glob.removesuffix("**") for glob in theirs if glob.endswith("/**"))
-    return [g for g in inner.teammate.writes or [] if g.startswith(folders) and g not in theirs]
+    return [g for g in inner.spec.writes or [] if g.startswith(folders) and g not in theirs]
 
 
 class Prompt:
     def __init__(
         self,
-        member: Colleague,
-        team: list[Colleague],
+        teammate: ProfiledTeammate,
+        team: list[ProfiledTeammate],
         analysis: Analysis,
         answers: Mapping[str, str],
     ) -> None:
-        self.member, self.team, self.analysis, self.answers = member, team, analysis, answers
-        self.teammate, self.specialty = member.teammate, member.specialty
-        self.profile = member.specialty.profile
-        self.implementers = [m for m in team if m.specialty.profile == "implementer"]
-        self.testers = [m for m in team if m.specialty.profile == "tester"]
+        self.teammate, self.team, self.analysis, self.answers = teammate, team, analysis, answers
+        self.specialty = teammate.specialty
+        self.profile = teammate.specialty.profile
+        self.implementers = [mate for mate in team if mate.specialty.profile == "implementer"]
+        self.testers = [mate for mate in team if mate.specialty.profile == "tester"]
 
     def text(self) -> str:
         sections = {
@@ -99,8 +101,8 @@ class Prompt:
         return "\n".join(map(one_line, lines))
 
     def _opening(self) -> Iterator[str]:
-        role = " ".join(self.teammate.role.split()).rstrip(".")
-        yield f"You are {self.teammate.name}, on a team that works on {self.analysis.name}."
+        role = " ".join(self.teammate.spec.role.split()).rstrip(".")
+        yield f"You are {self.teammate.spec.name}, on a team that works on {self.analysis.name}."
         yield f"Your role: {role}."
         if (goal := self.answers.get("goal")) and goal != DEFAULT_GOAL:
             yield from ("", "The team was set up for this goal. Each job brings its own task.", "")
@@ -143,8 +145,8 @@ class Prompt:
         return f"- {place} ({size}): {about}{files}"
 
     def _part(self) -> Iterator[str]:
-        writes = self.teammate.writes
-        if not self.member.edits:
+        writes = self.teammate.spec.writes
+        if not self.teammate.edits:
             yield "- You change no file. Your report is your whole result."
         elif writes:
             yield f"- You may change {_codes(writes, 30)}."
@@ -156,7 +158,7 @@ class Prompt:
             area, title = self.analysis.areas.get(key), SPECIALTIES[key].title
             if area and area.places:
                 start = f" Read {_codes(area.examples)} for the pattern." * bool(area.examples)
-                yield f"- {title}: {_codes(area.places)}.{start if self.member.edits else ''}"
+                yield f"- {title}: {_codes(area.places)}.{start if self.teammate.edits else ''}"
             if area and area.covered_by:
                 yield f"- {title} has the project's own guidance in {code(area.covered_by)}."
         for (key, value), limit in _LIMITS.items():
@@ -164,23 +166,23 @@ class Prompt:
                 yield f"- {limit}"
 
     def _boundaries(self) -> Iterator[str]:
-        others = [member for member in self.implementers if member is not self.member]
-        keeper = keeper_of([member.specialty.key for member in self.implementers])
+        others = [teammate for teammate in self.implementers if teammate is not self.teammate]
+        keeper = keeper_of([teammate.specialty.key for teammate in self.implementers])
         if others and self.specialty.key == keeper:
             for other in others:
-                theirs = other.teammate.writes
+                theirs = other.spec.writes
                 part = _codes(theirs) if theirs else other.specialty.title
-                if own := _inside(other, self.member):
+                if own := _inside(other, self.teammate):
                     part += f", except {_codes(own)}"
-                yield f"- Leave to {other.teammate.name}: {part}."
+                yield f"- Leave to {other.spec.name}: {part}."
             yield "- Whatever else the task needs in the code is yours, dependencies included."
         elif not others and self.specialty.key != "docs":
             yield "- You are the only implementer, so all the code that the task needs is yours."
         elif others:
-            owner = next(m.teammate.name for m in others if m.specialty.key == keeper)
+            owner = next(mate.spec.name for mate in others if mate.specialty.key == keeper)
             for other in others:
-                if inner := _inside(self.member, other):
-                    yield f"- Leave to {other.teammate.name}: {_codes(inner)}."
+                if inner := _inside(self.teammate, other):
+                    yield f"- Leave to {other.spec.name}: {_codes(inner)}."
             yield f"- The rest is {owner}'s. If you need a change there, put it in your report."
         if self.testers and self.specialty.key != "docs":
             if self._is_earlier(self.testers[0]):
@@ -215,13 +217,15 @@ class Prompt:
         """The specialties whose knowledge this teammate needs."""
         keys = [self.specialty.key]
         if self.profile == "implementer":
-            staffed = [member.specialty.key for member in self.implementers]
+            staffed = [teammate.specialty.key for teammate in self.implementers]
             if self.specialty.key == keeper_of(staffed) and self.specialty.key != "docs":
                 keys += [key for key in self.analysis.areas if key not in staffed]
         elif self.profile == "designer":
             keys.append("frontend")
         elif self.profile != "tester":
-            keys += [member.specialty.key for member in self.implementers] + [*self.analysis.areas]
+            keys += [teammate.specialty.key for teammate in self.implementers] + [
+                *self.analysis.areas
+            ]
         if self.answers.get("focus") in SPECIALTIES and not self.implementers:
             keys.append(self.answers["focus"])
         return list(dict.fromkeys(keys))
@@ -232,8 +236,8 @@ class Prompt:
             steps.append(work.advice.get(self.profile, ""))
         if self.profile == "reviewer" and self.implementers and self.analysis.in_git:
             steps.append(
-                "The changes are uncommitted: `git status` and `git diff` show them, together with "
-                "any unfinished work of the user's, so keep to the files that the reports name."
+                "Review the diff that a job gives you. `git diff` also shows the user's own "
+                "unfinished work, which is not yours to judge."
             )
         focus = SPECIALTIES.get(self.answers.get("focus", ""))
         if focus and len(self.implementers) != 1 and self.specialty.key != "security":
@@ -242,7 +246,7 @@ class Prompt:
         if self.profile == "reviewer":
             steps += [SPECIALTIES[key].review for key in self._areas()[1:]]
         if self.profile == "tester":
-            keys = [member.specialty.key for member in self.implementers] or self.analysis.areas
+            keys = [teammate.specialty.key for teammate in self.implementers] or self.analysis.areas
             steps += [SPECIALTIES[key].test for key in keys]
         if self.profile == "architect" and self.analysis.monorepo:
             steps.append(
@@ -276,8 +280,8 @@ class Prompt:
 
     def _directories(self) -> list[Directory]:
         """Those that it owns, if it is an implementer."""
-        writes = self.teammate.writes if self.profile == "implementer" else None
-        others = [member.teammate.writes or [] for member in self.implementers]
+        writes = self.teammate.spec.writes if self.profile == "implementer" else None
+        others = [teammate.spec.writes or [] for teammate in self.implementers]
         return directories_of(self.analysis, writes or [], others)
 
     def _languages(self) -> list[str]:
@@ -287,7 +291,7 @@ class Prompt:
         return list(dict.fromkeys(names)) or list(self.analysis.languages)[:1]
 
     def _checks(self) -> Iterator[str]:
-        allow = self.teammate.allow
+        allow = self.teammate.spec.allow
         runs = bool(allow) or "Bash" in PROFILES[self.profile].tools
         chains = toolchains_for(self.analysis, self._directories())
         for chain in chains:
@@ -296,15 +300,21 @@ class Prompt:
                 yield f"- Tests: {code(from_root(chain.directory, chain.test))}{one}"
             if chain.lint and runs and self.profile != "researcher":
                 yield f"- Lint: {_codes(from_root(chain.directory, line) for line in chain.lint)}"
-            if chain.tools and runs and self.member.edits:
+            if chain.tools and runs and self.teammate.edits:
                 yield f"- Also: {_codes(from_root(chain.directory, line) for line in chain.tools)}"
-            if chain.generate and self.specialty.key == "database":
-                yield f"- After a change: {code(from_root(chain.directory, chain.generate))}"
+            if chain.generate in allow:
+                generate = code(from_root(chain.directory, chain.generate))
+                yield f"- After a change to the schema: {generate}"
         if not runs:
             yield "- You run nothing yourself. Say in your report what the tests must show."
             return
         if not any(chain.test for chain in chains):
             yield "- No test command is known. Say in your report how the work should be checked."
+        if self.teammate.edits:
+            yield (
+                "- A job also runs the tests and their configuration as they were before it. If "
+                "the task makes an existing test wrong, say so in your report."
+            )
         yield (
             "- In a job nobody can grant a permission, so run commands as written here. If one is "
             "refused or cannot run, say so. Report a check as passed only if you saw it pass."
@@ -314,20 +324,20 @@ class Prompt:
         conventions = self.analysis.conventions
         yield from (f"- {line}" for line in conventions.tooling)
         for path, rules in conventions.rules.items():
-            intro = f"- Read {code(path)} first; it overrides the general advice above."
-            yield intro + " Among its rules:" * bool(rules)
+            intro = f"- Read {code(path)} first. It overrides the advice above, but not the checks."
+            yield f"{intro} Among its rules:" if rules else intro
             yield from (f"  - {rule}" for rule in rules)
-        if self.member.edits and self.analysis.in_git:
+        if self.teammate.edits and self.analysis.in_git:
             yield "- Leave your changes uncommitted, and do not switch branches or stash."
 
-    def _is_earlier(self, other: Colleague) -> bool:
-        return self.team.index(other) < self.team.index(self.member)
+    def _is_earlier(self, other: ProfiledTeammate) -> bool:
+        return self.team.index(other) < self.team.index(self.teammate)
 
-    def _wave(self) -> list[Colleague]:
+    def _wave(self) -> list[ProfiledTeammate]:
         """This teammate and those that run at the same time."""
-        runs = groupby(self.team, key=lambda m: m.phase if m.teammate.isolation else m)
-        waves = [list(members) for _, members in runs]
-        return next(wave for wave in waves if self.member in wave)
+        runs = groupby(self.team, key=lambda mate: mate.phase if mate.spec.isolation else mate)
+        waves = [list(teammates) for _, teammates in runs]
+        return next(wave for wave in waves if self.teammate in wave)
 
     def _hand_over(self) -> Iterator[str]:
         wave = self._wave()
@@ -335,17 +345,31 @@ class Prompt:
         before, after = self.team[:start], self.team[start + len(wave) :]
         if before:
             yield f"- You start from the report{'s' * (len(before) > 1)} of {_names(before)}."
-        if beside := [member for member in wave if member is not self.member]:
+        if beside := [teammate for teammate in wave if teammate is not self.teammate]:
             yield (
                 f"- At the same time as you: {_names(beside)}, whose changes you may not see. Keep "
                 "exactly to the planned interfaces, and write no stand-in for their part."
             )
         if self.profile in ("architect", "designer"):
-            for member in filter(lambda member: member.edits, after):
-                writes = member.teammate.writes
+            for teammate in filter(lambda teammate: teammate.edits, after):
+                writes = teammate.spec.writes
                 part = f", in {_codes(writes, 6)}" if writes else ""
-                yield f"- Plan for {member.teammate.name}: {member.specialty.topic}{part}."
+                yield f"- Plan for {teammate.spec.name}: {teammate.specialty.topic}{part}."
         extra = f"; also {self.specialty.report}" if self.specialty.report else ""
         reader = f"{_names(after)}, who see nothing else of your session" if after else "the user"
         reader = reader.replace("who see ", "who sees ") if len(after) == 1 else reader
         yield f"- End with a report for {reader}. Give {PROFILES[self.profile].report}{extra}."
+        yield f"- Its last line is {self._verdicts(before)}"
+
+    def _verdicts(self, before: list[ProfiledTeammate]) -> str:
+        """`changes` starts a fix round, so it is only for one who judges others' changes."""
+        judges = self.profile == "reviewer" or (self.profile == "tester" and self.implementers)
+        if judges and any(teammate.edits for teammate in before):
+            return (
+                "`VERDICT: done` if the work can stay as it is, or else `VERDICT: changes`, which "
+                "sends your report back to those who wrote it."
+            )
+        return (
+            "`VERDICT: done` once your own part is done, whatever faults you found, or "
+            "`VERDICT: blocked` if you could not do it."
+        )

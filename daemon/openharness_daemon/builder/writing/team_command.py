@@ -40,10 +40,12 @@ is still running. Then report how it ended, whether the checks passed, the files
 denied permission or finding of a reviewer, and that `ohctl jobs diff ID` shows the changes and
 `ohctl jobs undo ID` takes them out. Call the work verified only if the job says so.
 
-If a teammate is blocked, put its question to the user. If checks or a review failed, show the
-cause and ask whether to go on. Pass the user's answer, in single quotes, to
-`ohctl jobs resume ID --message TEXT`. For a held job, show the diff and ask, and then run
-`ohctl jobs apply ID` or `ohctl jobs discard ID`. Never add `--no-checks` unless the user asks.
+A job that did not succeed has changed none of the user's files, and its work is held. Show the
+cause, or a blocked teammate's question, and ask whether to go on. Pass the user's answer, in single
+quotes, to `ohctl jobs resume ID --message TEXT`. The failure `tests` means that the team changed
+existing tests or their configuration, and only the user can judge that. To end any held job, show
+the diff and ask, and then run `ohctl jobs apply ID` or `ohctl jobs discard ID`. Never add
+`--no-checks` or `--may-change` unless the user asks.
 
 ## Approval
 
