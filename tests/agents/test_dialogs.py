@@ -113,9 +113,7 @@ def test_a_refusal_ends_geminis_turn_and_a_plan_waits(tmp_path):
 def test_geminis_prompt_stands_without_what_hooks_added():
     (chat,) = HOME.glob(".gemini/tmp/hook/chats/*")
 
-    assert [(one.text, set(one.values)) for one in of(chat, "prompt")] == [
-        ("Mend the parser", {"Mend the parser"})
-    ]
+    assert [one.text for one in of(chat, "prompt")] == ["Mend the parser"]
 
 
 def test_a_prompt_that_gemini_took_back_at_a_limit_stays():
@@ -203,3 +201,15 @@ def test_copilot_names_its_provider_and_how_long_its_cache_is_kept(tmp_path):
 
     assert (own.provider, own.long_cache_write) == (None, 0)
     assert (served.provider, served.long_cache_write) == ("github-copilot", 7)
+
+
+def test_search_finds_the_users_words_and_not_a_hooks(sandbox):
+    shutil.copytree(HOME, sandbox.home, dirs_exist_ok=True)
+
+    def found(query):
+        hits = sandbox.json("search", query, "--in", "prompts", check=False)
+        return sorted(hit["agent"] for hit in hits)
+
+    assert found("8080, never 80") == ["copilot-cli", "gemini-cli", "qwen-code"]
+    assert (found("Keep the README"), found("Mend the parser")) == (["copilot-cli"], ["gemini-cli"])
+    assert found("Context of") == found("User responded") == []

@@ -116,7 +116,7 @@ class CopilotReader(Reader):
             self.add("notice", "", values=text)
         elif data.get("delivery") == "steering":
             self.state = "working"
-            self.saw_reply(text)
+            self.saw_reply(text, text)
         else:
             self.saw_prompt(text.strip() or "[attachment]", text)
 
@@ -203,7 +203,7 @@ class CopilotReader(Reader):
         else:
             if is_dialog and (choice := _CHOICE.match(text)):
                 choice = _CHOICE.match(result.get("detailedContent") or "") or choice
-                self.saw_reply(choice[1], None, call_id)
+                self.saw_reply(choice[1], choice.string, call_id)
             self._ran(call_id, text, data)
 
     def _ran(self, call_id: str, text: str, data: Record) -> None:

@@ -91,12 +91,12 @@ def reason_in(output: str) -> str:
     return found[1] if found else ""
 
 
-def choices_in(call: Record, output: str) -> Iterator[tuple[str, str, str]]:
-    """Each question of a dialog, its answer as recorded, and that answer with its meaning."""
+def choices_in(call: Record, output: str) -> Iterator[tuple[str, str]]:
+    """Each question of a dialog, with its answer."""
     if call["name"] == ASK and output.startswith('{"answers"'):
         for number, answer in json.loads(output)["answers"].items():
             asked = call["args"]["questions"][int(number)]
-            yield asked["question"], answer, described(answer, asked)
+            yield asked["question"], described(answer, asked)
 
 
 def edited_path(call: Record) -> Any:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from openharness_agents.contract.entry import EntryKind, Step
+from openharness_agents.contract.entry import Encoded, EntryKind, Step
 from openharness_agents.contract.fields import (
     LONGEST_NAME,
     LONGEST_TITLE,
@@ -167,9 +167,9 @@ class GeminiReader(Reader):
         self._open[identity] = (role, at, self.span, entries, self.state)
 
     def _from_user(self, record: Record, texts: list[str], told: set[object]) -> int:
-        has_text, texts = bool(texts), _without_hooks(texts)
-        opening = texts[0].lstrip() if texts else ""
-        if opening.startswith(SESSION_CONTEXT) or (has_text and not texts):
+        own = _without_hooks(texts)
+        opening = own[0].lstrip() if own else ""
+        if opening.startswith(SESSION_CONTEXT) or (texts and not own):
             return UNCOUNTED
         is_news = _is_news(told, "text")
         if COMPACTION in opening[:200]:
@@ -178,13 +178,14 @@ class GeminiReader(Reader):
                 self.add("compaction", "\n".join(texts), values=texts)
         elif opening.startswith(STEERING):
             if is_news:
-                self.saw_reply(opening.partition("<user_input>")[2].rpartition("</user_input>")[0])
+                hint = opening.partition("<user_input>")[2].rpartition("</user_input>")[0]
+                self.saw_reply(hint, texts)
         elif opening and opening != NUDGE and not _SLASH_COMMAND.match(opening):
             self.state, self._is_compacting, self._is_cancelling = "working", False, False
             if is_news:
                 # What was typed, before the CLI put in a command's prompt or a file's content.
-                typed = _without_hooks(texts_in(record.get("displayContent")))
-                self.saw_prompt("\n\n".join(typed or texts).strip(), [*typed, *texts])
+                typed = texts_in(record.get("displayContent"))
+                self.saw_prompt("\n\n".join(_without_hooks(typed) or own).strip(), [*typed, *texts])
             return PROMPT
         elif is_news:
             self.add("notice", "", values=texts)
@@ -271,8 +272,8 @@ class GeminiReader(Reader):
         if outcome == "refused":
             self.saw_refusal(call_id, output, values, calls.reason_in(output))
             return
-        for question, answer, meant in calls.choices_in(call, output):
-            self.saw_reply(meant, answer, call_id, question)
+        for question, answer in calls.choices_in(call, output):
+            self.saw_reply(answer, call.get("resultDisplay") or Encoded(output), call_id, question)
         if self.keep and (pid := calls.background_pid(call, output)):
             self._in_background[pid] = call_id
         is_poll = call["name"] == calls.POLL and outcome == "ok"

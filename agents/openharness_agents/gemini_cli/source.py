@@ -19,6 +19,7 @@ MOST_EDITS_TRIED = 20
 class GeminiSource(Source):
     reader = GeminiReader
     top_names = (REGISTRY, "tmp")
+    boilerplate = re.compile(r"<hook_context>[^<]*+</hook_context>")  # it escapes any `<` within
 
     def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
         match parts:
