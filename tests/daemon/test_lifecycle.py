@@ -9,6 +9,7 @@ import pytest
 
 from openharness_daemon.process.service import LOG_BYTES
 from tests.support.conditions import background, patched_python, paused
+from tests.support.jobs import Project, mate
 from tests.support.sandbox import is_gone, wait_until
 from tests.support.transcripts import Claude, ids
 
@@ -173,13 +174,23 @@ Catalog.sessions = lambda *_, **__: time.sleep(8) or []"""
     assert sandbox.json("sessions", env={"OPENHARNESS_DAEMON_TIMEOUT": 3}) == []
 
 
-def test_a_daemon_that_was_started_over_ssh_on_a_mac_explains_a_failed_login(sandbox):
-    def hint(platform, **env):
-        sandbox.ohctl("daemon", "restart", env=env)
-        code = "import sys; from openharness_daemon.process.keychain import login_note;"
-        code += f"sys.platform = {platform!r}; print(login_note(), end='')"
-        return sandbox.run("python", "-c", code, env=psutil.Process(sandbox.daemon_pid()).environ())
+ON_A_MAC = """import types
+from openharness_daemon.process import keychain
+keychain.sys = types.SimpleNamespace(platform="darwin")"""
 
+
+def test_a_daemon_that_was_started_over_ssh_on_a_mac_explains_a_failed_login(sandbox):
+    project = Project(sandbox)
+    project.team(mate("a", agent="copilot-cli"))
+    sandbox.env |= project.program("copilot", "echo No authentication information found >&2; false")
+
+    def blames_the_keychain(env):
+        sandbox.ohctl("daemon", "restart", env=env)
+        teammate = project.run()["teammates"][0]
+        assert teammate["failure"] == "login"
+        return "Keychain" in teammate["error"]
+
+    mac = patched_python(sandbox, "mac", ON_A_MAC)
     over_ssh = {"SSH_CONNECTION": "127.0.0.1 50000 127.0.0.1 22"}
-    assert "Keychain" in hint("darwin", **over_ssh).stdout
-    assert hint("darwin").stdout == hint("linux", **over_ssh).stdout == ""
+    assert blames_the_keychain(mac | over_ssh)
+    assert not blames_the_keychain(mac)

@@ -15,7 +15,8 @@ from openharness_daemon.errors import OpenHarnessError
 LARGEST_FILE = 64 * 1024**2  # far above any that people or agents write line by line
 # With fewer letters and digits, two people may well have typed the same. `git blame -M` agrees.
 FEWEST_DISTINCTIVE = 20
-MOST_PIECES_PER_WORD = 4
+# These bound the work for each line that no edit has as it is.
+MOST_PIECES_PER_WORD, MOST_LINES_PER_PIECE = 4, 40
 
 WORD = re.compile(r"\w+")
 _TOKEN = re.compile(r"""\w+|[^\w\s'"`,;]""")
@@ -74,8 +75,9 @@ class Recent:
     def _keep_pieces(self, lines: Iterable[tuple[str, str]], clue: Clue) -> None:
         """What is no line of the file may be a part of one, or have been wrapped anew."""
         for is_there, run in itertools.groupby(lines, lambda line: line[1] in self._file.present):
-            if not is_there:
-                piece = _spaced(" ".join(text for text, _ in run))
+            texts = [] if is_there else [text for text, _ in run]
+            for start in range(0, len(texts), MOST_LINES_PER_PIECE):
+                piece = _spaced(" ".join(texts[start : start + MOST_LINES_PER_PIECE]))
                 for word in set(WORD.findall(piece)):
                     self._pieces[word].append((piece, clue))
 
