@@ -129,13 +129,12 @@ class CodexReader(CodexTools):
             if self.keep or self.open_calls or self.state == "waiting":
                 self._output(item.get("call_id", ""), texts_in(item["output"]))
         elif kind == "agent_message" or item.get("role") == "user":
-            texts = texts_in(item.get("content"))
             if self.subagent or kind == "message":
-                self._from_user(item, texts)
+                self._from_user(item)
             else:
-                self._from_subagent(item, texts)
+                self._from_subagent(item)
         elif kind == "message":
-            self._from_model(texts_in(item["content"]))
+            self._from_model(item["content"])
         elif kind.endswith("_call"):
             self._call(item)
         else:
@@ -143,7 +142,12 @@ class CodexReader(CodexTools):
             if "role" in item:  # an answer of a new type
                 self.misread += 1
 
-    def _from_user(self, item: Record, texts: list[str]) -> None:
+    def _from_user(self, item: Record) -> None:
+        if self.first_prompt and not (self.keep or self.open_plan or self.background):
+            # Its words can change no fact that the index keeps.
+            self._turn_has_prompt, self.state = self._marks_turns, "working"
+            return
+        texts = texts_in(item.get("content"))
         text = user_text.typed(texts) or "[picture]"
         if self.keep:
             self._turn_starts.append(self.entries_made)
@@ -175,7 +179,14 @@ class CodexReader(CodexTools):
         elif self.first_prompt == self.span:
             self.saw_predecessor("plan", user_text.attached_plan(text, root_of(self.path)))
 
-    def _from_model(self, texts: list[str]) -> None:
+    def _from_model(self, parts: list[Record]) -> None:
+        self.has_reply = True
+        if self.keep or (parts and PLAN_CLOSING in parts[-1].get("text", "")):
+            self._answer(texts_in(parts))
+        if not self._marks_turns:  # a later record shows if the turn went on
+            self.saw_end()
+
+    def _answer(self, texts: list[str]) -> None:
         text = "\n".join(texts)
         before, _, rest = text.partition(PLAN_OPENING)
         plan, is_plan, after = rest.rpartition(PLAN_CLOSING)
@@ -184,12 +195,10 @@ class CodexReader(CodexTools):
         if text or not is_plan:
             self.saw_answer(text, texts)
         if is_plan:
-            self.has_reply = True
             self.saw_proposal(plan.strip())
-        if not self._marks_turns:  # a later record shows if the turn went on
-            self.saw_end()
 
-    def _from_subagent(self, item: Record, texts: list[str]) -> None:
+    def _from_subagent(self, item: Record) -> None:
+        texts = texts_in(item.get("content"))
         head, _, report = "\n".join(texts).partition("\nPayload:\n")
         if "FINAL_ANSWER" in head:
             self._subagent_ended(item.get("author", ""), "ok", report)

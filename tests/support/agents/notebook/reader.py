@@ -1,4 +1,5 @@
-from openharness_agents.contract.reader import Reader, absolute_or_none, edited_paths, parse_time
+from openharness_agents.contract.fields import absolute_or_none, edited_paths, parse_time
+from openharness_agents.contract.reader import Reader
 
 
 class NotebookReader(Reader):
