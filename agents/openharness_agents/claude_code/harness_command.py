@@ -37,7 +37,9 @@ OPENHARNESS_GOAL
    Ask whether to create this team, and wait for the answer.
 5. Only after the user says yes, run `{ohctl} harness generate PLAN_ID --yes` with the plan's
    `id`, and then `{ohctl} harness activate SLUG --yes` with its `slug`. After a no, write nothing.
-6. Tell the user that `/harness:SLUG <task>` starts a job, and that the new files can be committed.
+6. Run `{ohctl} harness check SLUG`, which tries the team's setup and checks in a copy, and say
+   what it saw.
+7. Tell the user that `/harness:SLUG <task>` starts a job, and that the new files can be committed.
 
 Pass `--yes` only after the user's own yes to the plan that you showed. Never pass `--force` or
 `--allow-bypass`. If a command fails, show its message instead of working around it.

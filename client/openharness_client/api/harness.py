@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any, Literal
 
     from openharness_client import harness_results
+    from openharness_client.api import shapes
 
 
 class Harness(Namespace):
@@ -63,6 +64,16 @@ class Harness(Namespace):
         """Check a team and the tools that it needs, register its command, and record the
         approval."""
         return self._call("harness.activate", locals())
+
+    def check(
+        self,
+        project: str | os.PathLike[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        team: str | None = None,
+    ) -> shapes.Trial:
+        """Run an approved team's setup and checks once in a copy. Hanging up stops them."""
+        return self._call("harness.check", locals())
 
     def list(
         self, project: str | os.PathLike[str], *, env: Mapping[str, str] | None = None

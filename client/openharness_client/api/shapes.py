@@ -184,6 +184,14 @@ class Teammate(TypedDict):
 
 
 @final
+class Trial(TypedDict):
+    setup: Check | None
+    checks: list[Check]
+    error: str | None
+    warnings: list[str]
+
+
+@final
 class Undo(TypedDict):
     savedRef: str
     reverted: list[str]

@@ -19,9 +19,13 @@ from openharness_daemon.process.workers import run_in_worker
 from openharness_daemon.rpc.params import AbsolutePath, Params
 from openharness_daemon.rpc.registry import Call, method
 from openharness_daemon.runner.job.store import JobStore
+from openharness_daemon.runner.trial import Trial
 from openharness_daemon.teams import discovery
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.manifest import json_schema
+from openharness_daemon.teams.team import load_team
+
+Environment = dict[str, Annotated[str, Field(pattern=r"^[^\x00]*$")]]
 
 
 def _pairs(given: Any) -> Any:
@@ -36,7 +40,7 @@ def _pairs(given: Any) -> Any:
 
 
 class WithEnv(Params):
-    env: dict[str, Annotated[str, Field(pattern=r"^[^\x00]*$")]] | None = None
+    env: Environment | None = None
     """The user's PATH, HOME and agent variables, which say what is installed. Never stored."""
 
     def environment(self) -> dict[str, str]:
@@ -138,6 +142,19 @@ def _check_git(call: Call, project: Path, params: WithEnv) -> list[str]:
     except NoRepositoryError as error:
         return [f"{error}, so a job has no worktrees and no undo"]
     return []
+
+
+class CheckParams(TeamParams):
+    env: Environment | None = None
+    """The whole environment for the commands, as for `jobs.start`. Never stored."""
+
+
+@method("harness.check")
+def check(call: Call, params: CheckParams) -> Trial:
+    """Run an approved team's setup and checks once in a copy. Hanging up stops them."""
+    env = params.environment()
+    team = Approvals(call.daemon.userdata).require(load_team(params.chosen(), env))
+    return call.daemon.jobs.get().try_out(team, env, call.cancelled)
 
 
 @method("harness.list")

@@ -3,7 +3,7 @@ from collections.abc import Callable
 
 from openharness_client import Client
 from openharness_client.cli.arguments import add_json, add_project
-from openharness_client.cli.commands.harness import building, managing
+from openharness_client.cli.commands.harness import building, checking, managing
 from openharness_client.cli.commands.harness.dialogue import Dialogue
 from openharness_client.wire.paths import absolute
 
@@ -37,6 +37,12 @@ def _interview(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _no_checks(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-checks", action="store_true", help="do not try the team's setup and checks at the end"
+    )
+
+
 def _plan_id(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("plan_id", metavar="PLAN_ID", help="from `ohctl harness plan`")
 
@@ -65,9 +71,9 @@ def _edits(parser: argparse.ArgumentParser) -> None:
 _ACTIONS: dict[str, tuple[Action, str, str, tuple[Flags, ...]]] = {
     "build": (
         building.build,
-        "Interview you, then write and activate a team",
+        "Interview you, then write, activate and check a team",
         '--goal "Add billing to the API"',
-        (_interview, _gate),
+        (_interview, _gate, _no_checks),
     ),
     "analyze": (building.analyze, "Show what the project is and what it lacks", "--json", ()),
     "plan": (
@@ -78,6 +84,7 @@ _ACTIONS: dict[str, tuple[Action, str, str, tuple[Flags, ...]]] = {
     ),
     "generate": (building.generate, "Write a plan's files", "3fa85f64", (_plan_id, _gate)),
     "activate": (building.activate, "Check and approve a team", "backend-team", (_team, _gate)),
+    "check": (checking.check, "Try a team's setup and checks in a copy", "backend-team", (_team,)),
     "list": (managing.list_teams, "List the project's teams", "--json", ()),
     "status": (managing.status, "Show a team and its last job", "backend-team", (_team,)),
     "edit": (

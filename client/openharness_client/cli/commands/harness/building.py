@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
+from openharness_client.cli.commands.harness import checking
 from openharness_client.cli.commands.harness.dialogue import Dialogue, as_text, confirm, read_line
 from openharness_client.cli.output import has_terminal
 from openharness_client.errors import InvalidParams, OpenHarnessError
@@ -47,7 +48,8 @@ def generate(dialogue: Dialogue, args: argparse.Namespace) -> None:
 def activate(dialogue: Dialogue, args: argparse.Namespace) -> None:
     step = partial(dialogue.harness.activate, args.project, team=args.team)
     outcome = _through_gate(dialogue, args, step, "Approve this team?")
-    _report_active(dialogue, outcome)
+    if not dialogue.reported_json(outcome) and outcome["active"]:
+        _say_active(dialogue, outcome["slug"])
 
 
 def build(dialogue: Dialogue, args: argparse.Namespace) -> None:
@@ -63,7 +65,22 @@ def build(dialogue: Dialogue, args: argparse.Namespace) -> None:
     dialogue.warn(planned["warnings"])
     step = partial(dialogue.harness.generate, planned["id"], project=args.project, activate=True)
     outcome = _through_gate(dialogue, args, step, "Create and approve this team?", dict(planned))
-    _report_active(dialogue, outcome, dict(planned))
+    slug, manifest, trial = outcome["slug"], planned["manifest"], None
+    has_commands = manifest.get("setup") or manifest.get("checks")
+    try:
+        if outcome["active"] and has_commands and not args.no_checks:
+            dialogue.say()
+            trial = checking.run_trial(dialogue, outcome["project"], slug)
+    except KeyboardInterrupt:
+        dialogue.say(f"\nStopped. {slug} is active; try it later with: ohctl harness check {slug}")
+        raise
+    finally:
+        # The team is written by now, so a script is told of it however the trial ends.
+        dialogue.reported_json({**planned, **outcome, "trial": trial})
+    if trial and checking.stops_jobs(trial):
+        dialogue.say(f"\n{slug} is active, but cannot run a job until that is mended.")
+    elif outcome["active"] and not dialogue.as_json:
+        _say_active(dialogue, slug)
 
 
 def _given_answers(args: argparse.Namespace) -> list[str]:
@@ -121,13 +138,9 @@ def _through_gate(
     return step(env=dialogue.env, yes=True, digest=shown["digest"], force=args.force)
 
 
-def _report_active(
-    dialogue: Dialogue, outcome: Gated, context: dict[str, object] | None = None
-) -> None:
-    if not dialogue.reported_json((context or {}) | dict(outcome)) and outcome["active"]:
-        slug = outcome["slug"]
-        dialogue.say(f'\n{slug} is active. Give it work with: ohctl run {slug} --task "..."')
-        dialogue.say(f"In Claude Code: /harness:{slug} <task>")
+def _say_active(dialogue: Dialogue, slug: str) -> None:
+    dialogue.say(f'\n{slug} is active. Give it work with: ohctl run {slug} --task "..."')
+    dialogue.say(f"In Claude Code: /harness:{slug} <task>")
 
 
 def _say_findings(dialogue: Dialogue, found: AnalysisResult) -> None:
