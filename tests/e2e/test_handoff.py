@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.e2e.harness import AGENTS
+from tests.e2e.harness import AGENTS, CLIS
 from tests.e2e.terminal import Terminal, skip_first_run_questions
 from tests.support.sandbox import BIN
 from tests.support.transcripts import Codex
@@ -101,3 +101,40 @@ def test_a_rule_for_the_first_agent_reaches_the_third_after_two_hand_offs(agents
     assert "# Brief of a Codex CLI session" in brief
     assert rule not in sandbox.ohctl("show", session["path"]).stdout
     assert f"- Turn 1:\n> {rule}\n" in brief.replace("\\n", "\n")
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_brief_tells_how_each_agents_checks_ended(agents, sandbox, agent):
+    project = sandbox.repo("app")
+    (project / "Makefile").write_text("lint:\n\t@true\n")
+    (project / "build.sh").write_text("exit 3\n")
+    (project / "test_a.py").write_text("assert False\n")
+    outcomes = {
+        "python3 -m unittest 2>&1 | tail -5": "failed",
+        "make lint": "passed",
+        "sh build.sh": "failed",
+    }
+    may_run = getattr(CLIS[agent], "MAY_COMMIT", ["--allow-all-tools"])
+
+    agents.run(agent, "\n".join(f"@shell {command}" for command in outcomes), project, *may_run)
+
+    told = sandbox.json("brief", cwd=project)
+    assert {check["command"]: check["outcome"] for check in told["checks"]} == outcomes
+    assert "?? build.sh" in told["brief"]
+
+
+def test_a_brief_names_the_subagent_that_still_works(agents, sandbox):
+    project = sandbox.repo("app")
+    skip_first_run_questions(sandbox, project)
+    task = {"description": "Port the tests", "prompt": "Go\n@sleep 300", "run_in_background": True}
+
+    def told():
+        sessions = sandbox.call("sessions.list")
+        return sandbox.json("brief", sessions[0]["path"])["brief"] if sessions else ""
+
+    prompt = f"Begin\n@mcp Agent {json.dumps(task)}\n@say Started"
+    with Terminal(sandbox, project, "claude", prompt, "--allowedTools", "Agent") as screen:
+        brief = screen.until(lambda: "> Started\n" in (text := told()) and text)
+
+    assert "- State: working" in brief
+    assert "- A subagent in the background still works: Port the tests\n" in brief
