@@ -133,7 +133,7 @@ def test_a_brief_names_the_subagent_that_still_works(agents, sandbox):
         return sandbox.json("brief", sessions[0]["path"])["brief"] if sessions else ""
 
     prompt = f"Begin\n@mcp Agent {json.dumps(task)}\n@say Started"
-    with Terminal(sandbox, project, "claude", prompt, "--allowedTools", "Agent") as screen:
+    with Terminal(sandbox, project, "claude", prompt, *CLIS["claude-code"].MAY_EDIT) as screen:
         brief = screen.until(lambda: "> Started\n" in (text := told()) and text)
 
     assert "- State: working" in brief

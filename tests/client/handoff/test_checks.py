@@ -86,6 +86,7 @@ def test_a_check_is_found_however_it_is_started(command, kinds):
         ("make test | tail -1", "Done", 0, "unknown"),
         ("make test; echo done", "done", 0, "unknown"),
         ("pytest > log 2>&1 &", "", 0, "unknown"),
+        pytest.param(f"pytest {'a' * 30_000} || true", "", 0, "unknown", id="long"),
         ("! pytest", "", 0, "unknown"),
         ("test -f done || pytest", "", 0, "unknown"),
         ("tsc > log; ls -d nothing*", "", 0, "unknown"),
@@ -146,6 +147,13 @@ def test_tests_that_a_failing_linter_kept_from_running_stand_as_before(tmp_path)
 
     session.run("ruff check", "All checks passed!")
     assert checks(session) == [("pytest", "passed"), ("ruff check", "passed")]
+
+
+def test_a_build_that_let_the_tests_run_has_not_failed(tmp_path):
+    output = "a_test.go:3:5: undefined: b\nFAIL\tshop [build failed]"
+    session = Session(tmp_path, "/p").prompt("Go").run("go build && go test", output, 1)
+
+    assert "failed" not in dict(checks(session.run("go test"))).values()
 
 
 def test_neither_another_tool_nor_an_unknown_run_hides_a_failure(tmp_path):

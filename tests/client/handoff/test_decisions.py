@@ -137,6 +137,12 @@ def test_an_announcement_does_not_replace_the_last_answer(session):
     assert section(text, "Its last words") == "> Now let me check:\n"
 
 
+def test_the_end_of_a_turn_is_an_answer_whatever_it_sounds_like(session):
+    session.answer("Done. I'll leave the rest to you.").prompt("Push it")
+
+    assert "I'll leave the rest" in section(brief(session.path), "Last answer")
+
+
 def test_subagents_reports_and_one_that_has_not_reported(session):
     launched = "Async agent launched successfully.\nagentId: a1 (internal ID)"
     session._use("Task", {"description": "Old search"}, "Old news", False).prompt("Review it")

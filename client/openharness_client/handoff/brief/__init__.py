@@ -90,12 +90,11 @@ class Brief:
             the.repository: 0.1,
             the.summary: 0.1,
         }
-        extras = (the.remark, the.calls)
         claims = [
             (said.render, min(own_words, room // 2)),
             # However much the user said, a failing check shows, and each cut is named.
             (the.checks, 2 * NOTE_BYTES),
-            *((section, NOTE_BYTES) for section in shares if section not in extras),
+            *((section, NOTE_BYTES) for section in shares if section != the.calls),
             (the.answer, 2 * NOTE_BYTES),
             (said.render, max(own_words, min(all_words, room // 2))),
             *((section, int(room * share)) for section, share in shares.items()),

@@ -150,6 +150,8 @@ class Digest:
             self.answer, self.remark = Placed(answer, self.session, self.turns), None
 
     def _prompt(self, prompt: Entry) -> None:
+        if self.remark and not self.called_after(self.remark):  # it ended its turn after all
+            self.answer = Placed(self.remark, self.session, self.turns)
         self.turns += 1
         if handed := takeover.parse(prompt.text):
             prompt = prompt._replace(text=handed.message)

@@ -27,6 +27,7 @@ def fit(sections: Sequence[Section], claims: Iterable[tuple[Section, int]], room
         own = size(texts[section])
         if (allowed := min(most, own + room)) > own and (text := section(allowed)):
             texts[section], room = text, room + own - size(text)
+    _masked.cache_clear()  # the daemon writes briefs too, and must keep no text
     return "".join(texts.values())
 
 

@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Iterator
+from typing import TypeVar
 
 from openharness_agents import threads
 from openharness_agents.contract.entry import Entry
@@ -12,6 +13,8 @@ from openharness_client.handoff.conversation import Conversation
 
 SECONDS = 3.0
 MOST_SESSIONS = 100
+
+Item = TypeVar("Item")
 
 
 class OutOfTime(Exception):
@@ -25,8 +28,9 @@ class Thread:
         """The nearest one comes first."""
         self.gap: str | None = None
         """Why the thread's beginning is missing."""
-        self._deadline = time.monotonic() + SECONDS
+        self._deadline = float("inf")
         self._add_subagents(session)
+        self._deadline = time.monotonic() + SECONDS
         try:
             self._go_back(session)
         except OpenHarnessError:
@@ -57,12 +61,12 @@ class Thread:
     def _digest_in_time(self, session: Conversation, entries: Iterator[Entry]) -> Digest:
         return Digest(session, map(self._in_time, entries))
 
-    def _in_time(self, entry: Entry) -> Entry:
+    def _in_time(self, item: Item) -> Item:
         if time.monotonic() > self._deadline:
             raise OutOfTime
-        return entry
+        return item
 
     def _add_subagents(self, session: Conversation) -> None:
-        for facts in session.subagents():
+        for facts in map(self._in_time, session.subagents()):
             for path in facts.files_written:
                 self.digest.add_edit(path, (max(facts.edit_times.get(path, ()), default=0), 0))

@@ -41,9 +41,16 @@ class _Simple(NamedTuple):
     """The one that follows it."""
 
 
-@functools.lru_cache(maxsize=256)
 def steps_of(command: str) -> tuple[Step, ...]:
-    simples = _split(command[:LONGEST_COMMAND])
+    steps = _steps_of(command[:LONGEST_COMMAND])
+    if len(command) > LONGEST_COMMAND:  # the part that is not read may hide their outcome
+        return tuple(step._replace(sets_status=False, lines_seen=0) for step in steps)
+    return steps
+
+
+@functools.lru_cache(maxsize=64)
+def _steps_of(command: str) -> tuple[Step, ...]:
+    simples = _split(command)
     return tuple(
         _step(kind, tool, simples, index)
         for index, simple in enumerate(simples)

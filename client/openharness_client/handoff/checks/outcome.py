@@ -1,5 +1,6 @@
 """Tells from a command's exit status and output how a check ended. In doubt it is unknown."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Literal
@@ -20,8 +21,8 @@ BLANK_LINES = 4
 # A time limit or a signal ended the command.
 KILLED = (124, 130, 137, 143)
 
-# Task runners and containers put a name in front of each line.
-_PREFIX = r"(?:\[[^\]\n]{1,60}\] |[\w@/.-]{1,60}:[\w:-]{1,40}: |[\w.-]{1,60} +\| )?[ \t]*"
+# Task runners and containers put a name in front of each line, and some agents of the first.
+_PREFIX = r"(?:\[[^\]\n]{1,60}\] |Output: |[\w@/.-]{1,60}:[\w:-]{1,40}: |[\w.-]{1,60} +\| )?[ \t]*"
 # An agent that shortens a long output says so at one of its ends.
 _SHORTENED = r"(?i)too large|truncated|omitted"
 _NO_OUTPUT = r"(?i)\s*(?:\(.{0,40}(?:no output|empty)\)\s*)?"
@@ -70,6 +71,9 @@ def _failed_kinds(output: str, steps: tuple[Step, ...]) -> set[Kind]:
         for kind in {tool.kind for tool in tools.TOOLS}
         if _line(tool.failed for tool in tools.TOOLS if tool.kind == kind).search(output)
     }
+    if "tests" in shown & ran:  # so what had to pass before them did
+        before = itertools.takewhile(lambda step: step.kind != "tests", steps)
+        shown -= {step.kind for step in before if step.sets_status}
     if shown & ran:
         return shown & ran
     return ran if shown or _line([tools.TASK_FAILED]).search(output) else set()
