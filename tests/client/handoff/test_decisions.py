@@ -7,6 +7,7 @@ import pytest
 from openharness_agents.contract import takeover
 from openharness_client.handoff.brief import thread
 from tests.client.handoff.briefs import Session, brief, facts, section
+from tests.support.samples import SAMPLES
 from tests.support.transcripts import Codex, Gemini
 
 PLAN = "# Move the cart\n\n" + "".join(
@@ -126,6 +127,15 @@ def test_a_plan_accepted_into_a_new_session_is_approved_in_both(sandbox):
     assert "> Keep the old API\n" in after["brief"]
     assert after["brief"].count("# Move the cart") == 1
     assert re.search(f"Continued by +{second.id}", sandbox.ohctl("session", first.id).stdout)
+
+
+def test_a_plan_that_only_the_earlier_session_holds_is_in_force_in_the_later():
+    told = [facts(path) for path in (SAMPLES / "decisions/home").glob(".codex/sessions/**/*.jsonl")]
+
+    (later,) = (one for one in told if "It continues" in one["brief"])
+
+    assert later["planStatus"] == "approved"
+    assert section(later["brief"], "Plan, approved by the user in an earlier session")
 
 
 def test_an_announcement_does_not_replace_the_last_answer(session):

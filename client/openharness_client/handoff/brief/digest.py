@@ -94,7 +94,7 @@ class Digest:
         return any(call.span > entry.span for call in calls)
 
     def approve_plan(self) -> None:
-        """The user accepted it into a new session, which this one records as a refusal."""
+        """The user accepted it into a new session, of which this one records nothing."""
         if self.plan and not self.plan.entry.reason:
             self._plan(self.plan.entry._replace(verdict="approved"))
 
@@ -139,7 +139,7 @@ class Digest:
             self.subagents.pop(result.id, None)
             if result.outcome == "running" and len(self.subagents) < MOST_OPEN_CALLS:
                 self.subagents[result.id] = result
-            elif result.outcome in ("ok", "failed"):
+            elif result.outcome in ("ok", "failed") and result.text:
                 self.reports.append(result)
 
     def _answer(self, answer: Entry) -> None:

@@ -54,6 +54,8 @@ class Thread:
             later = Conversation(member.path, later.env)
             digest = later.fold(KINDS, functools.partial(self._digest_in_time, later))
             self.earlier.append(later)
+            if member.link == "plan":
+                digest.approve_plan()
             if member.link != "fork":
                 self.digest.add_earlier(digest)
                 self._add_subagents(later)

@@ -68,7 +68,7 @@ def _print_session(session: OutlinedSession) -> None:
             "File": session["path"],
             "Forked from": session.get("forkedFromPath"),
             "Size": size,
-            "Tokens": usage and TOKENS.format(*counts_of(usage)),
+            "Tokens": usage and _tokens(usage),
             "Cost": usage and _cost(usage),
             "Last answer": _line(outline["lastAnswer"]),
             "Last compaction": _line(outline["lastCompaction"]),
@@ -96,6 +96,10 @@ def _section(
     if rows:
         print("\n" + styled(f"{title} ({total})", "bold"))
         print_table(headers, rows, shrink=("PATH", "LINE", "PROMPT"))
+
+
+def _tokens(usage: Spending) -> str:
+    return TOKENS.format(*counts) if any(counts := counts_of(usage)) else "not recorded"
 
 
 def _cost(usage: Spending) -> str:
