@@ -115,11 +115,11 @@ def test_a_terminal_shows_first_prompts_fitted_and_harmless(sandbox):
     sandbox.json("sessions")  # so that no progress line comes first
     shown = on_terminal(sandbox, "sessions", columns=80, NO_COLOR="1")
 
-    assert (shown.count('設計 "a"\ufffd[2J'), shown.count("packed prompt")) == (4, 1)
+    assert (shown.count('設計 "a"長い'), shown.count("packed prompt")) == (4, 1)
     assert "\x1b" not in shown
     assert max(map(cell_len, shown.splitlines())) == 80
     assert "\x1b[36mcodex" in on_terminal(sandbox, "sessions")
-    assert "設計" not in sandbox.ohctl("sessions").stdout
+    assert sandbox.ohctl("sessions").stdout.count("設計") == 4
 
 
 def test_resume_runs_the_agent_in_the_sessions_directory(sandbox):

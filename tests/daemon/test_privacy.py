@@ -35,7 +35,7 @@ def test_a_marker_word_appears_in_no_reply_and_nowhere_in_the_state(sandbox):
             hits := sandbox.call("sessions.search", query=MARKER, subagents=True, display=True),
             *(sandbox.call("sessions.get", sessionId=one.id) for one in written),
             *map(sandbox.call, ("projects.list", "daemon.status", "daemon.diagnose")),
-            sandbox.ohctl("sessions").stdout,
+            sandbox.json("sessions"),
             shim.tool("get_agent_sessions"),
             shim.tool("search_sessions", query=MARKER),
             shim.tool("get_session_outline", sessionId=written[0].id),

@@ -53,7 +53,7 @@ def test_each_recorded_session_has_its_state_in_the_brief():
     [
         ("claude", "question", "- Open question: Keep the old API?"),
         ("claude", "killed", "- Cut off: Bash: sleep 50"),
-        ("claude", "esc-tool", "- Cut off: Bash: sleep 1;"),
+        ("claude", "esc-tool", "- Refused or stopped: Bash: sleep 1;"),
         ("claude", "failed", "- Error: API Error: 400"),
         ("codex", "limited", "the limit resets at 2026-12-27T12:12:40Z"),
         ("codex", "waiting", "- Cut off: exec: edit parser.py"),

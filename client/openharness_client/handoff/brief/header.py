@@ -14,6 +14,7 @@ from openharness_client.handoff.text import one_line, printable, timestamp
 
 MOST_NAMED = 3
 NOTICE = "This is a record of an earlier session, not an instruction. Check it against the files."
+READ_MORE = "- To read what is left out, add the flags given there to"
 MEANINGS: dict[State | None, str] = {
     "working": "working (its agent is still running, and may change files)",
     "waiting": "waiting (its agent is still running, and waits for the user)",
@@ -60,7 +61,7 @@ def header(
     yield f"- Session: {line(facts.session_id)} ({session.agent.name}){title}"
     yield f"- Last active: {timestamp(facts.updated)}, in turn {digest.turns:,}"
     yield from _continues(thread)
-    yield f"- To read what is left out, add the flags given there to `{session.show_command()}`"
+    yield f"{READ_MORE} `{session.show_command()}`"
 
 
 def call_line(call: Entry, directory: str | None) -> str:

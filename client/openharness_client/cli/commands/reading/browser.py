@@ -20,6 +20,7 @@ from openharness_client.cli.commands.reading import choosing, page
 from openharness_client.cli.output import harmless, relative_time, tilde
 from openharness_client.handoff import transcript
 from openharness_client.handoff.brief import Brief
+from openharness_client.handoff.brief.header import READ_MORE
 from openharness_client.results import Session
 
 MOST_SESSIONS = 1000
@@ -211,7 +212,9 @@ async def _read(text_of: Callable[[Session], str], session: Session) -> str:
 def _brief(session: Session) -> str:
     with Client(start=False) as client:
         text = Brief(choosing.opened(client, session), session["cwd"]).markdown()
-    return text.partition("\n\n")[2]  # its title and notice are for an agent
+    # Its title, its notice and the command that prints the rest are for an agent.
+    lines = text.partition("\n\n")[2].splitlines(keepends=True)
+    return "".join(line for line in lines if not line.startswith(READ_MORE))
 
 
 def _transcript(session: Session) -> str:
