@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from openharness_agents.copilot_cli.todos import Todos
 
 LIMITS = ("rate_limit", "quota")
+# These frequent kinds of event say nothing of the conversation.
+BOOKKEEPING = ("assistant.turn_", "system.", "model.", "hook.")
+WORK = ("tool.execution_start", "tool.execution_complete", "session.usage_record")
 OWN_PROVIDER = "github-copilot"
 LONG_CACHE_SECONDS = 3600
 DECLINED = ("Plan not approved", "User cancelled the request", "User skipped question")
@@ -55,10 +58,14 @@ class CopilotReader(Reader):
     def read(self, record: Record) -> None:
         kind, data = record["type"], record["data"]
         self.recognised = True
+        if kind.startswith(BOOKKEEPING):
+            return
         self.time = parse_time(record.get("timestamp"))
         self._replies += kind == "assistant.message"
         if record.get("agentId") or data.get("parentToolCallId"):
             self._from_subagent(kind, record, data)
+        elif kind in WORK:
+            self._work(kind, record, data)
         elif kind == "user.message":
             self._from_user(data)
         elif kind == "assistant.message":
@@ -92,8 +99,8 @@ class CopilotReader(Reader):
             self.state = "waiting"
         elif kind == "permission.completed" and self.state == "waiting":
             self.state = "working"
-        else:
-            self._work(kind, record, data)
+        elif kind == "human_response.recorded" and (plan := data["response"].get("planContent")):
+            self.saw_proposal(plan, data["toolCallId"])  # the call holds only its summary
 
     def finish(self) -> None:
         self._end_run()
@@ -149,8 +156,6 @@ class CopilotReader(Reader):
             self._call(data["toolCallId"], data["toolName"], data.get("arguments") or {})
         elif kind == "tool.execution_complete":
             self._result(data["toolCallId"], data)
-        elif kind == "human_response.recorded" and (plan := data["response"].get("planContent")):
-            self.saw_proposal(plan, data["toolCallId"])  # the call holds only its summary
         elif kind == "session.usage_record":
             usage = data["usage"]
             self._records_calls = True

@@ -121,7 +121,7 @@ class PiReader(Reader):
                 self._reply(message, content)
             else:
                 self._result(message, content)
-            if not _repeats_subagents(message):
+            if not (role == "toolResult" and _repeats_subagents(message)):
                 self._usage(record, message)
         elif role == "bashExecution":  # the user's own `!command`
             self.time = parse_time(record.get("timestamp"))
@@ -174,8 +174,10 @@ class PiReader(Reader):
         if failed and text.endswith(STOPPED):
             self.saw_outcome(message["toolCallId"], "stopped", text, texts)
         else:
-            reports = "\n\n".join(one.get("finalOutput") or "" for one in _subagents_in(message))
-            self.saw_result(message["toolCallId"], reports.strip() or text, texts, failed, code)
+            if message.get("toolName") == SUBAGENT_TOOL:
+                reports = (one.get("finalOutput") or "" for one in _subagents_in(message))
+                text = "\n\n".join(reports).strip() or text
+            self.saw_result(message["toolCallId"], text, texts, failed, code)
         # Of the calls that a script made, only the script's own output is kept.
         for call in (message.get("nestedCalls") or {}).get("calls", ()):
             arguments, error = call.get("arguments") or {}, call.get("error", "")
@@ -212,7 +214,7 @@ def _subagents_in(message: Record) -> list[Record]:
 
 def _repeats_subagents(message: Record) -> bool:
     """Whether its tokens are those of subagents whose own files count them already."""
-    if "details" not in message:
+    if "usage" not in message:
         return False
     files = [str(one.get("sessionFile")) for one in _subagents_in(message)]
     return any(map(BELOW_A_SESSION.search, files))

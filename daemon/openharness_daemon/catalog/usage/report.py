@@ -22,8 +22,7 @@ def report(tally: Tally, by: Grouping, cancelled: Callable[[], bool]) -> UsageSu
     """Periods come oldest first, and other rows dearest first. It may run a worker."""
     prices.learn((sku for _, sku, _, _ in tally), cancelled)
     parts: dict[str, list[_Priced]] = collections.defaultdict(list)
-    for (key, sku, day, size), counts in tally.items():
-        tokens = total(counts)
+    for (key, sku, day, size), tokens in tally.items():
         parts[key].append(_Priced(sku, tokens, prices.cost(sku, day, size, tokens)))
     rows: list[UsageRow] = [{"key": _text(key), **_spending(parts[key])} for key in sorted(parts)]
     if by not in PERIODS:

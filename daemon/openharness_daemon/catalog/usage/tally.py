@@ -10,7 +10,6 @@ from openharness_agents.contract.calls import (
     KEY_BYTES,
     SLOT_SECONDS,
     Sum,
-    Tokens,
     parts_of,
     sums_of,
 )
@@ -22,7 +21,7 @@ from openharness_daemon.catalog.query.selection import Selection
 DAY_SECONDS = 86400
 PERIODS = ("day", "week", "month")
 
-Tally = dict[tuple[str, str, int, int], list[Tokens]]
+Tally = dict[tuple[str, str, int, int], list[int]]
 """Tokens by a row's key and by what sets their price: SKU, day in UTC, context size."""
 
 
@@ -41,7 +40,7 @@ def tally(
     agents = {root.id: root.agent.name for root in roots}
     is_timed = query.since > -math.inf or query.until < math.inf
     midnights = _Midnights(by, zone) if by in PERIODS else None
-    found: Tally = collections.defaultdict(list)
+    found: Tally = collections.defaultdict(lambda: [0] * 5)
     for spender in spenders:
         main, ids = (
             _lineage(spender, by_id) if spender.parent_id else (spender, [spender.session_id])
@@ -58,14 +57,19 @@ def tally(
         sums = marshal.loads(spender.sums)
         if is_timed or spender.id in repeats:
             sums = _counted(selection, spender, sums, repeats.get(spender.id, set()))
-        for slot, sku, size, tokens in sums:
+        for slot, sku, size, (given, output, read, written, for_long) in sums:
             day = slot - slot % DAY_SECONDS
             if midnights is not None:
                 midnight, before, after = midnights[day]
                 key = before if slot < midnight else after
             elif by == "model":
                 key = parts_of(sku)[0]
-            found[key, sku, day, size].append(tokens)
+            tokens = found[key, sku, day, size]
+            tokens[0] += given
+            tokens[1] += output
+            tokens[2] += read
+            tokens[3] += written
+            tokens[4] += for_long
     return found
 
 
