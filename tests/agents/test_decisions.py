@@ -1,9 +1,12 @@
 """What the user decided inside a turn, and what went on in the background."""
 
 import json
+import os
 import pickle
 import shutil
+import time
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -301,3 +304,16 @@ def test_codex_names_its_provider_and_its_tier():
         return {(usage.provider, usage.speed) for (usage,) in of(path, "usage", "usage")}
 
     assert (tiers(CODEX), tiers(CODEX_PLAIN_TOOLS)) == ({("mock", "priority")}, {("mock", None)})
+
+
+@pytest.mark.parametrize(("idle_for", "told"), [(-60, None), (60, "interrupted")])
+def test_claude_gets_a_moment_to_write_the_end_of_its_turn(tmp_path, idle_for, told):
+    entry = {
+        "sessionId": "S",
+        "status": "idle",
+        "statusUpdatedAt": int(time.time() - idle_for) * 1000,
+    }
+    (tmp_path / "sessions").mkdir()
+    (tmp_path / f"sessions/{os.getpid()}.json").write_text(json.dumps(entry))
+
+    assert AGENTS["claude-code"].sessions_in_use(psutil.Process(), str(tmp_path)) == {"S": told}

@@ -1,6 +1,7 @@
 """Claude Code."""
 
 import os
+import time
 
 from openharness_agents import home_of
 from openharness_agents.contract.agent import Agent
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 CLOCK_SLACK_SECONDS = 2
 # By what a process says of itself. An idle one has given up the turn that its file leaves open.
 STATES: "dict[str, State]" = {"busy": "working", "waiting": "waiting", "idle": "interrupted"}
+# A process calls itself idle a moment before it writes the end of its turn.
+FLUSH_SECONDS = 2
 # The first argument of a process that has no session, wherever it was started.
 SERVICES = (["daemon"], ["mcp"])
 
@@ -63,7 +66,9 @@ class ClaudeCode(Agent):
         entry = _entry_of(process.pid, root, process.create_time() - CLOCK_SLACK_SECONDS)
         if "sessionId" not in entry:
             return {} if process.cmdline()[1:2] in SERVICES else None
-        return {entry["sessionId"]: STATES.get(entry.get("status", ""))}
+        state, since = STATES.get(entry.get("status", "")), entry.get("statusUpdatedAt", "")
+        is_fresh = since.isdecimal() and time.time() - float(since) / 1000 < FLUSH_SECONDS
+        return {entry["sessionId"]: None if state == "interrupted" and is_fresh else state}
 
 
 def _entry_of(pid: int, root: str, since: float = 0) -> dict[str, str]:

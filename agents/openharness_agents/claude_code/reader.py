@@ -18,6 +18,7 @@ from openharness_agents.contract.fields import (
 )
 from openharness_agents.contract.reader import MOST_OPEN_CALLS, remember
 from openharness_agents.contract.summary import Origin
+from openharness_agents.dialogs import PLAN_QUESTION
 from openharness_agents.sources.records import Record, Span, clean
 
 # A name that the user chose outranks the ones that the agent made up.
@@ -149,7 +150,7 @@ class ClaudeReader(ClaudeTools):
         plan, planner, feedback = user_text.accepted_plan(text)
         self.saw_prompt(f"{user_text.PLAN_OPENING}\n\n{plan}", texts)
         self.saw_accepted_plan(plan, planner)
-        self.saw_reply(feedback, about="May I carry out this plan?")
+        self.saw_reply(feedback, about=PLAN_QUESTION)
 
     def _note_rewind(self, parent: str | None) -> None:
         """After a rewind, the new prompt follows the same record as the one that it replaces."""

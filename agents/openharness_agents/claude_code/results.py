@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from openharness_agents.contract.entry import Outcome
+from openharness_agents.dialogs import described
 from openharness_agents.sources.records import Record
 
 NOTIFICATION = "<task-notification>"
@@ -76,15 +77,12 @@ def background_task_in(text: str, details: Record) -> str | None:
 
 
 def choices_in(text: str, details: Record) -> Iterator[Choice]:
-    """A label such as "Option A" says little, so it comes with its description."""
     if "answers" in details and "questions" in details:
         for asked in details["questions"]:
             question = asked["question"]
             answer = str(details["answers"].get(question, ""))
-            options = {one["label"]: one.get("description") for one in asked.get("options", ())}
-            meaning = f" ({options[answer]})" if options.get(answer) else ""
             note = (details.get("annotations") or {}).get(question, {}).get("notes", "")
-            yield Choice(question, f"{answer}{meaning}\n{note}", [answer, note])
+            yield Choice(question, f"{described(answer, asked)}\n{note}", [answer, note])
     elif text.startswith("User has answered your question"):
         for question, answer in _CHOICE.findall(text[:20_000]):
             yield Choice(question, answer, [text])

@@ -14,7 +14,7 @@ DEEPEST_FOLDER = 6
 class ClaudeSource(Source):
     reader = ClaudeReader
     top_names = ("projects",)
-    boilerplate = re.compile(rf"<({CONTEXT_TAGS})>(?>[^<]++|<(?!/?\1>))*+</\1>")
+    boilerplate = re.compile(rf"<({CONTEXT_TAGS})>(?>[^<]++|<(?!/?(?:{CONTEXT_TAGS})>))*+</\1>")
 
     def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
         depth, name = len(parts), parts[-1]

@@ -7,6 +7,7 @@ from openharness_agents.claude_code import results
 from openharness_agents.contract.entry import EntryKind, Step
 from openharness_agents.contract.fields import edited_paths, may_commit, texts_of
 from openharness_agents.contract.reader import Reader, remember
+from openharness_agents.dialogs import PLAN_QUESTION
 from openharness_agents.sources.records import Record
 
 EDIT_TOOLS = frozenset(("Write", "Edit", "MultiEdit", "NotebookEdit"))
@@ -37,7 +38,7 @@ class ClaudeTools(Reader):
             asked = " ".join(str(one.get("question")) for one in _objects(arguments, "questions"))
             self.saw_call(call_id, tool, arguments, question=asked)
         elif tool == "ExitPlanMode":
-            self.saw_call(call_id, tool, arguments, question="May I carry out this plan?")
+            self.saw_call(call_id, tool, arguments, question=PLAN_QUESTION)
             if plan := arguments.get("plan"):
                 self.saw_proposal(plan, call_id)
         elif tool in SUBAGENT_TOOLS:

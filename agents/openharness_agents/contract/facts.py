@@ -12,7 +12,7 @@ from openharness_agents.contract.fields import (
     MOST_TOKENS,
     count,
 )
-from openharness_agents.contract.links import Link
+from openharness_agents.contract.links import Link, names_a_session
 from openharness_agents.contract.state import State
 from openharness_agents.contract.summary import MadeCommit, Origin, Summary
 from openharness_agents.sources.records import Span, clean
@@ -150,7 +150,8 @@ class Facts:
 
     def saw_predecessor(self, link: Link, id_or_path: object) -> None:
         """A fork outranks other evidence, which it may only have copied from its original."""
-        if (link == "fork" or not self.link) and (name := clean(id_or_path, LONGEST_PATH)):
+        name = clean(id_or_path, LONGEST_PATH)
+        if name and names_a_session(name) and (link == "fork" or not self.link):
             self.link, self.continues = link, name
 
     def saw_edit(self, path: str, span: Span, copied_from: str | None = None) -> None:

@@ -12,6 +12,9 @@ Link = Literal[
 ]
 PLAN_KEY = "plan/"
 
+# Anything else would be a prompt's own text, which the catalog must not keep.
+_NAME = re.compile(r"/[^\0]*|(?:[^\s:]{1,255}:)?[\w/-]{1,200}")
+_ID_IN_DATABASE = re.compile(r"#([\w-]{1,200})\Z")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -20,13 +23,18 @@ def plan_key(plan: str) -> str:
     return f"{PLAN_KEY}{checksum(plan):08x}{len(plan.strip()):x}"
 
 
+def names_a_session(text: str) -> bool:
+    """Whether it is a path, an id, `HOST:ID` or a plan's key."""
+    return bool(_NAME.fullmatch(text))
+
+
 def key_of(continues: str) -> str:
     """An id where one can be told, since a session's file may be archived or compressed later."""
     if not continues.startswith("/"):
         return continues.rpartition(":")[2]
     folder, name = continues.split("/")[-2:]
-    if "#" in name:
-        return name.rpartition("#")[2]
+    if in_database := _ID_IN_DATABASE.search(name):
+        return in_database[1]
     found = _UUID.search(name) or _UUID.fullmatch(folder)
     return found[0] if found else continues
 

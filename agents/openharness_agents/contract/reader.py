@@ -6,21 +6,8 @@ from typing import NamedTuple, TypeVar
 
 from openharness_agents.contract import takeover
 from openharness_agents.contract.entry import LASTING, Entry, EntryKind, Outcome, Step, Verdict
-from openharness_agents.contract.facts import MOST_FILES_WRITTEN as MOST_FILES_WRITTEN
 from openharness_agents.contract.facts import Facts
-from openharness_agents.contract.fields import LONGEST_NAME as LONGEST_NAME
-from openharness_agents.contract.fields import LONGEST_PATH as LONGEST_PATH
-from openharness_agents.contract.fields import LONGEST_TITLE as LONGEST_TITLE
-from openharness_agents.contract.fields import WRONG_SHAPE as WRONG_SHAPE
-from openharness_agents.contract.fields import Content as Content
-from openharness_agents.contract.fields import absolute_or_none as absolute_or_none
-from openharness_agents.contract.fields import checksum as checksum
-from openharness_agents.contract.fields import count as count
-from openharness_agents.contract.fields import edited_paths as edited_paths
-from openharness_agents.contract.fields import epoch_or_none as epoch_or_none
-from openharness_agents.contract.fields import may_commit as may_commit
-from openharness_agents.contract.fields import parse_time as parse_time
-from openharness_agents.contract.fields import texts_of as texts_of
+from openharness_agents.contract.fields import WRONG_SHAPE, checksum, epoch_or_none, may_commit
 from openharness_agents.contract.links import plan_key
 from openharness_agents.contract.state import State
 from openharness_agents.contract.summary import MadeCommit
@@ -137,7 +124,7 @@ class Reader(Facts):
         if "reply" in self.keep and (text := text.strip()):
             call = self.open_calls.get(call_id)
             about, tool = about or (call.subject if call else ""), call.tool if call else ""
-            self.add("reply", text, values=values or text, id=call_id, tool=tool, about=about)
+            self.add("reply", text, values=values or text, id=call_id, tool=tool, about=str(about))
 
     def saw_answer(self, text: str, values: object = None) -> None:
         self.has_reply = True
@@ -259,12 +246,6 @@ class Reader(Facts):
         if self.first_prompt == self.span:
             self.saw_predecessor("plan", planner or plan_key(plan))
         self.saw_verdict("approved", text=plan)
-
-    def saw_plan(self, steps: Iterable[Step], text: str = "") -> None:
-        if text:
-            self.saw_proposal(text)
-        else:
-            self.saw_todos(steps)
 
     def saw_end(self, state: State = "finished") -> None:
         self.state = state

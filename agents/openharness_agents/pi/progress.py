@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from openharness_agents.contract.fields import texts_of
 from openharness_agents.contract.progress import (
     Activity,
     CommandEnd,
@@ -11,7 +12,6 @@ from openharness_agents.contract.progress import (
     ToolUse,
     Trouble,
 )
-from openharness_agents.contract.reader import texts_of
 from openharness_agents.pi import errors
 from openharness_agents.pi.reader import EDIT_TOOLS, exit_code_in, file_named
 

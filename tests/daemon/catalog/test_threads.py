@@ -7,11 +7,9 @@ import pytest
 
 from openharness_agents import AGENTS, shell, threads
 from openharness_agents.contract import takeover
-from openharness_agents.sources import locate, scan
 from tests.support.samples import SAMPLES
-from tests.support.transcripts import Claude, Codex, Gemini, ids
-
-LINE_WRITERS = (Claude, Codex, Gemini)
+from tests.support.threads import links, neighbours
+from tests.support.transcripts import WRITERS, Claude, Codex, ids
 
 
 @pytest.fixture(autouse=True)
@@ -24,33 +22,13 @@ def handing_off(address):
     return takeover.prompt("a Codex CLI", f"ohctl brief {shell.quote(str(address))}")
 
 
-def neighbours(sandbox, path):
-    """The paths before and after a session, found without the daemon."""
-    agent, path = locate(str(path), sandbox.env)
-    facts = scan.read(agent.source, path).summary
-    found = (
-        find(agent, path, facts, sandbox.env) for find in (threads.predecessor, threads.successor)
-    )
-    return tuple(member and member.path for member in found)
-
-
-def links(sandbox):
-    """By session id. The files alone must tell the same, as far as the sessions exist."""
-    listed = {one["sessionId"]: one for one in sandbox.call("sessions.list", limit=0)}
-    told = {name: (one["continues"], one["continuedBy"]) for name, one in listed.items()}
-    for name, pair in told.items():
-        paths = tuple(listed[other]["path"] if other in listed else None for other in pair)
-        assert neighbours(sandbox, listed[name]["path"]) == paths
-    return told
-
-
 def propose(transcript, plan):
     refusal = "The user doesn't want to proceed with this tool use."
     transcript.prompt("Plan it")._use("ExitPlanMode", {"plan": plan}, refusal, True)
     return transcript.prompt("[Request interrupted by user for tool use]")
 
 
-@pytest.mark.parametrize("writer", LINE_WRITERS)
+@pytest.mark.parametrize("writer", WRITERS)
 def test_a_hand_off_joins_sessions_of_any_agents(sandbox, writer):
     first = writer(sandbox.home, "/p").turn()
     second = Codex(sandbox.home, "/p").prompt(handing_off(first.path)).answer("On it")
@@ -145,6 +123,14 @@ def test_a_loop_and_a_path_that_is_no_session_cost_nothing_else(sandbox):
         itself.id: (None, None),
         stray.id: (None, None),
     }
+
+
+@pytest.mark.parametrize("address", ["my own words", "/a\0b.jsonl", "/a.db#my own words"])
+def test_an_address_that_names_no_session_links_nothing(sandbox, address):
+    first = propose(Claude(sandbox.home, "/p"), "# Cache")
+    second = Claude(sandbox.home, "/p").prompt(takeover.prompt("a", f"ohctl brief '{address}'"))
+
+    assert links(sandbox) == {first.id: (None, None), second.id: (None, None)}
 
 
 def test_each_member_of_a_long_thread_names_its_neighbours(sandbox):
