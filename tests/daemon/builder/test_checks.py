@@ -231,3 +231,32 @@ def test_no_setup_needs_a_missing_program(plan, sandbox, monkeypatch, program, f
     draft = plan(files)
     assert not {"setup", "checks"} & draft.manifest.keys()
     assert any(f"{program} is not installed" in warning for warning in draft.warnings)
+
+
+def test_no_teammate_is_told_of_a_linter_that_is_missing(plan, sandbox, monkeypatch):
+    (sandbox.home / "bin/uv").unlink()
+    monkeypatch.setenv("PATH", f"{sandbox.home}/bin:/usr/bin:/bin")
+    draft = plan(UV | VENV | MAKE_UV | {".flake8": ""})
+    assert teammates(draft.manifest)["test-engineer"]["allow"] == draft.manifest["checks"]
+    assert "Lint:" not in json.dumps(draft.agent_files)
+
+
+def test_pytest_runs_unittest_files_where_tox_has_it_do_so(plan):
+    files = {"a.py": "x\n", "test_a.py": CASE, "tox.ini": "[testenv]\ncommands = py.test\n"}
+    assert plan(files | VENV).manifest["checks"] == [".venv/bin/python -m pytest"]
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments"),
+    [
+        ({"pyproject.toml": EXTRA}, "-e '.[check]' pytest"),
+        ({"pyproject.toml": '[dependency-groups]\ndev = ["pytest"]\n'}, "--group dev pytest"),
+        (
+            dict.fromkeys(["setup.py", "requirements/tests.txt", "requirements/docs.txt"], ""),
+            "-e . -r requirements/tests.txt pytest",
+        ),
+    ],
+)
+def test_pip_is_given_what_the_tests_need(plan, files, arguments):
+    setup = plan(PYTEST | VENV | files | {".venv/bin/pip": ""}).manifest["setup"]
+    assert setup.endswith(f" && .venv/bin/python -m pip install -q {arguments}")

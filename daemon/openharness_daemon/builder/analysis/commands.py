@@ -64,6 +64,12 @@ def find_toolchains(
     for chain in chains:
         if program := _missing_program(listing, chain.directory, chain.test, path):
             chain.obstacle = f"{program} is not installed"
+        elif not chain.obstacle:
+            chain.not_installed = [
+                command
+                for command in (*chain.lint, *chain.tools)
+                if _missing_program(listing, chain.directory, command, path)
+            ]
     return [chain for chain in chains if chain.test or chain.lint]
 
 
@@ -193,6 +199,8 @@ class _Part:
             "tested-inside": any("test" in package.scripts for package in self.inner),
             "tested-by-option": self.words["test_option"] not in ("", "--group dev"),
             "tested-by-group": self.words["test_option"].startswith("--group"),
+            "pytest-in-tox": self._has("tox.ini")
+            and re.search(r"\bpy\.?test\b", self.listing.text(join(self.directory, "tox.ini"))),
             "unittest": self.discovery is not None,
             "venv-inside": self.venv,
             "in-venv": self.venv or os.path.exists(python.parent.parent / "pyvenv.cfg"),

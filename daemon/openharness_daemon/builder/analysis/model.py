@@ -68,6 +68,8 @@ class Toolchain:
     """What goes before a command so that it runs in the project's environment."""
     tools: list[str] = field(default_factory=list)
     """Formatters and the like, for whoever edits."""
+    not_installed: list[str] = field(default_factory=list)
+    """Those of `lint` and `tools` that cannot start on a machine where the tests can."""
     obstacle: str = ""
     """Why the test command cannot run on this machine."""
     doubt: str = ""

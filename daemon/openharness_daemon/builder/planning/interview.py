@@ -60,7 +60,8 @@ class Interview:
 
 
 def with_answers(analysis: Analysis, answers: Mapping[str, str]) -> Analysis:
-    """The analysis, with what the user said where the files said nothing or were wrong."""
+    """The analysis as a team is told it: with the user's answers, and only the installed tools."""
+    analysis = replace(analysis, toolchains=list(map(_installed, analysis.toolchains)))
     if not analysis.languages:
         stack = answers.get("stack", "")
         named = [name for name, known in LANGUAGES.items() if mentions(stack, known.words)]
@@ -78,6 +79,14 @@ def with_answers(analysis: Analysis, answers: Mapping[str, str]) -> Analysis:
             analysis, toolchains=[replace(first, test=command, one_test="", obstacle=""), *others]
         )
     return analysis
+
+
+def _installed(chain: Toolchain) -> Toolchain:
+    return replace(
+        chain,
+        lint=[command for command in chain.lint if command not in chain.not_installed],
+        tools=[command for command in chain.tools if command not in chain.not_installed],
+    )
 
 
 def _checked(given_key: str, given: str) -> tuple[str, str]:

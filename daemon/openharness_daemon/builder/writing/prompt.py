@@ -157,8 +157,10 @@ class Prompt:
         for key in self._areas():
             area, title = self.analysis.areas.get(key), SPECIALTIES[key].title
             if area and area.places:
-                start = f" Read {_codes(area.examples)} for the pattern." * bool(area.examples)
-                yield f"- {title}: {_codes(area.places)}.{start if self.teammate.edits else ''}"
+                line = f"- {title}: {_codes(area.places)}."
+                if self.teammate.edits and area.examples not in ([], area.places):
+                    line += f" Read {_codes(area.examples)} for the pattern."
+                yield line
             if area and area.covered_by:
                 yield f"- {title} has the project's own guidance in {code(area.covered_by)}."
         for (key, value), limit in _LIMITS.items():
