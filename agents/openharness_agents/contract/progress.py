@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
 Event = dict[str, Any]
+# Begins a short event on stderr, for a plugin of ours that cannot reach its CLI's stdout.
+EVENT_MARK = "openharness-event: "
 
 
 class ToolUse(NamedTuple):

@@ -32,7 +32,6 @@ class OpenCode(Agent):
     reads_anywhere = True
     project_settings = ancestor_settings = _SETTINGS
     project_skills = (".opencode/skills", ".agents/skills")
-    session_variable = "OPENCODE_SESSION_ID"
     tested_version = "2.2.5"
     lacks = (
         "Version 1 works too, and is tested with 1.19.5. Sessions from before version 1.2 are "
@@ -47,7 +46,6 @@ class OpenCode(Agent):
         "that work in one directory at once, the wrong one may be taken for the caller's.",
         "The tokens that make a session's title are not counted, since their model is not stored.",
         "Search covers a very long tool result only as far as the database holds it.",
-        "As a teammate, version 2 tells of a tool call only once the call has ended.",
     )
 
     def handoff_command(
@@ -61,7 +59,7 @@ class OpenCode(Agent):
 
     def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
         """Version 1 names no session, but has stored the message that makes the call."""
-        named = meta.get("ai.opencode/sessionID") or env.get(self.session_variable)
+        named = meta.get("ai.opencode/sessionID") or env.get("OPENCODE_SESSION_ID")
         if named or "OPENCODE_PID" not in env:
             return str(named) if named else None
         from openharness_agents.opencode.source import SOURCE

@@ -13,6 +13,7 @@ import pyjson5
 from openharness_agents.contract.agent import Unsupported
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
 from openharness_agents.contract.permissions import SHELL_TOOL, Permissions
+from openharness_agents.contract.progress import EVENT_MARK
 from openharness_agents.opencode.calls import SHELLS, SUBAGENTS
 from openharness_agents.opencode.failures import LONGEST_WAIT_SECONDS
 from openharness_agents.opencode.program import is_version_1
@@ -22,9 +23,16 @@ _PLUGIN = Path(__file__).with_name("plugin")
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
 # Without `execute`, which runs scripts, version 2 offers MCP tools one by one.
 _NEVER_OFFERED = ("execute", "question", "opencode_*")
-# Before version 1 loads a plugin it installs a package, which ours does not need. Where npm is out
-# of reach, its retries would take over a minute. The plugin puts the user's own values back.
-_NO_WAIT_FOR_NPM = {"npm_config_fetch_retries": "0", "npm_config_fetch_timeout": "5000"}
+# These hold only until the plugin is loaded, which puts the user's own values back.
+_WHILE_STARTING = {
+    # Version 1 first installs a package, which our plugin does not need. Where npm is out of
+    # reach, the retries would take over a minute.
+    "npm_config_fetch_retries": "0",
+    "npm_config_fetch_timeout": "5000",
+    # Only with these does version 2 pass on its server's stderr, and with little else on it.
+    "OPENCODE_PRINT_LOGS": "1",
+    "OPENCODE_LOG_LEVEL": "ERROR",
+}
 
 
 class OpenCodeLauncher(Launcher):
@@ -47,7 +55,8 @@ class OpenCodeLauncher(Launcher):
             "directory": str(assignment.directory),
             "hidden": hidden,
             "builtIn": list(granted),
-            "usersVariables": {name: assignment.env.get(name) for name in _NO_WAIT_FOR_NPM},
+            "usersVariables": {name: assignment.env.get(name) for name in _WHILE_STARTING},
+            "eventMark": EVENT_MARK,
             "longestWaitMs": LONGEST_WAIT_SECONDS * 1000,
         }
         arguments = ["run", "--format", "json", "--agent", agent]
@@ -55,13 +64,12 @@ class OpenCodeLauncher(Launcher):
             arguments.append("--auto")
         if assignment.model:
             arguments.append(f"--model={assignment.model}")
-        env = {"OPENHARNESS_OPENCODE": json.dumps(orders)}
+        env = _WHILE_STARTING | {"OPENHARNESS_OPENCODE": json.dumps(orders)}
         if is_version_1(assignment.env):
             arguments += ["--dir", str(assignment.directory)]
             added: dict[str, list[Any]] = {"plugin": [(_PLUGIN / "index.js").as_uri()]}
-            env |= _NO_WAIT_FOR_NPM
         else:
-            arguments.append("--standalone")  # the background service has neither of our variables
+            arguments.append("--standalone")  # the background service would lack our variables
             tools = (*_NEVER_OFFERED, *hidden)
             denials = [{"action": tool, "resource": "*", "effect": "deny"} for tool in tools]
             added = {"plugins": [_PLUGIN.as_uri()], "permissions": denials}

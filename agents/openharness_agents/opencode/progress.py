@@ -2,7 +2,6 @@
 
 import re
 import time
-from dataclasses import dataclass
 
 from openharness_agents.contract.progress import Activity, CommandEnd, Event, Progress, ToolUse
 from openharness_agents.opencode.calls import SHELLS, files_edited, path_of
@@ -18,10 +17,7 @@ _NO_AGENT = re.compile(r'(Agent not found: |default agent )"teammate-')
 _NO_PLUGIN = "it did not load the plugin that gives a teammate its tools"
 
 
-@dataclass
 class OpenCodeProgress(Progress):
-    announces_calls: bool = False  # only in version 1 can the plugin write to this stream
-
     def read(self, event: Event) -> list[Activity]:
         self.session_id = self.session_id or event.get("sessionID")
         match event.get("type"):
@@ -30,8 +26,8 @@ class OpenCodeProgress(Progress):
             case "text":
                 self.report += event["part"]["text"]
             case "call_started":
-                self.announces_calls = True
-                return [_use_of(event["tool"], event.get("target"))]
+                tool = "shell" if event["tool"] in SHELLS else event["tool"]
+                return [ToolUse(tool, event["target"] or None)]
             case "tool_use":
                 return self._read_call(event["part"]["tool"], event["part"]["state"])
             case "step_finish":
@@ -45,19 +41,15 @@ class OpenCodeProgress(Progress):
 
     def _read_call(self, tool: str, state: Event) -> list[Activity]:
         given = state.get("input") or {}
-        target = given.get("command") or path_of(given) or None
         if tool == "invalid" and "unavailable tool" in given["error"]:
             self.saw_refusal(given["tool"])
         elif state["status"] == "completed":
             self.edited += files_edited(tool, given)
         elif _REFUSAL.match(state["error"]):
-            self.saw_refusal(tool, target)
-        activities: list[Activity] = [] if self.announces_calls else [_use_of(tool, target)]
-        if tool in SHELLS:
-            told = state.get("metadata") or {}
-            code = (told.get("metadata") or told).get("exit")  # version 2 nests it once more
-            activities.append(CommandEnd(given["command"], code))
-        return activities
+            self.saw_refusal(tool, given.get("command") or path_of(given))
+        told = state.get("metadata") or {}
+        code = (told.get("metadata") or told).get("exit")  # version 2 nests it once more
+        return [CommandEnd(given["command"], code)] if tool in SHELLS else []
 
     def _read_step(self, step: Event) -> None:
         if step["reason"] not in GOES_ON:
@@ -73,7 +65,3 @@ class OpenCodeProgress(Progress):
         self.cause = "limit" if failure.is_limit else "login" if failure.needs_login else None
         if failure.is_limit and failure.wait_seconds:
             self.resets_at = time.time() + failure.wait_seconds
-
-
-def _use_of(tool: str, target: str | None) -> ToolUse:
-    return ToolUse("shell" if tool in SHELLS else tool, target)

@@ -3,14 +3,26 @@ import { spawn } from "node:child_process"
 import { resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 
-const { agent, hook, directory, hidden, builtIn, usersVariables, longestWaitMs } = JSON.parse(
-  process.env.OPENHARNESS_OPENCODE,
-)
+const orders = JSON.parse(process.env.OPENHARNESS_OPENCODE)
+const { agent, hook, directory, hidden, builtIn, eventMark, longestWaitMs } = orders
 const EDITS = ["write", "edit", "multiedit", "patch", "apply_patch"]
 // Approving the team has answered "ask before every edit", but not these questions.
 const NEVER_APPROVED = ["external_directory", "doom_loop"]
 const POLL_MS = 50
 const LONGEST_WAIT_FOR_TOOLS_MS = 2000
+const LONGEST_TARGET = 500
+
+for (const [name, value] of Object.entries(orders.usersVariables)) {
+  if (value === null) delete process.env[name]
+  else process.env[name] = value
+}
+
+// OpenCode itself tells of a call only once it has ended.
+function announce(tool, input) {
+  const target = String(input?.command ?? input?.path ?? input?.filePath ?? "")
+  const event = { type: "call_started", tool, target: target.slice(0, LONGEST_TARGET) }
+  process.stderr.write(`${eventMark}${JSON.stringify(event)}\n`)
+}
 
 // Takes a call in the words of contract/hook.py, and rejects if the hook does.
 function judge(tool_name, tool_input) {
@@ -52,11 +64,13 @@ async function setup(context) {
       const outside = (resource, effect) => ({ action: "external_directory", resource, effect })
       const longOutputs = ["*/opencode/shell/*", "*/opencode/tool-output/*"]
       teammate.mode = "primary"
-      teammate.permissions.push(outside("*", "ask"), ...longOutputs.map((one) => outside(one, "allow")))
+      teammate.permissions.push(outside("*", "ask"))
+      teammate.permissions.push(...longOutputs.map((one) => outside(one, "allow")))
     }),
   )
   await context.session.hook("prompt", () => serversAreUp(context))
   await context.tool.hook("execute.before", async ({ tool, input }) => {
+    announce(tool, input)
     if (["shell", "bash"].includes(tool)) return judgeCommand(input)
     if (!EDITS.includes(tool)) return judge(hookName(tool, await servers()), {})
   })
@@ -78,8 +92,8 @@ async function setup(context) {
     if (rules.some((rule) => rule?.effect === "deny")) return deny(`Permission denied: ${action}`)
     // A rule that asks about certain files or commands stays, and refuses them.
     const asking = rules.filter((rule) => rule?.effect === "ask")
-    const isApproved = asking.every((rule) => rule.resource === "*") && !NEVER_APPROVED.includes(action)
-    if (asking.length) request.effect = isApproved ? "allow" : "ask"
+    const stays = NEVER_APPROVED.includes(action) || asking.some((rule) => rule.resource !== "*")
+    if (asking.length) request.effect = stays ? "ask" : "allow"
   })
   await context.session.hook("retry", (event) => {
     if (event.decision.delay >= longestWaitMs) event.decision = { retry: false }
@@ -88,8 +102,10 @@ async function setup(context) {
 
 // OpenCode would ask the model at once, without the tools of the MCP servers that are starting.
 async function serversAreUp(context) {
-  const named = async (status) =>
-    (await context.mcp.list()).data.filter((one) => one.status.status === status).map((one) => one.name)
+  async function named(status) {
+    const { data } = await context.mcp.list()
+    return data.filter((server) => server.status.status === status).map((server) => server.name)
+  }
   while ((await named("pending")).length) await sleep(POLL_MS) // OpenCode has a time limit for them
   // Their tools follow a moment later, if they have any.
   for (let waited = 0; waited < LONGEST_WAIT_FOR_TOOLS_MS; waited += POLL_MS) {
@@ -109,12 +125,7 @@ function matches(pattern, text) {
 
 // Version 1 calls this.
 async function server({ client }) {
-  const announce = (event) => process.stdout.write(JSON.stringify(event) + "\n")
   let servers = []
-  for (const [name, value] of Object.entries(usersVariables)) {
-    if (value === null) delete process.env[name]
-    else process.env[name] = value
-  }
 
   function approve(permission = {}) {
     for (const [tool, rules] of Object.entries(permission)) {
@@ -139,8 +150,7 @@ async function server({ client }) {
     },
 
     "tool.execute.before"({ tool }, { args }) {
-      // OpenCode itself tells of a call only once it has ended.
-      announce({ type: "call_started", tool, target: args?.command ?? args?.filePath })
+      announce(tool, args)
       if (tool === "bash") return judgeCommand(args)
       if (tool === "apply_patch") return judge(tool, { command: args.patchText })
       if (EDITS.includes(tool)) return judge("Write", { file_path: args.filePath })
@@ -151,7 +161,8 @@ async function server({ client }) {
     async event({ event }) {
       const { sessionID, status } = event.properties ?? {}
       if (status?.type !== "retry" || status.next - Date.now() < longestWaitMs) return
-      announce({ type: "limit", sessionID, message: status.message, resetsAt: status.next / 1000 })
+      const limit = { sessionID, message: status.message, resetsAt: status.next / 1000 }
+      process.stdout.write(JSON.stringify({ type: "limit", ...limit }) + "\n")
       await client.session.abort({ path: { id: sessionID } })
     },
   }
