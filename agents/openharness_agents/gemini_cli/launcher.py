@@ -20,8 +20,8 @@ from openharness_agents.contract.agent import Unsupported
 from openharness_agents.contract.commands import prefix_pattern
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
 from openharness_agents.contract.permissions import SHELL_TOOL, Permissions
+from openharness_agents.gemini_cli.calls import EDIT_TOOLS
 from openharness_agents.gemini_cli.progress import GeminiProgress
-from openharness_agents.gemini_cli.reader import EDIT_TOOLS
 from openharness_agents.mentions import as_explained_text
 
 Rule = dict[str, object]
