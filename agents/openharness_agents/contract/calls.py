@@ -20,7 +20,7 @@ Tokens = Sequence[int]
 """Input, output, cache reads, cache writes, and the part of those that is kept for an hour."""
 Call = tuple[float | None, str, int, int, int, int, int]
 """The time, the SKU and the `Tokens`."""
-Sum = tuple[int, str, int, Tokens]
+Sum = tuple[int, str, int, tuple[int, ...]]
 """The start of a slot of time, a SKU, an index into `CONTEXT_SIZES`, and the tokens."""
 
 UNRECORDED = "tokens not recorded"
@@ -63,7 +63,7 @@ def sums_of(calls: Iterable[Call]) -> list[Sum]:
     ]
 
 
-def total(counts: Iterable[Tokens]) -> Tokens:
+def total(counts: Iterable[Tokens]) -> tuple[int, ...]:
     return tuple(map(sum, zip(*counts, strict=True))) or (0, 0, 0, 0, 0)
 
 
