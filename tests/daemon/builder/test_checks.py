@@ -260,3 +260,11 @@ def test_pytest_runs_unittest_files_where_tox_has_it_do_so(plan):
 def test_pip_is_given_what_the_tests_need(plan, files, arguments):
     setup = plan(PYTEST | VENV | files | {".venv/bin/pip": ""}).manifest["setup"]
     assert setup.endswith(f" && .venv/bin/python -m pip install -q {arguments}")
+
+
+def test_a_c_developer_may_add_a_source_file_to_the_build(plan, sandbox, monkeypatch):
+    (sandbox.home / "bin/git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(sandbox.home / "bin"))
+    makefile = "test:\n\t./run\nlint:\n\tclang-tidy a.h\n"
+    developer = teammates(plan({"a.h": "x\n", "Makefile": makefile}).manifest)["c-developer"]
+    assert (developer["writes"], developer["allow"]) == (["*.c", "*.h", "Makefile"], ["make test"])

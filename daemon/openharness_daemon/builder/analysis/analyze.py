@@ -52,7 +52,7 @@ def analyze(root: Path, edit_counts: dict[str, int], path: str | None = None) ->
         files=len(files),
         code_files=sum(f.kind == "code" and not LANGUAGES[f.language].supporting for f in files),
         structure=structure,
-        roots=find_roots(files, packages),
+        roots=find_roots(sources, packages),
         folders=sorted({at for leaf in set(map(parent, listing.paths)) for at in lineage(leaf)}),
         packages=packages,
         frameworks=find_frameworks(name, packages, sources),

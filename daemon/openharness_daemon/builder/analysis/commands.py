@@ -31,7 +31,7 @@ _RECIPE = re.compile(r"(?m)^(test|lint)(?: [^:=\n]*)?:(?!=).*((?:\n[ \t].*)*)")
 # A recipe's other words may be the shell's own, or programs that an earlier line builds.
 _CALLED = re.compile(
     r"(?m)^\s+@?(?:\w+=\S* )*(uvx?|poetry|pdm|pipenv|hatch|tox|nox|pnpm|yarn|bun"
-    r"|docker|gotestsum)\s"
+    r"|docker|gotestsum|golangci-lint|clang-tidy|cppcheck|shellcheck|ruff|flake8)\s"
 )
 _VENVS = (".venv", "venv", "env", ".env")
 # These find the project's packages only inside its environment.

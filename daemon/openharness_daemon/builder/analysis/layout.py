@@ -32,6 +32,9 @@ EXAMPLE_LINES = 150
 _CONTAINERS = frozenset(
     {"src", "internal", "pkg", "cmd", "packages", "apps", "services", "crates", "libs", "modules"}
 )
+_C_FILES = {"*.c", "*.h"}
+# In a project with no dependency file, a new source file has to be named in one of these.
+_BUILD_FILES = ("Makefile", "Makefile.am", "CMakeLists.txt", "meson.build")
 _HELPER = re.compile(r"conftest|helper|support|util|factor|setup", re.IGNORECASE)
 _TEST_ENDING = re.compile(r"(?:[_.](?:test|spec)|Tests?)\.\w+$")
 
@@ -50,12 +53,16 @@ def find_structure(sources: Sources, packages: list[Package]) -> list[Directory]
     return kept
 
 
-def find_roots(files: list[SourceFile], packages: list[Package]) -> list[str]:
-    """Each package, top directory or kind of top-level file that holds code."""
-    code = [file.path for file in files if file.kind == "code"]
+def find_roots(sources: Sources, packages: list[Package]) -> list[str]:
+    """Each package, top directory or kind of top-level file that holds code or builds it."""
+    code = [file.path for file in sources.files if file.kind == "code"]
     loose = {path for path in code if "/" not in path}
     if len(loose) > 2 or len(loose) == len(code):
         loose = {f"*{PurePosixPath(path).suffix}" for path in loose}
+    if loose & _C_FILES:
+        loose |= _C_FILES
+    if code and not packages:
+        loose.update(name for name in _BUILD_FILES if name in sources.listing)
     folders = Counter(parent(path) for path in code if "/" in path)
     inner = sorted({package.directory for package in packages} - {ROOT})
     roots = Counter[str]()
