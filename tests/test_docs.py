@@ -8,6 +8,7 @@ import pexpect
 import pytest
 
 from tests.support.docs import CHECKOUT, example, needs
+from tests.support.edits import write_file
 from tests.support.sandbox import BIN, wait_until
 from tests.support.transcripts import Claude, Codex
 from tools.generate import generated
@@ -140,7 +141,8 @@ def test_the_client_gives_a_type_checker_real_types(sandbox):
 def test_the_first_examples(sandbox, app, page, heading, expected):
     (app / "src").mkdir()
     (app / "src/login.py").write_text("x\n")
-    transcript = Claude(sandbox.home, app).turn().edit("src/login.py")
+    transcript = Claude(sandbox.home, app).turn()
+    write_file(transcript, "src/login.py", "x\n")
     transcript.prompt("Add a rate limit").answer("Done")
 
     printed = sandbox.run("sh", "-ec", example(page, heading), cwd=app).stdout
