@@ -5,12 +5,12 @@ from collections.abc import Collection
 
 from openharness_agents.contract.entry import EntryKind, Outcome, Step
 from openharness_agents.contract.fields import (
+    LATEST_SECONDS,
     LONGEST_NAME,
     WRONG_SHAPE,
     absolute_or_none,
     count,
     edited_paths,
-    epoch_or_none,
     texts_of,
 )
 from openharness_agents.contract.reader import MOST_OPEN_CALLS, Reader
@@ -26,6 +26,7 @@ DELETED = "deleted"
 # The reasons for the end of a model call after which another follows.
 GOES_ON = ("tool-calls", "unknown")
 
+_LATEST_MS = LATEST_SECONDS * 1000
 _UNTITLED = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT")
 _WITHOUT_WORDS = ("agent-switched", "model-switched", "system", "skill")
 # OpenCode stores these in the same place as the reason that the user gives for a refusal.
@@ -86,16 +87,15 @@ class OpenCodeReader(Reader):
 
     def _message(self, record: Record) -> None:
         if "parts" in record:
-            kind, message = version1.upgraded(record["message"], record["parts"])
+            kind, message = version1.upgraded(record)
         else:
             kind, message = record["type"], record["message"]
         self.copied_from = record.get("copiedFrom")
-        if self.copied_from not in (None, DELETED) and not self._names_original:
+        if self.copied_from and self.copied_from != DELETED and not self._names_original:
             self.saw_predecessor("fork", self.copied_from)
         self.time = _moment(message["time"]["created"])
         if kind in ("user", "assistant", "shell", "compaction"):
             self.saw_message(self.time)
-            self.recognised = True
         match kind:
             case "assistant":
                 self._from_model(message, record.get("content") or message["content"])
@@ -114,10 +114,11 @@ class OpenCodeReader(Reader):
                 self._directory = moved_to or self._directory
             case _ if kind not in _WITHOUT_WORDS:
                 self.misread += 1
-        self.recognised |= kind in (*_WITHOUT_WORDS, "synthetic")
+                return
+        self.recognised = True
 
     def _from_model(self, message: Record, content: list[Record]) -> None:
-        self.state, began = "working", self.time
+        self.state = "working"
         is_planning = message.get("agent") == "plan"
         if self._plan_answer and not is_planning:  # no verdict is stored for such a plan
             self.saw_proposal(self._plan_answer)
@@ -136,7 +137,7 @@ class OpenCodeReader(Reader):
                 self.misread += 1
         if ended := _moment(message["time"].get("completed")):
             self.time = self.updated = ended
-        self._usage(message, began)
+        self._usage(message)
         if error := message.get("error"):
             self._error(error)
         elif ended:
@@ -157,8 +158,8 @@ class OpenCodeReader(Reader):
             given,
             command=given.get("command", "") if tool in SHELLS else "",
             paths=edited_paths(self._directory, *files_edited(tool, given)),
-            question=" ".join(one["question"] for one in asked),
-            subject=given.get("description", "") if tool in SUBAGENTS else _subject(given),
+            question=" ".join(one["question"] for one in asked) if asked else "",
+            subject=_subject(tool, given) if self.keep else "",
             delegates=tool in SUBAGENTS,
         )
         if tool == "plan_exit":  # version 1 asks whether to carry out the plan in the file
@@ -239,16 +240,17 @@ class OpenCodeReader(Reader):
         self.state = state or "finished"
 
     def _compaction(self, message: Record) -> None:
-        self._usage(message, self.time)
+        self._usage(message)
         if summary := message.get("summary"):
             self.add("compaction", summary, values=message.get("texts", summary))
         if message.get("error") and self.state in UNDER_WAY:
             self._error(message["error"])
 
-    def _usage(self, message: Record, began: float | None) -> None:
+    def _usage(self, message: Record) -> None:
         if model := message.get("model"):
             self.model = model["id"] or self.model
-            self._provider = clean(model["providerID"], LONGEST_NAME)
+            if model["providerID"] != self._provider:
+                self._provider = clean(model["providerID"], LONGEST_NAME)
         steps = message.get("steps", [message.get("tokens")]) if self.wants_usage else ()
         for tokens in filter(None, steps):
             cache = tokens.get("cache") or {}
@@ -258,7 +260,7 @@ class OpenCodeReader(Reader):
                 output += count(tokens.get("reasoning"))
             self.copied_calls += bool(self.copied_from)
             # Only these are the same in a fork's copy and in the upgrade's.
-            call_id = f"{began}-{given}-{read}"
+            call_id = f"{message['time']['created']}-{given}-{read}"
             counts = given, output, read, written
             self.saw_usage(call_id, self.model, *counts, provider=self._provider)
 
@@ -282,13 +284,15 @@ class OpenCodeReader(Reader):
 
     def _end(self, finish: str | None, calls: list[Record]) -> None:
         """In version 1, a command that the user typed after `!` has no `finish`."""
-        if any(_is_declined(call["state"].get("error")) for call in calls):
+        if calls and any(_is_declined(call["state"].get("error")) for call in calls):
             self.saw_end("interrupted")
         elif not (finish in GOES_ON or (finish and calls)):
             self.saw_end()
 
 
-def _subject(given: Record) -> str:
+def _subject(tool: str, given: Record) -> str:
+    if tool in SUBAGENTS:
+        return str(given.get("description", ""))
     return "" if "pattern" in given else path_of(given)
 
 
@@ -297,5 +301,5 @@ def _is_declined(error: Record | None) -> bool:
     return bool(error and error["message"] in (version1.DECLINED, version1.DISMISSED))
 
 
-def _moment(milliseconds: object) -> float | None:
-    return epoch_or_none(milliseconds / 1000) if isinstance(milliseconds, int | float) else None
+def _moment(ms: object) -> float | None:
+    return ms / 1000 if type(ms) is int and 0 < ms < _LATEST_MS else None

@@ -4,6 +4,7 @@ The same database holds the user's credentials, in tables that are never read.
 """
 
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -28,6 +29,7 @@ SELECT time_created, CAST(directory AS BLOB), CAST(title AS BLOB), parent_id, ti
     NOT EXISTS (SELECT 1 FROM {0.messages} WHERE session_id = s.id), {0.origins}
 FROM {0.sessions} AS s WHERE id = ?
 """
+_header_query = functools.cache(_HEADER.format)
 _KEY = "SELECT {0.key} FROM {0.messages} WHERE id = ?"
 _AUTHOR = """
 SELECT id FROM {sessions} AS s WHERE time_created <= :at AND {among}
@@ -66,7 +68,7 @@ class OpenCodeSource(DatabaseSource):
             return Listing(versions)
         for tables in reversed(tables_in(db)):
             # A missing column is then one problem, and not one for each session.
-            db.execute(_HEADER.format(tables), ("",))
+            db.execute(_header_query(tables), ("",))
             list(tables.rows(db, "", tables.first_key))
             versions.update(db.execute(tables.versions(db)))
         newest = db.table_exists(None, "event_sequence") and db.execute(_NEWEST).get
@@ -76,7 +78,7 @@ class OpenCodeSource(DatabaseSource):
 
     def header(self, db: apsw.Connection, session_id: str) -> Record | None:
         for tables in tables_in(db):
-            if session := db.execute(_HEADER.format(tables), (session_id,)).fetchone():
+            if session := db.execute(_header_query(tables), (session_id,)).fetchone():
                 break
         else:
             return None
@@ -99,10 +101,11 @@ class OpenCodeSource(DatabaseSource):
 
     def rows(self, db: apsw.Connection, header: Record, after: Key) -> Iterator[tuple[Key, Record]]:
         tables, author, undone = _TABLES[header["version"]], header["fork"], header["undoneFrom"]
+        began = header["began"]
         for key, at, record in tables.rows(db, header["session"], after or tables.first_key):
             if undone and key >= undone:
                 record["undone"] = True
-            if at < header["began"]:  # a fork copies messages under new ids, but with their times
+            if at < began:  # a fork copies messages under new ids, but with their times
                 author = record["copiedFrom"] = _author(db, tables, at, author)
             yield key, record
 

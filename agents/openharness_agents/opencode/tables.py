@@ -15,7 +15,9 @@ from openharness_agents.sources.records import LONGEST_RECORD, Record
 
 # A longer message is first looked at, and then perhaps not fetched at all.
 SHORT_MESSAGE_BYTES = 4096
-_ROLE = re.compile(rb'"role": ?"(?P<name>\w+)"|"diffs":')
+# In version 1, a user's message holds no words but the diffs of its turn, often many megabytes.
+_USERS = re.compile(rb'"role": ?"user"|"summary": ?\{.*"diffs":')
+_USER = b'{"role":"user"}'
 
 Row = tuple[Key, int, Record]
 """A message's key, its time, and its record."""
@@ -128,7 +130,11 @@ class Version1(Tables):
     _COUNTED = "(SELECT seq FROM event_sequence WHERE aggregate_id = s.id)"
     _ROWS = f"""
     SELECT rowid, time_created, id,
-        CASE WHEN octet_length(data) <= {SHORT_MESSAGE_BYTES} THEN CAST(data AS BLOB) END,
+        CAST(CASE
+            WHEN octet_length(data) > {SHORT_MESSAGE_BYTES} THEN NULL
+            WHEN instr(data, '"role":"user"') AND NOT instr(data, '"role":"assistant"')
+            THEN '{_USER.decode()}' ELSE data
+        END AS BLOB),
         CAST('[' || coalesce((SELECT group_concat(data) FROM (
             SELECT data FROM part
             WHERE message_id = m.id AND octet_length(data) < {LONGEST_RECORD // 2} ORDER BY id
@@ -142,8 +148,9 @@ class Version1(Tables):
 
     def rows(self, db: apsw.Connection, session_id: str, after: Key) -> Iterator[Row]:
         for rowid, at, message_id, short, parts in db.execute(self._ROWS, (session_id, *after)):
-            message = _without_diffs(db, rowid, at, short)
-            yield (at, message_id), at, {"message": message, "parts": orjson.Fragment(parts)}
+            message = orjson.Fragment(_long_message(db, rowid) if short is None else short)
+            record = {"at": at, "message": message, "parts": orjson.Fragment(parts)}
+            yield (at, message_id), at, record
 
 
 class Version1Upgraded(Version1):
@@ -170,21 +177,11 @@ def text(value: bytes | None) -> str | None:
     return None if value is None else value.decode(errors="replace")
 
 
-def _without_diffs(db: apsw.Connection, rowid: int, at: int, short: bytes | None) -> object:
-    """A user's message holds the diffs of its whole turn, often many megabytes, and no words."""
-    if short is not None:
-        return _user(at) if _is_users(short) else orjson.Fragment(short)
-    with db.blob_open("main", "message", "data", rowid, False) as long:
-        if _is_users(start := long.read(SHORT_MESSAGE_BYTES)):
-            return _user(at)
-        if long.length() < LONGEST_RECORD:
-            return orjson.Fragment(start + long.read())
-    return None
-
-
-def _is_users(start: bytes) -> bool:
-    return bool((role := _ROLE.search(start)) and role["name"] in (b"user", None))
-
-
-def _user(at: int) -> Record:
-    return {"role": "user", "time": {"created": at}}
+def _long_message(db: apsw.Connection, rowid: int) -> bytes:
+    with db.blob_open("main", "message", "data", rowid, False) as stored:
+        start = stored.read(SHORT_MESSAGE_BYTES)
+        if _USERS.search(start):
+            return _USER
+        if stored.length() < LONGEST_RECORD:
+            return start + stored.read()
+    return b"null"

@@ -16,9 +16,14 @@ _LIMIT_IN_BODY = re.compile(r"UsageLimitError|usage_limit_reached|insufficient_q
 _ERROR_TYPES = {"MessageAbortedError": "aborted", "ProviderAuthError": "provider.auth"}
 
 
-def upgraded(message: Record, parts: list[Record]) -> tuple[str, Record]:
+def upgraded(record: Record) -> tuple[str, Record]:
     """The message's type, and the message."""
-    return {"user": _from_user, "assistant": _from_model}[message["role"]](message, parts)
+    match record["message"]["role"]:
+        case "user":
+            return _from_user(record["at"], record["parts"])
+        case "assistant":
+            return _from_model(record["message"], record["parts"])
+    raise ValueError("the role is not known")
 
 
 def error_of(error: Record) -> Record:
@@ -33,7 +38,7 @@ def error_of(error: Record) -> Record:
     }
 
 
-def _from_user(message: Record, parts: list[Record]) -> tuple[str, Record]:
+def _from_user(at: int, parts: list[Record]) -> tuple[str, Record]:
     typed: list[str] = []
     added: list[str] = []
     for part in parts:
@@ -43,7 +48,7 @@ def _from_user(message: Record, parts: list[Record]) -> tuple[str, Record]:
         elif part["type"] == "subtask":  # a command that goes straight to a subagent
             typed.append(part["prompt"])
     kind, texts = ("user", typed) if any(typed) else ("synthetic", added)
-    return kind, {"time": message["time"], "text": "\n\n".join(texts), "texts": texts}
+    return kind, {"time": {"created": at}, "text": "\n\n".join(texts), "texts": texts}
 
 
 def _from_model(message: Record, parts: list[Record]) -> tuple[str, Record]:

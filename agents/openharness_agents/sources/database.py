@@ -8,7 +8,6 @@ import contextlib
 import errno
 import functools
 import io
-import itertools
 import os
 import zlib
 from collections.abc import Iterable, Iterator
@@ -46,13 +45,14 @@ class Listing(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    rows: list[tuple[Key, bytes]]
+    keys: list[Key]
+    lines: list[bytes]
     is_last: bool
 
 
 class _Start(NamedTuple):
     header: Record
-    first: bytes | Bookmark
+    resumed: Bookmark | None
     batch: _Batch
     settled: Bookmark | None
 
@@ -112,6 +112,10 @@ class DatabaseSource(Source):
         lines = (piece for piece in self.lines(path) if isinstance(piece, bytes))
         return io.BufferedReader(_Joined(lines), BUFFER_BYTES)
 
+    def pieces(self, path: str, buffer: memoryview, overlap: int) -> Iterator[memoryview]:
+        """No match spans two lines, so these need not overlap."""
+        return (memoryview(piece) for piece in self.lines(path) if isinstance(piece, bytes))
+
     def lines(self, path: str, since: Bookmark | None = None) -> Iterator[bytes | Bookmark]:
         """The session's lines, and in a long one a bookmark after the last row that is settled.
 
@@ -120,7 +124,7 @@ class DatabaseSource(Source):
         file, _, session_id = path.rpartition("#")
         if not (start := sqlite.access.read(file, lambda db: self._start(db, session_id, since))):
             raise FileNotFoundError(errno.ENOENT, "no such session", path)
-        return itertools.chain([start.first], self._go_on(file, start))
+        return self._go_on(file, start)
 
     def _start(self, db: apsw.Connection, session_id: str, since: Bookmark | None) -> _Start | None:
         if not (header := self.header(db, session_id)):
@@ -134,36 +138,42 @@ class DatabaseSource(Source):
             since = None
         after = since.key if since else ()
         batch = self._batch(db, header, after, FIRST_BATCH_BYTES)
+        if not since:
+            batch = _Batch([(), *batch.keys], [line, *batch.lines], batch.is_last)
         key = None if batch.is_last else self.last_settled(db, header)
-        return _Start(header, since or line, batch, bookmark(key) if key and key > after else None)
+        return _Start(header, since, batch, bookmark(key) if key and key > after else None)
 
     def _go_on(self, file: str, start: _Start) -> Iterator[bytes | Bookmark]:
-        header, _, batch, settled = start
+        header, resumed, (keys, lines, is_last), settled = start
+        if resumed:
+            yield resumed
         while True:
-            keys, lines = [key for key, _ in batch.rows], [line for _, line in batch.rows]
             if settled and settled.key in keys:
                 end = keys.index(settled.key) + 1
                 yield from (b"".join(lines[:end]), settled, b"".join(lines[end:]))
             else:
                 yield b"".join(lines)
-            if batch.is_last:
+            if is_last:
                 return
-            next_batch = functools.partial(self._batch, header=header, after=keys[-1])
-            batch = sqlite.access.read(file, next_batch)
+            next_batch = functools.partial(
+                self._batch, header=header, after=keys[-1], size=BATCH_BYTES
+            )
+            keys, lines, is_last = sqlite.access.read(file, next_batch)
 
-    def _batch(
-        self, db: apsw.Connection, header: Record, after: Key, size: int = BATCH_BYTES
-    ) -> _Batch:
-        rows = []
+    def _batch(self, db: apsw.Connection, header: Record, after: Key, size: int) -> _Batch:
+        keys, lines = [], []
         for key, record in self.rows(db, header, after):
-            rows.append((key, line := _line(record)))
+            keys.append(key)
+            lines.append(line := _line(record))
             if (size := size - len(line)) < 0:
-                return _Batch(rows, False)
-        return _Batch(rows, True)
+                return _Batch(keys, lines, False)
+        return _Batch(keys, lines, True)
 
 
 def _line(record: Record) -> bytes:
-    return orjson.dumps(record).replace(b"\n", b" ") + b"\n"
+    """Stored JSON may have been written over several lines."""
+    line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+    return line if line.index(b"\n") == len(line) - 1 else line[:-1].replace(b"\n", b" ") + b"\n"
 
 
 class _Joined(io.RawIOBase):

@@ -96,8 +96,9 @@ class _Access:
 
     def read(self, file: str, work: Callable[[apsw.Connection], Result]) -> Result:
         """`work` runs in one transaction, perhaps twice. Raises `OSError` or `Unreadable`."""
-        file = os.path.realpath(file)
         with self._lock:
+            is_open = self._open and self._open.state[0] == file  # then it is a real path already
+            file = file if is_open else os.path.realpath(file)
             try:
                 deadline = time.monotonic() + (0 if file in self._locked else PATIENCE_SECONDS)
                 while not (results := self._attempt_again_if_failed(file, work)):
