@@ -197,6 +197,14 @@ def test_a_formatter_and_an_edit_inside_a_line_do_not_hide_the_session(repo):
     assert repo.blame("g") == {1: [one.id]} | {line: [two.id] for line in range(2, 7)}
 
 
+@pytest.mark.parametrize("marked", ["file", "edit"])
+def test_a_byte_order_mark_and_crlf_change_nothing(repo, marked):
+    session, odd = repo.session(), "\ufeff" + RETRY.replace("\n", "\r\n")
+    repo.edit(session, "g", odd if marked == "edit" else RETRY)
+    write(repo.root, {"g": (odd if marked == "file" else RETRY).encode()})
+    assert repo.blame("g") == {1: [session.id], 2: [session.id]}
+
+
 def test_an_edit_whose_text_is_not_recorded_counts_by_its_time(repo):
     session = repo.session(Gemini).edit(repo.root / "f")
     repo.commit({"f": numbered(9, l2="two")}, "Two")

@@ -16,7 +16,7 @@ from openharness_daemon.catalog.content.literal import strings_in
 _OLD_TEXT, _NEW_TEXT = re.compile("old.*"), re.compile("new.*|content|file_text")
 _PATCH_OPENING = "*** Begin Patch"
 # A formatter changes these characters, and the line stays the same line.
-_IGNORED = dict.fromkeys(b" \t\r'\"`,;")
+_IGNORED = dict.fromkeys(map(ord, " \t\r\ufeff'\"`,;"))
 
 
 class Write(NamedTuple):
