@@ -11,6 +11,7 @@ from openharness_daemon.errors import NotFound
 from openharness_daemon.git import OFFLINE, GitError, run_git
 
 SECONDS = 120  # blaming a large file with a long history is slow
+QUICK_SECONDS = 5
 MOST_PATHS_NAMED = 500  # the command line has a limit; past this, git lists every path
 _AMEND = "commit (amend)"
 _COMMIT_FORMAT = "--format=%H%n%T%n%P%n%ae%n%at%n%ct%n:%s"  # an empty last line would be left out
@@ -139,6 +140,32 @@ class Log:
             cancelled=self.cancelled,
         )
         return os.fsdecode(done.stdout)
+
+
+def last_commit_times(
+    top: str, files: Collection[str], since: int, cancelled: Callable[[], bool]
+) -> dict[str, int]:
+    """For those of the absolute paths that were committed since then. Empty if git cannot tell."""
+    named = files if len(files) <= MOST_PATHS_NAMED else ()
+    options = ("-z", "--name-only", "--no-renames", "--root", "--no-follow", "--format=/%ct")
+    try:
+        done = run_git(
+            *("log", *options, f"--max-age={since}", "HEAD", "--", *named),
+            cwd=top,
+            variables=OFFLINE | {"GIT_LITERAL_PATHSPECS": "1"},
+            seconds=QUICK_SECONDS,
+            cancelled=cancelled,
+        )
+    except GitError:
+        return {}
+    times: dict[str, int] = {}
+    at = 0
+    for field in os.fsdecode(done.stdout).split("\0"):
+        if field.startswith("/"):  # no path in a repository does
+            at = int(field[1:])
+        else:
+            times.setdefault(os.path.join(top, field.removeprefix("\n")), at)
+    return times
 
 
 def _unquoted(name: str) -> str:

@@ -1,7 +1,7 @@
 """Joins what the files tell of a session with the agent processes that run now."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from openharness_agents.contract.state import UNDER_WAY, State
@@ -50,11 +50,21 @@ class Running:
 
     def under_way(self) -> dict[int, State | None]:
         """The state of each session with an open turn and a running agent, by identity."""
+        states = {row.identity: self.state_of(row) for row in self._open_rows()}
+        return {identity: state for identity, state in states.items() if state in UNDER_WAY}
+
+    def open_sessions(self, newest: Iterable[Row]) -> list[Row]:
+        """The main sessions that agents have open. One of `newest` may call for a closer look."""
+        for row in newest:
+            if self._has_examined_all or row.updated <= _processes().all_examined_at:
+                break
+            self.holds(row)
+        return [row for row in self._open_rows() if not row.subagent]
+
+    def _open_rows(self) -> list[Row]:
         agents = {root.agent.name for root in self._rows.roots}
         ids = [session_id for agent in agents for session_id in self.sessions_of(agent)]
-        rows = [row for session_id in ids for row in self._rows.with_subagents(session_id)]
-        states = {row.identity: self.state_of(row) for row in rows}
-        return {identity: state for identity, state in states.items() if state in UNDER_WAY}
+        return [row for session_id in ids for row in self._rows.with_subagents(session_id)]
 
     def holds(self, row: Row) -> bool:
         """Whether an agent process has the session open."""

@@ -1,0 +1,128 @@
+"""Sessions that share a working tree or a file. The inbox and the notes to agents rest on this."""
+
+import collections
+import os
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from openharness_agents.contract.state import UNDER_WAY, UNFINISHED
+from openharness_client.results import Session
+from openharness_daemon.catalog.catalog import Catalog
+from openharness_daemon.catalog.index.index import RootNames
+from openharness_daemon.catalog.projects import repos
+from openharness_daemon.catalog.projects.canonical import Canonical, is_within
+from openharness_daemon.catalog.query.present import Presenter
+from openharness_daemon.catalog.query.selection import Query, Selection
+from openharness_daemon.git.history import last_commit_times
+
+UNFINISHED_SECONDS = 86400
+
+Cancel = Callable[[], bool]
+
+
+class Edit(NamedTuple):
+    """The last edit of one file by a running session or by its subagents."""
+
+    session: Session
+    thread: str
+    file: str
+    at: int
+
+
+def in_working_tree(
+    catalog: Catalog, roots: RootNames, directory: str, session_id: str, cancelled: Cancel
+) -> list[Session]:
+    """Other threads that work there, or lately stopped unfinished and were not continued."""
+
+    def pick(selection: Selection) -> list[Session]:
+        presenter, canonical = selection.presenter, Canonical()
+        tree, thread = _working_tree(directory, canonical), thread_of(presenter, session_id)
+        return [
+            session
+            for row in list(selection.rows())
+            if presenter.state_of(row) in (*UNDER_WAY, *UNFINISHED)
+            and not (row.archived or presenter.job_of(row))
+            and _working_tree(presenter.present_directory_of(row) or "/", canonical) == tree
+            and thread_of(presenter, row.session_id) != thread
+            and (session := presenter.session(row))
+            and (session["state"] in UNDER_WAY or not session["continuedBy"])
+        ]
+
+    query = Query(roots, directory, since=time.time() - UNFINISHED_SECONDS, is_hint=True)
+    return catalog.ask(query, cancelled, pick)
+
+
+def edits_by_others(
+    catalog: Catalog, roots: RootNames, files: Iterable[str], session_id: str, cancelled: Cancel
+) -> list[Edit]:
+    """What other running threads did to these files since their last commit, newest first."""
+    wanted = set(map(Canonical(), files))
+
+    def pick(selection: Selection) -> list[Edit]:
+        thread = thread_of(selection.presenter, session_id)
+        edits = running_edits(selection)
+        return [edit for edit in edits if edit.file in wanted and edit.thread != thread]
+
+    if not wanted:
+        return []
+    query = Query(roots, os.path.dirname(min(wanted)), subagents=True, is_hint=True)
+    edits = uncommitted(catalog.ask(query, cancelled, pick), cancelled)
+    return sorted(edits, key=lambda edit: -edit.at)
+
+
+def running_edits(selection: Selection) -> list[Edit]:
+    """Of the sessions that an agent has open now, in any project."""
+    presenter, canonical = selection.presenter, Canonical()
+    edits: list[Edit] = []
+    for main in presenter.running.open_sessions(selection.rows()):
+        cwd = canonical(presenter.cwd_of(main) or "/")
+        latest: dict[str, int] = {}
+        family = [main]
+        for row in family:
+            children = selection.store.children(presenter.roots, row.session_id)
+            family += [child for child in children if child not in family]
+            for path, times in selection.store.edit_times(row):
+                file = canonical(os.path.join(cwd, path))
+                latest[file] = max([latest.get(file, 0), *times])
+        if latest:
+            session, thread = presenter.session(main, True), thread_of(presenter, main.session_id)
+            edits += [Edit(session, thread, file, at) for file, at in latest.items() if at]
+    return edits
+
+
+def shared(edits: list[Edit]) -> list[Edit]:
+    """Those of files that several threads have edited."""
+    threads = collections.Counter(file for file, _ in {(one.file, one.thread) for one in edits})
+    return [edit for edit in edits if threads[edit.file] > 1]
+
+
+def uncommitted(edits: list[Edit], cancelled: Cancel) -> list[Edit]:
+    """Those made in a working tree after their file's last commit. It runs git, so hold no lock."""
+    canonical, by_top, found = Canonical(), collections.defaultdict(list), []
+    for edit in edits:
+        cwd = canonical(edit.session["cwd"] or "/")
+        if checkout := repos.checkout_around(os.path.dirname(edit.file), canonical):
+            by_top[checkout.top].append(edit)
+        elif is_within(edit.file, cwd) and not repos.never_widens(cwd, canonical):
+            found.append(edit)
+    for top, some in by_top.items():
+        since = min(edit.at for edit in some)
+        committed = last_commit_times(top, {edit.file for edit in some}, since, cancelled)
+        found += [edit for edit in some if edit.at > committed.get(edit.file, 0)]
+    return found
+
+
+def thread_of(presenter: Presenter, session_id: str) -> str:
+    """The id of the thread's first session. The teammates of a job count as one thread."""
+    seen = set()
+    while session_id not in seen and (row := presenter.row_with_id(session_id)):
+        seen.add(session_id)
+        earlier = presenter.job_of(row) or row.parent_id or presenter.predecessor_of(row)
+        session_id = earlier or session_id
+    return session_id
+
+
+def _working_tree(directory: str, canonical: Canonical) -> str:
+    checkout = repos.checkout_around(canonical(directory), canonical)
+    return checkout.top if checkout else canonical(directory)
