@@ -82,6 +82,14 @@ def test_the_documented_test_command_is_the_one_for_everything(analyzed, markdow
     assert report(analyzed(DJANGO | {"CLAUDE.md": markdown}))["commands"]["test"] == test
 
 
+def test_whoever_keeps_the_schema_may_migrate_unless_the_user_says_no(plan):
+    draft, migrate = plan(DJANGO, goal="Add an endpoint", focus="core"), "makemigrations"
+    assert "db-engineer" not in teammates(draft.manifest)
+    assert "schema" in [question["key"] for question in draft.questions]
+    assert migrate in str(teammates(draft.manifest)["python-developer"]["allow"])
+    assert migrate not in str(plan({}, goal="Add an endpoint", focus="core", schema="no").manifest)
+
+
 def test_every_django_app_s_models_are_the_database_engineer_s(plan):
     manage = "docker compose run --rm web python manage.py"
     mate = teammates(plan(DJANGO | {"AGENTS.md": f"`{manage} test`"}).manifest)["db-engineer"]

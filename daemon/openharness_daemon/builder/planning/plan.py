@@ -92,7 +92,8 @@ class _Planner:
         database = analysis.areas.get("database")
         if "database" in self.lineup.goal.spared:
             self.interview.assume("schema", "no")
-        if "database" in keys and database and database.migrations:
+        may_migrate = "database" in keys or (keys and self.lineup.work == "feature")
+        if may_migrate and database and database.migrations:
             reason = f"There are migrations in {some(database.migrations)}, so live data may exist."
             self.interview.ask("schema", reason, "yes")
         if keys and "library" in analysis.areas and self.lineup.work != "fix":
@@ -165,13 +166,9 @@ class _Planner:
     def _allow(self, teammate: PlannedTeammate) -> list[str]:
         chains = self._toolchains(teammate)
         allow = access.allow_of(teammate.specialty, self.analysis, chains)
-        staffed, key = list(self.places), teammate.specialty.key
+        keys = [key for key in self.places if key != "docs"]
         # With no database engineer, the schema belongs to whoever keeps the rest of the code.
-        if (
-            {"database", "docs"}.isdisjoint(staffed)
-            and staffed
-            and key == access.keeper_of(staffed)
-        ):
+        if keys and "database" not in keys and teammate.specialty.key == access.keeper_of(keys):
             allow += [chain.generate for chain in chains if chain.generate]
         return allow
 
