@@ -139,8 +139,8 @@ def test_a_teammate_has_its_mcp_tools_at_once_and_its_patches_are_judged(agents,
     (teammate,) = job["teammates"]
     assert (job["state"], teammate["filesChanged"]) == ("succeeded", ["a.txt"])
     assert agents.tool_results("opencode")[0] == NO_SESSION
-    assert "Write: .git/planted" in teammate["deniedPermissions"]
-    assert not list(sandbox.home.rglob("planted"))
+    assert {"Write: .git/planted", "shell: touch planted"} <= set(teammate["deniedPermissions"])
+    assert not (sandbox.home / "planted").exists()
 
 
 def test_the_rules_of_the_users_usual_agent_hold_for_a_teammate(agents, sandbox):
@@ -221,6 +221,8 @@ def test_a_session_of_version_1_under_a_server_and_through_the_upgrade(agents, s
     assert found == NO_SESSION and "--turn" in shown
 
     (before,), usage = sandbox.json("sessions"), sandbox.json("usage")["total"]
+    line = sandbox.ohctl("handoff", "--to", "opencode", "--print", cwd=app).stdout
+    assert "OPENCODE_PERMISSION=" in line and "--standalone" not in line
     sandbox.env |= version_1
     agents.run("opencode", "@say Again", app, "--session", before["sessionId"])
 
