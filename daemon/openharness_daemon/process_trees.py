@@ -7,6 +7,8 @@ from collections.abc import Collection
 
 import psutil
 
+from openharness_agents.running import UNSEEN
+
 # Every process of a job inherits this variable, so it is found even after its parents are gone.
 MARK = "OH_JOB"
 
@@ -53,7 +55,7 @@ def _find(
 ) -> set[psutil.Process]:
     found, children = [], dict[int, list[psutil.Process]]()
     for pid in set(psutil.pids()) - {0, os.getpid()}:
-        with contextlib.suppress(psutil.Error, OSError):
+        with contextlib.suppress(*UNSEEN):
             process = psutil.Process(pid)
             with process.oneshot():
                 if process.status() == psutil.STATUS_ZOMBIE:
@@ -69,5 +71,5 @@ def _find(
 def _is_marked(process: psutil.Process, mark: str | None) -> bool:
     try:
         return bool(mark) and f"{process.environ().get(MARK)}/".startswith(f"{mark}/")
-    except SystemError:  # On macOS, psutil raises this for a process that is starting or ending.
+    except UNSEEN:
         return False

@@ -1,5 +1,8 @@
 """A quick stand-in for Claude Code, for tests of what happens to the tree."""
 
+import json
+import shlex
+
 from tests.support.jobs import Project
 from tests.support.sandbox import wait_until
 
@@ -7,13 +10,15 @@ from tests.support.sandbox import wait_until
 _SCRIPT = r"""
 event() { printf '{"type":"%s","message":{"content":[{%s}]}}\n' "$1" "$2"; }
 prompt=$(cat)
+export REPORT="$HOME/report.$$"
+echo 'VERDICT: done' >"$REPORT"
 printf '%s\0' "$prompt" >>"$HOME/prompts"
 printf '%s\n' "$prompt" | grep -E '^@(edit|run) ' | while read -r kind path command; do
   sh -c "$command" </dev/null >&2 && [ "$kind" = @edit ] || continue
   event assistant '"type":"tool_use","id":"1","name":"Write","input":{"file_path":"'"$path"'"}'
   event user '"type":"tool_result","tool_use_id":"1"'
 done
-echo '{"type":"result","is_error":false,"result":"Done."}'
+printf '{"type":"result","is_error":false,"result":"%s"}\n' "$(cat "$REPORT")"
 """
 
 
@@ -24,6 +29,11 @@ def edit(path, command):
 
 def shell(command):
     return f"@run - {command}"
+
+
+def say(report):
+    """A script line that sets the final answer."""
+    return shell(f"printf %s {shlex.quote(json.dumps(report)[1:-1])} >$REPORT")
 
 
 class ScriptedProject(Project):
@@ -39,7 +49,7 @@ class ScriptedProject(Project):
     def prompts(self, name):
         """Each message that this teammate was launched with."""
         sent = (self.sandbox.home / "prompts").read_text().split("\0")
-        return [text for text in sent if text.startswith(f"You are {name},")]
+        return [text for text in sent if f"You are {name}," in text]
 
     def reach(self, name="gate"):
         wait_until((self.gates / f"{name}.reached").exists, 120)

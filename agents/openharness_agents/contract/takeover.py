@@ -9,6 +9,7 @@ _CLOSING = "Then go on with that work from where it stopped."
 _PROMPT = re.compile(
     rf"{_OPENING}[^\n]{{1,300}}\n\n(.{{1,9000}}?)\n\n{re.escape(_CLOSING)}[^\n]*", re.DOTALL
 )
+_QUOTING = re.compile(r"<takeover>\nSession: ([^\n]+)\n.*?\n</takeover>", re.DOTALL)
 
 
 class Takeover(NamedTuple):
@@ -28,7 +29,14 @@ def prompt(agent: str, command: str, caution: str = "", message: str | None = No
     return f"{text}\n\n{message}" if message else text
 
 
+def quoting(address: str, brief: str) -> str:
+    """The start of a prompt that holds the brief itself, for a teammate of a job."""
+    return f"<takeover>\nSession: {address}\n{brief.strip()}\n</takeover>\n\n"
+
+
 def parse(text: str) -> Takeover | None:
+    if quoted := _QUOTING.match(text):
+        return Takeover(quoted[1], text[quoted.end() :].strip())
     if not (found := _PROMPT.match(text)):
         return None
     try:

@@ -23,6 +23,7 @@ class Jobs(Namespace):
         env: Mapping[str, str] | None = None,
         wait: bool | None = None,
         yes: bool | None = None,
+        digest: str | None = None,
         model: str | None = None,
         timeout: float | str | None = None,
         max_cost: float | None = None,
@@ -33,12 +34,19 @@ class Jobs(Namespace):
         check: builtins.list[str] | None = None,
         no_checks: bool | None = None,
         fallback: builtins.list[str] | None = None,
+        on_limit: Literal["fail", "wait"] | None = None,
+        may_change: builtins.list[str] | None = None,
         team: str | None = None,
         task: str | None = None,
         dry_run: bool | None = None,
         hold: bool | None = None,
         without_undo: bool | None = None,
         after: str | None = None,
+        branch: str | None = None,
+        agent: str | None = None,
+        review: str | None = None,
+        allow: builtins.list[str] | None = None,
+        from_session: str | None = None,
     ) -> shapes.Job | shapes.DryRun:
         """Start a job, or queue it behind the one that is at work in the project."""
         return self._call("jobs.start", locals())
@@ -51,6 +59,7 @@ class Jobs(Namespace):
         env: Mapping[str, str] | None = None,
         wait: bool | None = None,
         yes: bool | None = None,
+        digest: str | None = None,
         model: str | None = None,
         timeout: float | str | None = None,
         max_cost: float | None = None,
@@ -61,6 +70,8 @@ class Jobs(Namespace):
         check: builtins.list[str] | None = None,
         no_checks: bool | None = None,
         fallback: builtins.list[str] | None = None,
+        on_limit: Literal["fail", "wait"] | None = None,
+        may_change: builtins.list[str] | None = None,
         this_branch: bool | None = None,
         message: str | None = None,
     ) -> shapes.Job:
@@ -148,5 +159,5 @@ class Jobs(Namespace):
         project: str | os.PathLike[str] | None = None,
         env: Mapping[str, str] | None = None,
     ) -> shapes.Job:
-        """Drop a held job's result."""
+        """Drop a held result, or give up a job that is `unfinished`."""
         return self._call("jobs.discard", locals())

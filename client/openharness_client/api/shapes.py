@@ -29,7 +29,19 @@ class AttemptRecord(TypedDict):
     ]
     error: str | None
     failure: (
-        Literal["checks", "blocked", "review", "limit", "login", "timeout", "cost", "error"] | None
+        Literal[
+            "checks",
+            "tests",
+            "unchanged",
+            "blocked",
+            "review",
+            "limit",
+            "login",
+            "timeout",
+            "cost",
+            "error",
+        ]
+        | None
     )
     startedAt: str | None
     endedAt: str | None
@@ -52,6 +64,7 @@ class Check(TypedDict):
     seconds: float
     ending: str
     output: str | None
+    oldYardstick: bool
 
 
 @final
@@ -66,6 +79,7 @@ class DryRun(TypedDict):
     team: str
     task: str
     approved: bool
+    gate: str
     inPlace: bool
     undoable: bool
     obstacles: list[str]
@@ -86,17 +100,34 @@ class Job(TypedDict):
     ]
     error: str | None
     failure: (
-        Literal["checks", "blocked", "review", "limit", "login", "timeout", "cost", "error"] | None
+        Literal[
+            "checks",
+            "tests",
+            "unchanged",
+            "blocked",
+            "review",
+            "limit",
+            "login",
+            "timeout",
+            "cost",
+            "error",
+        ]
+        | None
     )
     verified: bool | None
+    whyUnverified: str | None
     checks: list[Check]
+    yardstickChanged: list[str]
     fixRounds: int
     after: str | None
+    fromSession: str | None
+    waitsUntil: str | None
     warnings: list[str]
     createdAt: str
     startedAt: str | None
     endedAt: str | None
     held: bool
+    discarded: bool
     appliedBranch: str | None
     inPlace: bool
     ignoredChanges: list[str]
@@ -107,6 +138,7 @@ class Job(TypedDict):
     filesChanged: list[str]
     otherChanges: list[str]
     undoable: bool
+    unfinished: bool
 
 
 @final
@@ -161,7 +193,19 @@ class Teammate(TypedDict):
     ]
     error: str | None
     failure: (
-        Literal["checks", "blocked", "review", "limit", "login", "timeout", "cost", "error"] | None
+        Literal[
+            "checks",
+            "tests",
+            "unchanged",
+            "blocked",
+            "review",
+            "limit",
+            "login",
+            "timeout",
+            "cost",
+            "error",
+        ]
+        | None
     )
     startedAt: str | None
     endedAt: str | None

@@ -5,7 +5,7 @@ They rely on nothing of a job but its id and state, since the other fields diffe
 
 import argparse
 
-from openharness_client import Client
+from openharness_client import Client, InvalidParams
 from openharness_client.cli.output import print_json, say
 from openharness_client.wire import paths
 
@@ -17,6 +17,8 @@ def is_met() -> bool:
 
 
 def end_job(action: str, args: argparse.Namespace) -> int:
+    if not args.job_id:
+        raise InvalidParams("a daemon of another version is running, so name the job")
     params = {"jobId": args.job_id, "timeout": getattr(args, "timeout", None)}
     job = Client().call(f"jobs.{action}", params)
     if args.json:

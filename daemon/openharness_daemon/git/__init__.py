@@ -45,6 +45,8 @@ _FIXED_ENV = {
 _SETTING_VARIABLE = re.compile(r"GIT_(CONFIG_.+|EXEC_PATH|ATTR_NOSYSTEM|LFS_.+|SSH.*|SSL_.+)")
 # A partial clone would fetch a missing object from the network.
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+# In the git directory of a job's copy, this file names the repository that it stands for.
+COPY_OF = "openharness-copy-of"
 _NO_ROOM = re.compile("No space left on device|Disk quota exceeded|out of diskspace", re.IGNORECASE)
 _FULL_DISK_BYTES = 1 << 16
 

@@ -20,8 +20,8 @@ def check_name(users: Repo, name: str) -> None:
 
 def create(
     users: Repo, store: Repo, change: tuple[str, str], parent: str | None, name: str, message: str
-) -> None:
-    """The commit has the change alone, merged onto `parent`. Raises ConflictError."""
+) -> str:
+    """Return the commit, which has the change alone, merged onto `parent`. Raises ConflictError."""
     files = trees.changes(store, *change)
     with users.temp_dir() as objects:
         # Objects are made aside, so that the repository gains only those of the commit.
@@ -37,6 +37,7 @@ def create(
         pack = aside.call("pack-objects", "-q", "--revs", "--stdout", stdin=wanted.encode())
     users.call("unpack-objects", "-q", stdin=pack.stdout)
     users.call("branch", "--no-track", "--", name, commit)
+    return commit
 
 
 def _refuse_submodules(repo: Repo, tree: str, paths: list[str]) -> None:

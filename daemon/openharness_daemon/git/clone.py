@@ -9,7 +9,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from openharness_daemon.git import OFFLINE
+from openharness_daemon.git import COPY_OF, OFFLINE
 from openharness_daemon.git.repo import Repo
 
 # These tie a repository to its place, run the user's programs, or are already resolved.
@@ -46,6 +46,7 @@ def attach(users: Repo, top: Path) -> None:
     refs = users.refs("refs/heads", "refs/tags", "refs/remotes")
     lines = "".join(f"{target} {name}\n" for name, target in refs.items())
     (git_dir / "packed-refs").write_bytes(os.fsencode(lines))
+    (git_dir / COPY_OF).write_bytes(bytes(users.common_dir))
     (git_dir / "config").write_bytes(_settings(users))
     for source, names in (
         (users.common_dir, _OF_THE_REPOSITORY),

@@ -10,14 +10,25 @@ from pathlib import Path
 from openharness_daemon.errors import Cancelled, OpenHarnessError
 from openharness_daemon.git import disk
 from openharness_daemon.runner.job.context import JobContext
-from openharness_daemon.runner.job.records import Job
+from openharness_daemon.runner.job.records import Job, iso_time
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.running.execution import Execution
 
 SHUTDOWN_PATIENCE_SECONDS = 45
 CLIENT_CHECK_SECONDS = 1.0
+CLOCK_CHECK_SECONDS = 30.0  # A timer stands still while the machine sleeps, and the clock goes on.
 
 log = logging.getLogger(__name__)
+
+
+def interruption(job: Job, what: str) -> Halt:
+    if not job.waits_until:
+        return Halt("interrupted", f"the daemon {what}")
+    return Halt(
+        "interrupted",
+        f"the daemon {what} while the job waited for a usage limit, until {job.waits_until}; "
+        "your environment is never stored, so resume it",
+    )
 
 
 class JobQueue:
@@ -28,7 +39,7 @@ class JobQueue:
         self.active: dict[str, Execution] = {}  # queued and running, oldest first
         self.busy: dict[str, JobContext] = {}  # running, or being undone, applied or cleared up
         self._unsaved: dict[str, JobContext] = {}  # ended while the database could not be written
-        self._closing = False
+        self._closing = self._has_alarm = False
         self._trash, self._emptying = trash, threading.Lock()
 
     def add(self, execution: Execution) -> None:
@@ -110,8 +121,9 @@ class JobQueue:
     def close(self) -> None:
         with self.lock:
             self._closing = True
-            for job_id in self.running():
-                self.halt(job_id, Halt("interrupted", "the daemon was stopped"))
+            waiting = {job_id: execution.context for job_id, execution in self.active.items()}
+            for job_id, context in (self.busy | waiting).items():
+                self.halt(job_id, interruption(context.job, "was stopped"))
             self.lock.wait_for(lambda: not self.busy, SHUTDOWN_PATIENCE_SECONDS)
 
     def empty_trash(self) -> None:
@@ -124,12 +136,10 @@ class JobQueue:
             raise OpenHarnessError("the daemon is stopping; try again")
 
     def _ahead_of(self, job: Job) -> str | None:
-        """A job starts from the result of the one before it, unless either is to be held."""
+        """A job starts from the result of the one before it, if both are to land."""
         if job.after in self.active:
             return job.after
-        return (
-            None if job.options.hold else self._occupant(job, lambda other: not other.options.hold)
-        )
+        return self._occupant(job, lambda other: other.options.lands) if job.options.lands else None
 
     def _occupant(self, job: Job, counts: Callable[[Job], bool]) -> str | None:
         """Who is being written to the job's project, or runs there and `counts`."""
@@ -142,14 +152,56 @@ class JobQueue:
 
     def _dispatch(self) -> None:
         for job_id, execution in self.active.items():
-            if not (self._closing or job_id in self.busy or self._ahead_of(execution.context.job)):
+            if self._closing or job_id in self.busy or self._waits_for_limit(execution):
+                continue
+            if not self._ahead_of(execution.context.job):
                 self.busy[job_id] = execution.context
                 threading.Thread(target=self._run, args=[execution], daemon=True).start()
         self.lock.notify_all()
 
+    def _waits_for_limit(self, execution: Execution) -> bool:
+        context, until = execution.context, execution.waits_until()
+        if (shown := iso_time(until) if until else None) != context.job.waits_until:
+            context.job.waits_until = shown
+            if shown:
+                context.log(f"waits for a usage limit to reset, until {shown}")
+            with contextlib.suppress(OpenHarnessError):
+                context.save()
+        if until and not self._has_alarm:
+            self._has_alarm = True
+            threading.Thread(target=self._wake_in_time, name="usage limits", daemon=True).start()
+        return bool(until)
+
+    def _wake_in_time(self) -> None:
+        with self.lock:
+            while not self._closing and (waiting := self._waiting()):
+                next_time = min(execution.waits_until() or 0 for execution in waiting)
+                self.lock.wait(min(max(next_time - time.time(), 0), CLOCK_CHECK_SECONDS))
+                self._dispatch()
+            self._has_alarm = False
+
+    def _waiting(self) -> list[Execution]:
+        queued = (execution for key, execution in self.active.items() if key not in self.busy)
+        return [execution for execution in queued if execution.context.job.waits_until]
+
     def _run(self, execution: Execution) -> None:
-        self.end(execution.context, execution.run())
+        context, halt = execution.context, execution.run()
+        with self.lock:
+            waits = halt and halt.failure == "limit" and context.job.options.on_limit == "wait"
+            if waits and not (context.stop or self._closing) and context.job.is_settled():
+                self._queue_again(context)
+            else:
+                self.end(context, context.stop if waits and context.stop else halt)
         self.empty_trash()
+
+    def _queue_again(self, context: JobContext) -> None:
+        for teammate in context.job.teammates:
+            if teammate.failure == "limit":
+                teammate.move("pending")
+        with contextlib.suppress(OpenHarnessError):  # The next save reports a full disk.
+            context.move("queued")
+        del self.busy[context.job.id]
+        self._dispatch()
 
     def _release(self, job_id: str) -> None:
         self.active.pop(job_id, None)

@@ -20,11 +20,11 @@ from openharness_daemon.runner.job.context import JobContext, explain, gone
 from openharness_daemon.runner.job.records import Job, Options, Teammate, now
 from openharness_daemon.runner.job.states import ACTIVE, Halt, check_transition
 from openharness_daemon.runner.job.store import JobStore, Record
-from openharness_daemon.runner.job_queue import JobQueue
-from openharness_daemon.runner.planning import prompt
+from openharness_daemon.runner.job_queue import JobQueue, interruption
 from openharness_daemon.runner.planning.plan import JobPlan, TeammatePlan, make_plan
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.execution import Execution
+from openharness_daemon.runner.running.limits import UsageLimits
 from openharness_daemon.runner.trial import Trial
 from openharness_daemon.runner.workspace import diffs, landing
 from openharness_daemon.runner.workspace.workspace import Workspace
@@ -39,6 +39,7 @@ class Runner:
         self.store = JobStore(userdata)
         self._approvals = Approvals(userdata)
         self._state_dir, self._catalog = state_dir.resolve(), catalog
+        self._limits = UsageLimits()
         self.queue = JobQueue(state_dir / "trash")
 
     def recover(self) -> None:
@@ -53,9 +54,9 @@ class Runner:
             if job.to_import is None:
                 teardown.settle(Workspace(context))
             if job.state in ACTIVE:
-                has_ended = job.ready and (job.options.hold or not job.result)
-                reason = "the daemon ended while the job was under way"
-                self.queue.end(context, None if has_ended else Halt("interrupted", reason))
+                has_ended = job.ready and (job.options.hold or job.applied_branch or not job.result)
+                what = "ended" if job.waits_until else "ended while the job was under way"
+                self.queue.end(context, None if has_ended else interruption(job, what))
             else:
                 context.save()
         threading.Thread(target=self.queue.empty_trash, daemon=True).start()
@@ -84,8 +85,9 @@ class Runner:
         task: str,
         options: Options,
         env: Mapping[str, str],
-        after: str | None,
         *,
+        after: str | None,
+        from_session: str | None,
         without_undo: bool,
     ) -> Job:
         plan = self._checked(self.plan(team, options, env), env)
@@ -105,6 +107,8 @@ class Runner:
             teammates=[planned.record for planned in plan.teammates()],
             rounds_left=team.manifest.fix_rounds,
             after=after,
+            from_session=from_session,
+            built_in=team.manifest.model_dump() if team.is_built_in else None,
             held=options.hold,
             in_place=plan.in_place,
         )
@@ -112,7 +116,14 @@ class Runner:
             job.repository, job.branch = str(plan.repo.top), plan.repo.checkout()
             job.head = plan.repo.resolve("HEAD")
             job.store = str(self._state_dir / "stores" / store.name_for(plan.repo))
-        self.queue.add(Execution(self._context(job, env), plan, self._approvals, self._recall))
+        with self.queue.lock:
+            for other in (execution.context.job for execution in self.queue.active.values()):
+                if options.branch and (other.store, other.options.branch) == (
+                    job.store,
+                    options.branch,
+                ):
+                    raise OpenHarnessError(f"job {other.id} is to make the branch {options.branch}")
+            self._enqueue(self._context(job, env), plan)
         return job
 
     def resume(
@@ -139,7 +150,9 @@ class Runner:
             _renew(job, plan, message and context.redact(message))
             job.options, job.branch = options, branch
             job.roots = list(dict.fromkeys([*roots_of(env), *job.roots]))
-            self.queue.add(Execution(context, plan, self._approvals, self._recall))
+            for planned in plan.teammates():  # The user may know that a limit is over.
+                self._limits.lifted(planned.spec.agent)
+            self._enqueue(context, plan)
         return job
 
     def get(self, prefix: str) -> Job:
@@ -175,20 +188,26 @@ class Runner:
         return context.job
 
     def apply(self, prefix: str, env: Mapping[str, str], branch: str | None) -> Job:
-        with self._holding(prefix, env, writes=not branch) as workspace:
-            job = workspace.job
+        with self._occupying(self.get(prefix).id, env, writes=not branch) as workspace:
+            _check_held(job := workspace.job)
             try:
                 if branch:
                     landing.make_branch(workspace.context, workspace.users, branch)
                 else:
                     landing.land(workspace.context, workspace.users)
             except landing.DoesNotFitError as error:
-                way_out = f"`ohctl jobs apply {job.id} --branch NAME` makes it a branch"
-                raise OpenHarnessError(f"{error}; the job is still held; {way_out}") from None
+                way_out = (
+                    ""
+                    if branch
+                    else f"; `ohctl jobs apply {job.id} --branch NAME` makes it a branch"
+                )
+                raise OpenHarnessError(f"{error}; the job is still held{way_out}") from None
         return job
 
     def discard(self, prefix: str, env: Mapping[str, str]) -> Job:
-        with self._holding(prefix, env, writes=False) as workspace:
+        with self._occupying(self.get(prefix).id, env) as workspace:
+            if not workspace.job.unfinished:
+                _check_held(workspace.job)
             landing.discard(workspace.context)
         return workspace.job
 
@@ -212,15 +231,14 @@ class Runner:
             diffs.check_recorded(job, "shown")
         return diffs.patch(self._context(job, env).store, changes)
 
-    def _recall(self, context: JobContext) -> str | None:
-        if not (job_id := context.job.after):
-            return None
-        earlier, patch = self.get(job_id), b""
-        if earlier.result and earlier.result.paths:
-            context.warn(f"the result of job {job_id} was not applied, so the team lacks it")
-        with contextlib.suppress(OpenHarnessError):  # It ran outside git, or has expired.
-            patch = self.diff(job_id, context.env, None)
-        return prompt.earlier_job(earlier, patch)
+    def _enqueue(self, context: JobContext, plan: JobPlan) -> None:
+        def recall(job_id: str) -> tuple[Job, bytes]:
+            with contextlib.suppress(OpenHarnessError):  # It ran outside git, or has expired.
+                patch = self.diff(job_id, context.env, None)
+                return self.get(job_id), patch
+            return self.get(job_id), b""
+
+        self.queue.add(Execution(context, plan, self._approvals, self._limits, recall))
 
     def _context(self, job: Job, env: Mapping[str, str]) -> JobContext:
         return JobContext(job, self.store, self._catalog, self._state_dir, env)
@@ -258,13 +276,6 @@ class Runner:
         self.queue.empty_trash()
 
     @contextlib.contextmanager
-    def _holding(self, prefix: str, env: Mapping[str, str], *, writes: bool) -> Iterator[Workspace]:
-        with self._occupying(self.get(prefix).id, env, writes=writes) as workspace:
-            if not workspace.job.held:
-                raise OpenHarnessError(f"job {workspace.job.id} is not held, or not any more")
-            yield workspace
-
-    @contextlib.contextmanager
     def _occupying(
         self, job_id: str, env: Mapping[str, str] = os.environ, *, writes: bool = False
     ) -> Iterator[Workspace]:
@@ -288,6 +299,11 @@ def _job(record: Record) -> Job:
     return Job.model_validate(upgrade.record(record))
 
 
+def _check_held(job: Job) -> None:
+    if not job.held:
+        raise OpenHarnessError(f"job {job.id} is not held, or not any more")
+
+
 def _check_resumable(job: Job, plan: JobPlan) -> None:
     check_transition(job.id, job.state, "queued")
     if job.discarded or job.applied_branch:
@@ -300,12 +316,15 @@ def _check_resumable(job: Job, plan: JobPlan) -> None:
 
 def _renew(job: Job, plan: JobPlan, message: str | None) -> None:
     job.teammates, job.verified = _carried_over(job.teammates, plan.teammates()), None
-    job.in_place, job.ready = plan.in_place, False
+    job.in_place, job.ready, job.told_of_yardstick = plan.in_place, False, False
     if job.in_place:
         job.result = None
     job.warnings = list(dict.fromkeys([*job.warnings, *plan.warnings]))
-    if job.failure in ("checks", "review") or not job.fix_rounds:
+    if job.failure in ("checks", "tests", "review") or not job.fix_rounds:
         job.rounds_left = plan.team.manifest.fix_rounds
+    if job.failure == "unchanged":
+        for planned in filter(lambda planned: planned.is_to_write, plan.teammates()):
+            planned.record.move("pending")
     if message:
         job.messages.append(message)
         job.rounds_left = max(1, job.rounds_left)
@@ -323,7 +342,7 @@ def _carried_over(old: list[Teammate], plans: list[TeammatePlan]) -> list[Teamma
         teammate = earlier.pop(new.key, new)
         for each in (planned, *planned.fallbacks):
             each.record = teammate
-        teammate.wave = new.wave
+        teammate.wave, teammate.reviews = new.wave, new.reviews
         if teammate.has_work_left():
             teammate.move("pending")
             teammate.agent, teammate.model, teammate.writes = new.agent, new.model, new.writes

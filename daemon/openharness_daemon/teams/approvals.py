@@ -37,7 +37,7 @@ class Approvals:
         with self._userdata.transaction(SCHEMA) as db:
             db.execute(
                 "REPLACE INTO approvals VALUES (?, ?, ?, ?)",
-                (team.project, team.slug, team.model_dump_json(), now),
+                (team.project, team.approval_key(), team.model_dump_json(), now),
             )
 
     def find(self, project: Path, slug: str) -> Approval | None:
@@ -57,13 +57,13 @@ class Approvals:
 
         Otherwise the error's data has the `gate` to show, its `digest`, and the `changes`.
         """
-        approval = self.find(Path(team.project), team.slug)
+        approval = self.find(Path(team.project), team.approval_key())
         changes = team.changes_since(approval.team) if approval else []
         if approval and not changes:
             return approval.team
         cause = f"changed since it was approved ({', '.join(changes)})" if changes else None
         raise OpenHarnessError(
             f"{team.slug} {cause or 'is not approved in this directory'}; "
-            f"review and approve it with `ohctl harness activate {team.slug}`",
+            f"review and approve it with {team.how_to_approve()}",
             {"gate": describe(team), "digest": team.digest(), "changes": changes},
         )

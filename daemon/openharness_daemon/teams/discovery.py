@@ -66,7 +66,9 @@ def choose_team(project: str | Path, name: str | None = None) -> ManifestFile:
     root = team_root(project)
     teams = find_teams(root)
     if not teams:
-        raise NotFound(f"{root} has no team; create one with `ohctl harness build`")
+        raise NotFound(
+            f"{root} has no team; create one with `ohctl harness build`, or use `run --agent`"
+        )
     slugs = ", ".join(team.slug for team in teams)
     if name is None:
         if len(teams) > 1:

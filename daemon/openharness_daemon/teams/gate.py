@@ -43,6 +43,8 @@ def _lines(team: Team) -> Iterator[str]:
     if manifest.setup:
         yield f"Setup, run in each new copy of the project: {manifest.setup}"
     yield from (f"Check, run before and after the team's work: {c}" for c in manifest.checks)
+    if manifest.protected:
+        yield f"Protected, as the existing tests are: {', '.join(manifest.protected)}"
     yield f"Fix rounds: {manifest.fix_rounds}"
     for phase in team.phases():
         yield ""

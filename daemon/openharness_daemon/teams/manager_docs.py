@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from openharness_agents.contract import globs
 from openharness_agents.contract.launcher import launchers
 from openharness_daemon.teams.agent_file import AgentFile
 from openharness_daemon.teams.files import read_text
@@ -15,6 +16,8 @@ from openharness_daemon.teams.settings import Setting
 NAME = "manager-docs"
 ROLE = "Update the documentation to match the job's changes, and nothing else"
 WRITES = ["**/*.md", "**/*.mdx", "**/*.rst", "**/*.adoc", "docs/**", "doc/**", "README*", "CHANGE*"]
+# A folder of documentation may hold a website's code, and `CHANGE*` also matches `changes.py`.
+_PROSE = {"", ".md", ".mdx", ".rst", ".adoc", ".txt", ".png", ".jpg", ".gif", ".svg"}
 # Agents keep their rules, commands, subagents and skills in hidden folders.
 _FOR_AGENTS = ["**/.*/**", "**/SKILL.md"]
 _IMPORT = re.compile(r"(?<!\S)@([\w.][\w./-]*\w)")
@@ -42,6 +45,10 @@ Change documentation only: no code, tests or configuration, and no agent instruc
 files or skills. If nothing needs to change, change nothing. End with a short report that lists
 each file that you changed and why.""",
 )
+
+
+def is_documentation(path: str) -> bool:
+    return globs.covers(WRITES, path) and Path(path).suffix.lower() in _PROSE
 
 
 def instruction_files(project: Path, settings: Iterable[Setting]) -> list[str]:

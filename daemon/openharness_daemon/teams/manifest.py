@@ -162,6 +162,9 @@ class Manifest(ManifestPart):
     checks: list[Text] = Field(
         default=[], description="Commands that must exit 0 before a job succeeds, such as tests."
     )
+    protected: list[Glob] = Field(
+        default=[], description="Globs of further files that count as the project's tests."
+    )
     fix_rounds: int = Field(
         default=2, ge=0, le=MAX_FIX_ROUNDS, description="How often a failure goes back to the team."
     )

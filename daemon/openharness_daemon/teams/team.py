@@ -28,6 +28,7 @@ from openharness_daemon.teams.settings import Setting, project_settings
 from openharness_daemon.teams.skills import installed_skills
 
 WORKTREE_INCLUDE = ".worktreeinclude"
+BUILT_IN = "built in"  # the `manifest_path` of a team that has no file
 
 
 class FileCopy(BaseModel):
@@ -65,6 +66,19 @@ class Team(BaseModel):
                     if (model := teammate["model"].lower()) in MODEL_WORDS:
                         teammate["model"] = model
         return stored
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.manifest_path == BUILT_IN
+
+    def approval_key(self) -> str:
+        """A project can have many built-in teams, which all have one slug."""
+        if not self.is_built_in:
+            return self.slug
+        return f"{self.slug}/{hashlib.sha256(self._parts()[BUILT_IN].encode()).hexdigest()}"
+
+    def how_to_approve(self) -> str:
+        return "--yes" if self.is_built_in else f"`ohctl harness activate {self.slug}`"
 
     def phases(self) -> list[Phase]:
         """What a job runs, in order, the built-in manager-docs included."""
@@ -184,23 +198,29 @@ def load_team(
     `planned` holds agent files, by path, that are not written yet.
     """
     project = file.project
-    has_include = os.path.lexists(project / WORKTREE_INCLUDE)
-    team = Team(
-        project=str(project),
-        slug=file.slug,
-        manifest_path=file.path,
-        manifest=file.manifest,
-        agent_files=_agent_files(file, planned or {}),
-        skills={},
-        worktree_include=_read(project, WORKTREE_INCLUDE).text if has_include else None,
-        settings=project_settings(project, AGENTS),
-        agents=list(AGENTS),
-    )
+    team = bare_team(project, file.slug, file.path, file.manifest)
+    team.agent_files = _agent_files(file, planned or {})
     wanted = {name for mate in team.manifest.teammates() for name in team.skill_names(mate)}
     for name, path in installed_skills(project, env).items():
         if name in wanted:
             team.skills[name] = _read(project, str(path).removeprefix(f"{project}/"))
     return team
+
+
+def bare_team(project: Path, slug: str, manifest_path: str, manifest: Manifest) -> Team:
+    """A team with the project's settings as they are now, and no agent files or skills."""
+    has_include = os.path.lexists(project / WORKTREE_INCLUDE)
+    return Team(
+        project=str(project),
+        slug=slug,
+        manifest_path=manifest_path,
+        manifest=manifest,
+        agent_files={},
+        skills={},
+        worktree_include=_read(project, WORKTREE_INCLUDE).text if has_include else None,
+        settings=project_settings(project, AGENTS),
+        agents=list(AGENTS),
+    )
 
 
 def _agent_files(file: ManifestFile, planned: Mapping[str, str]) -> dict[str, FileCopy]:

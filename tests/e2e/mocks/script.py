@@ -9,7 +9,8 @@ Directives stand one on a line and run in order, the system prompt's before the 
   @sleep SECONDS     wait before the next reply
   @fail STATUS       answer with that HTTP error, on every retry too
   @limit SECONDS     answer that the usage limit is reached, and resets in that time
-  @say TEXT          the final answer (by default, an echo of the last tool result)
+  @say TEXT          the final answer (by default, an echo of the last tool result, with the
+                     verdict that a job's prompt asks for)
 
 `\@word` is the same as `@word`, which Gemini CLI would expand as a file. `{{path}}` or
 `{{lastAnswer.line}}` stands for that field of the latest tool result that has it.
@@ -31,6 +32,8 @@ PLACEHOLDER = re.compile(r"\{\{([\w.]+)\}\}")
 def next_step(script, results):
     """Return the (verb, argument) that is due after these tool results; "say" ends the turn."""
     answer = f"Result: {results[-1]}" if results else "OK"
+    if "`VERDICT: done`" in script and "verdict" not in answer.lower():
+        answer += "\nVERDICT: done"
     done = len(results)
     for verb, argument in DIRECTIVE.findall(script):
         if verb == "say":

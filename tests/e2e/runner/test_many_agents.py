@@ -23,7 +23,7 @@ def test_five_agents_finish_one_verified_job(project):
     job = project.sandbox.call("jobs.wait", jobId=project.start(), timeout=500)
 
     assert (job["state"], job["verified"]) == ("succeeded", True), job
-    assert (job["filesChanged"], job["otherChanges"]) == (sorted(parts), ["all.txt"])
+    assert job["filesChanged"] == sorted([*parts, "all.txt"])
     assert [one["agent"] for one in job["teammates"]] == [*MAKERS, "claude-code"]
     for one in job["teammates"]:
         assert one["tokens"] and Path(one["sessionPath"].partition("#")[0]).is_file(), one

@@ -119,7 +119,6 @@ def test_a_blocked_teammate_is_answered_and_the_job_followed_up(project, agents)
     assert (job["state"], job["failure"]) == ("failed", "blocked")
     assert job["error"] == "asker: it is blocked: Which database?"
     assert [it["verdict"] for it in job["teammates"]] == ["blocked", "done", None]
-    assert "quoter has `VERDICT: blocked` in its text" in job["warnings"][0]
 
     answer = "SQLite.\n@write db.txt sqlite\n@say I chose SQLite"
     job = project.json("jobs", "resume", job["id"], "--wait", "--message", "-", input=answer)

@@ -221,7 +221,7 @@ def test_no_value_of_the_environment_is_stored(project, sandbox):
     job = project.run(env={"MY_VALUE": marker, "CLAUDE_CODE_SSE_PORT": "1"})
 
     assert project.read("a") == f"{marker} []\n"
-    assert job["teammates"][0]["report"] == "Result: $MY_VALUE []"
+    assert job["teammates"][0]["report"] == "Result: $MY_VALUE []\nVERDICT: done"
     sandbox.ohctl("daemon", "stop")
     stored = [path for path in sandbox.state_dir.rglob("*") if path.is_file()]
     assert any(job["id"].encode() in path.read_bytes() for path in stored)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from openharness_agents.remotes import plain_remote
 from openharness_agents.sources.records import Unreadable, open_regular
 from openharness_daemon.catalog.projects.canonical import Canonical, is_within
-from openharness_daemon.git import OFFLINE, GitError, run_git
+from openharness_daemon.git import COPY_OF, OFFLINE, GitError, run_git
 
 # As long as a query waits for git.
 QUERY_SECONDS = 5
@@ -60,7 +60,8 @@ def checkout_at(top: str, canonical: Canonical) -> Checkout | None:
     if not os.path.exists(git):
         return Checkout(top, top) if _is_bare(top) else None
     if os.path.isdir(git):
-        return Checkout(top, canonical(git)) if os.path.lexists(f"{git}/HEAD") else None
+        repository = canonical(_text(f"{git}/{COPY_OF}") or git)
+        return Checkout(top, repository) if os.path.lexists(f"{git}/HEAD") else None
     _, is_pointer, target = _text(git).partition("gitdir:")
     if not is_pointer:
         return None

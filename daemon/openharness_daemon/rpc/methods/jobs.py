@@ -1,24 +1,31 @@
 import base64
 import os
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from openharness_agents import roots_of
 from openharness_client.cli import durations
+from openharness_client.results import Session
+from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.errors import InvalidParams, OpenHarnessError
+from openharness_daemon.process.workers import run_in_worker
 from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params, Result
 from openharness_daemon.rpc.registry import Call, method
 from openharness_daemon.runner.job.records import Job, Options
-from openharness_daemon.runner.job.states import check_transition
+from openharness_daemon.runner.job.states import ACTIVE, check_transition
 from openharness_daemon.runner.planning.plan import DryRun
+from openharness_daemon.teams import one_agent
 from openharness_daemon.teams.approvals import Approvals
-from openharness_daemon.teams.discovery import choose_team
-from openharness_daemon.teams.manifest import MODEL, NOT_BLANK
-from openharness_daemon.teams.team import load_team
+from openharness_daemon.teams.discovery import choose_team, find_teams, project_directory, team_root
+from openharness_daemon.teams.manifest import MODEL, NOT_BLANK, Glob, Manifest
+from openharness_daemon.teams.team import Team, load_team
 
 LONGEST_TASK = 500_000  # characters; more than a model takes in beside its other input
 LONGEST_CHECK = 10_000
 MOST_CHECKS = 100
+GO_ON = "Finish the work of the earlier session"
 LONGEST_WAIT = 30 * 24 * 3600
 
 
@@ -35,6 +42,7 @@ def _seconds(given: object) -> object:
 
 Seconds = Annotated[float, BeforeValidator(_seconds, json_schema_input_type=float | str)]
 CheckCommand = Annotated[str, Field(pattern=NOT_BLANK, max_length=LONGEST_CHECK)]
+BranchName = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=250)]
 
 
 class EnvParams(Params):
@@ -57,6 +65,8 @@ class RunParams(EnvParams):
     """Answer only once the job has ended."""
     yes: bool = False
     """Approve the team as it is on disk."""
+    digest: str | None = None
+    """Approve the team only if it is the one whose `gate` and `digest` an error's data held."""
     model: str | None = Field(None, pattern=MODEL, max_length=200)
     """What `inherit` stands for, with the agent whose model it is."""
     timeout: Seconds | None = Field(None, gt=0, le=LONGEST_WAIT)
@@ -77,6 +87,15 @@ class RunParams(EnvParams):
     """Skip every check but those that this request gives as `check`."""
     fallback: list[AgentName] | None = Field(None, max_length=100)
     """Agents that take over at a usage limit, after those of a teammate's own `fallback`."""
+    on_limit: Literal["fail", "wait"] | None = None
+    """With `wait`, a job that has no fallback left is queued until the usage limit resets."""
+    may_change: list[Glob] | None = Field(None, max_length=1000)
+    """Globs of existing tests, or of their configuration, that this job may change."""
+
+    def approved(self, team: Team, approvals: Approvals) -> Team:
+        if self.yes or self.digest == team.digest():
+            approvals.record(team)
+        return approvals.require(team)
 
     def options(self) -> dict[str, Any]:
         given = self.model_dump() | {"timeout_seconds": self.timeout}
@@ -89,7 +108,7 @@ class StartParams(RunParams):
     team: str | None = None
     """The team's slug. It may be left out when there is only one."""
     task: str = Field("", max_length=LONGEST_TASK)
-    """What the team is to do. Only a dry run can do without."""
+    """What the team is to do. A dry run can do without, and so can `fromSession`."""
     dry_run: bool = False
     """Start nothing, and return who would run when, where and why."""
     hold: bool = False
@@ -97,33 +116,91 @@ class StartParams(RunParams):
     without_undo: bool = False
     """Accept that outside git the team works in the project itself. `yes` does so too."""
     after: str | None = Field(None, min_length=1, max_length=100)
-    """A job to follow up. The team is told its task, changes and reports, once it has ended."""
+    """A job to follow up. This one starts from its result, and only if it has succeeded."""
+    branch: BranchName | None = None
+    """Make the result a commit on a new branch of this name, and leave the tree alone."""
+    agent: AgentName | None = None
+    """Give the task to this one agent. The project then needs no team."""
+    review: AgentName | None = None
+    """With `agent`: the agent that reviews the work."""
+    allow: list[CheckCommand] = Field([], max_length=MOST_CHECKS)
+    """With `agent`: the commands that it may run, besides the checks."""
+    from_session: str | None = Field(None, min_length=1, max_length=200)
+    """The id, or a unique prefix, of a session whose work the job goes on with."""
 
 
 @method("jobs.start")
 def start(call: Call, params: StartParams) -> Job | DryRun:
     """Start a job, or queue it behind the one that is at work in the project."""
-    if not params.task.strip() and not params.dry_run:
-        raise InvalidParams("task: say what the team is to do, with --task")
     runner, env = call.daemon.jobs.get(), params.environment()
+    if params.hold and params.branch:
+        raise InvalidParams("hold: a job is either held or makes a branch")
+    session = _session(call, params) if params.from_session else None
+    task = params.task if params.task.strip() or not session else GO_ON
+    if not (task.strip() or params.dry_run):
+        raise InvalidParams("task: say what is to be done, with --task")
+    earlier = runner.get(params.after) if params.after else None
+    if earlier and earlier.state not in (*ACTIVE, "succeeded"):
+        raise OpenHarnessError(f"job {earlier.id} has not succeeded: it is {earlier.state}")
     options, approvals = Options(**params.options()), Approvals(call.daemon.userdata)
-    earlier, slug = runner.get(params.after) if params.after else None, params.team
-    if earlier and earlier.project == os.path.realpath(params.project):
-        slug = slug or earlier.team
-    team = load_team(choose_team(params.project, slug), env)
+    team = _team(call, params, earlier, session)
     if params.dry_run:
-        return runner.plan(team, options, env).dry_run(params.task, approvals)
-    if params.yes:
-        approvals.record(team)
+        return runner.plan(team, options, env).dry_run(task, approvals)
     job = runner.start(
-        approvals.require(team),
-        params.task,
+        params.approved(team, approvals),
+        task,
         options,
         env,
-        earlier.id if earlier else None,
+        after=earlier.id if earlier else None,
+        from_session=session["sessionId"] if session else None,
         without_undo=params.yes or params.without_undo,
     )
     return runner.wait(job.id, None, call.cancelled) if params.wait else job
+
+
+def _session(call: Call, params: StartParams) -> Session:
+    """Two agents must not go on with one piece of work, and its files must be in this tree."""
+    query = Query(roots_of(params.environment()), params.project, everything=True, is_hint=True)
+    session, _ = call.daemon.catalog.get(params.from_session or "", query, call.cancelled)
+    name, directory = session["sessionId"], session["cwd"]
+    if session["state"] in ("working", "waiting"):
+        raise OpenHarnessError(
+            f"session {name} is still {session['state']}; let it end, or stop it"
+        )
+    is_here = session["relation"] in ("exact", "subdirectory")
+    if directory and not is_here and os.path.isdir(directory):
+        raise OpenHarnessError(f"session {name} has its files in {directory}; start the job there")
+    return session
+
+
+def _team(call: Call, params: StartParams, earlier: Job | None, session: Session | None) -> Team:
+    project, slug, agent = project_directory(params.project), params.team, params.agent
+    if agent and slug:
+        raise InvalidParams("agent: name either a team or an agent")
+    if not (agent or slug) and earlier and earlier.project == str(project):
+        if earlier.built_in:
+            return one_agent.team(project, Manifest.model_validate(earlier.built_in))
+        slug = earlier.team
+    if not (agent or slug) and session and not find_teams(team_root(project)):
+        agent = session["agent"]
+    if not agent:
+        if params.review or params.allow:
+            raise InvalidParams("agent: --review and --allow need --agent")
+        return load_team(choose_team(project, slug), params.environment())
+    proposed = {} if params.check or params.no_checks else _proposed(call, project, params)
+    checks = params.check or proposed.get("checks", [])
+    built_in = one_agent.manifest(agent, params.review, checks, params.allow, proposed.get("setup"))
+    return one_agent.team(project, built_in)
+
+
+def _proposed(call: Call, project: Path, params: StartParams) -> dict[str, Any]:
+    """The Builder is slow to load, and only this needs it."""
+    from openharness_daemon.builder.analysis.analyze import analyze
+    from openharness_daemon.builder.planning.checks import checks_and_setup
+
+    path = params.environment().get("PATH")
+    analysis = run_in_worker(analyze, project, {}, path, cancelled=call.cancelled)
+    return checks_and_setup(analysis, {})
 
 
 class ResumeParams(RunParams, JobParams):
@@ -145,15 +222,15 @@ def resume(call: Call, params: ResumeParams) -> Job:
             f"follow it up with `ohctl run --after {job.id} --task TEXT`"
         )
     check_transition(job.id, job.state, "queued")
-    team = load_team(choose_team(job.project, job.team), env)
+    if job.built_in:
+        team = one_agent.team(project_directory(job.project), Manifest.model_validate(job.built_in))
+    else:
+        team = load_team(choose_team(job.project, job.team), env)
     if team.project != job.project:
         raise OpenHarnessError(f"{job.project} no longer has the team {job.team}")
-    if params.yes:
-        approvals.record(team)
-    approved = approvals.require(team)
     job = runner.resume(
         job.id,
-        approved,
+        params.approved(team, approvals),
         params.options(),
         env,
         this_branch=params.this_branch,
@@ -269,7 +346,7 @@ class HeldParams(EnvParams, JobParams):
 
 
 class ApplyParams(HeldParams):
-    branch: str | None = Field(None, pattern=r"^[^\x00]+$", max_length=250)
+    branch: BranchName | None = None
     """Leave the tree alone, and make the result a commit on a new branch of this name."""
 
 
@@ -283,6 +360,6 @@ def apply(call: Call, params: ApplyParams) -> Job:
 
 @method("jobs.discard")
 def discard(call: Call, params: HeldParams) -> Job:
-    """Drop a held job's result."""
+    """Drop a held result, or give up a job that is `unfinished`."""
     runner, env = call.daemon.jobs.get(), params.environment()
     return runner.discard(runner.found_from(params.job_id, params.project, env).id, env)

@@ -119,7 +119,7 @@ class JobContext:
                 job.expires_at = time.time() + LIFETIME_SECONDS
             if state == "running":
                 job.started_at = job.started_at or now()
-            job.state = state
+            job.state, job.waits_until = state, None
 
     def over_budget(self) -> Halt | None:
         limit, spent = self.job.options.max_cost, self.job.cost_usd or 0

@@ -18,6 +18,8 @@ from openharness_daemon.git.repo import DETACHED
 from openharness_daemon.git.trees import name_some
 from openharness_daemon.runner.job.changes import Change, PendingWrite, Step
 from openharness_daemon.runner.job.states import (
+    ACTIVE,
+    STOPPED_SHORT,
     TEAMMATE_TRANSITIONS,
     Failure,
     JobState,
@@ -75,12 +77,21 @@ class Options(BaseModel):
     check: list[str] = []
     no_checks: bool = False
     hold: bool = False
+    branch: str | None = None
     fallback: list[str] = []
+    on_limit: Literal["fail", "wait"] = "fail"
+    may_change: list[str] = []
+
+    @property
+    def lands(self) -> bool:
+        """Whether the result of a job that succeeds goes into the user's tree."""
+        return not (self.hold or self.branch)
 
     def changed(self, given: Mapping[str, Any]) -> "Options":
-        """Checks add up, unless `no_checks` is given anew."""
+        """The lists of checks and of globs grow, unless `no_checks` is given anew."""
         checks = [*([] if given.get("no_checks") else self.check), *given.get("check", ())]
-        return self.model_copy(update={**given, "check": checks})
+        may_change = [*self.may_change, *given.get("may_change", ())]
+        return self.model_copy(update={**given, "check": checks, "may_change": may_change})
 
 
 class Attempt(BaseModel):
@@ -122,7 +133,7 @@ class AttemptRecord(AgentAndModel):
     report: str | None = None
     """Its final answer."""
     verdict: Verdict | None = None
-    """What the last line of its report says; null until it has reported."""
+    """What the end of its report says; null until it has given one that counts."""
     resets_at: str | None = None
     """When the usage limit that stopped it is lifted, where that is known."""
     fix_round: int = 0
@@ -155,6 +166,9 @@ class Teammate(AttemptRecord, ScheduledTeammate):
     kept_path: str | None = None
     """Where its files are, if they could not be stored."""
     writes: Internal[list[str] | None] = None
+    reviews: Internal[bool] = False
+    silent: Internal[bool] = False  # its latest report has no verdict
+    seen_revision: Internal[int] = 0  # the job's `revision` when it was last launched
     attempt: Internal[Attempt | None] = None
     changes: Internal[list[Change]] = []  # its parts of the job's work
     unmerged: Internal[Change | None] = None  # its latest work, where that is no such part
@@ -209,6 +223,8 @@ class Check(Shown):
     """How it ended, in words."""
     output: str | None
     """The end of what it printed, if it failed."""
+    old_yardstick: bool = False
+    """It ran on the new code with the tests and their configuration as they were before."""
 
     @property
     def passed(self) -> bool:
@@ -238,19 +254,29 @@ class Job(Shown):
     """The kind of error, where the state is `failed`."""
     verified: bool | None = None
     """True if all checks passed on the very tree that landed or is held, false if one failed."""
+    why_unverified: str | None = None
+    """Why `verified` is null although the work is done."""
     checks: list[Check] = []
+    yardstick_changed: list[str] = []
+    """The existing tests, and the files that configure the checks, that the team changed."""
     fix_rounds: int = 0
     """How often failed checks or a review went back to the team."""
     after: str | None = None
     """The job that this one follows up."""
+    from_session: str | None = None
+    """The session whose work it goes on with."""
+    waits_until: str | None = None
+    """When a job that is queued for a usage limit goes on."""
     warnings: list[str] = []
     created_at: str
     started_at: str | None = None
     ended_at: str | None = None
     held: bool = False
     """Its result is not in the tree, and waits for `jobs.apply` or `jobs.discard`."""
+    discarded: bool = False
+    """Its result was dropped."""
     applied_branch: str | None = None
-    """The branch that `jobs.apply` made of its result."""
+    """The branch that was made of its result."""
     in_place: bool = False
     """The team works in the project directory itself, and not in a private copy."""
     ignored_changes: list[str] = []
@@ -267,10 +293,17 @@ class Job(Shown):
     was_dirty: Internal[bool] = False  # the tree then had uncommitted changes
     roots: Internal[list[tuple[str, str]]] = []
     has_copy: Internal[bool] = False
+    built_in: Internal[dict[str, Any] | None] = None  # the manifest of a team that has no file
+    # The result of the job before, where that is not in the user's tree, and its commit if any.
+    inherited: Internal[Change | None] = None
+    stacked_on: Internal[str | None] = None
+    branch_commit: Internal[str | None] = None
+    revision: Internal[int] = 0  # it counts the changes that a reviewer must see
+    told_of_yardstick: Internal[bool] = False
+    stamps: Internal[tuple[str, dict[str, str]] | None] = None  # see `outside_git`
     step: Internal[Step | None] = None
     result: Internal[Change | None] = None  # work that is not in the user's tree
     ready: Internal[bool] = False  # the work is done and has passed, and only has to land
-    discarded: Internal[bool] = False
     pending_write: Internal[PendingWrite | None] = None
     landed: Internal[list[Change]] = []  # what it changed in the user's tree, oldest first
     lasting_refs: Internal[list[str]] = []  # those that an earlier version promised to keep
@@ -309,8 +342,19 @@ class Job(Shown):
         is_in_tree = bool(self.landed) or self.in_place
         return bool(self.repository) and is_in_tree and not (self.held or self.expired or self.undo)
 
+    @computed_field
+    @property
+    def unfinished(self) -> bool:
+        """It is under way, or has stopped short and the user has not dealt with it."""
+        was_applied = self.landed and not (self.in_place or self.held)
+        is_over = self.discarded or self.applied_branch or self.expired or was_applied
+        return self.state in ACTIVE or (self.state in STOPPED_SHORT and not is_over)
+
     def changes(self) -> list[Change]:
-        return [*self.landed, self.result] if self.result else self.landed
+        return [*self.landed, *self.not_landed()]
+
+    def not_landed(self) -> list[Change]:
+        return [change for change in (self.inherited, self.result) if change]
 
     def ref(self, *parts: object) -> str:
         return "/".join(map(str, ("refs/openharness", self.id, *parts)))

@@ -10,13 +10,25 @@ JobState = Literal[
 TeammateState = Literal[
     "pending", "running", "succeeded", "failed", "conflict", "cancelled", "interrupted", "skipped"
 ]
-Failure = Literal["checks", "blocked", "review", "limit", "login", "timeout", "cost", "error"]
+Failure = Literal[
+    "checks",
+    "tests",
+    "unchanged",
+    "blocked",
+    "review",
+    "limit",
+    "login",
+    "timeout",
+    "cost",
+    "error",
+]
 Verdict = Literal["done", "blocked", "changes"]
 
-# `resume` leads back to queued. A job that only had to land succeeds when it is applied.
+# `resume` and a usage limit lead back to queued.
+# A job that only had to land succeeds when it is applied.
 TRANSITIONS: dict[JobState, tuple[JobState, ...]] = {
     "queued": ("running", "cancelled", "interrupted"),
-    "running": ("succeeded", "failed", "conflict", "cancelled", "interrupted"),
+    "running": ("succeeded", "failed", "conflict", "cancelled", "interrupted", "queued"),
     "succeeded": ("undone",),
     "failed": ("queued", "succeeded", "undone"),
     "conflict": ("queued", "succeeded", "undone"),
@@ -25,11 +37,11 @@ TRANSITIONS: dict[JobState, tuple[JobState, ...]] = {
     "undone": ("undone",),
 }
 # A result can still fail to be stored or to merge after the teammate has succeeded.
-# A fix round leads back to pending, and a fallback from failed to running.
+# A fix round leads back to pending, and a fallback or a second question to running.
 TEAMMATE_TRANSITIONS: dict[TeammateState, tuple[TeammateState, ...]] = {
     "pending": ("running", "skipped"),
     "running": ("succeeded", "failed", "cancelled", "interrupted"),
-    "succeeded": ("conflict", "failed", "pending"),
+    "succeeded": ("conflict", "failed", "pending", "running"),
     "conflict": ("running", "succeeded", "pending"),
     "failed": ("pending", "running"),
     "cancelled": ("pending",),
@@ -37,6 +49,7 @@ TEAMMATE_TRANSITIONS: dict[TeammateState, tuple[TeammateState, ...]] = {
     "skipped": ("pending",),
 }
 ACTIVE: tuple[JobState, ...] = ("queued", "running")
+STOPPED_SHORT: tuple[JobState, ...] = ("failed", "conflict", "interrupted")
 _VERBS = {"queued": "resumed"}
 
 

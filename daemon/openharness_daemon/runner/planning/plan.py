@@ -10,15 +10,15 @@ from openharness_agents.contract.launcher import launchers
 from openharness_agents.contract.permissions import Permissions
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.git import GitError
+from openharness_daemon.git import GitError, branch
 from openharness_daemon.git.listing import check_ready
 from openharness_daemon.git.repo import NoRepositoryError, Repo, locate
 from openharness_daemon.runner.job.records import Options, ScheduledTeammate, Shown, Teammate
 from openharness_daemon.runner.planning import schedule
 from openharness_daemon.runner.planning.schedule import Placement
-from openharness_daemon.teams import manifest
+from openharness_daemon.teams import manager_docs, manifest
 from openharness_daemon.teams.approvals import Approvals
-from openharness_daemon.teams.gate import IN_PLACE_RISK, use_copy
+from openharness_daemon.teams.gate import IN_PLACE_RISK, describe, use_copy
 from openharness_daemon.teams.manifest import INHERIT, Phase
 from openharness_daemon.teams.team import Team
 
@@ -36,6 +36,8 @@ class DryRun(Shown):
     team: str
     task: str
     approved: bool = True
+    gate: str
+    """What an approval of the team covers, as text for a person."""
     in_place: bool
     """The team would work in the project directory itself, and not in a private copy."""
     undoable: bool
@@ -70,6 +72,16 @@ class TeammatePlan:
     def may_write(self) -> bool:
         return bool(self.permissions.editable())
 
+    @property
+    def is_to_write(self) -> bool:
+        """Whether the task's changes are expected of it."""
+        is_aide = self.record.reviews or self.spec.name == manager_docs.NAME
+        return self.may_write and self.phase.name != "plan" and not is_aide
+
+    @property
+    def agents(self) -> list[str]:
+        return [each.spec.agent for each in (self, *self.fallbacks)]
+
 
 @dataclass
 class JobPlan:
@@ -90,6 +102,7 @@ class JobPlan:
             project=self.team.project,
             team=self.team.slug,
             task=task,
+            gate=describe(self.team),
             in_place=self.in_place,
             undoable=not self.outside_git,
             obstacles=self.obstacles,
@@ -124,10 +137,11 @@ def make_plan(
 ) -> JobPlan:
     checks = [*([] if options.no_checks else team.manifest.checks), *options.check]
     plan = JobPlan(team, list(dict.fromkeys(checks)), warnings=team.warnings())
-    in_git = _find_repository(plan, env, scratch)
-    if options.hold and not in_git:
-        plan.obstacles.append("--hold needs git, which makes the private copy")
-    wants_copy = team.manifest.worktree_isolation != "none" or options.hold or has_held_work
+    in_git = _find_repository(plan, env, scratch, options.branch)
+    if not (options.lands or in_git):
+        flag = "--hold" if options.hold else "--branch"
+        plan.obstacles.append(f"{flag} needs git, which makes the private copy")
+    wants_copy = team.manifest.worktree_isolation != "none" or not options.lands or has_held_work
     plan.in_place = not (in_git and wants_copy)
     if in_git and plan.in_place:
         plan.warnings.append(f"{IN_PLACE_RISK}; for a private copy, run {use_copy(team)}")
@@ -152,14 +166,30 @@ def make_plan(
             plan.warnings.append(f"outside git there are no worktrees: {names} run one at a time")
     for planned in plan.teammates():
         _add_fallbacks(plan, planned, options, env)
+        planned.record.reviews = _reviews(planned, plan.teammates())
     _check_agents(plan, options, env)
     return plan
 
 
-def _find_repository(plan: JobPlan, env: Mapping[str, str], scratch: Path) -> bool:
+def _reviews(planned: TeammatePlan, team: list[TeammatePlan]) -> bool:
+    """A reviewer is named so, or only reads what an earlier wave has written."""
+    if planned.phase.name == "plan":
+        return False
+    if "review" in planned.spec.name.lower():
+        return True
+    earlier = (other for other in team if other.record.wave < planned.record.wave)
+    follows_a_writer = any(other.may_write and other.phase.name != "plan" for other in earlier)
+    return not planned.may_write and (follows_a_writer or "review" in planned.spec.role.lower())
+
+
+def _find_repository(
+    plan: JobPlan, env: Mapping[str, str], scratch: Path, branch_name: str | None
+) -> bool:
     try:
         plan.repo = locate(Path(plan.team.project), env, scratch)
         check_ready(plan.repo)
+        if branch_name:
+            branch.check_name(plan.repo, branch_name)
     except NoRepositoryError as why:
         plan.outside_git = f"{why}, so the team works in your own files, with no undo and no diff"
         plan.warnings.append(plan.outside_git)

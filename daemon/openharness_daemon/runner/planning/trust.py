@@ -9,7 +9,7 @@ from openharness_daemon.teams.team import Team
 
 
 def check_not_revoked(team: Team, approvals: Approvals) -> None:
-    if not approvals.find(Path(team.project), team.slug):
+    if not approvals.find(Path(team.project), team.approval_key()):
         raise Halt("failed", f"{team.slug} was removed while the job waited")
 
 
@@ -28,5 +28,5 @@ class ApprovedSettings:
             raise Halt(
                 "failed",
                 f"{', '.join(changes)} since the team was approved; {first}"
-                f"review it with `ohctl harness activate {self._team.slug}`, then resume",
+                f"approve it with {self._team.how_to_approve()}, and resume",
             )

@@ -4,19 +4,17 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from openharness_agents.contract import globs
-from openharness_daemon.git import trees
+from openharness_daemon.git import disk, trees
 from openharness_daemon.runner.job.changes import Change
 from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import Check
 from openharness_daemon.runner.job.states import Halt
+from openharness_daemon.runner.proving import table
 from openharness_daemon.runner.running import commands
+from openharness_daemon.runner.workspace.private_copy import PrivateCopy
 from openharness_daemon.runner.workspace.workspace import Workspace
-from openharness_daemon.teams import manager_docs
 
 LONGEST_OUTPUT = 6000  # characters; test runners put what failed at the end
-# A folder of documentation may hold a website's code, and `CHANGE*` also matches `changes.py`.
-_PROSE = {"", ".md", ".mdx", ".rst", ".adoc", ".txt", ".png", ".jpg", ".gif", ".svg"}
 
 
 def run_check(context: JobContext, command: str, cwd: Path, env: Mapping[str, str]) -> Check:
@@ -29,7 +27,7 @@ def run_check(context: JobContext, command: str, cwd: Path, env: Mapping[str, st
         exit_code=ended.code,
         seconds=round(time.monotonic() - began, 3),
         ending=ended.how,
-        output=None if ended.code == 0 else ended.output[-LONGEST_OUTPUT:],
+        output=None if ended.code == 0 else context.redact.end_of(ended.output, LONGEST_OUTPUT),
     )
     context.log(f"the check `{command}` {'passed' if check.passed else check.ending}")
     if ended.left_running:
@@ -38,19 +36,20 @@ def run_check(context: JobContext, command: str, cwd: Path, env: Mapping[str, st
 
 
 class Checks:
-    def __init__(self, workspace: Workspace, to_run: list[str]) -> None:
+    def __init__(self, workspace: Workspace, to_run: list[str], setup: str | None) -> None:
         self._workspace, self._context, self._job = workspace, workspace.context, workspace.job
-        self._commands = to_run
-        self._checked: str | None = None  # the tree as the last round left it
-        self._passed = False
+        self.commands, self._setup = to_run, setup
+        self._passed_on: str | None = None  # the snapshot of the last round, if all passed
+        self._installed: list[trees.FileChange] | None = None  # see `_dependency_changes`
 
     def before_work(self) -> None:
         """Run them once before any teammate."""
         job = self._job
-        if any(teammate.attempts for teammate in job.teammates):
+        self._installed = self._dependency_changes()
+        if any(teammate.attempts for teammate in job.teammates) or not self.commands:
             return
         job.checks = []
-        for check in self._run_round(0):
+        for check in self._run_round(0, self._snapshot()):
             if check.exit_code is None or check.exit_code in commands.CANNOT_START:
                 job.verified = False
                 cause = check.ending if check.exit_code is None else "cannot start"
@@ -59,57 +58,99 @@ class Checks:
                 raise Halt("failed", f"{reason}: {said}".strip(": "), "checks")
 
     def on_result(self) -> list[Check]:
-        """Run them on the team's work, and return those that failed."""
-        job = self._job
-        failed = self._run_round(1 + max((check.round for check in job.checks), default=0))
-        self._passed = not failed
-        job.verified = not failed if self._commands else None
+        """Run them on the team's work, unless they have passed on it. Return those that failed."""
+        if not self.commands:
+            return []
+        tree = self._snapshot()
+        if tree and tree == self._passed_on:
+            return []
+        if not self._job.in_place:
+            self._renew_ignored_files()
+        failed = self._run_round(self._next_round(), tree)
+        self._passed_on = None if failed else tree
         return failed
 
-    def only_docs_changed(self) -> bool:
-        """Since they passed on the team's work. Outside git that cannot be told."""
-        if not (self._checked and self._passed):
-            return False
-        changes = trees.changes(self._context.store, self._checked, self._workspace.snapshot())
-        return all(
-            globs.covers(manager_docs.WRITES, path) and Path(path).suffix.lower() in _PROSE
-            for path in self._job.shown(change.path for change in changes)
-        )
-
-    def _run_round(self, number: int) -> list[Check]:
-        if not self._commands:
-            return []
-        self._workspace.check_present()
-        before = self._workspace.snapshot() if self._job.repository else None
-        checks = [self._run_one(command, number) for command in self._commands]
-        if before:
-            self._checked = self._clear_up(before)
+    def on_snapshot(self, snapshot: str) -> list[Check]:
+        """Run them on other files than the team's, in a copy. Return those that failed."""
+        workspace, number = self._workspace, self._next_round()
+        folder = self._context.folder / "yardstick"
+        if self._job.in_place:
+            copy, current = workspace.make_copy(folder, workspace.users)
+        else:
+            copy, current = workspace.copy, workspace.snapshot()
+        self._context.keep(snapshot)
+        copy.reset(current, snapshot)
+        checks = self._run_all(number, copy, old_yardstick=True)
+        if self._job.in_place:
+            disk.throw_away(folder, self._context.trash)
+        else:
+            copy.reset(copy.snapshot(), current)
         return [check for check in checks if not check.passed]
 
-    def _run_one(self, command: str, number: int) -> Check:
-        env = self._workspace.environment_for("checks")
-        check = run_check(self._context, command, self._workspace.directory, env)
-        with self._context.changing():
-            check.round = number
-            self._job.checks.append(check)
-        return check
+    def _snapshot(self) -> str | None:
+        self._workspace.check_present()
+        return self._workspace.snapshot() if self._job.repository else None
 
-    def _clear_up(self, before: str) -> str:
-        """Deal with what the checks changed, and return the tree as it then is."""
+    def _next_round(self) -> int:
+        return 1 + max((check.round for check in self._job.checks), default=0)
+
+    def _renew_ignored_files(self) -> None:
+        """What the team did to ignored files does not land, so the checks must not pass by it."""
+        workspace, context = self._workspace, self._context
+        dependencies = self._dependency_changes()
+        # With no `setup`, only the team can have installed a package that it added.
+        restored = workspace.restore_ignored(keep_packages=bool(dependencies and not self._setup))
+        if self._setup and (restored or dependencies != self._installed):
+            context.log("running the setup command again")
+            env = workspace.environment_for("setup")
+            ended = commands.run_shell(context, self._setup, workspace.directory, env)
+            if ended.code != 0:
+                context.warn(
+                    f"on the team's work, the setup command {ended.how}: {ended.last_words}"
+                )
+        self._installed = dependencies
+
+    def _dependency_changes(self) -> list[trees.FileChange]:
+        result = self._job.result
+        if not (result and any(map(table.names_dependencies, result.paths))):
+            return []
+        changes = trees.changes(self._context.store, result.before, result.after)
+        return [change for change in changes if table.names_dependencies(change.path)]
+
+    def _run_round(self, number: int, before: str | None) -> list[Check]:
+        checks = self._run_all(number, None if self._job.in_place else self._workspace.copy)
+        if before and self._job.in_place:
+            self._report_changes(before)
+        elif before:  # The next round must not pass on what the result does not have.
+            self._workspace.copy.reset(self._workspace.snapshot(), before)
+        return [check for check in checks if not check.passed]
+
+    def _run_all(
+        self, number: int, copy: PrivateCopy | None, *, old_yardstick: bool = False
+    ) -> list[Check]:
+        workspace, checks = self._workspace, []
+        directory = workspace.directory_in(copy) if copy else workspace.directory
+        if copy and number:
+            copy.clear_caches()
+        for command in self.commands:
+            env = workspace.environment_for("checks", copy)
+            checks.append(check := run_check(self._context, command, directory, env))
+            with self._context.changing():
+                check.round, check.old_yardstick = number, old_yardstick
+                self._job.checks.append(check)
+        return checks
+
+    def _report_changes(self, before: str) -> None:
+        """In the user's own directory, what the checks changed stays."""
         job, context, after = self._job, self._context, self._workspace.snapshot()
-        if not job.in_place:  # The next round must not pass on what the result does not have.
-            self._workspace.copy.reset(after, before)
-            return before
         changes = trees.changes(context.store, before, after)
         said = "while the checks ran, which does not count as the job's change"
         if new := [change.path for change in changes if not change.old]:
             context.warn(f"{job.name_some(new)} appeared {said}")
         if old := [change.path for change in changes if change.old]:
-            context.warn(
-                f"{job.name_some(old)} changed {said}; the tree before is {context.keep(before)}"
-            )
+            ref = context.keep(before)
+            context.warn(f"{job.name_some(old)} changed {said}; the tree before is {ref}")
         # A formatter's edit of the job's own lines would otherwise stand in the way of every undo.
         if both := sorted({path for change in job.landed for path in change.paths} & {*old}):
             context.keep(formatted := trees.restrict(context.store, before, after, both))
             job.landed.append(Change(before=before, after=formatted, paths=both, unnamed=both))
-        return after

@@ -2,11 +2,12 @@
 
 import contextlib
 from pathlib import Path
+from typing import cast
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import trees, writer
 from openharness_daemon.runner.job.records import Attempt, now
-from openharness_daemon.runner.job.states import Halt
+from openharness_daemon.runner.job.states import Halt, Verdict
 from openharness_daemon.runner.planning import prompt
 from openharness_daemon.runner.planning.plan import TeammatePlan
 from openharness_daemon.runner.planning.trust import ApprovedSettings
@@ -20,43 +21,78 @@ from openharness_daemon.runner.workspace.workspace import merge_into
 
 
 class TeammateRun:
-    """`base` is the snapshot to make a worktree from; with None it works in the team's tree."""
+    """`plans` are the teammate on each agent that may do the work, in order.
 
-    def __init__(self, run: Run, plan: TeammatePlan, base: str | None) -> None:
-        self._run, self._plan, self._base = run, plan, base
+    `base` is the snapshot to make a worktree from; with None it works in the team's tree.
+    """
+
+    def __init__(self, run: Run, plans: list[TeammatePlan], base: str | None) -> None:
+        self._run, self._base = run, base
+        self._plan, *self._fallbacks = plans
+        self._unusable = self._plan.unusable_fallbacks
         self._workspace, self._context = run.workspace, run.workspace.context
-        self._teammate = teammate = plan.record
+        self._teammate = teammate = self._plan.record
         key = f"{teammate.phase}-{teammate.name}-{teammate.attempts + 1}"
         self._attempt = Attempt(key=key, has_worktree=bool(base))
 
     def run(self) -> None:
         """Leaves the teammate in a final state, with its attempt still to be cleared up."""
         try:
-            text = self._prompt()
-            self._begin(self._plan)
-            self._work(text, *self._make_ready())
+            opening, text = self._opening(), self._prompt()
+            self._begin()
+            cwd, env = self._make_ready()
+            self._work(opening, text, cwd, env)
+            if self._lacks_verdict():
+                report = self._context.redact.restore(self._teammate.report or "")
+                self._context.log("is asked once more for its verdict", self._teammate)
+                self._end(None)
+                self._begin_again()
+                self._work("", text + prompt.ASK_AGAIN.format(report), cwd, env)
             self._take_verdict()
             self._end(None)
         except Exception as error:
-            self._teammate.move("running")  # The error may have come before that.
+            self._teammate.move("running")  # The error may have come between two launches.
             self._end(self._context.ending(error))
 
-    def _prompt(self) -> str:
-        earlier = self._teammate.unmerged
-        patch = diffs.patch(self._context.store, [earlier]) if earlier else b""
-        job, background = self._context.job, self._run.background
-        return prompt.compose(self._run.team, self._plan, job, background, patch)
-
-    def _begin(self, plan: TeammatePlan) -> None:
+    def _opening(self) -> str:
+        """The brief of the session that it goes on from: its own before a limit, or the user's."""
         context, teammate = self._context, self._teammate
+        if teammate.history and (last := teammate.history[-1]).failure == "limit":
+            return transcripts.takeover(context, last.session_id, at_limit=True) or self._users()
+        return self._users() if not teammate.attempts else ""
+
+    def _users(self) -> str:
+        return transcripts.takeover(self._context, self._context.job.from_session, at_limit=False)
+
+    def _prompt(self) -> str:
+        context, job, earlier = self._context, self._context.job, self._teammate.unmerged
+        material = prompt.Material(context.redact.restore, self._run.background)
+        if earlier:
+            material = material._replace(unmerged=diffs.patch(context.store, [earlier]))
+        if self._teammate.reviews and job.repository:
+            material = material._replace(to_review=diffs.patch(context.store, job.changes()))
+        return prompt.compose(self._run.team, self._plan, job, material)
+
+    def _begin(self) -> None:
+        context, teammate, plan = self._context, self._teammate, self._plan
         with context.changing():
             teammate.begin_attempt(plan.spec.agent, plan.model, context.job.fix_rounds)
-            teammate.attempt = self._attempt
+            teammate.attempt, teammate.seen_revision = self._attempt, context.job.revision
         if self._base:
             place = f"a worktree: {teammate.isolation_reason}"
         else:
             place = "the project directory" if context.job.in_place else "the job's private copy"
         context.log(f"running on {teammate.agent}, in {place}", teammate)
+
+    def _begin_again(self) -> None:
+        """Record the launch that has ended, and begin the next in the same place."""
+        context, teammate = self._context, self._teammate
+        transcripts.consult(context, teammate, self._attempt)
+        if spent := context.over_budget():
+            raise spent
+        with context.lock:
+            teammate.record_attempt()
+            self._begin()
 
     def _end(self, halt: Halt | None) -> None:
         context, teammate = self._context, self._teammate
@@ -83,7 +119,7 @@ class TeammateRun:
             if command := self._run.team.manifest.setup:
                 context.log("running the setup command", self._teammate)
                 commands.set_up(context, command, cwd, env)
-            worktree.note_ignored()
+            worktree.watch_ignored()
             context.keep(base := worktree.snapshot())
             with context.changing():
                 attempt.base = base
@@ -104,38 +140,39 @@ class TeammateRun:
                 self._context.log("has the work of its last attempt back", teammate)
             settings.check(cwd)
 
-    def _work(self, text: str, cwd: Path, env: dict[str, str]) -> None:
-        context, teammate, plan = self._context, self._teammate, self._plan
-        fallbacks = list(plan.fallbacks)
-        settings = ApprovedSettings(self._run.team, cwd) if fallbacks else self._run.settings
+    def _work(self, opening: str, text: str, cwd: Path, env: dict[str, str]) -> None:
+        context, teammate, limits = self._context, self._teammate, self._run.limits
+        settings = ApprovedSettings(self._run.team, cwd) if self._fallbacks else self._run.settings
         while True:
             try:
-                return CliRun(context, plan, self._attempt, cwd).run(text, env)
+                CliRun(context, self._plan, self._attempt, cwd).run(opening + text, env)
+                limits.lifted(teammate.agent)
+                return
             except Halt as halt:
                 if halt.failure != "limit":
                     raise
-                if not fallbacks:
-                    reason = "; ".join([str(halt), *self._plan.unusable_fallbacks])
+                limits.reached(teammate.agent, transcripts.reset_time(context, teammate))
+                if not self._fallbacks:
+                    reason = "; ".join([str(halt), *self._unusable])
                     raise Halt("failed", reason, "limit") from None
                 settings.check(cwd)
                 self._end(halt)
-            transcripts.consult(context, teammate, self._attempt)
-            if spent := context.over_budget():
-                raise spent
-            text += prompt.takeover(teammate.agent, transcripts.brief(context, teammate))
-            plan = fallbacks.pop(0)
-            with context.lock:
-                teammate.record_attempt()
-                self._begin(plan)
+            self._plan = self._fallbacks.pop(0)
+            session_id = teammate.session_id
+            self._begin_again()
+            opening = transcripts.takeover(context, session_id, at_limit=True) or opening
+
+    def _lacks_verdict(self) -> bool:
+        """A writer may be silent, but not a reviewer; and an unknown word is never `done`."""
+        word = verdicts.read(self._teammate.report or "")
+        return word not in verdicts.KNOWN and bool(word or self._teammate.reviews)
 
     def _take_verdict(self) -> None:
         teammate, report = self._teammate, self._teammate.report or ""
-        verdict = verdicts.read(report)
-        if not verdict and (quoted := verdicts.passed_over(report)):
-            self._context.warn(
-                f"the report of {teammate.name} has `{quoted}` in its text, but is taken as done: "
-                "only `changes` or `blocked` on its last line counts"
-            )
-        teammate.verdict = verdict or "done"
-        if verdict == "blocked":
+        if self._lacks_verdict():
+            reason = f"asked twice, it gives no verdict that counts: {verdicts.gist(report)}"
+            raise Halt("failed", reason, "review")
+        word = verdicts.read(report)
+        teammate.verdict, teammate.silent = cast(Verdict, word or "done"), not word
+        if word == "blocked":
             raise Halt("failed", f"it is blocked: {verdicts.gist(report)}", "blocked")

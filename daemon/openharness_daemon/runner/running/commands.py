@@ -17,13 +17,10 @@ _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 class Ended(NamedTuple):
     code: int | None  # None if a limit stopped it
     how: str  # such as "exited with code 1"
-    output: str  # the end of it
+    output: str  # the end of it, which may quote the environment
+    last_words: str  # a shorter end on one line, fit to be stored
     failure: Failure | None = None
     left_running: bool = False
-
-    @property
-    def last_words(self) -> str:
-        return " ".join(self.output.split())[-600:]
 
 
 def run_shell(context: JobContext, command: str, cwd: Path, env: Mapping[str, str]) -> Ended:
@@ -70,5 +67,6 @@ def run(
         finally:
             with context.lock:
                 del job.processes[process.pid]
-    output = _TERMINAL_CODE.sub("", context.redact(process.tail))
-    return Ended(code, how, output, failure, process.left_running and code is not None)
+    output = _TERMINAL_CODE.sub("", process.tail)
+    last_words = " ".join(context.redact.end_of(output, 600).split())
+    return Ended(code, how, output, last_words, failure, process.left_running and code is not None)

@@ -26,11 +26,32 @@ class Redactor:
     def __init__(self, env: Mapping[str, str]) -> None:
         secrets = [(value, name) for name, value in env.items() if _may_be_secret(name, value)]
         self._secrets = sorted(secrets, key=lambda secret: -len(secret[0]))
+        self._originals: dict[str, str] = {}
 
     def __call__(self, text: str) -> str:
+        masked = shown = text
         for value, name in self._secrets:
-            text = text.replace(value, f"${name}")
-        return text
+            masked = masked.replace(value, f"${name}")
+            if _SECRET_NAME.search(name):
+                shown = shown.replace(value, f"${name}")
+        if masked != shown:
+            self._originals[masked] = shown
+        return masked
+
+    def restore(self, masked: str) -> str:
+        """The text for a teammate, who needs a folder's name even if a variable has it too.
+
+        Only a variable that is named like a credential stays masked.
+        """
+        return self._originals.get(masked, masked)
+
+    def end_of(self, text: str, length: int) -> str:
+        """The masked end of a text. A cut through a value would leave a part of it readable."""
+        start = max(0, len(text) - length)
+        for value, _ in self._secrets:
+            if start and 0 <= (at := text.find(value, max(0, start - len(value) + 1))) < start:
+                start = at + len(value)
+        return self(text[start:])
 
 
 def _may_be_secret(name: str, value: str) -> bool:

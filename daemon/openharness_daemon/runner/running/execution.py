@@ -10,13 +10,16 @@ from pathlib import Path
 from openharness_daemon.git import listing, trees, writer
 from openharness_daemon.runner.job.changes import Change
 from openharness_daemon.runner.job.context import JobContext
+from openharness_daemon.runner.job.records import Job
 from openharness_daemon.runner.job.states import Halt
-from openharness_daemon.runner.planning import trust
+from openharness_daemon.runner.planning import prompt, trust
 from openharness_daemon.runner.planning.plan import JobPlan, TeammatePlan
 from openharness_daemon.runner.planning.trust import ApprovedSettings
 from openharness_daemon.runner.proving.checks import Checks
+from openharness_daemon.runner.proving.proof import Proof
 from openharness_daemon.runner.proving.verification import Verification, causes
 from openharness_daemon.runner.running import commands, teardown
+from openharness_daemon.runner.running.limits import UsageLimits
 from openharness_daemon.runner.running.run import Run
 from openharness_daemon.runner.running.wave import Wave
 from openharness_daemon.runner.workspace import landing, resuming
@@ -25,31 +28,43 @@ from openharness_daemon.teams.approvals import Approvals
 
 
 class Execution:
-    """`recall` gives what the team is told of the job that this one follows up."""
+    """`recall` gives the job that this one follows up, with its patch."""
 
     def __init__(
         self,
         context: JobContext,
         plan: JobPlan,
         approvals: Approvals,
-        recall: Callable[[JobContext], str | None],
+        limits: UsageLimits,
+        recall: Callable[[str], tuple[Job, bytes]],
     ) -> None:
         self.context, self._job = context, context.job
-        self._plan, self._approvals, self._recall = plan, approvals, recall
-        self._workspace = Workspace(context, plan.team.worktree_include)
-        self._run = Run(plan.team, self._workspace, ApprovedSettings(plan.team))
-        self._checks = Checks(self._workspace, plan.checks)
+        self._plan, self._approvals, self._limits, self._recall = plan, approvals, limits, recall
+
+    def waits_until(self) -> float | None:
+        """When the next teammate's agent is free again, for a job that waits at a limit."""
+        upcoming = (plan for plan in self._plan.teammates() if plan.record.has_work_left())
+        if self._job.options.on_limit == "wait" and (plan := next(upcoming, None)):
+            return self._limits.until(plan.agents)
+        return None
 
     def run(self) -> Halt | None:
         """Return why the job did not succeed, once nothing of it is left running."""
+        team = self._plan.team
+        self._workspace = Workspace(self.context, team.worktree_include)
+        self._run = Run(team, self._workspace, ApprovedSettings(team), self._limits)
+        checks = Checks(self._workspace, self._plan.checks, team.manifest.setup)
+        self._proof = Proof(self._workspace, checks, team.manifest.protected)
         try:
             self._begin()
             if not self._job.in_place:
                 self._make_copy()
-            self._checks.before_work()
+            self._proof.before_work()
             self._work()
             if not self._job.in_place:
-                self._land()
+                self._deliver()
+        except landing.DoesNotFitError as error:
+            return Halt("conflict", str(error))
         except Exception as error:
             return self.context.ending(error)
         finally:
@@ -64,7 +79,32 @@ class Execution:
         trust.check_not_revoked(self._plan.team, self._approvals)
         if first_run and job.repository:  # It may have been queued for a long time.
             job.branch = self._workspace.users.repo.checkout()
-        self._run.background = self._recall(context)
+        if job.after:
+            self._follow_up(*self._recall(job.after))
+
+    def _follow_up(self, earlier: Job, patch: bytes) -> None:
+        job = self._job
+        if earlier.state != "succeeded":
+            reason = (
+                f"job {earlier.id}, which it follows up, has not succeeded: it is {earlier.state}"
+            )
+            raise Halt("failed", reason)
+        self._run.background = prompt.earlier_job(earlier, patch)
+        changes = earlier.not_landed()
+        if job.result or job.landed or not any(change.paths for change in changes):
+            return
+        if earlier.discarded or earlier.expired or earlier.store != job.store:
+            self.context.warn(f"the result of job {earlier.id} is not here, so the team lacks it")
+            return
+        paths = sorted({path for change in changes for path in change.paths})
+        permissions = {path: bits for c in changes for path, bits in c.permissions.items()}
+        before, after = changes[0].before, changes[-1].after
+        job.inherited = Change(before=before, after=after, paths=paths, permissions=permissions)
+        job.stacked_on, job.in_place = earlier.branch_commit, False
+        # A stacked branch has the files that the checks see only if both began alike.
+        job.was_dirty = bool(job.stacked_on) and (
+            earlier.was_dirty or earlier.head != self._workspace.users.repo.resolve("HEAD")
+        )
 
     def _make_copy(self) -> None:
         workspace, team = self._workspace, self._plan.team
@@ -74,12 +114,11 @@ class Execution:
         resuming.restore(workspace, base)
         as_copied.check(directory)
         self.context.log(f"works in a private copy, {directory}")
+        env = workspace.environment_for("setup")
         if command := team.manifest.setup:
             self.context.log("running the setup command")
-            env = workspace.environment_for("setup")
             commands.set_up(self.context, command, directory, env)
         self._run.settings = ApprovedSettings(team, directory)
-        workspace.copy.note_ignored()
 
     def _work(self) -> None:
         done: list[TeammatePlan] = []
@@ -87,15 +126,22 @@ class Execution:
             for wave in waves:
                 Wave(self._run, wave).run()
                 done = [*done, *wave]
-            Verification(self._run, done, self._checks).run()
+            Verification(self._run, done, self._proof).run()
 
-    def _land(self) -> None:
-        context, job, workspace = self.context, self._job, self._workspace
+    def _deliver(self) -> None:
+        context, job = self.context, self._job
         context.check_stop()
         with context.changing():
             job.ready = True
-        if job.options.hold:
-            return
+        if job.options.lands:
+            self._land()
+        elif job.options.branch and not job.files_changed:
+            context.warn("no branch was made, since nothing changed")
+        elif job.options.branch:
+            landing.make_branch(context, self._workspace.users, job.options.branch)
+
+    def _land(self) -> None:
+        context, job, workspace = self.context, self._job, self._workspace
         workspace.check_present()
         if not job.began_on(checkout := workspace.users.repo.checkout()):
             raise Halt(
@@ -106,10 +152,7 @@ class Execution:
         if job.verified:
             self._check_with_users_changes()
         context.check_stop()
-        try:
-            landing.land(context, workspace.users)
-        except landing.DoesNotFitError as error:
-            raise Halt("conflict", str(error)) from None
+        landing.land(context, workspace.users)
 
     def _check_with_users_changes(self) -> None:
         """What is to land is the merge with the user's tree, and that may have changed."""
@@ -129,7 +172,7 @@ class Execution:
             workspace.set_result(current, merged, result.permissions)
             job.verified, job.ready = None, False
         self.context.log("your tree changed meanwhile, so the checks run on the two together")
-        if failed := self._checks.on_result():
+        if failed := self._proof.failed_checks():
             reason = f"together with what you changed meanwhile, {causes(failed, [])}"
-            raise Halt("failed", reason, "checks")
+            raise Halt("failed", reason, "tests" if failed[0].old_yardstick else "checks")
         job.ready = True

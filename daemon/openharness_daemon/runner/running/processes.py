@@ -11,6 +11,7 @@ from typing import IO
 
 import psutil
 
+from openharness_agents.running import UNSEEN
 from openharness_daemon import process_trees
 from openharness_daemon.runner.job.states import Halt
 
@@ -106,7 +107,7 @@ class Supervised:
             return
         self._next_look = time.monotonic() + LOOK_SECONDS
         sessions = {self.pid}
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(*UNSEEN):
             children = psutil.Process(self.pid).children(recursive=True)
             leaders = (child for child in children if process_trees.session_of(child) == child.pid)
             self._sessions.update(leader.pid for leader in leaders)

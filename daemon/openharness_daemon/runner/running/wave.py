@@ -31,9 +31,13 @@ class Wave:
         for state in ("failed", "conflict"):
             if stuck := [teammate for teammate in teammates if teammate.state == state]:
                 reason = "; ".join(f"{teammate.name}: {teammate.error}" for teammate in stuck)
-                raise Halt(state, reason, stuck[0].failure)
+                # Waiting is of use only if a limit is all that is wrong.
+                others = (teammate.failure for teammate in stuck if teammate.failure != "limit")
+                raise Halt(state, reason, next(others, "limit"))
         if any(teammate.state != "succeeded" for teammate in teammates):
-            raise self._context.over_budget() or Halt("failed", "a teammate did not run")
+            raise self._context.over_budget() or Halt(
+                "failed", "an agent is at its usage limit", "limit"
+            )
 
     def _run(self, plans: list[TeammatePlan], *, alone: bool = False) -> None:
         context = self._context
@@ -49,8 +53,10 @@ class Wave:
         isolated = [] if alone or len(self._plans) == 1 else [p for p in plans if p.record.isolated]
 
         def run(plan: TeammatePlan, base: str | None) -> None:
-            if not (context.stop or context.over_budget()):
-                TeammateRun(self._shared, plan, base if plan in isolated else None).run()
+            if not (context.stop or context.over_budget()) and (
+                able := self._shared.available(plan)
+            ):
+                TeammateRun(self._shared, able, base if plan in isolated else None).run()
                 teardown.close_attempt(self._workspace, plan.record)
 
         sharing = [plan.record for plan in plans if plan not in isolated]

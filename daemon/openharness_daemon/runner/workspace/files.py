@@ -18,6 +18,7 @@ MOST_IGNORED_BYTES = 2 * 1024**3
 MOST_IGNORED_FILES = 300_000
 # Programs make these anew, and what they hold may name the user's paths.
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
+_NOISE = CACHES | {".cache", ".vite", ".vite-temp"}  # Test runners write these as they go.
 # A build folder with one of these would build the user's sources, and write beside them.
 _TIED_TO_ITS_PLACE = ("CMakeCache.txt", "meson-private")
 _FICLONE = 0x40049409
@@ -136,14 +137,14 @@ def _share_of_limit(top: Path, path: str) -> float:
 def copy_tree(
     top: Path,
     target: Path,
+    starts: Iterable[str],
     skipped: Collection[str],
-    extra: Iterable[str],
     check_stop: Callable[[], None],
 ) -> Copied:
-    """`extra` are files to copy although a folder above them is skipped."""
+    """Copy these paths, with all below them but `skipped`. The empty path is the whole tree."""
     walk, venvs = Walk(top, [target]), []
     copy_file = _FileCopier()
-    for start in ("", *extra):
+    for start in starts:
         (target / start).parent.mkdir(parents=True, exist_ok=True)
         for path, source, status, link in walk.items(start, skipped):
             destination = f"{target}/{path}"
@@ -206,7 +207,7 @@ def fingerprint(top: Path, path: str) -> str:
         with contextlib.suppress(OSError):
             status = os.lstat(place := pending.pop())
             if stat.S_ISDIR(status.st_mode):
-                pending += (f"{place}/{name}" for name in os.listdir(place) if name not in CACHES)
+                pending += (f"{place}/{name}" for name in os.listdir(place) if name not in _NOISE)
             else:
                 count, total = count + 1, total + status.st_size + status.st_mtime_ns
     return f"{count} {total}"

@@ -13,6 +13,7 @@ from typing import Literal
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, branch, disk, listing, trees, writer
+from openharness_daemon.git.repo import Repo
 from openharness_daemon.runner.job.changes import Change, PendingWrite
 from openharness_daemon.runner.job.context import LIFETIME_SECONDS, JobContext, explain
 from openharness_daemon.runner.job.records import Job, Undo
@@ -33,7 +34,7 @@ def land(context: JobContext, users: UserTree) -> None:
         raise OpenHarnessError(f"job {job.id} ended before it began its work; resume or discard it")
     listing.check_merged(users.repo)
     try:
-        _write(context, users, "land", [result])
+        _write(context, users, "land", job.not_landed())
     except trees.ConflictError as conflict:
         cause = f"your tree has changed in the same places of {job.name_some(conflict.paths)}"
         raise DoesNotFitError(f"nothing was written: {cause}") from None
@@ -155,11 +156,17 @@ def finish_interrupted(context: JobContext, users: UserTree) -> None:
 def _mark_landed(context: JobContext, change: Change) -> None:
     job = context.job
     if job.verified and job.result and change.after != job.result.after:
-        job.verified = None
-        context.warn("your tree changed meanwhile, and the checks have not run on the two together")
+        _doubt(
+            context, "your tree changed meanwhile, and the checks have not run on the two together"
+        )
     job.landed.append(change)
-    job.pending_write = job.result = None
+    job.pending_write = job.result = job.inherited = None
     release(context, f"applied {job.name_some(change.paths) or 'nothing new'}")
+
+
+def _doubt(context: JobContext, reason: str) -> None:
+    context.job.verified, context.job.why_unverified = None, reason
+    context.log(f"not verified: {reason}")
 
 
 def _mark_undone(context: JobContext, change: Change) -> None:
@@ -174,38 +181,44 @@ def _mark_undone(context: JobContext, change: Change) -> None:
 def make_branch(context: JobContext, users: UserTree, name: str) -> None:
     """The commit has the job's changes alone, without what the user had not committed."""
     job, repo, result = context.job, users.repo, context.job.result
-    if not (result and result.paths):
+    if not (result and any(change.paths for change in job.not_landed())):
         raise OpenHarnessError(f"job {job.id} changed nothing, so there is nothing to commit")
     branch.check_name(repo, name)
     subject = textwrap.shorten(re.split("[\n\0]", job.task.strip())[0], 72, placeholder="…")
     message = f"{subject}\n\nMade by {job.team} in the OpenHarness job {job.id}.\n"
-    # The user may since have committed the work that the job built on.
-    parents = list(dict.fromkeys([job.head and repo.resolve(job.head), repo.resolve("HEAD")]))
-    if job.head and not parents[0]:
-        del parents[0]
+    stacked_on = job.stacked_on and job.inherited and repo.resolve(job.stacked_on)
+    if stacked_on:
+        span, parents = (result.before, result.after), list[str | None]([stacked_on])
+    else:
+        span, parents = (job.not_landed()[0].before, result.after), _parents(job, repo)
     for parent in parents:
         try:
-            branch.create(repo, context.store, (result.before, result.after), parent, name, message)
+            job.branch_commit = branch.create(repo, context.store, span, parent, name, message)
             break
         except trees.ConflictError as conflict:
             if parent == parents[-1]:
-                raise OpenHarnessError(
+                raise DoesNotFitError(
                     f"no branch was made: the job built on your uncommitted changes in "
                     f"{job.name_some(conflict.paths)}; commit those, or apply without --branch"
                 ) from None
-    if job.verified and (job.was_dirty or parent != job.head):
-        job.verified = None
-        context.warn(
-            "the checks saw uncommitted work that the branch lacks, and have not run on it"
-        )
+    if job.verified and (job.was_dirty or parent not in (job.head, stacked_on or job.head)):
+        _doubt(context, "the checks saw other files than the branch has, such as uncommitted work")
     job.applied_branch = name
     release(context, f"the result is on the branch {name}")
+
+
+def _parents(job: Job, repo: Repo) -> list[str | None]:
+    """The user may since have committed the work that the job built on."""
+    is_lost = job.head and not repo.resolve(job.head)
+    return list(dict.fromkeys([*([] if is_lost else [job.head]), repo.resolve("HEAD")]))
 
 
 def hold(context: JobContext) -> None:
     """The mark tells `ohctl uninstall --purge`, which asks no daemon, that a result is waiting."""
     job = context.job
-    has_work = bool(job.result and job.result.paths) or any(t.unmerged for t in job.teammates)
+    has_work = any(change.paths for change in job.not_landed()) or any(
+        t.unmerged for t in job.teammates
+    )
     if has_work and not (job.applied_branch or job.discarded):
         job.held = True
         (context.state_dir / "held" / job.id).mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 import pathspec
@@ -25,6 +25,8 @@ class _State(BaseModel):
     settings: dict[str, str]
     # What stays out of the result even if a teammate changes .gitignore, with a fingerprint each.
     ignored: dict[str, str]
+    left_out: list[str]
+    is_watched: bool = False  # whether those fingerprints are to be compared
 
 
 class PrivateCopy:
@@ -58,15 +60,16 @@ class PrivateCopy:
         left_out = files.choose_left_out(source.top, [*ignored, *links], wanted)
         skipped = {*left_out, *(f"{prefix}.git" for prefix, _ in repos)}
         extra = _wanted_within(source.top, left_out, wanted)
-        copied = files.copy_tree(source.top, top, skipped, extra, check_stop)
-        for venv in copied.venvs:
-            toolchains.relocate(source.top / venv, top / venv, source.top, top)
+        copied = _copy(source.top, top, ["", *extra], skipped, check_stop)
         for prefix, repo in repos:
             clone.attach(repo, top / prefix)
         (folder / "excludes").write_bytes(_excludes(users.repo))
         left_out |= copied.left_out
         unrecorded = dict.fromkeys([*ignored, *copied.changed_links, *left_out], "")
-        _save(folder, _State(name=top.name, settings=users.settings, ignored=unrecorded))
+        state = _State(
+            name=top.name, settings=users.settings, ignored=unrecorded, left_out=[*left_out]
+        )
+        _save(folder, state)
         copy = cls(folder, users.view)
         base = store.snapshot(copy.view, set(recorded) - unrecorded.keys())
         if others := unrecorded.keys() & recorded:  # The snapshot is to equal the source's.
@@ -102,20 +105,47 @@ class PrivateCopy:
             self.snapshot(paths)  # From now on they count, whatever .gitignore says.
         return paths
 
-    def note_ignored(self) -> None:
-        """Call it when the copy is ready for work, so that later changes can be told."""
-        self._state.ignored = {path: files.fingerprint(self.top, path) for path in self.ignored()}
-        _save(self.folder, self._state)
+    def watch_ignored(self) -> None:
+        """Call it before a teammate starts, so that its changes to ignored files can be told."""
+        if not self._state.is_watched:
+            self._state.ignored = {p: files.fingerprint(self.top, p) for p in self.ignored()}
+            self._state.is_watched = True
+            _save(self.folder, self._state)
 
-    def ignored_changes(self) -> list[str]:
-        """The ignored files and folders that were written, added or removed since then."""
+    def end_watch(self) -> list[str]:
+        """Return the ignored files and folders that were written, added or removed since then."""
+        if not self._state.is_watched:
+            return []
         known = self._state.ignored
-        return [
+        changed = [
             path
             for path in self.ignored()
             if os.path.basename(path) not in files.CACHES
-            and known.get(path, files.NO_FILES) not in ("", files.fingerprint(self.top, path))
+            and known.get(path, files.NO_FILES) != files.fingerprint(self.top, path)
         ]
+        self._state.is_watched = False
+        _save(self.folder, self._state)
+        return changed
+
+    def copy_again(self, source: Path, paths: list[str], check_stop: Callable[[], None]) -> None:
+        """Make these ignored files and folders as the user has them."""
+        for path in paths:
+            self._remove(path)
+        _copy(source, self.top, [p for p in paths if p not in self._state.left_out], (), check_stop)
+
+    def clear_caches(self) -> None:
+        """Python would take old bytecode for a file that changed within a second, at equal size."""
+        for path in self.ignored():
+            if os.path.basename(path) in files.CACHES:
+                self._remove(path)
+
+    def _remove(self, path: str) -> None:
+        if any((self.top / folder).is_symlink() for folder in disk.folders_above(path)):
+            return
+        if disk.file_status(self.top, path):
+            (self.top / path).unlink()
+        else:
+            disk.delete(self.top / path)
 
     def new_repositories(self) -> list[str]:
         return [path for path in self._untracked() if path.endswith("/")]
@@ -166,6 +196,19 @@ class PrivateCopy:
     def _untracked(self) -> list[str]:
         ignored, paths = self._state.ignored.keys(), listing.untracked(self.view)
         return [path for path in paths if ignored.isdisjoint([path, *disk.folders_above(path)])]
+
+
+def _copy(
+    source: Path,
+    top: Path,
+    starts: list[str],
+    skipped: Collection[str],
+    check_stop: Callable[[], None],
+) -> files.Copied:
+    copied = files.copy_tree(source, top, starts, skipped, check_stop)
+    for venv in copied.venvs:
+        toolchains.relocate(source / venv, top / venv, source, top)
+    return copied
 
 
 def _save(folder: Path, state: _State) -> None:

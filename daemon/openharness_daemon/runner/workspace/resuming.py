@@ -1,4 +1,4 @@
-"""Puts a resumed job's work so far into its fresh copy."""
+"""Puts earlier work into a fresh copy: a resumed job's own, and that of the job before it."""
 
 from openharness_daemon.git import trees, writer
 from openharness_daemon.git.repo import Repo
@@ -10,6 +10,8 @@ from openharness_daemon.runner.workspace.workspace import Workspace, as_commit, 
 def restore(workspace: Workspace, base: str) -> None:
     """`base` is the copy's snapshot. Where the user's edits conflict with the work, they win."""
     job, repo = workspace.job, workspace.context.store
+    if job.inherited:
+        base = _inherit(workspace, job.inherited, base)
     work = job.result or Change(before=base, after=base, paths=[])
     fitting, lost = _split(repo, work, base)
     try:
@@ -20,6 +22,21 @@ def restore(workspace: Workspace, base: str) -> None:
         if lost.paths:
             _hand_back(workspace, lost)
         workspace.set_result(base, restored.after if restored else base, work.permissions)
+
+
+def _inherit(workspace: Workspace, earlier: Change, base: str) -> str:
+    job = workspace.job
+    try:
+        merged = merge_into(workspace.copy, earlier, base)
+    except (trees.ConflictError, writer.BlockedError) as error:
+        cause = f"the result of job {job.after} does not fit into your tree any more: {error}"
+        raise Halt("conflict", cause) from None
+    workspace.context.keep(merged.after)
+    job.inherited = merged if merged.paths else None
+    if job.inherited and job.options.lands:
+        job.options.hold = True
+        workspace.context.warn(f"job {job.after} has not landed, so this result is held too")
+    return merged.after
 
 
 def _split(repo: Repo, work: Change, base: str) -> tuple[Change, Change]:

@@ -20,6 +20,7 @@ from openharness_daemon.runner.running import environment
 from openharness_daemon.runner.workspace import toolchains
 from openharness_daemon.runner.workspace.private_copy import PrivateCopy
 from openharness_daemon.runner.workspace.user_tree import UserTree
+from openharness_daemon.teams.manager_docs import is_documentation
 
 
 class Workspace:
@@ -72,7 +73,8 @@ class Workspace:
         self.copy, base = self.make_copy(folder, self.users)
         with self.context.changing():
             job.has_copy, job.head = True, self.users.repo.resolve("HEAD")
-            job.was_dirty = self.copy.first_commit() != job.head
+            is_dirty = self.copy.first_commit() != job.head
+            job.was_dirty = is_dirty or bool(job.stacked_on and job.was_dirty)
         return base
 
     def make_copy(self, folder: Path, source: UserTree | PrivateCopy) -> tuple[PrivateCopy, str]:
@@ -110,6 +112,8 @@ class Workspace:
             yield None
             return
         self.check_present()
+        if not job.in_place:
+            self.copy.watch_ignored()
         before = self.snapshot()
         with self.context.changing():
             job.step = Step(before=before, teammates=[teammate.key for teammate in teammates])
@@ -126,7 +130,8 @@ class Workspace:
         """`edited` are the real paths that its edit tools wrote in the team's tree."""
         job = self.job
         if not job.repository:
-            note_files(job, teammate, inside(job.project, edited))
+            note_files(job, teammate, paths := inside(job.project, edited))
+            self._revise([teammate], paths)
         elif job.step:
             top = job.repository if job.in_place else self.copy.top
             job.step.edited[teammate.key] = inside(top, edited)
@@ -143,6 +148,7 @@ class Workspace:
         with self.context.changing():
             if change:
                 self._add(change)
+                self._revise(teammates, change.paths)
                 for teammate in teammates:
                     is_alone = len(teammates) == 1 and not job.in_place
                     own = change.paths if is_alone else step.edited.get(teammate.key, [])
@@ -238,7 +244,16 @@ class Workspace:
         self.context.keep(change.after)
         with self.context.lock:
             self._add(change)
+            self._revise([teammate], change.paths)
             credit(self.job, teammate, change, change.paths)
+
+    def _revise(self, teammates: list[Teammate], paths: list[str]) -> None:
+        """Reviewers look again after a change, unless it only documents what they have seen."""
+        writers = [teammate for teammate in teammates if not teammate.reviews]
+        if all(teammate.phase == "sync" for teammate in writers):
+            paths = [path for path in self.job.shown(paths) if not is_documentation(path)]
+        if writers and paths:
+            self.job.revision += 1
 
     def _add(self, change: Change) -> None:
         """The result takes each changed file whole, so it has nothing that `setup` left."""
@@ -257,9 +272,27 @@ class Workspace:
         self.context.keep(as_commit(repo, result), "result")
         self.job.result = result
 
-    def note_ignored_changes(self, copy: PrivateCopy) -> None:
-        job = self.job
-        job.ignored_changes = sorted({*job.ignored_changes, *job.shown(copy.ignored_changes())})
+    def note_ignored_changes(self, copy: PrivateCopy) -> list[str]:
+        job, changed = self.job, copy.end_watch()
+        job.ignored_changes = sorted({*job.ignored_changes, *job.shown(changed)})
+        return changed
+
+    def restore_ignored(self, *, keep_packages: bool) -> list[str]:
+        """Take back what teammates did to ignored files in the copy, and return those."""
+        job, copy = self.job, self.copy
+        changed = self.note_ignored_changes(copy)
+        if kept := [path for path in changed if keep_packages and _holds_packages(copy.top / path)]:
+            names = job.name_some(kept)
+            self.context.warn(
+                f"the checks ran with what the team installed in {names}; install that too"
+            )
+        if restored := [path for path in changed if path not in kept]:
+            self.context.log(f"takes back the changes to the ignored {job.name_some(restored)}")
+            copy.copy_again(self.users.top, restored, self.context.check_stop)
+            # A build tool must not take the user's newer output for that of the team's code.
+            for path in disk.statuses(copy.top, (p for c in job.not_landed() for p in c.paths)):
+                os.utime(copy.top / path, follow_symlinks=False)
+        return restored
 
     def close(self) -> None:
         self._users_index.unlink(missing_ok=True)
@@ -267,6 +300,10 @@ class Workspace:
     @property
     def _users_index(self) -> Path:
         return self.context.scratch / f"{self.job.id}-index"
+
+
+def _holds_packages(folder: Path) -> bool:
+    return folder.name in ("node_modules", "vendor") or (folder / "pyvenv.cfg").exists()
 
 
 def merge_into(copy: PrivateCopy, change: Change, before: str) -> Change:

@@ -63,15 +63,19 @@ def test_a_hang_that_the_team_brings_in_goes_back_to_it(project):
     assert (job["verified"], rounds(job)) == (True, [(0, 0), (1, None), (2, 0)])
 
 
-@pytest.mark.parametrize(
-    ("path", "count"),
-    [("docs/guide.txt", 2), ("NOTES.md", 2), ("docs/app.js", 3), ("change_password.py", 3)],
-)
-def test_checks_run_after_sync_unless_it_changed_only_documentation(project, path, count):
-    project.commit({"docs/guide.txt": ""})
-    project.team(writer(), sync=[writer("docs", path)], checks=["true"])
+@pytest.mark.parametrize(("work", "count"), [("true", 2), ("echo x >NOTES.md", 3)])
+def test_checks_run_again_after_any_change_by_sync(project, work, count):
+    project.team(writer(), sync=[mate("docs", shell(work))], checks=["true"])
     job = project.run()
     assert (job["verified"], len(job["checks"])) == (True, count)
+
+
+def test_a_doctest_that_sync_breaks_is_not_verified(project):
+    project.commit({"README.md": ">>> 1 + 1\n2\n"})
+    breaks = mate("docs", shell("printf '>>> 2 + 2\\n5\\n' >>README.md"))
+    project.team(writer(), sync=[breaks], checks=["python -m doctest README.md"], fix_rounds=0)
+    job = project.run()
+    assert (job["failure"], job["verified"]) == ("checks", False)
 
 
 def test_what_sync_breaks_is_not_verified(project):
@@ -148,6 +152,14 @@ def test_cancel_ends_a_check(project):
     project.assert_nothing_left()
 
 
+def test_the_team_is_told_what_is_masked_only_for_storage(project, sandbox):
+    check = "echo shop_api/cart.py $DB_PASSWORD; false"
+    project.team(writer(), checks=[check.replace("shop_", "shop''_")], fix_rounds=1)
+    job = project.run(env={"CONDA_DEFAULT_ENV": "shop_api", "DB_PASSWORD": "correct-horse"})
+    assert job["checks"][-1]["output"] == "$CONDA_DEFAULT_ENV/cart.py $DB_PASSWORD\n"
+    assert all("\nshop_api/cart.py $DB_PASSWORD\n" in told for told in project.prompts("one"))
+
+
 def test_no_secret_of_the_environment_is_stored(project, sandbox):
     project.team(writer(), checks=["echo $DB_PASSWORD; false"], fix_rounds=1)
     job = project.run(env={"DB_PASSWORD": "correct-horse-battery"})
@@ -162,7 +174,7 @@ def test_a_bad_parameter_is_named(project, sandbox, bad):
 
 
 def test_a_follow_up_waits_for_its_job_and_takes_its_team(project):
-    project.team(mate("one", shell("touch a"), project.gate()), checks=["true"], slug="first")
+    project.team(mate("one", shell("echo 1 >>a"), project.gate()), checks=["true"], slug="first")
     folder = project.root / ".moai/harness/first"
     folder.mkdir()
     (project.root / MANIFEST).rename(folder / "manifest.json")
@@ -174,4 +186,7 @@ def test_a_follow_up_waits_for_its_job_and_takes_its_team(project):
     project.open()
     job = project.wait(later)
     assert (job["team"], job["verified"]) == ("first", True)
-    assert "was not applied" in job["warnings"][0]
+    assert (job["held"], job["warnings"]) == (
+        True,
+        [f"job {earlier} has not landed, so this result is held too"],
+    )

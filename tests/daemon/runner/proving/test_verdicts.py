@@ -31,11 +31,11 @@ def test_case_markdown_and_line_ends_do_not_matter(body, word, dress, case, crlf
     assert verdicts.read(report.replace("\n", "\r\n") if crlf else report) == word
 
 
-@given(WORDS, DRESSES)
-def test_only_the_last_line_counts(word, dress):
-    quoted = f"The reviewer wrote:\n{dress.format(word)}\n"
-    assert verdicts.read(f"{quoted}I have mended that.") is None
-    assert verdicts.read(f"{quoted}VERDICT: done") == "done"
+@given(WORDS, DRESSES.filter(lambda dress: dress[0] != ">"), WORDS)
+def test_the_last_verdict_counts_with_a_closing_sentence_too(word, dress, later):
+    report = f"I have looked.\n{dress.format(word)}\n"
+    assert verdicts.read(f"{report}Let me know if you need more!") == word
+    assert verdicts.read(f"{report}VERDICT: {later}") == later
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,8 @@ def test_only_the_last_line_counts(word, dress):
         'It used to say "VERDICT: blocked".',
         "It used to say `VERDICT: blocked`.",
         "I would say VERDICT: changes if a test failed, but none does.",
-        "VERDICT: changeset",
+        "The reviewer wrote:\n> VERDICT: changes\nI have mended that.",
+        "VERDICT: done\n" + "But then again, much is wrong. " * 20,
         "Verdicts: done",
         "verdict " * 500_000,
     ],
@@ -61,12 +62,15 @@ def test_a_reviewer_s_usual_words_ask_for_changes(words):
 
 
 @pytest.mark.parametrize(
-    ("report", "quoted"),
+    ("report", "word"),
     [
-        ("VERDICT: changes\n- close the file", "VERDICT: changes"),
-        ("Three tests fail.\n**Verdict:** FAIL", "VERDICT: FAIL"),
-        ("It said VERDICT: done, and so it is.\nBye.", None),
+        ("VERDICT: changes\n- close the file\n" + "- and more\n" * 50, "changes"),
+        ("It leaks. VERDICT: changes. Thanks!", "changes"),
+        ("Three tests fail.\n**Verdict:** FAIL", "fail"),
+        ("VERDICT: not done", "not"),
+        ("VERDICT: changeset", "changeset"),
+        ("VERDICT: done\nFinal verdict: REJECTED", "rejected"),
     ],
 )
-def test_a_verdict_that_does_not_count_is_noticed(report, quoted):
-    assert (verdicts.read(report), verdicts.passed_over(report)) == (None, quoted)
+def test_an_objection_is_never_read_as_done(report, word):
+    assert verdicts.read(report) == word

@@ -1,14 +1,16 @@
 import argparse
 import base64
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
 
-from openharness_client import Client
+from openharness_client import Client, InvalidParams, OpenHarnessError
 from openharness_client.api.shapes import Job, LogEntry
 from openharness_client.cli.arguments import add_json, add_paging, add_project
 from openharness_client.cli.commands.jobs import flags, progress, report
-from openharness_client.cli.output import note, print_json, say
+from openharness_client.cli.commands.jobs.consent import with_consent
+from openharness_client.cli.output import harmless, note, print_json, say
 
 SUMMARY = "List, follow, cancel, resume, apply and undo jobs"
 EXAMPLE = "ohctl jobs diff 3f9a1c20be"
@@ -26,7 +28,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         sub = actions.add_parser(name, help=summary, description=summary, example=example)
         sub.set_defaults(action=action)
         if action is not _list:
-            sub.add_argument("job_id", metavar="ID", help="a job's id, or a unique prefix")
+            count = "?" if action in (_wait, _resume) else None
+            sub.add_argument(
+                "job_id", metavar="ID", nargs=count, help="a job's id, or a unique prefix"
+            )
         add_project(sub)
         add_json(sub)
         return sub
@@ -42,10 +47,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     sub.add_argument(
         "--all", action="store_true", help="makes no difference; the patch has all changes"
     )
-    sub = add("wait", _wait, "Show a job's progress, and exit 0 only if it succeeds")
+    sub = add("wait", _wait, "Follow a job, or all of this project's; exit 0 only on success")
     sub.add_argument("--timeout", metavar="T", type=flags.duration, help="stop waiting after T")
     add("cancel", _cancel, "End a job, keeping the work done so far")
     sub = add("resume", _resume, "Redo what did not succeed")
+    sub.add_argument("--all", action="store_true", help="of each unfinished job of this project")
     sub.add_argument(
         "--message", metavar="TEXT", help="an answer or advice for the team; - reads it from stdin"
     )
@@ -55,7 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     sub = add("apply", _apply, "Merge a held job's result into your tree")
     sub.add_argument("--branch", metavar="NAME", help="make it a commit on a new branch instead")
-    add("discard", _discard, "Drop a held job's result")
+    add("discard", _discard, "Drop a held result, or give up an unfinished job")
     sub = add("undo", _undo, "Take a job's changes out, keeping your own edits")
     sub.add_argument(
         "--all", action="store_true", help="though that takes out changes that may be yours"
@@ -124,7 +130,15 @@ def _diff(client: Client, args: argparse.Namespace) -> None:
 
 
 def _wait(client: Client, args: argparse.Namespace) -> int:
-    return progress.wait(client, args.job_id, args.timeout, as_json=args.json)
+    if args.job_id:
+        return progress.wait(client, args.job_id, args.timeout, as_json=args.json)
+    return progress.wait_for_all(client, _unfinished(client, args), args.timeout, as_json=args.json)
+
+
+def _unfinished(client: Client, args: argparse.Namespace) -> list[Job]:
+    """Oldest first."""
+    jobs = client.jobs.list(project=args.project, limit=0)
+    return [job for job in reversed(jobs) if job["unfinished"]]
 
 
 def _cancel(client: Client, args: argparse.Namespace) -> None:
@@ -132,15 +146,31 @@ def _cancel(client: Client, args: argparse.Namespace) -> None:
 
 
 def _resume(client: Client, args: argparse.Namespace) -> int:
-    message = args.message and flags.text(args.message)
-    job = client.jobs.resume(
-        args.job_id,
-        project=args.project,
-        this_branch=args.this_branch,
-        message=message,
-        **flags.run_params(args),
-    )
-    return progress.after_start(client, job, args)
+    if bool(args.job_id) == args.all:
+        raise InvalidParams("name one job, or give --all")
+    params = flags.run_params(args)
+    params["message"] = args.message and flags.text(args.message)
+
+    def resume(job_id: str) -> Job:
+        request = functools.partial(
+            client.jobs.resume, job_id, project=args.project, this_branch=args.this_branch, **params
+        )
+        return with_consent(request)
+
+    if args.job_id:
+        return progress.after_start(client, resume(args.job_id), args)
+    stopped = [job for job in _unfinished(client, args) if job["state"] not in report.ACTIVE]
+    resumed = []
+    for job in stopped:
+        try:
+            resumed.append(resume(job["id"]))
+        except OpenHarnessError as error:
+            note(harmless(f"ohctl: job {job['id']} was not resumed: {error}"))
+    if args.wait:
+        code = progress.wait_for_all(client, resumed, None, as_json=args.json)
+        return code or int(len(resumed) < len(stopped))
+    progress.print_all(resumed, as_json=args.json)
+    return int(len(resumed) < len(stopped))
 
 
 def _apply(client: Client, args: argparse.Namespace) -> None:

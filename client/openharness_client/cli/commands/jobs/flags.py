@@ -33,7 +33,7 @@ def text(given: str) -> str:
 def add_run_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--wait", action="store_true", help="show progress, and exit 0 only if the job succeeds")
-    add("--yes", action="store_true", help="approve the team as it is on disk")
+    add("--yes", action="store_true", help="approve the team without being asked")
     add("--model", metavar="M", help="the model of teammates that say `inherit`")
     add(
         "--timeout",
@@ -57,6 +57,17 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="an agent that takes over at a usage limit; repeat it to name more",
     )
+    add(
+        "--on-limit",
+        choices=("fail", "wait"),
+        help="with no fallback left: fail (the default), or wait until the limit resets",
+    )
+    add(
+        "--may-change",
+        metavar="GLOB",
+        action="append",
+        help="existing tests, or their configuration, that the job may change",
+    )
 
 
 def run_params(args: argparse.Namespace) -> dict[str, Any]:
@@ -72,6 +83,8 @@ def run_params(args: argparse.Namespace) -> dict[str, Any]:
         "check": args.check,
         "no_checks": args.no_checks or None,
         "fallback": args.fallback,
+        "on_limit": args.on_limit,
+        "may_change": args.may_change,
         "env": environment(),
         "umask": umask,
     }

@@ -15,6 +15,7 @@ from openharness_client.cli.commands.jobs.report import ACTIVE
 from openharness_client.cli.output import harmless, note, print_json
 
 REFRESH_SECONDS = 0.5
+IDLE_SECONDS = 10  # while the job waits for a usage limit
 STATUS_SECONDS = 60  # between status lines, where there is no terminal to redraw
 _WIDE_TERMINAL = 80
 _WIDE_COLUMNS = ("PHASE", "AGENT", "TOKENS")  # left out below that, so state, time and cost fit
@@ -34,17 +35,40 @@ def after_start(client: Client, job: Job, args: argparse.Namespace) -> int:
 
 
 def wait(client: Client, job_id: str, seconds: float | None, *, as_json: bool) -> int:
-    try:
-        with _terminal() if sys.stderr.isatty() else contextlib.nullcontext(_plain()) as show:
-            job = follow(client, job_id, show, seconds)
-    except KeyboardInterrupt:
-        note(f"The job goes on: `ohctl jobs wait {job_id}`, or `ohctl jobs cancel {job_id}`.")
-        raise
+    job = _watch(client, job_id, seconds)
     if as_json:
         print_json(job)
     else:
         report.print_summary(job)
     return 0 if job["state"] == "succeeded" else 1
+
+
+def wait_for_all(client: Client, jobs: list[Job], seconds: float | None, *, as_json: bool) -> int:
+    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    for job in jobs:
+        if job["state"] in ACTIVE:
+            _watch(client, job["id"], deadline - time.monotonic())
+    jobs = [client.jobs.get(job["id"]) for job in jobs]
+    print_all(jobs, as_json=as_json)
+    return 0 if all(job["state"] == "succeeded" for job in jobs) else 1
+
+
+def print_all(jobs: list[Job], *, as_json: bool) -> None:
+    if as_json:
+        print_json(jobs)
+    elif jobs:
+        report.print_list(jobs, with_project=False)
+    else:
+        note("No unfinished job.")
+
+
+def _watch(client: Client, job_id: str, seconds: float | None) -> Job:
+    try:
+        with _terminal() if sys.stderr.isatty() else contextlib.nullcontext(_plain()) as show:
+            return follow(client, job_id, show, seconds)
+    except KeyboardInterrupt:
+        note(f"The job goes on: `ohctl jobs wait {job_id}`, or `ohctl jobs cancel {job_id}`.")
+        raise
 
 
 def follow(client: Client, job_id: str, show: Show, seconds: float | None = None) -> Job:
@@ -56,7 +80,8 @@ def follow(client: Client, job_id: str, show: Show, seconds: float | None = None
         entries = client.jobs.logs(job["id"], offset=seen)
         seen += len(entries)
         show(job, entries)
-        patience = min(REFRESH_SECONDS, deadline - time.monotonic())
+        pause = IDLE_SECONDS if job["waitsUntil"] else REFRESH_SECONDS
+        patience = min(pause, deadline - time.monotonic())
         if job["state"] not in ACTIVE or patience <= 0:
             return job
 
@@ -70,7 +95,7 @@ def _plain() -> Show:
         for entry in entries[max(starts, default=0) :]:  # not what came before a resume
             if _is_milestone(entry):
                 note(report.log_line(entry))
-        if time.monotonic() > last_status + STATUS_SECONDS:
+        if time.monotonic() > last_status + STATUS_SECONDS and not job["waitsUntil"]:
             last_status = time.monotonic()
             running = [t for t in job["teammates"] if t["state"] == "running"]
             who = "".join(f"; {t['name']} for {report.elapsed(t)}" for t in running)

@@ -31,10 +31,16 @@ _WAYS_ON: dict[str | None, list[tuple[str, str]]] = {
         ("resume --message TEXT", "the same, with your advice"),
         ("resume --no-checks", "go on without the checks"),
     ],
+    "tests": [
+        ("resume --may-change GLOB", "let it change those tests, if they were out of date"),
+        ("resume --message TEXT", "or have it mend the code"),
+    ],
+    "unchanged": [("resume --message TEXT", "try again, with your advice")],
     "review": [("resume --message TEXT", "more fix rounds, with your advice")],
     "blocked": [("resume --message TEXT", "answer the question")],
     "limit": [
         ("resume", "once the limit has reset"),
+        ("resume --on-limit wait", "go on by itself at that time"),
         ("resume --fallback AGENT", "have another agent finish"),
     ],
 }
@@ -62,10 +68,22 @@ def row(teammate: Teammate) -> list[str]:
     return [*named, elapsed(teammate), tokens, cost(teammate)]
 
 
+def total_cost(job: Job) -> str:
+    """A plus sign says that the cost of some teammate is not known."""
+    is_partial = any(each["endedAt"] and each["costUsd"] is None for each in job["teammates"])
+    return cost(job) + "+" * (is_partial and job["costUsd"] is not None)
+
+
 def headline(job: Job) -> str:
     verified = job["state"] == "succeeded" and bool(job["verified"])
-    proof = ["verified"] * verified + ["held"] * job["held"]
-    facts = [job["state"], *proof, *(fact for fact in (elapsed(job), cost(job)) if fact != "-")]
+    proof = ["verified"] * verified + ["held"] * (_result(job) == "held")
+    if job["waitsUntil"]:
+        proof.append(f"waits for a usage limit until {_local(job['waitsUntil'])}")
+    facts = [
+        job["state"],
+        *proof,
+        *(fact for fact in (elapsed(job), total_cost(job)) if fact != "-"),
+    ]
     return f"Job {job['id']} ({job['team']}): {', '.join(facts)}"
 
 
@@ -76,16 +94,40 @@ def log_line(entry: LogEntry) -> str:
 
 
 def print_list(jobs: list[Job], *, with_project: bool) -> None:
-    headers = ["ID", "STATE", "TEAM", "STARTED", "COST", *["PROJECT"] * with_project, "TASK"]
+    headers = [
+        "ID",
+        "STATE",
+        "VERIFIED",
+        "RESULT",
+        "TEAM",
+        "STARTED",
+        "COST",
+        *["PROJECT"] * with_project,
+        "TASK",
+    ]
     rows = [
         [
-            *(job["id"], job["state"], job["team"], relative_time(job["createdAt"]), cost(job)),
+            *(job["id"], job["state"], {True: "yes", False: "no", None: "-"}[job["verified"]]),
+            *(_result(job), job["team"], relative_time(job["createdAt"]), total_cost(job)),
             *[tilde(job["project"])] * with_project,
-            "[held] " * job["held"] + job["task"][:200],
+            job["task"][:200],
         ]
         for job in jobs
     ]
     print_table(headers, rows, shrink=("PROJECT", "TASK"), styles=STYLES)
+
+
+def _result(job: Job) -> str:
+    """Where the job's work is."""
+    if job["state"] in (*ACTIVE, "undone") or not job["filesChanged"]:
+        return "held" if job["held"] and job["state"] not in ACTIVE else "-"
+    if job["held"] or job["appliedBranch"]:
+        return "held" if job["held"] else "branch"
+    return "discarded" if job["discarded"] and not job["inPlace"] else "landed"
+
+
+def _local(time: str) -> str:
+    return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M}"
 
 
 def print_started(job: Job) -> None:
@@ -112,6 +154,7 @@ def print_summary(job: Job, *, in_full: bool = False) -> None:
     _print_block(
         "Files that it would change" if job["held"] else "Files changed", job["filesChanged"], most
     )
+    _print_block("They are a commit on the branch", [*filter(None, [job["appliedBranch"]])])
     if job["state"] == "succeeded" and not job["filesChanged"]:
         say()
         say("No change to a file was recorded.", "yellow")
@@ -133,11 +176,14 @@ def _print_store(job: Job) -> None:
 
 def _print_checks(job: Job, in_full: bool) -> None:
     failed_before = {c["command"] for c in job["checks"] if c["round"] == 0 and c["exitCode"] != 0}
-    latest = {check["command"]: check for check in job["checks"]}.values()
+    # A run with the old yardstick is shown with the round just before it.
+    last = max((c["round"] for c in job["checks"] if not c["oldYardstick"]), default=0)
+    latest = [check for check in job["checks"] if check["round"] >= last]
 
     def line(check: Check) -> str:
         result = "passed" if check["exitCode"] == 0 else check["ending"]
         when = f"round {check['round']}" if check["round"] else "before any teammate"
+        when += ", with the tests as they were" if check["oldYardstick"] else ""
         old = check["round"] and check["command"] in failed_before
         note = "; it already failed before the job" if old else ""
         return f"{check['command']}: {result} ({when}, {check['seconds']:.1f} s){note}"
@@ -145,20 +191,18 @@ def _print_checks(job: Job, in_full: bool) -> None:
     rounds = job["fixRounds"]
     title = f"Checks, with {rounds} fix round{'s' * (rounds > 1)}" if rounds else "Checks"
     _print_block(title, [line(check) for check in (job["checks"] if in_full else latest)])
-    if job["state"] == "succeeded" and job["verified"] is None:
-        say()
-        say(f"Not verified: {_why_unverified(job)}.", "dim")
+    _print_block("Existing tests, or their configuration, that it changed", job["yardstickChanged"])
+    _print_why_unverified(job)
     for check in latest if job["verified"] is False else ():
         lines = (check["output"] or "").expandtabs().splitlines()
         shown = lines if in_full else lines[-OUTPUT_LINES_IN_SUMMARY:]
         _print_block(f"The end of the output of {check['command']}", shown)
 
 
-def _why_unverified(job: Job) -> str:
-    if any("checks" in warning and "not run" in warning for warning in job["warnings"]):
-        return "the checks have not run on the very tree that landed"
-    none = "no check ran on the result. `checks` in the manifest names them"
-    return "the checks were skipped" if job["checks"] else none
+def _print_why_unverified(job: Job) -> None:
+    if job["state"] == "succeeded" and job["verified"] is None:
+        say()
+        say(f"Not verified: {job['whyUnverified'] or 'no check ran on the result'}.", "dim")
 
 
 def _alarms(job: Job) -> Iterator[str]:
@@ -178,8 +222,7 @@ def _limit(attempt: AttemptRecord) -> str:
     said = f"{attempt['agent']} reached its usage limit"
     if not attempt["resetsAt"]:
         return said
-    lifted = datetime.fromisoformat(attempt["resetsAt"]).astimezone()
-    return f"{said}, which resets at {lifted:%Y-%m-%d %H:%M}"
+    return f"{said}, which resets at {_local(attempt['resetsAt'])}"
 
 
 def _print_teammate(teammate: Teammate, in_full: bool, in_place: bool) -> None:
@@ -234,12 +277,13 @@ def _next_commands(job: Job, in_full: bool) -> Iterator[str]:
 def print_released(job: Job) -> None:
     if job["appliedBranch"]:
         say(f"The result of job {job['id']} is a commit on the branch {job['appliedBranch']}.")
-    elif job["undoable"]:
+    elif not job["discarded"]:
         say(f"Job {job['id']} is applied. `ohctl jobs undo {job['id']}` takes it out again.")
         _print_block("Files changed", job["filesChanged"], MOST_LISTED)
     else:
         say(f"The result of job {job['id']} is discarded.")
         return
+    _print_why_unverified(job)
     unproved = [f"the result did not pass: {job['error']}"] if job["error"] else []
     _print_block("Warnings", unproved + job["warnings"])
 
@@ -265,6 +309,8 @@ def print_dry_run(plan: DryRun) -> None:
         _print_block(title, plan["checks"])
     else:
         _print_block("Checks", ["none, so the result would not be verified"])
+    if not plan["approved"]:
+        _print_block("To be approved", plan["gate"].split("\n"))
     _print_block("Warnings", plan["warnings"])
     _print_block("It could not start", plan["obstacles"])
 

@@ -1,0 +1,94 @@
+"""Decides `verified`: the checks pass on real work, and not because the yardstick was changed."""
+
+import os
+from collections.abc import Sequence
+
+from openharness_agents.contract import globs
+from openharness_daemon.git import trees
+from openharness_daemon.runner.job.records import Check
+from openharness_daemon.runner.proving import outside_git, table
+from openharness_daemon.runner.proving.checks import Checks
+from openharness_daemon.runner.proving.yardstick import Rules, Yardstick
+from openharness_daemon.runner.workspace.workspace import Workspace
+from openharness_daemon.teams import manager_docs
+
+
+class Proof:
+    def __init__(self, workspace: Workspace, checks: Checks, protected: Sequence[str]) -> None:
+        self._workspace, self._checks, self._job = workspace, checks, workspace.job
+        job = workspace.job
+        directory = os.path.relpath(job.project, job.repository or job.project)
+        self._rules = Rules(directory, checks.commands, protected, job.options.may_change)
+        self._passed_on: str | None = None  # the last snapshot with the old yardstick that passed
+
+    def before_work(self) -> None:
+        job = self._job
+        self._checks.before_work()
+        if not (job.repository or job.stamps):
+            files = outside_git.stamps(job.project)
+            job.stamps = (
+                outside_git.digest(files),
+                outside_git.yardstick(job.project, files, self._rules),
+            )
+
+    def has_work(self) -> bool:
+        """Whether anybody but the built-in writer of documentation has changed a file."""
+        job = self._job
+        if job.stamps:
+            return (
+                bool(job.revision)
+                or outside_git.digest(outside_git.stamps(job.project)) != job.stamps[0]
+            )
+        own = [change for change in job.changes() if change is not job.inherited]
+        paths = set(job.shown(path for change in own for path in change.paths))
+        others = [mate for mate in job.teammates if mate.name != manager_docs.NAME]
+        documented = {p for mate in job.teammates if mate not in others for p in mate.files_changed}
+        return bool(
+            paths - documented or paths & {p for mate in others for p in mate.files_changed}
+        )
+
+    def failed_checks(self) -> list[Check]:
+        """Set `verified`, and return what failed, with the yardstick as it is or else as it was."""
+        job, has_work = self._job, self.has_work()
+        yardstick = self._yardstick() if job.repository else None
+        job.yardstick_changed = job.shown(yardstick.changed()) if yardstick else self._by_stamps()
+        failed = self._checks.on_result()
+        if yardstick and self._checks.commands and not failed:
+            old = yardstick.as_it_was()
+            if old and old != self._passed_on:
+                self._workspace.context.log("the team changed the yardstick; checking with the old")
+                failed = self._checks.on_snapshot(old)
+                self._passed_on = None if failed else old
+        doubt = None if failed else self._doubt(yardstick, has_work)
+        job.verified, job.why_unverified = None if doubt else not failed, doubt
+        return failed
+
+    def _doubt(self, yardstick: Yardstick | None, has_work: bool) -> str | None:
+        job = self._job
+        if not self._checks.commands:
+            none = "there is no check; `checks` in the manifest, or --check, names one"
+            return "the checks were skipped" if job.options.no_checks else none
+        if not has_work:
+            return "the team changed nothing"
+        if yardstick and (lost := yardstick.lost_doctests()):
+            return f"the team changed or removed doctests in {job.name_some(lost)}"
+        binding = [p for p in job.yardstick_changed if not globs.covers(self._rules.may_change, p)]
+        if binding and not yardstick:
+            return f"the team changed {trees.name_some(binding)}, which has no snapshot"
+        return None
+
+    def _yardstick(self) -> Yardstick:
+        job, store, current = self._job, self._workspace.context.store, self._workspace.snapshot()
+        # The oldest version of each file that the job changed is laid over the tree as it is.
+        originals: dict[str, trees.TreeEntry | None] = {}
+        for change in reversed(job.landed if job.in_place else [*filter(None, [job.result])]):
+            files = trees.changes(store, change.before, change.after)
+            originals |= {file.path: file.old for file in files}
+        return Yardstick(store, trees.build(store, originals, current), current, self._rules)
+
+    def _by_stamps(self) -> list[str]:
+        job = self._job
+        old = job.stamps[1] if job.stamps else {}
+        new = outside_git.yardstick(job.project, outside_git.stamps(job.project), self._rules)
+        added = [path for path in new.keys() - old.keys() if table.is_configuration(path)]
+        return sorted([*added, *(path for path in old if new.get(path) != old[path])])
