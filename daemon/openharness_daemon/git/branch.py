@@ -8,35 +8,46 @@ from openharness_daemon.git import GitError, disk, trees, writer
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import SUBMODULE, TreeEntry
 
+_RULES = ".gitattributes"
 
-def check_name(users: Repo, name: str) -> None:
-    is_valid = not users.call("check-ref-format", f"refs/heads/{name}", ok=(0, 1)).returncode
+
+def check_name(user_repo: Repo, name: str) -> None:
+    is_valid = not user_repo.call("check-ref-format", f"refs/heads/{name}", ok=(0, 1)).returncode
     if not is_valid or name == "HEAD" or name.startswith("-"):
         raise GitError(f"{name!r} is not a valid branch name")
-    for other in (ref.removeprefix("refs/heads/") for ref in users.refs("refs/heads")):
+    for other in (ref.removeprefix("refs/heads/") for ref in user_repo.refs("refs/heads")):
         if f"{other}/".startswith(f"{name}/") or name.startswith(f"{other}/"):
             raise GitError(f"a branch named {other!r} already exists")
 
 
 def create(
-    users: Repo, store: Repo, change: tuple[str, str], parent: str | None, name: str, message: str
+    user_repo: Repo,
+    store: Repo,
+    change: tuple[str, str],
+    parent: str | None,
+    name: str,
+    message: str,
 ) -> str:
     """Return the commit, which has the change alone, merged onto `parent`. Raises ConflictError."""
     files = trees.changes(store, *change)
-    with users.temp_dir() as objects:
+    with user_repo.temp_dir() as objects:
         # Objects are made aside, so that the repository gains only those of the commit.
-        aside = users.with_variables(GIT_OBJECT_DIRECTORY=str(objects))
+        aside = user_repo.with_variables(GIT_OBJECT_DIRECTORY=str(objects))
         (objects / "info").mkdir()
-        (objects / "info" / "alternates").write_bytes(bytes(users.common_dir / "objects"))
+        (objects / "info" / "alternates").write_bytes(bytes(user_repo.common_dir / "objects"))
         onto = aside.text("rev-parse", f"{parent}^{{tree}}") if parent else trees.build(aside, {})
         _refuse_submodules(aside, onto, [file.path for file in files])
-        old = _as_committed(aside, store, {file.path: file.old for file in files}, onto)
-        new = _as_committed(aside, store, {file.path: file.new for file in files}, onto)
+        # A file outside a sparse checkout is in no snapshot, and yet it is not new.
+        hidden = {line[2:] for line in user_repo.fields("ls-files", "-t", "-z") if line[0] == "S"}
+        before = {file.path: file.old for file in files if file.old or file.path not in hidden}
+        rules = {p: e for p, e in trees.entries(store, change[1]).items() if Path(p).name == _RULES}
+        old = _as_committed(aside, store, before, onto, rules)
+        new = _as_committed(aside, store, {file.path: file.new for file in files}, onto, rules)
         commit = aside.as_user().commit(trees.merge(aside, old, onto, new), parent, message)
         wanted = f"{commit}\n^{parent}\n" if parent else f"{commit}\n"
         pack = aside.call("pack-objects", "-q", "--revs", "--stdout", stdin=wanted.encode())
-    users.call("unpack-objects", "-q", stdin=pack.stdout)
-    users.call("branch", "--no-track", "--", name, commit)
+    user_repo.call("unpack-objects", "-q", stdin=pack.stdout)
+    user_repo.call("branch", "--no-track", "--", name, commit)
     return commit
 
 
@@ -52,12 +63,19 @@ def _refuse_submodules(repo: Repo, tree: str, paths: list[str]) -> None:
 
 
 def _as_committed(
-    users: Repo, store: Repo, files: Mapping[str, TreeEntry | None], onto: str
+    user_repo: Repo,
+    store: Repo,
+    files: Mapping[str, TreeEntry | None],
+    onto: str,
+    rules: Mapping[str, TreeEntry],
 ) -> str:
-    """Lay exact files over a tree, through the user's filters and rules for line endings."""
-    with users.temp_index() as staging, users.temp_dir() as folder:
+    """Lay exact files over a tree, through the user's filters and rules for line endings.
+
+    `rules` are the attribute files as the job saw them, since one that encrypts may be uncommitted.
+    """
+    with user_repo.temp_index() as staging, user_repo.temp_dir() as folder:
         present = {path: entry for path, entry in files.items() if entry}
-        _write_out(store, folder, present)
+        _write_out(store, folder, {**rules, **present})
         staging = replace(staging, top=folder)
         staging.call("read-tree", onto)
         staging.for_paths("update-index", "--force-remove", "--stdin", paths=files.keys() - present)

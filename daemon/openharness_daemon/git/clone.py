@@ -33,30 +33,30 @@ _OF_THE_REPOSITORY = ("info/exclude", "info/attributes", "shallow")
 _OF_THE_CHECKOUT = ("index", "sharedindex.*", "info/sparse-checkout", "git-crypt/keys/*")
 
 
-def attach(users: Repo, top: Path) -> None:
+def attach(user_repo: Repo, top: Path) -> None:
     """What is uncommitted becomes a commit there, so `git reset` or `clean` cannot take it out."""
     git_dir = top / ".git"
     for folder in ("objects/info", "refs"):
         (git_dir / folder).mkdir(parents=True)
-    objects = os.fsencode(users.common_dir / "objects")
+    objects = os.fsencode(user_repo.common_dir / "objects")
     (git_dir / "objects/info/alternates").write_bytes(b'"%b"\n' % _escaped(objects))
-    branch = users.text("symbolic-ref", "-q", "HEAD", ok=(0, 1))
-    head = f"ref: {branch}" if branch else users.text("rev-parse", "HEAD")
+    branch = user_repo.text("symbolic-ref", "-q", "HEAD", ok=(0, 1))
+    head = f"ref: {branch}" if branch else user_repo.text("rev-parse", "HEAD")
     (git_dir / "HEAD").write_bytes(os.fsencode(f"{head}\n"))
-    refs = users.refs("refs/heads", "refs/tags", "refs/remotes")
+    refs = user_repo.refs("refs/heads", "refs/tags", "refs/remotes")
     lines = "".join(f"{target} {name}\n" for name, target in refs.items())
     (git_dir / "packed-refs").write_bytes(os.fsencode(lines))
-    (git_dir / COPY_OF).write_bytes(bytes(users.common_dir))
-    (git_dir / "config").write_bytes(_settings(users))
+    (git_dir / COPY_OF).write_bytes(bytes(user_repo.common_dir))
+    (git_dir / "config").write_bytes(_settings(user_repo))
     for source, names in (
-        (users.common_dir, _OF_THE_REPOSITORY),
-        (users.git_dir, _OF_THE_CHECKOUT),
+        (user_repo.common_dir, _OF_THE_REPOSITORY),
+        (user_repo.git_dir, _OF_THE_CHECKOUT),
     ):
         for file in (file for name in names for file in source.glob(name) if file.is_file()):
             copy = git_dir / file.relative_to(source)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(file, copy)  # Git compares the index's mtime with those of the files.
-    _commit_everything(own_repo(users, top))
+    _commit_everything(own_repo(user_repo, top))
 
 
 def own_repo(like: Repo, top: Path) -> Repo:
@@ -72,8 +72,8 @@ def _commit_everything(own: Repo) -> None:
     own.set_refs({"HEAD": head, START_REF: head})
 
 
-def _settings(users: Repo) -> bytes:
-    fields = users.fields("config", "--list", "--show-scope", "-z")
+def _settings(user_repo: Repo) -> bytes:
+    fields = user_repo.fields("config", "--list", "--show-scope", "-z")
     settings = []
     for scope, setting in zip(fields[::2], fields[1::2], strict=True):
         name, has_value, value = setting.partition("\n")

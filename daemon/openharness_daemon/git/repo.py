@@ -119,6 +119,11 @@ class Repo:
                     identity[name] = value
         return self.with_variables(**identity)
 
+    def identity(self) -> str:
+        """A move within a disk keeps it, and another clone has another."""
+        made = self.common_dir / "description"  # Only `git init` writes it.
+        return f"{self.git_dir.stat().st_ino} {made.stat().st_mtime_ns if made.exists() else 0}"
+
     def object_format(self) -> str:
         return self.text("rev-parse", "--show-object-format")
 

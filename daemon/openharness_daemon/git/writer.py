@@ -48,43 +48,47 @@ def prepare(
             new = new._replace(mode=mode) if new and new.mode == old.mode else new
             old = old._replace(mode=mode)
         writes.append(Write(path, old, new, bits))
-    _check_room(tree.top, writes)
+    _check_obstacles(tree.top, writes)
     return writes
 
 
-def apply(tree: Repo, writes: Sequence[Write], *, durable: bool = True) -> None:
-    """Write what is not written yet. A full disk stops this before any file is replaced."""
+def apply(
+    tree: Repo, writes: Sequence[Write], *, durable: bool = True, spared: Collection[str] = ()
+) -> None:
+    """Write what is not written yet. A full disk stops this before any file is replaced.
+
+    A folder that this empties is removed, unless it is `spared`.
+    """
     top = tree.top
     _remove_leftovers(top, writes)
     todo = [write for write in writes if not disk.holds(top, write.path, write.new)]
     if moved := [write.path for write in todo if not disk.holds(top, write.path, write.old)]:
         raise MovedError(trees.name_some(moved))
-    _check_room(top, todo)
+    _check_obstacles(top, todo)
     try:
         staged = _stage(tree, todo, durable)
         for write in todo:
             if not write.new:
                 _remove(top, write)
-        _remove_emptied(top, (write.path for write in writes if not write.new))
+        _remove_emptied(top, (write.path for write in writes if not write.new), spared)
         for write, temp in staged.items():
-            _make_room(tree, write.path)
+            _make_folders(tree, write.path)
             _put_in_place(top, write, temp)
     finally:
         _remove_leftovers(top, writes)
 
 
-def roll_back(tree: Repo, writes: Sequence[Write]) -> list[str]:
-    """Take back what `apply` wrote. Return the files that somebody has changed since."""
+def roll_back(tree: Repo, writes: Sequence[Write], spared: Collection[str] = ()) -> None:
+    """Take back what `apply` wrote, but for the files that somebody has changed since."""
     top = tree.top
     _remove_leftovers(top, writes)
     touched = [write for write in writes if not disk.holds(top, write.path, write.old)]
     back = [w._replace(old=w.new, new=w.old) for w in touched if disk.holds(top, w.path, w.new)]
     obstacles = _obstacles(top, back)
-    apply(tree, [write for write in back if write.path not in obstacles])
-    return [write.path for write in touched if not disk.holds(top, write.path, write.old)]
+    apply(tree, [write for write in back if write.path not in obstacles], spared=spared)
 
 
-def _check_room(top: Path, writes: Sequence[Write]) -> None:
+def _check_obstacles(top: Path, writes: Sequence[Write]) -> None:
     if obstacles := _obstacles(top, writes):
         raise BlockedError(next(iter(obstacles.values())))
 
@@ -185,7 +189,7 @@ def _remove(top: Path, write: Write) -> None:
     aside.unlink()
 
 
-def _make_room(tree: Repo, path: str) -> None:
+def _make_folders(tree: Repo, path: str) -> None:
     for folder in (tree.top / above for above in disk.folders_above(path)):
         if not folder.exists():
             folder.mkdir()
@@ -195,9 +199,9 @@ def _make_room(tree: Repo, path: str) -> None:
             os.rmdir(emptied)
 
 
-def _remove_emptied(top: Path, deleted: Iterable[str]) -> None:
+def _remove_emptied(top: Path, deleted: Iterable[str], spared: Collection[str]) -> None:
     folders = {folder for path in deleted for folder in disk.folders_above(path)}
-    for folder in sorted(folders, reverse=True):
+    for folder in sorted(folders.difference(spared), reverse=True):
         with contextlib.suppress(OSError):
             (top / folder).rmdir()
 

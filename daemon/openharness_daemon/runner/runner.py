@@ -16,8 +16,8 @@ from openharness_daemon.git import disk, store
 from openharness_daemon.process.userdata import UserData
 from openharness_daemon.process_trees import MARK
 from openharness_daemon.runner import trial, upgrade
-from openharness_daemon.runner.job.context import JobContext, explain, gone
-from openharness_daemon.runner.job.records import Job, Options, Teammate, now
+from openharness_daemon.runner.job.context import JobContext, explain
+from openharness_daemon.runner.job.records import Job, Options, Teammate, Trial, now
 from openharness_daemon.runner.job.states import ACTIVE, Halt, check_transition
 from openharness_daemon.runner.job.store import JobStore, Record
 from openharness_daemon.runner.job_queue import JobQueue, interruption
@@ -25,7 +25,6 @@ from openharness_daemon.runner.planning.plan import JobPlan, TeammatePlan, make_
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.execution import Execution
 from openharness_daemon.runner.running.limits import UsageLimits
-from openharness_daemon.runner.trial import Trial
 from openharness_daemon.runner.workspace import diffs, landing
 from openharness_daemon.runner.workspace.workspace import Workspace
 from openharness_daemon.teams.approvals import Approvals
@@ -64,7 +63,10 @@ class Runner:
     def keep_up(self) -> None:
         self._move_old_snapshots()
         for record in self.store.expired():
-            with contextlib.suppress(OpenHarnessError), self._occupying(record["id"]) as workspace:
+            with (
+                contextlib.suppress(OpenHarnessError),
+                self._occupying(record["id"], needs_files=False) as workspace,
+            ):
                 teardown.expire(workspace.context)
                 self._drop_if_unused(workspace.context)
 
@@ -114,7 +116,7 @@ class Runner:
         )
         if plan.repo:
             job.repository, job.branch = str(plan.repo.top), plan.repo.checkout()
-            job.head = plan.repo.resolve("HEAD")
+            job.head, job.identity = plan.repo.resolve("HEAD"), plan.repo.identity()
             job.store = str(self._state_dir / "stores" / store.name_for(plan.repo))
         with self.queue.lock:
             for other in (execution.context.job for execution in self.queue.active.values()):
@@ -184,7 +186,9 @@ class Runner:
         with self._occupying(job.id, env, writes=True) as workspace:
             context = workspace.context
             landing.check_undoable(context.job)
-            landing.undo(context, workspace.users, everything=everything, this_branch=this_branch)
+            landing.undo(
+                context, workspace.user_tree, everything=everything, this_branch=this_branch
+            )
         return context.job
 
     def apply(self, prefix: str, env: Mapping[str, str], branch: str | None) -> Job:
@@ -192,9 +196,9 @@ class Runner:
             _check_held(job := workspace.job)
             try:
                 if branch:
-                    landing.make_branch(workspace.context, workspace.users, branch)
+                    landing.make_branch(workspace.context, workspace.user_tree, branch)
                 else:
-                    landing.land(workspace.context, workspace.users)
+                    landing.land(workspace.context, workspace.user_tree)
             except landing.DoesNotFitError as error:
                 way_out = (
                     ""
@@ -205,7 +209,7 @@ class Runner:
         return job
 
     def discard(self, prefix: str, env: Mapping[str, str]) -> Job:
-        with self._occupying(self.get(prefix).id, env) as workspace:
+        with self._occupying(self.get(prefix).id, env, needs_files=False) as workspace:
             if not workspace.job.unfinished:
                 _check_held(workspace.job)
             landing.discard(workspace.context)
@@ -214,7 +218,8 @@ class Runner:
     def found_from(self, prefix: str, folder: str | None, env: Mapping[str, str]) -> Job:
         """A job whose repository was moved is found again, when it is asked for from there."""
         job = self.get(prefix)
-        if folder and self._context(job, env).is_gone():
+        is_there = folder and folder == job.project
+        if folder and job.repository and not is_there and job.state not in ACTIVE:
             with (
                 contextlib.suppress(OpenHarnessError),
                 self.queue.occupying(lambda: self._context(job, env), writes=False) as context,
@@ -224,8 +229,8 @@ class Runner:
 
     def diff(self, prefix: str, env: Mapping[str, str], teammate: str | None) -> bytes:
         job = self.get(prefix)
-        if job.to_import is not None and (job := self._settled(job.id, env)).to_import is not None:
-            raise OpenHarnessError(gone(job))
+        if job.to_import is not None:
+            job = self._settled(job.id, env)
         changes = diffs.of_teammate(job, teammate) if teammate else job.changes()
         if not (changes and all(change.ref in job.lasting_refs for change in changes)):
             diffs.check_recorded(job, "shown")
@@ -277,11 +282,16 @@ class Runner:
 
     @contextlib.contextmanager
     def _occupying(
-        self, job_id: str, env: Mapping[str, str] = os.environ, *, writes: bool = False
+        self,
+        job_id: str,
+        env: Mapping[str, str] = os.environ,
+        *,
+        writes: bool = False,
+        needs_files: bool = True,
     ) -> Iterator[Workspace]:
         """A job that has ended, with all that it left recorded, for this caller alone."""
         with self.queue.occupying(self._loader(job_id, env), writes=writes) as context:
-            if context.job.to_import is not None and (writes or not context.is_gone()):
+            if context.job.to_import is not None and (needs_files or context.is_in_its_place()):
                 upgrade.move_snapshots(context)
             with contextlib.closing(Workspace(context)) as workspace:
                 try:
@@ -300,8 +310,15 @@ def _job(record: Record) -> Job:
 
 
 def _check_held(job: Job) -> None:
-    if not job.held:
-        raise OpenHarnessError(f"job {job.id} is not held, or not any more")
+    if job.held:
+        return
+    if job.discarded or job.applied_branch:
+        cause = (
+            "it was discarded" if job.discarded else f"it became the branch {job.applied_branch}"
+        )
+    else:
+        cause = "its work is in your tree" if job.landed or job.in_place else "it has no work"
+    raise OpenHarnessError(f"job {job.id} is not held: {cause}")
 
 
 def _check_resumable(job: Job, plan: JobPlan) -> None:

@@ -4,28 +4,15 @@ import secrets
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from pydantic import Field
-
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import Cancelled
 from openharness_daemon.git import disk
 from openharness_daemon.runner.job.context import JobContext, explain
-from openharness_daemon.runner.job.records import Check, Job, Options, Shown, Teammate, now
+from openharness_daemon.runner.job.records import Job, Options, Teammate, Trial, now
 from openharness_daemon.runner.job.store import JobStore
 from openharness_daemon.runner.planning.plan import JobPlan
 from openharness_daemon.runner.proving.checks import run_check
 from openharness_daemon.runner.workspace.workspace import Workspace
-
-
-class Trial(Shown):
-    """What a job would meet before its first teammate."""
-
-    setup: Check | None = None
-    checks: list[Check] = Field(default_factory=list)
-    """Empty if the setup command failed."""
-    error: str | None = None
-    """Why nothing could be tried."""
-    warnings: list[str] = Field(default_factory=list)
 
 
 class _Unstored(JobContext):

@@ -15,7 +15,7 @@ from openharness_daemon.git import GitError, disk, store, trees
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import SUBMODULE, TreeEntry
 from openharness_daemon.git.writer import Write
-from openharness_daemon.runner.job.changes import Change, PendingWrite
+from openharness_daemon.runner.job.changes import Change, PendingWrite, Purpose
 from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import FORMAT, Job, Teammate
 from openharness_daemon.runner.workspace.workspace import as_commit, credit, inside
@@ -62,19 +62,20 @@ def _paths_of(step: Json) -> Json:
 
 def move_snapshots(context: JobContext) -> None:
     """Nothing is deleted before the job is stored anew, so this can be repeated."""
-    users = context.repository()
+    user_repo = context.repository()
     context.job.store = context.job.store or str(
-        context.state_dir / "stores" / store.name_for(users)
+        context.state_dir / "stores" / store.name_for(user_repo)
     )
     job = context.job.model_copy(deep=True)
-    store.create(context.store, users.object_format())
+    store.create(context.store, user_repo.object_format())
     if job.to_import:
-        _Import(context, job, users, job.to_import).run()
+        _Import(context, job, user_repo, job.to_import).run()
+        job.identity, job.head = user_repo.identity(), job.head or user_repo.resolve("HEAD")
     context.job = job
     job.to_import = {}  # All but the clearing up is done.
     context.save()
-    users.set_refs(dict.fromkeys(users.refs(job.ref())))
-    for worktree in users.common_dir.glob(f"worktrees/{job.id}-*"):
+    user_repo.set_refs(dict.fromkeys(user_repo.refs(job.ref())))
+    for worktree in user_repo.common_dir.glob(f"worktrees/{job.id}-*"):
         disk.delete(worktree)
     job.to_import = None
     context.save()
@@ -84,8 +85,8 @@ def move_snapshots(context: JobContext) -> None:
 class _Import:
     """The old snapshots went through git's filters, so each changed file is checked out again."""
 
-    def __init__(self, context: JobContext, job: Job, users: Repo, old: Json) -> None:
-        self._context, self._job, self._users, self._old = context, job, users, old
+    def __init__(self, context: JobContext, job: Job, user_repo: Repo, old: Json) -> None:
+        self._context, self._job, self._user_repo, self._old = context, job, user_repo, old
         self._store = context.store
         self._copied: list[str] = []
 
@@ -118,24 +119,26 @@ class _Import:
         if job.result and result:
             paths = [file.path for file in trees.changes(self._store, self._tree(base), result)]
             before = self._exact(self._tree(base), paths, {})
-            job.result = self._kept(before, self._overlay(before, result, paths), paths)
-            job.head = self._users.resolve(f"{base}^")
+            job.result = self._kept(
+                before, trees.restrict(self._store, before, result, paths), paths
+            )
+            job.head = self._user_repo.resolve(f"{base}^")
             self._context.keep(as_commit(self._store, job.result), "result")
 
     def _copy_refs(self) -> None:
         """Each commit comes with its parent's files, and without the history behind that."""
-        for ref, commit in self._users.refs(self._job.ref()).items():
-            parent = self._users.resolve(f"{commit}^")
+        for ref, commit in self._user_repo.refs(self._job.ref()).items():
+            parent = self._user_repo.resolve(f"{commit}^")
             before = self._store.commit(self._tree(parent)) if parent else None
             self._store.set_refs({ref: self._store.commit(self._tree(commit), before)})
 
     def _tree(self, commit: str) -> str:
         """The tree of a commit of the user's repository, which the store has from then on."""
-        tree = self._users.text("rev-parse", f"{commit}^{{tree}}")
+        tree = self._user_repo.text("rev-parse", f"{commit}^{{tree}}")
         if tree not in self._copied:
             options = ("-q", "--revs", "--stdout", "--missing=allow-any", "--window=0")
             wanted = "".join([f"{tree}\n", *(f"^{known}\n" for known in self._copied[-1:])])
-            pack = self._users.call("pack-objects", *options, stdin=wanted.encode())
+            pack = self._user_repo.call("pack-objects", *options, stdin=wanted.encode())
             self._store.call("unpack-objects", "-q", stdin=pack.stdout)
             self._copied.append(tree)
         return tree
@@ -148,8 +151,8 @@ class _Import:
             exact = {write.path: write.old for write in writes if write.old}
         before = self._exact(self._tree(step["before"]), paths, exact)
         written = {write.path: write.new for write in writes if write.new}
-        after = self._exact(self._tree(step["after"]), paths, written, like=before)
-        change = self._kept(before, self._overlay(before, after, paths), paths)
+        after = self._exact(self._tree(step["after"]), paths, written)
+        change = self._kept(before, trees.restrict(self._store, before, after, paths), paths)
         change.unnamed = step["others"]
         change.permissions = step["permissions"] | {
             w.path: w.permissions for w in writes if w.permissions
@@ -161,37 +164,30 @@ class _Import:
         tree: str,
         paths: Collection[str],
         known: Mapping[str, TreeEntry],
-        like: str | None = None,
     ) -> str:
-        """The tree with these paths as they were on disk. They take the line endings of `like`."""
+        """The tree with these paths as they were on disk."""
         entries = trees.entries(self._store, tree)
         wanted = [p for p in paths if p in entries and entries[p].mode != SUBMODULE]
         with self._store.temp_index() as scratch, self._store.temp_dir() as folder:
-            reader = self._users.with_variables(
+            reader = self._user_repo.with_variables(
                 GIT_INDEX_FILE=scratch.variables["GIT_INDEX_FILE"],
                 GIT_ALTERNATE_OBJECT_DIRECTORIES=str(self._store.git_dir / "objects"),
             )
             reader.call("read-tree", tree)
             unknown = [path for path in wanted if path not in known]
             reader.for_paths("checkout-index", f"--prefix={folder}/", "--stdin", paths=unknown)
-            if like:
-                self._restore_crlf(folder, unknown, like)
+            self._take_line_endings(folder, unknown)
             files = trees.entries(self._store, store.snapshot_of(self._store, folder, unknown))
         return trees.build(self._store, files | {p: known[p] for p in wanted if p in known}, tree)
 
-    def _restore_crlf(self, folder: Path, paths: list[str], like: str) -> None:
+    def _take_line_endings(self, folder: Path, paths: list[str]) -> None:
         """Git took the CR out of such a file, and the user's copy still has it."""
-        for path in disk.statuses(folder, paths).keys() & disk.statuses(self._users.top, paths):
-            if not ((folder / path).is_symlink() or (self._users.top / path).is_symlink()):
-                current, stored = (
-                    (self._users.top / path).read_bytes(),
-                    (folder / path).read_bytes(),
-                )
+        for path in disk.statuses(folder, paths).keys() & disk.statuses(self._user_repo.top, paths):
+            if not ((folder / path).is_symlink() or (self._user_repo.top / path).is_symlink()):
+                current = (self._user_repo.top / path).read_bytes()
+                stored = (folder / path).read_bytes()
                 if current.count(b"\r\n") * 2 > current.count(b"\n") and b"\r" not in stored:
                     (folder / path).write_bytes(stored.replace(b"\n", b"\r\n"))
-
-    def _overlay(self, before: str, after: str, paths: Collection[str]) -> str:
-        return trees.restrict(self._store, before, after, paths)
 
     def _kept(self, before: str, after: str, paths: Collection[str]) -> Change:
         self._context.keep(before)
@@ -203,7 +199,7 @@ class _Import:
         if not (undo := self._old["undo"]):
             return [change]
         left = [] if undo["everything"] else change.unnamed
-        after = self._overlay(change.before, change.after, left)
+        after = trees.restrict(self._store, change.before, change.after, left)
         rest = change.model_copy(update={"after": after, "paths": left, "undone": not left})
         self._context.keep(after)
         done = {"paths": sorted({*change.paths} - {*left}), "unnamed": [], "undone": True}
@@ -213,7 +209,7 @@ class _Import:
         return {step["member"]: step["paths"]} if step["member"] else step["edited"]
 
     def _resume_write(self, step: Json, change: Change) -> None:
-        purpose: Any = "undo" if step["kind"] == "undo" else "land"
+        purpose: Purpose = "undo" if step["kind"] == "undo" else "land"
         self._job.pending_write = PendingWrite(
             purpose=purpose, checkout=self._job.branch, change=change, writes=_writes(step)
         )
@@ -228,13 +224,13 @@ class _Import:
             outcome = {"base": attempt["base"], "commit": after, "ref": None}
             teammate.awaits_merge = teammate.state == "succeeded"
         elif attempt and not attempt["worktree"] and self._old["steps"]:
-            top = self._old["hold"].get("worktree") or str(self._users.top)
+            top = self._old["hold"].get("worktree") or str(self._user_repo.top)
             self._old["steps"][-1]["edited"][teammate.key] = inside(top, attempt["edited"])
         if outcome and outcome["ref"] in (None, *teammate.kept_refs):
             before, after = self._tree(outcome["base"]), self._tree(outcome["commit"])
             paths = [file.path for file in trees.changes(self._store, before, after)]
             before = self._exact(before, paths, {})
-            after = self._overlay(before, self._exact(after, paths, {}, like=before), paths)
+            after = trees.restrict(self._store, before, self._exact(after, paths, {}), paths)
             teammate.unmerged = change = self._kept(before, after, paths)
             change.ref = outcome["ref"] or self._job.ref("kept", attempt["key"])
             self._store.set_refs({change.ref: as_commit(self._store, change)})
@@ -242,9 +238,9 @@ class _Import:
 
     def _close(self, step: Json) -> None:
         """Teammates were at work when the daemon died."""
-        top = self._old["hold"]["worktree"] if step.get("in_copy") else str(self._users.top)
+        top = self._old["hold"]["worktree"] if step.get("in_copy") else str(self._user_repo.top)
         step["after"], step["done"] = self._snapshot_as_before(top, step["before"], []), True
-        changes = trees.changes(self._users, step["before"], step["after"])
+        changes = trees.changes(self._user_repo, step["before"], step["after"])
         changed, named = {file.path for file in changes}, set().union(*step["edited"].values())
         step["paths"] = sorted(changed if step.get("in_copy") else changed & named)
         step["others"] = sorted(changed.difference(step["paths"]))
@@ -260,7 +256,7 @@ class _Import:
             )
 
     def _snapshot_as_before(self, top: str, base: str, edited: list[str]) -> str:
-        with replace(self._users, top=Path(top)).temp_index() as folder:
+        with replace(self._user_repo, top=Path(top)).temp_index() as folder:
             folder.call("read-tree", base)
             with contextlib.suppress(GitError):  # The folder may be gone.
                 folder.call("add", "-A", "--ignore-errors", ok=(0, 1))
@@ -270,7 +266,7 @@ class _Import:
                     "--stdin",
                     paths=disk.statuses(Path(top), inside(top, edited)),
                 )
-            return replace(folder, top=self._users.top).text("write-tree")
+            return replace(folder, top=self._user_repo.top).text("write-tree")
 
 
 def _writes(step: Json) -> list[Write]:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from openharness_daemon.git import GitError, renames, store, trees, writer
 from openharness_daemon.git.listing import check_ready
 from openharness_daemon.git.repo import NoRepositoryError, locate
-from openharness_daemon.runner.workspace.private_copy import PrivateCopy
+from openharness_daemon.runner.workspace import copying
 from openharness_daemon.runner.workspace.user_tree import UserTree
 from tests.support.sandbox import Sandbox
 from tests.support.working_tree import files_of, numbered, write
@@ -36,7 +36,7 @@ class Bench:
 
     def branch_off(self):
         folder, wanted = self.sandbox.home / "copy", pathspec.GitIgnoreSpec([])
-        self.copy, self.base, _ = PrivateCopy.create(folder, self.users, self.users, wanted, bool)
+        self.copy, self.base, _ = copying.create(folder, self.users, self.users, wanted, bool)
         return self.copy.top
 
     def prepare(self):

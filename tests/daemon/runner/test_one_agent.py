@@ -127,6 +127,7 @@ def at_a_limit(project, seconds):
     info = {"status": "rejected", "resetsAt": int(time.time() + seconds)}
     events = [
         {"type": "rate_limit_event", "rate_limit_info": info},
+        {"type": "assistant", "error": "rate_limit", "message": {"id": "1", "content": []}},
         {"type": "result", "is_error": True, "api_error_status": 429, "result": "Limit reached"},
     ]
     lines = "; ".join(f"echo '{json.dumps(event)}'" for event in events)
@@ -179,7 +180,7 @@ time.time = lambda: now() + 7200 * os.path.exists(os.path.expanduser("~/slept"))
 if sys.orig_argv[1].endswith("openharnessd") or "openharness_daemon.main" in sys.orig_argv:
     import threading
     wait = threading.Condition.wait
-    threading.Condition.wait = lambda self, timeout=None: wait(self, 0.2 if timeout == 30 else timeout)
+    threading.Condition.wait = lambda self, time=None: wait(self, 0.2 if time == 30 else time)
 """
 
 

@@ -319,7 +319,9 @@ class Diff(Result):
 def diff(call: Call, params: DiffParams) -> Diff:
     """What a job changed, as a patch from the top of the repository."""
     runner, env = call.daemon.jobs.get(), params.environment()
-    job = runner.found_from(params.job_id, params.project, env)
+    job = runner.get(params.job_id)
+    if job.to_import:  # Otherwise the store has all that a patch needs.
+        job = runner.found_from(job.id, params.project, env)
     patch = runner.diff(job.id, env, params.teammate)
     text = patch.decode(errors="replace")
     exact = None if text.encode() == patch else base64.b64encode(patch).decode()

@@ -6,6 +6,8 @@ from pydantic import BaseModel
 
 from openharness_daemon.git.writer import Write
 
+Purpose = Literal["land", "undo"]
+
 
 class Change(BaseModel):
     """The difference between two snapshots."""
@@ -17,6 +19,7 @@ class Change(BaseModel):
     ref: str | None = None  # where it is kept, if it is set aside
     # These apply to a change that is in the user's tree.
     unnamed: list[str] = []  # the paths that changed beside the user, with no edit tool's record
+    folders: list[str] = []  # those that were there before it added files to them
     undone: bool = False
 
 
@@ -34,7 +37,8 @@ class Step(BaseModel):
 class PendingWrite(BaseModel):
     """Files are being written to the user's tree. It is stored first, for the case of a crash."""
 
-    purpose: Literal["land", "undo"]
+    purpose: Purpose
     checkout: str | None
     change: Change
     writes: list[Write]
+    spared: list[str] = []  # folders that stay even if they become empty

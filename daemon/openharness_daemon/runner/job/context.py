@@ -46,25 +46,48 @@ class JobContext:
         self.lock = threading.RLock()
         self._jobs = jobs
 
-    def repository(self, folder: str | None = None) -> Repo:
-        """The user's repository, or the one around `folder`."""
-        job = self.job
+    def repository(self) -> Repo:
+        repo = self._around(self.job.repository)
+        if not (repo and str(repo.top) == self.job.repository and self._is_the_jobs(repo)):
+            raise GitError(gone(self.job))
+        return repo
+
+    def _around(self, folder: str | None) -> Repo | None:
         with contextlib.suppress(NoRepositoryError):
-            if os.path.isdir(place := folder or job.repository or ""):
-                repo = locate(Path(place), self._git_env(), self.scratch, job.options.umask)
-                if folder or str(repo.top) == job.repository:
-                    return self._limited(repo)
-        raise GitError(gone(job))
+            if folder and os.path.isdir(folder):
+                umask = self.job.options.umask
+                return self._limited(locate(Path(folder), self._git_env(), self.scratch, umask))
+        return None
+
+    def _is_the_jobs(self, repo: Repo) -> bool:
+        """It is the very repository, or else has what the job began from."""
+        job = self.job
+        if job.to_import:
+            needs_refs = job.to_import["steps"] or job.to_import["hold"].get("base")
+            return job.expired or not needs_refs or bool(repo.refs(job.ref()))
+        return job.identity in (None, repo.identity()) or bool(job.head and repo.resolve(job.head))
 
     def is_gone(self) -> bool:
         return bool(self.job.repository) and not os.path.exists(f"{self.job.repository}/.git")
 
     def follow_to(self, folder: str) -> None:
-        """Take the repository there for the job's, if it has the commit that the job began on."""
-        job, repo = self.job, self.repository(folder)
-        if repo.refs(job.ref()) if job.to_import else not job.head or repo.resolve(job.head):
+        """Take the repository there for the job's, if the project was moved to it."""
+        job, repo = self.job, self._around(folder)
+        if not repo or str(repo.top) == job.repository:
+            return
+        if job.to_import:
+            is_moved = bool(repo.refs(job.ref())) and not self.is_in_its_place()
+        else:
+            has_head = bool(job.head and repo.resolve(job.head))
+            is_moved = job.identity == repo.identity() or (has_head and not self.is_in_its_place())
+        if is_moved:
             job.project = str(repo.top) + job.project.removeprefix(job.repository or "")
             job.repository = str(repo.top)
+
+    def is_in_its_place(self) -> bool:
+        with contextlib.suppress(GitError):
+            return bool(self.repository())
+        return False
 
     @cached_property
     def store(self) -> Repo:

@@ -231,6 +231,17 @@ class Check(Shown):
         return self.exit_code == 0
 
 
+class Trial(Shown):
+    """What a job would meet before its first teammate."""
+
+    setup: Check | None = None
+    checks: list[Check] = []
+    """Empty if the setup command failed."""
+    error: str | None = None
+    """Why nothing could be tried."""
+    warnings: list[str] = []
+
+
 class Undo(Shown):
     saved_ref: str
     """The ref, in the job's `store`, of the tree as it was before the undo."""
@@ -288,6 +299,7 @@ class Job(Shown):
     format: Internal[int] = FORMAT
     options: Internal[Options]
     repository: Internal[str | None] = None
+    identity: Internal[str | None] = None  # of that repository, when the job began
     branch: Internal[str | None] = None
     head: Internal[str | None] = None  # the commit that was checked out when it last started
     was_dirty: Internal[bool] = False  # the tree then had uncommitted changes
@@ -307,7 +319,7 @@ class Job(Shown):
     pending_write: Internal[PendingWrite | None] = None
     landed: Internal[list[Change]] = []  # what it changed in the user's tree, oldest first
     lasting_refs: Internal[list[str]] = []  # those that an earlier version promised to keep
-    to_import: Internal[dict[str, Any] | None] = None  # see `upgrade`
+    to_import: Internal[dict[str, Any] | None] = None  # see `upgrade`; empty once it is read
     rounds_left: Internal[int] = 0
     feedback: Internal[str | None] = None  # what the current fix round is to mend
     messages: Internal[list[str]] = []  # from the user, oldest first

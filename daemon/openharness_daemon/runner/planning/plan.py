@@ -188,6 +188,7 @@ def _find_repository(
     try:
         plan.repo = locate(Path(plan.team.project), env, scratch)
         check_ready(plan.repo)
+        _check_state_directory(plan.repo)
         if branch_name:
             branch.check_name(plan.repo, branch_name)
     except NoRepositoryError as why:
@@ -197,6 +198,16 @@ def _find_repository(
     except GitError as error:
         plan.obstacles.append(str(error))
     return True
+
+
+def _check_state_directory(repo: Repo) -> None:
+    """A snapshot of the project would otherwise hold the snapshots."""
+    state_dir = repo.scratch.parent
+    if (
+        state_dir.is_relative_to(repo.top)
+        and repo.call("check-ignore", "-q", str(state_dir), ok=(0, 1)).returncode
+    ):
+        raise GitError(f"the state directory {state_dir} lies in the project; add it to .gitignore")
 
 
 def _place(team: Team, teammate: manifest.Teammate, wave: list[manifest.Teammate]) -> Placement:

@@ -1,7 +1,9 @@
 """The Runner runs the checks itself, and takes no teammate's word for them."""
 
+import contextlib
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from openharness_daemon.git import disk, trees
@@ -33,6 +35,19 @@ def run_check(context: JobContext, command: str, cwd: Path, env: Mapping[str, st
     if ended.left_running:
         context.warn(f"the check `{command}` left processes running, which were ended")
     return check
+
+
+@contextlib.contextmanager
+def _restored(copy: PrivateCopy, snapshot: str) -> Iterator[None]:
+    """The next round must not pass or fail by what this one has left."""
+    folders = copy.folders_without_files()
+    yield
+    copy.reset(copy.snapshot(), snapshot)
+    for folder in sorted(copy.folders_without_files() - folders, reverse=True):
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
+    for folder in folders:
+        os.makedirs(folder, exist_ok=True)
 
 
 class Checks:
@@ -75,16 +90,14 @@ class Checks:
         workspace, number = self._workspace, self._next_round()
         folder = self._context.folder / "yardstick"
         if self._job.in_place:
-            copy, current = workspace.make_copy(folder, workspace.users)
+            copy, current = workspace.make_copy(folder, workspace.user_tree)
         else:
             copy, current = workspace.copy, workspace.snapshot()
         self._context.keep(snapshot)
-        copy.reset(current, snapshot)
-        checks = self._run_all(number, copy, old_yardstick=True)
-        if self._job.in_place:
-            disk.throw_away(folder, self._context.trash)
-        else:
-            copy.reset(copy.snapshot(), current)
+        with _restored(copy, current):
+            copy.reset(current, snapshot)
+            checks = self._run_all(number, copy, old_yardstick=True)
+        disk.throw_away(folder, self._context.trash)
         return [check for check in checks if not check.passed]
 
     def _snapshot(self) -> str | None:
@@ -118,11 +131,13 @@ class Checks:
         return [change for change in changes if table.names_dependencies(change.path)]
 
     def _run_round(self, number: int, before: str | None) -> list[Check]:
-        checks = self._run_all(number, None if self._job.in_place else self._workspace.copy)
-        if before and self._job.in_place:
-            self._report_changes(before)
-        elif before:  # The next round must not pass on what the result does not have.
-            self._workspace.copy.reset(self._workspace.snapshot(), before)
+        if before and not self._job.in_place:
+            with _restored(self._workspace.copy, before):
+                checks = self._run_all(number, self._workspace.copy)
+        else:
+            checks = self._run_all(number, None)
+            if before:
+                self._report_changes(before)
         return [check for check in checks if not check.passed]
 
     def _run_all(

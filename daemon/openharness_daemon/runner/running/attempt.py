@@ -58,10 +58,13 @@ class TeammateRun:
         """The brief of the session that it goes on from: its own before a limit, or the user's."""
         context, teammate = self._context, self._teammate
         if teammate.history and (last := teammate.history[-1]).failure == "limit":
-            return transcripts.takeover(context, last.session_id, at_limit=True) or self._users()
-        return self._users() if not teammate.attempts else ""
+            return (
+                transcripts.takeover(context, last.session_id, at_limit=True)
+                or self._users_session()
+            )
+        return self._users_session() if not teammate.attempts else ""
 
-    def _users(self) -> str:
+    def _users_session(self) -> str:
         return transcripts.takeover(self._context, self._context.job.from_session, at_limit=False)
 
     def _prompt(self) -> str:

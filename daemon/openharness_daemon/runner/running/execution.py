@@ -78,7 +78,7 @@ class Execution:
         self._workspace.check_present()
         trust.check_not_revoked(self._plan.team, self._approvals)
         if first_run and job.repository:  # It may have been queued for a long time.
-            job.branch = self._workspace.users.repo.checkout()
+            job.branch = self._workspace.user_tree.repo.checkout()
         if job.after:
             self._follow_up(*self._recall(job.after))
 
@@ -103,7 +103,7 @@ class Execution:
         job.stacked_on, job.in_place = earlier.branch_commit, False
         # A stacked branch has the files that the checks see only if both began alike.
         job.was_dirty = bool(job.stacked_on) and (
-            earlier.was_dirty or earlier.head != self._workspace.users.repo.resolve("HEAD")
+            earlier.was_dirty or earlier.head != self._workspace.user_tree.repo.resolve("HEAD")
         )
 
     def _make_copy(self) -> None:
@@ -133,17 +133,18 @@ class Execution:
         context.check_stop()
         with context.changing():
             job.ready = True
+        if not job.options.hold:
+            context.repository()  # It raises if another project has taken the folder's place.
         if job.options.lands:
             self._land()
         elif job.options.branch and not job.files_changed:
             context.warn("no branch was made, since nothing changed")
         elif job.options.branch:
-            landing.make_branch(context, self._workspace.users, job.options.branch)
+            landing.make_branch(context, self._workspace.user_tree, job.options.branch)
 
     def _land(self) -> None:
         context, job, workspace = self.context, self._job, self._workspace
-        workspace.check_present()
-        if not job.began_on(checkout := workspace.users.repo.checkout()):
+        if not job.began_on(checkout := workspace.user_tree.repo.checkout()):
             raise Halt(
                 "failed",
                 f"the job began on {job.branch or 'a detached HEAD'}, and now {checkout} is "
@@ -152,21 +153,21 @@ class Execution:
         if job.verified:
             self._check_with_users_changes()
         context.check_stop()
-        landing.land(context, workspace.users)
+        landing.land(context, workspace.user_tree)
 
     def _check_with_users_changes(self) -> None:
         """What is to land is the merge with the user's tree, and that may have changed."""
         job, workspace, result = self._job, self._workspace, self._job.result
         assert result
-        listing.check_merged(workspace.users.repo)
-        if (current := workspace.users.snapshot(result.paths)) == result.before:
+        listing.check_merged(workspace.user_tree.repo)
+        if (current := workspace.user_tree.snapshot(result.paths)) == result.before:
             return
         self.context.keep(current)
         try:
-            merged = trees.merge(workspace.users.view, result.before, current, result.after)
+            merged = trees.merge(workspace.user_tree.view, result.before, current, result.after)
             theirs = Change(before=result.after, after=merged, paths=[])
             merge_into(workspace.copy, theirs, workspace.snapshot())
-        except (trees.ConflictError, writer.BlockedError):
+        except (trees.ConflictError, writer.BlockedError, writer.MovedError):
             return  # Landing names the conflict, or else ends unverified.
         with self.context.changing():
             workspace.set_result(current, merged, result.permissions)

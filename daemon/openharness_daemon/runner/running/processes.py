@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import selectors
 import subprocess
 import time
@@ -11,6 +12,7 @@ from typing import IO
 
 import psutil
 
+from openharness_agents.contract.progress import EVENT_MARK
 from openharness_agents.running import UNSEEN
 from openharness_daemon import process_trees
 from openharness_daemon.runner.job.states import Halt
@@ -22,12 +24,14 @@ LONGEST_LINE = 32 * 1024**2  # an event may hold an image; a longer one is skipp
 TAIL_BYTES = 16 * 1024
 TICK_SECONDS = 0.2
 LOOK_SECONDS = 1.0
+_MARKED_EVENT = re.compile(re.escape(EVENT_MARK.encode()) + rb"(.*)\n")
 
 
 class Supervised:
     """A process in a session of its own. Its output is read as it comes, and never stored.
 
-    `on_event` gets each line of JSON on stdout. Without it, all output counts as plain text.
+    `on_event` gets each line of JSON on stdout, and each marked one on stderr. Without it, all
+    output counts as plain text.
     """
 
     def __init__(
@@ -134,8 +138,16 @@ class Supervised:
         if self._on_event and stream is self._process.stdout:
             self._split(data or b"\n", self._on_event)
         else:
-            self._remember(data)
+            self._remember(self._without_events(data))
         return bool(data)
+
+    def _without_events(self, data: bytes) -> bytes:
+        """Passes on the marked events. They are short, so the pipe keeps each in one piece."""
+        if not self._on_event:
+            return data
+        for event in _MARKED_EVENT.findall(data):
+            self._on_event(event)
+        return _MARKED_EVENT.sub(b"", data)
 
     def _split(self, data: bytes, on_event: Callable[[bytes], None]) -> None:
         *ended, rest = data.split(b"\n")

@@ -28,7 +28,7 @@ def settle(workspace: Workspace) -> None:
         job.has_copy = False
     if job.pending_write:
         with _reported(context, "finishing the write to your tree"):
-            landing.finish_interrupted(context, workspace.users)
+            landing.finish_interrupted(context, workspace.user_tree)
     if job.result:
         with _reported(context, "marking the result as held"):
             landing.hold(context)

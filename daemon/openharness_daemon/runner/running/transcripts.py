@@ -65,7 +65,8 @@ def reset_time(context: JobContext, teammate: Teammate) -> float | None:
 
 def commands(context: JobContext, teammate: Teammate) -> list[CommandEnd]:
     def ends(results: Iterator[Entry]) -> list[CommandEnd]:
-        return [CommandEnd(r.command, r.exit_code if r.failed else 0) for r in results if r.command]
+        ended = (r for r in results if r.command and r.outcome in ("ok", "failed"))
+        return [CommandEnd(r.command, r.exit_code if r.failed else 0) for r in ended]
 
     with _reading(teammate.session_id):
         if conversation := _conversation(context, teammate):

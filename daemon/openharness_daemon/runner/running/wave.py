@@ -15,18 +15,18 @@ class Wave:
     """Only those who have not succeeded run, so a wave can be repeated."""
 
     def __init__(self, run: Run, plans: list[TeammatePlan]) -> None:
-        self._shared, self._plans, self._workspace = run, plans, run.workspace
+        self._run, self._plans, self._workspace = run, plans, run.workspace
         self._context, self._job = run.workspace.context, run.workspace.job
 
     def run(self) -> None:
         wave = self._plans
         clashing = self._integrate(wave)  # An earlier run of this job may have left results.
-        self._run([plan for plan in wave if plan in clashing or plan.record.has_work_left()])
+        self._launch([plan for plan in wave if plan in clashing or plan.record.has_work_left()])
         clashing = self._integrate([plan for plan in wave if plan.record.state != "conflict"])
         if self._job.options.on_conflict == "retry":
             for plan in clashing:
                 self._context.log("runs once more, on the tree as it now is", plan.record)
-                self._run([plan], alone=True)
+                self._launch([plan], alone=True)
         teammates = [plan.record for plan in wave]
         for state in ("failed", "conflict"):
             if stuck := [teammate for teammate in teammates if teammate.state == state]:
@@ -39,12 +39,12 @@ class Wave:
                 "failed", "an agent is at its usage limit", "limit"
             )
 
-    def _run(self, plans: list[TeammatePlan], *, alone: bool = False) -> None:
+    def _launch(self, plans: list[TeammatePlan], *, alone: bool = False) -> None:
         context = self._context
         if not plans:
             return
         context.check_stop()
-        self._shared.settings.check(self._workspace.directory)
+        self._run.settings.check(self._workspace.directory)
         if self._job.verified:  # It was true of a result that is about to change.
             self._job.verified = None
         if halt := context.over_budget():
@@ -53,10 +53,8 @@ class Wave:
         isolated = [] if alone or len(self._plans) == 1 else [p for p in plans if p.record.isolated]
 
         def run(plan: TeammatePlan, base: str | None) -> None:
-            if not (context.stop or context.over_budget()) and (
-                able := self._shared.available(plan)
-            ):
-                TeammateRun(self._shared, able, base if plan in isolated else None).run()
+            if not (context.stop or context.over_budget()) and (able := self._run.available(plan)):
+                TeammateRun(self._run, able, base if plan in isolated else None).run()
                 teardown.close_attempt(self._workspace, plan.record)
 
         sharing = [plan.record for plan in plans if plan not in isolated]

@@ -11,16 +11,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import pathspec
+from openharness_daemon.git import disk
 
-# Dependencies and local databases stay below this; data sets and build caches may not.
-MOST_IGNORED_BYTES = 2 * 1024**3
-MOST_IGNORED_FILES = 300_000
 # Programs make these anew, and what they hold may name the user's paths.
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 _NOISE = CACHES | {".cache", ".vite", ".vite-temp"}  # Test runners write these as they go.
 # A build folder with one of these would build the user's sources, and write beside them.
-_TIED_TO_ITS_PLACE = ("CMakeCache.txt", "meson-private")
+_BUILD_SETTINGS = frozenset({"CMakeCache.txt", "meson-private"})
+_TIES = _BUILD_SETTINGS | {".git"}
 _FICLONE = 0x40049409
 NO_FILES = "0 0"  # the fingerprint of nothing
 
@@ -39,8 +37,11 @@ class Walk:
     go through it.
     """
 
-    def __init__(self, top: Path, avoided: Iterable[Path] = ()) -> None:
-        self._top, self._avoided = str(top), [top, *avoided]
+    def __init__(
+        self, top: Path, target: Path | None = None, ignored: Collection[str] = ()
+    ) -> None:
+        self._top, self._ignored = str(top), set(ignored)
+        self._avoided = [top, target or top]
         self._followed: dict[str, str] = {}  # where each folder outside was put
         self.changed_links: list[str] = []
         self.left_out: dict[str, str] = {}  # each with its reason
@@ -56,10 +57,12 @@ class Walk:
                     item = self._through_link(item, root)
                     root = item.source if item else root
                 if item and stat.S_ISDIR(item.status.st_mode):
-                    prefix = f"{path}/" if path else ""
+                    prefix, names = f"{path}/" if path else "", os.listdir(item.source)
+                    if self._is_tied_to_the_users_tree(item, names):
+                        continue
                     pending += [
                         (prefix + name, f"{item.source}/{name}", root)
-                        for name in os.listdir(item.source)
+                        for name in names
                         if prefix + name not in skipped
                     ]
                 if item:
@@ -69,18 +72,32 @@ class Walk:
             except PermissionError:
                 self.left_out[path] = "you may not read it"
 
-    def _through_link(self, link: Item, root: str) -> Item | None:
-        text, folder = os.readlink(link.source), os.path.dirname(link.source)
-        if not os.path.isabs(text) and Path(os.path.normpath(f"{folder}/{text}")).is_relative_to(
-            root
+    def _is_tied_to_the_users_tree(self, folder: Item, names: list[str]) -> bool:
+        """Another worktree would commit to the user's branch, and a build would write beside it."""
+        if _TIES.isdisjoint(names) or self._ignored.isdisjoint(
+            [folder.path, *disk.folders_above(folder.path)]
         ):
+            return False
+        if not _BUILD_SETTINGS.isdisjoint(names):
+            self.left_out[folder.path] = "it is set up to build your own tree"
+            return True
+        git = Path(folder.source, ".git")
+        return git.is_file() and git.read_bytes().startswith(b"gitdir: /")
+
+    def _through_link(self, link: Item, root: str) -> Item | None:
+        text, real = os.readlink(link.source), os.path.realpath(link.source)
+        named = Path(os.path.normpath(os.path.join(os.path.dirname(link.source), text)))
+        if not os.path.isabs(text) and named.is_relative_to(root):
             return link._replace(link=text)
-        real = os.path.realpath(link.source)
-        if not os.path.exists(real) or (os.path.isabs(text) and _is_safe_to_share(link, real)):
+        place = self._followed.get(real)
+        if Path(real).is_relative_to(self._top):
+            place = os.path.relpath(real, self._top)
+        elif not os.path.exists(real) and os.access(os.path.dirname(real), os.W_OK):
+            place = f".git/nowhere-{len(self.changed_links)}"  # A write would create the file.
+        elif not os.path.exists(real) or (os.path.isabs(text) and _is_safe_to_share(link, real)):
             return link._replace(link=text)
         self.changed_links.append(link.path)
-        inside = os.path.relpath(real, self._top) if Path(real).is_relative_to(self._top) else None
-        if place := inside or self._followed.get(real):
+        if place:
             return link._replace(link=os.path.relpath(place, os.path.dirname(link.path) or "."))
         if _is_safe_to_share(link, real):
             return link._replace(link=real)
@@ -104,45 +121,16 @@ class Copied(NamedTuple):
     left_out: dict[str, str]  # each with its reason
 
 
-def choose_left_out(
-    top: Path, optional: Iterable[str], wanted: pathspec.GitIgnoreSpec
-) -> dict[str, str]:
-    """Of the ignored files and folders, those that the copy does without, each with its reason."""
-    left_out, sizes = {}, {}
-    for path in optional:
-        if any(os.path.exists(top / path / name) for name in _TIED_TO_ITS_PLACE):
-            left_out[path] = "it is set up to build your own tree"
-        elif os.path.basename(path) in CACHES or os.path.isfile(top / path / ".git"):
-            left_out[path] = ""  # Nobody misses a cache, or another worktree of the repository.
-        elif not (wanted.match_file(path) or wanted.match_file(f"{path}/")):
-            sizes[path] = _share_of_limit(top, path)
-    total = sum(sizes.values())
-    for path in sorted(sizes, key=sizes.__getitem__, reverse=True):
-        if total > 1:
-            total -= sizes[path]
-            limit = f"{MOST_IGNORED_BYTES // 1024**3} GiB or {MOST_IGNORED_FILES:,} files"
-            left_out[path] = f"ignored files are over {limit}; .worktreeinclude can ask for it"
-    return left_out
-
-
-def _share_of_limit(top: Path, path: str) -> float:
-    size = count = 0
-    for item in Walk(top).items(path):
-        size, count = size + item.status.st_size, count + 1
-        if size > MOST_IGNORED_BYTES or count > MOST_IGNORED_FILES:
-            break
-    return max(size / MOST_IGNORED_BYTES, count / MOST_IGNORED_FILES)
-
-
 def copy_tree(
     top: Path,
     target: Path,
     starts: Iterable[str],
     skipped: Collection[str],
     check_stop: Callable[[], None],
+    ignored: Collection[str],
 ) -> Copied:
     """Copy these paths, with all below them but `skipped`. The empty path is the whole tree."""
-    walk, venvs = Walk(top, [target]), []
+    walk, venvs = Walk(top, target, ignored), []
     copy_file = _FileCopier()
     for start in starts:
         (target / start).parent.mkdir(parents=True, exist_ok=True)
@@ -197,6 +185,13 @@ class _FileCopier:
             self._can_clone = False
         while os.sendfile(writing, reading, None, 1 << 30):
             pass
+
+
+def form_of(path: Path) -> str | None:
+    """What a symlink says; an empty text for anything else, and None for nothing."""
+    if path.is_symlink():
+        return os.readlink(path)
+    return "" if path.exists() else None
 
 
 def fingerprint(top: Path, path: str) -> str:

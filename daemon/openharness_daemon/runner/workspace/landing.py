@@ -9,12 +9,11 @@ import textwrap
 import threading
 import time
 from collections.abc import Sequence
-from typing import Literal
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, branch, disk, listing, trees, writer
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.runner.job.changes import Change, PendingWrite
+from openharness_daemon.runner.job.changes import Change, PendingWrite, Purpose
 from openharness_daemon.runner.job.context import LIFETIME_SECONDS, JobContext, explain
 from openharness_daemon.runner.job.records import Job, Undo
 from openharness_daemon.runner.workspace.diffs import check_recorded
@@ -28,13 +27,13 @@ class DoesNotFitError(OpenHarnessError):
     """The user's tree conflicts with what was to be written, and nothing was."""
 
 
-def land(context: JobContext, users: UserTree) -> None:
+def land(context: JobContext, user_tree: UserTree) -> None:
     job, result = context.job, context.job.result
     if not result:
         raise OpenHarnessError(f"job {job.id} ended before it began its work; resume or discard it")
-    listing.check_merged(users.repo)
+    listing.check_merged(user_tree.repo)
     try:
-        _write(context, users, "land", job.not_landed())
+        _write(context, user_tree, "land", job.not_landed())
     except trees.ConflictError as conflict:
         cause = f"your tree has changed in the same places of {job.name_some(conflict.paths)}"
         raise DoesNotFitError(f"nothing was written: {cause}") from None
@@ -42,10 +41,10 @@ def land(context: JobContext, users: UserTree) -> None:
         raise DoesNotFitError(f"nothing was written: {error}") from None
 
 
-def undo(context: JobContext, users: UserTree, *, everything: bool, this_branch: bool) -> None:
+def undo(context: JobContext, user_tree: UserTree, *, everything: bool, this_branch: bool) -> None:
     job = context.job
     changes = [change for change in reversed(job.landed) if not change.undone]
-    checkout = users.repo.checkout()
+    checkout = user_tree.repo.checkout()
     if any(change.paths for change in changes) and not (this_branch or job.began_on(checkout)):
         raise OpenHarnessError(
             f"nothing was undone: the job landed on {job.branch or 'a detached HEAD'}, and now "
@@ -59,7 +58,7 @@ def undo(context: JobContext, users: UserTree, *, everything: bool, this_branch:
         )
     inverse = [c.model_copy(update={"before": c.after, "after": c.before}) for c in changes]
     try:
-        _write(context, users, "undo", inverse)
+        _write(context, user_tree, "undo", inverse)
     except trees.ConflictError as conflict:
         raise OpenHarnessError(
             "nothing was undone: later edits overlap the job's changes in "
@@ -79,35 +78,48 @@ def check_undoable(job: Job) -> None:
 
 
 def _write(
-    context: JobContext, users: UserTree, purpose: Literal["land", "undo"], merged: Sequence[Change]
+    context: JobContext, user_tree: UserTree, purpose: Purpose, merged: Sequence[Change]
 ) -> None:
-    permissions = {path: bits for change in merged for path, bits in change.permissions.items()}
     for tries_left in reversed(range(TRIES)):
         with _WRITING:
-            before = after = users.snapshot(path for change in merged for path in change.paths)
-            for change in merged:
-                after = trees.merge(users.view, change.before, after, change.after)
-            writes = writer.prepare(users.view, before, after, permissions)
-            written = Change(before=before, after=after, paths=[write.path for write in writes])
-            written.permissions = {w.path: w.permissions for w in writes if w.old and w.permissions}
-            context.keep(before)
-            context.keep(after)
-            checkout = users.repo.checkout()
-            _record(
-                context,
-                PendingWrite(purpose=purpose, checkout=checkout, change=written, writes=writes),
-            )
+            _record(context, _prepare(context, user_tree, purpose, merged))
             try:
-                finish(context, users)
+                finish(context, user_tree)
                 return
             except writer.MovedError as path:
                 if not tries_left:
                     raise writer.BlockedError(f"{path} keeps changing") from None
             except (GitError, OSError) as error:
-                outcome = (
-                    "the write stopped" if context.job.pending_write else "nothing was written"
-                )
+                is_half_done = context.job.pending_write
+                outcome = "the write stopped" if is_half_done else "nothing was written"
                 raise OpenHarnessError(f"{outcome}: {explain(error)}") from error
+
+
+def _prepare(
+    context: JobContext, user_tree: UserTree, purpose: Purpose, merged: Sequence[Change]
+) -> PendingWrite:
+    before = after = user_tree.snapshot(path for change in merged for path in change.paths)
+    # An attribute such as `merge=union` would keep the very lines that an undo is to take out.
+    merging = user_tree.view if purpose == "land" else context.store
+    for change in merged:
+        after = trees.merge(merging, change.before, after, change.after)
+    permissions = {path: bits for change in merged for path, bits in change.permissions.items()}
+    writes = writer.prepare(user_tree.view, before, after, permissions)
+    above = {folder for w in writes if not w.old for folder in disk.folders_above(w.path)}
+    written = Change(
+        before=before,
+        after=after,
+        paths=[write.path for write in writes],
+        permissions={w.path: w.permissions for w in writes if w.old and w.permissions},
+        folders=[folder for folder in above if (user_tree.top / folder).is_dir()],
+    )
+    context.keep(before)
+    context.keep(after)
+    spared = [folder for change in merged for folder in change.folders]
+    checkout = user_tree.repo.checkout()
+    return PendingWrite(
+        purpose=purpose, checkout=checkout, change=written, writes=writes, spared=spared
+    )
 
 
 def _record(context: JobContext, pending: PendingWrite) -> None:
@@ -119,16 +131,14 @@ def _record(context: JobContext, pending: PendingWrite) -> None:
         raise
 
 
-def finish(context: JobContext, users: UserTree) -> None:
+def finish(context: JobContext, user_tree: UserTree) -> None:
     """Carry out the pending write. If that fails, take back the part that was written."""
     job, pending = context.job, context.job.pending_write
     assert pending
     try:
-        writer.apply(users.view, pending.writes)
+        writer.apply(user_tree.view, pending.writes, spared=pending.spared)
     except (writer.MovedError, writer.BlockedError, GitError, OSError):
-        writer.roll_back(users.view, pending.writes)
-        with context.changing():
-            job.pending_write = None
+        _roll_back(context, user_tree, pending)
         raise
     with context.lock:
         if pending.purpose == "land":
@@ -138,12 +148,21 @@ def finish(context: JobContext, users: UserTree) -> None:
             _mark_undone(context, pending.change)
 
 
-def finish_interrupted(context: JobContext, users: UserTree) -> None:
+def _roll_back(context: JobContext, user_tree: UserTree, pending: PendingWrite) -> None:
+    writer.roll_back(user_tree.view, pending.writes, pending.change.folders)
+    with context.changing():
+        context.job.pending_write = None
+
+
+def finish_interrupted(context: JobContext, user_tree: UserTree) -> None:
     pending = context.job.pending_write
     assert pending
     try:
         with _WRITING:
-            finish(context, users)
+            if pending.checkout not in (None, checkout := user_tree.repo.checkout()):
+                _roll_back(context, user_tree, pending)
+                raise writer.BlockedError(f"{checkout} was checked out")
+            finish(context, user_tree)
     except (writer.MovedError, writer.BlockedError) as error:
         verb = "apply" if pending.purpose == "land" else "undo"
         cause = f"{error} changed" if isinstance(error, writer.MovedError) else error
@@ -178,9 +197,9 @@ def _mark_undone(context: JobContext, change: Change) -> None:
     context.move("undone")
 
 
-def make_branch(context: JobContext, users: UserTree, name: str) -> None:
+def make_branch(context: JobContext, user_tree: UserTree, name: str) -> None:
     """The commit has the job's changes alone, without what the user had not committed."""
-    job, repo, result = context.job, users.repo, context.job.result
+    job, repo, result = context.job, user_tree.repo, context.job.result
     if not (result and any(change.paths for change in job.not_landed())):
         raise OpenHarnessError(f"job {job.id} changed nothing, so there is nothing to commit")
     branch.check_name(repo, name)

@@ -1,7 +1,7 @@
 """The tree that a team shares: the job's private copy, or else the user's own."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +13,11 @@ from openharness_daemon.git import GitError, disk, listing, store, trees
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.process_trees import MARK
 from openharness_daemon.runner.job.changes import Change, Step
-from openharness_daemon.runner.job.context import EXPECTED_ERRORS, JobContext, explain, gone
+from openharness_daemon.runner.job.context import JobContext, gone
 from openharness_daemon.runner.job.records import Job, Teammate
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.running import environment
-from openharness_daemon.runner.workspace import toolchains
+from openharness_daemon.runner.workspace import copying, taking, toolchains
 from openharness_daemon.runner.workspace.private_copy import PrivateCopy
 from openharness_daemon.runner.workspace.user_tree import UserTree
 from openharness_daemon.teams.manager_docs import is_documentation
@@ -31,18 +31,14 @@ class Workspace:
         self._wanted = pathspec.GitIgnoreSpec.from_lines((worktree_include or "").splitlines())
 
     @cached_property
-    def users(self) -> UserTree:
+    def user_tree(self) -> UserTree:
         repo, context = self.context.repository(), self.context
         store.create(context.store, repo.object_format())
-        return UserTree(repo, context.store, self._users_index)
+        return UserTree(repo, context.store, self._user_tree_index)
 
     @cached_property
     def copy(self) -> PrivateCopy:
         return PrivateCopy(self.context.folder / "copy", self.context.store)
-
-    @property
-    def tree(self) -> UserTree | PrivateCopy:
-        return self.users if self.job.in_place else self.copy
 
     @property
     def directory(self) -> Path:
@@ -58,6 +54,8 @@ class Workspace:
         env = environment.for_teammates(self.context.env) | {MARK: f"{job.id}/{key}"}
         if job.in_place and not copy:
             return env
+        if job.head:  # The copy's own HEAD also has what the user had not committed.
+            env["OPENHARNESS_HEAD"] = job.head
         top, project = Path(job.repository or ""), Path(job.project)
         return toolchains.for_copy(env, project, top, (copy or self.copy).top)
 
@@ -68,11 +66,11 @@ class Workspace:
     def open_copy(self) -> str:
         """Copy the user's tree as it now is, and return its snapshot."""
         job, folder = self.job, self.context.folder / "copy"
-        listing.check_merged(self.users.repo)
+        listing.check_merged(self.user_tree.repo)
         disk.throw_away(folder, self.context.trash)
-        self.copy, base = self.make_copy(folder, self.users)
+        self.copy, base = self.make_copy(folder, self.user_tree)
         with self.context.changing():
-            job.has_copy, job.head = True, self.users.repo.resolve("HEAD")
+            job.has_copy, job.head = True, self.user_tree.repo.resolve("HEAD")
             is_dirty = self.copy.first_commit() != job.head
             job.was_dirty = is_dirty or bool(job.stacked_on and job.was_dirty)
         return base
@@ -80,8 +78,8 @@ class Workspace:
     def make_copy(self, folder: Path, source: UserTree | PrivateCopy) -> tuple[PrivateCopy, str]:
         context = self.context
         try:
-            copy, base, left_out = PrivateCopy.create(
-                folder, self.users, source, self._wanted, context.check_stop
+            copy, base, left_out = copying.create(
+                folder, self.user_tree, source, self._wanted, context.check_stop
             )
             context.keep(base)
         except Exception as error:
@@ -93,14 +91,16 @@ class Workspace:
             raise
         for path, reason in left_out.items():
             context.warn(f"the copy lacks {self.job.name_some([path])}: {reason}")
-        context.catalog.history.remember_worktree(str(copy.top), str(self.users.top))
+        context.catalog.history.remember_worktree(str(copy.top), str(self.user_tree.top))
         self.directory_in(copy).mkdir(parents=True, exist_ok=True)
         return copy, base
 
     def snapshot(self) -> str:
         """The team's tree as it is."""
-        # A file that was recorded stays so, even if a teammate has made git ignore it.
-        snapshot = self.tree.snapshot(self.tree.view.fields("ls-files", "-z"))
+        if self.job.in_place:  # A file that was recorded stays so, even if git now ignores it.
+            snapshot = self.user_tree.snapshot(self.user_tree.view.fields("ls-files", "-z"))
+        else:
+            snapshot = self.copy.snapshot()
         self.context.keep(snapshot)
         return snapshot
 
@@ -119,8 +119,8 @@ class Workspace:
             job.step = Step(before=before, teammates=[teammate.key for teammate in teammates])
             if job.in_place:
                 files = trees.entries(self.context.store, before)
-                job.step.permissions = disk.private_permissions(self.users.top, files)
-                job.step.ignored = listing.ignored(self.users.repo)
+                job.step.permissions = disk.private_permissions(self.user_tree.top, files)
+                job.step.ignored = listing.ignored(self.user_tree.repo)
         yield before
         self.close_step()
         if not (job.in_place or job.has_copy or teammates):
@@ -142,9 +142,13 @@ class Workspace:
         assert step
         teammates = [job.teammate(key) for key in step.teammates]
         if job.in_place:
-            change = None if self.context.is_gone() else self._changed_in_place(step)
+            change = (
+                None
+                if self.context.is_gone()
+                else taking.from_user_tree(self.context, self.user_tree, step)
+            )
         else:
-            change = self.take_work(self.copy, step.before, teammates, step.edited)
+            change = taking.from_copy(self.context, self.copy, step.before, teammates, step.edited)
         with self.context.changing():
             if change:
                 self._add(change)
@@ -155,97 +159,20 @@ class Workspace:
                     credit(job, teammate, change, own)
             job.step, job.has_copy = None, job.has_copy and change is not None
 
-    def _changed_in_place(self, step: Step) -> Change:
-        repo = self.context.store
-        after = self.users.snapshot(trees.entries(repo, step.before))
-        self.context.keep(after)
-        changes = trees.changes(repo, step.before, after)
-        # A file that merely stopped being ignored is not new, and undo must not delete it.
-        ignored = set(step.ignored)
-        paths = [
-            p for p, old, _ in changes if old or ignored.isdisjoint([p, *disk.folders_above(p)])
-        ]
-        named = {path for edited in step.edited.values() for path in edited}
-        return Change(
-            before=step.before,
-            after=trees.restrict(repo, step.before, after, paths),
-            paths=paths,
-            unnamed=[path for path in paths if path not in named],
-            permissions={p: step.permissions[p] for p in step.permissions.keys() & paths},
-        )
-
-    def take_work(
-        self,
-        copy: PrivateCopy,
-        before: str,
-        teammates: list[Teammate],
-        edited: Mapping[str, list[str]],
-    ) -> Change | None:
-        """What changed in a copy. If that cannot be stored, the copy is kept and this is None."""
-        context, repo = self.context, self.context.store
-        try:
-            if not copy.top.is_dir():
-                raise GitError(f"{copy.top} was deleted")
-            after, changes = copy.changes_since(before)
-            paths = [change.path for change in changes]
-            after = trees.restrict(repo, before, after, paths)
-            context.keep(after)
-            for teammate in teammates:
-                self._keep_ignored(copy, after, teammate, edited.get(teammate.key, []))
-        except EXPECTED_ERRORS as error:
-            self._keep_files(copy, teammates, explain(error))
-            return None
-        added = (change.path for change in changes if not change.old)
-        private = disk.private_permissions(copy.top, added)
-        return Change(before=before, after=after, paths=paths, permissions=private)
-
-    def _keep_ignored(
-        self, copy: PrivateCopy, recorded: str, teammate: Teammate, edited: list[str]
-    ) -> None:
-        """A snapshot lacks ignored files and new repositories, and those may be work too."""
-        context, repo = self.context, self.context.store
-        paths = set(edited).difference(trees.entries(repo, recorded) if edited else ())
-        paths.update(f for at in copy.new_repositories() for f in disk.files_under(copy.top, at))
-        if files := disk.statuses(copy.top, paths):
-            name = f"{teammate.phase}-{teammate.name}-{teammate.attempts}-ignored"
-            ref = context.keep(repo.commit(store.snapshot_of(repo, copy.top, files)), "kept", name)
-            teammate.kept_refs = list(dict.fromkeys([*teammate.kept_refs, ref]))
-            names = self.job.name_some(files)
-            context.warn(f"{teammate.name} wrote {names}, which git ignores; it is kept as {ref}")
-
-    def _keep_files(self, copy: PrivateCopy, teammates: list[Teammate], cause: str) -> None:
-        context = self.context
-        kept = (
-            context.state_dir / "kept" / f"{self.job.id}-{copy.folder.name}-{os.urandom(2).hex()}"
-        )
-        disk.move(copy.top, kept)
-        cause = context.redact(f"its work could not be stored ({cause})")
-        context.warn(f"the files of a copy are kept in {kept}" if kept.exists() else cause)
-        for teammate in teammates:
-            if teammate.state != "pending":
-                state = "failed" if teammate.state == "succeeded" else teammate.state
-                error = f"{teammate.error}; {cause}" if teammate.error else cause
-                teammate.move(state, error, teammate.failure)
-                teammate.kept_path = str(kept) if kept.exists() else None
-                context.log(cause, teammate)
-
     def merge(self, teammate: Teammate) -> None:
         """Bring its work into the copy. Raises ConflictError or BlockedError."""
         change, job = teammate.unmerged, self.job
         assert change
-        self.add(merge_into(self.copy, change, self.snapshot()), teammate)
+        merged = merge_into(self.copy, change, self.snapshot())
+        self.context.keep(merged.after)
         with self.context.changing():
+            self._add(merged)
+            self._revise([teammate], merged.paths)
+            credit(job, teammate, merged, merged.paths)
             teammate.kept_refs = [ref for ref in teammate.kept_refs if ref != change.ref]
             teammate.unmerged, teammate.awaits_merge, teammate.conflicts = None, False, []
             teammate.move("succeeded")
         self.context.log(f"integrated {job.name_some(change.paths)}", teammate)
-
-    def add(self, change: Change, teammate: Teammate) -> None:
-        self.context.keep(change.after)
-        with self.context.lock:
-            self._add(change)
-            self._revise([teammate], change.paths)
-            credit(self.job, teammate, change, change.paths)
 
     def _revise(self, teammates: list[Teammate], paths: list[str]) -> None:
         """Reviewers look again after a change, unless it only documents what they have seen."""
@@ -256,13 +183,20 @@ class Workspace:
             self.job.revision += 1
 
     def _add(self, change: Change) -> None:
-        """The result takes each changed file whole, so it has nothing that `setup` left."""
+        """The change is merged into the result, which so has nothing that `setup` left."""
         job, repo = self.job, self.context.store
         if job.in_place:
             job.landed.append(change)
         elif (result := job.result) and change.paths:
-            files = {c.path: c.new for c in trees.changes(repo, change.before, change.after)}
-            after = trees.build(repo, files, result.after)
+            try:
+                after = trees.merge(repo, change.before, result.after, change.after)
+            except trees.ConflictError as conflict:
+                names = job.name_some(conflict.paths)
+                self.context.warn(
+                    f"the team built on what `setup` wrote in {names}, so that lands too"
+                )
+                files = {c.path: c.new for c in trees.changes(repo, change.before, change.after)}
+                after = trees.build(repo, files, result.after)
             self.set_result(result.before, after, result.permissions | change.permissions)
 
     def set_result(self, before: str, after: str, permissions: dict[str, int]) -> None:
@@ -288,17 +222,17 @@ class Workspace:
             )
         if restored := [path for path in changed if path not in kept]:
             self.context.log(f"takes back the changes to the ignored {job.name_some(restored)}")
-            copy.copy_again(self.users.top, restored, self.context.check_stop)
+            copy.copy_again(self.user_tree.top, restored, self.context.check_stop)
             # A build tool must not take the user's newer output for that of the team's code.
             for path in disk.statuses(copy.top, (p for c in job.not_landed() for p in c.paths)):
                 os.utime(copy.top / path, follow_symlinks=False)
         return restored
 
     def close(self) -> None:
-        self._users_index.unlink(missing_ok=True)
+        self._user_tree_index.unlink(missing_ok=True)
 
     @property
-    def _users_index(self) -> Path:
+    def _user_tree_index(self) -> Path:
         return self.context.scratch / f"{self.job.id}-index"
 
 

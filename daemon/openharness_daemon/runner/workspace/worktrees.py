@@ -2,6 +2,7 @@
 
 from openharness_daemon.git import disk
 from openharness_daemon.runner.job.records import Attempt, Teammate
+from openharness_daemon.runner.workspace import taking
 from openharness_daemon.runner.workspace.private_copy import PrivateCopy
 from openharness_daemon.runner.workspace.workspace import Workspace, as_commit, inside, note_files
 
@@ -19,7 +20,7 @@ def leave(workspace: Workspace, teammate: Teammate, attempt: Attempt) -> None:
     if attempt.base:
         worktree = PrivateCopy(folder, context.store)
         edited = {teammate.key: inside(worktree.top, attempt.edited)}
-        change = workspace.take_work(worktree, attempt.base, [teammate], edited)
+        change = taking.from_copy(context, worktree, attempt.base, [teammate], edited)
         if change:
             workspace.note_ignored_changes(worktree)
         if change and change.paths:

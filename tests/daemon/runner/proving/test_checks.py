@@ -57,7 +57,7 @@ def test_a_check_may_read_stdin_leave_a_server_and_change_files(project):
 
 
 def test_a_hang_that_the_team_brings_in_goes_back_to_it(project):
-    toggles = shell("if [ -e hang ]; then rm hang; else touch hang; fi")
+    toggles = shell("if [ -e hang ]; then mv hang mended; else touch hang; fi")
     project.team(mate("one", toggles), checks=["[ ! -e hang ] || sleep 300"])
     job = project.run("--timeout", "8s")
     assert (job["verified"], rounds(job)) == (True, [(0, 0), (1, None), (2, 0)])

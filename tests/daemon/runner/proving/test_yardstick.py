@@ -125,7 +125,10 @@ FILES = {
             }
         }
     ),
-    "Makefile": "all: app\ncheck test: app unit-test\n\t@./run.sh\nunit-test:\n\t$(MAKE) -C web test\napp:\n\tpython gen.py\n",
+    "Makefile": (
+        "all: app\ncheck test: app unit-test\n\t@./run.sh\n"
+        "unit-test:\n\t$(MAKE) -C web test\napp:\n\tpython gen.py\n"
+    ),
     "run.sh": "set -e\nperl t.pl \\\n  -v\n. ./run.sh\n",
     "web/Makefile": "test:\n\tbash go\n",
 }

@@ -86,12 +86,22 @@ def test_a_shallow_clone(sandbox):
 
 def test_a_wider_or_narrower_sparse_checkout_is_no_change(project):
     project.commit({"in/a": "a\n", "hidden/a": "a\n", "out/b": "b\n", "out/c": "c\n"})
+    project.commit({"far/b": "b\n", "far/c": "c\n"})
     project.git("sparse-checkout", "set", "--sparse-index", "in", "hidden", ".moai")
     project.team(mate("one", shell("git sparse-checkout set in out .moai; echo job >>out/b")))
     files, job = project.files(), project.run()
     assert (job["state"], job["filesChanged"]) == ("succeeded", ["out/b"])
     assert project.files() == files | {"out/b": (b"b\njob\n", 0o644)}
     assert "+job" in project.git("diff")
+
+    project.ohctl("jobs", "undo", job["id"])
+    project.git("sparse-checkout", "reapply")
+    project.team(mate("one", shell("git sparse-checkout add far; echo job >>far/b; git rm far/c")))
+    job = project.run("--branch", "b")
+    assert (project.git("show", "b:far/b"), "the team deleted far/c" in job["warnings"][0]) == (
+        "b\njob",
+        True,
+    )
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
@@ -121,7 +131,7 @@ def test_what_a_filter_hides_from_git_lands_and_comes_back(project):
     assert project.files() == files
 
 
-@pytest.mark.parametrize("rule", ["text", "eol=crlf", "text=auto eol=lf", "autocrlf"])
+@pytest.mark.parametrize("rule", ["text", "eol=crlf", "text=auto", "autocrlf"])
 def test_a_file_keeps_its_crlf_where_git_converts(project, rule):
     project.commit({"idle.txt": b"1\r\n", "f.txt": crlf(numbered())})
     if rule == "autocrlf":
@@ -253,3 +263,42 @@ def test_a_name_can_change_its_case_on_a_disk_that_ignores_case(sandbox, isolate
     assert project.read("A.py") == "a\nmore\n"
     project.ohctl("jobs", "undo", job["id"])
     assert project.files() == files
+
+
+@pytest.mark.parametrize(
+    ("rule", "old", "work", "new"),
+    [
+        ("text", b"1\r\n", "printf '1\\n' >f", b"1\n"),
+        ("text eol=lf", b"1\r\n", "printf '2\\n' >f", b"2\n"),
+        ("text", b"1\r\n2\r\n3\n", "echo 4 >>f", b"1\r\n2\r\n3\n4\n"),
+    ],
+)
+def test_line_endings_that_are_meant_land_as_written(project, rule, old, work, new):
+    project.commit({".gitattributes": f"f {rule}\n", "f": old})
+    project.team(mate("one", shell(work)))
+    project.run()
+    assert project.files()["f"][0] == new
+
+
+def test_a_branch_goes_through_a_filter_whose_rule_is_not_committed(project):
+    project.git("config", "filter.hide.clean", "tr a-z n-za-m")
+    project.write({".gitattributes": "*.sec filter=hide\n"})
+    project.team(mate("one", shell("echo secret >b.sec")))
+    project.run("--branch", "b")
+    assert project.git("cat-file", "blob", "b:b.sec") == "frperg"
+
+
+def test_undo_does_not_keep_a_line_by_a_union_merge(project):
+    project.commit({".gitattributes": "log merge=union\n", "log": "1\n"})
+    project.team(mate("one", shell("echo job >>log")))
+    job = project.run()
+    project.write({"log": "1\njob\nmine\n"})
+    assert "nothing was undone" in project.refusal("jobs", "undo", job["id"])
+
+
+def test_a_submodules_file_goes_by_its_own_ignore_rules(project, sandbox):
+    local = ("-c", "protocol.file.allow=always")
+    project.git(*local, "submodule", "add", str(sandbox.repo("library")), "lib")
+    project.commit({".gitignore": "*.txt\n"})
+    project.team(mate("one", shell("touch a.txt lib/b.txt")))
+    assert project.run()["filesChanged"] == ["lib/b.txt"]

@@ -296,3 +296,29 @@ def test_jobs_in_two_folders_of_a_repository_keep_apart(sandbox):
     assert api.wait(job_id)["filesChanged"] == ["../README.md"]
     api.ohctl("jobs", "undo", job_id)
     assert (api.read("../README.md"), web.read("w.txt")) == ("# mono\n", "w\n")
+
+
+def test_a_write_that_a_kill_cut_short_is_not_finished_on_another_branch(project, sandbox):
+    project.team(mate("one", shell("echo 1 | tee a b")))
+    files, job_id = project.files(), project.run("--hold")["id"]
+    start_daemon_that_dies(sandbox, "writer", "_put_in_place", 1)
+    project.refusal("jobs", "apply", job_id)
+    project.git("switch", "-c", "release")
+    job = project.get(job_id)
+    assert (job["held"], project.files()) == (True, files)
+    assert "release was checked out" in job["warnings"][0]
+
+
+def test_a_result_goes_to_its_own_repository_wherever_that_is(project, sandbox):
+    project.team(mate("one", shell("echo a >a")))
+    job_id, old = project.run("--hold")["id"], project.root
+    sandbox.git(old.parent, "clone", "-q", old.name, "clone")
+    clone = ScriptedProject(sandbox, old.with_name("clone"))
+    project.root = old.rename(old.with_name("moved"))
+    sandbox.git(old.parent, "init", "-q", old.name)
+    assert "if you moved it" in ScriptedProject(sandbox, old).refusal("jobs", "apply", job_id)
+    clone.refusal("jobs", "resume", job_id)
+
+    project.ohctl("jobs", "apply", job_id)
+
+    assert [(at / "a").exists() for at in (project.root, old, clone.root)] == [True, False, False]

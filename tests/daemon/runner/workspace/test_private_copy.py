@@ -10,7 +10,7 @@ from tests.support.conditions import small_disk
 from tests.support.jobs import PARALLEL, by_name, mate
 from tests.support.stand_in import edit, shell
 from tests.support.venvs import SHOP, install
-from tests.support.working_tree import files_of, write
+from tests.support.working_tree import files_of, numbered, write
 
 
 def in_a_worktree(teammate):
@@ -84,19 +84,27 @@ def test_no_write_goes_through_a_symlink(project, sandbox, ignore):
 
 def test_past_the_limit_the_largest_ignored_files_are_left_out_and_named(project):
     project.commit(
-        {".gitignore": "*.bin\nsets/\nbuild/\n", ".worktreeinclude": "\ufeffsets/index\r\n"}
+        {".gitignore": "*.bin\nsets/\nvenv/\nbuild/\n", ".worktreeinclude": "\ufeffvenv/index\r\n"}
     )
-    project.write({"sets/index": "i\n", "small.bin": "s\n", "build/CMakeCache.txt": ""})
-    for name in ("sets/a", "huge.bin"):
+    project.write(
+        {
+            "sets/index": "i\n",
+            "small.bin": "s\n",
+            "venv/index": "",
+            "venv/pyvenv.cfg": "",
+            "build/CMakeCache.txt": "",
+        }
+    )
+    for name in ("sets/a", "venv/a", "huge.bin"):
         with open(project.root / name, "wb") as file:
             file.truncate(5 * 1024**3 // 2)
-    project.team(mate("one", shell("ls -d *.bin sets/* build >seen")))
+    project.team(mate("one", shell("ls -d *.bin sets/* venv/index venv/a build >seen")))
     job = project.run()
-    assert project.read("seen") == "sets/index\nsmall.bin\n"
+    assert project.read("seen") == "sets/index\nsmall.bin\nvenv/index\n"
     lacking = dict(
         warning.removeprefix("the copy lacks ").split(": ") for warning in job["warnings"]
     )
-    assert lacking.keys() == {"huge.bin", "sets", "build"}
+    assert lacking.keys() == {"huge.bin", "sets/a", "venv", "build"}
     assert "over 2 GiB" in lacking["huge.bin"]
     assert (job["state"], job["ignoredChanges"]) == ("succeeded", [])
 
@@ -178,10 +186,80 @@ def test_a_disk_that_fills_while_the_copy_is_made(project, sandbox):
         assert not (project.root / "a").exists()
 
 
-def test_a_repository_that_a_teammate_makes_is_kept_and_the_users_is_left_alone(project):
+def test_files_in_a_new_repository_land_and_the_users_own_is_left_alone(project):
     project.git("init", "-q", "mine")
     project.write({"mine/x": "x\n"})
-    project.team(mate("one", shell("cp mine/x seen; rm -rf mine; git init -q new; echo y >new/y")))
+    project.team(
+        mate("one", shell("cp mine/x seen; rm -rf mine; git init -q new; mv README.md new"))
+    )
     job = project.run()
-    assert (job["filesChanged"], project.read("mine/x")) == (["seen"], "x\n")
-    assert project.stored(job, "show", f"{job['teammates'][0]['keptRefs'][0]}:new/y") == "y"
+    assert job["filesChanged"] == ["README.md", "new/README.md", "seen"]
+    assert project.read("mine/x") == "x\n"
+
+
+def test_a_worktree_or_a_build_deep_in_an_ignored_folder_is_not_copied(project, sandbox):
+    project.commit({".gitignore": ".worktrees/\nbuild/\n"})
+    project.git("worktree", "add", "-q", ".worktrees/feature")
+    project.write({"build/debug/CMakeCache.txt": "", "build/notes": ""})
+    project.team(mate("one", shell("ls -d .worktrees/* build/* >$HOME/seen")))
+    assert "the copy lacks build/debug" in project.run()["warnings"][0]
+    assert (sandbox.home / "seen").read_text() == "build/notes\n"
+
+
+def test_no_write_goes_through_a_dangling_symlink(project, sandbox):
+    project.commit({".gitignore": "*.db\n"})
+    targets = {"a.db": sandbox.folder("outside") / "new.db", "b.db": project.root / "real.db"}
+    for name, target in targets.items():
+        (project.root / name).symlink_to(target)
+    project.team(mate("one", shell("echo rows | tee a.db b.db")))
+    assert project.run()["state"] == "succeeded"
+    assert not any(target.exists() for target in targets.values())
+
+
+def test_a_change_to_a_symlink_itself_lands(project, sandbox):
+    write(sandbox.folder("outside"), {"file": "f\n"})
+    for name in ("removed", "retargeted", "kept"):
+        (project.root / name).symlink_to(sandbox.folder("outside"))
+    project.commit({})
+    work = "rm -r removed retargeted; ln -s README.md retargeted; ln -s $PWD/README.md new"
+    project.team(mate("one", shell(work)), checks=["cat kept/file"])
+    files, job = project.files(), project.run()
+    assert (job["verified"], job["filesChanged"]) == (True, ["new", "removed", "retargeted"])
+    assert project.files()["new"] == project.files()["retargeted"] == "README.md"
+    project.ohctl("jobs", "undo", job["id"])
+    assert project.files() == files
+
+
+def test_what_setup_writes_into_a_file_that_the_team_changes_does_not_land(project):
+    project.commit({"config": numbered()})
+    setup = 'sed -i.x "1s#.*#$PWD#" config; rm config.x'
+    project.team(mate("one", shell("echo job >>config")), setup=setup)
+    project.run()
+    assert project.read("config") == numbered() + "job\n"
+
+
+def test_an_ignored_file_lands_if_a_teammate_adds_it_by_force(project):
+    project.commit({".gitignore": "lib/\n"})
+    work = "mkdir -p src/lib; echo true >src/lib/a; git add -f src/lib/a"
+    project.team(mate("one", shell(work)), checks=["sh src/lib/a || false"])
+    assert project.run()["verified"] is True
+    assert project.read("src/lib/a") == "true\n"
+
+
+def test_an_empty_folder_outlasts_checks_and_undo(project):
+    for name in ("out", "src"):
+        (project.root / name).mkdir()
+    project.team(mate("one", shell("touch src/a")), checks=["echo ok >out/report && mkdir made"])
+    job = project.run()
+    assert (job["verified"], job["fixRounds"]) == (True, 0)
+    project.ohctl("jobs", "undo", job["id"])
+    assert (project.root / "src").is_dir()
+
+
+def test_a_state_directory_in_the_project_is_not_copied(project, sandbox):
+    sandbox.env["OPENHARNESS_HOME"] = str(project.root / ".oh")
+    project.team(mate("one", shell("ls -A >seen")))
+    assert "add it to .gitignore" in project.refusal("run", "--yes", "--task", "Go")
+    project.write({".gitignore": ".oh\n"})
+    assert project.run()["filesChanged"] == ["seen"]
+    assert ".oh" not in project.read("seen")

@@ -120,7 +120,7 @@ def _diff(client: Client, args: argparse.Namespace) -> None:
     if args.json:
         print_json(patch)
     elif not patch["diff"]:
-        note("No changes.")
+        note("No change is recorded. `jobs show` names any work that is kept elsewhere.")
     elif sys.stdout.isatty():
         for line in patch["diff"].removesuffix("\n").split("\n"):
             say(line.expandtabs(), _DIFF_STYLES.get(line[:1]))

@@ -291,7 +291,7 @@ def print_released(job: Job) -> None:
 def print_undone(job: Job) -> None:
     undo = job["undo"]
     assert undo
-    say(f"Job {job['id']} is undone. The tree as it was is saved as {undo['savedRef']}")
+    say(f"Job {job['id']} is undone. The tree before the undo is saved as {undo['savedRef']}")
     _print_block("Reverted", undo["reverted"], MOST_LISTED)
     _print_store(job)
 

@@ -1,0 +1,71 @@
+"""Takes out of a teammate's changes what is only a side effect of its tools or of the copy."""
+
+import os
+from pathlib import Path
+
+from openharness_daemon.git import clone, trees
+from openharness_daemon.git.repo import Repo
+from openharness_daemon.git.trees import SYMLINK, FileChange
+
+
+def restore_crlf(copy: Repo, changes: list[FileChange]) -> bool:
+    """An agent writes LF into a CRLF file. Git would hide that, so nobody would mend it.
+
+    A change of nothing but the line endings is meant, and stays. Return whether any was rewritten.
+    """
+    edited = {c.path: c.old.id for c in changes if c.old and c.new and c.new.mode != SYMLINK}
+    wanted = {}
+    for path, old in zip(edited, copy.blobs([*edited.values()]), strict=True):
+        if b"\0" not in old and old.count(b"\r\n") == old.count(b"\n") > 0:
+            new = (copy.top / path).read_bytes()
+            if (crlf := new.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")) not in (old, new):
+                wanted[path] = crlf
+    converted = _converted(clone.own_repo(copy, copy.top), [*wanted]) if wanted else []
+    for path in converted:
+        (copy.top / path).write_bytes(wanted[path])
+    return bool(converted)
+
+
+def _converted(repo: Repo, paths: list[str]) -> list[str]:
+    """Those whose line endings git converts, unless it is to check them out with LF."""
+    values = repo.for_paths("check-attr", "--stdin", "text", "eol", paths=paths)[2::3]
+    is_automatic = repo.setting("core.autocrlf", "bool-or-str") == "true"
+    return [
+        path
+        for path, text, eol in zip(paths, values[::2], values[1::2], strict=True)
+        if text != "unset" and eol != "lf" and (is_automatic or {text, eol} != {"unspecified"})
+    ]
+
+
+def make_links_relative(top: Path, changes: list[FileChange]) -> bool:
+    """A link that names the copy would dangle in the user's tree. Return whether there was one."""
+    links = (top / c.path for c in changes if c.new and c.new.mode == SYMLINK)
+    absolute = {link: link.readlink() for link in links if link.readlink().is_relative_to(top)}
+    for link, target in absolute.items():
+        link.unlink()
+        link.symlink_to(os.path.relpath(target, link.parent))
+    return bool(absolute)
+
+
+def is_sparse(top: Path) -> bool:
+    return (top / ".git/info/sparse-checkout").exists()
+
+
+def without_sparse_changes(copy: Repo, changes: list[FileChange]) -> list[FileChange]:
+    """A wider or narrower sparse checkout shows or hides files, and changes none."""
+    own = clone.own_repo(copy, copy.top)
+    hidden = {line[2:] for line in own.fields("ls-files", "-t", "-z") if line[0] == "S"}
+    committed = trees.entries(own, clone.START_REF)
+    return [
+        change
+        for change in changes
+        if not (change.path in hidden and not change.new)
+        and not (not change.old and change.new == committed.get(change.path))
+    ]
+
+
+def deleted_while_hidden(copy: Repo, base: str) -> list[str]:
+    """Files outside the user's sparse checkout that the team has deleted. That cannot land."""
+    own = clone.own_repo(copy, copy.top)
+    options = ("--name-only", "--no-renames", "--diff-filter=D", "-z", clone.START_REF)
+    return sorted({*own.fields("diff-index", *options)} - trees.entries(copy, base).keys())
