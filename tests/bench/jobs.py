@@ -1,4 +1,4 @@
-"""The Runner's own time: for a whole job, for ignored files, and for a fix round.
+"""The Runner's own time: for a whole job, for ignored files, for a fix round and while waiting.
 
 Run it from the top of the repository: python -m tests.bench.jobs
 
@@ -17,10 +17,13 @@ from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
+import psutil
+
 from tests.support.jobs import PARALLEL, mate
 from tests.support.sandbox import Sandbox, wait_until
-from tests.support.stand_in import ScriptedProject, edit
+from tests.support.stand_in import ScriptedProject, at_a_limit, edit
 
+TASK = f"Go\n{edit('src/0/0.py', 'echo 1 >> src/0/0.py')}"
 TEAMS = {"one writer": (1, {}), "two writers who began in worktrees": (2, PARALLEL)}
 
 
@@ -38,7 +41,7 @@ def timed(work):
 
 def seconds_per_job(project, *flags):
     """The whole command, from its start until the result has landed."""
-    seconds = timed(lambda: project.ohctl("run", "--yes", "--wait", "--task", "Go", *flags))
+    seconds = timed(lambda: project.ohctl("run", "--yes", "--wait", "--task", TASK, *flags))
     [job] = project.json("jobs", "list", "--limit", "1")
     assert job["verified"] and job["filesChanged"] and not job["held"], job
     wait_until(lambda: not list(project.sandbox.state_dir.glob("trash/*")))
@@ -53,6 +56,17 @@ def seconds_per_round(project, count, place, rounds):
     log = project.log(job["id"])
     starts = [datetime.fromisoformat(e["at"]) for e in log if e["message"].startswith("fix round")]
     return statistics.median((end - start).total_seconds() for start, end in pairwise(starts))
+
+
+def share_of_a_core_while_waiting(project, seconds=60):
+    at_a_limit(project, 3600)
+    job_id = project.start("--on-limit", "wait")
+    wait_until(lambda: project.get(job_id)["waitsUntil"])
+    time.sleep(5)
+    daemon = psutil.Process(project.sandbox.daemon_pid())
+    before = sum(daemon.cpu_times()[:2])
+    time.sleep(seconds)
+    return (sum(daemon.cpu_times()[:2]) - before) / seconds
 
 
 def with_ignored_files(project, count, rounds):
@@ -86,6 +100,9 @@ def main():
         print(f"the repository's first job: {seconds_per_job(project):.2f} s (limit 2 s)")
         job = statistics.median(seconds_per_job(project) for _ in range(args.rounds))
         print(f"a later job: {job:.2f} s (limit 2 s)")
+        flags = ("--agent", "claude", "--check", "true")
+        alone = statistics.median(seconds_per_job(project, *flags) for _ in range(args.rounds))
+        print(f"a job for one agent: {alone:.2f} s (limit 2 s)")
         for name, (count, place) in TEAMS.items():
             seconds = seconds_per_round(project, count, place, args.rounds)
             print(f"a fix round for {name}: {seconds:.2f} s (limit 1 s)")
@@ -94,6 +111,9 @@ def main():
         print(
             f"{args.ignored} ignored files add {larger - job:.2f} s, cp -a takes {plain:.2f} s: "
             f"{(larger - job) / plain:.2f} times (limit 1.5)"
+        )
+        print(
+            f"the daemon with a waiting job: {share_of_a_core_while_waiting(project):.2%} of a core"
         )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import time
 
 from tests.support.jobs import Project
 from tests.support.sandbox import wait_until
@@ -34,6 +35,21 @@ def shell(command):
 def say(report):
     """A script line that sets the final answer."""
     return shell(f"printf %s {shlex.quote(json.dumps(report)[1:-1])} >$REPORT")
+
+
+def at_a_limit(project, seconds):
+    """The stand-in answers as Claude Code does at its limit, while the file `limited` exists."""
+    real = project.sandbox.folder("programs") / "real-claude"
+    (real.parent / "claude").rename(real)
+    info = {"status": "rejected", "resetsAt": int(time.time() + seconds)}
+    events = [
+        {"type": "rate_limit_event", "rate_limit_info": info},
+        {"type": "assistant", "error": "rate_limit", "message": {"id": "1", "content": []}},
+        {"type": "result", "is_error": True, "api_error_status": 429, "result": "Limit reached"},
+    ]
+    lines = "; ".join(f"echo '{json.dumps(event)}'" for event in events)
+    project.program("claude", f'[ -e $HOME/limited ] || exec {real} "$@"\n{lines}')
+    (project.sandbox.home / "limited").touch()
 
 
 class ScriptedProject(Project):

@@ -11,7 +11,7 @@ from openharness_daemon.runner.running.limits import UsageLimits
 from tests.support.conditions import patched_python
 from tests.support.jobs import mate
 from tests.support.sandbox import wait_until
-from tests.support.stand_in import ScriptedProject, say, shell
+from tests.support.stand_in import ScriptedProject, at_a_limit, say, shell
 
 TASK = shell("echo 1 >>a")
 AGENT = ("run", "--agent", "claude", "--task", f"Go\n{TASK}")
@@ -118,21 +118,6 @@ def test_an_unfinished_job_with_no_work_can_be_given_up(project):
     project.team(mate("one", say("VERDICT: blocked")))
     project.ohctl("jobs", "discard", project.run()["id"])
     assert project.json("jobs", "wait") == []
-
-
-def at_a_limit(project, seconds):
-    """The stand-in answers as Claude Code does at its limit, while the file `limited` exists."""
-    real = project.sandbox.folder("programs") / "real-claude"
-    (real.parent / "claude").rename(real)
-    info = {"status": "rejected", "resetsAt": int(time.time() + seconds)}
-    events = [
-        {"type": "rate_limit_event", "rate_limit_info": info},
-        {"type": "assistant", "error": "rate_limit", "message": {"id": "1", "content": []}},
-        {"type": "result", "is_error": True, "api_error_status": 429, "result": "Limit reached"},
-    ]
-    lines = "; ".join(f"echo '{json.dumps(event)}'" for event in events)
-    project.program("claude", f'[ -e $HOME/limited ] || exec {real} "$@"\n{lines}')
-    (project.sandbox.home / "limited").touch()
 
 
 def seconds_of_waiting(project, job_id):

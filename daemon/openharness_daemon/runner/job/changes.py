@@ -19,7 +19,7 @@ class Change(BaseModel):
     ref: str | None = None  # where it is kept, if it is set aside
     # These apply to a change that is in the user's tree.
     unnamed: list[str] = []  # the paths that changed beside the user, with no edit tool's record
-    folders: list[str] = []  # those that were there before it added files to them
+    folders: list[str] = []  # those that were there, empty, before it added files to them
     undone: bool = False
 
 

@@ -9,6 +9,7 @@ import textwrap
 import threading
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, branch, disk, listing, trees, writer
@@ -111,7 +112,7 @@ def _prepare(
         after=after,
         paths=[write.path for write in writes],
         permissions={w.path: w.permissions for w in writes if w.old and w.permissions},
-        folders=[folder for folder in above if (user_tree.top / folder).is_dir()],
+        folders=[folder for folder in above if _is_empty(user_tree.top / folder)],
     )
     context.keep(before)
     context.keep(after)
@@ -120,6 +121,10 @@ def _prepare(
     return PendingWrite(
         purpose=purpose, checkout=checkout, change=written, writes=writes, spared=spared
     )
+
+
+def _is_empty(folder: Path) -> bool:
+    return folder.is_dir() and not any(folder.iterdir())
 
 
 def _record(context: JobContext, pending: PendingWrite) -> None:
