@@ -237,10 +237,7 @@ class Prompt:
         if work := WORK.get(self.answers.get("work", "")):
             steps.append(work.advice.get(self.profile, ""))
         if self.profile == "reviewer" and self.implementers and self.analysis.in_git:
-            steps.append(
-                "Review the diff that a job gives you. `git diff` also shows the user's own "
-                "unfinished work, which is not yours to judge."
-            )
+            steps.append("Review the diff that a job gives you, with the code around it.")
         focus = SPECIALTIES.get(self.answers.get("focus", ""))
         if focus and len(self.implementers) != 1 and self.specialty.key != "security":
             steps.append(f"Where concerns conflict, put this first: {focus.topic}.")
