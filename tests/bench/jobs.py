@@ -112,9 +112,7 @@ def main():
             f"{args.ignored} ignored files add {larger - job:.2f} s, cp -a takes {plain:.2f} s: "
             f"{(larger - job) / plain:.2f} times (limit 1.5)"
         )
-        print(
-            f"the daemon with a waiting job: {share_of_a_core_while_waiting(project):.2%} of a core"
-        )
+        print(f"while a job waits: {share_of_a_core_while_waiting(project):.2%} of a core")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import shutil
 import stat
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ _NOISE = CACHES | {".cache", ".vite", ".vite-temp"}  # Test runners write these 
 # A build folder with one of these would build the user's sources, and write beside them.
 _BUILD_SETTINGS = frozenset({"CMakeCache.txt", "meson-private"})
 _TIES = _BUILD_SETTINGS | {".git"}
+MOST_THREADS = 4
+FILES_AT_ONCE = 200
 _FICLONE = 0x40049409
 NO_FILES = "0 0"  # the fingerprint of nothing
 
@@ -130,27 +133,35 @@ def copy_tree(
     ignored: Collection[str],
 ) -> Copied:
     """Copy these paths, with all below them but `skipped`. The empty path is the whole tree."""
-    walk, venvs = Walk(top, target, ignored), []
-    copy_file = _FileCopier()
+    walk, regular = Walk(top, target, ignored), []
     for start in starts:
         (target / start).parent.mkdir(parents=True, exist_ok=True)
-        for path, source, status, link in walk.items(start, skipped):
-            destination = f"{target}/{path}"
-            if link:
-                os.symlink(link, destination)
-            elif stat.S_ISDIR(status.st_mode):
+        for item in walk.items(start, skipped):
+            if item.link:
+                os.symlink(item.link, f"{target}/{item.path}")
+            elif stat.S_ISDIR(mode := item.status.st_mode):
                 check_stop()
-                os.mkdir(destination)
-                os.chmod(destination, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
-            elif stat.S_ISREG(status.st_mode):
-                try:
-                    copy_file(source, destination, status)
-                except PermissionError:
-                    walk.left_out[path] = "you may not read it"
-                except FileNotFoundError:
-                    continue
-                if path.endswith("/pyvenv.cfg"):
-                    venvs.append(os.path.dirname(path))
+                os.mkdir(folder := f"{target}/{item.path}")
+                os.chmod(folder, stat.S_IMODE(mode) | stat.S_IRWXU)
+            elif stat.S_ISREG(mode):
+                regular.append(item)
+    copy_file = _FileCopier()
+
+    def copy_files(batch: list[Item]) -> None:
+        check_stop()
+        for path, source, status, _ in batch:
+            try:
+                copy_file(source, f"{target}/{path}", status)
+            except PermissionError:
+                walk.left_out[path] = "you may not read it"
+            except FileNotFoundError:
+                continue
+
+    # Most of the time goes to the kernel, where threads run side by side.
+    with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1), "copy") as pool:
+        batches = (regular[at : at + FILES_AT_ONCE] for at in range(0, len(regular), FILES_AT_ONCE))
+        list(pool.map(copy_files, batches))
+    venvs = [os.path.dirname(item.path) for item in regular if item.path.endswith("/pyvenv.cfg")]
     return Copied(venvs, walk.changed_links, walk.left_out)
 
 
@@ -196,13 +207,19 @@ def form_of(path: Path) -> str | None:
 
 def fingerprint(top: Path, path: str) -> str:
     """It changes when a file at or below the path is written, added or removed."""
-    count = total = 0
-    pending = [f"{top}/{path}"]
+    place = f"{top}/{path}"
+    statuses = _below(place) if os.path.isdir(place) and not os.path.islink(place) else []
+    statuses += disk.statuses(top, [path]).values()
+    return f"{len(statuses)} {sum(status.st_size + status.st_mtime_ns for status in statuses)}"
+
+
+def _below(folder: str) -> list[os.stat_result]:
+    found, pending = [], [folder]
     while pending:
-        with contextlib.suppress(OSError):
-            status = os.lstat(place := pending.pop())
-            if stat.S_ISDIR(status.st_mode):
-                pending += (f"{place}/{name}" for name in os.listdir(place) if name not in _NOISE)
-            else:
-                count, total = count + 1, total + status.st_size + status.st_mtime_ns
-    return f"{count} {total}"
+        with contextlib.suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if not entry.is_dir(follow_symlinks=False):
+                    found.append(entry.stat(follow_symlinks=False))
+                elif entry.name not in _NOISE:
+                    pending.append(entry.path)
+    return found
