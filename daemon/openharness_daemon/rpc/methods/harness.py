@@ -18,8 +18,8 @@ from openharness_daemon.git.repo import NoRepositoryError, locate
 from openharness_daemon.process.workers import run_in_worker
 from openharness_daemon.rpc.params import AbsolutePath, Params
 from openharness_daemon.rpc.registry import Call, method
+from openharness_daemon.runner.job.records import Trial
 from openharness_daemon.runner.job.store import JobStore
-from openharness_daemon.runner.trial import Trial
 from openharness_daemon.teams import discovery
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.manifest import json_schema
