@@ -188,3 +188,11 @@ def test_no_teammate_starts_where_the_hook_would_not_run(tmp_path, name, text):
 
     with pytest.raises(ValueError, match=name):
         launch(tmp_path)
+
+
+def test_a_commands_result_is_its_output_without_the_lines_around_it():
+    results = [one for one in of(recorded("my-app"), "result") if one.command == "ls missing.txt"]
+
+    assert [(one.text, one.exit_code) for one in results] == [
+        ("ls: cannot access 'missing.txt': No such file or directory", 2)
+    ]

@@ -24,6 +24,7 @@ _REFUSAL = re.compile(
     re.DOTALL,
 )
 _STOP = re.compile(r"(?:Wall time: [^\n]*\n)?aborted|Script terminated")
+_NOT_RUN = r"exec_command failed|failed (?:in sandbox|to parse function)|execution error"
 _STRING = r'"(?>[^"\\]++|\\.)*+"'
 _SCRIPT_FIELD = re.compile(rf'\b(cmd|step|status|question|chars)"?\s{{0,9}}:\s{{0,9}}({_STRING})')
 _SCRIPT_PATCH = re.compile(rf"apply_patch\(\s{{0,9}}({_STRING})")
@@ -63,6 +64,7 @@ def output_of(texts: list[str]) -> Output:
     text = "\n".join(outputs)
     outcome: Outcome = "failed" if exit_code or text.startswith("Script failed") else "ok"
     if exit_code is None and not handle:
+        outcome = "failed" if re.match(_NOT_RUN, text) else outcome
         outcome = "refused" if _REFUSAL.match(text) else "stopped" if _STOP.match(text) else outcome
     values = [Encoded(one) if _is_wrapped(one) else one for one in texts]
     return Output(text, values, "running" if handle else outcome, exit_code, handle)

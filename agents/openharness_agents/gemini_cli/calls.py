@@ -23,6 +23,8 @@ ENDED = ("success", "error", "cancelled")
 TRAILER_CHARACTERS = 400
 
 _EXIT_CODE = re.compile(r"\nExit Code: (-?\d{1,9})$", re.MULTILINE)
+_TRAILER = r"\n(?:Exit Code|Signal|Background PIDs|Process Group PGID): [\d(]"
+_CANCELLED = r"(?:<untrusted_context>\n)?Command was (?:automatically )?cancelled"
 _BACKGROUND = re.compile(
     r"(?:<untrusted_context>\n)?Command (?:moved to|is running in) background\W+PID: (\d{1,9})"
 )
@@ -57,9 +59,9 @@ def shown_output(call: Record, output: str) -> str:
     """Without the wrapping that is meant for the model."""
     shown = call.get("resultDisplay")
     if call["name"] == SHELL:
-        return (
-            shown if shown and isinstance(shown, str) else output.partition("Output: ")[2] or output
-        )
+        if shown and isinstance(shown, str):
+            return shown
+        return re.split(_TRAILER, output.partition("Output: ")[2] or output, maxsplit=1)[0]
     if call["name"] in DELEGATING:
         report = output.partition("\nResult:\n")[2] or output
         with contextlib.suppress(*WRONG_SHAPE, RecursionError):
@@ -76,9 +78,13 @@ def outcome_of(call: Record, output: str) -> tuple[Outcome, int | None]:
         return "stopped", None
     if background_pid(call, output):
         return "running", None
-    stated = _EXIT_CODE.findall(output[-TRAILER_CHARACTERS:]) if call["name"] == SHELL else ()
+    if call["name"] != SHELL:
+        return "ok" if call["status"] == "success" else "failed", None
+    trailer = output[-TRAILER_CHARACTERS:]
+    stated = _EXIT_CODE.findall(trailer)
     code = int(stated[-1]) if stated else None
-    return "failed" if code or call["status"] != "success" else "ok", code
+    was_killed = re.match(_CANCELLED, output) or re.search(r"\nSignal: \w", trailer)
+    return "failed" if code or was_killed or call["status"] != "success" else "ok", code
 
 
 def background_pid(call: Record, output: str) -> str | None:

@@ -172,7 +172,7 @@ class QwenReader(Reader):
                     self.saw_reply(meant, answer, call_id, question)
             codes = _EXIT_CODE.findall(text) if self.keep and result.get("name") == SHELL else ()
             code = int(codes[-1]) if codes else None
-            output = text.replace("\nOutput: ", "\nOutput:\n", 1)  # git's line must begin a line
+            output = _printed(text) if result.get("name") == SHELL else text
             self.saw_result(call_id, output, text, "error" in response or bool(code), code)
 
     def _notifications(self, texts: list[str]) -> None:
@@ -217,3 +217,9 @@ class QwenReader(Reader):
 
 def _texts(parts: list[Record]) -> list[str]:
     return [part["text"] for part in parts if "text" in part and not part.get("thought")]
+
+
+def _printed(result: str) -> str:
+    """A command's output, without the lines that the tool puts around it."""
+    output, is_wrapped, _ = result.partition("\nOutput: ")[2].rpartition("\nExit Code: ")
+    return output.removesuffix("\nError: (none)") if is_wrapped else result
