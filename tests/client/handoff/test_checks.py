@@ -1,6 +1,9 @@
 """Where a brief says that the checks stand."""
 
 import json
+import os
+import random
+import subprocess
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +14,7 @@ from openharness_client.handoff.checks.commands import steps_of
 from openharness_client.handoff.checks.outcome import outcome_of
 from tests.client.handoff.briefs import Session, facts, section
 from tests.support.samples import SAMPLES
+from tests.support.transcripts import Codex, Gemini
 
 RUNS = json.loads((SAMPLES / "checks.json").read_text())
 PASSED, FAILED = "2 passed in 0.01s", "1 failed, 1 passed in 0.02s"
@@ -170,3 +174,141 @@ def test_a_run_in_the_background_is_unknown(tmp_path):
     assert checks(Session(tmp_path, "/p").prompt("Go").run("pytest", started)) == [
         ("pytest", "unknown")
     ]
+
+
+@pytest.mark.parametrize(
+    "starter",
+    [
+        "uv run --python 3.12",
+        "uv --directory api run --with pytest",
+        "poetry -C api run python -W error -m",
+        "python -m coverage run --source app -m",
+        "timeout -s KILL 1.5m env -u HOME nohup",
+        "conda run -n ml",
+        "pixi run",
+        "docker compose -f ci.yml run --rm web",
+        "docker exec -it app",
+        "nix develop -c",
+        "npx cross-env CI=1 dotenv -e .env.test --",
+        "pnpm --filter web exec",
+        "yarn workspace web",
+    ],
+)
+def test_a_wrapper_and_its_options_hide_no_check(starter):
+    assert judged(f"{starter} pytest -q", FAILED, 1) == "failed"
+    assert judged(f"{starter} sh -c 'pytest -q | tail'", PASSED) == "passed"
+    assert not steps_of(f"{starter} pip install pytest")
+
+
+@pytest.mark.parametrize(
+    ("command", "kinds"),
+    [
+        ("npm ls eslint; yarn why jest; pnpm update eslint; npm --prefix e2e install", ""),
+        ("make clean-test; make -n test; npm run db:migrate:test; tox -e docs; tsc --init", ""),
+        ("npm run check; tox -e lint; pnpm biome check .; ./gradlew ktlintCheck", "lint " * 4),
+        ("npm run typecheck; mvn verify -DskipTests; make -j$(nproc)", "build " * 3),
+        ("npm t; yarn workspace web test; hatch run test:cov; tox -e py311", "tests " * 4),
+        ("./gradlew :app:testDebugUnitTest; npx vitest@latest; cargo -q t", "tests " * 3),
+        ("mvn clean install", "build tests"),
+    ],
+)
+def test_a_task_is_told_by_its_runners_custom(command, kinds):
+    assert [step.kind for step in steps_of(command)] == kinds.split()
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "outcome"),
+    [
+        ('make lint; echo "exit: $?"', "exit: 0", "passed"),
+        ("npm test > log 2>&1; echo $?", "1", "failed"),
+        ("npm test | tail -1; echo $?", "0", "unknown"),
+        ("npm test | tail -1; echo rc=${PIPESTATUS[0]}", "rc=0", "passed"),
+        ("tsc && echo OK || echo FAILED", "OK", "passed"),
+        ("for d in a b; do tsc -p $d > log && echo OK; done", "OK", "unknown"),
+        ("for d in a b; do pytest $d; done | tail -1", PASSED, "unknown"),
+        ("npm test --workspaces | tail -3", "Test Suites: 3 passed, 3 total", "unknown"),
+        ("eslint -o report.txt . || true", "", "unknown"),
+        ("docker exec -d app pytest", "", "unknown"),
+        ("npm run typecheck 2>&1 | tail", "\n> app@1.0.0 typecheck\n> tsc --noEmit\n", "passed"),
+        ("npm run lint | tail", "\n> app@1.0.0 lint\n> node lint.js\n", "unknown"),
+        ("./lint.sh | tail", "All checks passed!\nbad import in a.py", "unknown"),
+        ("npm test | tail", "# fail 0\nsh: 1: playwright: not found", "unknown"),
+        ("vitest | tail -4", "Tests  9 passed (9)\nStart at  07:17\nDuration  1s", "unknown"),
+        ("pytest | tail", f"!!!!!! _pytest.outcomes.Exit: no database !!!!!!\n{PASSED}", "failed"),
+        ("cargo clippy | tail -1; cargo build | tail -1", "Finished dev target(s)", "unknown"),
+        ("pnpm -r test | tail", " ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL  a@1.0.0 test", "failed"),
+        ("tox | tail -3", "  py311: OK (2 seconds)\n  congratulations :) (4 seconds)", "passed"),
+        ("tox | tail -3", f"{PASSED}\n  evaluation failed :( (4 seconds)", "failed"),
+        (
+            "mvn test",
+            "[ERROR] Tests run: 3, Failures: 1, Errors: 0\n[INFO] BUILD SUCCESS",
+            "failed",
+        ),
+        ("mvn verify | tail", "[INFO] BUILD SUCCESS\n[INFO] Total time:  2 s", "passed"),
+        ("./gradlew test | tail", "BUILD SUCCESSFUL in 3s\n4 actionable tasks", "passed"),
+        ("pytest -s", f"a.py:3: error: as expected\n{PASSED}", "passed"),
+        ("pytest | tail", f"ERROR    app:db.py:3 logged\n{PASSED}", "passed"),
+    ],
+)
+def test_what_agents_put_around_a_check_is_seen_through(command, output, outcome):
+    assert judged(command, output) == outcome
+
+
+AROUND = [
+    *("( {} )", "{{ {}; }}", "OUT=$( {} )", "for n in 1 2; do {}; done", "if {}; then echo OK; fi"),
+    *("{} | tail -5", "{} | head -1", "{} > log", "{} || true", "{} && true", "true && {}"),
+    *("{} && echo OK", "{}; echo OK", "{}; echo $?", "{} || echo OK", "set -o pipefail; {}"),
+]
+
+
+def test_a_check_that_fails_in_bash_has_not_passed_whatever_stands_around_it(tmp_path):
+    """The linter prints its error, or nothing at all where its status is what must tell."""
+    tools = "tsc() { echo 'error TS1: no'; return 2; }; pytest() { return 1; }; "
+    choose = random.Random(0)
+    for _ in range(300):
+        command = choose.choice(("tsc", "pytest"))
+        for form in choose.choices(AROUND, k=choose.randint(1, 4)):
+            command = form.format(command)
+        done = subprocess.run(
+            ["bash", "-c", tools + command],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            env={"PATH": os.defpath},
+        )
+        if steps_of(command):
+            assert judged(command, done.stdout, done.returncode) != "passed", command
+
+
+def test_a_command_that_is_no_check_clears_no_failure_and_a_task_clears_its_tools(tmp_path):
+    session = Session(tmp_path, "/p").prompt("Go").run("npx tsc", "", 2).run("npm test", "", 1)
+    session.run("npm run typecheck").run("make clean-test")
+
+    assert checks(session) == [("npm test", "failed"), ("npm run typecheck", "passed")]
+
+
+@pytest.mark.parametrize(
+    ("agent", "output"),
+    [
+        (Gemini, "Command was automatically cancelled because it exceeded the timeout of 5.0 min"),
+        (Gemini, "Output: ..\nSignal: 9\nProcess Group PGID: 829"),
+        (Codex, 'exec_command failed: CreateProcess { message: "No such file" }'),
+        (Codex, "failed in sandbox: permission denied"),
+    ],
+)
+def test_a_run_that_was_killed_or_never_began_has_not_passed(tmp_path, agent, output):
+    session = agent(tmp_path, "/p").prompt("Go")
+    if agent is Gemini:
+        session._call("run_shell_command", {"command": "pytest"}, output, "success")
+    else:
+        session._call("function_call", output, name="exec_command", arguments='{"cmd":"pytest"}')
+
+    assert checks(session) == [("pytest", "unknown")]
+
+
+def test_geminis_lines_around_an_output_are_not_the_commands(tmp_path):
+    output = "<untrusted_context>\nOutput: (empty)\nProcess Group PGID: 829\n</untrusted_context>"
+    session = Gemini(tmp_path, "/p").prompt("Go")
+    session._call("run_shell_command", {"command": "tsc | tail"}, output, "success")
+
+    assert checks(session) == [("tsc | tail", "passed")]

@@ -1,24 +1,30 @@
 """Finds the checks in a shell command, and how much of each one's outcome can be seen."""
 
 import functools
-import os
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from openharness_client.handoff.checks import tools
+from openharness_client.handoff.checks.programs import checks_in
+from openharness_client.handoff.checks.shell import PIPES, Simple, split
 from openharness_client.handoff.checks.tools import Kind, Tool
 
 LONGEST_COMMAND = 20_000
-MOST_WORDS = 60
+MOST_STEPS = 50
 
-_HERE_DOCUMENT = r"""(?s)<<-? ?["']?(\w+)["']?([^\n]*).*?(?:\n\s*\1(?=\n)|\Z)"""
-_TOKEN = (
-    r"""#[^\n]*|\d?>&\d|&>|&&|\|[|&]?|[&;()\n]"""
-    r"""|(?>[^\s"'\\|&;()]+|\\.|'[^']*'|"(?>[^"\\]+|\\.)*+")++"""
-)
-_OPERATORS = frozenset(("&&", "||", "|", "|&", "&", ";", "\n"))
-_PIPES = ("|", "|&")
+_STATUS = r"\$\?|\$\{PIPESTATUS\[0\]\}"
+
+
+class Echo(NamedTuple):
+    """A line that the command prints about a step, as with `; echo $?` or `&& echo OK`."""
+
+    pattern: str
+    """Its group is the exit status. Without one, the line means success."""
+    place: int
+    total: int
+    """The command prints so many such lines, and `place` says which of them this is."""
+    is_next: bool
+    """No other command runs between the step and this line."""
 
 
 class Step(NamedTuple):
@@ -33,132 +39,102 @@ class Step(NamedTuple):
     is_last: bool
     lines_seen: float
     """Output with fewer lines than this has its end. It is 0 behind a filter."""
-
-
-class _Simple(NamedTuple):
-    words: list[str]
-    operator: str
-    """The one that follows it."""
+    hides_runs: bool
+    """It runs several times and goes on after a failure, and not all its output is seen."""
+    echo: Echo | None
 
 
 def steps_of(command: str) -> tuple[Step, ...]:
     steps = _steps_of(command[:LONGEST_COMMAND])
-    if len(command) > LONGEST_COMMAND:  # the part that is not read may hide their outcome
-        return tuple(step._replace(sets_status=False, lines_seen=0) for step in steps)
+    # The part that is not read may hide their outcome.
+    if len(command) > LONGEST_COMMAND or len(steps) == MOST_STEPS:
+        return tuple(step._replace(sets_status=False, hides_runs=True) for step in steps)
     return steps
 
 
 @functools.lru_cache(maxsize=64)
 def _steps_of(command: str) -> tuple[Step, ...]:
-    simples = _split(command)
-    return tuple(
-        _step(kind, tool, simples, index)
-        for index, simple in enumerate(simples)
-        for kind, tool in _checks_in(simple.words)
-    )
+    simples = split(command)
+    found = [(at, check) for at, one in enumerate(simples) for check in checks_in(one.words)]
+    return tuple(_step(*check, simples, at) for at, check in found[:MOST_STEPS])
 
 
-def _split(command: str) -> list[_Simple]:
-    if "<<" in command:
-        command = re.sub(_HERE_DOCUMENT, r"\2", command)
-    simples: list[_Simple] = []
-    words: list[str] = []
-    for token in (*re.findall(_TOKEN, command.replace("\\\n", " ")), ";"):
-        if token not in _OPERATORS:
-            if token[0] not in "#()" and len(words) < MOST_WORDS:
-                words.append(token[1:-1] if token[0] in "'\"" and token[0] == token[-1] else token)
-        elif words:
-            simples += _of_inner_shell(words, token) or [_Simple(words, token)]
-            words = []
-    return simples
-
-
-def _of_inner_shell(words: list[str], operator: str) -> list[_Simple]:
-    """The commands of `bash -c '…'`."""
-    is_shell = len(words) > 2 and words[0].endswith("sh") and words[1] in ("-c", "-lc", "-ec")
-    inner = _split(words[2]) if is_shell else []
-    return [*inner[:-1], inner[-1]._replace(operator=operator)] if inner else []
-
-
-def _unwrapped(words: list[str]) -> list[str]:
-    """Without variables and wrappers in front, and without the program's folder."""
-    while words:
-        words = [os.path.basename(words[0]) if "=" not in words[0] else "", *words[1:]]
-        wrapper = re.match(rf"(?:{tools.WRAPPERS}|) ", " ".join(words[:2]) + " ")
-        if not wrapper:
-            break
-        words = words[wrapper[0].count(" ") :]
-        while words and re.match(r"-|\d+[smh]?$", words[0]):
-            words = words[2 if words[0] in ("--with", "--extra", "--group", "--project") else 1 :]
-    return words
-
-
-def _checks_in(typed: list[str]) -> Iterator[tuple[Kind, Tool | None]]:
-    words = _unwrapped(typed)
-    if not words or not tools.IDLE_FLAGS.isdisjoint(words):
-        return
-    program = words[0]
-    if found := _any_tool().match(" ".join(words)):
-        tool = tools.TOOLS[(found.lastindex or 1) - 1]
-        yield tool.kind, tool
-    elif re.fullmatch(tools.TASK_RUNNERS, program):
-        yield from ((kind, None) for kind in _kinds_of_tasks(words))
-    elif re.search("[./]", typed[-len(words)]) and (kind := _kind_named(program, whole=True)):
-        yield kind, None
-
-
-@functools.cache
-def _any_tool() -> re.Pattern[str]:
-    return re.compile("|".join(f"({tool.command})(?: |$)" for tool in tools.TOOLS))
-
-
-def _kinds_of_tasks(words: list[str]) -> list[Kind]:
-    program, *rest = words[: words.index("--")] if "--" in words else words
-    names = [
-        word
-        for before, word in zip(words, rest, strict=False)
-        if word[:1].isalpha() and "=" not in word and before not in ("-C", "-f", "-x", "--filter")
-    ]
-    if program.endswith("make") and names in ([], ["all"]):
-        return ["build"]
-    if names[:1] in (["install"], ["add"], ["i"], ["remove"]) or words[:2] == ["npm", "ci"]:
-        return []
-    if program in ("pnpm", "yarn", "bun") and (tool := next(_checks_in(names[:1]), None)):
-        return [tool[0]]
-    return list(dict.fromkeys(filter(None, map(_kind_named, names))))
-
-
-def _kind_named(name: str, whole: bool = False) -> Kind | None:
-    """Of a task such as `test:unit`, or with `whole` of a script such as `run_tests.sh`."""
-    parts = re.split(r"[-_:.]", name.replace("type-check", "typecheck"))
-    if whole and not {"run", "all", "sh", "py"}.issuperset(set(parts) - tools.TASKS.keys()):
-        return None
-    if {"fmt", "format"} & set(parts):
-        return "lint" if "check" in parts else None
-    return next((tools.TASKS[part] for part in parts if part in tools.TASKS), None)
-
-
-def _step(kind: Kind, tool: Tool | None, simples: list[_Simple], index: int) -> Step:
-    end = index
-    while end + 1 < len(simples) and simples[end].operator in _PIPES:
-        end += 1
+def _step(kind: Kind, tool: Tool | None, program: str, simples: list[Simple], index: int) -> Step:
     own, before = simples[index], simples[:index]
-    has_pipefail = any(one.words[0] == "set" and "pipefail" in one.words for one in before)
-    sets_status = (
-        (end == index or has_pipefail)
-        and own.words[0] != "!"
-        and not (before and before[-1].operator == "||")
-        and all(one.operator in ("&&", *_PIPES) for one in simples[end:-1])
-        and simples[-1].operator != "&"
+    # The step's output and status go through its own pipeline, and that of each group around it.
+    starts = [at for at in range(index, len(simples)) if at - simples[at].group_size <= index]
+    pipelines = [_pipeline(simples, start) for start in starts]
+    loses_status = any(
+        pipeline[1:] and not _has_pipefail(simples[: start + 1])
+        for start, pipeline in zip(starts, pipelines, strict=True)
     )
-    seen = min(map(_lines_passed_on, simples[index + 1 : end + 1]), default=float("inf"))
-    is_diverted = any(re.match(r"[\d&]?>(?!&)", word) for word in own.words)
-    if is_diverted or "timeout" in own.words or simples[end].operator == "&":
+    is_detached = own.words[0] == "docker" and not {"-d", "--detach"}.isdisjoint(own.words)
+    keeps_status = not (
+        own.words[0] == "!" or is_detached or (before and before[-1].operator == "||")
+    )
+    # Its failure is the status of all up to here.
+    reach = next(
+        (at for at in range(index, len(simples)) if simples[at].operator not in ("&&", *PIPES)),
+        len(simples) - 1,
+    )
+    keeps_status &= simples[reach].operator != "&"
+    end = index + len(pipelines[0])
+    filters = [one for pipeline in pipelines for one in pipeline[1:]]
+    seen = min(map(_lines_passed_on, filters), default=float("inf"))
+    words = [word for pipeline in pipelines for word in pipeline[0].words]
+    is_diverted = any(re.match(r"[\d&]?>(?!&)|-o$|--output-file", word) for word in words)
+    if is_diverted or is_detached or "timeout" in words or simples[reach].operator == "&":
         seen = 0
-    return Step(kind, tool, _unwrapped(own.words)[0], sets_status, end == len(simples) - 1, seen)
+    loops = [pipeline for pipeline in pipelines if pipeline[0].words[0] == "done"]
+    goes_on = bool(filters) and not tools.KEEP_GOING_FLAGS.isdisjoint(own.words)
+    echo = _echo(simples, end, reach, loses_status)
+    return Step(
+        kind,
+        tool,
+        program,
+        sets_status=keeps_status and not loses_status and reach == len(simples) - 1,
+        is_last=all(one.group_size for one in simples[end:]),
+        lines_seen=seen,
+        hides_runs=goes_on or any(loop[1:] for loop in loops),
+        echo=echo if keeps_status and not loops else None,
+    )
 
 
-def _lines_passed_on(simple: _Simple) -> float:
+def _pipeline(simples: list[Simple], start: int) -> list[Simple]:
+    end = start
+    while end + 1 < len(simples) and simples[end].operator in PIPES:
+        end += 1
+    return simples[start : end + 1]
+
+
+def _has_pipefail(simples: list[Simple]) -> bool:
+    """For the last of these. What was set inside a group may have ended with it."""
+    at = len(simples) - 1
+    while at >= 0 and not re.match(r"set .*-\w*o pipefail", " ".join(simples[at].words)):
+        at -= simples[at].group_size + 1
+    return at >= 0
+
+
+def _echo(simples: list[Simple], end: int, reach: int, loses_status: bool) -> Echo | None:
+    """`end` is the place after the step's pipeline."""
+    for at, simple in enumerate(simples[end : reach + 2], end):
+        said, text = simple.words, " ".join(simple.words[1:])
+        if said[0] != "echo" or not text or simple.operator in PIPES:
+            continue
+        parts = re.split(_STATUS, text)
+        is_next = all(one.group_size for one in simples[end:at])
+        if "PIPESTATUS" in text:
+            tells = at == end
+        else:  # after `;` only the status tells, and after `&&` any line does
+            tells = not loses_status and (at <= reach or len(parts) == 2)
+        if tells and len(parts) <= 2 and not re.search(r"[$>`]", "".join(parts)):
+            # With `&& echo OK || echo OK` fewer lines come than this counts, so none tells.
+            same = [n for n, one in enumerate(simples) if one.words[-len(said) :] == said]
+            return Echo(r"(\d+)".join(map(re.escape, parts)), same.index(at), len(same), is_next)
+    return None
+
+
+def _lines_passed_on(simple: Simple) -> float:
     program, *arguments = simple.words
     count = re.fullmatch(r"(?:-n? ?(\d{1,9}))?", " ".join(arguments))
     lines = int(count[1] or 10) if count else 0

@@ -21,10 +21,15 @@ BLANK_LINES = 4
 # A time limit or a signal ended the command.
 KILLED = (124, 130, 137, 143)
 
-# Task runners and containers put a name in front of each line, and some agents of the first.
-_PREFIX = r"(?:\[[^\]\n]{1,60}\] |Output: |[\w@/.-]{1,60}:[\w:-]{1,40}: |[\w.-]{1,60} +\| )?[ \t]*"
+# Task runners and containers put a name in front of each line.
+_PREFIX = (
+    r"(?:\[[^\]\n]{1,60}\] |[\w@/.-]{1,60}(?::[\w:-]{1,40}| (?:test|lint|build)): "
+    r"|[\w.-]{1,60} +\| )?[ \t]*"
+)
 # An agent that shortens a long output says so at one of its ends.
 _SHORTENED = r"(?i)too large|truncated|omitted"
+# A package manager prints the script that it runs.
+_ONLY_THE_SCRIPT = r"\s*(?:> .+\n)?[>$] (.+)\s*"
 _NO_OUTPUT = r"(?i)\s*(?:\(.{0,40}(?:no output|empty)\)\s*)?"
 
 
@@ -34,19 +39,21 @@ def outcome_of(result: Entry, kind: Kind) -> Outcome | None:
         return "unknown"
     steps, output = steps_of(result.command), _readable(result.text)
     own = [step for step in steps if step.kind == kind]
+    statuses = [_status(step, result, output) for step in own]
+    if all(status == 0 for status in statuses) and all(_sums_up_well(one, output) for one in own):
+        return "passed"  # whatever else the tests have printed
     if failed := _failed_kinds(output, steps):
         if kind in failed:
             return "failed"
         first = next(index for index, step in enumerate(steps) if step.kind in failed)
         return None if steps[first].sets_status and steps.index(own[0]) > first else "unknown"
-    if result.failed:
-        has_ended = result.exit_code is not None and result.exit_code not in KILLED
+    if any(status and status not in KILLED for status in statuses):
+        return "failed"
+    if any(statuses) or (result.failed and None in statuses):
         is_its_status = own[-1].sets_status and steps[-1].sets_status and steps[-1].is_last
-        return "failed" if has_ended and is_its_status else "unknown"
-    if all(step.sets_status for step in own):
-        return "passed"
-    unproven = [step for step in steps if not step.sets_status]
-    if all(_shows_success(step, output, unproven) for step in own if not step.sets_status):
+        return "failed" if is_its_status and result.exit_code not in (None, *KILLED) else "unknown"
+    unproven = [step for step in steps if _status(step, result, output) is None]
+    if all(_shows_success(step, output, unproven) for step in unproven if step.kind == kind):
         return "passed"
     return "unknown"
 
@@ -61,6 +68,26 @@ def failure_in(output: str, most: int) -> list[str]:
     if first >= len(lines) - most:
         return lines[-most:]
     return [*lines[first : first + most // 2], "…", *lines[-(most // 2) :]]
+
+
+def _status(step: Step, result: Entry, output: str) -> int | None:
+    """The step's exit status, where the command's own or a line that it echoes proves it."""
+    if step.sets_status and not result.failed:
+        return 0
+    if not (echo := step.echo) or step.hides_runs:
+        return None
+    lines = list(re.finditer(f"(?m)^{echo.pattern}$", output))
+    if len(lines) != echo.total:
+        return None
+    status = int(lines[echo.place][1]) if lines[0].lastindex else 0
+    return status if echo.is_next or not status else None
+
+
+def _sums_up_well(step: Step, output: str) -> bool:
+    tool = step.tool
+    return bool(
+        tool and _line([tool.passed]).search(output) and not _line([tool.failed]).search(output)
+    )
 
 
 def _failed_kinds(output: str, steps: tuple[Step, ...]) -> set[Kind]:
@@ -80,19 +107,45 @@ def _failed_kinds(output: str, steps: tuple[Step, ...]) -> set[Kind]:
 
 
 def _shows_success(step: Step, output: str, unproven: list[Step]) -> bool:
+    if step.hides_runs:
+        return False
     is_whole = output.count("\n") + BLANK_LINES < step.lines_seen and not re.search(
         _SHORTENED, output[:200] + output[-200:]
     )
-    if step.tool and step.tool.is_silent:
+    if _is_silent(step):
         return is_whole and bool(re.fullmatch(_NO_OUTPUT, output))
-    if _line([tools.DOUBT]).search(output):
-        return False
+    if not step.tool:
+        is_alone = sum(one.kind == step.kind for one in unproven) == 1
+        return is_whole and is_alone and _task_shows_success(step, output)
     # One closing line cannot speak for two runs.
-    runs = sum(one.kind == step.kind and step.tool in (None, one.tool) for one in unproven)
-    if step.tool and step.tool.sums_up:
-        return len(_line([step.tool.passed]).findall(output)) >= runs
-    candidates = [step.tool] if step.tool else [t for t in tools.TOOLS if t.kind == step.kind]
-    return is_whole and runs == 1 and bool(_line(t.passed for t in candidates).search(output))
+    runs = sum(one.tool is not None and one.tool.passed == step.tool.passed for one in unproven)
+    closings = list(_line([step.tool.passed]).finditer(output))
+    if len(closings) < runs:
+        return False
+    if step.tool.sums_up:  # before its closing line, an error is one that a test has logged
+        return not _line([tools.DOUBT]).search(output, closings[0].end() if runs == 1 else 0)
+    return is_whole and runs == 1 and not _line([tools.DOUBT]).search(output)
+
+
+def _task_shows_success(step: Step, output: str) -> bool:
+    for runners, passed in tools.TASKS_PASSED.items():
+        if re.fullmatch(runners, step.program):
+            return bool(_line([passed]).search(output))
+    if script := re.fullmatch(_ONLY_THE_SCRIPT, output):
+        inner = steps_of(script[1])
+        return bool(inner) and all(
+            one.sets_status and one.lines_seen and _is_silent(one) for one in inner
+        )
+    closings = list(_line(t.passed for t in tools.TOOLS if t.kind == step.kind).finditer(output))
+    if not closings or _line([tools.DOUBT]).search(output):
+        return False
+    after = output[closings[-1].end() :].split("\n")[1:]
+    tells = re.fullmatch(tools.RUNNERS_THAT_TELL, step.program)
+    return bool(tells) or all(map(_line([tools.TRAILER]).match, after))
+
+
+def _is_silent(step: Step) -> bool:
+    return bool(step.tool and step.tool.is_silent)
 
 
 def _line(patterns: Iterable[str]) -> re.Pattern[str]:

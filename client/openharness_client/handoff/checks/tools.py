@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 Kind = Literal["tests", "lint", "build"]
+Tasks = dict[str, tuple[Kind, ...]]
 
 
 class Tool(NamedTuple):
@@ -22,7 +23,7 @@ class Tool(NamedTuple):
 
 _COUNT = r"[1-9]\d*"
 _COMPILER_ERROR = r"\S+:\d+(?::\d+)?: (?:fatal )?error\b"
-_CARGO = r"cargo(?: \+\S+)?"
+_CARGO = r"cargo(?: [+-]\S+)*"
 _CARGO_ERROR = r"error(?:\[E\d+\]|: could not compile)"
 _CARGO_DONE = r"Finished .* target\(s\)"
 _GO_ERROR = r"(?:vet: )?\S+\.go:\d+:\d+: "
@@ -33,27 +34,29 @@ TOOLS = (
     Tool(
         "tests",
         r"py\.?test",
-        rf"(?:=+ )?(?:\d+ \w+, )*{_COUNT} (?:failed|errors?)\b.* in \d|(?:FAILED|ERROR) \S+\.py\b"
-        r"|=+ (?:FAILURES|ERRORS) =|!+ (?:Keyboard)?Interrupt|INTERNALERROR>",
+        rf"(?:=+ )?(?:\d+ \w+, )*{_COUNT} (?:failed|errors?)\b.* in \d"
+        r"|(?:FAILED|ERROR) \S+\.py(?:::| - |$)"
+        r"|=+ (?:FAILURES|ERRORS) =|!{3,} (?:Keyboard|Interrupt|_pytest)|INTERNALERROR>"
+        r"|FAIL Required test coverage|ERROR: Coverage failure",
         rf"(?:=+ )?{_COUNT} passed\b.* in \d",
     ),
     Tool(
         "tests",
-        r"unittest|manage\.py test",
+        r"unittest|(?:manage\.py|django-admin) test|runtests\.py",
         r"FAILED \((?:failures|errors|unexpected)|(?:FAIL|ERROR): \w+ \(",
         rf"Ran {_COUNT} tests? in \S+\s+OK\b",
     ),
     Tool("tests", r"go test|gotestsum", r"--- FAIL: |FAIL\b", r"ok +\t", sums_up=False),
     Tool(
         "tests",
-        rf"{_CARGO} (?:test|nextest)",
+        rf"{_CARGO} (?:test|t|nextest)",
         r"test result: FAILED|test \S+ \.\.\. FAILED|error: (?:\w*test|test run|\d+ targets?) fail",
         r"test result: ok\.",
         sums_up=False,
     ),
     Tool(
         "tests",
-        r"jest",
+        r"jest(?:\.js)?|react-scripts test",
         rf"(?:Tests|Test Suites): +{_COUNT} failed|Jest: .*threshold",
         r"Test Suites: +(?:\d+ \w+, )*\d+ passed",
     ),
@@ -61,11 +64,28 @@ TOOLS = (
         "tests",
         r"vitest",
         rf"(?:Tests|Test Files) +{_COUNT} failed|Errors +{_COUNT} error|ERROR: Coverage",
-        r"Tests +\d+ passed.*\n\s*(?:Start at|Type Errors +no)",
+        r"Test Files +\d+ passed.*\n.*Tests +\d+ passed.*\n.*(?:Start at|Type Errors +no)",
     ),
     Tool("tests", r"mocha", rf"{_COUNT} failing$", r"\d+ passing \(\w+\)\s*\Z", sums_up=False),
     Tool("tests", r"node(?: \S+)* --test", rf"[#ℹ] (?:fail|cancelled) {_COUNT}$", r"[#ℹ] fail 0$"),
-    Tool("tests", r"(?:dotnet|deno|swift|mix|playwright|bazel) test|ctest|rspec|phpunit|tox|nox"),
+    Tool(
+        "tests",
+        r"playwright test",
+        rf"{_COUNT} (?:failed|interrupted)$",
+        r"\d+ passed \([\d.]+m?[sm]\)$",
+        sums_up=False,
+    ),
+    Tool("tests", r"bun test", rf"{_COUNT} fail$", r"0 fail$"),
+    Tool(
+        "tests",
+        r"rspec",
+        rf"\d+ examples?, (?:{_COUNT} failure|.* occurred outside)",
+        rf"{_COUNT} examples?, 0 failures",
+    ),
+    Tool("tests", r"dotnet test", r"Failed! +- Failed:"),
+    Tool(
+        "tests", r"(?:deno|swift|mix|bazel|rails|artisan|flutter|dart|zig build) test|ctest|phpunit"
+    ),
     Tool(
         "lint",
         r"ruff (?:check|format(?: \S+)* --(?:check|diff))",
@@ -77,33 +97,91 @@ TOOLS = (
     Tool("lint", r"golangci-lint run", rf"{_COUNT} issues?:$|level=error", r"0 issues\.$"),
     Tool("lint", r"go vet|staticcheck", _GO_ERROR, is_silent=True),
     Tool("lint", rf"{_CARGO} clippy", _CARGO_ERROR, _CARGO_DONE),
-    Tool("lint", r"pyright|flake8|pylint|shellcheck|rubocop|biome (?:check|lint)|pre-commit run"),
-    Tool("lint", rf"(?:black|prettier|{_CARGO} fmt)(?: \S+)* --check"),
+    Tool("lint", r"(?:based)?pyright", rf"{_COUNT} errors?, \d+ warn", r"0 errors, \d+ warn"),
+    Tool("lint", r"pre-commit run", r".+\.{3}Failed$"),
+    Tool("lint", r"flake8|shellcheck", r"\S+\.py:\d+:\d+: [CEFW]\d{3} ", is_silent=True),
+    Tool("lint", r"pylint|rubocop|oxlint|ty check|next lint|biome (?:check|lint|ci)"),
+    Tool(
+        "lint",
+        rf"(?:black|prettier|{_CARGO} fmt)(?: \S+)* --check",
+        r"Code style issues found|Diff in \S+\.rs",
+        r"All matched files use Prettier",
+    ),
     Tool("build", r"go build", _GO_ERROR, is_silent=True),
     Tool("build", rf"{_CARGO} (?:build|check)", _CARGO_ERROR, _CARGO_DONE),
     Tool("build", r"(?:vue-)?tsc", r"(?:\S.*[:-] )?error TS\d+:", is_silent=True),
-    Tool("build", r"(?:dotnet|swift|bazel|vite|next) build|cmake --build|ninja", _COMPILER_ERROR),
+    Tool("build", r"vite build", r"error during build:", r"✓ built in \d"),
+    Tool("build", r"(?:dotnet|swift|bazel|next) build|cmake --build|ninja", _COMPILER_ERROR),
 )
 
 # These run a task of the project, whose name tells its kind. Any tool may be behind it.
-TASK_RUNNERS = r"g?make|just|task|mise|rake|npm|pnpm|yarn|bun|turbo|nx|poe|gradlew?|mvnw?"
+PACKAGE_MANAGERS = r"npm|pnpm|yarn|bun|pdm|hatch|pixi|rye"
+TASK_RUNNERS = (
+    rf"{PACKAGE_MANAGERS}|g?make|just|task|mise|rake|turbo|nx|poe|[tn]ox|gradlew?|mvnw?|sbt"
+)
 TASK_FAILED = (
-    r"g?make(?:\[\d+\])?: \*\*\* |npm (?:ERR!|error) |ELIFECYCLE|error Command failed with exit"
-    r"|error: [Rr]ecipe .* failed|ERROR task failed|task: Failed to run|BUILD FAIL"
+    r"g?make(?:\[\d+\])?: (?:\*\*\* |Target .* not remade)|npm (?:ERR!|error) |ELIFECYCLE|ERR_PNPM_"
+    r"|error Command failed with exit|error: script .* exited|error: [Rr]ecipe .* failed"
+    r"|ERROR +(?:task|run) failed|task: Failed to run|evaluation failed :\(|nox > Session .* failed"
+    r"|BUILD FAIL|Failed to execute goal|Tests run: \d+, Failures: (?:[1-9]|0, Errors: [1-9])"
+    rf"|\d+ tests completed, {_COUNT} failed"
+)
+# The closing lines of the runners that speak for all their tasks.
+TASKS_PASSED = {
+    r"gradlew?": r"BUILD SUCCESSFUL in \d",
+    r"mvnw?": r"BUILD SUCCESS$",
+    r"tox": r"congratulations :\)",
+}
+# The others may fail without a word, so only a `TRAILER` may follow a tool's closing line there.
+RUNNERS_THAT_TELL = r"g?make|just|task|mise|pnpm|turbo|nox"
+TRAILER = (
+    r"$|Tests: |Snapshots: |Time: |Ran \w+ |Duration |Start at |[#ℹ] \w+ [\d.]+$"
+    r"|npm notice|Done in |\d+ expect\(\)|.*\|.*\||% Coverage report"
 )
 TASKS: dict[str, Kind] = {
-    **dict.fromkeys(("lint", "typecheck", "clippy", "vet", "mypy", "eslint"), "lint"),
+    **dict.fromkeys(("lint", "typecheck", "clippy", "vet", "mypy", "eslint", "ruff"), "lint"),
+    **dict.fromkeys(("ktlint", "detekt", "spotless", "checkstyle"), "lint"),
     **dict.fromkeys(("build", "compile", "assemble"), "build"),
     **dict.fromkeys(("test", "tests", "pytest", "spec", "e2e", "check", "verify", "ci"), "tests"),
 }
+# Where a runner's custom differs. The empty name is its default task.
+OWN_TASKS: tuple[tuple[str, Tasks], ...] = (
+    (r"g?make", {"": ("build",), "all": ("build",)}),
+    (r"[tn]ox", {"": ("tests",), "py": ("tests",)}),
+    (r"npm|pnpm|yarn|bun|turbo|nx", {"t": ("tests",), "check": ("lint",), "typecheck": ("build",)}),
+    (r"gradlew?", {"build": ("build", "tests")}),
+    (r"mvnw?", dict.fromkeys(("package", "verify", "install"), ("build", "tests"))),
+)
+SKIPS_TESTS = r" (?:-DskipTests(?:=true)?|-Dmaven\.test\.skip=true|-x test) "
+# A task with one of these in its name only prepares a check, as `clean-test` does.
+CHORES = frozenset(
+    ("clean", "install", "setup", "deps", "up", "down", "migrate", "seed", "reset", "start", "stop")
+)
+# The word after one of these is no task.
+TASK_OPTIONS = r"-[CfxF]|-pl|--(?:filter|prefix|dir|cwd)|(?:--)?workspace"
+
+_OPTIONS = r"(?: -\S+(?: [^\s-]\S*)??)*"
+# These name a container or a folder before the command.
+WRAPPERS_WITH_A_PLACE = rf"(?:docker|podman)(?:[ -]compose)?{_OPTIONS} (?:exec|run)|direnv exec"
 # These only start the command that follows their options.
 WRAPPERS = (
-    r"(?:uv|poetry|pipenv|pdm|hatch|coverage) run|(?:npm|pnpm|yarn|bundle|mise) exec|npx|bunx|uvx"
-    r"|python[\d.]*|(?:ba|z)?sh|env|time|timeout|nice|sudo|xvfb-run|if|then|else|do|!|\{"
+    rf"(?:uv|poetry|pipenv|pipx|coverage|conda|(?:micro)?mamba){_OPTIONS} run"
+    rf"|(?:npm|bundle|mise){_OPTIONS} exec|nix develop|{WRAPPERS_WITH_A_PLACE}"
+    rf"|(?:pnpm|yarn|bun|pdm|hatch|pixi|rye)(?: workspace \S+)?(?:{_OPTIONS} (?:run|exec|dlx|x))?"
+    r"|npx|bunx|uvx|python[\d.]*|node|php|(?:ba|z)?sh|(?:cross-|dot)?env|time|g?timeout|nice|nohup"
+    r"|stdbuf|sudo|xvfb-run|then|else|elif|do|!"
 )
-# With one of these a tool checks nothing.
-IDLE_FLAGS = frozenset(
-    ("--help", "-h", "--version", "--collect-only", "--co", "--list", "-list", "--dry-run")
+# The value of one of these may be the name of a tool.
+NAMING_OPTIONS = ("--with", "--extra", "--group", "--from", "--package", "-p")
+# Such a command checks nothing.
+IDLE = (
+    r".* (?:-h|--?list|--(?:help|version|collect-only|co|dry-run|init|fixtures|markers|listTests"
+    r"|showConfig|print-config)) |(?:g?make(?: \S+)* -n|tsc -v|[tn]ox -[al]|vitest list) "
 )
+# With one of these a runner goes on after a failure, and its last lines do not tell of it.
+KEEP_GOING_FLAGS = frozenset(("--workspaces", "-ws", "--no-bail"))
 # These prove no failure, but output that holds one proves no success either.
-DOUBT = r"(?i:error\b|fatal\b|panic:|Traceback |Killed|Terminated|Segmentation fault)"
+DOUBT = (
+    r"(?i:error\b|fatal\b|panic:|Traceback |Killed|Terminated|Segmentation fault"
+    r"|(?:=+ )?no tests ran)"
+)

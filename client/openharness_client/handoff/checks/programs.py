@@ -1,0 +1,126 @@
+"""Tells which checks a simple command runs, behind whatever starts it."""
+
+import functools
+import itertools
+import os
+import re
+from collections.abc import Iterator
+
+from openharness_client.handoff.checks import tools
+from openharness_client.handoff.checks.tools import Kind, Tool
+
+
+def checks_in(typed: list[str]) -> Iterator[tuple[Kind, Tool | None, str]]:
+    """Each with its program. The tool is None for a task or a script of the project."""
+    words = _unwrapped(typed)
+    line = _line(words)
+    if not words or re.match(tools.IDLE, line):
+        return
+    program = line.partition(" ")[0]
+    if tool := _tool(words):
+        yield tool.kind, tool, program
+    elif re.fullmatch(tools.TASK_RUNNERS, program):
+        yield from ((kind, None, program) for kind in _kinds_of_tasks(program, words))
+    elif kind := _kind_of_script(words[0]):
+        yield kind, None, program
+
+
+def is_wrapper(words: list[str]) -> bool:
+    return bool(re.match(rf"(?:{tools.WRAPPERS}|\w+=\S*) ", _line(words)))
+
+
+def _line(words: list[str]) -> str:
+    """Without the program's folder and version, and with one space after each word."""
+    first = words[0] if words else ""
+    program = first if "=" in first else os.path.basename(first).partition("@")[0]
+    return "".join(f"{word.replace(' ', '_')} " for word in (program, *words[1:]))
+
+
+def _unwrapped(words: list[str]) -> list[str]:
+    while words and not _tool(words):
+        line = _line(words)
+        if not (wrapper := re.match(rf"(?:{tools.WRAPPERS}|\w+=\S*) ", line)):
+            break
+        inner = _after_options(words[wrapper[0].count(" ") :])
+        if re.match(tools.WRAPPERS_WITH_A_PLACE, line) and not _is_known(inner):
+            inner = inner[1:]
+        if re.match(rf"(?:{tools.TASK_RUNNERS}) ", line) and not _is_known(inner):
+            break
+        words = inner
+    return words
+
+
+def _after_options(words: list[str]) -> list[str]:
+    """An unknown word after an option is taken for its value."""
+    while words and re.match(r"-|[\d.]+[smh]?$", words[0]):
+        option, *words = words
+        may_have_value = re.fullmatch(r"--?[A-Za-z][\w-]*", option) and option != "-m"
+        is_word = words and not re.match(r"-|.*\.(?:py|sh|m?js)$", words[0])
+        if may_have_value and is_word and (option in tools.NAMING_OPTIONS or not _is_known(words)):
+            words = words[1:]
+    return words
+
+
+def _is_known(words: list[str]) -> bool:
+    is_runner = re.match(rf"(?:{tools.TASK_RUNNERS}) ", _line(words))
+    return bool(
+        words and (is_runner or is_wrapper(words) or _tool(words) or _kind_of_script(words[0]))
+    )
+
+
+def _tool(words: list[str]) -> Tool | None:
+    found = _any_tool().match(_line(words))
+    return tools.TOOLS[(found.lastindex or 1) - 1] if found else None
+
+
+@functools.cache
+def _any_tool() -> re.Pattern[str]:
+    return re.compile("|".join(f"({tool.command}) " for tool in tools.TOOLS))
+
+
+def _kinds_of_tasks(program: str, words: list[str]) -> list[Kind]:
+    words = words[: words.index("--")] if "--" in words else words
+    names = [
+        name
+        for before, word in itertools.pairwise(words)
+        if re.fullmatch(r":?[A-Za-z][^=]*", word)
+        and not (re.fullmatch(tools.TASK_OPTIONS, before) or (program, before) == ("npm", "-w"))
+        for name in word.split(",")
+    ]
+    own = next((own for runners, own in tools.OWN_TASKS if re.fullmatch(runners, program)), {})
+    if re.fullmatch(tools.PACKAGE_MANAGERS, program):
+        if names[:1] == ["ci"]:  # without `run` it installs
+            return []
+        names = [name for name in names if name not in ("run", "run-script", "workspace")][:1]
+    kinds = [kind for name in names or [""] for kind in own.get(name) or _kinds_named(name, own)]
+    skips_tests = re.search(tools.SKIPS_TESTS, _line(words))
+    return [kind for kind in dict.fromkeys(kinds) if not (kind == "tests" and skips_tests)]
+
+
+def _kinds_named(name: str, own: tools.Tasks) -> tuple[Kind, ...]:
+    """Of a task such as `test:unit` or `integrationTest`."""
+    parts = _parts(name)
+    if {"fmt", "format"} & set(parts):
+        return ("lint",) if "check" in parts else ()
+    if not tools.CHORES.isdisjoint(parts):
+        return ()
+    # In `check-types` the other word says what is checked.
+    telling = sorted((part for part in parts if part in tools.TASKS), key="check".__eq__)
+    return (own.get(telling[0]) or (tools.TASKS[telling[0]],))[:1] if telling else ()
+
+
+def _kind_of_script(path: str) -> Kind | None:
+    """Of one such as `run_tests.sh`."""
+    name = os.path.basename(path)
+    is_a_task = {"run", "all", "sh", "py"}.issuperset(set(_parts(name)) - tools.TASKS.keys())
+    return (
+        next(iter(_kinds_named(name, {})), None) if is_a_task and re.search("[./]", path) else None
+    )
+
+
+def _parts(name: str) -> list[str]:
+    name = re.sub(r"type-check|check[-:]types", "typecheck", name)
+    return [
+        part.lower()
+        for part in re.findall(r"[A-Z]?[a-z][a-z\d]*", re.sub(r"^py\d.*", "test", name))
+    ]
