@@ -15,23 +15,31 @@ _PREFIXES = (
     r"|whsec_|gsk_|xai-|pplx-|r8_|nvapi-|tvly-|do[opr]_v1_|shp(?:at|ss|ca)_|lin_api_|ntn_|sbp_"
     r"|sntry[su]_|dckr_pat_|hv[sb]\.|glsa_|dapi|ATATT|SG\.|AGE-SECRET-KEY-"
 )
+_TRANSLATIONS = ("contraseña", "senha", "пароль", "密码", "密碼", "パスワード", "비밀번호")
+_PASSWORD = rf"(?:(?i:pass(?:wor[dt]|wd|phrase)|mot de passe|{'|'.join(_TRANSLATIONS)})|\b[Pp]wd)"
 _NAME = (
-    r"(?i:pass(?:word|wd|phrase)|secret|token|credentials?"
-    r"|(?:api|access|account|private|secret)[ _-]?key)"
+    rf"(?:{_PASSWORD}|(?i:secret|token|credentials?"
+    r"|(?:api|access|account|private|secret)[ _-]?key))"
 )
-_VARIABLE = r"(?:_KEY|_PASS|_PWD|PASSWORD|SECRET|_TOKEN)"
-# Quotes, which JSON inside JSON escapes, or Markdown's emphasis may stand around the sign.
-_IS = r"""[\\"'`*]{0,4} {0,3}(?::=|=>|[:=]| is:?)\*{0,2} {0,3}"""
+_VARIABLE = r"(?:(?<!PRIMARY)(?<!FOREIGN)_KEY|_PASS|_PWD|PASSWORD|SECRET|_TOKEN)"
+# Quotes, which JSON inside JSON escapes, a type or Markdown's emphasis may stand around the sign.
+_IS = (
+    r"""[\\"'`*\]]{0,4}(?:: str\w{0,3})?[ \t]{0,20}(?::=|=>|[:=：]| ist?:?|是)\*{0,2}[ \t]{0,20}"""
+)
 _QUOTE = r"""\\{0,3}["'`]"""
 _QUOTED = r"""(?:[^"'`\\\n]|\\(?![\\"']))"""
 # An ampersand is a part of the value, unless another parameter or command follows it.
 _BARE = r"""(?:[^\s"'`&;,()\[\\]|&(?!&|\w{1,40}=))"""
 _HAS_DIGIT = r"(?=[^\s\d]{0,200}\d)"
+_SNAKE_CASE = r"(?:[a-z\d]{1,12}_){3,9}[a-z\d]{1,12}\b"
+# A word ends before the punctuation of its sentence.
+_WORD = r"""[^\s"'`<>|,;()\[\]{}\\，。]{5,200}[^\s"'`<>|,;()\[\]{}\\，。.:]"""
 _NO_CODE = r"(?![\w.]{1,200}[(\[])"
 
 # Each rule has the words without which it cannot match, since compiling all of them takes longer
 # than reading a small session. A pattern's one group is the secret.
-_NAMED = ("pass", "pwd", "secret", "token", "key", "credential")
+_PASSWORDS = ("passw", "passp", "de passe", "pwd", *_TRANSLATIONS)
+_NAMED = (*_PASSWORDS, "secret", "token", "key", "credential")
 _RULES = (
     (
         ("private key",),
@@ -42,11 +50,12 @@ _RULES = (
     (("private key",), r"\A([\w+/=\s\\]+-----END [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----)"),
     (
         ("",),
-        rf"(?<![\w-])((?:{_PREFIXES})(?=[\w-]{{0,200}}[\dA-Z])[\w-]{{20,}}(?:\.[\w-]{{20,}})?)",
+        rf"(?<![\w-])((?:{_PREFIXES})(?!{_SNAKE_CASE})(?=[\w-]{{0,200}}[\dA-Z])"
+        r"[\w-]{20,}(?:\.[\w-]{20,})?)",
     ),
     (("akia", "asia"), r"\b((?:AKIA|ASIA)[0-9A-Z]{16})"),
     (("eyj",), r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]+)"),  # a JSON web token
-    (("://",), r"://[^\s:/@]{0,200}:([^\s/]{1,500})@"),
+    (("://",), r"://[^\s:/]{0,200}:(?!\d{1,5}\?)([^\s/]{1,500})@"),
     (("://",), rf"://{_HAS_DIGIT}([\w-]{{16,500}})(?::\S{{0,20}})?@"),
     (
         ("hook", "/bot"),
@@ -61,9 +70,22 @@ _RULES = (
     ),
     (("curl ",), r"""\bcurl [^\n]{0,500}?(?:-u|--user)[ =]["']?[^\s:]{1,200}:([^\s"']+)"""),
     (
-        ("mysql", "mariadb", "sshpass"),
-        r"""(?:\b(?:mysql|mariadb)[^\n|;]{0,200}? -p|\bsshpass -p ?)["']?([^\s"']+)""",
+        ("mysql", "mariadb", "sshpass", "redis-cli", " login "),
+        r"(?:(?<!lib/)\b(?:mysql|mariadb)[^\n|;]{0,200}? -p(?!\d+:\d)|\bsshpass -p ?"
+        r"""|\bredis-cli[^\n|;]{0,200}? -a | login [^\n|;]{0,200}?-p )["']?([^\s"']+)""",
     ),
+    (
+        ("identified by", *_PASSWORDS),
+        r"""(?:(?i:identified by)|PASSWORD['"]?,?|[Pp]assword['"],|--password) ['"]([^'"\n]+)"""
+        r"""|--password ([^\s"'-]\S{3,})|<password>([^<\n]+)""",
+    ),
+    # A word with a digit after the sign is a password, and so is any word that ends the line.
+    (
+        ("pass", "pw", *_PASSWORDS),
+        rf"(?:(?:{_PASSWORD}|\b[Pp]ass(?=[:=])|\bpw)(?:{_IS}\n?| \| )|PASSWORD\s{{1,20}}value: )"
+        rf"{_HAS_DIGIT}{_NO_CODE}(?!\S{{0,200}}&\w{{1,40}}=)({_WORD})",
+    ),
+    (_PASSWORDS, rf"(?m){_PASSWORD}\*{{0,2}}[:：]\*{{0,2}} ({_WORD})$"),
     (_NAMED, rf"{_NAME}{_IS}{_QUOTE}({_QUOTED}{{4,}})"),
     (_NAMED, rf"{_NAME}=(?!=){_NO_CODE}({_BARE}{{4,}})"),
     (
@@ -72,12 +94,21 @@ _RULES = (
         rf"{_HAS_DIGIT}{_NO_CODE}([\w+/=!#%^*@$&-]{{8,}}(?:\.[\w-]+)*)",
     ),
     # After a variable's name, as in a .env or a compose file, the value needs no digit.
-    (_NAMED, rf"{_VARIABLE}(?:{_IS}{_QUOTE}({_QUOTED}{{8,}})|(?:=|: ){_NO_CODE}({_BARE}{{8,}}))"),
+    (
+        ("_pass", *_NAMED),
+        rf"{_VARIABLE}(?:{_IS}{_QUOTE}({_QUOTED}{{8,}})|(?:=|: ){_NO_CODE}({_BARE}{{8,}}))",
+    ),
 )
 _PLACEHOLDER = (
-    r"\$(?:[{(]|[A-Z_][A-Z\d_]*$|[a-z_]+$)|\{\{|[{<%][\w .-]+[}>%]$|\[masked\]|[*xX.…]+$"
-    r"|(?i:your[_ -])|process\.env\.|os\.environ"
+    r"\$(?:[{(]|[A-Z_][A-Z\d_]*$|[a-z_]+$)|\{\{|[{<%][\w ./|-]+[}>%]$|\[masked\]|[*xX.…]+$"
+    r"|(?i:your[_ -])|process\.env\.|os\.environ|\w{1,8}-\.\.\.$"
+    r"|(?:self|this|settings|config|args|options|req|user)\.[A-Za-z_.]+$"
+    r"|(?i:none|null|true|false|undefined|string|required|optional|include|same-origin|omit)$"
 )
+# Whatever stands between, a random word soon after one of these is a credential.
+_HINTS = (*_NAMED, "auth", "cookie", "_pat", "_pass")
+HINT_CHARACTERS = 40
+_LONG_WORD = r"(?<![\w/+.-])[A-Za-z\d][\w+/-]{15,}+={0,2}(?!\.\w)"
 
 
 def masked(text: str) -> str:
@@ -87,11 +118,26 @@ def masked(text: str) -> str:
     for signs, pattern in _RULES:
         if any(sign in lower for sign in signs):
             text = re.sub(pattern, _without_secret, text)
+    if any(hint in lower for hint in _HINTS):
+        text = re.sub(_LONG_WORD, _without_random_word, text)
     return text
+
+
+def _without_random_word(match: re.Match[str]) -> str:
+    word = match[0]
+    before = match.string[max(0, match.start() - HINT_CHARACTERS) : match.start()].lower()
+    if not any(hint in before for hint in _HINTS) or re.fullmatch(r"[\da-f]{40}", word):  # a commit
+        return word
+    # A name is made of words, while a random one changes between cases and digits all the time.
+    runs = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", word)
+    is_mixed = word not in (word.lower(), word.upper()) and sum(map(len, runs)) < 2.6 * len(runs)
+    return MASK if is_mixed or re.search(r"[\da-f]{32}", word) else word
 
 
 def _without_secret(match: re.Match[str]) -> str:
     start, end = match.span(match.lastindex or 0)
-    if re.match(_PLACEHOLDER, match.string[start:end]):
+    value = match.string[start:end]
+    is_passed_on = match.string.endswith(f"{value}=", 0, start)  # as in `f(token=token)`
+    if is_passed_on or re.match(_PLACEHOLDER, value):
         return match[0]
     return match.string[match.start() : start] + MASK + match.string[end : match.end()]

@@ -253,3 +253,22 @@ def test_a_hand_off_cannot_lead_to_a_file_outside_the_stores(session, tmp_path):
     session.path = session.path.rename(tmp_path / "outside.jsonl")
 
     assert "Mend the cart" not in brief(Session(tmp_path, "/p").prompt(taking_over(session)).path)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply", "kept"),
+    [
+        ("Soll ich die alte API behalten?", "ja, mach das bitte so", "alte API"),
+        ("Puedo borrar la tabla, si quieres.", "sí, hazlo ya", "borrar la tabla"),
+        ("要保留旧接口吗？", "好 就 这样 做 吧", "旧接口"),
+        (f"方案A：删除缓存\n方案B：保留缓存\n{'细节。' * 200}", "用方案B吧", "方案B：保留缓存"),
+        (f"**Variante 2:** Tabelle teilen\n{'Mehr dazu. ' * 99}", "nimm die 2", "Tabelle teilen"),
+    ],
+    ids=range(5),
+)
+def test_a_bare_reply_keeps_its_question_in_any_language(tmp_path, answer, reply, kept):
+    session = Session(tmp_path, "/p").prompt("Start").answer(answer).prompt(reply).answer("OK")
+    for number in range(80):
+        session.prompt(f"{number} {'word ' * 130}").answer("OK")
+
+    assert kept in brief(session.path)

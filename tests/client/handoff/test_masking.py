@@ -112,3 +112,72 @@ def test_ordinary_text_and_placeholders_are_not_masked(text):
 def test_masking_a_long_run_of_near_misses_ends(piece):
     """A pattern that searched to the end from each piece would outlast the test's time limit."""
     assert masked(piece * (500_000 // len(piece)) + "(")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Server=db;Uid=sa;Pwd={};",
+        "user admin, pass: {}",
+        "Das Passwort ist {}",
+        "mot de passe : {}",
+        "密码：{}",
+        "| password | {} |",
+        "<password>{}</password>",
+        "define('DB_PASSWORD', '{}');",
+        'config["password"] = "{}"',
+        'password: str = "{}"',
+        'password     = "{}"',
+        "docker login -u me -p {} host",
+        "redis-cli -a {} ping",
+        "CREATE USER a IDENTIFIED BY '{}';",
+        "postgres://me@corp:{}@db/app",
+        "- name: DB_PASSWORD\n  value: {}",
+        "Password:\n{}",
+    ],
+)
+@pytest.mark.parametrize("value", ["abc123", "Winter24?~x"])
+def test_a_password_is_masked_in_the_forms_of_code_tools_and_other_languages(form, value):
+    assert masked(form.format(value)) == form.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "form", ["**Password:** {}", "login --password {} now", "ALTER USER a PASSWORD '{}';"]
+)
+def test_a_password_needs_no_digit(form):
+    assert masked(form.format("correcthorse")) == form.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "here is the key: {}",
+        "SECRET_KEY_BASE={}",
+        "GH_PAT={}",
+        '"Authorization": "Basic {}"',
+        "Cookie: session={}; a=b",
+        "https://example.com/v1?key={}&a=b",
+        'openaiKey: "{}"',
+        "client-key-data: {}",
+    ],
+)
+@pytest.mark.parametrize("value", [SECRET, "9f86d081" * 4])
+def test_a_random_word_near_a_credentials_name_is_masked(form, value):
+    assert masked(form.format(value)) == form.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "login(password=password, token=self.token, api_key=settings.API_KEY, secret=None)",
+        "credentials: 'same-origin', eos_token=\"</s>\", the token is `undefined`",
+        "password: string\nPRIMARY_KEY: customer_id\nOPENAI_API_KEY=sk-...\nPWD=/home/dev1/app",
+        "http://localhost:5173?email=a@example.com",
+        "find /var/lib/mysql -print; docker run --name mysql -p3306:3306 mysql",
+        "hf_hub_download_with_retries_v2, pk_customer_orders_2024_partition",
+        f"The token fix is in {'1d1b57a0c9' * 4}, for the key getOAuth2ClientFromConfig",
+        "all tests pass 100%, pass user1 to it, and pass: 12",
+    ],
+)
+def test_ordinary_code_is_not_masked(text):
+    assert masked(text) == text

@@ -180,4 +180,4 @@ class Digest:
 
 def _announces(text: str) -> bool:
     end = text.rstrip()[-1:]
-    return end == ":" or (end != "?" and bool(_ANNOUNCEMENT.search(text)))
+    return end in (":", "：") or (end != "?" and bool(_ANNOUNCEMENT.search(text)))

@@ -22,12 +22,17 @@ _ASSENT = (
     r"(?i)\W*(?:y|ye[sap]h?|yup|no|nope|ok(?:ay)?|sure|right|correct|agreed|both|all|sounds"
     r"|go|do|please|proceed|continue|let'?s|lgtm)\b"
 )
-_RULE = r"(?i)\b(?:never|always|must|only|don'?t|do not|no|avoid|instead|keep|stop|prefer)\b"
+_RULE = (
+    r"(?i)\b(?:never|always|must|only|don'?t|do not|no|avoid|instead|keep|stop|prefer"
+    r"|nie|nicht|keine?|immer|jamais|pas|toujours|nunca|não|si?empre|не|никогда|всегда)\b"
+    r"|不要|必须|禁止|必ず|ないで"
+)
 _OPTION = (
     r"(?m)^[#*| -]{0,8}"
-    r"((?:(?i:option|approach) (\d\d?|[A-F])\b|(\d\d?|[A-F])\**(?:[.:)]| \|)(?!\w)).*)"
+    r"((?:(?i:op[ct]i[oó]n|approach|variante?|вариант|方案|选项|案) ?(\d\d?|[A-F])(?a:\b)"
+    r"|(\d\d?|[A-F])\**(?:[.:)：、]| \|)(?a:(?!\w))).*)"
 )
-_CHOICE = r"(?<![\w#./-])(\d\d?|[A-F]|(?<=[Oo]ption )[a-f])(?![\w/'-]|\.\w)"
+_CHOICE = r"(?a)(?<![\w#./-])(\d\d?|[A-F]|(?<=[Oo]ption )[a-f])(?![\w/'-]|\.\w)"
 
 
 class Statements:
@@ -120,9 +125,9 @@ def _what_it_answers(statement: Placed, characters: int) -> str:
         return ""
     options = _options_named(entry.text, answer)
     is_short, assents = len(entry.text) <= BARE_CHARACTERS, re.match(_ASSENT, entry.text)
-    is_bare = options or (is_short and (assents or len(entry.text.split()) <= 2))
-    may_answer = (is_short or assents) and "?" in answer[-LONGEST_QUESTION:]
-    if not (is_bare or (may_answer and characters > LEAST_DETAIL)):
+    was_asked = re.search("[?？؟]", answer[-LONGEST_QUESTION:])
+    is_bare = options or (is_short and (assents or was_asked or len(entry.text.split()) <= 3))
+    if not (is_bare or (assents and was_asked and characters > LEAST_DETAIL)):
         return ""
     end = " ".join(end_of(answer, characters).split())
     if len(answer) > characters:
