@@ -8,10 +8,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from openharness_client.api.daemon import Daemon
     from openharness_client.api.harness import Harness
+    from openharness_client.api.inbox import Inbox
     from openharness_client.api.jobs import Jobs
     from openharness_client.api.projects import Projects
     from openharness_client.api.rpc import Rpc
     from openharness_client.api.sessions import Sessions
+    from openharness_client.api.threads import Threads
     from openharness_client.api.usage import Usage
 
 
@@ -25,6 +27,8 @@ class Client(Caller):
     sessions: Sessions
     projects: Projects
     usage: Usage
+    inbox: Inbox
+    threads: Threads
     harness: Harness
     jobs: Jobs
     daemon: Daemon

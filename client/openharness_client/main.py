@@ -88,7 +88,7 @@ def _run(argv: list[str]) -> int:
             return remote.run_on(host, argv, args)
         if there := remote.split_session(session):
             return remote.run_for_session(*there, argv, args)
-    if argv[0] in LONG_RUNNING:
+    if argv[0] in LONG_RUNNING or getattr(args, "follow", False):
         from openharness_client.kept_modules import keep_modules
 
         keep_modules()

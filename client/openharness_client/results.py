@@ -1,15 +1,18 @@
 """The shapes of the session methods' results, for type checkers and for `rpc.discover`."""
 
-from typing import Literal, NotRequired
+from typing import Literal, NotRequired, get_args
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from openharness_agents.contract.state import State
 
 Scope = Literal["exact", "tree", "repo"]
-Grouping = Literal["day", "week", "month", "project", "agent", "model", "session"]
+Grouping = Literal["day", "week", "month", "project", "agent", "model", "session", "branch"]
 Relation = Literal["exact", "subdirectory", "worktree", "moved", "visited"]
 Evidence = Literal["committed", "edited"]
+Reason = Literal["waiting", "overlap", "limited", "job", "question", "unfinished", "finished"]
+REASONS: tuple[Reason, ...] = get_args(Reason)
+"""The most urgent first."""
 
 
 class Pointer(TypedDict):
@@ -76,6 +79,8 @@ class Session(TypedDict):
     """With `commit`: whether it made the commit, or only edited its files before."""
     shortId: NotRequired[str]
     """With `display`: the shortest unique prefix of the id, of 8 characters or more."""
+    project: NotRequired[str | None]
+    """With `display`: its repository's main directory, also from a worktree; or else `cwd`."""
     firstPrompt: NotRequired[Pointer | None]
     """With `display`, where there is no title: the start of the first prompt's escaped text."""
 
@@ -147,7 +152,7 @@ class Spending(TypedDict):
 
 
 class UsageRow(Spending):
-    """The tokens of one period, project, agent, model or session."""
+    """The tokens of one period, project, agent, model, session or branch."""
 
     key: str
     """A day (`2026-03-17`), a week's Monday, a month (`2026-03`), a path, a name or an id."""
@@ -302,3 +307,50 @@ class Blame(TypedDict):
     """Those that the runs name, newest first."""
     shallow: bool
     """Some lines are older than all of this shallow clone's history, and so have no session."""
+
+
+class JobSummary(TypedDict):
+    """A few of a job's fields; `jobs.get` has all."""
+
+    id: str
+    project: str
+    task: str
+    """Its first 1,000 characters."""
+    state: str
+    failure: str | None
+    held: bool
+
+
+class InboxRow(TypedDict):
+    """One thing that needs a person."""
+
+    reason: Reason
+    at: str
+    """When it came about."""
+    session: Session | None
+    job: JobSummary | None
+    files: list[str] | None
+    """For an `overlap`, those that another running session has edited too."""
+    command: str
+    """The command line that deals with it."""
+    question: NotRequired[Pointer]
+    """With `display`: the record of the answer that ends in the question."""
+    host: NotRequired[str | None]
+    """Added by `ohctl --all-hosts`."""
+
+
+class Thread(TypedDict):
+    """One piece of work: sessions that continue one another, or the sessions of one job."""
+
+    sessions: list[Session]
+    """The last active one comes last."""
+    job: JobSummary | None
+    branch: str | None
+    """That of its last commit, or else of its last edit, or else its latest."""
+    reason: Reason | None
+    """Why it is in the inbox."""
+    filesEdited: int
+    """By the agents' edit tools, subagents' included."""
+    commits: int
+    costUsd: float | None
+    """An estimate, for the models that have a price."""

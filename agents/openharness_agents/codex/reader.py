@@ -100,6 +100,7 @@ class CodexReader(CodexTools):
             if header["id"] != self.session_id:  # the parent's header: its history was copied in
                 self.history_id = None
             else:
+                self.time = parse_time(record.get("timestamp"))
                 self.saw_branch(_below(header, "git", "branch"))
             return
         self.session_id = clean(header["id"], LONGEST_NAME)

@@ -30,12 +30,12 @@ MISREAD_SHARE = 0.05
 class Facts:
     # Without slots, Python takes its slow way to the attributes of an object that has over 30.
     __slots__ = (
-        "_made", "archived", "background", "branches", "calls", "commits", "continues",
-        "copied_calls", "copied_from", "cwd", "earlier_calls", "edit_times", "entries_made",
-        "files_written", "first_prompt", "git_branch", "has_reply", "history_id", "inherited",
-        "keep", "link", "messages", "misread", "model", "open_plan", "parent_id", "path",
-        "preference", "recognised", "resets_at", "session_id", "span", "started", "state",
-        "subagent", "time", "title", "updated", "wants_usage",
+        "_made", "archived", "background", "branches", "branches_left", "calls", "commits",
+        "continues", "copied_calls", "copied_from", "cwd", "earlier_calls", "edit_times",
+        "entries_made", "files_written", "first_prompt", "git_branch", "has_reply", "history_id",
+        "inherited", "keep", "link", "messages", "misread", "model", "open_plan", "parent_id",
+        "path", "preference", "question", "recognised", "resets_at", "session_id", "span",
+        "started", "state", "subagent", "time", "title", "updated", "wants_usage",
     )  # fmt: skip
 
     def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
@@ -54,6 +54,7 @@ class Facts:
         self.title: str | None = None
         self.git_branch: str | None = None
         self.branches: list[str] = []
+        self.branches_left: list[tuple[float, str]] = []
         self.model: str | None = None
         self.messages = 0
         self.has_reply = False
@@ -72,6 +73,7 @@ class Facts:
         self.commits: dict[str, MadeCommit] = {}
         self.inherited: dict[str, str] = {}
         self.state: State | None = None
+        self.question: Span | None = None
         self.resets_at: float | None = None
         self.copied_calls = 0
         self.earlier_calls = Packed()
@@ -110,6 +112,7 @@ class Facts:
             None if self.subagent else clean(self.title, LONGEST_TITLE),
             clean(self.git_branch, LONGEST_NAME),
             tuple(self.branches),
+            tuple(self.branches_left),
             clean(self.model, LONGEST_NAME),
             self.messages,
             self.subagent,
@@ -128,6 +131,7 @@ class Facts:
             self.inherited,
             "working" if self.background and self.state == "finished" else self.state,
             self.resets_at if self.state == "limited" else None,
+            self.question if self.state == "finished" else None,
             self.copied_calls,
             self.earlier_calls,
             self.calls,
@@ -144,6 +148,8 @@ class Facts:
 
     def saw_branch(self, name: object) -> None:
         if name != self.git_branch and (branch := clean(name, LONGEST_NAME)):
+            if self.git_branch not in (None, branch) and len(self.branches_left) < MOST_BRANCHES:
+                self.branches_left.append((self.time or 0, self.git_branch or ""))
             self.git_branch = branch
             if branch not in self.branches and len(self.branches) < MOST_BRANCHES:
                 self.branches.append(branch)

@@ -9,6 +9,7 @@ from openharness_agents.contract.entry import LASTING, Entry, EntryKind, Outcome
 from openharness_agents.contract.facts import Facts
 from openharness_agents.contract.fields import WRONG_SHAPE, checksum, epoch_or_none, may_commit
 from openharness_agents.contract.links import plan_key
+from openharness_agents.contract.questions import closing_question
 from openharness_agents.contract.state import State
 from openharness_agents.contract.summary import MadeCommit
 from openharness_agents.sources.records import Found, Record, Span
@@ -109,7 +110,7 @@ class Reader(Facts):
 
     def saw_prompt(self, text: str, values: object = None) -> None:
         """The first one needs its text even with nothing to keep, since it may be a hand-off."""
-        self.state = "working"
+        self.state, self.question = "working", None
         if not self.first_prompt:
             self.first_prompt = self.span
             if handed := takeover.parse(text):
@@ -128,6 +129,7 @@ class Reader(Facts):
 
     def saw_answer(self, text: str, values: object = None) -> None:
         self.has_reply = True
+        self.question = self.span if closing_question(text) else None
         if "answer" in self.keep:
             self.add("answer", text, values=values or text)
 

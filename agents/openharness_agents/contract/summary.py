@@ -47,6 +47,8 @@ class Summary(NamedTuple):
     """The latest one."""
     branches: tuple[str, ...]
     """Each one that the session worked on."""
+    branches_left: tuple[tuple[float, str], ...]
+    """Each change of branch: its time, and the branch before."""
     model: str | None
     messages: int
     subagent: bool
@@ -72,6 +74,8 @@ class Summary(NamedTuple):
     """Those files that only the copied history of a fork edits, with the session that did."""
     state: State | None
     resets_at: float | None
+    question: Span | None
+    """The last answer of a finished session, if it ends by asking the user something."""
     copied_calls: int
     """How many records of model calls a fork only copied; it tells the fork from the original."""
     earlier_calls: Packed

@@ -25,7 +25,8 @@ class Usage(Namespace):
         agent: str | None = None,
         since: str | None = None,
         until: str | None = None,
-        by: Literal["day", "week", "month", "project", "agent", "model", "session"] | None = None,
+        by: Literal["day", "week", "month", "project", "agent", "model", "session", "branch"]
+        | None = None,
         time_zone: str | None = None,
     ) -> results.UsageSummary:
         """Tokens and their estimated cost. Each model call counts once, a subagent's for its

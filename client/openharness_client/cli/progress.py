@@ -15,13 +15,22 @@ if TYPE_CHECKING:
     from typing import Any
 
 CLEAR_LINE = "\r\x1b[K"
-LISTINGS = ("sessions.list", "sessions.latest", "sessions.search", "projects.list", "usage.summary")
+LISTINGS = (
+    "sessions.list",
+    "sessions.latest",
+    "sessions.search",
+    "projects.list",
+    "usage.summary",
+    "inbox.list",
+    "threads.list",
+)
 
 
 class PatientClient(Client):
-    def __init__(self, *, all_hosts: bool = False) -> None:
-        super().__init__(on_wait=self._show_progress if sys.stderr.isatty() else None)
+    def __init__(self, *, all_hosts: bool = False, start: bool = True) -> None:
+        super().__init__(start=start, on_wait=self._show_progress if sys.stderr.isatty() else None)
         self._all_hosts, self._has_shown = all_hosts, False
+        self._warned: set[str] = set()
 
     def call(self, method: str, params: Mapping[str, object] | None = None) -> Any:
         try:
@@ -30,7 +39,7 @@ class PatientClient(Client):
 
                 hosts = list(known.added_hosts(self.state_dir).values())
                 answer = merge.ask_all(
-                    super().call, self.state_dir, hosts, method, params or {}, _warn
+                    super().call, self.state_dir, hosts, method, params or {}, self._warn
                 )
             else:
                 answer = super().call(method, params)
@@ -71,6 +80,7 @@ class PatientClient(Client):
         doing = f"Indexing: {pending:,} files to go…" if pending else "Reading sessions…"
         print(CLEAR_LINE + doing, end="", file=sys.stderr, flush=True)
 
-
-def _warn(text: str) -> None:
-    note(f"ohctl: {harmless(text)}")
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            note(f"ohctl: {harmless(text)}")

@@ -25,11 +25,12 @@ class QuickParser:
 
     def add_argument(self, *names: str, **options: Any) -> None:
         is_plain = options.keys() <= UNDERSTOOD and options.get("action") in (None, "store_true")
-        takes_rest = options.get("nargs") == "+" and not names[0].startswith("-")
-        if len(names) > 1 or not is_plain or ("nargs" in options and not takes_rest):
+        is_known = options.get("nargs") in ("+", "?") and not names[0].startswith("-")
+        if len(names) > 1 or not is_plain or ("nargs" in options and not is_known):
             raise NotPlain
         self._flags[names[0]] = options
-        if not names[0].startswith("--"):
+        # An optional positional has its default here, and one that is given is for argparse.
+        if not names[0].startswith("--") and options.get("nargs") != "?":
             self._positionals.append(names[0])
 
     def __getattr__(self, name: str) -> Callable[..., object]:

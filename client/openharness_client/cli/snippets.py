@@ -12,6 +12,7 @@ from openharness_client.handoff.text import one_line
 from openharness_client.results import Pointer, Session, TextMatch
 
 PROMPT_CHARACTERS = 200
+ANSWER_CHARACTERS = 4000
 CONTEXT_BYTES = 160
 CONTEXT_CHARACTERS = 60
 
@@ -36,6 +37,15 @@ def text_at(session: Session, place: Pointer) -> str:
         if text is not None:
             return one_line(masked(text[: 10 * PROMPT_CHARACTERS]), PROMPT_CHARACTERS)
     return masked(_unescaped(raw[: 10 * PROMPT_CHARACTERS]).strip())
+
+
+def answer_at(session: Session, place: Pointer) -> str:
+    """The end of the last answer in a record, not yet masked."""
+    if session.get("host") or not (record := parse_object(_read(session, place))):
+        return ""
+    reader = AGENTS[session["agent"]].source.reader(session["path"], {"answer"})
+    answers = reader.entries_of(record, (1, 0, 0))
+    return answers[-1].text[-ANSWER_CHARACTERS:] if answers else ""
 
 
 def match_in_context(session: Session, match: TextMatch) -> tuple[str, str, str]:

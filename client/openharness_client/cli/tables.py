@@ -11,6 +11,7 @@ AGENT_STYLES = {name: agent.colour for name, agent in AGENTS.items()}
 # An id must stay whole, so other columns give way to one that is longer.
 LONG_ID = 16
 STATE_STYLES = {"working": "green", "waiting": "bold yellow", "limited": "red", "failed": "red"}
+STATE_STYLES |= {"overlap": "bold red", "question": "yellow"}
 
 
 def print_sessions(sessions: list[Session]) -> None:
@@ -36,6 +37,10 @@ def print_sessions(sessions: list[Session]) -> None:
 
 def short_name(session: Session) -> str:
     return on_host(session.get("host"), session.get("shortId", session["sessionId"]))
+
+
+def project_name(session: Session) -> str:
+    return os.path.basename(session.get("project") or session["cwd"] or "(unknown)") or "/"
 
 
 def where(session: Session) -> str:

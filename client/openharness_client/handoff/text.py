@@ -23,3 +23,9 @@ def one_line(text: str, longest: int) -> str:
     line = " ".join(text[: longest * 4].split())
     is_whole = len(line) <= longest and len(text) <= longest * 4
     return line if is_whole else line[: longest - 1].rstrip() + "…"
+
+
+def gist(text: str) -> str:
+    """The start of a prompt or an answer, without an exclamation, a plan's lead-in or Markdown."""
+    text = re.sub(r"\A[^\n#]{1,60}:\s+(?=# )|\A(?:\w+[!.]\s+){1,2}(?=\w+ \w+)", "", text.lstrip())
+    return re.sub(r"(?<!\S)#{1,6} |\*\*|```\w*", "", text)

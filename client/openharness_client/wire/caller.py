@@ -24,7 +24,7 @@ ATTEMPTS = 3
 
 
 def _only_reads_catalog(method: str) -> bool:
-    return method.startswith("sessions.") or method in (
+    return method.startswith(("sessions.", "inbox.", "threads.")) or method in (
         "projects.list",
         "projects.repositories",
         "usage.summary",
@@ -46,7 +46,7 @@ def _in_own_zone(moment: str, end_of_day: bool) -> str:
 
 def for_any_daemon(params: Mapping[str, object]) -> dict[str, object]:
     sent = {name: value for name, value in params.items() if value is not None}
-    for name in ("since", "until"):
+    for name in ("since", "until", "finishedSince"):
         if isinstance(moment := sent.get(name), str) and not moment[-1:].isalpha():
             sent[name] = _in_own_zone(moment, end_of_day=name == "until")
     return sent

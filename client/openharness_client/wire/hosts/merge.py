@@ -2,18 +2,23 @@
 
 import collections
 import contextlib
+import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import Any
 
+from openharness_agents import shell
 from openharness_client.errors import OpenHarnessError
+from openharness_client.results import REASONS
 from openharness_client.wire.caller import for_any_daemon
 from openharness_client.wire.hosts import checkouts, ssh
 from openharness_client.wire.hosts.checkouts import Ask
 from openharness_client.wire.hosts.known import Host
 from openharness_client.wire.hosts.relay import Relay
+
+LONGEST_COMMAND = 5000
 
 Row = dict[str, Any]
 Answers = list[tuple[str | None, Any]]
@@ -140,10 +145,31 @@ def _usage(answers: Answers, params: Row) -> Row:
     return {**own, "rows": rows, "total": total}
 
 
+def _inbox(answers: Answers, params: Row) -> list[Row]:
+    rows = _rows(answers)
+    for row in rows:
+        if row["host"]:
+            row["command"] = _command_on(row["host"], row["command"])
+            row["session"] = row["session"] and {**row["session"], "host": row["host"]}
+    rows.sort(key=lambda row: row["at"], reverse=True)
+    ranks = {reason: rank for rank, reason in enumerate(REASONS)}
+    return sorted(rows, key=lambda row: ranks.get(row["reason"], len(ranks)))
+
+
+def _command_on(host: str, command: str) -> str:
+    """People paste it here, so each word that the host sent is quoted anew."""
+    try:
+        words = shlex.split(command[:LONGEST_COMMAND])[1:]
+    except ValueError:
+        words = []
+    return shell.join(["ohctl", "--host", host, *(words or ["inbox"])])
+
+
 MERGERS: dict[str, Callable[[Answers, Row], Any]] = {
     "sessions.list": _sessions,
     "sessions.latest": _latest,
     "sessions.search": _hits,
     "projects.list": _projects,
     "usage.summary": _usage,
+    "inbox.list": _inbox,
 }

@@ -33,6 +33,7 @@ _SHAPES: dict[str, Any] = {
     "projects.repository": results.Repository | None,
     "projects.repositories": list[results.Repository],
     "usage.summary": results.UsageSummary,
+    "inbox.list": list[results.InboxRow],
     "daemon.status": results.Status,
 }
 
@@ -119,7 +120,10 @@ def _conforms(value: Any, shape: Any) -> bool:
     if hasattr(shape, "__required_keys__"):
         if not isinstance(value, dict):
             return False
-        if "updatedAt" in value and not datetime.fromisoformat(value["updatedAt"]).tzinfo:
+        times = (
+            value[key] for key in ("updatedAt", "at", "resetsAt") if value.get(key) is not None
+        )
+        if not all(datetime.fromisoformat(moment).tzinfo for moment in times):
             return False
         fields = ((value[key], kind) for key, kind in shape.__annotations__.items() if key in value)
         return shape.__required_keys__ <= value.keys() and all(_conforms(*each) for each in fields)

@@ -212,6 +212,14 @@ class Store:
             AND {wanted} ORDER BY ordered.updated DESC, ordered.id DESC"""
             yield from self._rows(source, roots, places=ids, since=since)
 
+    def unsettled(self, roots: Sequence[Root], since: float, ended_since: float) -> list[Row]:
+        """Main sessions that did not finish or that ask, and any of the later period."""
+        source = f"""sessions s INDEXED BY sessions_by_time
+            WHERE s.updated >= min(:since, :ended) AND NOT s.subagent
+            AND (s.state != 'finished' OR s.question IS NOT NULL OR s.updated >= :ended)
+            AND {IS_BEST_COPY} ORDER BY s.updated DESC"""
+        return list(self._rows(source, roots, since=since, ended=ended_since))
+
     def with_identity(self, roots: Sequence[Root], identity: int) -> Row | None:
         source = f"sessions s WHERE s.identity = :identity AND {IS_BEST_COPY}"
         return next(self._rows(source, roots, identity=identity), None)
@@ -262,6 +270,10 @@ class Store:
         ):
             yield from zip(_split(paths), marshal.loads(times), strict=True)
 
+    def commits_of(self, row: Row) -> list[MadeCommit]:
+        found = self._db.execute("SELECT * FROM commits WHERE session = ?", (row.id,))
+        return [MadeCommit(*rest) for _, *rest in found]
+
     def commits(
         self, roots: Sequence[Root], places: Iterable[int], subjects: Iterable[int]
     ) -> list[tuple[Row, MadeCommit]]:
@@ -293,6 +305,11 @@ class Store:
         wanted = {root.id for root in roots}
         rows = self._db.execute("SELECT * FROM spenders").fetchall()
         return [Spender._make(row) for row in rows if row[1] in wanted]
+
+    def branches(self) -> dict[int, tuple[str, bytes]]:
+        """By file: the latest branch, and `branches_left` as it is stored."""
+        asked = "SELECT id, git_branch, branches_left FROM sessions WHERE git_branch IS NOT NULL"
+        return {file: (latest, left) for file, latest, left in self._db.execute(asked)}
 
     def row_of(self, spender: Spender) -> Row:
         return next(self._rows("sessions s WHERE s.id = :id", (), id=spender.id))

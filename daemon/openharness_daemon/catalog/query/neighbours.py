@@ -10,6 +10,7 @@ from openharness_agents.contract.state import UNDER_WAY, UNFINISHED
 from openharness_client.results import Session
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.index.index import RootNames
+from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects import repos
 from openharness_daemon.catalog.projects.canonical import Canonical, is_within
 from openharness_daemon.catalog.query.present import Presenter
@@ -39,14 +40,13 @@ def in_working_tree(
         presenter, canonical = selection.presenter, Canonical()
         tree, thread = _working_tree(directory, canonical), thread_of(presenter, session_id)
         return [
-            session
+            presenter.session(row)
             for row in list(selection.rows())
-            if presenter.state_of(row) in (*UNDER_WAY, *UNFINISHED)
+            if (state := presenter.state_of(row)) in (*UNDER_WAY, *UNFINISHED)
             and not (row.archived or presenter.job_of(row))
             and _working_tree(presenter.present_directory_of(row) or "/", canonical) == tree
             and thread_of(presenter, row.session_id) != thread
-            and (session := presenter.session(row))
-            and (session["state"] in UNDER_WAY or not session["continuedBy"])
+            and (state in UNDER_WAY or not went_on(presenter, row))
         ]
 
     query = Query(roots, directory, since=time.time() - UNFINISHED_SECONDS, is_hint=True)
@@ -71,7 +71,7 @@ def edits_by_others(
     return sorted(edits, key=lambda edit: -edit.at)
 
 
-def running_edits(selection: Selection) -> list[Edit]:
+def running_edits(selection: Selection, display: bool = False) -> list[Edit]:
     """Of the sessions that an agent has open now, in any project."""
     presenter, canonical = selection.presenter, Canonical()
     edits: list[Edit] = []
@@ -86,7 +86,10 @@ def running_edits(selection: Selection) -> list[Edit]:
                 file = canonical(os.path.join(cwd, path))
                 latest[file] = max([latest.get(file, 0), *times])
         if latest:
-            session, thread = presenter.session(main, True), thread_of(presenter, main.session_id)
+            session, thread = (
+                presenter.session(main, display),
+                thread_of(presenter, main.session_id),
+            )
             edits += [Edit(session, thread, file, at) for file, at in latest.items() if at]
     return edits
 
@@ -113,14 +116,23 @@ def uncommitted(edits: list[Edit], cancelled: Cancel) -> list[Edit]:
     return found
 
 
-def thread_of(presenter: Presenter, session_id: str) -> str:
-    """The id of the thread's first session. The teammates of a job count as one thread."""
-    seen = set()
-    while session_id not in seen and (row := presenter.row_with_id(session_id)):
-        seen.add(session_id)
+def lineage(presenter: Presenter, session_id: str) -> tuple[str, list[Row]]:
+    """The id of its thread's first session, or of its job, and the sessions back to there."""
+    rows: list[Row] = []
+    while (row := presenter.row_with_id(session_id)) and row not in rows:
+        rows.append(row)
         earlier = presenter.job_of(row) or row.parent_id or presenter.predecessor_of(row)
         session_id = earlier or session_id
-    return session_id
+    return session_id, rows
+
+
+def thread_of(presenter: Presenter, session_id: str) -> str:
+    return lineage(presenter, session_id)[0]
+
+
+def went_on(presenter: Presenter, row: Row) -> bool:
+    """Whether another session took over, and the user has not come back to this one since."""
+    return any(later.updated >= row.updated for later in presenter.successors(row))
 
 
 def _working_tree(directory: str, canonical: Canonical) -> str:

@@ -11,6 +11,7 @@ from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects.canonical import Canonical
 from openharness_daemon.catalog.projects.matching import Match
+from openharness_daemon.catalog.projects.naming import project_around
 from openharness_daemon.catalog.query.running import Running
 
 SHORTEST_ID = 8
@@ -33,7 +34,10 @@ class Presenter:
         self._root_of = {root.id: root for root in roots}
         self._atlas = index.atlas(roots)
         self._jobs = index.history.memory.jobs
+        self._checkouts = index.history.memory.checkouts
         self._project = project
+        self._projects: dict[str, str] = {}
+        self._canonical = Canonical()
         self.running = Running(self)
 
     def root_of(self, row: Row) -> Root:
@@ -68,7 +72,7 @@ class Presenter:
         """To accept a plan into a new session, an agent breaks off the turn that proposed it."""
         state = self.running.state_of(row)
         if state == "interrupted" and row.open_plan:
-            accepted = (one for one in self._successors(row) if one.link == "plan")
+            accepted = (one for one in self.successors(row) if one.link == "plan")
             if any(row.updated <= (one.started or one.updated) for one in accepted):
                 return "finished"
         return state
@@ -88,7 +92,7 @@ class Presenter:
 
     def session(self, row: Row, with_short_id: bool = False) -> Session:
         root, match = self.root_of(row), self.match_of(row)
-        successors = self._successors(row)
+        successors = self.successors(row)
         session: Session = {
             "agent": root.agent.name,
             "path": row.path,
@@ -120,6 +124,7 @@ class Presenter:
             session["forkedFromPath"] = base.path
         if with_short_id:
             session["shortId"] = self._short_id(row)
+            session["project"] = self._project_of(cwd) if (cwd := session["cwd"]) else None
         return session
 
     def differs_from(self, other: "Presenter") -> bool:
@@ -142,9 +147,14 @@ class Presenter:
         rows = self._store.with_id_prefix(self.roots, session_id, 1)
         return rows[0] if rows and rows[0].session_id == session_id else None
 
-    def _successors(self, row: Row) -> list[Row]:
+    def successors(self, row: Row) -> list[Row]:
         found = self._store.successors(self.roots, keys_of(row.session_id, row.path, row.open_plan))
         return found and [one for one in found if self.predecessor_of(one) == row.session_id]
+
+    def _project_of(self, cwd: str) -> str:
+        if cwd not in self._projects:
+            self._projects[cwd] = project_around(cwd, self._checkouts, self._canonical)
+        return self._projects[cwd]
 
     def _short_id(self, row: Row) -> str:
         neighbours = self._store.neighbouring_ids(row.session_id)

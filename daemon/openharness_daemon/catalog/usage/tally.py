@@ -9,6 +9,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from openharness_agents.contract.calls import (
     KEY_BYTES,
     SLOT_SECONDS,
+    Call,
     Sum,
     parts_of,
     sums_of,
@@ -19,6 +20,7 @@ from openharness_daemon.catalog.index.store import Store
 from openharness_daemon.catalog.query.selection import Selection
 
 DAY_SECONDS = 86400
+UNKNOWN = "(unknown)"
 PERIODS = ("day", "week", "month")
 
 Tally = dict[tuple[str, str, int, int], list[int]]
@@ -31,8 +33,12 @@ def tally(
     zone: tzinfo | None,
     projects: Mapping[int, str],
     session_id: str | None,
+    groups: Mapping[str, str] | None = None,
 ) -> Tally:
-    """`projects` is by place. With `session_id`, only that session and its subagents count."""
+    """`projects` is by place. With `session_id`, only that session and its subagents count.
+
+    With `groups`, only the main sessions that it names count, each under the key that it gives.
+    """
     query, roots = selection.query, selection.presenter.roots
     spenders = selection.store.spenders(roots)
     repeats = _repeats(selection.store, spenders)
@@ -40,6 +46,7 @@ def tally(
     agents = {root.id: root.agent.name for root in roots}
     is_timed = query.since > -math.inf or query.until < math.inf
     midnights = _Midnights(by, zone) if by in PERIODS else None
+    branches = selection.store.branches() if by == "branch" else {}
     found: Tally = collections.defaultdict(lambda: [0] * 5)
     for spender in spenders:
         main, ids = (
@@ -48,28 +55,36 @@ def tally(
         if (
             (query.agent and agents[main.root] != query.agent)
             or (session_id and session_id not in ids)
+            or (groups is not None and ids[-1] not in groups)
             or (query.project and not _is_in_project(selection, main))
         ):
             continue
         key = ids[-1] if by == "session" else agents[main.root]
         if by == "project":
-            key = projects.get(main.place, "(unknown)")
-        sums = marshal.loads(spender.sums)
-        if is_timed or spender.id in repeats:
-            sums = _counted(selection, spender, sums, repeats.get(spender.id, set()))
-        for slot, sku, size, (given, output, read, written, for_long) in sums:
-            day = slot - slot % DAY_SECONDS
-            if midnights is not None:
-                midnight, before, after = midnights[day]
-                key = before if slot < midnight else after
-            elif by == "model":
-                key = parts_of(sku)[0]
-            tokens = found[key, sku, day, size]
-            tokens[0] += given
-            tokens[1] += output
-            tokens[2] += read
-            tokens[3] += written
-            tokens[4] += for_long
+            key = projects.get(main.place, UNKNOWN)
+        elif groups:
+            key = groups[ids[-1]]
+        sums, repeated = marshal.loads(spender.sums), repeats.get(spender.id)
+        if is_timed or repeated:
+            sums = _counted(selection, spender, sums, repeated or set())
+        parts = [(key, sums)]
+        if by == "branch":
+            branch = branches.get(spender.id) or branches.get(main.id)
+            parts = _by_branch(selection, spender, sums, repeated or set(), branch)
+        for key, sums in parts:
+            for slot, sku, size, (given, output, read, written, for_long) in sums:
+                day = slot - slot % DAY_SECONDS
+                if midnights is not None:
+                    midnight, before, after = midnights[day]
+                    key = before if slot < midnight else after
+                elif by == "model":
+                    key = parts_of(sku)[0]
+                tokens = found[key, sku, day, size]
+                tokens[0] += given
+                tokens[1] += output
+                tokens[2] += read
+                tokens[3] += written
+                tokens[4] += for_long
     return found
 
 
@@ -97,9 +112,33 @@ def _counted(
     slots = [one[0] for one in sums]
     if not (repeated or any(0 < end - at < SLOT_SECONDS for at in slots for end in (since, until))):
         return [one for one in sums if since <= one[0] < until]
+    return sums_of(_calls(selection, spender, repeated))
+
+
+def _calls(selection: Selection, spender: Spender, repeated: set[int]) -> list[Call]:
+    since, until = selection.query.since, selection.query.until
     calls = zip(_keys(spender.keys), selection.store.calls_of(spender), strict=True)
-    own = (call for key, call in calls if key not in repeated)
-    return sums_of(call for call in own if since <= (call[0] or 0) < until)
+    return [call for key, call in calls if key not in repeated and since <= (call[0] or 0) < until]
+
+
+def _by_branch(
+    selection: Selection,
+    spender: Spender,
+    sums: list[Sum],
+    repeated: set[int],
+    branches: tuple[str, bytes] | None,
+) -> list[tuple[str, list[Sum]]]:
+    """A call counts for the branch that was checked out when it was made."""
+    if not branches or not (left := marshal.loads(branches[1])):
+        return [(branches[0] if branches else UNKNOWN, sums)]
+    calls = collections.defaultdict(list)
+    for call in _calls(selection, spender, repeated):
+        calls[branch_at(branches[0], left, call[0] or 0) or UNKNOWN].append(call)
+    return [(branch, sums_of(own)) for branch, own in calls.items()]
+
+
+def branch_at(latest: str | None, left: Sequence[tuple[float, str]], at: float) -> str | None:
+    return next((branch for until, branch in left if at < until), latest)
 
 
 def _repeats(store: Store, spenders: list[Spender]) -> dict[int, set[int]]:

@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--by",
         metavar="WHAT",
         default="day",
-        help="day (default), week, month, project, agent, model or session",
+        help="day (default), week, month, project, agent, model, session or branch",
     )
     arguments.add_period(parser, project=None)
     arguments.add_all_hosts(parser)

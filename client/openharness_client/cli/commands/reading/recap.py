@@ -1,0 +1,50 @@
+import argparse
+import contextlib
+import sys
+
+from openharness_client.cli import arguments, snippets
+from openharness_client.cli.commands.reading import choosing
+from openharness_client.cli.output import print_json
+from openharness_client.cli.progress import PatientClient
+from openharness_client.errors import InvalidParams, NotFound
+from openharness_client.handoff.conversation import Conversation
+from openharness_client.handoff.recap import DEFAULT_BYTES, Recap
+from openharness_client.results import Session
+
+SUMMARY = "Print what happened in a project: what was asked, decided, committed and left open"
+EXAMPLE = """ohctl recap
+ohctl recap --since 30d --branch fix-login"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    arguments.add_project(parser)
+    about = "from an age or a date on (default: 7d)"
+    parser.add_argument("--since", metavar="WHEN", default="7d", help=about)
+    parser.add_argument("--branch", metavar="B", help="only work that was on this git branch")
+    about = f"its greatest size (default: {DEFAULT_BYTES})"
+    parser.add_argument("--max-bytes", metavar="N", type=int, default=DEFAULT_BYTES, help=about)
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.max_bytes < 1:
+        raise InvalidParams("--max-bytes must be at least 1")
+    client = PatientClient()
+
+    def opened(session: Session) -> Conversation:
+        with contextlib.suppress(NotFound):
+            return Conversation(session["path"])
+        return choosing.opened(client, session)
+
+    def caption(session: Session) -> str:
+        prompt = session.get("firstPrompt")
+        return session["title"] or (snippets.text_at(session, prompt) if prompt else "")
+
+    threads = client.threads.list(project=args.project, since=args.since, branch=args.branch)
+    branch = f", branch {args.branch}" if args.branch else ""
+    recap = Recap(f"{args.project}{branch}, since {args.since}", threads, opened, caption)
+    text = recap.markdown(args.max_bytes)
+    if args.json:
+        print_json({"recap": text, "threads": recap.shown(), "leftOut": recap.left_out()})
+    else:
+        sys.stdout.write(text)

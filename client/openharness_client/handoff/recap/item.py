@@ -1,0 +1,156 @@
+"""One thread of a recap."""
+
+import functools
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+from openharness_agents.contract.entry import EntryKind
+from openharness_agents.contract.questions import closing_question
+from openharness_agents.contract.state import UNDER_WAY
+from openharness_agents.dialogs import PLAN_QUESTION
+from openharness_client.errors import OpenHarnessError
+from openharness_client.handoff.brief.digest import Digest
+from openharness_client.handoff.brief.fitting import end_of, line, start_of
+from openharness_client.handoff.conversation import Conversation
+from openharness_client.handoff.text import gist
+from openharness_client.results import Session, Thread
+
+ABSENT, LISTED, SHORT, FULL = range(4)
+KINDS: frozenset[EntryKind] = frozenset(("prompt", "reply", "answer", "commit", "plan", "error"))
+CHARACTERS = {LISTED: 70, SHORT: 120, FULL: 240}
+MOST_NAMED = {SHORT: 2, FULL: 5}
+MOST_SESSIONS = 20
+
+
+class Item:
+    def __init__(
+        self,
+        thread: Thread,
+        opened: Callable[[Session], Conversation],
+        caption: Callable[[Session], str],
+    ) -> None:
+        self.thread, self._opened, self._caption = thread, opened, caption
+        self.last, self.detail = thread["sessions"][-1], ABSENT
+        job, states = thread["job"], [session["state"] for session in thread["sessions"]]
+        is_busy = (
+            job["state"] in ("queued", "running") if job else any(s in UNDER_WAY for s in states)
+        )
+        self.is_open = is_busy or bool(thread["reason"])
+        self.names_agents = True
+        self.has_changed_files = bool(thread["filesEdited"] or thread["commits"])
+        self.branch = thread["branch"] or "(no branch recorded)"
+        self.agents = list(dict.fromkeys(session["agent"] for session in thread["sessions"]))
+
+    @functools.cached_property
+    def headings(self) -> tuple[str, str]:
+        """Those of its section and of its branch in there."""
+        section = "Open" if self.is_open else "Closed"
+        return f"\n## {section}\n", f"### {line(self.branch, 80)}\n"
+
+    def text(self, detail: int) -> str:
+        job, first = self.thread["job"], self.thread["sessions"][0]
+        digest = self._digest if detail > LISTED and not job else None
+        said = digest.first_statement if digest else None
+        asked = job["task"] if job else said.entry.text if said else self._caption(first)
+        lines = [f"- {self._facts()}: {_quoted(asked, CHARACTERS[detail])}"]
+        if digest:
+            lines += self._account(digest, CHARACTERS[detail], MOST_NAMED[detail])
+        elif detail > LISTED and not job:
+            lines.append("Its file cannot be read.")
+        return "\n  ".join(lines) + "\n"
+
+    def as_json(self) -> dict[str, object]:
+        thread = self.thread
+        return {
+            "sessionIds": [session["sessionId"] for session in thread["sessions"]],
+            "jobId": thread["job"] and thread["job"]["id"],
+            "agents": self.agents,
+            "updatedAt": self.last["updatedAt"],
+            "state": (thread["job"] or self.last)["state"],
+            "open": self.is_open,
+            "reason": thread["reason"],
+            "branch": thread["branch"],
+            "filesEdited": thread["filesEdited"],
+            "commits": thread["commits"],
+            "costUsd": thread["costUsd"],
+        }
+
+    def _facts(self) -> str:
+        thread, job = self.thread, self.thread["job"]
+        name = f"job {job['id']}" if job else self.last.get("shortId", self.last["sessionId"])
+        day = datetime.fromisoformat(self.last["updatedAt"]).astimezone()
+        state = "asks you" if thread["reason"] == "question" else (job or self.last)["state"]
+        facts = [
+            f"{line(name)} {day:%b} {day.day}",
+            "+".join(self.agents) if self.names_agents else "",
+            state if state != "finished" else "",
+            job and job["failure"],
+            job and job["held"] and "held",
+            thread["filesEdited"] and counted(thread["filesEdited"], "file"),
+            thread["commits"] and counted(thread["commits"], "commit"),
+            thread["costUsd"] and f"${thread['costUsd']:,.2f}",
+        ]
+        return ", ".join(str(fact) for fact in facts if fact)
+
+    @functools.cached_property
+    def _digest(self) -> Digest | None:
+        """None if a file has gone or changed beyond reading since the daemon saw it."""
+        first, *others = self.thread["sessions"]
+        whole = None
+        try:
+            for session in (first, *others[-MOST_SESSIONS:]):
+                conversation = self._opened(session)
+                digest = conversation.fold(KINDS, functools.partial(Digest, conversation))
+                if whole:
+                    digest.add_earlier(whole)
+                whole = digest
+        except OpenHarnessError:
+            return None
+        return whole
+
+    def _account(self, digest: Digest, characters: int, most: int) -> Iterator[str]:
+        # A fork repeats the history of its original.
+        replies = {one.entry.text: one for one in digest.statements if one.entry.kind == "reply"}
+        for reply in list(replies.values())[-most:]:
+            about = reply.entry.about.removeprefix(f"{reply.session.directory}/")
+            topic = "the plan" if about == PLAN_QUESTION else _quoted(about, characters // 2)
+            label = f"Decided, on {topic}" if about else "Added"
+            yield f"{label}: {_quoted(reply.entry.text, characters)}"
+        plan, first = digest.approved_plan, digest.first_statement
+        if plan and not (first and plan.entry.text in first.entry.text):
+            title = start_of(plan.entry.text, characters).partition("\n")[0]
+            yield f"Approved the plan: {_quoted(title, characters)}"
+        yield from self._ending(digest, characters)
+        commits = list({commit.id: commit for commit in digest.commits}.values())
+        if commits:
+            named = (f"{one.id[:7]} {line(one.text, characters // 2)}" for one in commits[-most:])
+            yield f"Commits: {'…; ' * (len(commits) > most)}{'; '.join(named)}"
+
+    def _ending(self, digest: Digest, characters: int) -> Iterator[str]:
+        state, prompts = (
+            self.last["state"],
+            [s for s in digest.statements if s.entry.kind == "prompt"],
+        )
+        answer = digest.remark or (digest.answer and digest.answer.entry)
+        if len(prompts) > 1:
+            length = characters if self.is_open else characters // 2
+            yield f"Last of {len(prompts)} prompts: {_quoted(prompts[-1].entry.text, length)}"
+        if state in ("limited", "failed") and digest.error:
+            yield f"Error: {_quoted(digest.error.text, characters)}"
+        elif answer and state == "finished":
+            question = closing_question(end_of(answer.text, 2000))
+            if rest := answer.text.rstrip().removesuffix(question).rstrip():
+                yield f"Ended: {_quoted(rest, characters)}"
+            if question:
+                yield f"It asks: {_quoted(question, 2 * characters)}"
+        elif answer and not (prompts and (prompts[-1].entry.at or 0) > (answer.at or 0)):
+            yield f"Last said: {_quoted(answer.text, characters)}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _quoted(text: str, characters: int) -> str:
+    """On one line, so that it cannot pass for a part of the recap."""
+    return f'"{line(gist(start_of(text, 8 * characters)), characters)}"'

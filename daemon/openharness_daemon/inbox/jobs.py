@@ -1,0 +1,54 @@
+"""The inbox's rows for jobs. They come from the stored records, so the Runner stays unloaded."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from openharness_client.results import InboxRow, JobSummary
+from openharness_daemon.catalog.query.present import timestamp
+from openharness_daemon.runner.job.states import ACTIVE
+from openharness_daemon.runner.job.store import Record
+
+LONGEST_TASK = 1000
+
+
+def summary(job: Record) -> JobSummary:
+    return {
+        "id": job["id"],
+        "project": job["project"].encode(errors="replace").decode(),
+        "task": job["task"][:LONGEST_TASK].encode(errors="replace").decode(),
+        "state": job["state"],
+        "failure": job.get("failure"),
+        "held": bool(job.get("held")),
+    }
+
+
+def needs_a_person(job: Record) -> bool:
+    """Until its result is applied, discarded or undone. An earlier version stored fewer fields."""
+    was_applied = job.get("applied_branch") or (job.get("landed") and not job.get("in_place"))
+    is_over = was_applied or job.get("discarded") or job.get("expired")
+    has_failed = job["state"] in ("failed", "conflict", "interrupted") and not is_over
+    return job["state"] not in ACTIVE and bool(job.get("held") or has_failed)
+
+
+def job_rows(jobs: Iterable[Record], since: float, ended_since: float) -> Iterator[InboxRow]:
+    """A held result counts however old it is."""
+    for job in jobs:
+        at = datetime.fromisoformat(job["ended_at"] or job["created_at"]).timestamp()
+        is_open = needs_a_person(job) and (at >= since or job.get("held"))
+        if is_open or (at >= ended_since and job["state"] not in ACTIVE):
+            yield {
+                "reason": "job" if is_open else "finished",
+                "at": timestamp(at),
+                "session": None,
+                "job": summary(job),
+                "files": None,
+                "command": _command(job) if is_open else f"ohctl jobs show {job['id']}",
+            }
+
+
+def _command(job: Record) -> str:
+    """`show` says why it stopped, and lists the ways to go on."""
+    if job["state"] == "succeeded":
+        return f"ohctl jobs apply {job['id']}"
+    only_stopped = job["state"] == "interrupted" or job.get("failure") == "limit"
+    return f"ohctl jobs {'resume' if only_stopped else 'show'} {job['id']}"

@@ -1,0 +1,76 @@
+"""A project's sessions, gathered into threads. `ohctl recap` adds the words."""
+
+import collections
+import dataclasses
+import math
+from collections.abc import Callable
+
+from openharness_client.results import InboxRow, Thread
+from openharness_daemon.catalog.index.schema import Row
+from openharness_daemon.catalog.query.neighbours import lineage
+from openharness_daemon.catalog.query.present import Presenter
+from openharness_daemon.catalog.query.selection import Query, Selection
+from openharness_daemon.catalog.usage.report import report
+from openharness_daemon.catalog.usage.tally import Tally, branch_at, tally
+from openharness_daemon.inbox import dismissals
+from openharness_daemon.inbox.jobs import job_rows, summary
+from openharness_daemon.inbox.sessions import add_first_prompts, session_rows
+from openharness_daemon.process.daemon import Daemon
+from openharness_daemon.runner.job.store import JobStore
+
+
+def threads(daemon: Daemon, query: Query, cancelled: Callable[[], bool]) -> list[Thread]:
+    """Those that were active in the period, newest first, each from its beginning."""
+    jobs = {job["id"]: job for job in JobStore(daemon.userdata).newest(None, 0, 0)}
+    away = dismissals.dismissed(daemon.userdata)
+
+    def pick(selection: Selection) -> tuple[Presenter, dict[str, Thread], Tally]:
+        presenter = selection.presenter
+        members: dict[str, set[Row]] = collections.defaultdict(set)
+        for row in list(selection.rows()):
+            name, rows = lineage(presenter, row.session_id)
+            members[name].update(rows)
+        waits = [
+            *session_rows(selection, math.inf, False),
+            *job_rows(jobs.values(), -math.inf, math.inf),
+        ]
+        inbox = {dismissals.id_of(one): one for one in waits if dismissals.key_of(one) not in away}
+        found = {name: _thread(selection, name, rows, inbox) for name, rows in members.items()}
+        for name in found.keys() & jobs.keys():
+            found[name]["job"] = summary(jobs[name])
+        return presenter, found, _tally(selection, members)
+
+    presenter, found, counted = daemon.catalog.ask(query, cancelled, pick)
+    add_first_prompts(daemon.catalog, presenter, [one["sessions"][0] for one in found.values()])
+    for spent in report(counted, "session", cancelled)["rows"]:
+        found[spent["key"]]["costUsd"] = spent["costUsd"]
+    return list(found.values())
+
+
+def _thread(selection: Selection, name: str, rows: set[Row], inbox: dict[str, InboxRow]) -> Thread:
+    ordered = sorted(rows, key=lambda row: (row.updated, row.id))
+    commits = [(row, one) for row in ordered for one in selection.store.commits_of(row)]
+    # Work often ends back on the main branch, so its last commit or edit tells where it was done.
+    changes = [(commit.at, row) for row, commit in commits] or [
+        (times[-1], row) for row in ordered for _, times in selection.store.edit_times(row) if times
+    ]
+    at, last = max(changes, key=lambda change: change[0], default=(math.inf, ordered[-1]))
+    branch = branch_at(last.git_branch, last.branches_left, at + 1)
+    names = (name, *(row.session_id for row in ordered))
+    waits = [inbox[one] for one in names if one in inbox]
+    return {
+        "sessions": [selection.presenter.session(row, True) for row in ordered],
+        "job": None,
+        "branch": branch or next(filter(None, (row.git_branch for row in ordered[::-1])), None),
+        "reason": waits[-1]["reason"] if waits else None,
+        "filesEdited": len(set[str]().union(*map(selection.edits_with_subagents, ordered))),
+        "commits": len({commit.id for _, commit in commits}),
+        "costUsd": None,
+    }
+
+
+def _tally(selection: Selection, members: dict[str, set[Row]]) -> Tally:
+    """All that each thread has spent, also before the period."""
+    ever = dataclasses.replace(selection, query=Query(selection.query.roots))
+    threads = {row.session_id: name for name, rows in members.items() for row in rows}
+    return tally(ever, "session", None, {}, None, threads)
