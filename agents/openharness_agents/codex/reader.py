@@ -184,6 +184,8 @@ class CodexReader(CodexTools):
         self.has_reply = True
         if self.keep or (parts and PLAN_CLOSING in parts[-1].get("text", "")):
             self._answer(texts_in(parts))
+        elif parts:
+            self.saw_answers_end(parts[-1].get("text", ""))
         if not self._marks_turns:  # a later record shows if the turn went on
             self.saw_end()
 
@@ -197,6 +199,7 @@ class CodexReader(CodexTools):
             self.saw_answer(text, texts)
         if is_plan:
             self.saw_proposal(plan.strip())
+            self.question = self.span  # the CLI asks whether to carry it out
 
     def _from_subagent(self, item: Record) -> None:
         texts = texts_in(item.get("content"))

@@ -129,9 +129,13 @@ class Reader(Facts):
 
     def saw_answer(self, text: str, values: object = None) -> None:
         self.has_reply = True
-        self.question = self.span if closing_question(text) else None
+        self.saw_answers_end(text)
         if "answer" in self.keep:
             self.add("answer", text, values=values or text)
+
+    def saw_answers_end(self, text: str) -> None:
+        """All that the index needs of an answer, for a reader that spares itself the rest."""
+        self.question = self.span if closing_question(text) else None
 
     def saw_call(
         self,

@@ -121,6 +121,8 @@ class GeminiReader(Reader):
         self.messages, self.updated, self.state = facts.messages, facts.updated, facts.state
         self.first_prompt, self.has_reply = facts.first_prompt, facts.has_reply
         self.started = self.started or facts.started
+        if self.question and all(message[2] != self.question for message in self._open.values()):
+            self.question = None  # it was taken back
         if not self.session_id:  # a damaged header
             self.session_id = self.path.rpartition("/")[2].partition(".")[0]
 
@@ -208,6 +210,8 @@ class GeminiReader(Reader):
         text, made = "".join(texts), record.get("toolCalls") or ()
         if self.keep and text.strip() and _is_news(told, hash(text)):
             self.saw_answer(text, texts)
+        elif not (self.keep or made):
+            self.saw_answers_end(text)
         state: State = "working"
         for index, call in enumerate(made):
             if call["name"] in (calls.ASK, calls.PROPOSE) and call.get("status") not in ENDED:
