@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from openharness_client.api.harness import Harness
     from openharness_client.api.inbox import Inbox
     from openharness_client.api.jobs import Jobs
+    from openharness_client.api.notes import Notes
     from openharness_client.api.projects import Projects
     from openharness_client.api.rpc import Rpc
     from openharness_client.api.sessions import Sessions
@@ -29,6 +30,7 @@ class Client(Caller):
     usage: Usage
     inbox: Inbox
     threads: Threads
+    notes: Notes
     harness: Harness
     jobs: Jobs
     daemon: Daemon

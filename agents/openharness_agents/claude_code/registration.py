@@ -6,7 +6,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from openharness_agents.claude_code import harness_command
+from openharness_agents.claude_code.notes import NOTES
 from openharness_agents.contract.registration import (
+    ADDS_HOOKS,
+    ALLOWS_READING,
     SERVER,
     TOOLS,
     Item,
@@ -16,6 +19,10 @@ from openharness_agents.contract.registration import (
     Registration,
     SettingsFile,
     WholeFile,
+    former_hooks,
+    hook_items,
+    hooks_switched_off,
+    purpose,
 )
 
 _ALLOW = ("permissions", "allow")
@@ -51,6 +58,8 @@ class ClaudeRegistration(Registration):
         if parse(permissions := _permissions(offer)).has_comments():
             message = "Claude Code ignores this whole file while it holds comments"
             yield Obstacle(permissions.path, message, "take them out")
+        if offer.hook and parse(permissions).get(("disableAllHooks",)) is True:
+            yield hooks_switched_off(permissions.path, "delete `disableAllHooks`")
 
 
 def _user_file(home: Path) -> Path:
@@ -67,14 +76,21 @@ def _permissions(offer: Offer) -> SettingsFile:
         # What one person allows stays out of the settings that a project shares.
         path = offer.project / ".claude/settings.local.json"
         items.append((("enabledMcpjsonServers",), SERVER))
-    purpose = "allows our tools" + ", `ohctl brief` and `ohctl show`" * bool(offer.allowed)
     return SettingsFile(
         path,
         "jsonc",
-        purpose + "; keeps old sessions" * offer.keep_history,
-        items=items,
+        purpose(
+            "allows our tools",
+            offer.allowed and ALLOWS_READING,
+            offer.keep_history and "keeps old sessions",
+            offer.hook and ADDS_HOOKS,
+        ),
+        items=items + hook_items(NOTES, offer),
         values={_CLEANUP: _FOR_EVER} if offer.keep_history else {},
-        former={_ALLOW: r"Read\(//.*/(projects|sessions|archived_sessions|tmp/\*/chats)/\*\*\)"},
+        former={
+            _ALLOW: r"Read\(//.*/(projects|sessions|archived_sessions|tmp/\*/chats)/\*\*\)",
+            **former_hooks(NOTES),
+        },
     )
 
 

@@ -2,9 +2,7 @@
 
 import ast
 import contextlib
-import hashlib
 import itertools
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +13,7 @@ import tomlkit
 
 from openharness_agents import home_of
 from openharness_agents.codex.progress import CodexProgress
+from openharness_agents.codex.trust import trusted_hash
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
 from openharness_agents.contract.permissions import Loophole, Permissions
 
@@ -87,15 +86,13 @@ def _refused_by(call: Any) -> list[str]:
 
 def _hook_flags(command: str) -> list[str]:
     """A hook runs only if its hash is trusted. This trusts ours, for this run alone."""
-    handler = {"type": "command", "command": command, "timeout": 600, "async": False}
-    identity = {"event_name": "pre_tool_use", "matcher": ".*", "hooks": [handler]}
-    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    digest = hashlib.sha256(text.encode()).hexdigest()
+    handler = {"type": "command", "command": command, "timeout": 600}
+    digest = trusted_hash("PreToolUse", {"matcher": ".*", "hooks": [handler]})
     hooks = f'[{{type="command", command={tomlkit.string(command).as_string()}, timeout=600}}]'
     return [
         *("--enable", "hooks"),
         *("-c", f'hooks.PreToolUse=[{{matcher=".*", hooks={hooks}}}]'),
-        *("-c", f'hooks.state={{"{_HOOK_KEY}"={{trusted_hash="sha256:{digest}", enabled=true}}}}'),
+        *("-c", f'hooks.state={{"{_HOOK_KEY}"={{trusted_hash="{digest}", enabled=true}}}}'),
     ]
 
 

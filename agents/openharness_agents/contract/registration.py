@@ -3,18 +3,23 @@
 A registration only declares files and entries. The client writes them and takes them out again.
 """
 
+import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
+from openharness_agents.contract.notes import BACKSTOP_SECONDS, EDIT, START, Notes, command_line
+
 SERVER = "openharness"
 """The name of the MCP server, and of its command."""
 TOOLS = ("get_agent_sessions", "get_agent_session", "get_session_outline", "search_sessions")
+ALLOWS_READING = "allows `ohctl brief`, `show`, `recall` and `recap`"
+ADDS_HOOKS = "adds the hooks for notes"
 
 Keys = tuple[str, ...]
 """The way to a value in a settings file."""
-Item = tuple[Keys, str | dict[str, str]]
+Item = tuple[Keys, str | dict[str, Any]]
 """A list, and one of its items."""
 Syntax = Literal["json", "jsonc", "jsonc-trailing-commas", "toml"]
 
@@ -36,6 +41,8 @@ class Offer:
     """The beginnings of the shell commands that the agent may run unasked."""
     keep_history: bool = False
     """Whether the agent is to stop deleting old sessions."""
+    hook: str = ""
+    """The start of the shell command that prints a note, if the agent is to get notes."""
 
     def entry(self) -> dict[str, Any]:
         """The server, as most agents spell it."""
@@ -90,6 +97,37 @@ class Parsed(Protocol):
 
 
 Parse = Callable[[SettingsFile], Parsed]
+
+
+def purpose(*parts: object) -> str:
+    """Joins those that apply."""
+    return "; ".join(str(part) for part in parts if part)
+
+
+def hook_items(notes: Notes, offer: Offer) -> list[Item]:
+    return [(("hooks", event), entry) for event, entry in notes.entries(offer.hook).items()]
+
+
+def former_hooks(notes: Notes) -> dict[Keys, str]:
+    """The patterns of our hooks, from whichever installation."""
+    pattern = rf".*ohctl\S* hook \S+ ({START}|{EDIT}) 2>/dev/null .*"
+    return {("hooks", event): pattern for event in (notes.start_event, notes.edit_event)}
+
+
+def hook_script(path: Path, offer: Offer, adapter: Path) -> WholeFile:
+    """For an agent whose hooks are JavaScript. Its `adapter` may call `ask` of `notes.js`."""
+    commands = {moment: command_line(offer.hook, moment) for moment in (START, EDIT)}
+    head = (
+        "// Written by `openharness init --hooks`.\n"
+        f"const COMMANDS = {json.dumps(commands, indent=2)}\n"
+        f"const BACKSTOP_MS = {BACKSTOP_SECONDS * 1000}\n"
+    )
+    parts = (file.read_text("utf-8") for file in (Path(__file__).with_name("notes.js"), adapter))
+    return WholeFile(path, "\n".join([head, *parts]), ADDS_HOOKS)
+
+
+def hooks_switched_off(path: Path, fix: str) -> Obstacle:
+    return Obstacle(path, "hooks are switched off, so it gets no notes", fix)
 
 
 class Registration:

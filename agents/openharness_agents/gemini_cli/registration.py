@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 import tomlkit
 
 from openharness_agents.contract.registration import (
+    ADDS_HOOKS,
+    ALLOWS_READING,
     SERVER,
     TOOLS,
     Obstacle,
@@ -14,7 +16,12 @@ from openharness_agents.contract.registration import (
     Registration,
     SettingsFile,
     WholeFile,
+    former_hooks,
+    hook_items,
+    hooks_switched_off,
+    purpose,
 )
+from openharness_agents.gemini_cli.notes import NOTES
 
 _RETENTION = ("general", "sessionRetention")
 _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30}
@@ -25,13 +32,18 @@ class GeminiRegistration(Registration):
         return SettingsFile(
             (offer.project / ".gemini" if offer.project else offer.home) / "settings.json",
             "jsonc",
-            "registers the MCP server and allows our tools"
-            + "; keeps old sessions" * offer.keep_history,
+            purpose(
+                "registers the MCP server and allows our tools",
+                offer.keep_history and "keeps old sessions",
+                offer.hook and ADDS_HOOKS,
+            ),
             ("mcpServers", SERVER),
             {**offer.entry(), "trust": True, "includeTools": list(TOOLS)},
+            items=hook_items(NOTES, offer),
             values={(*_RETENTION, "enabled"): False} if offer.keep_history else {},
             former={
-                ("context", "includeDirectories"): r"/.*/(\.claude/projects|\.codex/\w*sessions)"
+                ("context", "includeDirectories"): r"/.*/(\.claude/projects|\.codex/\w*sessions)",
+                **former_hooks(NOTES),
             },
             limits=("trust", "includeTools"),
         )
@@ -41,7 +53,7 @@ class GeminiRegistration(Registration):
         if offer.allowed and not offer.project:
             text = "# Written by `openharness init --allow-read`.\n" + policy(offer.allowed)
             path = offer.home / "policies" / f"{SERVER}-read.toml"
-            yield WholeFile(path, text, "allows `ohctl brief` and `ohctl show`")
+            yield WholeFile(path, text, ALLOWS_READING)
 
     def days_kept(self, offer: Offer, parse: Parse) -> float | None:
         retention = parse(self.server_file(offer)).get(_RETENTION, dict) or {}
@@ -62,6 +74,8 @@ class GeminiRegistration(Registration):
             message = "Gemini CLI reads no rules from a project, so it asks before `ohctl brief`"
             fix = "run `openharness init --allow-read` without --project"
             yield Obstacle(file.path, message, fix)
+        if offer.hook and settings.get(("hooksConfig", "enabled")) is False:
+            yield hooks_switched_off(file.path, "set `hooksConfig.enabled` to true")
         if settings.text.startswith("\ufeff"):
             message = "Gemini CLI refuses to start while this file begins with a byte order mark"
             yield Obstacle(file.path, message, "save it without one")

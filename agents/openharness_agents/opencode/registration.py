@@ -9,6 +9,7 @@ from typing import Any
 import pyjson5
 
 from openharness_agents.contract.registration import (
+    ALLOWS_READING,
     SERVER,
     Keys,
     Obstacle,
@@ -16,6 +17,9 @@ from openharness_agents.contract.registration import (
     Parse,
     Registration,
     SettingsFile,
+    WholeFile,
+    hook_script,
+    purpose,
 )
 
 # Patterns for the shell tool of version 1 and of version 2. Under keys of their own our rules come
@@ -25,14 +29,13 @@ SHELL_KEYS = ("bash*", "shell*")
 
 class OpenCodeRegistration(Registration):
     def server_file(self, offer: Offer) -> SettingsFile:
-        settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
-        files = [(offer.project or settings) / f"opencode.{end}" for end in ("json", "jsonc")]
+        files = [(offer.project or _own_folder()) / f"opencode.{end}" for end in ("json", "jsonc")]
         entry: dict[str, Any] = {"type": "local", "command": [offer.server]}
         path, rules = next(filter(os.path.exists, files), files[0]), shell_rules(offer.allowed)
         file = SettingsFile(
             path,
             "jsonc-trailing-commas",
-            "registers the MCP server" + "; allows `ohctl brief` and `ohctl show`" * bool(rules),
+            purpose("registers the MCP server", rules and ALLOWS_READING),
             ("mcp", SERVER),
             entry | ({"environment": offer.env} if offer.env else {}),
         )
@@ -44,6 +47,11 @@ class OpenCodeRegistration(Registration):
         }
         return replace(file, values=grants)
 
+    def other_files(self, offer: Offer) -> Iterator[WholeFile]:
+        if offer.hook:
+            path = _own_folder() / f"plugins/{SERVER}-notes.js"
+            yield hook_script(path, offer, Path(__file__).with_name("notes.js"))
+
     def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
         file = self.server_file(offer)
         settings = parse(file)
@@ -54,6 +62,10 @@ class OpenCodeRegistration(Registration):
 
     def server_environment(self, entry: dict[str, Any], env: dict[str, str]) -> dict[str, str]:
         return {**env, **entry.get("environment", {})}
+
+
+def _own_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
 
 
 def shell_rules(commands: Sequence[str]) -> dict[str, str]:

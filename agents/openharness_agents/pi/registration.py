@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from openharness_agents.contract.registration import (
@@ -11,6 +12,8 @@ from openharness_agents.contract.registration import (
     Parse,
     Registration,
     SettingsFile,
+    WholeFile,
+    hook_script,
 )
 
 _KEYS = ("mcpServers", SERVER)
@@ -29,6 +32,11 @@ class PiRegistration(Registration):
             {**replace(offer, env=env).entry(), "exposure": "direct"},
             limits=("exposure",),
         )
+
+    def other_files(self, offer: Offer) -> Iterator[WholeFile]:
+        if offer.hook:
+            path = offer.home / f"extensions/{SERVER}-notes.js"
+            yield hook_script(path, offer, Path(__file__).with_name("notes.js"))
 
     def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
         file = self.server_file(offer)

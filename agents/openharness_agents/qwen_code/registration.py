@@ -4,28 +4,41 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from openharness_agents.contract.registration import (
+    ADDS_HOOKS,
+    ALLOWS_READING,
     SERVER,
     TOOLS,
+    Item,
     Obstacle,
     Offer,
     Parse,
     Registration,
     SettingsFile,
+    former_hooks,
+    hook_items,
+    hooks_switched_off,
+    purpose,
 )
+from openharness_agents.qwen_code.notes import NOTES
 
 
 class QwenRegistration(Registration):
     def server_file(self, offer: Offer) -> SettingsFile:
         # Without `alwaysLoadTools`, its model would have to search for a tool before it sees it.
         own = {"trust": True, "includeTools": list(TOOLS), "alwaysLoadTools": True}
+        rules: list[Item] = [(("permissions", "allow"), one) for one in shell_rules(offer.allowed)]
         return SettingsFile(
             (offer.project / ".qwen" if offer.project else offer.home) / "settings.json",
             "jsonc",
-            "registers the MCP server and allows our tools"
-            + "; allows `ohctl brief` and `ohctl show`" * bool(offer.allowed),
+            purpose(
+                "registers the MCP server and allows our tools",
+                offer.allowed and ALLOWS_READING,
+                offer.hook and ADDS_HOOKS,
+            ),
             ("mcpServers", SERVER),
             offer.entry() | own,
-            items=[(("permissions", "allow"), rule) for rule in shell_rules(offer.allowed)],
+            items=rules + hook_items(NOTES, offer),
+            former=former_hooks(NOTES),
             limits=tuple(own),
         )
 
@@ -38,6 +51,8 @@ class QwenRegistration(Registration):
             yield Obstacle(file.path, "`mcp` shuts the server out", fix)
         if settings.get((*file.server_keys, "trust")) is False:
             yield Obstacle(file.path, "`trust` is off, so it asks before each call", "turn it on")
+        if offer.hook and settings.get(("disableAllHooks",)) is True:
+            yield hooks_switched_off(file.path, "delete `disableAllHooks`")
 
 
 def _names_us(patterns: Sequence[object]) -> bool:

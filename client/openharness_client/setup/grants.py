@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Mapping, Sequence
 
 from openharness_agents import shell
 from openharness_agents.contract.agent import Agent
@@ -12,6 +13,7 @@ from openharness_client.wire import paths
 # For a brief that another machine asked for: how the command that prints a path begins there.
 SHOW_VARIABLE = "OPENHARNESS_SHOW"
 COMMANDS = ("openharness", "ohctl", "openharnessd")
+READING = ("brief", "show", "recall", "recap")
 
 
 def command(name: str) -> str:
@@ -24,16 +26,28 @@ def command(name: str) -> str:
     raise OpenHarnessError(f"cannot find the `{name}` command; install OpenHarness again")
 
 
-def ohctl_command(agent: Agent | None = None) -> str:
-    """How to write `ohctl` in a shell command for an agent, so that the grant covers it."""
-    on_path = any(os.access(f"{folder}/ohctl", os.X_OK) for folder in os.get_exec_path())
+def ohctl_command(
+    agent: Agent | None = None, env: Mapping[str, str] | None = None, full_path: str = ""
+) -> str:
+    """How to write `ohctl` in a shell command for an agent, so that the grant covers it.
+
+    The daemon, which has neither, is given the agent's variables and the command's path.
+    """
+    on_path = any(os.access(f"{folder}/ohctl", os.X_OK) for folder in os.get_exec_path(env))
     keeps_path = not (agent and agent.uses_login_shell)
-    return "ohctl" if on_path and keeps_path else shell.quote(command("ohctl"))
+    return "ohctl" if on_path and keeps_path else shell.quote(full_path or command("ohctl"))
 
 
-def reading_commands(*programs: str) -> list[str]:
+def brief_command(agent: Agent | None, session: Mapping[str, str], ohctl: str = "") -> str:
+    """How this agent reads a session. A path works in a sandbox too, since it needs no daemon."""
+    key = "sessionId" if agent and agent.asks_about_outside_paths else "path"
+    address = ":".join(filter(None, (session.get("host"), session[key])))
+    return f"{ohctl or ohctl_command(agent)} brief {shell.quote(address)}"
+
+
+def reading_commands(*programs: str, names: Sequence[str] = READING) -> list[str]:
     """The beginnings of the command lines that a grant allows."""
-    return [f"{program} {name}" for program in programs for name in ("brief", "show")]
+    return [f"{program} {name}" for program in programs for name in names]
 
 
 def read_allowed(agent: str | None, project: str) -> bool:
@@ -46,6 +60,12 @@ def read_allowed(agent: str | None, project: str) -> bool:
             )
     except (OSError, ValueError, LookupError, TypeError):
         return False
+
+
+def has_hooks(agent: str) -> bool:
+    """Raises what a missing or damaged record does."""
+    with open(os.path.join(paths.state_dir(), paths.RECORD_NAME), "rb") as record:
+        return agent in json.load(record)["hooked_agents"]
 
 
 def _covers(granted: str | None, project: str) -> bool:

@@ -21,8 +21,9 @@ class Choices:
     agents: Sequence[Agent]
     project: Path | None
     readers: Collection[Agent]
-    """The agents that may run `brief` and `show` unasked."""
+    """The agents that may run the commands that read sessions unasked."""
     keep_history: bool | None
+    hooks: bool | None
     service: bool
 
 
@@ -35,7 +36,12 @@ def install(ledger: Ledger, choices: Choices) -> list[Finding]:
     recover(ledger, choices.agents)
     for agent in choices.agents:
         findings += set_up(
-            ledger, agent, choices.project, agent in choices.readers, choices.keep_history
+            ledger,
+            agent,
+            choices.project,
+            agent in choices.readers,
+            choices.keep_history,
+            choices.hooks,
         )
     if not choices.agents:
         fix = "install one and run this again, or name it with --agent"
@@ -56,10 +62,17 @@ def set_up(
     project: Path | None,
     may_read: bool,
     keep_history: bool | None = None,
+    hooks: bool | None = None,
 ) -> list[Finding]:
+    """Without a wish about history or hooks, they stay as they are."""
     scope = scope_of(agent, project)
     keep = history.to_keep(ledger, agent, keep_history)
-    offer = targets.offer_to(agent, project, may_read=may_read, keep_history=keep)
+    hooked = ledger.record.hooked_agents
+    if hooks is not None and hooks != (agent.name in hooked):
+        (hooked.append if hooks else hooked.remove)(agent.name)
+    offer = targets.offer_to(
+        agent, project, may_read=may_read, keep_history=keep, hooks=agent.name in hooked
+    )
     findings = [] if may_read else _record_grant(ledger, scope, may_read=False)
     plan = targets.files_for(agent, offer)
     for wanted in plan:
@@ -70,7 +83,7 @@ def set_up(
         findings += attempt(agent.name, wanted.path, step)
         if wanted is plan[0] and has(findings, "error"):
             return findings  # the rest is of no use without the registration
-    findings += _drop_unwanted_files(ledger, scope, offer.home, {wanted.path for wanted in plan})
+    findings += _drop_unwanted_files(ledger, agent, project, {wanted.path for wanted in plan})
     if has(findings, "error"):
         return findings
     if may_read:
@@ -84,14 +97,18 @@ def set_up(
 
 
 def _drop_unwanted_files(
-    ledger: Ledger, scope: Scope, home: Path, wanted: set[Path]
+    ledger: Ledger, agent: Agent, project: Path | None, wanted: set[Path]
 ) -> list[Finding]:
     """Such as the policy that came with a grant. Another home of the same agent keeps its own."""
-    findings = []
-    for name, known in list(ledger.record.own_files.items()):
-        path = Path(name)
-        if known.scope == scope and path not in wanted and path.is_relative_to(home):
-            findings += attempt(scope.agent, path, partial(own_files.take_out, ledger, path))
+    findings, scope = [], scope_of(agent, project)
+    offer = targets.offer_to(agent, project, may_read=True, hooks=True)
+    known = [Path(name) for name, file in ledger.record.own_files.items() if file.scope == scope]
+    at_home = [path for path in known if path.is_relative_to(offer.home)]
+    for path in at_home + [file.path for file in targets.files_for(agent, offer)]:
+        if path not in wanted and str(path) in ledger.record.own_files:
+            findings += attempt(agent.name, path, partial(own_files.take_out, ledger, path))
+        elif path not in wanted and str(path) in ledger.record.settings:
+            findings += attempt(agent.name, path, partial(settings.take_out, ledger, path))
     return findings
 
 

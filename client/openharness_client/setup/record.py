@@ -81,6 +81,7 @@ class Record(BaseModel):
     own_files: dict[str, OwnFile] = {}
     folders: list[str] = []
     read_grants: list[Scope] = []
+    hooked_agents: list[str] = []
     service: Service | None = None
 
     def scopes(self) -> list[Scope]:

@@ -29,7 +29,8 @@ def recover(ledger: Ledger, agents: Iterable[Agent]) -> None:
         # A file that cannot be read is reported by the step that needs it.
         with contextlib.suppress(SetupError, OSError):
             if _is_as_init_writes_it(agent):
-                for wanted in targets.files_for(agent, targets.offer_to(agent, may_read=True)):
+                offer = targets.offer_to(agent, may_read=True, hooks=True)
+                for wanted in targets.files_for(agent, offer):
                     if isinstance(wanted, SettingsFile):
                         _claim_entries(ledger, scope, wanted)
                     else:
@@ -51,7 +52,8 @@ def _claim_entries(ledger: Ledger, scope: Scope, wanted: SettingsFile) -> None:
     edits.items = [item for item in wanted.items if item[1] in (document.get(item[0], list) or ())]
     for keys, pattern in wanted.former.items():
         found = document.get(keys, list) or ()
-        edits.items += [(keys, item) for item in found if re.fullmatch(pattern, str(item))]
+        ours = [(keys, item) for item in found if re.fullmatch(pattern, str(item))]
+        edits.items += [item for item in ours if item not in edits.items]
     lists = [keys for keys, _ in edits.items]
     if keys := wanted.server_keys:
         edits.server = RegisteredServer(keys=keys, written=document.get(keys), before=None)

@@ -74,6 +74,9 @@ def _remove_entries(ledger: Ledger, extent: Extent) -> list[Finding]:
             step = partial(own_files.take_out, ledger, Path(name))
             findings += attempt(file.scope.agent, Path(name), step)
     record.read_grants = [scope for scope in record.read_grants if not extent.covers(scope)]
+    record.hooked_agents = [
+        name for name in record.hooked_agents if not extent.covers(Scope(agent=name))
+    ]
     handled = {finding.path for finding in findings}
     for agent in extent.agents or targets.REGISTRABLE:
         registration = targets.server_file(agent, extent.project)

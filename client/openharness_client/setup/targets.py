@@ -1,6 +1,7 @@
 """The agents to set up, and what this installation has to offer them."""
 
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -34,14 +35,25 @@ def installed_agents() -> list[Agent]:
 
 
 def offer_to(
-    agent: Agent, project: Path | None = None, *, may_read: bool = False, keep_history: bool = False
+    agent: Agent,
+    project: Path | None = None,
+    *,
+    may_read: bool = False,
+    keep_history: bool = False,
+    hooks: bool = False,
 ) -> Offer:
     home = Path(home_of(agent.name))
     if project:
         return Offer(home, project, SERVER, {}, "ohctl", reading_commands("ohctl") * may_read)
     ohctl = command("ohctl")
     allowed = reading_commands("ohctl", shell.quote(ohctl)) if may_read else []
-    return Offer(home, None, command(SERVER), relocations(), ohctl, allowed, keep_history)
+    hook = _hook_command(agent, ohctl) if hooks and agent.has("notes") else ""
+    return Offer(home, None, command(SERVER), relocations(), ohctl, allowed, keep_history, hook)
+
+
+def _hook_command(agent: Agent, ohctl: str) -> str:
+    variables = [f"{name}={shlex.quote(value)}" for name, value in relocations().items()]
+    return " ".join([*variables, shlex.quote(ohctl), "hook", agent.name])
 
 
 def server_file(agent: Agent, project: Path | None = None) -> SettingsFile:

@@ -47,6 +47,19 @@ def start_and_connect(state_dir: str) -> connection.Connection:
     raise errors.DaemonUnavailable(f"the daemon holds its lock but does not listen; see {log}")
 
 
+def start_in_background(state_dir: str) -> None:
+    """Returns at once. The command that it leaves behind holds none of our streams."""
+    subprocess.Popen(
+        [sys.executable, "-P", "-m", "openharness_client.main", "daemon", "start"],
+        cwd="/",
+        env={**os.environ, "OPENHARNESS_HOME": state_dir},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
 def stop(state_dir: str, *, force: bool = False) -> bool:
     """Stop the daemon and wait until it is gone. Return whether there was one."""
     deadline = time.monotonic() + PATIENCE_SECONDS

@@ -34,6 +34,26 @@ def absolute(path: "str | os.PathLike[str]") -> str:
     return os.path.normpath(os.path.join(_working_directory(), expanded))
 
 
+def as_on_disk(path: str) -> str:
+    """A disk that ignores letter case finds `App` for `app`, but git and the agents say `app`."""
+    found = "/"
+    for name in filter(None, os.path.normpath(path).split("/")):
+        found = os.path.join(found, _name_on_disk(found, name))
+    return found
+
+
+def _name_on_disk(folder: str, name: str) -> str:
+    if name == name.swapcase() or not os.path.lexists(os.path.join(folder, name.swapcase())):
+        return name
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return name
+    if name in names or not os.path.lexists(os.path.join(folder, name)):
+        return name
+    return next((own for own in names if own.casefold() == name.casefold()), name)
+
+
 def _working_directory() -> str:
     try:
         return os.getcwd()

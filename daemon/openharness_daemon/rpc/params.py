@@ -1,7 +1,5 @@
 """The bases of every method's models, and the types that several methods share."""
 
-import contextlib
-import functools
 import os
 from typing import Annotated, Any, Self
 
@@ -9,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic.alias_generators import to_camel
 
 from openharness_agents import find_agent
+from openharness_client.wire.paths import as_on_disk
 from openharness_daemon.errors import InvalidParams
 
 LONGEST_PATH = 4096
@@ -68,16 +67,7 @@ def _absolute(path: str) -> str:
     expanded = os.path.expanduser(path)
     if not os.path.isabs(expanded):
         raise ValueError(f"{path[:80]!r} is not an absolute path")
-    return functools.reduce(_as_on_disk, filter(None, os.path.normpath(expanded).split("/")), "/")
-
-
-def _as_on_disk(folder: str, name: str) -> str:
-    """A disk that ignores letter case finds `App` for `app`, but git and the agents say `app`."""
-    if name != name.swapcase() and os.path.lexists(os.path.join(folder, name.swapcase())):
-        with contextlib.suppress(OSError):
-            if name not in (names := os.listdir(folder)) and os.path.lexists(f"{folder}/{name}"):
-                name = next((own for own in names if own.casefold() == name.casefold()), name)
-    return os.path.join(folder, name)
+    return as_on_disk(expanded)
 
 
 AbsolutePath = Annotated[str, Field(max_length=LONGEST_PATH), AfterValidator(_absolute)]

@@ -1,9 +1,11 @@
 import json
+import os
 import tomllib
 
 import pytest
 
 from openharness_agents.contract.registration import TOOLS
+from openharness_client.cli.commands.system import init_flow
 from openharness_client.setup import grants
 from openharness_mcp_shim import catalogue
 from tests.client.setup.support import (
@@ -48,13 +50,14 @@ def test_yes_allows_our_tools_and_nothing_else(sandbox, home, may_read):
     assert "Review what Claude Code just did" in said
 
 
-def test_the_grant_is_brief_and_show_and_can_be_taken_back(sandbox, home, may_read):
+def test_the_grant_is_the_reading_commands_and_can_be_taken_back(sandbox, home, may_read):
     init(sandbox)
     without = {name: (home / name).read_text() for name in SETTINGS}
     policy = home / ".gemini/policies/openharness-read.toml"
 
     init(sandbox, "--allow-read")
-    commands = ["ohctl brief", "ohctl show", f"{BIN}/ohctl brief", f"{BIN}/ohctl show"]
+    names = ("brief", "show", "recall", "recap")
+    commands = [f"{program} {name}" for program in ("ohctl", BIN / "ohctl") for name in names]
     assert rules(home)[5:] == [f"Bash({command} *)" for command in commands]
     assert [rule["commandPrefix"] for rule in tomllib.loads(policy.read_text())["rule"]] == [
         commands
@@ -65,6 +68,14 @@ def test_the_grant_is_brief_and_show_and_can_be_taken_back(sandbox, home, may_re
     assert {name: (home / name).read_text() for name in SETTINGS} == without
     assert not policy.exists()
     assert not may_read(None)
+
+
+def test_a_project_is_spelled_as_on_a_disk_that_ignores_case(sandbox, monkeypatch):
+    project, exists = sandbox.folder("MyApp"), os.path.lexists
+    found = str(project).lower()
+    monkeypatch.setattr(os.path, "lexists", lambda path: path.lower() == found or exists(path))
+
+    assert init_flow._project(str(project.with_name("myapp"))) == project
 
 
 @pytest.mark.parametrize(("read", "keep"), [("", "y"), ("Y", "")])

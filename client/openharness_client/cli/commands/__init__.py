@@ -47,6 +47,7 @@ MODULES = (
     "system.hosts",
     "system.call",
     "system.relay",
+    "system.hook",
     "system.completion",
 )
 NAMES = {module.rpartition(".")[2]: f"{__name__}.{module}" for module in MODULES}

@@ -57,6 +57,8 @@ def _check(ledger: Ledger, agent: Agent, project: Path | None) -> list[Finding]:
             findings.append(Finding(agent.name, "warning", message, finding.path, fix))
         elif finding.status in ("warning", "error"):
             findings.append(finding)
+    if not project and agent.name in ledger.record.hooked_agents and len(findings) == 1:
+        findings.append(Finding(agent.name, "ok", "the hooks for notes are in place"))
     if not (may_read or agent.reads_anywhere):
         fix = f"run `openharness init --allow-read {flags}`"
         findings.append(Finding(agent.name, "note", "has to ask before `ohctl brief`", fix=fix))

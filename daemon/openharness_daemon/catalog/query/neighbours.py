@@ -56,7 +56,7 @@ def in_working_tree(
 def edits_by_others(
     catalog: Catalog, roots: RootNames, files: Iterable[str], session_id: str, cancelled: Cancel
 ) -> list[Edit]:
-    """What other running threads did to these files since their last commit, newest first."""
+    """What other running threads did to these files, committed or not, newest first."""
     wanted = set(map(Canonical(), files))
 
     def pick(selection: Selection) -> list[Edit]:
@@ -67,8 +67,7 @@ def edits_by_others(
     if not wanted:
         return []
     query = Query(roots, os.path.dirname(min(wanted)), subagents=True, is_hint=True)
-    edits = uncommitted(catalog.ask(query, cancelled, pick), cancelled)
-    return sorted(edits, key=lambda edit: -edit.at)
+    return sorted(catalog.ask(query, cancelled, pick), key=lambda edit: -edit.at)
 
 
 def running_edits(selection: Selection, display: bool = False) -> list[Edit]:

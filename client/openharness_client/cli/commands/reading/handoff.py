@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     )
     command = f"{ohctl} brief {shell.quote(address)}"
     prompt = takeover.prompt(AGENTS[session["agent"]].a_label, command, caution, args.message)
-    allowed = grants.reading_commands(ohctl)
+    allowed = grants.reading_commands(ohctl, names=("brief", "show"))
     try:
         argv = successor.handoff_command(prompt, allowed, args.passed_on, paths.state_dir())
     except Unsupported as error:

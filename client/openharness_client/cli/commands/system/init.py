@@ -4,7 +4,7 @@ from openharness_client.cli import arguments
 from openharness_client.wire import paths
 
 SUMMARY = "Register with the installed agents and start the daemon at login"
-EXAMPLE = "openharness init\nopenharness init --yes --allow-read --keep-history"
+EXAMPLE = "openharness init\nopenharness init --yes --allow-read --keep-history --hooks"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,12 +15,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-read",
         action=argparse.BooleanOptionalAction,
-        help="let the agents run `ohctl brief` and `ohctl show` unasked, or take that back",
+        help="let agents run `ohctl brief`, `show`, `recall` and `recap` unasked, or undo that",
     )
     parser.add_argument(
         "--keep-history",
         action=argparse.BooleanOptionalAction,
         help="stop the agents from deleting old sessions, or take that back",
+    )
+    parser.add_argument(
+        "--hooks",
+        action=argparse.BooleanOptionalAction,
+        help="have the agents told of each other's work in a project, or take that back",
     )
     parser.add_argument(
         "--agent",

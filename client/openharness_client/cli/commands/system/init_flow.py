@@ -1,6 +1,7 @@
 """What `init` asks, does and says. Apart from its flags, so that `--help` need not load it."""
 
 import argparse
+import os
 from pathlib import Path
 
 from openharness_agents.contract.agent import Agent
@@ -14,9 +15,9 @@ from openharness_client.setup.record import BACKUPS_NAME, Ledger, check_writable
 from openharness_client.wire import paths
 
 GRANT_TERMS = """\
-To go on with another agent's work, an agent runs `ohctl brief` or `ohctl show`. They print a
-session and change nothing. You can let the agents run these two commands unasked, and search
-sessions, in all your projects."""
+To go on with another agent's work, an agent runs `ohctl brief`, `show`, `recall` or `recap`. They
+print from sessions and change nothing. You can let the agents run these commands unasked, and
+search sessions, in all your projects."""
 
 
 def run(args: argparse.Namespace) -> int:
@@ -27,17 +28,16 @@ def run(args: argparse.Namespace) -> int:
     asking = output.has_terminal() and not (args.yes or args.dry_run or args.json)
     agents = targets.named_agents(args.agent) or targets.installed_agents()
     project = _project(args.project)
-    if project and args.keep_history is not None:
-        raise InvalidParams(
-            "--keep-history changes your own settings, so it goes without --project"
-        )
+    for flag, wish in (("--keep-history", args.keep_history), ("--hooks", args.hooks)):
+        if project and wish is not None:
+            raise InvalidParams(f"{flag} changes your own settings, so it goes without --project")
     if trouble := attempt("state", None, lambda: check_writable(paths.state_dir())):
         return setup_output.report(trouble, as_json=args.json)
     readers = _readers(agents, project, args.allow_read, asking=asking)
     keep = args.keep_history
     if keep is None and asking and not project:
         keep = _ask_about_history(agents)
-    choices = Choices(agents, project, readers, keep, service=not args.no_service)
+    choices = Choices(agents, project, readers, keep, args.hooks, service=not args.no_service)
     if asking and has(plan := perform(dry_run=True), "planned"):
         setup_output.report(plan, as_json=False)
         if not setup_output.confirm("Go ahead?", default=True):
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
 def _project(name: str | None) -> Path | None:
     if name is None:
         return None
-    project = Path(name).resolve()
+    project = Path(paths.as_on_disk(os.path.realpath(name)))
     if not project.is_dir():
         raise InvalidParams(f"--project: {name} is not a directory")
     if project == Path.home().resolve():
@@ -99,6 +99,8 @@ def _closing_words(done: list[Finding], choices: Choices, *, dry_run: bool) -> l
         lines.append(f"Not fully set up: {', '.join(sorted(failed))}. See the errors above.")
     if len(choices.readers) < len(choices.agents):
         lines.append("To let the agents read each other's sessions unasked, add --allow-read.")
+    if not (choices.project or Ledger(paths.state_dir(), dry_run=True).record.hooked_agents):
+        lines.append("To have them told when they work on the same files, add --hooks.")
     if ready := [agent for agent in choices.agents if agent.name not in failed]:
         other = ready[0].label if len(ready) > 1 else "the last session"
         lines.append(

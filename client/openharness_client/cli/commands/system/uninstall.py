@@ -1,4 +1,5 @@
 import argparse
+import os
 from pathlib import Path
 
 from openharness_client.cli import arguments, output
@@ -33,7 +34,8 @@ def run(args: argparse.Namespace) -> int:
     from openharness_client.setup.findings import has
     from openharness_client.setup.removal import Extent, uninstall
 
-    extent = Extent(targets.named_agents(args.agent), args.project and Path(args.project).resolve())
+    project = Path(paths.as_on_disk(os.path.realpath(args.project))) if args.project else None
+    extent = Extent(targets.named_agents(args.agent), project)
     if args.purge and not extent.is_everything:
         raise InvalidParams("--purge deletes all data, so it goes without --agent and --project")
     if args.purge and output.has_terminal() and not (args.yes or args.dry_run):

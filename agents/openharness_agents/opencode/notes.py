@@ -1,0 +1,20 @@
+"""OpenCode's hooks for notes are a plugin, `notes.js`, which passes on a tool's arguments."""
+
+from __future__ import annotations
+
+from openharness_agents.contract.notes import Notes, patched_files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class OpenCodeNotes(Notes):
+    def files_of(self, call: Any) -> list[str]:
+        given = call["tool_input"]
+        if "patchText" in given:
+            return patched_files(given["patchText"])
+        return [given.get("path") or given["filePath"]]
+
+
+NOTES = OpenCodeNotes()

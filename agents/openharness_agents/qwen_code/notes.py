@@ -1,0 +1,10 @@
+"""Qwen Code's hooks for notes."""
+
+from openharness_agents.contract.notes import Notes
+
+
+class QwenNotes(Notes):
+    edit_tools = ("write_file", "edit", "notebook_edit")
+
+
+NOTES = QwenNotes()

@@ -1,0 +1,88 @@
+"""What an agent runs at its start and after each edit. Most runs say nothing, so this is light."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]  # `signal` adds enums, a fifth of a run's time
+import os
+import sys
+
+from openharness_agents import ROOTS, roots_of
+from openharness_agents.contract.notes import EDIT, START
+from openharness_client.errors import InvalidParams
+from openharness_client.wire import paths, quick_json
+from openharness_client.wire.connection import open_socket, seconds_in
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+
+    from openharness_agents.contract.notes import Notes
+
+SUMMARY = "Print the note for an agent's hook, if there is one (see init --hooks)"
+EXAMPLE = """echo '{"session_id": "1", "cwd": "/work/app"}' | ohctl hook codex start"""
+
+JOB_VARIABLE = "OH_JOB"
+TIMEOUT_VARIABLE = "OPENHARNESS_HOOK_TIMEOUT"
+# With Python's own start, that stays within a second.
+USUAL_TIMEOUT_SECONDS = 0.7
+# An edit's call holds the text that was written, and some agents add the whole former file.
+LONGEST_INPUT = 16 << 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("agent", metavar="AGENT", help="the agent whose call is on stdin")
+    parser.add_argument("moment", metavar="MOMENT", help=f"what just happened: {START} or {EDIT}")
+
+
+def run(args: argparse.Namespace) -> None:
+    for word, allowed in ((args.agent, ROOTS), (args.moment, (START, EDIT))):
+        if word not in allowed:
+            raise InvalidParams(f"unknown {word[:80]!r}; allowed: {', '.join(allowed)}")
+    # That spares loading the other agents.
+    folder = f"openharness_agents.{args.agent.replace('-', '_')}"
+    _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
+    try:
+        _signal.setitimer(_signal.ITIMER_REAL, seconds_in(TIMEOUT_VARIABLE, USUAL_TIMEOUT_SECONDS))
+        notes = __import__(f"{folder}.notes", fromlist=["*"]).NOTES
+        if text := _note(notes, args.agent, args.moment):
+            print(quick_json.dumps(notes.reply(args.moment, text), ensure_ascii=True))
+    except Exception:  # The agent would show a failure to its user, or to its model.
+        return
+    finally:
+        _signal.setitimer(_signal.ITIMER_REAL, 0)
+
+
+def _note(notes: Notes, agent: str, moment: str) -> str | None:
+    given = sys.stdin.buffer.read(LONGEST_INPUT)
+    if os.environ.get(JOB_VARIABLE):
+        return None
+    call = quick_json.loads(given.decode(errors="replace").lstrip("\ufeff \t\r\n"))
+    directory = paths.absolute(call["cwd"])
+    params: dict[str, object] = {
+        "agent": agent,
+        "sessionId": notes.session_of(call),
+        "project": directory,
+        "ohctl": os.path.join(os.path.dirname(os.path.realpath(sys.argv[0])), "ohctl"),
+        "searchPath": os.environ.get("PATH"),
+        "roots": [{"agent": name, "path": path} for name, path in roots_of()],
+    }
+    if moment == EDIT:
+        files = map(os.path.expanduser, notes.files_of(call))
+        params["files"] = [os.path.join(directory, file) for file in files]
+    try:
+        connection = open_socket(paths.state_dir())
+    except (FileNotFoundError, ConnectionRefusedError):
+        if moment == START:
+            _start_daemon(agent)
+        return None
+    note: str | None = connection.request("notes.take", params)
+    return note
+
+
+def _start_daemon(agent: str) -> None:
+    """For the next note, where no login service does it. Not after `uninstall`."""
+    from openharness_client.setup.grants import has_hooks
+    from openharness_client.wire.launch import start_in_background
+
+    if has_hooks(agent):
+        start_in_background(paths.state_dir())

@@ -1,0 +1,61 @@
+"""The words of a note. Whatever comes from a file is cut down to characters that cannot act."""
+
+import os
+import re
+import time
+
+from openharness_agents import AGENTS
+from openharness_agents.contract.agent import Agent
+from openharness_client.setup.grants import brief_command
+from openharness_daemon.catalog.query.notes import Fact
+
+MOST_TOKENS = 80
+LONGEST_NAME = 40
+STATES = {
+    "working": "is working here",
+    "waiting": "is working here, waiting for its user",
+    "limited": "stopped here at a usage limit",
+    "interrupted": "was interrupted here",
+    "failed": "failed here",
+}
+
+_UNUSUAL = re.compile(r"[^\w./@+#-]")
+# It counts a little more than the models' tokenizers do, which split an id at each digit.
+_TOKEN = re.compile(r"[ /]?[A-Z]?[a-z]{1,7}|\d{1,3}|.")
+
+
+def worded(facts: list[Fact], reader: Agent, directory: str, ohctl: str) -> str:
+    """The first fact, and how many others there are."""
+    other, subject, at = facts[0]
+    who, more = f"{AGENTS[other['agent']].a_label} session", len(facts) - 1
+    if os.path.isabs(subject):
+        news = f'{who}, still running, also edited "{_name(subject, directory)}" {_age(at)}'
+    else:
+        news = f"{who} {STATES[str(other['state'])]}, {_age(at)}"
+    note = f"OpenHarness: {news}{f' ({more} more)' if more else ''}."
+    session_id = other["sessionId"]
+    choices = [
+        f"{note} See: {brief_command(reader, {'sessionId': session_id, 'path': address}, ohctl)}"
+        for address in (other["path"], session_id)
+        if not _UNUSUAL.search(address + session_id)
+    ]
+    fitting = (one for one in choices if reader.notes.needs_path or _tokens(one) <= MOST_TOKENS)
+    return next(fitting, choices[-1] if choices else note)
+
+
+def _tokens(text: str) -> int:
+    return len(_TOKEN.findall(text))
+
+
+def _name(file: str, directory: str) -> str:
+    """With `?` and `*` in place of what is left out, it still matches the file in a shell."""
+    name = _UNUSUAL.sub("?", file.removeprefix(os.path.join(os.path.realpath(directory), "")))
+    room = LONGEST_NAME if name.isascii() else LONGEST_NAME // 3
+    return name if len(name) <= room else f"*{name[-room:]}"
+
+
+def _age(moment: int) -> str:
+    minutes = int(time.time() - moment) // 60
+    if minutes < 1:
+        return "just now"
+    return f"{minutes} min ago" if minutes < 120 else f"{minutes // 60} h ago"

@@ -1,0 +1,98 @@
+"""What a session has not yet been told about the other sessions in its working tree."""
+
+import time
+from datetime import datetime
+from typing import NamedTuple
+
+from openharness_agents.contract.state import UNDER_WAY
+from openharness_client.results import Session
+from openharness_daemon.catalog.catalog import Catalog
+from openharness_daemon.catalog.index.index import RootNames
+from openharness_daemon.catalog.query import neighbours
+from openharness_daemon.process.userdata import Schema, UserData
+
+KEPT_SECONDS = 30 * 86400
+SCHEMA = Schema(
+    "notes",
+    [
+        "CREATE TABLE notes_given (session TEXT, other TEXT, subject TEXT, at INTEGER NOT NULL,"
+        " PRIMARY KEY (session, other, subject)) WITHOUT ROWID"
+    ],
+)
+
+
+class Fact(NamedTuple):
+    other: Session
+    subject: str
+    """A file that the other session edited, or else its state."""
+    at: int
+
+
+class Notes:
+    """The notes for one session."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        userdata: UserData,
+        roots: RootNames,
+        session_id: str,
+        cancelled: neighbours.Cancel,
+    ) -> None:
+        self._catalog, self._userdata, self._roots = catalog, userdata, roots
+        self._session_id, self._cancelled = session_id, cancelled
+
+    def at_start(self, directory: str) -> list[Fact]:
+        """Newest first. To wait for an answer is part of working, and no new fact."""
+        others = neighbours.in_working_tree(
+            self._catalog, self._roots, directory, self._session_id, self._cancelled
+        )
+        facts = [
+            Fact(
+                other,
+                "working" if other["state"] in UNDER_WAY else str(other["state"]),
+                int(datetime.fromisoformat(other["updatedAt"]).timestamp()),
+            )
+            for other in others
+        ]
+        return [fact for fact in facts if self._given_at(fact.other, fact.subject) is None]
+
+    def after_edit(self, files: list[str]) -> list[Fact]:
+        """Newest first. Once the edit that was told of is committed, a later one is a new fact."""
+        edits = neighbours.edits_by_others(
+            self._catalog, self._roots, files, self._session_id, self._cancelled
+        )
+        told = [self._given_at(edit.session, edit.file) for edit in edits]
+        # Each edit that is news, and the same as it was last told, where it was.
+        pairs = [
+            (edit, at and edit._replace(at=at))
+            for edit, at in zip(edits, told, strict=True)
+            if edit.at != at
+        ]
+        fresh = neighbours.uncommitted(
+            [one for pair in pairs for one in pair if one], self._cancelled
+        )
+        return [
+            Fact(edit.session, edit.file, edit.at)
+            for edit, earlier in pairs
+            if edit in fresh and earlier not in fresh
+        ]
+
+    def give(self, facts: list[Fact]) -> bool:
+        """False if the hook has given up, or if another of the same session was quicker."""
+        with self._userdata.transaction(SCHEMA) as db:
+            first = facts[0]
+            if self._cancelled() or self._given_at(first.other, first.subject) == first.at:
+                return False
+            db.execute("DELETE FROM notes_given WHERE at < ?", (time.time() - KEPT_SECONDS,))
+            rows = [(self._session_id, one.other["sessionId"], *one[1:]) for one in facts]
+            db.executemany("REPLACE INTO notes_given VALUES (?, ?, ?, ?)", rows)
+        return True
+
+    def _given_at(self, other: Session, subject: str) -> int | None:
+        with self._userdata.transaction(SCHEMA) as db:
+            at: int | None = db.execute(
+                "SELECT at FROM notes_given WHERE session = ? AND other = ? AND subject = ?",
+                (self._session_id, other["sessionId"], subject),
+            ).get
+        return at
