@@ -75,7 +75,7 @@ class Jobs(Namespace):
         this_branch: bool | None = None,
         message: str | None = None,
     ) -> shapes.Job:
-        """Redo what did not succeed, with the team as it is approved now and the job's options."""
+        """Redo what did not succeed, or end a wait, with the team as it is approved now."""
         return self._call("jobs.resume", locals())
 
     def list(

@@ -153,8 +153,9 @@ class Runner:
             renewal.renew(job, plan, message and context.redact(message))
             job.options, job.branch = options, branch
             job.roots = list(dict.fromkeys([*roots_of(env), *job.roots]))
-            for planned in plan.teammates():  # The user may know that a limit is over.
-                self._limits.lifted(planned.spec.agent)
+            for planned in plan.teammates():
+                if not planned.fallbacks:  # The user may know that the limit is over.
+                    self._limits.lifted(planned.spec.agent)
             self._enqueue(context, plan)
         return job
 

@@ -12,6 +12,7 @@ from tests.support.conditions import patched_python
 from tests.support.jobs import mate
 from tests.support.sandbox import wait_until
 from tests.support.stand_in import ScriptedProject, at_a_limit, say, shell
+from tests.support.transcripts import Claude
 
 TASK = shell("echo 1 >>a")
 AGENT = ("run", "--agent", "claude", "--task", f"Go\n{TASK}")
@@ -188,3 +189,40 @@ def test_with_no_known_reset_the_pauses_grow_up_to_an_hour(monkeypatch):
         pauses.append(limits.until(["a"]) - now[0])
         now[0] += pauses[-1]
     assert pauses == [60, 120, 240, 480, 960, 1920, 3600, 3600]
+
+
+def test_resume_ends_a_wait_and_a_follow_up_of_a_cancelled_job_does_not_wait(project, sandbox):
+    project.team(mate("one", TASK))
+    at_a_limit(project, 3600)
+    first, other = project.start("--on-limit", "wait"), project.start("--on-limit", "wait")
+    seconds_of_waiting(project, other)
+    follower = project.start("--on-limit", "wait", "--after", other)
+    project.ohctl("jobs", "cancel", other)
+    assert "has not succeeded" in project.wait(follower)["error"]
+    (sandbox.home / "limited").unlink()
+    assert project.resume(first)["filesChanged"] == ["a"]
+
+
+def test_a_follow_up_goes_by_what_the_user_did_with_the_result(project):
+    project.team(mate("one", TASK))
+    project.commit({})
+    dropped, branched = project.run("--hold")["id"], project.run("--branch", "b")["id"]
+    project.ohctl("jobs", "discard", dropped)
+    assert "not kept any more" in project.refusal("run", "--after", dropped, "--task", "Go")
+    project.git("switch", "b")
+    project.commit({"a": "mine\n"})
+    assert project.run("--after", branched)["held"] is False
+    assert project.read("a") == "mine\n1\n"
+
+
+def test_every_launch_of_a_job_from_a_session_gets_its_brief(project, sandbox):
+    project.write({"half.txt": "h\n"})
+    session = Claude(sandbox.home, project.root).prompt("Make both halves").edit("half.txt")
+    session.answer("Half is done")
+    flags = ("run", "--from", session.id, "--agent", "claude", "--review", "claude", "--yes")
+    assert "commit that first" in project.refusal(*flags, "--branch", "b")
+    task = ("--task", f"Go\n{TASK}", "--check", "[ ! -e a ] || [ $(wc -l <a) -gt 2 ]")
+    assert project.json(*flags, *task, "--wait")["fixRounds"] == 1
+    told = [*project.prompts("developer"), project.prompts("reviewer")[0]]
+    assert all("Make both halves" in prompt for prompt in told)
+    assert ["do not start over" in prompt for prompt in told] == [True, True, False]

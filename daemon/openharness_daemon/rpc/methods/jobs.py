@@ -10,6 +10,7 @@ from openharness_client.cli import durations
 from openharness_client.results import Session
 from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.errors import InvalidParams, OpenHarnessError
+from openharness_daemon.git import run_git
 from openharness_daemon.process.workers import run_in_worker
 from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params, Result
 from openharness_daemon.rpc.registry import Call, method
@@ -25,7 +26,6 @@ from openharness_daemon.teams.team import Team, load_team
 LONGEST_TASK = 500_000  # characters; more than a model takes in beside its other input
 LONGEST_CHECK = 10_000
 MOST_CHECKS = 100
-GO_ON = "Finish the work of the earlier session"
 LONGEST_WAIT = 30 * 24 * 3600
 
 
@@ -136,12 +136,16 @@ def start(call: Call, params: StartParams) -> Job | DryRun:
     if params.hold and params.branch:
         raise InvalidParams("hold: a job is either held or makes a branch")
     session = _session(call, params) if params.from_session else None
-    task = params.task if params.task.strip() or not session else GO_ON
+    task = (
+        params.task
+        if params.task.strip() or not session
+        else f"Finish the work of session {session['sessionId']}"
+    )
     if not (task.strip() or params.dry_run):
         raise InvalidParams("task: say what is to be done, with --task")
     earlier = runner.get(params.after) if params.after else None
-    if earlier and earlier.state not in (*ACTIVE, "succeeded"):
-        raise OpenHarnessError(f"job {earlier.id} has not succeeded: it is {earlier.state}")
+    if earlier and earlier.state not in ACTIVE and (obstacle := earlier.why_no_follow_up()):
+        raise OpenHarnessError(obstacle)
     options, approvals = Options(**params.options()), Approvals(call.daemon.userdata)
     team = _team(call, params, earlier, session)
     if params.dry_run:
@@ -170,13 +174,27 @@ def _session(call: Call, params: StartParams) -> Session:
     is_here = session["relation"] in ("exact", "subdirectory")
     if directory and not is_here and os.path.isdir(directory):
         raise OpenHarnessError(f"session {name} has its files in {directory}; start the job there")
+    if params.branch and _has_uncommitted_edits(call, params, name):
+        raise OpenHarnessError(
+            f"a branch would lack the uncommitted work of session {name}; commit that first"
+        )
     return session
+
+
+def _has_uncommitted_edits(call: Call, params: StartParams, session_id: str) -> bool:
+    env, project = params.environment(), project_directory(params.project)
+    written = map(os.path.realpath, call.daemon.catalog.files_written(session_id, roots_of(env)))
+    paths = [f":(literal){path}" for path in written if Path(path).is_relative_to(project)]
+    status = ("status", "--porcelain", "--untracked-files=all", "--", *paths[:1000])
+    return bool(paths and run_git(*status, cwd=project, env=env, ok=(0, 128)).stdout)
 
 
 def _team(call: Call, params: StartParams, earlier: Job | None, session: Session | None) -> Team:
     project, slug, agent = project_directory(params.project), params.team, params.agent
     if agent and slug:
         raise InvalidParams("agent: name either a team or an agent")
+    if (params.review or params.allow) and not agent:
+        raise InvalidParams("agent: --review and --allow need --agent")
     if not (agent or slug) and earlier and earlier.project == str(project):
         if earlier.built_in:
             return one_agent.team(project, Manifest.model_validate(earlier.built_in))
@@ -184,8 +202,6 @@ def _team(call: Call, params: StartParams, earlier: Job | None, session: Session
     if not (agent or slug) and session and not find_teams(team_root(project)):
         agent = session["agent"]
     if not agent:
-        if params.review or params.allow:
-            raise InvalidParams("agent: --review and --allow need --agent")
         return load_team(choose_team(project, slug), params.environment())
     proposed = {} if params.check or params.no_checks else _proposed(call, project, params)
     checks = params.check or proposed.get("checks", [])
@@ -212,7 +228,7 @@ class ResumeParams(RunParams, JobParams):
 
 @method("jobs.resume")
 def resume(call: Call, params: ResumeParams) -> Job:
-    """Redo what did not succeed, with the team as it is approved now and the job's options."""
+    """Redo what did not succeed, or end a wait, with the team as it is approved now."""
     runner, env = call.daemon.jobs.get(), params.environment()
     job = runner.found_from(params.job_id, params.project, env)
     approvals = Approvals(call.daemon.userdata)
@@ -221,7 +237,8 @@ def resume(call: Call, params: ResumeParams) -> Job:
             f"job {job.id} cannot be resumed: its state is succeeded; "
             f"follow it up with `ohctl run --after {job.id} --task TEXT`"
         )
-    check_transition(job.id, job.state, "queued")
+    if not job.waits_until:
+        check_transition(job.id, job.state, "queued")
     if job.built_in:
         team = one_agent.team(project_directory(job.project), Manifest.model_validate(job.built_in))
     else:

@@ -42,3 +42,10 @@ class PendingWrite(BaseModel):
     change: Change
     writes: list[Write]
     spared: list[str] = []  # folders that stay even if they become empty
+
+
+class Stamps(BaseModel):
+    """The sizes and times of the files before a job outside git, which has no snapshots."""
+
+    of_all: str  # a digest
+    of_yardstick: dict[str, str]

@@ -16,7 +16,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from openharness_daemon.git.repo import DETACHED
 from openharness_daemon.git.trees import name_some
-from openharness_daemon.runner.job.changes import Change, PendingWrite, Step
+from openharness_daemon.runner.job.changes import Change, PendingWrite, Stamps, Step
 from openharness_daemon.runner.job.states import (
     ACTIVE,
     STOPPED_SHORT,
@@ -300,9 +300,9 @@ class Job(Shown):
     options: Internal[Options]
     repository: Internal[str | None] = None
     identity: Internal[str | None] = None  # of that repository, when the job began
-    branch: Internal[str | None] = None
+    branch: Internal[str | None] = None  # the user's, on which it began or landed
     head: Internal[str | None] = None  # the commit that was checked out when it last started
-    was_dirty: Internal[bool] = False  # the tree then had uncommitted changes
+    was_dirty: Internal[bool] = False  # the copy had files that a branch would lack
     roots: Internal[list[tuple[str, str]]] = []
     has_copy: Internal[bool] = False
     built_in: Internal[dict[str, Any] | None] = None  # the manifest of a team that has no file
@@ -311,8 +311,9 @@ class Job(Shown):
     stacked_on: Internal[str | None] = None
     branch_commit: Internal[str | None] = None
     revision: Internal[int] = 0  # it counts the changes that a reviewer must see
+    check_outputs: Internal[list[str]] = []  # the files that the checks made before any work
     told_of_yardstick: Internal[bool] = False
-    stamps: Internal[tuple[str, dict[str, str]] | None] = None  # see `outside_git`
+    stamps: Internal[Stamps | None] = None
     step: Internal[Step | None] = None
     result: Internal[Change | None] = None  # work that is not in the user's tree
     ready: Internal[bool] = False  # the work is done and has passed, and only has to land
@@ -361,6 +362,15 @@ class Job(Shown):
         was_applied = self.landed and not (self.in_place or self.held)
         is_over = self.discarded or self.applied_branch or self.expired or was_applied
         return self.state in ACTIVE or (self.state in STOPPED_SHORT and not is_over)
+
+    def why_no_follow_up(self) -> str | None:
+        if self.state != "succeeded":
+            return (
+                f"job {self.id} has not succeeded, so it cannot be followed up: it is {self.state}"
+            )
+        if self.discarded or (self.expired and self.applied_branch):
+            return f"the result of job {self.id} is not kept any more, so it cannot be followed up"
+        return None
 
     def changes(self) -> list[Change]:
         return [*self.landed, *self.not_landed()]

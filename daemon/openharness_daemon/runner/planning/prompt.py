@@ -1,13 +1,15 @@
 """The one message that a teammate is given."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.takeover import quoting
 from openharness_daemon.runner.job.records import Check, Job, Teammate
 from openharness_daemon.runner.planning.plan import TeammatePlan
 from openharness_daemon.teams.team import Team
+
+Occasion = Literal["limit", "stop", "review"]
 
 LONGEST_PATCH = 20_000  # bytes; the files themselves are there to be read
 LONGEST_REVIEWED_PATCH = 100_000
@@ -18,7 +20,7 @@ ASK_AGAIN = (
     "`VERDICT: blocked`.\n\n{}\n</no_verdict>\n"
 )
 _OLD_YARDSTICK = (
-    "The checks pass only because the team changed the project's own tests or what configures "
+    "The team changed the project's own tests or what configures "
     "them ({}). With those files as they were, the checks fail as shown below. Put them back and "
     "mend the code. If the old tests are really out of date, keep your change and say why in your "
     "report: the user will then judge."
@@ -52,14 +54,15 @@ def feedback(
     return "\n\n".join(parts)
 
 
-def takeover(agent: str, path: str | None, brief: str | None, *, at_limit: bool) -> str:
-    """What comes before the message for the agent that goes on with another session's work."""
-    stopped = "reached its usage limit" if at_limit else "stopped"
-    text = (
-        f"{AGENTS[agent].label} began this work and {stopped}. What it did is in the current "
-        "directory: go on from there, and do not start over."
-    )
-    return quoting(path or "", f"{text}\n\n{brief or ''}")
+def takeover(agent: str, path: str, brief: str, occasion: Occasion) -> str:
+    """What comes before the message, for a teammate whose work another session began."""
+    began = f"{AGENTS[agent].label} began this work"
+    if occasion == "review":
+        text = f"{began}. Its part is not in the diff below, so read the files that it edited."
+        return _tagged("earlier_session", f"{text}\n\n{brief}") + "\n\n"
+    stopped = "reached its usage limit" if occasion == "limit" else "stopped"
+    text = "What it did is in the current directory: go on from there, and do not start over."
+    return quoting(path, f"{began} and {stopped}. {text}\n\n{brief}")
 
 
 def earlier_job(job: Job, patch: bytes) -> str:

@@ -7,7 +7,8 @@ from openharness_daemon.runner.planning.plan import JobPlan, TeammatePlan
 
 
 def check_resumable(job: Job, plan: JobPlan) -> None:
-    check_transition(job.id, job.state, "queued")
+    if not job.waits_until:
+        check_transition(job.id, job.state, "queued")
     if job.discarded or job.applied_branch:
         raise OpenHarnessError(f"job {job.id} was discarded or made a branch; start a new one")
     if job.expired:

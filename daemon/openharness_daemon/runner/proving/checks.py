@@ -85,7 +85,7 @@ class Checks:
         self._passed_on = None if failed else tree
         return failed
 
-    def on_snapshot(self, snapshot: str) -> list[Check]:
+    def on_snapshot(self, snapshot: str, to_run: list[str]) -> list[Check]:
         """Run them on other files than the team's, in a copy. Return those that failed."""
         workspace, number = self._workspace, self._next_round()
         folder = self._context.folder / "yardstick"
@@ -96,7 +96,7 @@ class Checks:
         self._context.keep(snapshot)
         with _restored(copy, current):
             copy.reset(current, snapshot)
-            checks = self._run_all(number, copy, old_yardstick=True)
+            checks = self._run_all(number, copy, with_old_yardstick=to_run)
         disk.throw_away(folder, self._context.trash)
         return [check for check in checks if not check.passed]
 
@@ -134,6 +134,9 @@ class Checks:
         if before and not self._job.in_place:
             with _restored(self._workspace.copy, before):
                 checks = self._run_all(number, self._workspace.copy)
+                if number == 0:
+                    known = trees.entries(self._context.store, before)
+                    self._job.check_outputs = sorted({*self._workspace.copy.files()} - {*known})
         else:
             checks = self._run_all(number, None)
             if before:
@@ -141,17 +144,17 @@ class Checks:
         return [check for check in checks if not check.passed]
 
     def _run_all(
-        self, number: int, copy: PrivateCopy | None, *, old_yardstick: bool = False
+        self, number: int, copy: PrivateCopy | None, with_old_yardstick: list[str] | None = None
     ) -> list[Check]:
         workspace, checks = self._workspace, []
         directory = workspace.directory_in(copy) if copy else workspace.directory
         if copy and number:
             copy.clear_caches()
-        for command in self.commands:
+        for command in with_old_yardstick or self.commands:
             env = workspace.environment_for("checks", copy)
             checks.append(check := run_check(self._context, command, directory, env))
             with self._context.changing():
-                check.round, check.old_yardstick = number, old_yardstick
+                check.round, check.old_yardstick = number, bool(with_old_yardstick)
                 self._job.checks.append(check)
         return checks
 

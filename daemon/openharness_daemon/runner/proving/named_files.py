@@ -12,6 +12,7 @@ from openharness_daemon.runner.proving import table
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _CHECKING_TARGET = re.compile("test|check|lint|spec|verify", re.IGNORECASE)
+_FIRST_TARGET = re.compile(r"^(\w[\w./-]*)[\w./ -]*:(?!=)", re.MULTILINE)
 _LONGEST_LINE = 10_000  # shlex takes quadratic time over one long word.
 
 
@@ -53,7 +54,9 @@ class NamedFiles:
             tests = (file for file in files if not (has_doctests and file.endswith(".py")))
             self.paths.update(_joined(directory, file) for file in tests)
         elif program in table.SHELLS | table.INTERPRETERS:
-            self._script("".join(plain[:1]), directory)
+            # An option's value may come first, as in `bash -o pipefail ci.sh`.
+            scripts = [word for word in plain if self._read(_joined(directory, word))]
+            self._script("".join((scripts or plain)[:1]), directory)
         elif program in table.PACKAGE_MANAGERS:
             self._package_scripts(plain, _option(arguments, directory, "--prefix", "-C"))
         elif program in ("make", "$(MAKE)"):
@@ -76,13 +79,19 @@ class NamedFiles:
     def _make(self, targets: list[str], directory: str) -> None:
         """A prerequisite that only builds is left out, since the job may rightly change that."""
         text = next(filter(None, (self._read(_joined(directory, n)) for n in _MAKEFILES)), "")
-        for target in targets:
+        named = [
+            target
+            for target in targets
+            if "=" not in target and re.search(rf"(?<!\S){re.escape(target)}[ :]", text)
+        ]
+        for target in named or _FIRST_TARGET.findall(text)[:1]:
             if (path := _joined(directory, target)) in self.make_targets:
                 continue
             self.make_targets.add(path)
             rule = rf"^(?:\S+ +)*{re.escape(target)}(?: +\S+)* *:(.*)\n((?:\t.*\n?)*)"
             for needs, recipe in re.findall(rule, text, re.MULTILINE):
-                self._make([*filter(_CHECKING_TARGET.search, needs.split())], directory)
+                if checking := [*filter(_CHECKING_TARGET.search, needs.split())]:
+                    self._make(checking, directory)
                 self._follow(
                     re.sub(r"(?m)^\t[@+-]*", "", recipe).replace("$(MAKE)", "make"), directory
                 )

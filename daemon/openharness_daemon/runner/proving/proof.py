@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from openharness_agents.contract import globs
 from openharness_daemon.git import trees
+from openharness_daemon.runner.job.changes import Stamps
 from openharness_daemon.runner.job.records import Check
 from openharness_daemon.runner.proving import outside_git, table
 from openharness_daemon.runner.proving.checks import Checks
@@ -26,26 +27,20 @@ class Proof:
         self._checks.before_work()
         if not (job.repository or job.stamps):
             files = outside_git.stamps(job.project)
-            job.stamps = (
-                outside_git.digest(files),
-                outside_git.yardstick(job.project, files, self._rules),
-            )
+            yardstick = outside_git.yardstick(job.project, files, self._rules)
+            job.stamps = Stamps(of_all=outside_git.digest(files), of_yardstick=yardstick)
 
     def has_work(self) -> bool:
         """Whether anybody but the built-in writer of documentation has changed a file."""
         job = self._job
         if job.stamps:
-            return (
-                bool(job.revision)
-                or outside_git.digest(outside_git.stamps(job.project)) != job.stamps[0]
-            )
-        own = [change for change in job.changes() if change is not job.inherited]
-        paths = set(job.shown(path for change in own for path in change.paths))
-        others = [mate for mate in job.teammates if mate.name != manager_docs.NAME]
-        documented = {p for mate in job.teammates if mate not in others for p in mate.files_changed}
-        return bool(
-            paths - documented or paths & {p for mate in others for p in mate.files_changed}
-        )
+            return outside_git.digest(outside_git.stamps(job.project)) != job.stamps.of_all
+        own = (change for change in job.changes() if change is not job.inherited)
+        for path in job.shown({path for change in own for path in change.paths}):
+            authors = {mate.name for mate in job.teammates if path in mate.files_changed}
+            if authors != {manager_docs.NAME}:
+                return True
+        return False
 
     def failed_checks(self) -> list[Check]:
         """Set `verified`, and return what failed, with the yardstick as it is or else as it was."""
@@ -53,12 +48,11 @@ class Proof:
         yardstick = self._yardstick() if job.repository else None
         job.yardstick_changed = job.shown(yardstick.changed()) if yardstick else self._by_stamps()
         failed = self._checks.on_result()
-        if yardstick and self._checks.commands and not failed:
-            old = yardstick.as_it_was()
-            if old and old != self._passed_on:
-                self._workspace.context.log("the team changed the yardstick; checking with the old")
-                failed = self._checks.on_snapshot(old)
-                self._passed_on = None if failed else old
+        to_repeat = yardstick.checks_to_repeat() if yardstick and not failed else []
+        if yardstick and to_repeat and (old := yardstick.as_it_was()) != self._passed_on:
+            self._workspace.context.log("the team changed the yardstick; checking with the old one")
+            failed = self._checks.on_snapshot(old, to_repeat)
+            self._passed_on = None if failed else old
         doubt = None if failed else self._doubt(yardstick, has_work)
         job.verified, job.why_unverified = None if doubt else not failed, doubt
         return failed
@@ -88,7 +82,7 @@ class Proof:
 
     def _by_stamps(self) -> list[str]:
         job = self._job
-        old = job.stamps[1] if job.stamps else {}
+        old = job.stamps.of_yardstick if job.stamps else {}
         new = outside_git.yardstick(job.project, outside_git.stamps(job.project), self._rules)
         added = [path for path in new.keys() - old.keys() if table.is_configuration(path)]
         return sorted([*added, *(path for path in old if new.get(path) != old[path])])

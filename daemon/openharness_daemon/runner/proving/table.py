@@ -1,5 +1,6 @@
 """What is known of test runners and their files. The data is in yardstick.toml."""
 
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -8,7 +9,6 @@ from openharness_agents.contract import globs
 
 _DATA = tomllib.loads(Path(__file__).with_name("yardstick.toml").read_text(encoding="utf-8"))
 
-TAKES_OVER = [re.compile(pattern) for pattern in _DATA["takes_over"]]
 PRODUCT_KEYS: dict[str, list[str]] = _DATA["product_keys"]
 WRAPPERS, SHELLS, INTERPRETERS, RUNNERS, PACKAGE_MANAGERS = (
     frozenset[str](_DATA[name])
@@ -17,7 +17,7 @@ WRAPPERS, SHELLS, INTERPRETERS, RUNNERS, PACKAGE_MANAGERS = (
 
 
 def is_test(path: str) -> bool:
-    return _is_among("tests", path) and not _is_among("no_tests", path)
+    return _is_among("tests", path)
 
 
 def is_configuration(path: str) -> bool:
@@ -26,6 +26,29 @@ def is_configuration(path: str) -> bool:
 
 def names_dependencies(path: str) -> bool:
     return _is_among("dependencies", path)
+
+
+def starts_a_package(path: str) -> bool:
+    return _is_among("package_files", path)
+
+
+def takes_over(test: str) -> bool:
+    return any(re.search(pattern, test) for pattern in _DATA["takes_over"])
+
+
+def runs_no_tests(check: str) -> bool:
+    commands = re.split(r"&&|\|\||[;\n]", check)
+    return all(
+        re.search(_DATA["static_checks"], each) and not _names_a_runner(each) for each in commands
+    )
+
+
+def is_one_test_run(check: str) -> bool:
+    return _names_a_runner(check) and not re.search(r"[&|;\n]", check)
+
+
+def _names_a_runner(command: str) -> bool:
+    return not (RUNNERS | {"test", "--test"}).isdisjoint(map(os.path.basename, command.split()))
 
 
 def _is_among(kind: str, path: str) -> bool:

@@ -10,25 +10,36 @@ _LABEL = r"(?:(?:final|overall|my) )?verdict"
 _KNOWN = r"[\W_]{1,20}(?:(?:needs?|requests?)[ _])?(done|blocked|changes)(?![^\W_])"
 _UNKNOWN = r"[*_ ]{0,4}[:|\n–—-][\W_]{0,20}([^\W_]{1,40})"
 _START = r"(?:^(?:[^\w\n]|[\d_]){0,20}|[.!?] +[*_]{0,3})"
-# It starts a line or a sentence, or else ends the report.
-_VERDICT = re.compile(
-    rf"{_START}{_LABEL}(?:{_KNOWN}|{_UNKNOWN})|\s[*_]{{0,3}}{_LABEL}{_KNOWN}[*_.\s]*\Z",
-    re.IGNORECASE | re.MULTILINE,
-)
+_AT_A_START = re.compile(rf"{_START}{_LABEL}(?:{_KNOWN}|{_UNKNOWN})", re.IGNORECASE | re.MULTILINE)
+_AT_THE_END = re.compile(rf"\s[*_]{{0,3}}{_LABEL}{_KNOWN}[*_.\s]*\Z", re.IGNORECASE)
+_ONLY_SPOKEN_OF = re.compile(r"\b(say|give|write|be|is|not|no|a|as|to|with)\W*\Z", re.IGNORECASE)
+_CONDITION = re.compile(r"[^\w\n.]*(with|but|if|once|unless|except|pending|after)\b", re.IGNORECASE)
 
 
 def read(report: str) -> str | None:
     """The word of its last verdict, in lower case. That may be none of the known ones."""
     ending = report[-LONGEST_ENDING:]
-    for found in reversed([*_VERDICT.finditer(ending)]):
-        word = next(filter(None, found.groups())).lower()
-        rest = ending[found.end() :].strip(" \t")
-        if word == "done" and len(rest.strip()) > LONGEST_CLOSING:
-            return None
-        is_in_quotation = found[0].startswith(">") and re.search(r"\n[^>\n]*\w", rest)
-        if not is_in_quotation:
-            return word
-    return None
+    own = [found for found in _AT_A_START.finditer(ending) if not _is_quoted(found)]
+    if not (found := own[-1] if own else _AT_THE_END.search(ending)):
+        return None
+    word, rest = next(filter(None, found.groups())).lower(), ending[found.end() :]
+    if word != "done":
+        return word
+    if condition := _CONDITION.match(rest):
+        return f"done {condition[1].lower()}"
+    is_mentioned = not own and _ONLY_SPOKEN_OF.search(ending[: found.start()])
+    return None if is_mentioned or len(rest.strip()) > LONGEST_CLOSING else word
+
+
+def _is_quoted(found: re.Match[str]) -> bool:
+    """It stands in a quotation, and the report goes on below that.
+
+    A code block is the usual way to write an objection, so only a `done` there is doubted.
+    """
+    before, rest = found.string[: found.start()], found.string[found.end() :]
+    if (before + found[0]).count("```") % 2 and (found[1] or "").lower() == "done":
+        return bool(re.search(r"\b(not|false|wrong|but)\b|n't", rest.partition("```")[2], re.I))
+    return found[0].startswith(">") and bool(re.search(r"\n[^>\n]*\w", rest))
 
 
 def gist(report: str) -> str:

@@ -26,7 +26,7 @@ class Verification:
             with self._context.changing():
                 for plan in plans:
                     plan.record.move("pending")
-            # They go one at a time, or two would each bend their half to the other's old one.
+            # They go one at a time, so that each sees what the one before has mended.
             for plan in plans:
                 Wave(self._run, [plan]).run()
 

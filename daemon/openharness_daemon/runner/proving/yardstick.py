@@ -3,29 +3,24 @@
 A team may change it, but its new code must also pass with the yardstick as it was.
 """
 
-import contextlib
-import json
 import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
+import pathspec
 
 from openharness_agents.contract import globs
 from openharness_daemon.git import trees
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import FileChange, TreeEntry
-from openharness_daemon.runner.proving import table
+from openharness_daemon.runner.proving import old_versions, table
 from openharness_daemon.runner.proving.named_files import NamedFiles
 
-# Rust keeps unit tests in the source file, in a module that ends with a brace in the first column.
-_RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s+(?:pub )?mod \w+(?:;| \{.*?^\})", re.M | re.S)
-_DOCTEST = re.compile(
-    r"^[ \t]*(?:>>> .*(?:\n(?![ \t]*(?:>>> |\"\"\"|'''|$)).*)*|//[/!] +assert.*)", re.M
-)
+_PYTHON_EXAMPLE = r">>> .*(?:\n(?![ \t]*(?:>>> |\"\"\"|'''|$)).*)*"
+_DOCTEST = re.compile(rf"^[ \t]*(?:{_PYTHON_EXAMPLE}|//[/!] +assert.*)", re.MULTILINE)
+_DOCTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini", "Makefile")
 
 
 class Rules(NamedTuple):
@@ -43,82 +38,123 @@ class Yardstick:
     def __init__(self, store: Repo, before: str, after: str, rules: Rules) -> None:
         self._store, self._before, self._after, self._rules = store, before, after, rules
         self._changes = trees.changes(store, before, after)
-        self._touched = [change for change in self._changes if self._belongs(change)]
+        self._changed = [change for change in self._changes if self._is_part_of_it(change)]
+        self._forbidden = [change for change in self._changed if not self._may_change(change.path)]
 
     def changed(self) -> list[str]:
         """All of its files that changed, also those that the user has let the team change."""
-        return [change.path for change in self._touched]
+        return [change.path for change in self._changed]
 
-    def as_it_was(self) -> str | None:
-        """A snapshot of the new code with the old yardstick; None if the job left that alone."""
-        binding = [change for change in self._touched if self._binds(change.path)]
-        if not binding:
-            return None
-        files = dict.fromkeys(self._new_tests()) | {c.path: self._old(c) for c in binding}
+    def checks_to_repeat(self) -> list[str]:
+        """Those that the change could have made pass. None, if the job left the yardstick alone."""
+        only_tests = all(self._is_test_code(change.path) for change in self._forbidden)
+        return [
+            check
+            for check in (self._rules.checks if self._forbidden else ())
+            if not (only_tests and table.runs_no_tests(check)) and not self._runs_new_files(check)
+        ]
+
+    def as_it_was(self) -> str:
+        """A snapshot of the new code with the old yardstick."""
+        files = dict.fromkeys(self._new_tests()) | {c.path: self._old(c) for c in self._forbidden}
         return trees.build(self._store, files, self._after)
 
     def lost_doctests(self) -> list[str]:
         """Source files whose examples were changed or dropped. Those cannot be put back."""
-        suffixes = (".rs",) * any("cargo" in check for check in self._rules.checks)
-        settings = [
-            self._read(self._in_project(n))
-            for n in ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini", "Makefile")
-        ]
-        if any("doctest" in text for text in (*self._rules.checks, *settings)):
-            suffixes += (".py", ".md", ".rst", ".txt")
-        others = (
-            change
-            for change in self._changes
-            if change not in self._touched or change.path.endswith(".rs")
-        )
+        checks, put_back = self._rules.checks, set(self.changed())
+        settings = (self._read(self._in_project(name)) for name in _DOCTEST_SETTINGS)
+        has_doctests = any("doctest" in text for text in (*checks, *settings))
+        has_cargo = any("cargo" in check for check in checks)
+
+        def is_run(path: str) -> bool:
+            if path.endswith(".rs"):
+                return has_cargo
+            return (
+                has_doctests
+                and path.endswith((".py", ".md", ".rst", ".txt"))
+                and path not in put_back
+            )
+
         return [
             path
-            for path, old, new in others
-            if old and path.endswith(suffixes) and self._binds(path)
+            for path, old, new in self._changes
+            if old and is_run(path) and not self._may_change(path)
             if not _examples(self._text(old)) <= _examples(self._text(new))
         ]
 
-    def _belongs(self, change: FileChange) -> bool:
+    def _is_part_of_it(self, change: FileChange) -> bool:
         path, shown = change.path, self._shown(change.path)
-        if table.is_configuration(shown) or globs.covers(self._rules.protected, shown):
+        if globs.covers(self._rules.protected, shown):
             return True
-        if not change.old:
-            if path in self._named.make_targets:
-                return True
-            is_new_test = table.is_test(shown) and path not in self._named.paths
-            return is_new_test and self._has_tests and _takes_over(self._text(change.new))
-        if table.is_test(shown) or os.path.basename(path) in table.PRODUCT_KEYS:
+        if os.path.basename(path) == ".gitignore":
+            return self._hides_files(change)
+        return self._was_part_of_it(change) if change.old else self._adds_to_it(change)
+
+    def _was_part_of_it(self, change: FileChange) -> bool:
+        path, shown, name = change.path, self._shown(change.path), os.path.basename(change.path)
+        if name == "package.json" and "no test specified" in self._text(change.old):
+            return self._has_tests  # npm's placeholder measures nothing.
+        if table.is_test(shown) or table.is_configuration(shown) or name in table.PRODUCT_KEYS:
             return True
-        if path.endswith(".rs") and (tests := _RUST_TESTS.findall(self._text(change.old))):
-            return bool(change.new) and tests != _RUST_TESTS.findall(self._text(change.new))
+        if name.startswith("test") and name.endswith(".py"):  # unittest finds `testcart.py`.
+            return "TestCase" in self._text(change.old) or path in self._named.paths
+        if name.endswith(".rs") and change.new:
+            tests = old_versions.RUST_TESTS.findall(self._text(change.old))
+            return bool(tests) and tests != old_versions.RUST_TESTS.findall(self._text(change.new))
         return path in self._named.paths
 
-    def _binds(self, path: str) -> bool:
-        return not globs.covers(self._rules.may_change, self._shown(path))
+    def _adds_to_it(self, change: FileChange) -> bool:
+        path, shown = change.path, self._shown(change.path)
+        if table.starts_a_package(shown):  # A package of new files has no say over the old ones.
+            return any(
+                file.startswith(os.path.join(os.path.dirname(path), "")) for file in self._files
+            )
+        if table.is_configuration(shown) or path in self._named.make_targets:
+            return True
+        is_new_test = table.is_test(shown) and path not in self._named.paths and self._has_tests
+        return is_new_test and table.takes_over(self._text(change.new))
+
+    def _hides_files(self, change: FileChange) -> bool:
+        """Linters pass over what git ignores."""
+        known = set(self._text(change.old).splitlines())
+        added = (line for line in self._text(change.new).splitlines() if line not in known)
+        folder = os.path.join(os.path.dirname(change.path), "")
+        files = (path.removeprefix(folder) for path in self._files if path.startswith(folder))
+        try:
+            return any(map(pathspec.GitIgnoreSpec.from_lines(added).match_file, files))
+        except (ValueError, re.error):
+            return True
+
+    def _may_change(self, path: str) -> bool:
+        return globs.covers(self._rules.may_change, self._shown(path))
+
+    def _is_test_code(self, path: str) -> bool:
+        shown = self._shown(path)
+        is_setting = table.is_configuration(shown) or path in self._named.paths
+        return (table.is_test(shown) or path.endswith(".rs")) and not is_setting
+
+    def _runs_new_files(self, check: str) -> bool:
+        """A check that names only the team's own tests has no old version."""
+        named = NamedFiles([check], self._rules.directory, self._read).paths
+        added = {change.path for change in self._changes if not change.old}
+        return bool(named) and named <= added and table.is_one_test_run(check)
 
     def _new_tests(self) -> Iterable[str]:
         """They may need the new configuration, and a renamed test would be there twice."""
         added = (change.path for change in self._changes if not change.old and self._has_tests)
-        tests = (path for path in added if table.is_test(self._shown(path)) and self._binds(path))
-        return (path for path in tests if path not in self._named.paths)
+        tests = (path for path in added if table.is_test(self._shown(path)))
+        return (path for path in tests if not (path in self._named.paths or self._may_change(path)))
 
     def _old(self, change: FileChange) -> TreeEntry | None:
-        """The file as it was, with those of its new parts that belong to the product."""
-        name, old, new = os.path.basename(change.path), change.old, change.new
-        if not (old and new):
+        path, old, new = change
+        if not (old and new) or table.is_test(self._shown(path)):
             return old
-        if keys := table.PRODUCT_KEYS.get(name):
-            text = _with_new_values(name, self._text(old), self._text(new), keys)
-        elif name.endswith(".rs") and not table.is_test(self._shown(change.path)):
-            tests = _RUST_TESTS.findall(self._text(old))
-            text = "\n".join([_RUST_TESTS.sub("", self._text(new)), *tests, ""]) if tests else None
-        else:
-            return old
-        if text is None:
-            return old
-        return old._replace(
-            id=self._store.text("hash-object", "-w", "--stdin", stdin=text.encode())
-        )
+        name, new_text = os.path.basename(path), self._text(new)
+        text = old_versions.with_new_product(name, self._text(old), new_text)
+        if text in (None, self._text(old), new_text):
+            return new if text == new_text else old
+        blob = self._store.text("hash-object", "-w", "--stdin", stdin=str(text).encode())
+        return old._replace(id=blob)
 
     @cached_property
     def _files(self) -> dict[str, TreeEntry]:
@@ -146,27 +182,5 @@ class Yardstick:
         return os.path.normpath(os.path.join(self._rules.directory, name))
 
 
-def _takes_over(text: str) -> bool:
-    return any(pattern.search(text) for pattern in table.TAKES_OVER)
-
-
 def _examples(text: str) -> set[str]:
     return {" ".join(example.split()) for example in _DOCTEST.findall(text)}
-
-
-def _with_new_values(name: str, old: str, new: str, keys: list[str]) -> str | None:
-    """None if either version cannot be read."""
-    codec: Any = json if name.endswith(".json") else tomlkit
-    with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError, TOMLKitError):
-        document, source = codec.loads(old), codec.loads(new)
-        for *tables, key in (dotted.split(".") for dotted in keys):
-            values = source
-            for part in tables:
-                values = values.get(part, {})
-            if key in values:
-                target = document
-                for part in tables:
-                    target = target.setdefault(part, {})
-                target[key] = values[key]
-        return str(codec.dumps(document))
-    return None

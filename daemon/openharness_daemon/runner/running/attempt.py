@@ -57,15 +57,11 @@ class TeammateRun:
     def _opening(self) -> str:
         """The brief of the session that it goes on from: its own before a limit, or the user's."""
         context, teammate = self._context, self._teammate
-        if teammate.history and (last := teammate.history[-1]).failure == "limit":
-            return (
-                transcripts.takeover(context, last.session_id, at_limit=True)
-                or self._users_session()
-            )
-        return self._users_session() if not teammate.attempts else ""
-
-    def _users_session(self) -> str:
-        return transcripts.takeover(self._context, self._context.job.from_session, at_limit=False)
+        last = teammate.history[-1] if teammate.history else None
+        own = last.session_id if last and last.failure == "limit" else None
+        return transcripts.takeover(context, own, "limit") or transcripts.takeover(
+            context, context.job.from_session, "review" if teammate.reviews else "stop"
+        )
 
     def _prompt(self) -> str:
         context, job, earlier = self._context, self._context.job, self._teammate.unmerged
@@ -163,7 +159,7 @@ class TeammateRun:
             self._plan = self._fallbacks.pop(0)
             session_id = teammate.session_id
             self._begin_again()
-            opening = transcripts.takeover(context, session_id, at_limit=True) or opening
+            opening = transcripts.takeover(context, session_id, "limit") or opening
 
     def _lacks_verdict(self) -> bool:
         """A writer may be silent, but not a reviewer; and an unknown word is never `done`."""

@@ -43,6 +43,8 @@ class Execution:
 
     def waits_until(self) -> float | None:
         """When the next teammate's agent is free again, for a job that waits at a limit."""
+        if self._job.after and not self._job.started_at:
+            return None  # It must first learn whether the job before it has succeeded.
         upcoming = (plan for plan in self._plan.teammates() if plan.record.has_work_left())
         if self._job.options.on_limit == "wait" and (plan := next(upcoming, None)):
             return self._limits.until(plan.agents)
@@ -84,18 +86,27 @@ class Execution:
 
     def _follow_up(self, earlier: Job, patch: bytes) -> None:
         job = self._job
-        if earlier.state != "succeeded":
-            reason = (
-                f"job {earlier.id}, which it follows up, has not succeeded: it is {earlier.state}"
-            )
-            raise Halt("failed", reason)
+        if obstacle := earlier.why_no_follow_up():
+            raise Halt("failed", obstacle)
         self._run.background = prompt.earlier_job(earlier, patch)
         changes = earlier.not_landed()
         if job.result or job.landed or not any(change.paths for change in changes):
             return
-        if earlier.discarded or earlier.expired or earlier.store != job.store:
-            self.context.warn(f"the result of job {earlier.id} is not here, so the team lacks it")
+        if earlier.store != job.store:
+            self.context.warn(
+                f"job {earlier.id} is of another repository, so its files are not here"
+            )
             return
+        repo = self._workspace.user_tree.repo
+        if commit := earlier.branch_commit:
+            if not repo.call(
+                "merge-base", "--is-ancestor", commit, "HEAD", ok=(0, 1, 128)
+            ).returncode:
+                return  # The user has checked that branch out, or merged it.
+            if repo.resolve(f"refs/heads/{earlier.applied_branch}") != commit:
+                self.context.warn(
+                    f"it starts from job {earlier.id}, without later commits on its branch"
+                )
         paths = sorted({path for change in changes for path in change.paths})
         permissions = {path: bits for c in changes for path, bits in c.permissions.items()}
         before, after = changes[0].before, changes[-1].after

@@ -43,12 +43,12 @@ def consult(context: JobContext, teammate: Teammate, attempt: Attempt) -> None:
                     context.warn(f"no price is known for {model}, so --max-cost does not count it")
 
 
-def takeover(context: JobContext, session_id: str | None, *, at_limit: bool) -> str:
+def takeover(context: JobContext, session_id: str | None, occasion: prompt.Occasion) -> str:
     """It holds transcript text, so it goes to the next agent and is never stored."""
     with _reading(session_id):
         if session := session_id and context.catalog.find(session_id, context.job.roots):
             brief = Brief(Conversation(session["path"], context.env)).markdown()
-            return prompt.takeover(session["agent"], session["path"], brief, at_limit=at_limit)
+            return prompt.takeover(session["agent"], session["path"], brief, occasion)
     return ""
 
 

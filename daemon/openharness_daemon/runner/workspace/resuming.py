@@ -29,8 +29,9 @@ def _inherit(workspace: Workspace, earlier: Change, base: str) -> str:
     try:
         merged = merge_into(workspace.copy, earlier, base)
     except (trees.ConflictError, writer.BlockedError) as error:
-        cause = f"the result of job {job.after} does not fit into your tree any more: {error}"
-        raise Halt("conflict", cause) from None
+        job.inherited = earlier if job.result else None
+        cause = f"the result of job {job.after} does not fit into your tree any more ({error})"
+        raise Halt("conflict", f"{cause}; merge the two yourself, and resume") from None
     workspace.context.keep(merged.after)
     job.inherited = merged if merged.paths else None
     if job.inherited and job.options.lands:

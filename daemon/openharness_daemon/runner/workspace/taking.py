@@ -44,6 +44,7 @@ def from_copy(
     try:
         if not copy.top.is_dir():
             raise GitError(f"{copy.top} was deleted")
+        _remove_check_outputs(context, copy, before, edited)
         after, changes = copy.work_since(before)
         paths = [change.path for change in changes]
         context.keep(after := trees.restrict(context.store, before, after, paths))
@@ -55,6 +56,16 @@ def from_copy(
     _warn_of_hidden_deletions(context, copy)
     private = disk.private_permissions(copy.top, (c.path for c in changes if not c.old))
     return Change(before=before, after=after, paths=paths, permissions=private)
+
+
+def _remove_check_outputs(
+    context: JobContext, copy: PrivateCopy, before: str, edited: Mapping[str, list[str]]
+) -> None:
+    """A teammate that runs the checks makes the same files as they do, and those are no work."""
+    found = disk.statuses(copy.top, context.job.check_outputs)
+    known = trees.entries(context.store, before) if found else {}
+    for path in found.keys() - known.keys() - {p for paths in edited.values() for p in paths}:
+        (copy.top / path).unlink()
 
 
 def _keep_ignored(

@@ -190,3 +190,9 @@ def test_a_follow_up_waits_for_its_job_and_takes_its_team(project):
         True,
         [f"job {earlier} has not landed, so this result is held too"],
     )
+
+
+def test_what_a_teammates_own_run_of_a_check_leaves_does_not_land(project):
+    project.team(mate("one", shell("touch built a.c")), checks=["touch built"])
+    job = project.run()
+    assert (job["verified"], job["filesChanged"]) == (True, ["a.c"])

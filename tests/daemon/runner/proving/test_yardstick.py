@@ -6,9 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from openharness_daemon.git import store, trees
 from openharness_daemon.runner.proving.named_files import NamedFiles
+from openharness_daemon.runner.proving.yardstick import Rules, Yardstick
 from tests.support.jobs import mate
 from tests.support.stand_in import ScriptedProject, shell
+from tests.support.working_tree import write
 
 PROJECT = {"value": "1\n", "tests/value.sh": "grep -q 2 value\n"}
 CHECK = "for test in tests/*.sh; do sh $test || exit; done"
@@ -81,6 +84,64 @@ def test_tests_inside_a_rust_file_are_put_back_around_the_new_code(project):
     assert (project.sandbox.home / "ran").read_text().split() == code.format(2, "strict").split()
 
 
+RUST = (
+    "fn a() {}\n\n#[cfg(test)]\n#[allow(unused)]\nmod tests {\n    old\n}\n\n"
+    "#[test]\nfn b() {\n    old\n}\n"
+)
+OLD = {
+    "lib.rs": RUST,
+    "fixtures/total.json": "3",
+    "testimonials.py": "",
+    "testcart.py": "class Cart(TestCase): ...",
+    "cart/cart.go": "",
+    ".gitignore": "",
+    "Makefile": "SRC = a.c\nTEST_SRC = t.c u.c\n",
+    "Cargo.toml": "[package]\nname = 'a'\n",
+    "package.json": '{\n    "workspaces": [\n        "a"\n    ]\n}\n',
+}
+TWO = OLD["package.json"].replace('"a"', '"a",\n        "b"')
+NEW_TEST = "mock.patch('a.b').start()"
+
+
+@pytest.mark.parametrize(
+    ("path", "new", "checked"),
+    [
+        ("lib.rs", RUST.replace("old", "new").replace("a()", "c()"), RUST.replace("a()", "c()")),
+        ("fixtures/total.json", "2", "3"),
+        ("testcart.py", "", OLD["testcart.py"]),
+        ("tests/__init__.py", NEW_TEST, None),
+        ("cart/go.mod", "module cart", None),
+        (".gitignore", "cart/", ""),
+        ("Makefile", "SRC = a.c b.c\nTEST_SRC = t.c\n", "SRC = a.c b.c\nTEST_SRC = t.c u.c\n"),
+        ("package.json", '{"workspaces": []}', OLD["package.json"]),
+        ("package.json", TWO, TWO),
+        ("Cargo.toml", OLD["Cargo.toml"] + "[features]\nx = []\n", ...),
+        ("testimonials.py", "new", ...),
+        ("new/package.json", "{}", ...),
+        (".gitignore", "*.log", ...),
+    ],
+)
+def test_what_the_old_yardstick_has_of_a_file(sandbox, path, new, checked):
+    """An ellipsis stands for the new text."""
+    repo = store.at(sandbox.home / "store", sandbox.home / "scratch", sandbox.env)
+    store.create(repo, "sha1")
+    snapshots = []
+    for files in (OLD, OLD | {path: new}):
+        write(folder := sandbox.folder("files"), files)
+        snapshots.append(store.snapshot_of(repo, folder, files))
+    old = Yardstick(repo, *snapshots, Rules(".", ["true"], [], [])).as_it_was()
+    entry = trees.entries(repo, old).get(path)
+    assert (entry and next(repo.blobs([entry.id])).decode()) == (new if checked is ... else checked)
+
+
+def test_a_check_that_the_old_tests_cannot_judge_is_not_repeated(project):
+    work = "echo 2 >value; echo >>tests/value.sh; touch tests/test_new.py"
+    checks = [CHECK, "true ruff format --check", "pytest tests/test_new.py"]
+    project.team(mate("one", shell(work)), checks=checks)
+    job = project.run(env=project.program("pytest", "true"))
+    assert [check["command"] for check in job["checks"] if check["oldYardstick"]] == [CHECK]
+
+
 def test_a_lost_doctest_leaves_the_job_unverified(project):
     project.commit({"m.py": 'def two():\n    """\n    >>> two()\n    2\n    """\n    return 1\n'})
     project.team(
@@ -130,6 +191,7 @@ FILES = {
         "unit-test:\n\t$(MAKE) -C web test\napp:\n\tpython gen.py\n"
     ),
     "run.sh": "set -e\nperl t.pl \\\n  -v\n. ./run.sh\n",
+    "t.pl": "exit 0",
     "web/Makefile": "test:\n\tbash go\n",
 }
 
@@ -141,6 +203,8 @@ FILES = {
         ("CI=1 timeout 60 uv run python3.12 -m pytest -q a/b.py::test_c", ["a/b.py"]),
         ("python -m doctest README.md app.py", ["README.md"]),
         ("(cd web && sh -c 'node --test x.js y.js')", ["web/x.js", "web/y.js"]),
+        ("bash -eo pipefail run.sh", ["run.sh", "t.pl"]),
+        ("make -C web", ["web/go"]),
         ("npm test", ["a.js", "prepare"]),
         ("make test", ["run.sh", "t.pl", "web/go"]),
     ],

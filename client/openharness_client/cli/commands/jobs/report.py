@@ -178,11 +178,12 @@ def _print_checks(job: Job, in_full: bool) -> None:
     failed_before = {c["command"] for c in job["checks"] if c["round"] == 0 and c["exitCode"] != 0}
     # A run with the old yardstick is shown with the round just before it.
     last = max((c["round"] for c in job["checks"] if not c["oldYardstick"]), default=0)
-    latest = [check for check in job["checks"] if check["round"] >= last]
+    later = (check for check in job["checks"] if check["round"] >= last)
+    latest = {(check["command"], check["oldYardstick"]): check for check in later}.values()
 
     def line(check: Check) -> str:
         result = "passed" if check["exitCode"] == 0 else check["ending"]
-        when = f"round {check['round']}" if check["round"] else "before any teammate"
+        when = f"run {check['round']}" if check["round"] else "before any teammate"
         when += ", with the tests as they were" if check["oldYardstick"] else ""
         old = check["round"] and check["command"] in failed_before
         note = "; it already failed before the job" if old else ""
@@ -255,6 +256,8 @@ def _next_commands(job: Job, in_full: bool) -> Iterator[str]:
     commands = []
     if job["state"] in ACTIVE:
         commands += [("wait", f"it is still {job['state']}"), ("cancel", "stop it")]
+        if job["waitsUntil"]:
+            commands.append(("resume --fallback AGENT", "have another agent go on now"))
     elif job["state"] != "undone":
         if job["state"] != "succeeded":
             commands += _WAYS_ON.get(job["failure"], [("resume", "redo what did not succeed")])
