@@ -1,26 +1,23 @@
 """Seeded conversations for the synthetic corpus, before they are put in an agent's format."""
 
-import itertools
+import functools
 import json
 import math
 import random
+import re
+import sysconfig
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 Record = dict[str, Any]
 
-COMMON_WORDS = """
-the to a and of in is that it for this with on be not we as should when from test file function
-error return value check add fix now then if all new use call run change update build type config
-request response server client cache index query schema migration handler parser token session
-module import class method field string list path branch commit merge review deploy release log
-timeout retry queue worker thread lock memory buffer stream socket route view model form button
-layout style render state event hook fixture mock assert coverage lint format refactor rename
-remove missing broken slow flaky empty invalid duplicate default optional public private async
-database table column transaction rollback invoice payment customer order account permission
-"""
+# Words only, in a comment or a docstring.
+PROSE_LINE = re.compile(r"^[ #]*((?:[\w'(),.`-]+ +){6,}[\w'(),.`-]+)$", re.MULTILINE)
+LIBRARY_PACKAGES = ("asyncio", "concurrent/futures", "email", "http", "logging", "unittest")
+MOST_CALLS_IN_A_TURN = 30
 SYLLABLES = [c + v for c in "bcdfghklmnprstvwz" for v in ("a", "e", "i", "o", "u", "an", "er")]
 
 encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
@@ -32,28 +29,27 @@ def iso(seconds: float) -> str:
     return f"{whole}.{int(seconds % 1 * 1000):03d}Z"
 
 
+@functools.cache
+def natural_text() -> tuple[str, str]:
+    """Code, and English about that code, from the standard library of the Python that runs."""
+    library = Path(sysconfig.get_path("stdlib"))
+    folders = (library, *(library / name for name in LIBRARY_PACKAGES))
+    files = [file for folder in folders for file in sorted(folder.glob("[a-z]*.py"))]
+    code = "".join(file.read_text(errors="replace") for file in files)
+    return code, " ".join(PROSE_LINE.findall(code))
+
+
 class Source:
     """Seeded ids and text. Text is sliced from pools built once, which keeps generation fast."""
 
     def __init__(self, seed: int) -> None:
         self.rng = rng = random.Random(seed)
-        rare = ["".join(rng.choices(SYLLABLES, k=rng.randint(2, 4))) for _ in range(40_000)]
-        self.names = rare[:200]
-        vocabulary = COMMON_WORDS.split() + rare
-        zipf = list(itertools.accumulate(1 / (rank + 3) for rank in range(len(vocabulary))))
-        words = iter(rng.choices(vocabulary, cum_weights=zipf, k=1_200_000))
-        self._prose = " ".join(
-            " ".join(itertools.islice(words, rng.randint(5, 18))).capitalize() + "."
-            for _ in range(40_000)
-        )
-        shapes = ("def {}_{}({}):", '    {} = {}.get("{}")', "    return {}({}, {})", "# {} {} {}")
-        self._code = "\n".join(
-            rng.choice(shapes).format(*itertools.islice(words, 3)) for _ in range(150_000)
-        )
+        self.names = ["".join(rng.choices(SYLLABLES, k=rng.randint(2, 4))) for _ in range(200)]
+        self._code, self._prose = natural_text()
         self.instructions = self.prose(19_000)
 
     def _slice(self, pool: str, size: int) -> str:
-        start = pool.index(" ", int(self.rng.random() * (len(pool) - size - 200))) + 1
+        start = pool.index(" ", int(self.rng.random() * (len(pool) - size - 2_000))) + 1
         return pool[start : pool.index(" ", start + size)]
 
     def prose(self, size: int) -> str:
@@ -112,7 +108,7 @@ class Session:
         while True:
             yield Step("user", at, source.prose(source.size(140, 4_000)) + suffix)
             suffix = ""
-            for _ in range(rng.randint(0, 8)):
+            for _ in range(rng.randint(0, MOST_CALLS_IN_A_TURN)):
                 room = self.budget - self.size
                 if room < 2_000:
                     break

@@ -1,6 +1,8 @@
 """Fill a home directory with synthetic Claude Code, Codex CLI and Gemini CLI sessions.
 
-The same arguments always give the same files. Sessions are split 50/35/15 between the agents,
+As in real sessions, little of the text is prompts and answers, and every common word is in the tool
+traffic many times. The text comes from Python's standard library, so the same arguments give the
+same files with the same Python. Sessions are split 50/35/15 between the agents,
 and Gemini's evenly between its hash-directory and slug-directory layouts. Sizes are lognormal
 (median near 40 KB, mean near 150 KB), and one session in 2,500 is 20 MB or more.
 
