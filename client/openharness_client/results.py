@@ -189,6 +189,33 @@ class SearchHit(Session):
     moreMatches: bool
 
 
+class RecalledTurn(TypedDict):
+    """A turn that answers a question."""
+
+    turn: int
+    """Its number, as `ohctl show --turn` takes it."""
+    line: int
+    """The line of the passage that matches best."""
+    score: float
+    """Higher is better. It compares only the turns of one answer from one machine."""
+    inFile: NotRequired[str]
+    """The file that holds that line, where that is not the session's `path`."""
+    passage: NotRequired[Pointer]
+    """With `display`: the record on that line."""
+    prompt: NotRequired[Pointer]
+    """With `display`: the record with the user's first words in the turn."""
+    ending: NotRequired[Pointer]
+    """With `display`: the record with the last that was said in the turn."""
+
+
+class RecalledSession(Session):
+    """A session, with its turns that answer a question, best first."""
+
+    turns: list[RecalledTurn]
+    olderLeftOut: NotRequired[bool]
+    """More than 64 million characters were said, so only the newest sessions were ranked."""
+
+
 class Resumption(TypedDict):
     """The agent's own command that goes on with a session."""
 

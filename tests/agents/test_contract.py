@@ -10,7 +10,7 @@ import pytest
 
 from openharness_agents import ROOTS
 from openharness_agents.contract.entry import SEARCHED
-from openharness_agents.sources import locate, scan
+from openharness_agents.sources import dialogue, locate, scan
 from openharness_daemon.catalog.query.present import timestamp
 from tests.support.recordings import EARLIER, EVERY_AGENT, Recording
 from tests.support.sandbox import Sandbox
@@ -44,6 +44,29 @@ def paths(sessions):
 
 def files_of_lines(recording):
     return [Path(path) for path in paths(recording.sessions) if path.endswith(".jsonl")]
+
+
+def test_the_dialogue_alone_gives_all_that_was_said(recorded):
+    source = recorded.source
+
+    def said(path, stretches):
+        reader = source.reader(path, ("prompt", "reply", "answer", "plan", "compaction"))
+        every = list(reader.entries(dialogue.records(source, path, stretches)))
+        standing = (one for one in every if reader.stands(one) and not one.steps)
+        return [(one.kind, one.span, one.text, one.verdict) for one in standing]
+
+    for path in paths(recorded.sessions):
+        assert said(path, scan.read(source, path).stretches) == said(path, None)
+
+
+def test_recall_names_the_turn_as_show_counts_it(recorded):
+    box, session = recorded.sandbox, recorded.main[0]
+    prompts = [one for one in box.json("show", session["path"]) if one["kind"] == "prompt"]
+
+    hits = box.call("sessions.recall", question=prompts[-1]["text"][:200], limit=0)
+
+    [turns] = [hit["turns"] for hit in hits if hit["path"] == session["path"]]
+    assert len(prompts) in [turn["turn"] for turn in turns]
 
 
 def test_its_sessions_are_listed_newest_first(recorded):

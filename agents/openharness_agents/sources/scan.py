@@ -7,13 +7,14 @@ import os
 import pickle
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from openharness_agents.contract.entry import LANDMARKS, Entry
 from openharness_agents.contract.reader import Reader, StartOver
 from openharness_agents.contract.source import Part, Source
 from openharness_agents.contract.summary import Landmarks, Origin, Summary
+from openharness_agents.sources import dialogue
 from openharness_agents.sources.records import Found, Lines, skip_to
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Reading(NamedTuple):
     understood: bool
     size: int
     bytes_read: int
+    stretches: dialogue.Stretches | None = None
 
 
 class OverBudget(Exception):
@@ -61,6 +63,7 @@ class _Checkpoint(NamedTuple):
     position: tuple[int, int, bool]
     earlier: Earlier
     reader: Reader
+    stretches: dialogue.Stretches
 
 
 class _RowsCheckpoint(NamedTuple):
@@ -84,9 +87,9 @@ def read(
         if checkpoint and checkpoint.earlier == earlier:
             _afford(version.size - checkpoint.position[0], budget)
             with contextlib.suppress(StartOver):
-                return _read_on(checkpoint._replace(version=version), stream)
+                return _read_on(source, checkpoint._replace(version=version), stream)
         reader = _start(source, path, earlier, version.size, budget)
-        return _read_on(_Checkpoint(version, 0, (0, 0, False), earlier, reader), stream)
+        return _read_on(source, _Checkpoint(version, 0, (0, 0, False), earlier, reader, []), stream)
 
 
 def peek(source: Source, path: str) -> Origin | None:
@@ -185,16 +188,21 @@ def _read_rows(
     return Reading(reader.summary(), checkpoint, reader.is_understood(), lines.offset, cost)
 
 
-def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
+def _read_on(source: Source, start: _Checkpoint, stream: io.BufferedReader) -> Reading:
+    def feed(found: Iterable[Found]) -> None:
+        reader.feed(dialogue.noting(found, picks, start.stretches) if picks else found)
+
+    picks = source.is_dialogue
     reader, lines, size = start.reader, Lines(*start.position), start.version.size
     cost = size - lines.offset
     stream.seek(lines.offset)
-    reader.feed(lines.read(stream))
+    feed(lines.read(stream))
     saved = None if start.version.fingerprint is None else _save(start, lines, stream)
     if last := lines.last_record():
-        reader.feed([last])
+        feed([last])
     reader.finish()
-    return Reading(reader.summary(), saved, reader.is_understood() or lines.is_empty, size, cost)
+    understood, stretches = reader.is_understood() or lines.is_empty, start.stretches
+    return Reading(reader.summary(), saved, understood, size, cost, stretches if picks else None)
 
 
 def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:

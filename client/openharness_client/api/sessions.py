@@ -123,16 +123,38 @@ class Sessions(Namespace):
         | None = None,
         subagents: bool | None = None,
         exclude_session_id: str | builtins.list[str] | None = None,
+        confine_to: str | os.PathLike[str] | None = None,
         limit: int | None = None,
         offset: int | None = None,
         display: bool | None = None,
         words: builtins.list[str] | None = None,
         in_: Literal["prompts", "answers", "tools"] | None = None,
         max_matches: int | None = None,
-        confine_to: str | os.PathLike[str] | None = None,
     ) -> builtins.list[results.SearchHit]:
         """Sessions whose title, conversation or tool traffic holds the text, or all the words."""
         return self._call("sessions.search", locals())
+
+    def recall(
+        self,
+        question: str,
+        *,
+        roots: builtins.list[shapes.AgentRoot] | None = None,
+        project: str | os.PathLike[str] | None = None,
+        scope: Literal["exact", "tree", "repo"] | None = None,
+        agent: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        branch: str | None = None,
+        state: Literal["working", "waiting", "finished", "interrupted", "limited", "failed"]
+        | None = None,
+        subagents: bool | None = None,
+        exclude_session_id: str | builtins.list[str] | None = None,
+        confine_to: str | os.PathLike[str] | None = None,
+        display: bool | None = None,
+        limit: int | None = None,
+    ) -> builtins.list[results.RecalledSession]:
+        """The sessions whose turns answer a question best, best first."""
+        return self._call("sessions.recall", locals())
 
     def subscribe(
         self,

@@ -19,6 +19,7 @@ LISTINGS = (
     "sessions.list",
     "sessions.latest",
     "sessions.search",
+    "sessions.recall",
     "projects.list",
     "usage.summary",
     "inbox.list",

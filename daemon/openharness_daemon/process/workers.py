@@ -55,6 +55,12 @@ class Worker:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def close(self) -> None:
         self._process.kill()
         self._process.wait()
         self._replies.close()

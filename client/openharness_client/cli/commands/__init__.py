@@ -25,6 +25,7 @@ MODULES = (
     "finding.latest",
     "finding.session",
     "finding.search",
+    "finding.recall",
     "finding.blame",
     "finding.projects",
     "finding.watch",

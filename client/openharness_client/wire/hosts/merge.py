@@ -19,6 +19,8 @@ from openharness_client.wire.hosts.known import Host
 from openharness_client.wire.hosts.relay import Relay
 
 LONGEST_COMMAND = 5000
+TURNS = 5
+"""As many as `sessions.recall` gives by default."""
 
 Row = dict[str, Any]
 Answers = list[tuple[str | None, Any]]
@@ -100,6 +102,15 @@ def _hits(answers: Answers, params: Row) -> list[Row]:
     return sorted(rows, key=lambda row: ranks[row["host"], row["path"]])
 
 
+def _recalled(answers: Answers, params: Row) -> list[Row]:
+    """Scores cannot be compared, so each machine's best come first. The limit counts turns."""
+    ranks = {(host, hit["path"]): n for host, hits in answers for n, hit in enumerate(hits)}
+    rows = sorted(_sessions(answers, {}), key=lambda row: ranks[row["host"], row["path"]])
+    turns = sorted((n, place) for place, row in enumerate(rows) for n in range(len(row["turns"])))
+    kept = collections.Counter(place for _, place in turns[: params.get("limit", TURNS) or None])
+    return [{**rows[place], "turns": rows[place]["turns"][:n]} for place, n in kept.items()]
+
+
 def _latest(answers: Answers, params: Row) -> Row | None:
     rows = _sessions([(host, [row]) for host, row in answers if row], {})
     return min(rows, key=lambda row: bool(row["archived"] or row["jobId"]), default=None)
@@ -169,6 +180,7 @@ MERGERS: dict[str, Callable[[Answers, Row], Any]] = {
     "sessions.list": _sessions,
     "sessions.latest": _latest,
     "sessions.search": _hits,
+    "sessions.recall": _recalled,
     "projects.list": _projects,
     "usage.summary": _usage,
     "inbox.list": _inbox,

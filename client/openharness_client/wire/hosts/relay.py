@@ -29,6 +29,7 @@ _SHAPES: dict[str, Any] = {
     "sessions.latest": results.Session | None,
     "sessions.get": results.Session,
     "sessions.search": list[results.SearchHit],
+    "sessions.recall": list[results.RecalledSession],
     "projects.list": list[results.Project],
     "projects.repository": results.Repository | None,
     "projects.repositories": list[results.Repository],

@@ -34,6 +34,8 @@ class ReadResult(NamedTuple):
     size: int = 0
     bytes_read: int = 0
     was_locked: bool = False
+    stretches: bytes | None = None
+    """Where the dialogue lies, as the store keeps it."""
 
 
 def read_batch(requests: list[ReadRequest]) -> list[ReadResult]:
@@ -85,6 +87,7 @@ def read_file(request: ReadRequest, canonical: Canonical, budget: int | None = N
             lost if is_losing else None,
             reading.size,
             reading.bytes_read,
+            stretches=None if reading.stretches is None else marshal.dumps(reading.stretches),
         )
     problem = ("unknown-format", f"it holds no record that {agent.label} is known to write")
     return ReadResult(

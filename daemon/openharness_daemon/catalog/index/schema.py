@@ -47,6 +47,7 @@ CREATE TABLE commits (
 CREATE INDEX commits_by_subject ON commits (subject_checksum);
 -- It repeats a few columns of the session, since a join would double the time of a summary.
 CREATE TABLE spenders (id INTEGER PRIMARY KEY, root, place, session_id, parent_id, keys, sums);
+CREATE TABLE dialogues (session INTEGER PRIMARY KEY, stretches BLOB NOT NULL);
 CREATE TABLE calls (session INTEGER PRIMARY KEY, details BLOB NOT NULL);
 """
 # Any other code may read files differently, and pickles its own readers.

@@ -16,6 +16,7 @@ import apsw
 from openharness_agents.contract.calls import Call, unpacked
 from openharness_agents.contract.links import key_of
 from openharness_agents.contract.summary import MadeCommit, Origin
+from openharness_agents.sources.dialogue import Stretches
 from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
 from openharness_daemon.catalog.index.reading import ReadResult
 from openharness_daemon.catalog.index.schema import FACTS, FORMAT, KEYS, SCHEMA, Row, Spender
@@ -41,6 +42,7 @@ AND (NOT s.is_copied OR NOT EXISTS (
     AND +other.root IN (SELECT value FROM json_each(:roots))
     AND (other.segment, other.updated, other.messages, other.preference, other.path, other.id)
         > (s.segment, s.updated, s.messages, s.preference, s.path, s.id)))"""
+AMONG = "IN (SELECT value FROM json_each(?))"
 
 log = logging.getLogger(__name__)
 
@@ -145,6 +147,7 @@ class Store:
                 "DELETE FROM edits WHERE session = :file;"
                 "DELETE FROM commits WHERE session = :file;"
                 "DELETE FROM spenders WHERE id = :file;"
+                "DELETE FROM dialogues WHERE session = :file;"
                 "DELETE FROM calls WHERE session = :file;"
                 "DELETE FROM sessions WHERE id = :file;"
                 "DELETE FROM checkpoints WHERE file = :file",
@@ -176,6 +179,8 @@ class Store:
         if predecessor and self._continued is not None:
             self._continued.add(predecessor)
         execute(INSERT_SESSION, (*keys, *copies, predecessor, *_facts_of(summary)))
+        if result.stretches:
+            execute("INSERT INTO dialogues VALUES (?, ?)", (file_id, result.stretches))
         if result.edits:
             execute("INSERT INTO edits VALUES (?, ?, ?)", (file_id, *result.edits))
         for commit in summary.commits.values():
@@ -259,6 +264,17 @@ class Store:
             (session_id, session_id),
         )
         return [neighbour for (neighbour,) in rows if neighbour]
+
+    def signatures(self, ids: Iterable[int]) -> dict[int, int]:
+        """Each one changes whenever its file does."""
+        return dict(
+            self._db.execute(f"SELECT id, signature FROM files WHERE id {AMONG}", _json(ids))
+        )
+
+    def stretches(self, ids: Iterable[int]) -> dict[int, Stretches]:
+        """Where the dialogue lies in those of the sessions for which that is known."""
+        rows = self._db.execute(f"SELECT * FROM dialogues WHERE session {AMONG}", _json(ids))
+        return {session: marshal.loads(stretches) for session, stretches in rows}
 
     def edits_of(self, row: Row) -> list[str]:
         paths = self._db.execute("SELECT paths FROM edits WHERE session = ?", (row.id,)).get
@@ -403,6 +419,10 @@ def _connect(path: Path | None) -> apsw.Connection:
 
 def _ids(roots: Sequence[Root]) -> str:
     return str([root.id for root in roots])
+
+
+def _json(ids: Iterable[int]) -> tuple[str]:
+    return (json.dumps(list(ids)),)
 
 
 def _split(paths: bytes) -> list[str]:

@@ -8,6 +8,7 @@ from openharness_client.results import (
     Blame,
     Outline,
     OutlinedSession,
+    RecalledSession,
     Resumption,
     SearchHit,
     Session,
@@ -26,6 +27,8 @@ LONGEST_QUERY = 1000
 LONGEST_ID = 200
 MOST_MATCHES = 1000
 MOST_WORDS = 16
+LONGEST_QUESTION = 4000
+MOST_TURNS = 200
 
 
 class Displayed(Params):
@@ -155,7 +158,12 @@ Part = Literal["prompts", "answers", "tools"]
 SearchText = Annotated[str, AfterValidator(_searchable)]
 
 
-class SearchParams(Displayed, Paged, Filter):
+class Confined(Filter):
+    confine_to: AbsolutePath | None = None
+    """Refuse a project outside this directory's repository, and search no session outside it."""
+
+
+class SearchParams(Displayed, Paged, Confined):
     query: SearchText | None = None
     """A literal of up to 1,000 characters. Letter case is ignored."""
     words: Annotated[list[SearchText], Field(max_length=MOST_WORDS)] | None = None
@@ -164,8 +172,6 @@ class SearchParams(Displayed, Paged, Filter):
     """Look only in what the user typed, in the answers, or in tool calls and their results."""
     max_matches: Annotated[int, Field(ge=1, le=MOST_MATCHES)] = 5
     """At most this many matches for each session."""
-    confine_to: AbsolutePath | None = None
-    """Refuse a project outside this directory's repository, and search no session outside it."""
 
 
 @method("sessions.search")
@@ -184,6 +190,31 @@ def search(call: Call, params: SearchParams) -> list[SearchHit]:
         params.display,
         call.cancelled,
     )
+
+
+def _askable(question: str) -> str:
+    if not question.strip():
+        raise ValueError("the question is empty")
+    if len(question) > LONGEST_QUESTION:
+        raise ValueError(f"a question may have {LONGEST_QUESTION} characters; ask a shorter one")
+    return question
+
+
+class RecallParams(Displayed, Confined):
+    question: Annotated[str, AfterValidator(_askable)]
+    """A question or keywords, of up to 4,000 characters. None of it is syntax."""
+    limit: Annotated[int, Field(ge=0, le=MOST_TURNS)] = 5
+    """At most this many turns in all, and two of a session; 0 for the most, which is 200."""
+
+
+@method("sessions.recall")
+def recall(call: Call, params: RecallParams) -> list[RecalledSession]:
+    """The sessions whose turns answer a question best, best first."""
+    from openharness_daemon.catalog.recall import answers
+
+    query, limit = params.as_query(confine_to=params.confine_to), params.limit or MOST_TURNS
+    catalog = call.daemon.catalog
+    return answers.recall(catalog, params.question, query, limit, params.display, call.cancelled)
 
 
 class Subscribed(Result):

@@ -71,7 +71,7 @@ def opened(client: Client, session: Session) -> Conversation:
 def find(client: Client, session_id: str | None, project: str, agent: str | None) -> Session:
     if session_id is not None:
         return client.sessions.get(session_id, project=project, outline=False)
-    own = _callers_sessions(client)
+    own = callers_sessions(client)
     latest = functools.partial(client.sessions.latest, agent=agent, exclude_session_id=own)
     worktree = _worktree_of(project)
     if session := (worktree and latest(project=worktree, scope="tree")) or latest(project=project):
@@ -94,7 +94,7 @@ def _worktree_of(directory: str) -> str | None:
     return None
 
 
-def _callers_sessions(client: Client) -> list[str]:
+def callers_sessions(client: Client) -> list[str]:
     """An agent that names no session is found among this process's ancestors."""
     import psutil
 

@@ -1,0 +1,61 @@
+from __future__ import annotations
+
+from openharness_client.cli import arguments
+from openharness_client.cli.output import note, print_json
+from openharness_client.cli.progress import PatientClient
+from openharness_client.errors import InvalidParams
+from openharness_client.wire.paths import absolute
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+
+    from openharness_client.results import RecalledSession
+
+SUMMARY = "Ask in your own words, and get the turns that answer"
+EXAMPLE = """ohctl recall 'why did we drop the retry queue?'
+ohctl recall token refresh --all-projects --since 30d"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("question", metavar="QUESTION", nargs="+", help="a question, or keywords")
+    arguments.add_filters(parser, project=".")
+    parser.add_argument("--all-projects", action="store_true", help="look in every project")
+    parser.add_argument("--limit", metavar="N", type=int, help="at most N turns (default: 5)")
+    arguments.add_all_hosts(parser)
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    def ask(excluded: list[str]) -> list[RecalledSession]:
+        return client.sessions.recall(
+            question,
+            **arguments.filters(args),
+            limit=args.limit,
+            exclude_session_id=excluded,
+            display=not args.json,
+        )
+
+    if args.all_projects:
+        if args.project != absolute("."):
+            raise InvalidParams("give either --project or --all-projects")
+        args.project = None
+    client, question = PatientClient(all_hosts=args.all_hosts), " ".join(args.question)
+    sessions = ask([])
+    # An agent that asks would find its own user's question, before anything else.
+    if any(one["state"] in ("working", "waiting") for one in sessions):
+        from openharness_client.cli.commands.reading.choosing import callers_sessions
+
+        if own := callers_sessions(PatientClient()):
+            sessions = ask(own)
+    if args.json:
+        print_json(sessions)
+    elif sessions:
+        from openharness_client.cli.passages import print_turns
+
+        print_turns(sessions, question)
+    else:
+        advice = "Try other words, --all-projects, or `ohctl search`, which reads tool output too."
+        client.explain_nothing("turn has any of those words", advice)
+    if any(one.get("olderLeftOut") for one in sessions):
+        note("There is too much text, so only the newest was ranked; --until reaches older text.")

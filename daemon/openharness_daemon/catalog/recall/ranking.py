@@ -1,0 +1,122 @@
+"""The index of turns, and their ranking for a question. Runs in a worker, and ends with it."""
+
+import collections
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from openharness_agents import AGENTS
+from openharness_agents.contract.source import batch_of
+from openharness_agents.sources.records import Unreadable
+from openharness_client.handoff import words
+from openharness_daemon.catalog.recall import scoring
+from openharness_daemon.catalog.recall.turns import Location, Turn, Wanted, turns_of
+
+# What follows in a longer prompt was pasted rather than said.
+USER_CHARACTERS = 600
+TURNS_PER_SESSION = 2
+# So many turns more than are asked for get a full score.
+CANDIDATES, CANDIDATES_PER_SESSION = 80, 10
+
+
+class Recalled(NamedTuple):
+    session: int
+    turn: int
+    score: float
+    passage: Location
+    prompt: Location | None
+    ending: Location
+
+
+class _Index:
+    def __init__(self) -> None:
+        self._words = words.Index(*scoring.COLUMNS)
+        self._db = self._words.db
+        scoring.prepare(self._db)
+        self._turns: dict[int, tuple[int, Turn]] = {}
+        """Each with its session, by its row."""
+        self._rows: dict[int, range] = {}
+        self._next_row = 0
+
+    def add(self, sessions: list[Wanted], room: int) -> dict[int, int]:
+        sizes = {}
+        with self._db, batch_of(AGENTS[name].source for name in {one.agent for one in sessions}):
+            for session in sessions:
+                try:
+                    turns = turns_of(session)
+                except (OSError, Unreadable):
+                    turns = []
+                self._rows[session.id] = rows = range(self._next_row, self._next_row + len(turns))
+                self._next_row = rows.stop
+                self._turns |= zip(rows, ((session.id, turn) for turn in turns), strict=True)
+                self._write(None, rows)
+                sizes[session.id] = sum(len(said.text) for turn in turns for said in turn.said)
+                if (room := room - sizes[session.id]) <= 0:
+                    break
+        return sizes
+
+    def remove(self, sessions: Iterable[int]) -> None:
+        with self._db:
+            for rows in map(self._rows.pop, sessions):
+                self._write("delete", rows)
+                for row in rows:
+                    del self._turns[row]
+
+    def _write(self, command: str | None, rows: range) -> None:
+        self._db.executemany(
+            "INSERT INTO texts (texts, rowid, title, user, rest) VALUES (?, ?, ?, ?, ?)",
+            ((command, row, *_columns(self._turns[row][1])) for row in rows),
+        )
+
+    def rank(self, terms: list[str], limit: int) -> list[Recalled]:
+        phrases = self._words.phrases_for(terms)
+        if not phrases:
+            return []
+        likely = self._varied(scoring.likeliest(self._db, phrases), CANDIDATES_PER_SESSION)
+        scores = scoring.scores(
+            self._db, phrases, list(itertools.islice(likely, CANDIDATES + limit))
+        )
+        best = sorted(scores, key=lambda row: (-scores[row], -self._turns[row][1].at))
+        rows = itertools.islice(self._varied(best, TURNS_PER_SESSION), limit)
+        return [self._recalled(row, scores[row], terms) for row in rows]
+
+    def _varied(self, rows: Iterable[int], per_session: int) -> Iterator[int]:
+        """Only a few turns of each session, and a turn that a fork copied only once."""
+        taken, seen = collections.Counter[int](), set()
+        for row in rows:
+            session, turn = self._turns[row]
+            likeness = (turn.at, *(said.text for said in turn.said))
+            if taken[session] < per_session and likeness not in seen:
+                taken[session] += 1
+                seen.add(likeness)
+                yield row
+
+    def _recalled(self, row: int, score: float, terms: list[str]) -> Recalled:
+        session, (number, _, _, said) = self._turns[row]
+        # The prompt is shown in any case, and what was decided comes after it.
+        best = said[words.best_of([one.text for one in said], terms, shunned=0)]
+        prompt = next((one.place for one in said if one.by_user), None)
+        return Recalled(session, number, score, best.place, prompt, said[-1].place)
+
+
+def _columns(turn: Turn) -> Iterator[str]:
+    user = (one.text[:USER_CHARACTERS] for one in turn.said if one.by_user)
+    rest = (one.text[USER_CHARACTERS * one.by_user :] for one in turn.said)
+    return map(words.indexable, (turn.title, "\n".join(user), "\n".join(rest)))
+
+
+_index = functools.cache(_Index)
+
+
+def add(sessions: list[Wanted], room: int) -> dict[int, int]:
+    """Gives the number of characters that each one took, and stops once they fill the room."""
+    return _index().add(sessions, room)
+
+
+def remove(sessions: list[int]) -> None:
+    _index().remove(sessions)
+
+
+def rank(terms: list[str], limit: int) -> list[Recalled]:
+    return _index().rank(terms, limit)

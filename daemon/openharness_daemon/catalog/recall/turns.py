@@ -1,0 +1,75 @@
+"""What was said in a session, turn by turn. Runs in a worker."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from openharness_agents import AGENTS
+from openharness_agents.contract.entry import Entry
+from openharness_agents.dialogs import PLAN_QUESTION
+from openharness_agents.sources import dialogue
+from openharness_agents.sources.records import Span
+from openharness_client.handoff.words import BY_USER, LONGEST_ENTRY, SAID
+
+Location = tuple[str, Span]
+
+
+class Wanted(NamedTuple):
+    """A session, as the catalog knows it."""
+
+    id: int
+    agent: str
+    path: str
+    title: str
+    inherits: bool
+    """Its first turns may lie in the file of another session."""
+    stretches: dialogue.Stretches | None
+
+
+class Said(NamedTuple):
+    text: str
+    by_user: bool
+    place: Location
+
+
+class Turn(NamedTuple):
+    number: int
+    """As `ohctl show --turn` counts."""
+    at: float
+    title: str
+    """The session's, in its first turn only."""
+    said: list[Said]
+
+
+def turns_of(session: Wanted) -> list[Turn]:
+    turns: list[Turn] = []
+    number = 0
+    for entry, is_own in _entries(session):
+        number += entry.kind == "prompt"
+        if not is_own or (entry.kind == "plan" and not entry.verdict):
+            continue
+        if not turns or turns[-1].number != max(1, number):
+            turns.append(Turn(max(1, number), entry.at or 0, "" if turns else session.title, []))
+        said, place, text = turns[-1].said, (entry.path, entry.span), entry.text[:LONGEST_ENTRY]
+        # A plan comes again with its verdict, and an accepted one is in the prompt too.
+        if entry.kind != "plan" or not any(text[:1000] in one.text for one in said):
+            said.append(Said(text, entry.kind in BY_USER, place))
+        if (
+            entry.kind == "reply"
+            and entry.about.endswith(("?", "？"))
+            and entry.about != PLAN_QUESTION
+        ):
+            said.append(Said(entry.about[:LONGEST_ENTRY], False, place))
+    return turns
+
+
+def _entries(session: Wanted) -> Iterator[tuple[Entry, bool]]:
+    """Those that no rewind took back, each with whether the session itself holds it."""
+    source = AGENTS[session.agent].source
+    for path, kept, is_own in source.parts(session.path, session.inherits):
+        found = dialogue.records(source, path, session.stretches if path == session.path else None)
+        if kept is not None:
+            found = itertools.takewhile(lambda one: one[1][1] < kept, found)  # noqa: B023
+        reader = source.reader(path, SAID)
+        entries = list(reader.entries(found))
+        yield from ((entry, is_own) for entry in entries if reader.stands(entry))
