@@ -75,16 +75,17 @@ TOOLS = [
     ),
     _tool(
         "search_sessions",
-        "Find the project's sessions, of any agent, that mention a text (ignoring case); null if "
-        "none does. Call it when the user recalls an earlier discussion, error or command. "
-        "`ohctl show PATH --line N` prints a match, and `briefCommand` the gist of its session.",
+        "Search the project's sessions, of any agent; null if none matches. Call it when the user "
+        "recalls an earlier decision, error or command. For a `question`, run the first "
+        "`showCommand`. `ohctl show PATH --line N` prints any other match.",
         [],
-        query=_input("A short literal; no regular expression."),
+        question=_input("In your own words. Finds the best turns of what was said."),
+        query=_input("Or a short literal, in tool output too; no regular expression."),
         words={**_input("Or words that must all occur.", "array"), "items": {"type": "string"}},
         project=PROJECT,
         allProjects=_input("Search every project, if the user allowed that.", "boolean"),
         agent=AGENT,
-        limit=LIMIT,
+        limit=_input("Default 10 sessions, or 3 turns.", "integer"),
         subagents=_input("Search subagents' sessions too.", "boolean"),
     ),
 ]

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
     Json = dict[str, Any]
 
 DEFAULT_LIMIT = 10
+# With the passage that is read next, the answer to a question should stay under 1,500 tokens.
+DEFAULT_TURNS = 3
+RECALLED_FIELDS = (
+    "sessionId", "agent", "host", "path", "title", "updatedAt", "state", "olderLeftOut",
+    "briefCommand", "turns",
+)  # fmt: skip
 # A burst of calls asks for the warnings once, since that takes a quarter as long as a listing.
 WARNINGS_SECONDS = 0.2
 TYPES = {"string": str, "integer": int, "boolean": bool, "array": list}
@@ -103,7 +109,7 @@ class Tools:
         if name == "get_agent_session":
             latest = self._call("sessions.latest", params)
             return "session", latest and _with_brief_command(host, [latest])[0]
-        params.setdefault("limit", DEFAULT_LIMIT)
+        params.setdefault("limit", DEFAULT_TURNS if "question" in params else DEFAULT_LIMIT)
         if name == "get_agent_sessions":
             listed = self._call("sessions.list", {**params, "eachAgent": True})
             return "sessions", _with_brief_command(host, listed)
@@ -111,8 +117,21 @@ class Tools:
         bounds = None if _may_read(host) else host.directory
         if params.pop("allProjects", False):
             params["project"] = None
-        hits = self._call("sessions.search", {**params, "confineTo": bounds})
-        return "sessions", _with_brief_command(host, hits)
+        params["confineTo"] = bounds
+        if "question" not in params:
+            return "sessions", _with_brief_command(host, self._call("sessions.search", params))
+        if "query" in params or "words" in params:
+            raise InvalidParams("give either `question`, or `query` and `words`")
+        hits = _with_brief_command(host, self._call("sessions.recall", params))
+        return "sessions", list(map(_recalled, hits))
+
+
+def _recalled(session: Json) -> Json:
+    program, _, name = session["briefCommand"].partition(" brief ")
+    for turn in session["turns"]:
+        unit = "turn" if "inFile" in turn else "line"  # a line names a place in one file only
+        turn["showCommand"] = f"{program} show {name} --{unit} {turn[unit]}"
+    return {key: session[key] for key in RECALLED_FIELDS if key in session}
 
 
 def _with_brief_command(host: CallingAgent, sessions: list[Json]) -> list[Json]:

@@ -208,6 +208,23 @@ def test_each_session_says_how_it_stands_and_how_to_read_it(sandbox):
     assert len(json.dumps(tools, separators=(",", ":"))) < 1200 * 3.5
 
 
+def test_a_question_gives_turns_with_the_command_that_prints_each(sandbox):
+    app = sandbox.repo("app")
+    Claude(sandbox.home, app).turn().prompt("Go on").answer("We dropped the queue: zebra-41")
+    Claude(sandbox.home, "/elsewhere").prompt("Drop the queue")
+
+    with Shim(sandbox, cwd=app) as shim:
+        [found] = shim.value("search_sessions", question="Why did we drop the queues?")
+        everywhere = shim.tool("search_sessions", question="queue", allProjects=True)
+        both = shim.tool("search_sessions", question="queue", query="queue")
+
+    assert "zebra" not in json.dumps(found)
+    [turn] = found["turns"]
+    assert "zebra-41" in sandbox.run(*shlex.split(turn["showCommand"])).stdout
+    assert everywhere["isError"] and "--allow-read" in everywhere["content"][0]["text"]
+    assert both["isError"]
+
+
 def test_with_the_grant_a_search_may_cover_every_project(sandbox):
     Claude(sandbox.home, "/elsewhere", id="far").prompt("A needle")
     sandbox.ohctl("init", "--agent", "claude", "--allow-read", "--no-service", "--yes")

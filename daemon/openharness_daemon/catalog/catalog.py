@@ -11,6 +11,7 @@ from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
+from openharness_agents.sources.dialogue import Stretches
 from openharness_client import results
 from openharness_client.results import Session
 from openharness_daemon.catalog.changes.upkeep import Upkeep
@@ -129,25 +130,31 @@ class Catalog:
         from openharness_daemon.catalog.content.grep import Target
         from openharness_daemon.catalog.content.search import Search
 
-        search = Search(wanted._replace(most=wanted.most + 1), cancelled)
+        def stretches_of(numbers: list[int]) -> list[Stretches | None]:
+            ids = [rows[number].id for number in numbers]
+            return list(map(self.locked(lambda: self._index.store.stretches(ids)).get, ids))
+
+        one_more = wanted._replace(most=wanted.most + 1, sessions=page.stop or 0)
+        search = Search(one_more, stretches_of, cancelled)
 
         def pick(selection: Selection) -> tuple[Presenter, list[Row], list[Target]]:
             presenter = selection.presenter
             presenter.running.under_way()  # now, or an agent may finish and go meanwhile
             rows = list(selection.rows())
-            return presenter, rows, [target(presenter, row) for row in rows]
+            return presenter, rows, [target(presenter, *one) for one in enumerate(rows)]
 
-        def target(presenter: Presenter, row: Row) -> Target:
+        def target(presenter: Presenter, number: int, row: Row) -> Target:
             in_title = search.words_in(presenter.title_of(row))
-            return Target(presenter.agent_of(row), row.path, row.session_id, row.size, in_title)
+            agent = presenter.agent_of(row)
+            return Target(agent, row.path, row.session_id, row.size, in_title, number)
 
         with contextlib.closing(search):
             if query == Query(query.roots):
                 search.prepare(*self.locked(self._index.store.files_and_bytes))
             presenter, rows, targets = self.ask(query, cancelled, pick)
-            found = search.run(targets, page.stop or 0)[page]
-        rows = [rows[index] for index, _ in found]
-        sessions = self.presented(lambda: [(row, presenter.session(row, display)) for row in rows])
+            found = search.run(targets)[page]
+        best = [rows[number] for number, _ in found]
+        sessions = self.presented(lambda: [(row, presenter.session(row, display)) for row in best])
         self._index.has_work.set()  # for the memory to be given back
         return [
             {

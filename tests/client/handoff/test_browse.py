@@ -132,3 +132,15 @@ def test_nothing_else_imports_textual():
     )
 
     assert [path.name for path in sources if "from textual" in path.read_text()] == ["browser.py"]
+
+
+def test_a_question_finds_a_session_by_what_was_said(sandbox, browser):
+    Claude(sandbox.home, "/work/app").prompt("Tidy up").answer("I dropped the retry queue")
+    Codex(sandbox.home, "/work/site").prompt("Draw a logo").answer("A circle")
+
+    async def steps(press, until):
+        await until(lambda: len(rows(browser)) == 2)
+        await press(*"why drop queues?")
+        await until(lambda: len(rows(browser)) == 1 and "retry queue" in preview(browser))
+
+    drive(browser, steps)

@@ -1,6 +1,7 @@
 """Several words, parts of a conversation, titles, and long results kept beside the session."""
 
 import json
+import random
 
 import pytest
 
@@ -102,3 +103,23 @@ def test_a_long_result_is_searched_for_the_session_that_names_it(sandbox):
         assert file.name in sandbox.ohctl("show", hit["path"], "--line", match["line"]).stdout
     assert 'a "Quoted" C:\\new needle' in sandbox.ohctl("search", "needle").stdout
     assert sandbox.json("search", "needle", "--in", "answers") == []
+
+
+def test_the_first_page_is_what_reading_every_session_gives(sandbox):
+    """With a limit, most sessions are ruled out by their dialogue alone."""
+    rng, vocabulary = random.Random(7), ["token", "refresh", "blocking", "x", "y", "z", "w"]
+
+    def text():
+        return " ".join(rng.choices(vocabulary, k=2))
+
+    for _ in range(60):
+        session = rng.choice([Claude, Codex, Gemini])(sandbox.home, "/p")
+        for _ in range(rng.randint(1, 3)):
+            session.tool(text(), text() * 3).prompt(text()).tool(text(), text()).answer(text())
+
+    for words in (["token", "refresh"], ["token", "refresh", "lock"]):
+        every = sandbox.call("sessions.search", words=words, limit=0, maxMatches=2)
+        assert len(every) > 30
+        for limit in (1, 7, 30):
+            page = sandbox.call("sessions.search", words=words, limit=limit, maxMatches=2)
+            assert page == every[:limit]

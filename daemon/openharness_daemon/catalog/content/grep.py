@@ -1,15 +1,17 @@
 """Looks for words in one session after another. Runs in the daemon or in a worker."""
 
+import bisect
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.entry import SEARCHED, Entry, EntryKind
 from openharness_agents.contract.source import Source, batch_of
-from openharness_agents.sources.records import Span, Unreadable, pieces_of, text_lines
+from openharness_agents.sources import dialogue
+from openharness_agents.sources.records import Found, Span, Unreadable, pieces_of, text_lines
 from openharness_daemon.catalog.content.literal import OVERLAP_BYTES, Literal
 from openharness_daemon.errors import Cancelled
 
@@ -32,6 +34,8 @@ KINDS: dict[str, frozenset[EntryKind]] = {
 }
 
 Location = tuple[str, Span]
+Standing = tuple[int, int]
+"""A score and a target's number. The lower one wins, so of equal scores the newer."""
 
 
 class Target(NamedTuple):
@@ -41,6 +45,8 @@ class Target(NamedTuple):
     size: int = 0
     in_title: tuple[int, ...] = ()
     """The numbers of the words that its title holds."""
+    number: int = 0
+    stretches: dialogue.Stretches | None = None
 
 
 class Wanted(NamedTuple):
@@ -51,6 +57,8 @@ class Wanted(NamedTuple):
     ranked: bool = False
     within: str | None = None
     """One of `KINDS`."""
+    sessions: int = 0
+    """How many are asked for; 0 for all."""
 
     def best_score(self, target: Target) -> int:
         return PROMPT * (len(self.words) - len(target.in_title)) if self.ranked else 0
@@ -70,18 +78,26 @@ class Hit(NamedTuple):
 
 
 def search_sessions(
-    wanted: Wanted, targets: list[Target], cancelled: Callable[[], bool] = bool
+    wanted: Wanted,
+    targets: list[Target],
+    leaders: Sequence[Standing] = (),
+    cancelled: Callable[[], bool] = bool,
 ) -> dict[int, Hit]:
-    """The targets that hold every word, by index. One that is gone holds none."""
+    """The targets that hold every word, by number, but for those that enough `leaders` beat."""
+    standings = list(leaders)
     sources = {name: AGENTS[name].source for name in {target.agent for target in targets}}
     buffer = memoryview(bytearray(CHUNK_BYTES))
     greps = {name: _Grep(source, wanted, buffer, cancelled) for name, source in sources.items()}
     hits = {}
     with batch_of(sources.values()):
-        for index, target in enumerate(targets):
+        for target in targets:
+            grep, is_full = greps[target.agent], 0 < wanted.sessions <= len(standings)
             try:
-                if hit := greps[target.agent].hit(target):
-                    hits[index] = hit
+                if is_full and not grep.may_beat(target, standings[wanted.sessions - 1]):
+                    continue
+                if hit := grep.hit(target):
+                    hits[target.number] = hit
+                    bisect.insort(standings, (hit.score, target.number))
             except GONE:
                 continue
     return hits
@@ -98,6 +114,38 @@ class _Grep:
         self._literals = [_literal(word, source.boilerplate) for word in wanted.words]
         self._kinds = KINDS.get(wanted.within or "", SEARCHED)
         self._buffer = buffer
+        self._order = list(range(len(wanted.words)))
+        """The word that last ruled a session out comes first."""
+
+    def may_beat(self, target: Target, rival: Standing) -> bool:
+        """Reads only the dialogue, and takes each word that it lacks to be in the tool traffic."""
+        score = self._wanted.best_score(target)
+        for number in self._order if self._wanted.ranked else ():
+            if number not in target.in_title and (score, target.number) < rival:
+                score += self._best_rank(target, self._literals[number]) - PROMPT
+                if (score, target.number) > rival:
+                    self._order.sort(key=lambda one: one != number)
+                    return False
+        return (score, target.number) < rival
+
+    def _best_rank(self, target: Target, literal: Literal) -> int:
+        best = TOOLS
+        for part in self._source.parts(target.path, inherited=False):
+            reader = None
+            for record, span, _ in self._dialogue(target, part.path, literal):
+                reader = reader or self._source.reader(part.path, RANKS)
+                for entry in reader.entries_of(record, span):
+                    if RANKS[entry.kind] < best and _holding(literal, entry):
+                        best = RANKS[entry.kind]
+                if best == PROMPT:
+                    return best
+        return best
+
+    def _dialogue(self, target: Target, path: str, literal: Literal) -> Iterator[Found]:
+        if self._cancelled():
+            raise Cancelled
+        stretches = target.stretches if path == target.path else None
+        return dialogue.records(self._source, path, stretches, literal.may_be_in)
 
     def hit(self, target: Target) -> Hit | None:
         """Bytes are scanned for every word before any record is parsed."""
@@ -109,15 +157,15 @@ class _Grep:
             beside = [path for path in results if self._may_hold(pieces_of, path, literal)]
             if not (own or beside or number in target.in_title):
                 return None
-            searches.append(
-                itertools.chain(
-                    *(self._in_part(one.path, one.kept, literal) for one in own),
-                    *(self._in_long_result(target, path, literal) for path in beside),
-                )
+            anywhere = itertools.chain(
+                *(self._in_part(one.path, one.kept, literal) for one in own),
+                *(self._in_long_result(target, path, literal) for path in beside),
             )
+            said = itertools.chain(*(self._in_part(*one[:2], literal, target) for one in own))
+            searches.append((anywhere, said))
         score, found = 0, []
         for number, matches in enumerate(searches):
-            found.append(best := self._best(matches))
+            found.append(best := self._best(*matches))
             if number not in target.in_title:
                 if not best:
                     return None
@@ -125,15 +173,16 @@ class _Grep:
         in_turn = itertools.chain.from_iterable(itertools.zip_longest(*found))
         return Hit(score, [match for match in in_turn if match][: self._wanted.most])
 
-    def _best(self, matches: Iterator[Occurrence]) -> list[Occurrence]:
+    def _best(self, anywhere: Iterator[Occurrence], said: Iterator[Occurrence]) -> list[Occurrence]:
+        """Once there are enough, only a match in what was said can take another's place."""
         most = self._wanted.most
+        first = list(itertools.islice(anywhere, most))
         if not self._wanted.ranked:
-            return list(itertools.islice(matches, most))
-        best: list[Occurrence] = []
-        for match in matches:
-            best = sorted([*best, match], key=lambda one: one.rank)[:most]
-            if len(best) == most and best[0].rank == PROMPT:
-                break
+            return first
+        best, seen = sorted(first, key=lambda one: one.rank), set(first)
+        while len(best) == most and best[0].rank != PROMPT and (match := next(said, None)):
+            if match not in seen:
+                best = sorted([*best, match], key=lambda one: one.rank)[:most]
         return best
 
     def _may_hold(
@@ -146,16 +195,24 @@ class _Grep:
                 raise Cancelled
         return False
 
-    def _in_part(self, path: str, kept: int | None, literal: Literal) -> Iterator[Occurrence]:
+    def _in_part(
+        self, path: str, kept: int | None, literal: Literal, said_in: Target | None = None
+    ) -> Iterator[Occurrence]:
+        """With `said_in`, records of nothing but tool traffic are left out."""
+        if said_in:
+            records = self._dialogue(said_in, path, literal)
+        else:
+            records = self._source.records(path, literal.may_be_in)
         reader = self._source.reader(path, self._kinds)
         tentative: dict[str, Iterator[Occurrence]] = {}
-        for record, span, raw in self._source.records(path, literal.may_be_in):
+        for record, span, raw in records:
             if kept is not None and span[1] >= kept:
                 break
             if self._cancelled():
                 raise Cancelled
             entries = reader.entries_of(record, span)
-            found = _occurrences(literal, entries, raw)
+            is_passed = said_in and not any(entry.kind in RANKS for entry in entries)
+            found = _occurrences(literal, [] if is_passed else entries, raw)
             for entry in entries if tentative else ():
                 tentative.pop(entry.text, None)
             if entries and entries[0].tentative:

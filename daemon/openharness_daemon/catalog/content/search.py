@@ -6,7 +6,8 @@ import itertools
 import threading
 from collections.abc import Callable
 
-from openharness_daemon.catalog.content.grep import Hit, Target, Wanted, search_sessions
+from openharness_agents.sources.dialogue import Stretches
+from openharness_daemon.catalog.content.grep import Hit, Standing, Target, Wanted, search_sessions
 from openharness_daemon.catalog.content.literal import Literal
 from openharness_daemon.errors import Cancelled
 from openharness_daemon.process.workers import Worker, WorkerDied, core_count, heavy_turn
@@ -22,16 +23,20 @@ _head_start = threading.Lock()
 
 
 class Search:
-    """A standing is a score and an index; the lower one wins, so of equal scores the newer."""
-
-    def __init__(self, wanted: Wanted, cancelled: Callable[[], bool]) -> None:
-        self._wanted, self._cancelled = wanted, cancelled
+    def __init__(
+        self,
+        wanted: Wanted,
+        stretches_of: Callable[[list[int]], list[Stretches | None]],
+        cancelled: Callable[[], bool],
+    ) -> None:
+        """`stretches_of` takes the numbers of targets."""
+        self._wanted, self._stretches_of, self._cancelled = wanted, stretches_of, cancelled
         self._literals = [] if wanted.within else list(map(Literal, wanted.words))
         self._targets: list[Target] = []
         self._count = 0
-        self._hopes: list[tuple[int, int]] = []
+        self._hopes: list[Standing] = []
         """The best standing that each target can reach."""
-        self._standings: list[tuple[int, int]] = []
+        self._standings: list[Standing] = []
         self._hits: dict[int, Hit] = {}
         self._changed = threading.Condition()
         self._next = self._helpers = 0
@@ -49,9 +54,9 @@ class Search:
         if self._has_head_start:
             self._start_workers(files, size)
 
-    def run(self, targets: list[Target], count: int) -> list[tuple[int, Hit]]:
-        """The best `count` (0 for all) of the targets, which are given newest first."""
-        self._targets, self._count = targets, count or len(targets)
+    def run(self, targets: list[Target]) -> list[tuple[int, Hit]]:
+        """The best of the targets, which are given newest first and numbered from 0."""
+        self._targets, self._count = targets, self._wanted.sessions or len(targets)
         self._hopes = sorted(zip(map(self._wanted.best_score, targets), itertools.count()))
         with heavy_turn(self._cancelled):
             self._start_workers(len(targets), sum(target.size for target in targets))
@@ -80,9 +85,8 @@ class Search:
                 worker.run(search_sessions, self._wanted, [], cancelled=lambda: self._over)
                 self._begun.wait()
                 while batch := self._take(by_worker=True):
-                    wanted, targets = self._arguments(batch)
                     found = worker.run(
-                        search_sessions, wanted, targets, cancelled=lambda: self._over
+                        search_sessions, *self._arguments(batch), cancelled=lambda: self._over
                     )
                     self._keep(batch, found)
             finally:
@@ -117,14 +121,19 @@ class Search:
                 self._with_workers.add(batch)
             return batch
 
-    def _arguments(self, batch: range) -> tuple[Wanted, list[Target]]:
-        return self._wanted, [self._targets[self._hopes[number][1]] for number in batch]
+    def _arguments(self, batch: range) -> tuple[Wanted, list[Target], list[Standing]]:
+        targets = [self._targets[self._hopes[place][1]] for place in batch]
+        if self._wanted.ranked:
+            places = self._stretches_of([target.number for target in targets])
+            targets = [
+                one._replace(stretches=own) for one, own in zip(targets, places, strict=True)
+            ]
+        return self._wanted, targets, self._standings[: self._wanted.sessions]
 
     def _keep(self, batch: range, found: dict[int, Hit]) -> None:
         with self._changed:
             for number, hit in found.items():
-                index = self._hopes[batch[number]][1]
-                self._hits[index] = hit
-                bisect.insort(self._standings, (hit.score, index))
+                self._hits[number] = hit
+                bisect.insort(self._standings, (hit.score, number))
             self._with_workers.discard(batch)
             self._changed.notify()

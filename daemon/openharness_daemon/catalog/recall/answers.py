@@ -41,7 +41,7 @@ def recall(
 
     def wanted(row: Row, stretches: Stretches | None) -> Wanted:
         agent, title = presenter.agent_of(row), presenter.title_of(row) or ""
-        inherits = bool(row.history_id or row.subagent)
+        inherits = bool(row.history_id or row.subagent or row.link == "fork")
         return Wanted(row.id, agent, row.path, title, inherits, stretches)
 
     with _libraries.lend(query, cancelled) as library:

@@ -37,6 +37,7 @@ class _Index:
         self._turns: dict[int, tuple[int, Turn]] = {}
         """Each with its session, by its row."""
         self._rows: dict[int, range] = {}
+        self._heirs: set[int] = set()
         self._next_row = 0
 
     def add(self, sessions: list[Wanted], room: int) -> dict[int, int]:
@@ -51,6 +52,8 @@ class _Index:
                 self._next_row = rows.stop
                 self._turns |= zip(rows, ((session.id, turn) for turn in turns), strict=True)
                 self._write(None, rows)
+                if session.inherits:
+                    self._heirs.add(session.id)
                 sizes[session.id] = sum(len(said.text) for turn in turns for said in turn.said)
                 if (room := room - sizes[session.id]) <= 0:
                     break
@@ -77,19 +80,20 @@ class _Index:
         scores = scoring.scores(
             self._db, phrases, list(itertools.islice(likely, CANDIDATES + limit))
         )
-        best = sorted(scores, key=lambda row: (-scores[row], -self._turns[row][1].at))
+        # A turn that a fork copied comes once, from the original. Of equals, the newer is first.
+        unique: dict[object, int] = {}
+        for row in sorted(scores, key=lambda row: self._turns[row][0] in self._heirs):
+            turn = self._turns[row][1]
+            unique.setdefault((turn.at, *(said.text for said in turn.said)), row)
+        best = sorted(unique.values(), key=lambda row: (-scores[row], -self._turns[row][1].at))
         rows = itertools.islice(self._varied(best, TURNS_PER_SESSION), limit)
         return [self._recalled(row, scores[row], terms) for row in rows]
 
     def _varied(self, rows: Iterable[int], per_session: int) -> Iterator[int]:
-        """Only a few turns of each session, and a turn that a fork copied only once."""
-        taken, seen = collections.Counter[int](), set()
+        taken = collections.Counter[int]()
         for row in rows:
-            session, turn = self._turns[row]
-            likeness = (turn.at, *(said.text for said in turn.said))
-            if taken[session] < per_session and likeness not in seen:
-                taken[session] += 1
-                seen.add(likeness)
+            taken[session := self._turns[row][0]] += 1
+            if taken[session] <= per_session:
                 yield row
 
     def _recalled(self, row: int, score: float, terms: list[str]) -> Recalled:

@@ -22,7 +22,7 @@ class Wanted(NamedTuple):
     path: str
     title: str
     inherits: bool
-    """Its first turns may lie in the file of another session."""
+    """Its first turns may be those of another session, copied or still in its file."""
     stretches: dialogue.Stretches | None
 
 

@@ -14,7 +14,7 @@ from textual.widgets import DataTable, Footer, Input, OptionList, Static, TextAr
 from textual.widgets.option_list import Option
 
 from openharness_agents import AGENTS
-from openharness_client import Client, OpenHarnessError
+from openharness_client import Client, InvalidParams, OpenHarnessError
 from openharness_client.cli import tables
 from openharness_client.cli.commands.reading import choosing, page
 from openharness_client.cli.output import harmless, relative_time, tilde
@@ -24,9 +24,12 @@ from openharness_client.handoff.brief.header import READ_MORE
 from openharness_client.results import Session
 
 MOST_SESSIONS = 1000
+MOST_TURNS = 40
 REFRESH_SECONDS = 2.0
 # Holding an arrow key down must not read every session on the way.
 PREVIEW_DELAY_SECONDS = 0.1
+# A question is asked once the typing pauses.
+RECALL_DELAY_SECONDS = 0.25
 COLUMNS = {"AGENT": 11, "UPDATED": 8, "STATE": 11, "PROJECT": 14, "TITLE": 200}
 
 
@@ -56,9 +59,11 @@ class Browser(App[list[str]]):
         self._query = filters
         self._sessions: list[Session] = []
         self._shown: list[Session] = []
+        self._recalled: list[Session] = []
+        """Those that say something about what was typed, best first."""
         self._captions: dict[str, str] = {}
         self._previewed: Session | None = None
-        self._filter = Input(placeholder="Type to filter", compact=True)
+        self._filter = Input(placeholder="Type to filter, or ask a question", compact=True)
         self._table: DataTable[Text] = DataTable(cursor_type="row")
         self._preview = Static("Loading…", markup=False)
         self._pane = VerticalScroll(self._preview, can_focus=False)
@@ -129,10 +134,36 @@ class Browser(App[list[str]]):
         return sessions
 
     @on(Input.Changed)
+    @work(exclusive=True, group="recall")
+    async def _ask(self) -> None:
+        self._recalled = []
+        self._fill()
+        await asyncio.sleep(RECALL_DELAY_SECONDS)
+        try:
+            self._recalled = await asyncio.to_thread(self._recall, self._filter.value)
+        except InvalidParams:
+            return  # nothing, or only punctuation, is typed
+        except OpenHarnessError as error:
+            self.notify(harmless(str(error)), markup=False)
+        self._fill()
+
+    def _recall(self, question: str) -> list[Session]:
+        with Client(start=False) as client:
+            sessions = client.sessions.recall(
+                question, **self._query, limit=MOST_TURNS, display=True
+            )
+        self._captions |= {one["path"]: tables.caption(one) for one in sessions}
+        return list(sessions)
+
     def _fill(self) -> None:
         before = self.chosen
         words = self._filter.value.casefold().split()
         self._shown = [one for one in self._sessions if self._holds(one, words)]
+        current = {one["path"]: one for one in self._sessions}
+        listed = {one["path"] for one in self._shown}
+        self._shown += [
+            current.get(one["path"], one) for one in self._recalled if one["path"] not in listed
+        ]
         self._table.clear()
         self._table.add_rows(map(self._cells, self._shown))
         paths = [one["path"] for one in self._shown]
