@@ -14,6 +14,7 @@ from pathlib import Path
 from tests.bench import measure
 from tests.bench.catalog.floor import floors
 from tests.bench.catalog.peers import beside_agentsview, first_index, listings, searches
+from tests.bench.catalog.recall import recalls
 from tests.bench.catalog.release import beside_release, install_release
 from tests.bench.catalog.resources import appends, at_rest, outlines
 from tests.bench.catalog.scale import scale, without_inotify
@@ -21,7 +22,18 @@ from tests.bench.catalog.setting import CHECKOUT, SESSIONS, Corpus, install
 from tests.bench.catalog.truth import check_answers
 
 FAST_RESUME, AGENTSVIEW = "fast-resume==2.14.0", "agentsview==0.46.1"
-PARTS = ("index", "listing", "search", "rest", "floor", "release", "no-inotify", "scale", "truth")
+PARTS = (
+    "index",
+    "listing",
+    "search",
+    "recall",
+    "rest",
+    "floor",
+    "release",
+    "no-inotify",
+    "scale",
+    "truth",
+)
 
 
 def run(work, args):
@@ -33,6 +45,7 @@ def run(work, args):
         "index": lambda: first_index(table, corpus, fr),
         "listing": lambda: listings(table, corpus, fr),
         "search": lambda: searches(table, corpus, fr),
+        "recall": lambda: recalls(table, corpus, fr),
         "rest": lambda: (outlines(table, corpus), appends(table, corpus), at_rest(table, corpus)),
         "floor": lambda: floors(table, corpus, fr),
         "release": lambda: beside_release(table, corpus, install_release(work)),

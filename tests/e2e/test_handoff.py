@@ -138,3 +138,26 @@ def test_a_brief_names_the_subagent_that_still_works(agents, sandbox):
 
     assert "- State: working" in brief
     assert "- A subagent in the background still works: Port the tests\n" in brief
+
+
+@pytest.mark.parametrize("reviewer", ["claude-code", "codex", "gemini-cli"])
+def test_a_question_gets_the_decision_to_the_model_in_few_tokens(agents, sandbox, reviewer):
+    project, question = sandbox.repo("app"), "what did we decide about the retry queue?"
+    for _ in range(5):
+        Codex(sandbox.home, project).prompt("Go on").answer("The queue is long. " * 100)
+    earlier = Codex(sandbox.home, project).prompt("Is it needed?")
+    earlier.answer("We drop the retry queue, because of zebra-41.")
+    init(sandbox, "--allow-read")
+    if reviewer == "codex":  # its sandbox keeps a command from the socket
+        asked = f"@mcp search_sessions {json.dumps({'question': question})}"
+        script = f"{asked}\n@shell {BIN / 'ohctl'} show {earlier.path} --line 3"
+    else:
+        script = f"@shell ohctl recall '{question}'"
+
+    agents.run(reviewer, script, project)
+
+    results = agents.tool_results(reviewer)
+    assert "zebra-41" in results[-1]
+    assert "--line 3" in results[0]
+    assert "@shell" not in results[0]  # its own prompt has the question's words
+    assert len("".join(results)) < 1500 * 3

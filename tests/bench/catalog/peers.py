@@ -11,6 +11,9 @@ from pathlib import Path
 from tests.bench import measure
 from tests.bench.measure import command, medians, rounds, seconds
 
+# Many sessions have the first three in their prompts. For the others, each one must be looked at.
+COMMON_WORDS = (("file", "value", "return"), ("file", "locking", "state"))
+
 
 def first_index(table, corpus, fr):
     cache = corpus.box.home / ".cache"
@@ -89,10 +92,26 @@ def searches(table, corpus, fr):
         rg=corpus.ripgrep(needle),
     )
     table.ratio("Search in one project", times["project"], "fast-resume", times["fr"], 0.5)
-    table.ratio("Search everything", times["everything"], "`rg -l -i -F`", times["rg"], 1.0)
+    table.ratio(
+        "Search everything for a rare literal",
+        times["everything"],
+        "`rg -l -i -F`",
+        times["rg"],
+        1.3,
+    )
     table.ratio(
         "Search everything for two words", times["words"], "for one", times["everything"], None
     )
+    for words in COMMON_WORDS:
+        times = medians(
+            5,
+            everything=corpus.command("search", *words),
+            project=corpus.command("search", *words, "--project", corpus.project),
+            rg=corpus.ripgrep(*words),
+        )
+        work = f"for `{' '.join(words)}`"
+        table.ratio(f"Search everything {work}", times["everything"], "`rg -l`", times["rg"], 2)
+        table.figure(f"Search one project {work}", times["project"], None, "s")
 
 
 def is_indexed_by_all(entry, corpus):

@@ -33,9 +33,11 @@ class Corpus:
     def command(self, *args):
         return command(self.box, self.ohctl, *args, "--json")
 
-    def ripgrep(self, needle):
+    def ripgrep(self, *words):
+        """It lists the files with any of the words, and reads each only up to the first."""
+        patterns = [f"-e{word}" for word in words]
         roots = [self.box.home / name for name in (".claude", ".codex", ".gemini")]
-        return command(self.box, shutil.which("rg"), "-l", "-i", "-F", needle, *roots)
+        return command(self.box, shutil.which("rg"), "-l", "-i", "-F", *patterns, *roots)
 
     def forget(self):
         self.box.close()

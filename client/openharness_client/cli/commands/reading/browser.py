@@ -1,7 +1,7 @@
 """The screen of `ohctl browse`. Nothing else imports Textual."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -62,6 +62,9 @@ class Browser(App[list[str]]):
         self._recalled: list[Session] = []
         """Those that say something about what was typed, best first."""
         self._captions: dict[str, str] = {}
+        self._projects: dict[str, str] = {}
+        self._reasons: dict[str, str] = {}
+        """Why a session is in the inbox, by its path."""
         self._previewed: Session | None = None
         self._filter = Input(placeholder="Type to filter, or ask a question", compact=True)
         self._table: DataTable[Text] = DataTable(cursor_type="row")
@@ -114,24 +117,24 @@ class Browser(App[list[str]]):
     async def _keep_fresh(self) -> None:
         while True:
             try:
-                sessions = await asyncio.to_thread(self._fetch)
+                sessions, reasons = await asyncio.to_thread(self._fetch)
             except OpenHarnessError as error:
                 self.notify(harmless(str(error)), markup=False, timeout=REFRESH_SECONDS)
             else:
-                if sessions != self._sessions or not sessions:
-                    self._sessions = sessions
+                if (sessions, reasons) != (self._sessions, self._reasons) or not sessions:
+                    self._sessions, self._reasons = sessions, reasons
                     self._fill()
             await asyncio.sleep(REFRESH_SECONDS)
 
-    def _fetch(self) -> list[Session]:
+    def _fetch(self) -> tuple[list[Session], dict[str, str]]:
         """Captions cost a read of each file, so they are asked for only when one is missing."""
         with Client(start=False) as client:
             sessions = client.sessions.list(**self._query, limit=MOST_SESSIONS)
             new = [n for n, one in enumerate(sessions, 1) if one["path"] not in self._captions]
             if new:
-                for one in client.sessions.list(**self._query, limit=new[-1], display=True):
-                    self._captions[one["path"]] = tables.caption(one)
-        return sessions
+                self._describe(client.sessions.list(**self._query, limit=new[-1], display=True))
+            inbox = reversed(client.inbox.list(project=self._query.get("project")))
+        return sessions, {row["session"]["path"]: row["reason"] for row in inbox if row["session"]}
 
     @on(Input.Changed)
     @work(exclusive=True, group="recall")
@@ -152,8 +155,13 @@ class Browser(App[list[str]]):
             sessions = client.sessions.recall(
                 question, **self._query, limit=MOST_TURNS, display=True
             )
-        self._captions |= {one["path"]: tables.caption(one) for one in sessions}
+        self._describe(sessions)
         return list(sessions)
+
+    def _describe(self, sessions: Sequence[Session]) -> None:
+        for one in sessions:
+            self._captions[one["path"]] = tables.caption(one)
+            self._projects[one["path"]] = tables.project_name(one)
 
     def _fill(self) -> None:
         before = self.chosen
@@ -173,8 +181,9 @@ class Browser(App[list[str]]):
 
     def _holds(self, session: Session, words: list[str]) -> bool:
         fields = (session["sessionId"], session["agent"], session["state"], session["gitBranch"])
+        known = (self._reasons.get(session["path"]), self._projects.get(session["path"]))
         text = " ".join(
-            filter(None, (*fields, tilde(session["cwd"] or ""), self._caption(session)))
+            filter(None, (*fields, *known, tilde(session["cwd"] or ""), self._caption(session)))
         )
         return all(word in text.casefold() for word in words)
 
@@ -182,12 +191,13 @@ class Browser(App[list[str]]):
         return session["title"] or self._captions.get(session["path"], "")
 
     def _cells(self, session: Session) -> list[Text]:
-        agent, state = session["agent"], session["state"] or "-"
+        agent, path = session["agent"], session["path"]
+        state = self._reasons.get(path) or session["state"] or "-"
         return [
             Text(agent, tables.AGENT_STYLES.get(agent, "")),
             Text(relative_time(session["updatedAt"]), "dim"),
             Text(state, tables.STATE_STYLES.get(state, "")),
-            Text(harmless((session["cwd"] or "(unknown)").rpartition("/")[2]), overflow="ellipsis"),
+            Text(harmless(self._projects.get(path, "")), overflow="ellipsis"),
             Text(harmless(self._caption(session))),
         ]
 
