@@ -144,7 +144,10 @@ words = st.sampled_from(
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(["sessions", "search", "latest", "session"]), st.lists(words, max_size=5))
+@given(
+    st.sampled_from(["sessions", "search", "latest", "session", "brief", "call"]),
+    st.lists(words, max_size=5),
+)
 def test_the_quick_parser_agrees_with_argparse(name, argv):
     command, parser = commands.load(name), Parser()
     command.configure(parser)

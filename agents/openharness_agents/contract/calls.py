@@ -3,7 +3,6 @@
 import bisect
 import collections
 import functools
-import hashlib
 import marshal
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -80,4 +79,6 @@ def parts_of(sku: str) -> list[str]:
 
 
 def _key(call_id: str) -> bytes:
+    import hashlib  # It loads OpenSSL, which a brief does not need.
+
     return hashlib.blake2s(call_id.encode("utf-8", "replace")).digest()[:KEY_BYTES]

@@ -17,7 +17,7 @@ class NotPlain(Exception):
 
 
 class QuickParser:
-    """Knows switches, `--flag VALUE` and required positionals. It never reports an error itself."""
+    """Knows switches, `--flag VALUE` and positionals. It never reports an error itself."""
 
     def __init__(self) -> None:
         self._flags: dict[str, dict[str, Any]] = {}
@@ -29,8 +29,7 @@ class QuickParser:
         if len(names) > 1 or not is_plain or ("nargs" in options and not is_known):
             raise NotPlain
         self._flags[names[0]] = options
-        # An optional positional has its default here, and one that is given is for argparse.
-        if not names[0].startswith("--") and options.get("nargs") != "?":
+        if not names[0].startswith("--"):
             self._positionals.append(names[0])
 
     def __getattr__(self, name: str) -> Callable[..., object]:
@@ -45,9 +44,10 @@ class QuickParser:
         rest = ""  # the positional that also takes the words right after its first
         for word in words:
             name = word if word.startswith("-") else next(positionals, rest)
-            if name not in self._flags:
+            # argparse has its own way of sharing words out where one of several is optional.
+            if name not in self._flags or (self._nargs(name) == "?" and self._positionals[1:]):
                 raise NotPlain
-            rest = name if "nargs" in self._flags[name] else ""
+            rest = name if self._nargs(name) == "+" else ""
             if self._flags[name].get("action"):
                 values[name] = True
                 continue
@@ -56,10 +56,13 @@ class QuickParser:
                 raise NotPlain
             value = self._value(name, given)
             values[name] = [*(values[name] or ()), value] if name == rest else value
-        if next(positionals, None):
+        if any(self._nargs(name) != "?" for name in positionals):
             raise NotPlain
         fields = {name.lstrip("-").replace("-", "_"): value for name, value in values.items()}
         return types.SimpleNamespace(**fields)
+
+    def _nargs(self, name: str) -> object:
+        return self._flags[name].get("nargs")
 
     def _value(self, name: str, given: object) -> object:
         try:
