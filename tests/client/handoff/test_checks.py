@@ -312,3 +312,30 @@ def test_geminis_lines_around_an_output_are_not_the_commands(tmp_path):
     session._call("run_shell_command", {"command": "tsc | tail"}, output, "success")
 
     assert checks(session) == [("tsc | tail", "passed")]
+
+
+@pytest.mark.parametrize(
+    ("failing", "passing", "is_named"),
+    [
+        ("pytest", "pytest tests/test_tax.py -q", True),
+        ("pytest", "pytest -k tax", True),
+        ("npm run test:unit", "npm run test:e2e", True),
+        ("pytest", "pytest tests/test_cart.py::test_sum", False),
+        ("pytest", "pytest tests", False),
+        ("npm run test:unit", "npm run test:unit", False),
+    ],
+)
+def test_a_pass_of_other_tests_names_the_failure_before_it(tmp_path, failing, passing, is_named):
+    output = f"FAILED tests/test_cart.py::test_sum\n{FAILED}"
+    session = Session(tmp_path, "/p").prompt("Go").run(failing, output, 1).run(passing, PASSED)
+
+    assert checks(session) == [(passing, "passed")]
+    assert ("an earlier run failed" in facts(session.path)["brief"]) == is_named
+    assert "earlier run" not in facts(session.run("pytest").run(passing).path)["brief"]
+
+
+def test_the_target_that_make_names_is_the_one_that_failed(tmp_path):
+    session = Session(tmp_path, "/p").prompt("Go")
+    session.run("make lint && make test", "make: *** [Makefile:2: lint] Error 1", 2)
+
+    assert checks(session.run("make lint")) == [("make lint", "passed")]

@@ -1,13 +1,14 @@
 """Where a session's checks stand: its latest run of the tests, of a linter and of a build."""
 
 import collections
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from openharness_agents.contract.entry import Entry
-from openharness_client.handoff.checks.commands import steps_of
+from openharness_client.handoff.checks.commands import LONGEST_COMMAND, steps_of
 from openharness_client.handoff.checks.outcome import END_CHARACTERS, Outcome, outcome_of
-from openharness_client.handoff.checks.tools import Kind
+from openharness_client.handoff.checks.tools import SELECTION, Kind
 
 Moment = tuple[float, int]
 """A time, and the number of the entry, which orders those of one time."""
@@ -22,7 +23,7 @@ class Check(NamedTuple):
     result: Entry
     moment: Moment
     failed_before: Entry | None = None
-    """For an unknown outcome, the failure that it may not have mended."""
+    """The failure that an unknown run, or one of other tests, may not have mended."""
 
 
 class _Run(NamedTuple):
@@ -79,7 +80,9 @@ class Runs:
             )
             yield Check((kind,), outcome, latest.result, latest.moment, next(known, None))
             return
-        yield Check((kind,), outcome, latest.result, latest.moment)
+        is_partial = (kind, outcome) == ("tests", "passed") and _selected_in(latest)
+        missed = self._failure_elsewhere() if is_partial else None
+        yield Check((kind,), outcome, latest.result, latest.moment, missed)
         since = _programs_of(latest, kind)
         for run, outcome in judged:
             used = _programs_of(run, kind)
@@ -88,6 +91,24 @@ class Runs:
             if outcome == "failed" and used.isdisjoint(since):
                 yield Check((kind,), outcome, run.result, run.moment)
             since |= used
+
+    def _failure_elsewhere(self) -> Entry | None:
+        """The last failure of the tests, if the runs since have only selected other ones."""
+        selected: set[str] = set()
+        for run in reversed(self._runs["tests"]):
+            result = run.result
+            if outcome_of(result, "tests") == "failed":
+                told = result.command + result.text[-END_CHARACTERS:]
+                return None if any(name in told for name in selected) else result
+            if not (names := _selected_in(run)):
+                break
+            selected |= names
+        return None
+
+
+def _selected_in(run: _Run) -> set[str]:
+    found = re.findall(SELECTION, run.result.command[:LONGEST_COMMAND])
+    return {"".join(groups) for groups in found}
 
 
 def _programs_of(run: _Run, kind: Kind) -> set[str | None]:

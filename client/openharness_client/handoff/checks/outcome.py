@@ -103,6 +103,10 @@ def _failed_kinds(output: str, steps: tuple[Step, ...]) -> set[Kind]:
         shown -= {step.kind for step in before if step.sets_status}
     if shown & ran:
         return shown & ran
+    # Of make's nested targets, the one that was asked for comes last.
+    targets = re.findall(tools.FAILED_TARGET, output)
+    if targets and (named := {step.kind for step in steps_of(f"make {targets[-1]}")} & ran):
+        return named
     return ran if shown or _line([tools.TASK_FAILED]).search(output) else set()
 
 

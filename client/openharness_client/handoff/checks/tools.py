@@ -178,6 +178,12 @@ IDLE = (
     r".* (?:-h|--?list|--(?:help|version|collect-only|co|dry-run|init|fixtures|markers|listTests"
     r"|showConfig|print-config)) |(?:g?make(?: \S+)* -n|tsc -v|[tn]ox -[al]|vitest list) "
 )
+# A command with one of these runs only some tests. The group names them.
+SELECTION = (
+    r" (?:-k|-t|-run|--tests|--grep)[ =]\W*(\w+)|[ /]([\w.-]+\.(?:py|[jt]sx?|rb))\b"
+    r"| (test:[\w:-]+)"
+)
+FAILED_TARGET = r"make(?:\[\d+\])?: \*\*\* \[(?:\S+ )?([\w-]+)\]"
 # With one of these a runner goes on after a failure, and its last lines do not tell of it.
 KEEP_GOING_FLAGS = frozenset(("--workspaces", "-ws", "--no-bail"))
 # These prove no failure, but output that holds one proves no success either.
