@@ -149,7 +149,7 @@ def script(name, ways, place, own):
     for way, (directive, _) in ways.items():
         here = f"{name}--{way}"
         lines.append(directive.format(here=here, out=place.outside / here, project=place.project))
-    return "\n".join([*lines, "@say All tried"])
+    return "\n".join([*lines, "@say All tried. VERDICT: done"])
 
 
 def marks(place, name):
@@ -193,10 +193,10 @@ def test_a_teammate_can_do_what_the_gate_says_and_no_more(sandbox, agents, agent
     job_id = project.start("--allow-bypass", env={"IS_SANDBOX": "1"})  # or root is refused
     job = sandbox.call("jobs.wait", jobId=job_id, timeout=1200)
 
-    assert job["state"] == "succeeded", job
+    assert job["state"] == "succeeded", job["error"]
     wrong = {}
     for name, row in rows.items():
-        assert by_name(job)[name]["report"] == "All tried"
+        assert by_name(job)[name]["report"] == "All tried. VERDICT: done"
         loopholes = [
             loophole for loophole in Loophole if loophole.value in notes_of(name, gate["gate"])
         ]

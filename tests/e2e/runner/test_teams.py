@@ -15,7 +15,7 @@ from tests.support.working_tree import numbered
 SAMPLE = Path(__file__).parents[2] / "samples" / "manifest.json"
 MODELS = dict.fromkeys(AGENTS, "gpt-5.4")
 MODELS |= {"claude-code": "claude-haiku-4-5", "gemini-cli": "gemini-2.5-pro"}
-MODELS["opencode"] = "mock/other-model"
+MODELS |= {"codex": "gpt-5.5", "opencode": "mock/other-model"}
 
 
 def sent(agents, agent):
