@@ -16,15 +16,15 @@ from openharness_agents.contract.fields import (
     parse_time,
     texts_of,
 )
-from openharness_agents.contract.reader import MOST_OPEN_CALLS, remember
+from openharness_agents.contract.reader import MOST_OPEN_CALLS, StartOver, remember
 from openharness_agents.contract.summary import Origin
 from openharness_agents.dialogs import PLAN_QUESTION
 from openharness_agents.sources.records import Record, Span, clean
 
 # A name that the user chose outranks the ones that the agent made up.
-TITLES = {"summary": (1, "summary"), "ai-title": (2, "aiTitle"), "custom-title": (3, "customTitle")}
+TITLES = {"ai-title": (1, "aiTitle"), "custom-title": (2, "customTitle")}
 # Files that hold only these are in a known format, though they are no sessions.
-BOOKKEEPING = frozenset(("file-history-snapshot", "queue-operation", "system", *TITLES))
+BOOKKEEPING = frozenset(("file-history-snapshot", "queue-operation", "system", "summary", *TITLES))
 # The totals of a model call leave out these parts of it.
 BILLED_APART = ("advisor_message", "compaction")
 LONGEST_FOLDER = 200
@@ -44,6 +44,10 @@ class ClaudeReader(ClaudeTools):
         self._recorded_id: str | None = None
         self._agent_id: str | None = None
         self._title_rank = 0
+        self._summaries: dict[str | None, str | None] = {}
+        """By the record that each one sums up. Many are of another session's, and no title here."""
+        self._uuids: set[str | None] = {None}
+        self._knows_all_uuids = True
         self._counts_subagents = False
         self._queue: list[tuple[Span, Record]] = []
         """The records of the messages that wait to be delivered, oldest first."""
@@ -56,6 +60,7 @@ class ClaudeReader(ClaudeTools):
 
     def read(self, record: Record) -> None:
         kind = record.get("type")
+        self._uuids.add(record.get("uuid"))
         if kind == "assistant" or kind == "user":
             self._message(record, kind == "user")
             return
@@ -72,6 +77,11 @@ class ClaudeReader(ClaudeTools):
         elif kind == "system":
             if record.get("subtype") == "turn_duration":
                 self._count_subagents(record.get("pendingBackgroundAgentCount"))
+        elif kind == "summary":
+            leaf = clean(record.get("leafUuid"), LONGEST_NAME)
+            if not (self._knows_all_uuids or leaf in self._uuids):
+                raise StartOver
+            remember(self._summaries, leaf, clean(record["summary"], LONGEST_TITLE))
         elif kind in TITLES:
             rank, field = TITLES[kind]
             if rank >= self._title_rank and not self.subagent:
@@ -87,7 +97,13 @@ class ClaudeReader(ClaudeTools):
         is_telling = not (directory and is_folder_of(self._folder, directory))
         return Origin(self.cwd, folder=self._folder if is_telling else None, relocated=relocated)
 
+    def shrink(self) -> None:
+        self._uuids, self._knows_all_uuids = self._uuids & {None, *self._summaries}, False
+
     def finish(self) -> None:
+        if not self._title_rank:
+            own = [title for leaf, title in self._summaries.items() if leaf in self._uuids]
+            self.title = own[-1] if own else None
         # An edit counts unless its result is an error, so also if the result never comes.
         for call in self.open_calls.values():
             self.saw_edits_of(call)
