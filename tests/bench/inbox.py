@@ -9,7 +9,6 @@ import argparse
 import contextlib
 import sys
 import tempfile
-from pathlib import Path
 
 import orjson
 
@@ -72,9 +71,12 @@ def recap(table, box, project, paths):
     words = ("recap", "--project", project, "--since", iso(END - 7 * DAY))
     told = box.json(*words)
     assert len(told["threads"]) + len(told["leftOut"]) == len(paths)
-    times = medians(9, ours=command(box, "ohctl", *words), bare=bare_pass)
+    unread = command(box, "ohctl", *words, "--max-bytes", 1)
+    times = medians(9, ours=command(box, "ohctl", *words), unread=unread, bare=bare_pass)
+    work = f"`recap` of {len(paths)} long sessions"
+    table.ratio(work, times["ours"], "orjson", times["bare"], 0.5)
     table.ratio(
-        f"`recap` of {len(paths)} long sessions", times["ours"], "orjson", times["bare"], 0.5
+        "The same with no room, so reading none", times["unread"], "orjson", times["bare"], None
     )
 
 

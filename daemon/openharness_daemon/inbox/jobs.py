@@ -5,7 +5,7 @@ from datetime import datetime
 
 from openharness_client.results import InboxRow, JobSummary
 from openharness_daemon.catalog.query.present import timestamp
-from openharness_daemon.runner.job.states import ACTIVE
+from openharness_daemon.runner.job.states import ACTIVE, STOPPED_SHORT
 from openharness_daemon.runner.job.store import Record
 
 LONGEST_TASK = 1000
@@ -26,7 +26,7 @@ def needs_a_person(job: Record) -> bool:
     """Until its result is applied, discarded or undone. An earlier version stored fewer fields."""
     was_applied = job.get("applied_branch") or (job.get("landed") and not job.get("in_place"))
     is_over = was_applied or job.get("discarded") or job.get("expired")
-    has_failed = job["state"] in ("failed", "conflict", "interrupted") and not is_over
+    has_failed = job["state"] in STOPPED_SHORT and not is_over
     return job["state"] not in ACTIVE and bool(job.get("held") or has_failed)
 
 

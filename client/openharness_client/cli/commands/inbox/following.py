@@ -30,7 +30,8 @@ def follow(args: argparse.Namespace) -> None:
         note("Following the inbox; Ctrl-C ends it.")
     for rows in answers:
         new = [row for row in rows if _key(row) not in seen]
-        seen.update(map(_key, new))
+        # An overlap that ended with a commit is news again if it comes back.
+        seen = {key for key in seen if "overlap" not in key} | set(map(_key, rows))
         _print(new, args.json)
         _notify(new)
 

@@ -3,7 +3,6 @@ import contextlib
 import sys
 
 from openharness_client.cli import arguments, snippets
-from openharness_client.cli.commands.reading import choosing
 from openharness_client.cli.output import print_json
 from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import InvalidParams, NotFound
@@ -34,6 +33,8 @@ def run(args: argparse.Namespace) -> None:
     def opened(session: Session) -> Conversation:
         with contextlib.suppress(NotFound):
             return Conversation(session["path"])
+        from openharness_client.cli.commands.reading import choosing
+
         return choosing.opened(client, session)
 
     def caption(session: Session) -> str:
