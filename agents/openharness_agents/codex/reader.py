@@ -19,6 +19,7 @@ from openharness_agents.contract.fields import (
     parse_time,
 )
 from openharness_agents.contract.summary import Origin
+from openharness_agents.dialogs import PLAN_QUESTION
 from openharness_agents.remotes import plain_remote
 from openharness_agents.sources.records import Record, clean
 
@@ -199,7 +200,7 @@ class CodexReader(CodexTools):
             self.saw_answer(text, texts)
         if is_plan:
             self.saw_proposal(plan.strip())
-            self.question = self.span  # the CLI asks whether to carry it out
+            self.saw_answers_end(PLAN_QUESTION)  # as the CLI now asks
 
     def _from_subagent(self, item: Record) -> None:
         texts = texts_in(item.get("content"))

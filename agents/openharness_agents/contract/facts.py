@@ -13,6 +13,7 @@ from openharness_agents.contract.fields import (
     count,
 )
 from openharness_agents.contract.links import Link, names_a_session
+from openharness_agents.contract.questions import closing_question
 from openharness_agents.contract.state import State
 from openharness_agents.contract.summary import MadeCommit, Origin, Summary
 from openharness_agents.sources.records import Span, clean
@@ -30,8 +31,8 @@ MISREAD_SHARE = 0.05
 class Facts:
     # Without slots, Python takes its slow way to the attributes of an object that has over 30.
     __slots__ = (
-        "_made", "archived", "background", "branches", "branches_left", "calls", "commits",
-        "continues", "copied_calls", "copied_from", "cwd", "earlier_calls", "edit_times",
+        "_last_answer", "_made", "archived", "background", "branches", "branches_left", "calls",
+        "commits", "continues", "copied_calls", "copied_from", "cwd", "earlier_calls", "edit_times",
         "entries_made", "files_written", "first_prompt", "git_branch", "has_reply", "history_id",
         "inherited", "keep", "link", "messages", "misread", "model", "open_plan", "parent_id",
         "path", "preference", "question", "recognised", "resets_at", "session_id", "span",
@@ -74,6 +75,8 @@ class Facts:
         self.inherited: dict[str, str] = {}
         self.state: State | None = None
         self.question: Span | None = None
+        """The record of the last answer, until that proves to ask nothing."""
+        self._last_answer: str | None = None
         self.resets_at: float | None = None
         self.copied_calls = 0
         self.earlier_calls = Packed()
@@ -92,8 +95,9 @@ class Facts:
         is_losing = self.misread >= max(FEWEST_MISREAD, self.messages * MISREAD_SHARE)
         return self.recognised and not is_losing
 
-    def pack_calls(self) -> None:
+    def prepare_to_save(self) -> None:
         """Before the reader is saved, so that going on costs no more as the session grows."""
+        self._judge_last_answer()
         if len(self.calls) > MOST_UNPACKED_CALLS:
             calls = list(self.calls.items())
             self.earlier_calls = self.earlier_calls.extended(dict(calls[:-RECENT_CALLS]))
@@ -103,6 +107,7 @@ class Facts:
         """None for a file with no real prompt and no reply."""
         if not (self.session_id and self.updated and (self.first_prompt or self.has_reply)):
             return None
+        self._judge_last_answer()
         has_predecessor = not self.subagent and self.continues != self.session_id
         return Summary(
             self.session_id,
@@ -145,6 +150,16 @@ class Facts:
             self.updated = moment
             if not self.started:
                 self.started = moment
+
+    def saw_answers_end(self, text: str) -> None:
+        """All that the index needs of an answer, for a reader that spares itself the rest."""
+        self.question, self._last_answer = self.span, text
+
+    def _judge_last_answer(self) -> None:
+        """It also drops the text, which a saved reader must not hold."""
+        if self._last_answer is not None and not closing_question(self._last_answer):
+            self.question = None
+        self._last_answer = None
 
     def saw_branch(self, name: object) -> None:
         if name != self.git_branch and (branch := clean(name, LONGEST_NAME)):

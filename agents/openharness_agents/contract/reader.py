@@ -9,7 +9,6 @@ from openharness_agents.contract.entry import LASTING, Entry, EntryKind, Outcome
 from openharness_agents.contract.facts import Facts
 from openharness_agents.contract.fields import WRONG_SHAPE, checksum, epoch_or_none, may_commit
 from openharness_agents.contract.links import plan_key
-from openharness_agents.contract.questions import closing_question
 from openharness_agents.contract.state import State
 from openharness_agents.contract.summary import MadeCommit
 from openharness_agents.sources.records import Found, Record, Span
@@ -132,10 +131,6 @@ class Reader(Facts):
         self.saw_answers_end(text)
         if "answer" in self.keep:
             self.add("answer", text, values=values or text)
-
-    def saw_answers_end(self, text: str) -> None:
-        """All that the index needs of an answer, for a reader that spares itself the rest."""
-        self.question = self.span if closing_question(text) else None
 
     def saw_call(
         self,

@@ -216,7 +216,7 @@ def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:
 
 def _small(reader: Reader) -> Reader:
     """A copy to save, since the reader itself may get further records."""
-    reader.pack_calls()
+    reader.prepare_to_save()
     shrunk = copy.copy(reader)
     shrunk.shrink()
     return shrunk
