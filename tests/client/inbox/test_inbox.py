@@ -33,7 +33,7 @@ def test_each_reason_in_order_of_urgency_and_no_text_on_the_socket(sandbox):
     session("done").answer("Mended.")
     session("asks", worktree).answer(f"Mended the zebra.\n\nShall I use {KEY} for it?")
     session("answered").answer("Shall I?").prompt("Yes").answer("Done.")
-    session("limited").limit(time.time() + 7300)
+    session("limited").limit(time.time() + 9000)
     session("reset", age=60).limit(time.time() - 5)
     session("cut-off", sandbox.folder("other"))
     session("old", age=4 * 86400)
