@@ -14,7 +14,7 @@ from openharness_client.results import Scope
 from openharness_client.times import local_time
 from openharness_daemon.catalog.index.index import RootNames
 from openharness_daemon.catalog.query.selection import Query
-from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params
+from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params, RootPath
 
 MOST_ROOTS_PER_REQUEST = 32
 DAY = 86400
@@ -58,7 +58,7 @@ class AgentRoot(Params):
 
     agent: str
     """The root of an agent that this daemon does not know is ignored."""
-    path: AbsolutePath
+    path: RootPath
 
 
 class WithRoots(Params):

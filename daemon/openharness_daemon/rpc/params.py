@@ -67,9 +67,11 @@ def _absolute(path: str) -> str:
     expanded = os.path.expanduser(path)
     if not os.path.isabs(expanded):
         raise ValueError(f"{path[:80]!r} is not an absolute path")
-    return as_on_disk(expanded)
+    return "/" + os.path.normpath(expanded).lstrip("/")
 
 
-AbsolutePath = Annotated[str, Field(max_length=LONGEST_PATH), AfterValidator(_absolute)]
+# Each request names every root, and to look up their letter case would slow it by a tenth.
+RootPath = Annotated[str, Field(max_length=LONGEST_PATH), AfterValidator(_absolute)]
+AbsolutePath = Annotated[RootPath, AfterValidator(as_on_disk)]
 AgentName = Annotated[str, AfterValidator(lambda name: find_agent(name).name)]
 Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT)]
