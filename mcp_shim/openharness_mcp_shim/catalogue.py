@@ -76,8 +76,8 @@ TOOLS = [
     _tool(
         "search_sessions",
         "Search the project's sessions, of any agent; null if none matches. Call it when the user "
-        "recalls an earlier decision, error or command. For a `question`, run the first "
-        "`showCommand`. `ohctl show PATH --line N` prints any other match.",
+        "recalls an earlier decision, error or command. Then run `showCommand`, if there is one, "
+        "or else `ohctl show SESSIONID --line N` for the first match.",
         [],
         question=_input("In your own words. Finds the best turns of what was said."),
         query=_input("Or a short literal, in tool output too; no regular expression."),

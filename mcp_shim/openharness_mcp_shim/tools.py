@@ -6,9 +6,9 @@ import json
 import os
 import time
 
-from openharness_agents import AGENTS, shell
+from openharness_agents import AGENTS
 from openharness_client import Client, InvalidParams, OpenHarnessError
-from openharness_client.setup.grants import ohctl_command, read_allowed
+from openharness_client.setup.grants import brief_command, ohctl_command, read_allowed
 from openharness_client.wire.paths import HOSTS_NAME, absolute
 from openharness_mcp_shim.catalogue import TOOLS
 
@@ -122,30 +122,35 @@ class Tools:
             return "sessions", _with_brief_command(host, self._call("sessions.search", params))
         if "query" in params or "words" in params:
             raise InvalidParams("give either `question`, or `query` and `words`")
-        hits = _with_brief_command(host, self._call("sessions.recall", params))
-        return "sessions", list(map(_recalled, hits))
+        return "sessions", _in_few_tokens(
+            host, _with_brief_command(host, self._recall(params, host))
+        )
+
+    def _recall(self, params: Json, host: CallingAgent) -> list[Json]:
+        """An agent that does not name its session would find its own user's question first."""
+        hits: list[Json] = self._call("sessions.recall", params)
+        unnamed = host.agent.name if host.agent and not any(host.session_ids) else None
+        own = [
+            one["sessionId"] for one in hits if (one["agent"], one["state"]) == (unnamed, "working")
+        ]
+        return self._call("sessions.recall", {**params, "excludeSessionId": own}) if own else hits
 
 
-def _recalled(session: Json) -> Json:
-    program, _, name = session["briefCommand"].partition(" brief ")
-    for turn in session["turns"]:
+def _in_few_tokens(host: CallingAgent, sessions: list[Json]) -> list[Json]:
+    """Only the best turn gets its command, since each would repeat a long path."""
+    # Such an agent also asks before a command whose flags stood in a result.
+    is_wary = host.agent and host.agent.asks_about_outside_paths
+    for best in () if is_wary else sessions[:1]:
+        program, _, name = best["briefCommand"].partition(" brief ")
+        turn = best["turns"][0]
         unit = "turn" if "inFile" in turn else "line"  # a line names a place in one file only
         turn["showCommand"] = f"{program} show {name} --{unit} {turn[unit]}"
-    return {key: session[key] for key in RECALLED_FIELDS if key in session}
+    return [{key: one[key] for key in RECALLED_FIELDS if key in one} for one in sessions]
 
 
 def _with_brief_command(host: CallingAgent, sessions: list[Json]) -> list[Json]:
     program = ohctl_command(host.agent)
-    # A path works in a sandbox too, since it needs no daemon.
-    key = "sessionId" if host.agent and host.agent.asks_about_outside_paths else "path"
-    return [
-        {**one, "briefCommand": f"{program} brief {shell.quote(_address(one, key))}"}
-        for one in sessions
-    ]
-
-
-def _address(session: Json, key: str) -> str:
-    return ":".join(filter(None, (session.get("host"), session[key])))
+    return [{**one, "briefCommand": brief_command(host.agent, one, program)} for one in sessions]
 
 
 def _checked(arguments: Json, schema: Json) -> Json:

@@ -140,17 +140,30 @@ def test_a_brief_names_the_subagent_that_still_works(agents, sandbox):
     assert "- A subagent in the background still works: Port the tests\n" in brief
 
 
-@pytest.mark.parametrize("reviewer", ["claude-code", "codex", "gemini-cli"])
-def test_a_question_gets_the_decision_to_the_model_in_few_tokens(agents, sandbox, reviewer):
+@pytest.mark.parametrize(
+    ("reviewer", "way"),
+    # Codex's sandbox keeps a command from the socket.
+    [
+        ("claude-code", "command"),
+        ("codex", "tool"),
+        ("gemini-cli", "command"),
+        ("gemini-cli", "tool"),
+    ],
+)
+def test_a_question_gets_the_decision_to_the_model_in_few_tokens(agents, sandbox, reviewer, way):
     project, question = sandbox.repo("app"), "what did we decide about the retry queue?"
     for _ in range(5):
         Codex(sandbox.home, project).prompt("Go on").answer("The queue is long. " * 100)
     earlier = Codex(sandbox.home, project).prompt("Is it needed?")
     earlier.answer("We drop the retry queue, because of zebra-41.")
     init(sandbox, "--allow-read")
-    if reviewer == "codex":  # its sandbox keeps a command from the socket
+    if way == "tool":
         asked = f"@mcp search_sessions {json.dumps({'question': question})}"
-        script = f"{asked}\n@shell {BIN / 'ohctl'} show {earlier.path} --line 3"
+        # The mock cannot read, so the script spells out the command that follows from the result.
+        ohctl, name = (
+            (BIN / "ohctl", earlier.path) if reviewer == "codex" else ("ohctl", earlier.id)
+        )
+        script = f"{asked}\n@shell {ohctl} show {name} --line 4"
     else:
         script = f"@shell ohctl recall '{question}'"
 
@@ -158,6 +171,9 @@ def test_a_question_gets_the_decision_to_the_model_in_few_tokens(agents, sandbox
 
     results = agents.tool_results(reviewer)
     assert "zebra-41" in results[-1]
-    assert "--line 3" in results[0]
-    assert "@shell" not in results[0]  # its own prompt has the question's words
+    assert earlier.id[:8] in results[0]
+    assert ("--line 4" in results[0]) != ((reviewer, way) == ("gemini-cli", "tool"))
+    # Its own prompt has the question's words too.
+    (own,) = sandbox.call("sessions.list", limit=1)
+    assert own["sessionId"][:8] not in results[0]
     assert len("".join(results)) < 1500 * 3

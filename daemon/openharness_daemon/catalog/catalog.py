@@ -78,6 +78,10 @@ class Catalog:
         """For going on with the selection of an earlier `ask`."""
         return self._index.locked(work)
 
+    def give_memory_back(self) -> None:
+        """Soon, after work that held a row for every session."""
+        self._index.has_work.set()
+
     def latest(self, query: Query, cancelled: Cancel) -> Session | None:
         """The newest session; an archived one or a teammate's only if there is no other."""
 
@@ -155,7 +159,7 @@ class Catalog:
             found = search.run(targets)[page]
         best = [rows[number] for number, _ in found]
         sessions = self.presented(lambda: [(row, presenter.session(row, display)) for row in best])
-        self._index.has_work.set()  # for the memory to be given back
+        self.give_memory_back()
         return [
             {
                 **session,
@@ -186,7 +190,7 @@ class Catalog:
 
         # A call may count for a session of another project, which a fork here only copied.
         counted = self.ask(dataclasses.replace(query, everything=True), cancelled, count)
-        self._index.has_work.set()  # for the memory to be given back
+        self.give_memory_back()
         return report(counted, by, cancelled)
 
     def spent(

@@ -54,6 +54,10 @@ def test_clones_at_different_paths_are_one_project_newest_first(sandbox, network
     assert sandbox.ohctl("latest", "--all-hosts", cwd=here).stdout == f"dev:{third.path}\n"
     assert "dev:third" in sandbox.ohctl("sessions", "--all-hosts", "--prompts").stdout
     assert "dev:third" in sandbox.ohctl("search", "zebra-41", "--all-hosts").stdout
+    assert rows(ask("recall", "which zebras?")) == [("dev", "third")]
+    assert (
+        "show dev:third --line" in sandbox.ohctl("recall", "zebra", "--all-hosts", cwd=here).stdout
+    )
     other, app = ask("projects")
     assert rows([other, app], "path") == [
         ("dev", str(dev.home / "work/other")),

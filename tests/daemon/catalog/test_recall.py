@@ -143,6 +143,11 @@ def test_it_is_never_stale(sandbox):
     assert found("marmot") == [1]
     session.path.unlink()
     assert found("marmot") == []
+    Codex(sandbox.home, "/p", id="named").turn()
+    assert found("heron") == []
+    title = {"id": "named", "thread_name": "Heron"}
+    (sandbox.home / ".codex/session_index.jsonl").write_text(json.dumps(title) + "\n")
+    assert found("heron") == [1]
 
 
 def test_no_text_reaches_the_socket_or_any_file(sandbox):

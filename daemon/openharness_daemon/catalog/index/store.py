@@ -68,6 +68,8 @@ class Store:
     def __init__(self, state_dir: Path) -> None:
         self._path = state_dir / FILE_NAME
         self.problem: str | None = None
+        self.version = 0
+        """Rises with every change to the sessions."""
         self._files_written = self._files_committed = 0
         self._continued: set[str] | None = None
         """At least the keys that sessions name as their predecessor. It spares a query per row."""
@@ -77,6 +79,7 @@ class Store:
             self._db = self._start_afresh(error)
 
     def reset(self, cause: Exception) -> None:
+        self.version += 1
         self._disconnect()
         self._db = self._start_afresh(cause)
 
@@ -140,6 +143,7 @@ class Store:
         return state
 
     def delete(self, file_id: int) -> None:
+        self.version += 1
         if not self._db.in_transaction:
             self._db.execute("BEGIN")
         if self._db.execute("DELETE FROM files WHERE id = ? RETURNING 1", (file_id,)).get:
@@ -239,7 +243,7 @@ class Store:
         return list(self._rows(source, roots, parent=parent_id))
 
     def with_path(self, roots: Sequence[Root], path: str) -> Row | None:
-        return next(self._with_ids(roots, [stable_id(root.id, path) for root in roots]), None)
+        return next(self.with_ids(roots, [stable_id(root.id, path) for root in roots]), None)
 
     def with_open_plan(self, roots: Sequence[Root], key: str, before: float) -> Row | None:
         source = f"""sessions s WHERE s.open_plan = :key AND s.started <= :before
@@ -301,7 +305,7 @@ class Store:
             (json.dumps(list(subjects)), json.dumps(list(places))),
         )
         made = list(found)
-        rows = {row.id: row for row in self._with_ids(roots, [session for session, *_ in made])}
+        rows = {row.id: row for row in self.with_ids(roots, [session for session, *_ in made])}
         return [(rows[session], MadeCommit(*rest)) for session, *rest in made if session in rows]
 
     def edits_under(
@@ -313,7 +317,7 @@ class Store:
         wanted = re.compile(b"|".join([*map(re.escape, openings), b"\0[^/]"]))
         edits = self._db.execute("SELECT session, paths FROM edits")
         found = {session: paths for session, paths in edits if wanted.search(paths)}
-        for row in self._with_ids(roots, list(found)):
+        for row in self.with_ids(roots, list(found)):
             yield row, _split(found[row.id])
 
     def spenders(self, roots: Sequence[Root]) -> list[Spender]:
@@ -354,7 +358,7 @@ class Store:
         )
         return list(rows)
 
-    def _with_ids(self, roots: Sequence[Root], ids: list[int]) -> Iterator[Row]:
+    def with_ids(self, roots: Sequence[Root], ids: list[int]) -> Iterator[Row]:
         source = f"sessions s WHERE s.id IN (SELECT value FROM json_each(:ids)) AND {IS_BEST_COPY}"
         return self._rows(source, roots, ids=json.dumps(ids))
 

@@ -5,13 +5,13 @@ from typing import cast
 
 from openharness_agents.sources.dialogue import Stretches
 from openharness_client.handoff.words import terms_of
-from openharness_client.results import RecalledSession, RecalledTurn
+from openharness_client.results import RecalledSession, RecalledTurn, Session
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.content.outline import pointer_into
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.selection import Query, Selection
 from openharness_daemon.catalog.recall import ranking
-from openharness_daemon.catalog.recall.library import Libraries, Versions
+from openharness_daemon.catalog.recall.library import Libraries, Library, Versions
 from openharness_daemon.catalog.recall.turns import Wanted
 from openharness_daemon.errors import InvalidParams
 
@@ -29,37 +29,60 @@ def recall(
     if not (terms := terms_of(question)):
         raise InvalidParams("question: it holds no word; `ohctl search` finds punctuation")
 
-    def pick(selection: Selection) -> tuple[Selection, dict[int, Row], Versions]:
-        selection.presenter.running.under_way()  # now, or an agent may finish and go meanwhile
-        rows = {row.id: row for row in selection.rows()}
-        signatures, title_of = selection.store.signatures(rows), selection.presenter.title_of
-        return selection, rows, {key: (signatures[key], title_of(row)) for key, row in rows.items()}
+    with _libraries.lend(query, cancelled) as library:
+        selection = _brought_up_to_date(library, catalog, query, cancelled)
+        found = library.worker.run(ranking.rank, terms, limit)
+        is_whole = library.is_whole
+
+    def present() -> list[tuple[Row, Session]]:
+        presenter = selection.presenter
+        rows[:] = selection.store.with_ids(presenter.roots, [one.session for one in found])
+        return [(row, presenter.session(row, display)) for row in rows]
+
+    rows: list[Row] = []
+    shown = cast(list[RecalledSession], catalog.presented(present))
+    sessions = {row.id: session for row, session in zip(rows, shown, strict=True)}
+    found = [one for one in found if one.session in sessions]  # a file may have gone meanwhile
+    for one in found:
+        session = sessions[one.session]
+        session.setdefault("turns", []).append(_turn(session, one, display))
+        if not is_whole:
+            session["olderLeftOut"] = True
+    return [sessions[key] for key in dict.fromkeys(one.session for one in found)]
+
+
+def _brought_up_to_date(
+    library: Library, catalog: Catalog, query: Query, cancelled: Callable[[], bool]
+) -> Selection:
+    def pick(selection: Selection) -> tuple[Selection, object, Versions | None]:
+        presenter, store = selection.presenter, selection.store
+        presenter.running.under_way()  # now, or an agent may finish and go meanwhile
+        titles = [dict(root.titles) for root in presenter.roots]
+        basis = (query, store.version, presenter.matches, titles)
+        if basis == library.basis and not query.state:  # a state also depends on the processes
+            return selection, basis, None
+        rows.clear()  # the catalog may start this again
+        rows.update((row.id, row) for row in selection.rows())
+        signatures = store.signatures(rows)
+        versions = {key: (signatures[key], presenter.title_of(row)) for key, row in rows.items()}
+        return selection, basis, versions
 
     def describe(keys: list[int]) -> list[Wanted]:
         stretches = catalog.locked(lambda: selection.store.stretches(keys))
         return [wanted(rows[key], stretches.get(key)) for key in keys]
 
     def wanted(row: Row, stretches: Stretches | None) -> Wanted:
-        agent, title = presenter.agent_of(row), presenter.title_of(row) or ""
+        agent, title = selection.presenter.agent_of(row), selection.presenter.title_of(row) or ""
         inherits = bool(row.history_id or row.subagent or row.link == "fork")
         return Wanted(row.id, agent, row.path, title, inherits, stretches)
 
-    with _libraries.lend(query, cancelled) as library:
-        selection, rows, versions = catalog.ask(query, cancelled, pick)
-        presenter = selection.presenter
-        is_whole = library.update(versions, describe, cancelled)
-        found = library.worker.run(ranking.rank, terms, limit)
-    keys = list(dict.fromkeys(one.session for one in found))
-    shown = catalog.presented(
-        lambda: [(rows[k], presenter.session(rows[k], display)) for k in keys]
-    )
-    sessions = cast(dict[int, RecalledSession], dict(zip(keys, shown, strict=True)))
-    for one in found:
-        session = sessions[one.session]
-        session.setdefault("turns", []).append(_turn(session, one, display))
-        if not is_whole:
-            session["olderLeftOut"] = True
-    return list(sessions.values())
+    rows: dict[int, Row] = {}
+    selection, basis, versions = catalog.ask(query, cancelled, pick)
+    if versions is not None:
+        library.basis = None
+        library.is_whole, library.basis = library.update(versions, describe, cancelled), basis
+        catalog.give_memory_back()
+    return selection
 
 
 def _turn(session: RecalledSession, found: ranking.Recalled, display: bool) -> RecalledTurn:

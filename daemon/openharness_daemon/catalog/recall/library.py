@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from openharness_daemon.catalog.query.selection import Query
@@ -22,7 +22,7 @@ MOST_WORKERS = 3
 BATCH = 200
 WAIT_SECONDS = 0.05
 
-Versions = dict[int, object]
+Versions = Mapping[int, object]
 """For each session, newest first, a value that changes whenever what it says does."""
 
 
@@ -36,6 +36,9 @@ class Library:
 
     def __init__(self) -> None:
         self.worker = Worker()
+        self.basis: object = None
+        """What the sessions were last chosen from. While it stays equal, so do they."""
+        self.is_whole = True
         self._held: dict[int, _Held] = {}
 
     def update(

@@ -3,7 +3,7 @@ from __future__ import annotations
 from openharness_client.cli import arguments
 from openharness_client.cli.output import note, print_json
 from openharness_client.cli.progress import PatientClient
-from openharness_client.errors import InvalidParams
+from openharness_client.errors import DaemonUnavailable, InvalidParams
 from openharness_client.wire.paths import absolute
 
 TYPE_CHECKING = False
@@ -41,7 +41,11 @@ def run(args: argparse.Namespace) -> None:
             raise InvalidParams("give either --project or --all-projects")
         args.project = None
     client, question = PatientClient(all_hosts=args.all_hosts), " ".join(args.question)
-    sessions = ask([])
+    try:
+        sessions = ask([])
+    except DaemonUnavailable as error:
+        way_out = "in a sandbox, give `question` to the MCP tool search_sessions"
+        raise DaemonUnavailable(f"{error}; {way_out}") from None
     # An agent that asks would find its own user's question, before anything else.
     if any(one["state"] in ("working", "waiting") for one in sessions):
         from openharness_client.cli.commands.reading.choosing import callers_sessions
