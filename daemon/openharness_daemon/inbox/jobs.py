@@ -5,7 +5,7 @@ from datetime import datetime
 
 from openharness_client.results import InboxRow, JobSummary
 from openharness_daemon.catalog.query.present import timestamp
-from openharness_daemon.runner.job.states import ACTIVE, STOPPED_SHORT
+from openharness_daemon.runner.job.states import ACTIVE, awaits_user
 from openharness_daemon.runner.job.store import Record
 
 LONGEST_TASK = 1000
@@ -22,20 +22,12 @@ def summary(job: Record) -> JobSummary:
     }
 
 
-def needs_a_person(job: Record) -> bool:
-    """Until its result is applied, discarded or undone. An earlier version stored fewer fields."""
-    was_applied = job.get("applied_branch") or (job.get("landed") and not job.get("in_place"))
-    is_over = was_applied or job.get("discarded") or job.get("expired")
-    has_failed = job["state"] in STOPPED_SHORT and not is_over
-    return job["state"] not in ACTIVE and bool(job.get("held") or has_failed)
-
-
 def job_rows(jobs: Iterable[Record], since: float, ended_since: float) -> Iterator[InboxRow]:
     """A held result counts however old it is."""
     for job in jobs:
         at = datetime.fromisoformat(job["ended_at"] or job["created_at"]).timestamp()
-        is_open = needs_a_person(job) and (at >= since or job.get("held"))
-        if is_open or (at >= ended_since and job["state"] not in ACTIVE):
+        is_open = job.get("held") or (at >= since and awaits_user(job))
+        if job["state"] not in ACTIVE and (is_open or at >= ended_since):
             yield {
                 "reason": "job" if is_open else "finished",
                 "at": timestamp(at),

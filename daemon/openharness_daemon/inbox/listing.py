@@ -45,7 +45,7 @@ def dismiss(daemon: Daemon, query: Query, prefix: str, cancelled: Cancel) -> lis
 def _all_rows(
     daemon: Daemon, query: Query, ended_since: float, display: bool, cancelled: Cancel
 ) -> list[InboxRow]:
-    jobs = JobStore(daemon.userdata).newest(None, 0, 0)
+    jobs = JobStore(daemon.userdata).held_or_ended_since(min(query.since, ended_since))
 
     def pick(selection: Selection) -> tuple[Presenter, list[InboxRow], list[Edit]]:
         here = selection.project

@@ -19,12 +19,12 @@ from openharness_daemon.git.trees import name_some
 from openharness_daemon.runner.job.changes import Change, PendingWrite, Stamps, Step
 from openharness_daemon.runner.job.states import (
     ACTIVE,
-    STOPPED_SHORT,
     TEAMMATE_TRANSITIONS,
     Failure,
     JobState,
     TeammateState,
     Verdict,
+    awaits_user,
 )
 
 FORMAT = 3
@@ -358,10 +358,7 @@ class Job(Shown):
     @computed_field
     @property
     def unfinished(self) -> bool:
-        """It is under way, or has stopped short and the user has not dealt with it."""
-        was_applied = self.landed and not (self.in_place or self.held)
-        is_over = self.discarded or self.applied_branch or self.expired or was_applied
-        return self.state in ACTIVE or (self.state in STOPPED_SHORT and not is_over)
+        return self.state in ACTIVE or awaits_user(vars(self))
 
     def why_no_follow_up(self) -> str | None:
         if self.state != "succeeded":

@@ -1,6 +1,7 @@
 """The states of a job and of a teammate, and every way from one to another."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from openharness_daemon.errors import OpenHarnessError
 
@@ -51,6 +52,13 @@ TEAMMATE_TRANSITIONS: dict[TeammateState, tuple[TeammateState, ...]] = {
 ACTIVE: tuple[JobState, ...] = ("queued", "running")
 STOPPED_SHORT: tuple[JobState, ...] = ("failed", "conflict", "interrupted")
 _VERBS = {"queued": "resumed"}
+
+
+def awaits_user(job: Mapping[str, Any]) -> bool:
+    """It has stopped short, and was not dealt with. An earlier version stored fewer fields."""
+    has_landed = job.get("landed") and not (job.get("in_place") or job.get("held"))
+    is_over = has_landed or job.get("applied_branch") or job.get("discarded") or job.get("expired")
+    return job["state"] in STOPPED_SHORT and not is_over
 
 
 def check_transition(job_id: str, old: JobState, new: JobState) -> None:

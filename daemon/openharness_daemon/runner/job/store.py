@@ -77,6 +77,10 @@ class JobStore:
             offset,
         )
 
+    def held_or_ended_since(self, moment: float) -> list[Record]:
+        ended = "unixepoch(coalesce(record ->> 'ended_at', record ->> 'created_at'))"
+        return self._records(f"record ->> 'held' OR {ended} + 1 >= ? ORDER BY number DESC", moment)
+
     def last_summary(self, project: str, team: str) -> Record | None:
         where = "project = ? AND team = ? ORDER BY number DESC LIMIT 1"
         for record in self._records(where, os.fsencode(project), team):
