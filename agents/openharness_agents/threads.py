@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -44,7 +45,6 @@ def predecessor(
             if real != path and _head(owner, real):
                 return Member(owner, real, facts.link)
     key, search = key_of(facts.continues), _Search(path, env)
-    found: list[tuple[tuple[str, float], Agent, str]] = []
     if key.startswith(PLAN_KEY):
         for owner, one in search.sessions([agent], near=_start(facts)):
             earlier = _ending(owner, one)
@@ -52,10 +52,15 @@ def predecessor(
                 return search.member(owner, one, facts.link)
     elif not key.startswith("/"):
         owners = list(AGENTS.values()) if facts.link == "handoff" else [agent]
-        for owner, one in search.sessions(owners, named=key[:ID_IN_PATH]):
-            if (earlier := _facts_in(owner, one, _head(owner, one))) and earlier.session_id == key:
-                found.append(((owner.source.segment_of(one)[1], earlier.updated), owner, one))
-    return search.member(*max(found, key=lambda one: one[0])[1:], facts.link) if found else None
+        if found := search.with_id(owners, key):
+            return search.member(*found, facts.link)
+    return None
+
+
+def path_of(session_id: str) -> str | None:
+    """The session with exactly this id, for a command that cannot ask the daemon."""
+    found = _Search("", os.environ, seconds=math.inf).with_id(list(AGENTS.values()), session_id)
+    return found[1] if found else None
 
 
 def successor(
@@ -77,11 +82,13 @@ def successor(
 
 
 class _Search:
-    """One look through the stores, which ends after `SEARCH_SECONDS`."""
+    """One look through the stores, which ends after `seconds`."""
 
-    def __init__(self, own_path: str, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, own_path: str, env: Mapping[str, str], seconds: float = SEARCH_SECONDS
+    ) -> None:
         self._own_path, self._env = own_path, env
-        self._deadline = time.monotonic() + SEARCH_SECONDS
+        self._deadline = time.monotonic() + seconds
 
     def sessions(
         self, agents: list[Agent], since: float = 0, near: float = 0, named: str = ""
@@ -101,6 +108,16 @@ class _Search:
             if time.monotonic() > self._deadline:
                 return
             yield AGENTS[name], path
+
+    def with_id(self, agents: list[Agent], session_id: str) -> tuple[Agent, str] | None:
+        """Its latest file, where it has several."""
+        found = [
+            ((owner.source.segment_of(one)[1], facts.updated), owner, one)
+            for owner, one in self.sessions(agents, named=session_id[:ID_IN_PATH])
+            if (facts := _facts_in(owner, one, _head(owner, one)))
+            and facts.session_id == session_id
+        ]
+        return max(found, key=lambda one: one[0])[1:] if found else None
 
     def member(self, agent: Agent, path: str, link: Link) -> Member | None:
         try:

@@ -82,7 +82,9 @@ def check_notes(agents, sandbox, agent):
     said = [e for e in sandbox.json("show", own["path"]) if e["kind"] in ("prompt", "reply")]
     assert [entry["text"].replace("\\@", "@") for entry in said] == [PROMPT]
     assert (own["continues"], own["state"]) == (None, "finished")
-    assert "OpenHarness: a" not in sandbox.ohctl("brief", own["path"]).stdout
+    no_daemon = {"OPENHARNESS_HOME": project / "README.md/state"}  # as in an agent's sandbox
+    brief = sandbox.ohctl("brief", own["sessionId"], env=no_daemon).stdout
+    assert "Mend it" in brief and "OpenHarness: a" not in brief
 
 
 @pytest.mark.parametrize("agent", AGENTS)

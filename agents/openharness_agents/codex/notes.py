@@ -11,7 +11,6 @@ if TYPE_CHECKING:
 
 class CodexNotes(Notes):
     edit_tools = ("apply_patch",)
-    needs_path = True
 
     def files_of(self, call: Any) -> list[str]:
         return patched_files(call["tool_input"]["command"])

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     import psutil
 
     from openharness_agents.contract.launcher import Launcher
-    from openharness_agents.contract.notes import Notes
     from openharness_agents.contract.registration import Registration
     from openharness_agents.contract.source import Source
     from openharness_agents.contract.state import State
@@ -89,11 +88,6 @@ class Agent:
     def registration(self) -> Registration:
         registration: Registration = self._part("registration", "cannot use the MCP server")
         return registration
-
-    @property
-    def notes(self) -> Notes:
-        notes: Notes = self._part("notes", "cannot be given notes")
-        return notes
 
     def has(self, part: str) -> bool:
         """Whether its folder has this optional module: `launcher`, `registration` or `notes`."""

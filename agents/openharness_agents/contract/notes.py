@@ -26,8 +26,6 @@ class Notes:
     edit_tools: tuple[str, ...] = ()
     timeout = BACKSTOP_SECONDS
     """In the agent's own unit."""
-    needs_path = False
-    """Whether its commands cannot reach the daemon, so that `brief` takes no id from it."""
 
     def session_of(self, call: Any) -> str:
         return str(call["session_id"])

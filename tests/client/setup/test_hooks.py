@@ -158,11 +158,12 @@ def test_a_start_is_told_once_of_unfinished_work(sandbox, app):
 
     news, _, command = told.partition(" See: ")
     assert news == "OpenHarness: a Codex CLI session was interrupted here, 5 min ago (1 more)."
-    assert "zebra" in sandbox.run("sh", "-c", command).stdout and cut.id in command
+    no_daemon = {"OPENHARNESS_HOME": app / "README.md/state"}  # as in an agent's sandbox
+    assert command == f"ohctl brief {cut.id}"
+    assert "zebra" in sandbox.run("sh", "-c", command, env=no_daemon).stdout
     sandbox.ohctl("daemon", "restart")
     assert note(sandbox, app) == ""
     assert note(sandbox, app, session="another") == told
-    assert str(cut.path) in note(sandbox, app, session="sandboxed", agent="codex")
 
 
 def test_an_edit_is_told_once_until_the_file_is_committed(sandbox, app):

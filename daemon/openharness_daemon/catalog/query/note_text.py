@@ -9,7 +9,8 @@ from openharness_agents.contract.agent import Agent
 from openharness_client.setup.grants import brief_command
 from openharness_daemon.catalog.query.notes import Fact
 
-MOST_TOKENS = 80
+# A note may have 80. `_TOKEN` counted up to 4 fewer than the tokenizer o200k_base.
+MOST_TOKENS = 76
 LONGEST_NAME = 40
 STATES = {
     "working": "is working here",
@@ -20,12 +21,11 @@ STATES = {
 }
 
 _UNUSUAL = re.compile(r"[^\w./@+#-]")
-# It counts a little more than the models' tokenizers do, which split an id at each digit.
 _TOKEN = re.compile(r"[ /]?[A-Z]?[a-z]{1,7}|\d{1,3}|.")
 
 
 def worded(facts: list[Fact], reader: Agent, directory: str, ohctl: str) -> str:
-    """The first fact, and how many others there are."""
+    """The first fact, and how many others there are. A long path gives way to the id."""
     other, subject, at = facts[0]
     who, more = f"{AGENTS[other['agent']].a_label} session", len(facts) - 1
     if os.path.isabs(subject):
@@ -39,12 +39,8 @@ def worded(facts: list[Fact], reader: Agent, directory: str, ohctl: str) -> str:
         for address in (other["path"], session_id)
         if not _UNUSUAL.search(address + session_id)
     ]
-    fitting = (one for one in choices if reader.notes.needs_path or _tokens(one) <= MOST_TOKENS)
+    fitting = (one for one in choices if len(_TOKEN.findall(one)) <= MOST_TOKENS)
     return next(fitting, choices[-1] if choices else note)
-
-
-def _tokens(text: str) -> int:
-    return len(_TOKEN.findall(text))
 
 
 def _name(file: str, directory: str) -> str:

@@ -44,7 +44,7 @@ def id_of(session: str | None) -> str | None:
 
 
 def choose(session: str | None, project: str, agent: str | None) -> tuple[Conversation, str | None]:
-    """With the session's directory if the daemon, which only a path does without, named one."""
+    """With the session's directory if the daemon, which a path does without, named one."""
     if is_path(session):
         conversation, directory = Conversation(str(session)), None
     else:
@@ -52,7 +52,11 @@ def choose(session: str | None, project: str, agent: str | None) -> tuple[Conver
         try:
             listed = find(client, session, project, agent)
         except DaemonUnavailable as error:  # as in a sandbox
-            way_out = "the session's path, which the MCP tools give, needs no daemon"
+            from openharness_agents.threads import path_of
+
+            if session and (path := path_of(session)):
+                return choose(path, project, agent)
+            way_out = "the session's path or its whole id needs no daemon"
             raise DaemonUnavailable(f"{error}; {way_out}") from None
         conversation, directory = opened(client, listed), listed["cwd"]
     check_agent(conversation.agent.name, agent)

@@ -38,18 +38,17 @@ def run(args: argparse.Namespace) -> None:
     for word, allowed in ((args.agent, ROOTS), (args.moment, (START, EDIT))):
         if word not in allowed:
             raise InvalidParams(f"unknown {word[:80]!r}; allowed: {', '.join(allowed)}")
-    # That spares loading the other agents.
+    # `AGENTS` would load every agent.
     folder = f"openharness_agents.{args.agent.replace('-', '_')}"
     _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
     try:
         _signal.setitimer(_signal.ITIMER_REAL, seconds_in(TIMEOUT_VARIABLE, USUAL_TIMEOUT_SECONDS))
         notes = __import__(f"{folder}.notes", fromlist=["*"]).NOTES
         if text := _note(notes, args.agent, args.moment):
-            print(quick_json.dumps(notes.reply(args.moment, text), ensure_ascii=True))
-    except Exception:  # The agent would show a failure to its user, or to its model.
-        return
+            print(quick_json.dumps(notes.reply(args.moment, text), ensure_ascii=True), flush=True)
     finally:
-        _signal.setitimer(_signal.ITIMER_REAL, 0)
+        # The agent would show any failure to its user, and waits while Python tidies up.
+        os._exit(0)
 
 
 def _note(notes: Notes, agent: str, moment: str) -> str | None:
