@@ -275,6 +275,7 @@ def test_what_the_index_saves_of_a_reader_holds_no_text(path):
     reader = source.reader(str(path))
     for found in source.records(str(path)):
         reader.feed([found])
+        reader.prepare_to_save()
         saved = pickle.dumps(reader).replace(bytes(path), b"")
         assert not any(word in saved for word in (b"store", b"Cache", b"sleep", b"tabs", b"review"))
     assert reader.misread == 0
