@@ -27,6 +27,7 @@ TITLES = {"ai-title": (1, "aiTitle"), "custom-title": (2, "customTitle")}
 BOOKKEEPING = frozenset(("file-history-snapshot", "queue-operation", "system", "summary", *TITLES))
 # The totals of a model call leave out these parts of it.
 BILLED_APART = ("advisor_message", "compaction")
+DIALOG_TOOLS = ("AskUserQuestion", "ExitPlanMode")
 LONGEST_FOLDER = 200
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -43,6 +44,7 @@ class ClaudeReader(ClaudeTools):
         self._folder = folders[-1]
         self._recorded_id: str | None = None
         self._agent_id: str | None = None
+        self.stretches = None if keep else []
         self._title_rank = 0
         self._summaries: dict[str | None, str | None] = {}
         """By the record that each one sums up. Many are of another session's, and no title here."""
@@ -53,6 +55,8 @@ class ClaudeReader(ClaudeTools):
         """The records of the messages that wait to be delivered, oldest first."""
         self._delivered: dict[int, str] = {}
         """The checksum of each message typed during this turn, and the type of its record."""
+        self._dialogs: dict[str, bool] = {}
+        """The calls that wait for the user."""
         self._prompt_after: dict[str, int] = {}
         if self.subagent and "subagents" in folders[-3:]:
             parent = len(folders) - folders[::-1].index("subagents") - 2
@@ -71,8 +75,10 @@ class ClaudeReader(ClaudeTools):
         if kind == "attachment":
             queued = record["attachment"]
             if queued["type"] == "queued_command":
+                self.saw_dialogue()
                 self._deliver(record, queued["prompt"], user_text.is_by_user(queued))
         elif kind == "queue-operation":
+            self.saw_dialogue()
             self._queue_operation(record)
         elif kind == "system":
             if record.get("subtype") == "turn_duration":
@@ -133,9 +139,19 @@ class ClaudeReader(ClaudeTools):
         if not from_user:
             self._from_model(record, message, own)
         elif isinstance(content, str) or not content or content[0]["type"] != "tool_result":
+            self.saw_dialogue()
             self._from_user(record, content, own)
-        elif self.open_calls or self.keep or self.state == "waiting" or len(content) > 1:
-            self._results(record, content, own)
+        else:
+            if len(content) > 1 or content[0].get("is_error") or self._dialogs:
+                self._note_reply(content)
+            if self.open_calls or self.keep or self.state == "waiting" or len(content) > 1:
+                self._results(record, content, own)
+
+    def _note_reply(self, blocks: list[Record]) -> None:
+        """The user speaks beside a result, in a refusal, or in the result of a dialog."""
+        is_chosen = self._dialogs.pop(blocks[0].get("tool_use_id", ""), False)
+        if is_chosen or len(blocks) > 1 or blocks[0].get("is_error"):
+            self.saw_dialogue()
 
     def _from_user(self, record: Record, content: Content, own: bool) -> None:
         texts = texts_of(content)
@@ -261,14 +277,19 @@ class ClaudeReader(ClaudeTools):
         for block in blocks:
             kind = block["type"]
             if kind == "tool_use":
+                if block["name"] in DIALOG_TOOLS:
+                    self.saw_dialogue()
+                    remember(self._dialogs, block.get("id", ""), True)
                 self._call(block.get("id") or str(self.span), block["name"], block["input"])
             elif kind == "text" and not own:
                 self.add("notice", "", values=block["text"])
             elif kind == "text" and block["text"].strip():
+                self.saw_dialogue()
                 self.saw_answer(block["text"])
         # Older versions give no reason, and a later record shows if the turn went on.
         reason = message.get("stop_reason")
         if own and reason != "tool_use" and (reason or (blocks and blocks[-1]["type"] == "text")):
+            self.saw_dialogue()
             self.saw_end()
             self._delivered.clear()
         if self.wants_usage and (tokens := message.get("usage")):

@@ -6,43 +6,13 @@ from pathlib import Path
 from openharness_agents.claude_code.reader import ClaudeReader, is_folder_of
 from openharness_agents.claude_code.user_text import CONTEXT_TAGS
 from openharness_agents.contract.source import Kind, Source
-from openharness_agents.sources.records import Record
 
 # projects/<folder>/<id>/subagents/workflows/<run>/agent-*.jsonl
 DEEPEST_FOLDER = 6
 
 
-def _is_dialogue(record: Record) -> bool:
-    kind = record["type"]
-    if kind == "assistant":
-        message = record["message"]
-        for block in message["content"]:
-            if block["type"] == "text" or block.get("name") == "ExitPlanMode":
-                return True
-        return message.get("stop_reason") not in (None, "tool_use")
-    if kind == "user":
-        content = record["message"]["content"]
-        if type(content) is str or len(content) != 1 or content[0]["type"] != "tool_result":
-            return True
-        return _may_hold_reply(content[0], record.get("toolUseResult"))
-    if kind == "attachment":
-        return bool(record["attachment"]["type"] == "queued_command")
-    return bool(kind == "queue-operation")
-
-
-def _may_hold_reply(result: Record, details: object) -> bool:
-    """A refusal, a choice in a dialog, or the approval of a plan."""
-    if result.get("is_error") or (type(details) is dict and "answers" in details):
-        return True
-    text = result.get("content") or result.get("text")
-    if type(text) is list:
-        text = text[0].get("text")
-    return type(text) is str and text.startswith("User has ")
-
-
 class ClaudeSource(Source):
     reader = ClaudeReader
-    is_dialogue = staticmethod(_is_dialogue)
     top_names = ("projects",)
     boilerplate = re.compile(rf"<({CONTEXT_TAGS})>(?>[^<]++|<(?!/?(?:{CONTEXT_TAGS})>))*+</\1>")
 

@@ -24,6 +24,8 @@ from openharness_agents.remotes import plain_remote
 from openharness_agents.sources.records import Record, clean
 
 OUTPUTS = ("function_call_output", "custom_tool_call_output")
+MESSAGES = ("message", "agent_message")
+TURN_EVENTS = frozenset(("task_started", "task_complete", "turn_aborted", "thread_rolled_back"))
 LIMITS = ("usage_limit_exceeded", "rate_limit_exceeded")
 STANDARD_TIERS = ("default", "auto")
 PLAN_OPENING, PLAN_CLOSING = "<proposed_plan>", "</proposed_plan>"
@@ -42,6 +44,8 @@ class CodexReader(CodexTools):
         self.archived = "archived_sessions" in path.split("/")[-5:]
         self.preference = 2 * (not self.archived) + (not path.endswith(".zst"))
         self._revision: tuple[str | None, str | None] = (None, None)
+        self.stretches = None if keep else []
+        self._has_asked = False
         self._marks_turns = False
         self._turn_has_prompt = False
         self._limit_ends: float | None = None
@@ -75,11 +79,14 @@ class CodexReader(CodexTools):
             model = payload.get("model") or self.model
             self._usage(payload["response_id"], model, payload["usage"])
         elif kind == "compacted":  # a summary that the server made is encrypted
+            self.saw_dialogue()
             self.add("compaction", payload.get("message") or "", values=payload.get("message"))
         elif kind == "session_meta":
+            self.saw_dialogue()
             self._header(record, payload)
         elif kind == "retained_context":
             if payload["type"] == "verified_answer":
+                self.saw_dialogue()
                 self._verified_answers(payload)
         elif isinstance(payload, dict) and payload.get("role") in ("user", "assistant"):
             self.misread += 1  # a message in a new kind of record
@@ -127,7 +134,11 @@ class CodexReader(CodexTools):
     def _item(self, item: Record) -> None:
         self.recognised = True
         kind = item["type"]
+        if kind in MESSAGES:
+            self.saw_dialogue()
         if kind in OUTPUTS:
+            if self._has_asked and "answers" in str(item["output"]):
+                self.saw_dialogue()
             if self.keep or self.open_calls or self.state == "waiting":
                 self._output(item.get("call_id", ""), texts_in(item["output"]))
         elif kind == "agent_message" or item.get("role") == "user":
@@ -139,6 +150,9 @@ class CodexReader(CodexTools):
             self._from_model(item["content"])
         elif kind.endswith("_call"):
             self._call(item)
+            if self.state == "waiting":
+                self._has_asked = True
+                self.saw_dialogue()
         else:
             self.has_reply = True
             if "role" in item:  # an answer of a new type
@@ -218,6 +232,8 @@ class CodexReader(CodexTools):
 
     def _event(self, event: Record, timestamp: object) -> None:
         kind = event["type"]
+        if kind in TURN_EVENTS:
+            self.saw_dialogue()
         if kind == "item_completed":
             self._completed(event["item"], timestamp)
         elif kind == "token_count":
@@ -266,6 +282,7 @@ class CodexReader(CodexTools):
     def _review(self, request: Record) -> None:
         """The command goes to a subagent, so only this event has the user's words."""
         if not self.subagent:
+            self.saw_dialogue()
             subject = request.get("user_facing_hint") or ""
             self.saw_prompt(f"/review {subject}".strip(), subject)
 

@@ -4,41 +4,20 @@ import contextlib
 import glob
 import re
 
-from openharness_agents.codex.outputs import texts_in
 from openharness_agents.codex.reader import CodexReader, root_of
-from openharness_agents.codex.tools import QUESTION_TOOL
 from openharness_agents.contract.fields import LONGEST_NAME, LONGEST_TITLE, WRONG_SHAPE
 from openharness_agents.contract.source import Kind, Part, SideFacts, Source
-from openharness_agents.sources.records import Record, clean
+from openharness_agents.sources.records import clean
 
 TITLE_INDEX = "session_index.jsonl"
 DEEPEST_FOLDER = 4
-MESSAGES = ("message", "agent_message")
-TURN_EVENTS = frozenset((
-    "task_started", "task_complete", "turn_aborted", "thread_rolled_back", "entered_review_mode",
-    "EnteredReviewMode",
-))  # fmt: skip
 
 # A segment's id begins with its time, so ids sort as the segments were made.
 _ROLLOUT = re.compile(r"/rollout-[^/_]*([0-9a-f-]{36})(?:_([0-9a-f-]{36}))?\.jsonl(?:\.zst)?$")
 
 
-def _is_dialogue(record: Record) -> bool:
-    kind, payload = record["type"], record["payload"]
-    if kind == "response_item":
-        if (output := payload.get("output")) is not None:
-            last = output if type(output) is str else texts_in(output)[-1]
-            return last.startswith('{"answers":')
-        return payload["type"] in MESSAGES or payload.get("name") == QUESTION_TOOL
-    if kind == "event_msg":
-        event = payload["type"]
-        return (payload["item"]["type"] if event == "item_completed" else event) in TURN_EVENTS
-    return kind in ("session_meta", "compacted", "retained_context")
-
-
 class CodexSource(Source):
     reader = CodexReader
-    is_dialogue = staticmethod(_is_dialogue)
     top_names = ("sessions", "archived_sessions", TITLE_INDEX)
 
     def kind_of(self, parts: tuple[str, ...]) -> Kind | None:

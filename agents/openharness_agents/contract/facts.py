@@ -16,10 +16,12 @@ from openharness_agents.contract.links import Link, names_a_session
 from openharness_agents.contract.questions import closing_question
 from openharness_agents.contract.state import State
 from openharness_agents.contract.summary import MadeCommit, Origin, Summary
-from openharness_agents.sources.records import Span, clean
+from openharness_agents.sources.records import Span, Stretches, clean
 
 MOST_FILES_WRITTEN = 20_000
 MOST_BRANCHES = 1000
+# A stretch is read in one piece.
+LONGEST_STRETCH = 1 << 20
 MOST_UNPACKED_CALLS = 256
 # A later record may still correct the counts of this many model calls.
 RECENT_CALLS = 32
@@ -36,7 +38,8 @@ class Facts:
         "entries_made", "files_written", "first_prompt", "git_branch", "has_reply", "history_id",
         "inherited", "keep", "link", "messages", "misread", "model", "open_plan", "parent_id",
         "path", "preference", "question", "recognised", "resets_at", "session_id", "span",
-        "started", "state", "subagent", "time", "title", "updated", "wants_usage",
+        "started", "state", "stretches", "subagent", "time", "title", "updated",
+        "wants_usage",
     )  # fmt: skip
 
     def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
@@ -84,6 +87,8 @@ class Facts:
         self.wants_usage = not keep or "usage" in keep
         self.background: set[str] = set()
         """The calls whose subagents still work. The session is not finished before they are."""
+        self.stretches: Stretches | None = None
+        """A reader that calls `saw_dialogue` starts this as an empty list."""
         self.entries_made = 0
         self._made: list[Entry] = []
 
@@ -160,6 +165,22 @@ class Facts:
         if self._last_answer is not None and not closing_question(self._last_answer):
             self.question = None
         self._last_answer = None
+
+    def saw_dialogue(self) -> None:
+        """Note the record's place, so that `recall` and search can leave the tool traffic out.
+
+        From the noted records alone, the reader must get every prompt, reply, answer, written plan,
+        compaction and rewind. A session with no notes is read whole.
+        """
+        stretches, (line, offset, length) = self.stretches, self.span
+        if stretches and offset <= stretches[-1] + 1:
+            if offset < stretches[-1]:
+                return
+            if offset - stretches[-2] < LONGEST_STRETCH:
+                stretches[-1] = offset + length
+                return
+        if stretches is not None:
+            stretches += (line, offset, offset + length)
 
     def saw_branch(self, name: object) -> None:
         if name != self.git_branch and (branch := clean(name, LONGEST_NAME)):

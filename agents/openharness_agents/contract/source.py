@@ -66,9 +66,6 @@ class Source:
     """The entries of a root that matter. Nothing else there is listed or watched."""
     boilerplate: re.Pattern[str] | None = None
     """Injected passages inside otherwise searchable text."""
-    is_dialogue: Callable[[Record], bool] | None = None
-    """Picks the records from which alone the reader gets every prompt, reply, answer, written plan,
-    compaction and rewind. The catalog keeps their places. Without it, a session is read whole."""
 
     def tops(self, root: str) -> dict[str, str]:
         """The paths at which a root's sessions begin, each under the name that `kind_of` gets."""

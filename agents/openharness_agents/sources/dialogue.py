@@ -1,36 +1,10 @@
-"""Where in a session's file the user and the model talk, so that the rest need not be read."""
+"""Reads only the records in which the user and the model talk, where the index has noted them."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
-from openharness_agents.contract.fields import WRONG_SHAPE
 from openharness_agents.contract.source import Source
-from openharness_agents.sources.records import Found, Record, open_regular, parse_object
-
-# A stretch is read in one piece.
-LONGEST_STRETCH = 1 << 20
-
-Stretches = list[int]
-"""The first line, the offset and the end of each run of adjacent records, one after another."""
-
-
-def noting(
-    found: Iterable[Found], is_dialogue: Callable[[Record], bool], stretches: Stretches
-) -> Iterator[Found]:
-    """Passes all the records on, and adds the places of the dialogue to `stretches`."""
-    for one in found:
-        try:
-            is_wanted = is_dialogue(one[0])
-        except WRONG_SHAPE:
-            is_wanted = True  # the reader may still make sense of it
-        if is_wanted:
-            line, offset, length = one[1]
-            is_next = stretches and stretches[-1] + 1 == offset
-            if is_next and offset - stretches[-2] < LONGEST_STRETCH:
-                stretches[-1] = offset + length
-            else:
-                stretches += (line, offset, offset + length)
-        yield one
+from openharness_agents.sources.records import Found, Stretches, open_regular, parse_object
 
 
 def records(

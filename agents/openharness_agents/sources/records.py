@@ -16,6 +16,8 @@ import orjson
 Record = dict[str, Any]
 Span = tuple[int, int, int]
 """A record's line (from 1), byte offset and length, in the uncompressed file."""
+Stretches = list[int]
+"""The first line, the offset and the end of each run of adjacent records, one after another."""
 Found = tuple[Record, Span, bytes]
 
 BUFFER_BYTES = 1 << 16

@@ -7,15 +7,14 @@ import os
 import pickle
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from openharness_agents.contract.entry import LANDMARKS, Entry
 from openharness_agents.contract.reader import Reader, StartOver
 from openharness_agents.contract.source import Part, Source
 from openharness_agents.contract.summary import Landmarks, Origin, Summary
-from openharness_agents.sources import dialogue
-from openharness_agents.sources.records import Found, Lines, skip_to
+from openharness_agents.sources.records import Found, Lines, Stretches, skip_to
 
 if TYPE_CHECKING:
     from openharness_agents.sources.database import Bookmark, DatabaseSource
@@ -39,7 +38,7 @@ class Reading(NamedTuple):
     understood: bool
     size: int
     bytes_read: int
-    stretches: dialogue.Stretches | None = None
+    stretches: Stretches | None = None
 
 
 class OverBudget(Exception):
@@ -63,7 +62,6 @@ class _Checkpoint(NamedTuple):
     position: tuple[int, int, bool]
     earlier: Earlier
     reader: Reader
-    stretches: dialogue.Stretches
 
 
 class _RowsCheckpoint(NamedTuple):
@@ -87,9 +85,9 @@ def read(
         if checkpoint and checkpoint.earlier == earlier:
             _afford(version.size - checkpoint.position[0], budget)
             with contextlib.suppress(StartOver):
-                return _read_on(source, checkpoint._replace(version=version), stream)
+                return _read_on(checkpoint._replace(version=version), stream)
         reader = _start(source, path, earlier, version.size, budget)
-        return _read_on(source, _Checkpoint(version, 0, (0, 0, False), earlier, reader, []), stream)
+        return _read_on(_Checkpoint(version, 0, (0, 0, False), earlier, reader), stream)
 
 
 def peek(source: Source, path: str) -> Origin | None:
@@ -148,6 +146,7 @@ def _start(
             if part.kept is None or found[1][1] < part.kept:
                 reader.feed([found])
         whole.finish()
+        reader.stretches = reader.stretches and []  # only those of the last part are kept
         reader.files_written |= whole.files_written
         reader.commits |= whole.commits
         for path_edited, times in whole.edit_times.items():
@@ -188,21 +187,17 @@ def _read_rows(
     return Reading(reader.summary(), checkpoint, reader.is_understood(), lines.offset, cost)
 
 
-def _read_on(source: Source, start: _Checkpoint, stream: io.BufferedReader) -> Reading:
-    def feed(found: Iterable[Found]) -> None:
-        reader.feed(dialogue.noting(found, picks, start.stretches) if picks else found)
-
-    picks = source.is_dialogue
+def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
     reader, lines, size = start.reader, Lines(*start.position), start.version.size
     cost = size - lines.offset
     stream.seek(lines.offset)
-    feed(lines.read(stream))
+    reader.feed(lines.read(stream))
     saved = None if start.version.fingerprint is None else _save(start, lines, stream)
     if last := lines.last_record():
-        feed([last])
+        reader.feed([last])
     reader.finish()
-    understood, stretches = reader.is_understood() or lines.is_empty, start.stretches
-    return Reading(reader.summary(), saved, understood, size, cost, stretches if picks else None)
+    understood = reader.is_understood() or lines.is_empty
+    return Reading(reader.summary(), saved, understood, size, cost, reader.stretches)
 
 
 def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:

@@ -11,7 +11,7 @@ from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from openharness_agents.sources.dialogue import Stretches
+from openharness_agents.sources.records import Stretches
 from openharness_client import results
 from openharness_client.results import Session
 from openharness_daemon.catalog.changes.upkeep import Upkeep

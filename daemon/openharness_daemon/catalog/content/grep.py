@@ -11,7 +11,14 @@ from openharness_agents import AGENTS
 from openharness_agents.contract.entry import SEARCHED, Entry, EntryKind
 from openharness_agents.contract.source import Source, batch_of
 from openharness_agents.sources import dialogue
-from openharness_agents.sources.records import Found, Span, Unreadable, pieces_of, text_lines
+from openharness_agents.sources.records import (
+    Found,
+    Span,
+    Stretches,
+    Unreadable,
+    pieces_of,
+    text_lines,
+)
 from openharness_daemon.catalog.content.literal import OVERLAP_BYTES, Literal
 from openharness_daemon.errors import Cancelled
 
@@ -46,7 +53,7 @@ class Target(NamedTuple):
     in_title: tuple[int, ...] = ()
     """The numbers of the words that its title holds."""
     number: int = 0
-    stretches: dialogue.Stretches | None = None
+    stretches: Stretches | None = None
 
 
 class Wanted(NamedTuple):

@@ -6,7 +6,7 @@ import itertools
 import threading
 from collections.abc import Callable
 
-from openharness_agents.sources.dialogue import Stretches
+from openharness_agents.sources.records import Stretches
 from openharness_daemon.catalog.content.grep import Hit, Standing, Target, Wanted, search_sessions
 from openharness_daemon.catalog.content.literal import Literal
 from openharness_daemon.errors import Cancelled

@@ -16,7 +16,7 @@ import apsw
 from openharness_agents.contract.calls import Call, unpacked
 from openharness_agents.contract.links import key_of
 from openharness_agents.contract.summary import MadeCommit, Origin
-from openharness_agents.sources.dialogue import Stretches
+from openharness_agents.sources.records import Stretches
 from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
 from openharness_daemon.catalog.index.reading import ReadResult
 from openharness_daemon.catalog.index.schema import FACTS, FORMAT, KEYS, SCHEMA, Row, Spender

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import cast
 
-from openharness_agents.sources.dialogue import Stretches
+from openharness_agents.sources.records import Stretches
 from openharness_client.handoff.words import terms_of
 from openharness_client.results import RecalledSession, RecalledTurn, Session
 from openharness_daemon.catalog.catalog import Catalog

@@ -8,7 +8,7 @@ from openharness_agents import AGENTS
 from openharness_agents.contract.entry import Entry
 from openharness_agents.dialogs import PLAN_QUESTION
 from openharness_agents.sources import dialogue
-from openharness_agents.sources.records import Span
+from openharness_agents.sources.records import Span, Stretches
 from openharness_client.handoff.words import BY_USER, LONGEST_ENTRY, SAID
 
 Location = tuple[str, Span]
@@ -23,7 +23,7 @@ class Wanted(NamedTuple):
     title: str
     inherits: bool
     """Its first turns may be those of another session, copied or still in its file."""
-    stretches: dialogue.Stretches | None
+    stretches: Stretches | None
 
 
 class Said(NamedTuple):
