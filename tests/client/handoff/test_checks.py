@@ -339,3 +339,11 @@ def test_the_target_that_make_names_is_the_one_that_failed(tmp_path):
     session.run("make lint && make test", "make: *** [Makefile:2: lint] Error 1", 2)
 
     assert checks(session.run("make lint")) == [("make lint", "passed")]
+
+
+@pytest.mark.parametrize("stash", ["git stash", "git stash push -u", "git stash -q"])
+def test_a_run_with_the_work_stashed_says_nothing_about_the_work(stash):
+    assert judged(f"{stash} && pytest && git stash pop", PASSED) == "unknown"
+    assert judged(f"{stash}; pytest; git stash pop", FAILED) == "unknown"
+    assert judged(f"{stash} && git pull && git stash pop && pytest", PASSED) == "passed"
+    assert judged("git stash list && pytest", PASSED) == "passed"

@@ -134,11 +134,17 @@ def test_masking_a_long_run_of_near_misses_ends(piece):
         "postgres://me@corp:{}@db/app",
         "- name: DB_PASSWORD\n  value: {}",
         "Password:\n{}",
+        "echo '{}' | sudo -S make install",
+        "echo {} | docker login -u me --password-stdin",
     ],
 )
 @pytest.mark.parametrize("value", ["abc123", "Winter24?~x"])
 def test_a_password_is_masked_in_the_forms_of_code_tools_and_other_languages(form, value):
     assert masked(form.format(value)) == form.format(MASK)
+
+
+def test_a_password_in_an_address_may_hold_a_slash():
+    assert masked("postgres://me:wJ/al+rXU@db/app") == f"postgres://me:{MASK}@db/app"
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,8 @@ class Step(NamedTuple):
     """Output with fewer lines than this has its end. It is 0 behind a filter."""
     hides_runs: bool
     """It runs several times and goes on after a failure, and not all its output is seen."""
+    is_stashed: bool
+    """It runs while git's stash holds the work, and so on other code."""
     echo: Echo | None
 
 
@@ -96,6 +98,7 @@ def _step(kind: Kind, tool: Tool | None, program: str, simples: list[Simple], in
         is_last=all(one.group_size for one in simples[end:]),
         lines_seen=seen,
         hides_runs=goes_on or any(loop[1:] for loop in loops),
+        is_stashed=_is_stashed(before),
         echo=echo if keeps_status and not loops else None,
     )
 
@@ -105,6 +108,11 @@ def _pipeline(simples: list[Simple], start: int) -> list[Simple]:
     while end + 1 < len(simples) and simples[end].operator in PIPES:
         end += 1
     return simples[start : end + 1]
+
+
+def _is_stashed(before: list[Simple]) -> bool:
+    uses = [" ".join(one.words[2:3]) for one in before if one.words[:2] == ["git", "stash"]]
+    return bool(uses and re.fullmatch(r"|push|save|[-\d>&].*", uses[-1]))
 
 
 def _has_pipefail(simples: list[Simple]) -> bool:

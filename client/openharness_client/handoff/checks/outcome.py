@@ -39,6 +39,8 @@ def outcome_of(result: Entry, kind: Kind) -> Outcome | None:
         return "unknown"
     steps, output = steps_of(result.command), _readable(result.text)
     own = [step for step in steps if step.kind == kind]
+    if any(step.is_stashed for step in own):
+        return "unknown"
     statuses = [_status(step, result, output) for step in own]
     if all(status == 0 for status in statuses) and all(_sums_up_well(one, output) for one in own):
         return "passed"  # whatever else the tests have printed

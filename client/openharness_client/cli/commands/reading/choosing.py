@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import functools
 import os
 from typing import TYPE_CHECKING
@@ -15,6 +14,8 @@ from openharness_client.errors import DaemonUnavailable, InvalidParams, NotFound
 from openharness_client.handoff.conversation import Conversation
 
 if TYPE_CHECKING:
+    import argparse
+
     from openharness_client.results import Session
 
 
