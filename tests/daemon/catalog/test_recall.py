@@ -180,12 +180,15 @@ def test_only_the_newest_are_ranked_past_the_limit_and_an_idle_worker_ends(tmp_p
         def describe(keys):
             return [Wanted(key, Claude.agent, paths[key], "", False, None) for key in keys]
 
-        is_whole = held.update(dict.fromkeys(newest_first, 1), describe, bool)
-        return is_whole, {one.session for one in held.worker.run(ranking.rank, ["walrus"], 5)}
+        held.update(dict.fromkeys(newest_first, 1), "basis", describe, bool)
+        return held.is_whole, {one.session for one in held.worker.run(ranking.rank, ["walrus"], 5)}
 
     with library.Libraries().lend(Query(), bool) as held:
         assert ranked(2, 1, 0) == (False, {2, 1})
         assert ranked(3, 2, 1, 0) == (False, {3, 2})
+        os.rename(paths[0], tmp_path / "away")
+        assert (ranked(0), held.basis) == ((True, set()), None)
+        os.rename(tmp_path / "away", paths[0])
         assert ranked(0) == (True, {0})
     wait_until(lambda: not held.worker.is_alive())
 

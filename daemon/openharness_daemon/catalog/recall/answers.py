@@ -79,8 +79,7 @@ def _brought_up_to_date(
     rows: dict[int, Row] = {}
     selection, basis, versions = catalog.ask(query, cancelled, pick)
     if versions is not None:
-        library.basis = None
-        library.is_whole, library.basis = library.update(versions, describe, cancelled), basis
+        library.update(versions, basis, describe, cancelled)
         catalog.give_memory_back()
     return selection
 

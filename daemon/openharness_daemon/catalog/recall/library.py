@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -44,26 +43,31 @@ class Library:
     def update(
         self,
         versions: Versions,
+        basis: object,
         describe: Callable[[list[int]], list[Wanted]],
         cancelled: Callable[[], bool],
-    ) -> bool:
-        """Hold these sessions and no others. False if the oldest of them are past the limit."""
+    ) -> None:
+        """Hold these sessions and no others, but for the oldest if they are past the limit."""
+        self.basis, self.is_whole = None, True
         self._drop([key for key, held in self._held.items() if versions.get(key) != held.version])
-        missing, room = (key for key in versions if key not in self._held), MOST_CHARACTERS
-        for number, key in enumerate(versions):
+        keys, room, out_of_reach = list(versions), MOST_CHARACTERS, set()
+        for number, key in enumerate(keys):
             if room <= 0:
-                older = itertools.islice(versions, number, None)
-                self._drop([key for key in older if key in self._held])
-                return False
-            if key not in self._held:
+                self.is_whole = False
+                self._drop([key for key in keys[number:] if key in self._held])
+                break
+            if key not in self._held and key not in out_of_reach:
                 if cancelled():
                     raise Cancelled
-                batch = list(itertools.islice(missing, BATCH))
-                sizes = self.worker.run(ranking.add, describe(batch), room)
-                self._held |= {one: _Held(versions[one], size) for one, size in sizes.items()}
-                missing = (key for key in versions if key not in self._held)
-            room -= self._held[key].characters
-        return True
+                batch = [one for one in keys[number : number + BATCH] if one not in self._held]
+                for one, size in self.worker.run(ranking.add, describe(batch), room).items():
+                    if size is None:
+                        out_of_reach.add(one)
+                    else:
+                        self._held[one] = _Held(versions[one], size)
+            if key in self._held:
+                room -= self._held[key].characters
+        self.basis = None if out_of_reach else basis
 
     def _drop(self, keys: list[int]) -> None:
         if keys:

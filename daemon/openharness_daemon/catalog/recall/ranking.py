@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.source import batch_of
-from openharness_agents.sources.records import Unreadable
+from openharness_agents.sources.records import Locked
 from openharness_client.handoff import words
 from openharness_daemon.catalog.recall import scoring
 from openharness_daemon.catalog.recall.turns import Location, Turn, Wanted, turns_of
@@ -18,6 +18,9 @@ USER_CHARACTERS = 600
 TURNS_PER_SESSION = 2
 # So many turns more than are asked for get a full score.
 CANDIDATES, CANDIDATES_PER_SESSION = 80, 10
+
+Sizes = dict[int, int | None]
+"""The characters that each session took. None for one that is out of reach for now."""
 
 
 class Recalled(NamedTuple):
@@ -40,13 +43,16 @@ class _Index:
         self._heirs: set[int] = set()
         self._next_row = 0
 
-    def add(self, sessions: list[Wanted], room: int) -> dict[int, int]:
-        sizes = {}
+    def add(self, sessions: list[Wanted], room: int) -> Sizes:
+        sizes: Sizes = {}
         with self._db, batch_of(AGENTS[name].source for name in {one.agent for one in sessions}):
             for session in sessions:
                 try:
                     turns = turns_of(session)
-                except (OSError, Unreadable):
+                except (OSError, Locked):
+                    sizes[session.id] = None
+                    continue
+                except Exception:  # one odd file must not cost every answer
                     turns = []
                 self._rows[session.id] = rows = range(self._next_row, self._next_row + len(turns))
                 self._next_row = rows.stop
@@ -54,8 +60,8 @@ class _Index:
                 self._write(None, rows)
                 if session.inherits:
                     self._heirs.add(session.id)
-                sizes[session.id] = sum(len(said.text) for turn in turns for said in turn.said)
-                if (room := room - sizes[session.id]) <= 0:
+                sizes[session.id] = size = sum(len(one.text) for turn in turns for one in turn.said)
+                if (room := room - size) <= 0:
                     break
         return sizes
 
@@ -113,8 +119,8 @@ def _columns(turn: Turn) -> Iterator[str]:
 _index = functools.cache(_Index)
 
 
-def add(sessions: list[Wanted], room: int) -> dict[int, int]:
-    """Gives the number of characters that each one took, and stops once they fill the room."""
+def add(sessions: list[Wanted], room: int) -> Sizes:
+    """Stops once the sessions fill the room, which is in characters."""
     return _index().add(sessions, room)
 
 
