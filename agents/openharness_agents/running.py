@@ -32,7 +32,7 @@ class AtWork(NamedTuple):
     named: dict[str, State | None]
     """Sessions by id, with the state where the process tells it."""
     unnamed: list[Launch]
-    """A process that names no session has the newest one of its directory since it began."""
+    """A process that names no session has one of its directory, written to since it began."""
 
 
 class Processes:

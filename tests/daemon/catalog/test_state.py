@@ -5,6 +5,7 @@ import json
 import shutil
 import signal
 import subprocess
+from datetime import UTC, datetime
 
 import psutil
 import pytest
@@ -113,6 +114,18 @@ def test_an_open_turn_is_under_way_only_while_its_own_agent_runs(sandbox):
         working = states(sandbox, state="working", subagents=True)
         assert set(working) == {codex.id, "gemini", "helper"}
     assert set(states(sandbox, subagents=True).values()) == {"interrupted"}
+
+
+def test_a_process_keeps_its_open_turn_though_another_has_come_and_gone(sandbox):
+    def session(name):
+        gemini, now = Gemini(sandbox.home, app, id=name), datetime.now(UTC).isoformat()
+        gemini.add({"$set": {"startTime": now}})
+        return gemini.add(gemini.message("user", "x", timestamp=now))
+
+    with stand_in(sandbox, "gemini", cwd=(app := sandbox.folder("app"))):
+        session("own"), session("killed")
+
+        assert states(sandbox) == {"own": "working", "killed": "interrupted"}
 
 
 def test_an_agent_that_has_added_a_word_to_its_name_is_seen(sandbox):

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
     from openharness_agents.running import Launch, Processes
 
+# An agent has begun its first session this soon after its process.
+START_UP_SECONDS = 30
+
 
 class Rows(Protocol):
     """The sessions that one query knows."""
@@ -95,7 +98,10 @@ class Running:
         return self._in_use[agent]
 
     def _claim(self, agent: str, launch: "Launch", taken: dict[str, State | None]) -> None:
-        for row in self._rows.launched_in(Canonical()(launch.cwd), launch.began):
-            if self._rows.agent_of(row) == agent and row.session_id not in taken:
-                taken[row.session_id] = None
-                return
+        """A process has its first session while a turn is open there, and else the newest."""
+        rows = self._rows.launched_in(Canonical()(launch.cwd), launch.began)
+        free = [r for r in rows if self._rows.agent_of(r) == agent and r.session_id not in taken]
+        at_launch = [r for r in free if 0 <= (r.started or 0) - launch.began < START_UP_SECONDS]
+        first = min(at_launch, key=lambda row: row.started or 0, default=None)
+        if free:
+            taken[(first if first and first.state in UNDER_WAY else free[0]).session_id] = None
