@@ -54,8 +54,11 @@ class Notes:
 
 
 def command_line(hook: str, moment: str) -> str:
-    """It succeeds in silence even after OpenHarness was deleted."""
-    return f"{hook} {moment} 2>/dev/null || true"
+    """It succeeds in silence even after OpenHarness was deleted.
+
+    `cat` then takes the input, since agents report a hook that leaves theirs unread.
+    """
+    return f"{hook} {moment} 2>/dev/null || cat >/dev/null"
 
 
 def patched_files(patch: str) -> list[str]:

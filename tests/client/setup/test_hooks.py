@@ -235,12 +235,15 @@ def test_a_start_wakes_the_daemon_only_while_the_hooks_are_installed(sandbox):
     sandbox.call("daemon.status")
 
 
-def test_a_hook_that_outlives_its_installation_succeeds_in_silence(sandbox, home, hooked):
-    command = registered(home)[1]["hooks"][0]["command"].replace("/ohctl", "/gone/ohctl")
+def test_it_takes_all_its_input_in_silence_even_after_it_was_deleted(sandbox, home, hooked):
+    sandbox.env["OPENHARNESS_HOOK_TIMEOUT"] = "60"
+    command = registered(home)[1]["hooks"][0]["command"]
+    write_all = "head -c 20000000 /dev/zero || echo 'broken pipe' >&2"
 
-    done = sandbox.run("sh", "-c", command, input="{}")
+    for program in ("/ohctl", "/gone/ohctl"):
+        done = sandbox.run("sh", "-c", f"({write_all}) | ({command.replace('/ohctl', program)})")
 
-    assert "gone" in command and (done.stdout, done.stderr) == ("", "")
+        assert "/ohctl" in command and (done.stdout, done.stderr) == ("", "")
 
 
 def test_a_patch_names_its_files():

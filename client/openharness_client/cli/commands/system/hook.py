@@ -53,6 +53,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _note(notes: Notes, agent: str, moment: str) -> str | None:
     given = sys.stdin.buffer.read(LONGEST_INPUT)
+    while sys.stdin.buffer.read(LONGEST_INPUT):
+        pass  # Agents report a hook that leaves their input unread.
     if os.environ.get(JOB_VARIABLE):
         return None
     call = quick_json.loads(given.decode(errors="replace").lstrip("\ufeff \t\r\n"))
