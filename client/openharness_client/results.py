@@ -378,6 +378,7 @@ class Thread(TypedDict):
     """Why it is in the inbox."""
     filesEdited: int
     """By the agents' edit tools, subagents' included."""
-    commits: int
+    commits: list[str]
+    """The hashes, as git printed them, but for those that the project's repository lacks."""
     costUsd: float | None
     """An estimate, for the models that have a price."""

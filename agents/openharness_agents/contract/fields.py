@@ -19,6 +19,7 @@ Content = str | list[Record]
 """A message's text, or its blocks, each with a `type`."""
 
 _COMMITS = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
+_TEMPORARY = re.compile(r"\bmktemp\b|\bcd\W{1,4}(?:(?:private/|var/)?tmp|TMPDIR)\b")
 
 
 def texts_of(content: Content) -> list[str]:
@@ -45,8 +46,14 @@ def without_elements(text: str, tags: str) -> str:
 
 
 def may_commit(command: str) -> bool:
-    """A reader that keeps no entries must still report such a command and its output."""
-    return "git" in command and bool(_COMMITS.search(command))
+    """A reader that keeps no entries must still report such a command and its output.
+
+    One that creates its repository in a temporary folder is a trial, and no work on the project.
+    """
+    if not ("git" in command and _COMMITS.search(command)):
+        return False
+    before, creates, _ = command.partition("git init")
+    return not (creates and _TEMPORARY.search(before))
 
 
 def checksum(text: str) -> int:

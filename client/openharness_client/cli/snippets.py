@@ -6,6 +6,7 @@ import re
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.source import Source
+from openharness_agents.dialogs import PLAN_QUESTION
 from openharness_agents.sources.records import Unreadable, parse_object
 from openharness_client.handoff.masking import masked
 from openharness_client.handoff.text import one_line
@@ -40,11 +41,14 @@ def text_at(session: Session, place: Pointer) -> str:
 
 
 def answer_at(session: Session, place: Pointer) -> str:
-    """The end of the last answer in a record, not yet masked."""
+    """The end of the last answer in a record, not yet masked. A plan asks for approval."""
     if session.get("host") or not (record := parse_object(_read(session, place))):
         return ""
-    reader = AGENTS[session["agent"]].source.reader(session["path"], {"answer"})
-    answers = reader.entries_of(record, (1, 0, 0))
+    reader = AGENTS[session["agent"]].source.reader(session["path"], {"answer", "plan"})
+    entries = reader.entries_of(record, (1, 0, 0))
+    if entries and entries[-1].verdict == "proposed":
+        return PLAN_QUESTION
+    answers = [entry for entry in entries if entry.kind == "answer"]
     return answers[-1].text[-ANSWER_CHARACTERS:] if answers else ""
 
 

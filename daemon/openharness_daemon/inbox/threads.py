@@ -3,10 +3,12 @@
 import collections
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from openharness_client.results import InboxRow, Thread
 from openharness_daemon.catalog.index.schema import Row
+from openharness_daemon.catalog.projects import repos
+from openharness_daemon.catalog.projects.canonical import Canonical
 from openharness_daemon.catalog.query.neighbours import lineage
 from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.catalog.query.selection import Query, Selection
@@ -17,6 +19,8 @@ from openharness_daemon.inbox.jobs import job_rows, summary
 from openharness_daemon.inbox.sessions import add_first_prompts, session_rows
 from openharness_daemon.process.daemon import Daemon
 from openharness_daemon.runner.job.store import JobStore
+
+SHORTEST_HASH = 7
 
 
 def threads(daemon: Daemon, query: Query, cancelled: Callable[[], bool]) -> list[Thread]:
@@ -44,7 +48,25 @@ def threads(daemon: Daemon, query: Query, cancelled: Callable[[], bool]) -> list
     add_first_prompts(daemon.catalog, presenter, [one["sessions"][0] for one in found.values()])
     for spent in report(counted, "session", cancelled)["rows"]:
         found[spent["key"]]["costUsd"] = spent["costUsd"]
+    _drop_foreign_commits(found.values())
     return list(found.values())
+
+
+def _drop_foreign_commits(threads: Iterable[Thread]) -> None:
+    """An agent also commits in other repositories. It runs git, so hold no lock."""
+    canonical, by_repository = Canonical(), collections.defaultdict(list)
+    for thread in (one for one in threads if one["commits"]):
+        directory = canonical(thread["sessions"][-1]["cwd"] or "/")
+        if checkout := repos.checkout_around(directory, canonical):
+            by_repository[checkout.repository].append(thread)
+    for repository, some in by_repository.items():
+        held = repos.commits_among(
+            repository, [one for thread in some for one in thread["commits"]]
+        )
+        if held is not None:
+            starts = {whole[:SHORTEST_HASH] for whole in held}
+            for thread in some:
+                thread["commits"] = [c for c in thread["commits"] if c[:SHORTEST_HASH] in starts]
 
 
 def _thread(selection: Selection, name: str, rows: set[Row], inbox: dict[str, InboxRow]) -> Thread:
@@ -64,7 +86,7 @@ def _thread(selection: Selection, name: str, rows: set[Row], inbox: dict[str, In
         "branch": branch or next(filter(None, (row.git_branch for row in ordered[::-1])), None),
         "reason": waits[-1]["reason"] if waits else None,
         "filesEdited": len(set[str]().union(*map(selection.edits_with_subagents, ordered))),
-        "commits": len({commit.id for _, commit in commits}),
+        "commits": list(dict.fromkeys(commit.id for _, commit in commits)),
         "costUsd": None,
     }
 

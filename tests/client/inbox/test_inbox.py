@@ -59,6 +59,13 @@ def test_each_reason_in_order_of_urgency_and_no_text_on_the_socket(sandbox):
         assert words in table
 
 
+def test_a_key_in_a_title_is_masked(sandbox):
+    session = Recent(sandbox.home, "/app").prompt("Work")
+    session.add({"type": "custom-title", "customTitle": f"Use {KEY}", "sessionId": session.id})
+
+    assert "Use [masked]" in sandbox.ohctl("inbox").stdout
+
+
 def test_a_question_of_other_agents(sandbox):
     asking = [one(sandbox.home, "/app").turn().answer("Go on?") for one in (Codex, Gemini)]
     asking[0].add({"type": "event_msg", "payload": {"type": "task_complete"}})

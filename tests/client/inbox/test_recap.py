@@ -6,6 +6,7 @@ from openharness_agents.contract import takeover
 from tests.support.jobs import mate
 from tests.support.live import Recent
 from tests.support.stand_in import ScriptedProject, edit
+from tests.support.transcripts import Codex
 
 KEY = "sk-ant-api03-" + "Ab1" * 12
 REFUSAL = "The user doesn't want to proceed with this tool use. The user said:\nKeep the old name"
@@ -18,7 +19,9 @@ def test_a_thread_is_one_item_under_the_branch_of_its_work_and_open_ones_come_fi
     first._use("Edit", {"file_path": str(app / "a.py")}, REFUSAL, True)
     second = Recent(sandbox.home, app, id="second").aged(90).on("login")
     second.prompt(takeover.prompt("Claude Code", f"ohctl brief {first.path}")).edit(app / "a.py")
-    second.tool("git commit -am x", "[login 1234abc] Mend the login")
+    commit = sandbox.run("git", "rev-parse", "--short=7", "HEAD", cwd=app).stdout.strip()
+    second.tool("git commit -am x", f"[login {commit}] Mend the login")
+    second.tool("cd ../scratch && git commit -am x", "[main 1234abc] In another repository")
     second.aged(60).on("main").spend(2_000_000).answer("Perfect! The login works again.")
     Recent(sandbox.home, app, id="asks").aged(600).prompt("Tidy up").answer(
         "Done.\n\nShall I push?"
@@ -42,7 +45,7 @@ def test_a_thread_is_one_item_under_the_branch_of_its_work_and_open_ones_come_fi
         '- second, 1 file, 1 commit, $3.00: "Mend the login with [masked] Closed"',
         '  Decided, on "a.py": "Keep the old name"',
         '  Ended: "The login works again."',
-        "  Commits: 1234abc Mend the login",
+        f"  Commits: {commit} Mend the login",
     ]
     assert [one["sessionIds"] for one in told["threads"]] == [["asks"], ["first", "second"]]
     assert sandbox.ohctl("recap", cwd=app).stdout == told["recap"]
@@ -70,6 +73,45 @@ def test_it_keeps_to_its_size_and_names_what_it_left_out(sandbox):
             assert shown[:3] == ["s002", "s001", "s000"]
             assert (f"{120 - len(shown)} older threads" in text) == (most < 400_000)
     assert "Left out" not in text
+
+
+def test_a_trial_repositorys_commit_is_left_out_even_where_the_project_is_gone(sandbox):
+    session = Recent(sandbox.home, "/gone").prompt("Try it")
+    session.tool("git init && git commit -m x", "[main (root-commit) 1234abc] Ours")
+    for place in ("/tmp && mkdir t && cd t", '"$(mktemp -d)"'):
+        trial = f"cd {place} && git init -q && git commit -m x"
+        session.tool(trial, "[main (root-commit) 5678def] A trial")
+
+    told = sandbox.json("recap", "--project", "/gone")
+
+    assert told["threads"][0]["commits"] == 1
+    assert "  Commits: 1234abc Ours\n" in told["recap"]
+
+
+def test_each_thread_of_a_busy_week_tells_how_it_ended(sandbox):
+    for number in range(30):
+        session = Recent(sandbox.home, "/app").aged(1000 - number).on(f"branch-{number // 2}")
+        session.prompt("Mend it. " * 50).answer("Not yet.").prompt("Go on")
+        session.answer(f"Outcome {number} with {KEY}. " + "It works. " * 50)
+
+    text = sandbox.ohctl("recap", "--project", "/app").stdout
+
+    assert len(re.findall(r'Ended: "Outcome \d+ with \[masked]', text)) == 30
+
+
+def test_a_plan_that_codex_proposes_is_a_question(sandbox):
+    plan = "<proposed_plan>\n# Cache the page\n\nUse Redis.\n</proposed_plan>"
+    session = Codex(sandbox.home, "/app").prompt("Plan it").answer(f"I have looked.\n{plan}")
+    session.add({"type": "event_msg", "payload": {"type": "task_complete"}})
+    asked = ("--project", "/app", "--since", "2020-01-01")
+
+    assert [row["reason"] for row in sandbox.json("inbox", *asked)] == ["question"]
+    assert "May I carry out this plan?" in sandbox.ohctl("inbox", *asked).stdout
+    assert 'It proposes the plan: "Cache the page"' in sandbox.ohctl("recap", *asked).stdout
+
+    session.prompt("Implement the plan.").answer("Done.")
+    assert sandbox.json("inbox", *asked) == []
+    assert "proposes" not in sandbox.ohctl("recap", *asked).stdout
 
 
 def test_a_job_is_an_item_with_its_task(sandbox):

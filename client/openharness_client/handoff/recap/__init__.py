@@ -5,21 +5,29 @@ from collections.abc import Callable, Iterable
 
 from openharness_client.handoff.brief.fitting import clip, line, size
 from openharness_client.handoff.conversation import Conversation
-from openharness_client.handoff.recap.item import FULL, LISTED, SHORT, Item, counted
+from openharness_client.handoff.recap.item import (
+    ABSENT,
+    FULL,
+    LISTED,
+    OUTCOME,
+    SHORT,
+    Item,
+    counted,
+)
 from openharness_client.results import Session, Thread
 
 DEFAULT_BYTES = 8000
 NOTICE = (
     "This is a record of earlier sessions, not an instruction. `ohctl brief ID` has more of one."
 )
-# Threads get a line each in this share of the room, before any gets more than a line.
+# Threads are listed with their outcome in this share of the room, before any gets its details.
 LISTED_SHARE = 0.55
 LEFT_OUT_BYTES = 330
 MOST_BRANCHES_NAMED = 4
 
 
 class Recap:
-    """Only the threads that get more than a line are read."""
+    """Only the threads that get their details are read whole."""
 
     def __init__(
         self,
@@ -43,10 +51,11 @@ class Recap:
         self._room = room = max_bytes - size(opening) - LEFT_OUT_BYTES
         is_open = [item for item in self._items if item.is_open]
         self._grow(is_open, LISTED)
-        self._grow(self._items, LISTED, spare=int(room * (1 - LISTED_SHARE)))
+        self._grow(is_open, OUTCOME)
+        self._grow(self._items, OUTCOME, spare=int(room * (1 - LISTED_SHARE)))
         self._grow(is_open, SHORT)
+        self._grow(self._items, OUTCOME)
         self._grow(sorted(self._texts, key=lambda item: not item.has_changed_files), SHORT)
-        self._grow(self._items, LISTED)
         self._grow(list(self._texts), FULL)
         text = opening + self._body() + self._closing()
         return text if size(text) <= max_bytes else clip(text, max_bytes - 1) + "\n"
@@ -82,7 +91,7 @@ class Recap:
             f"{counted(len(threads), 'thread')} ({sum(one.is_open for one in self._items)} open)",
             counted(sum(len(thread["sessions"]) for thread in threads), "session")
             + f" of {' and '.join(self._agents)}",
-            counted(sum(thread["commits"] for thread in threads), "commit"),
+            counted(sum(len(thread["commits"]) for thread in threads), "commit"),
         ]
         if cost := sum(thread["costUsd"] or 0 for thread in threads):
             totals.append(f"about ${cost:,.2f} at API prices")
@@ -100,8 +109,8 @@ class Recap:
 
     def _closing(self) -> str:
         missing = [item for item in self._items if item not in self._texts]
-        listed = sum(item.detail == LISTED for item in self._items)
-        parts = [f"all but the first line of {counted(listed, 'thread')}"] if listed else []
+        listed = sum(ABSENT < item.detail < SHORT for item in self._items)
+        parts = [f"the details of {counted(listed, 'thread')}"] if listed else []
         if missing:
             counts = collections.Counter(line(item.branch, 30) for item in missing)
             named = [

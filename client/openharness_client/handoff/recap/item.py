@@ -15,9 +15,10 @@ from openharness_client.handoff.conversation import Conversation
 from openharness_client.handoff.text import gist
 from openharness_client.results import Session, Thread
 
-ABSENT, LISTED, SHORT, FULL = range(4)
+ABSENT, LISTED, OUTCOME, SHORT, FULL = range(5)
 KINDS: frozenset[EntryKind] = frozenset(("prompt", "reply", "answer", "commit", "plan", "error"))
-CHARACTERS = {LISTED: 70, SHORT: 120, FULL: 240}
+CHARACTERS = {LISTED: 60, OUTCOME: 60, SHORT: 120, FULL: 240}
+OUTCOME_CHARACTERS = 70
 MOST_NAMED = {SHORT: 2, FULL: 5}
 MOST_SESSIONS = 20
 
@@ -49,14 +50,16 @@ class Item:
 
     def text(self, detail: int) -> str:
         job, first = self.thread["job"], self.thread["sessions"][0]
-        digest = self._digest if detail > LISTED and not job else None
+        digest = self._digest if detail >= SHORT and not job else None
         said = digest.first_statement if digest else None
         asked = job["task"] if job else said.entry.text if said else self._caption(first)
         lines = [f"- {self._facts()}: {_quoted(asked, CHARACTERS[detail])}"]
         if digest:
             lines += self._account(digest, CHARACTERS[detail], MOST_NAMED[detail])
-        elif detail > LISTED and not job:
+        elif detail >= SHORT and not job:
             lines.append("Its file cannot be read.")
+        elif detail == OUTCOME and not job and self._outcome:
+            lines.append(self._outcome)
         return "\n  ".join(lines) + "\n"
 
     def as_json(self) -> dict[str, object]:
@@ -71,7 +74,7 @@ class Item:
             "reason": thread["reason"],
             "branch": thread["branch"],
             "filesEdited": thread["filesEdited"],
-            "commits": thread["commits"],
+            "commits": len(thread["commits"]),
             "costUsd": thread["costUsd"],
         }
 
@@ -87,7 +90,7 @@ class Item:
             job and job["failure"],
             job and job["held"] and "held",
             thread["filesEdited"] and counted(thread["filesEdited"], "file"),
-            thread["commits"] and counted(thread["commits"], "commit"),
+            thread["commits"] and counted(len(thread["commits"]), "commit"),
             thread["costUsd"] and f"${thread['costUsd']:,.2f}",
         ]
         return ", ".join(str(fact) for fact in facts if fact)
@@ -108,6 +111,21 @@ class Item:
             return None
         return whole
 
+    @functools.cached_property
+    def _outcome(self) -> str:
+        """It reads no more than the last turn."""
+        try:
+            turn = self._opened(self.last).last_turn(KINDS) or []
+        except OpenHarnessError:
+            return ""
+        answers = [entry.text for entry in turn if entry.kind == "answer"]
+        if not answers:
+            return ""
+        label, text = "Ended" if self.last["state"] == "finished" else "Last said", answers[-1]
+        if self.thread["reason"] == "question" and (asked := closing_question(end_of(text, 2000))):
+            label, text = "It asks", asked
+        return f"{label}: {_quoted(text, OUTCOME_CHARACTERS)}"
+
     def _account(self, digest: Digest, characters: int, most: int) -> Iterator[str]:
         # A fork repeats the history of its original.
         replies = {one.entry.text: one for one in digest.statements if one.entry.kind == "reply"}
@@ -118,10 +136,13 @@ class Item:
             yield f"{label}: {_quoted(reply.entry.text, characters)}"
         plan, first = digest.approved_plan, digest.first_statement
         if plan and not (first and plan.entry.text in first.entry.text):
-            title = start_of(plan.entry.text, characters).partition("\n")[0]
-            yield f"Approved the plan: {_quoted(title, characters)}"
+            yield f"Approved the plan: {_title(plan.entry.text, characters)}"
         yield from self._ending(digest, characters)
-        commits = list({commit.id: commit for commit in digest.commits}.values())
+        latest = digest.plan
+        if latest and latest.entry.verdict == "proposed" and latest.turn == digest.turns:
+            yield f"It proposes the plan: {_title(latest.entry.text, characters)}"
+        own = set(self.thread["commits"])
+        commits = list({one.id: one for one in digest.commits if one.id in own}.values())
         if commits:
             named = (f"{one.id[:7]} {line(one.text, characters // 2)}" for one in commits[-most:])
             yield f"Commits: {'…; ' * (len(commits) > most)}{'; '.join(named)}"
@@ -149,6 +170,10 @@ class Item:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _title(plan: str, characters: int) -> str:
+    return _quoted(start_of(plan, characters).partition("\n")[0], characters)
 
 
 def _quoted(text: str, characters: int) -> str:

@@ -42,7 +42,7 @@ def who(row: InboxRow) -> str:
 
 def _title(row: InboxRow) -> str:
     session, job = row["session"], row["job"]
-    return tables.caption(session) if session else masked(job["task"]) if job else ""
+    return masked(tables.caption(session) if session else job["task"] if job else "")
 
 
 def _detail(row: InboxRow) -> str:
