@@ -183,7 +183,7 @@ def test_only_the_newest_are_ranked_past_the_limit_and_an_idle_worker_ends(tmp_p
         held.update(dict.fromkeys(newest_first, 1), "basis", describe, bool)
         return held.is_whole, {one.session for one in held.worker.run(ranking.rank, ["walrus"], 5)}
 
-    with library.Libraries().lend(Query(), bool) as held:
+    with library.Libraries(bool).lend(Query(), bool) as held:
         assert ranked(2, 1, 0) == (False, {2, 1})
         assert ranked(3, 2, 1, 0) == (False, {3, 2})
         os.rename(paths[0], tmp_path / "away")

@@ -1,5 +1,6 @@
 """The sessions and turns that answer a question."""
 
+import functools
 from collections.abc import Callable
 from typing import cast
 
@@ -15,7 +16,10 @@ from openharness_daemon.catalog.recall.library import Libraries, Library, Versio
 from openharness_daemon.catalog.recall.turns import Wanted
 from openharness_daemon.errors import InvalidParams
 
-_libraries = Libraries()
+
+@functools.cache
+def _libraries(catalog: Catalog) -> Libraries:
+    return Libraries(catalog.give_memory_back)
 
 
 def recall(
@@ -29,7 +33,7 @@ def recall(
     if not (terms := terms_of(question)):
         raise InvalidParams("question: it holds no word; `ohctl search` finds punctuation")
 
-    with _libraries.lend(query, cancelled) as library:
+    with _libraries(catalog).lend(query, cancelled) as library:
         selection = _brought_up_to_date(library, catalog, query, cancelled)
         found = library.worker.run(ranking.rank, terms, limit)
         is_whole = library.is_whole

@@ -69,6 +69,10 @@ class Library:
                 room -= self._held[key].characters
         self.basis = None if out_of_reach else basis
 
+    def close(self) -> None:
+        self.worker.close()
+        self._held, self.basis = {}, None
+
     def _drop(self, keys: list[int]) -> None:
         if keys:
             self.worker.run(ranking.remove, keys)
@@ -79,7 +83,8 @@ class Library:
 class Libraries:
     """One for each kind of query, since a word's weight depends on all that an index holds."""
 
-    def __init__(self) -> None:
+    def __init__(self, after_end: Callable[[], object]) -> None:
+        self._after_end = after_end
         self._resting: dict[Query, tuple[Library, threading.Timer]] = {}
         """The least recently used first."""
         self._lent: set[Query] = set()
@@ -121,10 +126,11 @@ class Libraries:
             timer.cancel()
             if library.worker.is_alive():
                 return library
-            library.worker.close()
+            library.close()
         return None
 
     def _end(self, key: Query) -> None:
         with self._changed:
             if library := self._take(key):
-                library.worker.close()
+                library.close()
+        self._after_end()
