@@ -8,7 +8,7 @@ import time
 
 from openharness_agents import AGENTS
 from openharness_client import Client, InvalidParams, OpenHarnessError
-from openharness_client.setup.grants import brief_command, ohctl_command, read_allowed
+from openharness_client.setup.grants import brief_command, ohctl_command, read_allowed, show_flags
 from openharness_client.wire.paths import HOSTS_NAME, absolute
 from openharness_mcp_shim.catalogue import TOOLS
 
@@ -24,8 +24,9 @@ DEFAULT_LIMIT = 10
 DEFAULT_TURNS = 3
 RECALLED_FIELDS = (
     "sessionId", "agent", "host", "path", "title", "updatedAt", "state", "olderLeftOut",
-    "briefCommand", "turns",
+    "briefCommand",
 )  # fmt: skip
+TURN_FIELDS = ("turn", "line", "score", "inFile", "showCommand")
 # A burst of calls asks for the warnings once, since that takes a quarter as long as a listing.
 WARNINGS_SECONDS = 0.2
 TYPES = {"string": str, "integer": int, "boolean": bool, "array": list}
@@ -128,6 +129,7 @@ class Tools:
 
     def _recall(self, params: Json, host: CallingAgent) -> list[Json]:
         """An agent that does not name its session would find its own user's question first."""
+        params = {**params, "display": True}
         hits: list[Json] = self._call("sessions.recall", params)
         unnamed = host.agent.name if host.agent and not any(host.session_ids) else None
         own = [
@@ -143,9 +145,15 @@ def _in_few_tokens(host: CallingAgent, sessions: list[Json]) -> list[Json]:
     for best in () if is_wary else sessions[:1]:
         program, _, name = best["briefCommand"].partition(" brief ")
         turn = best["turns"][0]
-        unit = "turn" if "inFile" in turn else "line"  # a line names a place in one file only
-        turn["showCommand"] = f"{program} show {name} --{unit} {turn[unit]}"
-    return [{key: one[key] for key in RECALLED_FIELDS if key in one} for one in sessions]
+        turn["showCommand"] = f"{program} show {name} {show_flags(turn)}"
+    return [
+        _only(RECALLED_FIELDS, one) | {"turns": [_only(TURN_FIELDS, turn) for turn in one["turns"]]}
+        for one in sessions
+    ]
+
+
+def _only(fields: tuple[str, ...], value: Json) -> Json:
+    return {key: value[key] for key in fields if key in value}
 
 
 def _with_brief_command(host: CallingAgent, sessions: list[Json]) -> list[Json]:

@@ -225,6 +225,17 @@ def test_a_question_gives_turns_with_the_command_that_prints_each(sandbox):
     assert both["isError"]
 
 
+def test_where_the_prompt_matches_best_the_command_prints_its_answer_too(sandbox):
+    Claude(sandbox.home, sandbox.home).prompt("What about the cache?").answer("It goes: zebra-41")
+
+    with Shim(sandbox) as shim:
+        [found] = shim.value("search_sessions", question="What did we decide about the cache?")
+
+    [turn] = found["turns"]
+    assert set(turn) == {"turn", "line", "score", "showCommand"}
+    assert "zebra-41" in sandbox.run(*shlex.split(turn["showCommand"])).stdout
+
+
 def test_with_the_grant_a_search_may_cover_every_project(sandbox):
     Claude(sandbox.home, "/elsewhere", id="far").prompt("A needle")
     sandbox.ohctl("init", "--agent", "claude", "--allow-read", "--no-service", "--yes")

@@ -10,8 +10,9 @@ from openharness_client.cli.output import harmless, on_host, relative_time, styl
 from openharness_client.handoff import words
 from openharness_client.handoff.conversation import reading_command
 from openharness_client.handoff.masking import masked
-from openharness_client.handoff.text import one_line, printable
+from openharness_client.handoff.text import one_line
 from openharness_client.results import Pointer, RecalledSession, RecalledTurn
+from openharness_client.setup.grants import show_flags
 
 # Five turns and the notice stay within 4,000 bytes, styles included.
 TURN_BYTES = 740
@@ -32,11 +33,10 @@ def print_turns(sessions: list[RecalledSession], question: str) -> None:
 
 def _block(session: RecalledSession, turn: RecalledTurn, terms: list[str]) -> str:
     name = on_host(session.get("host"), session.get("shortId", session["sessionId"]))
-    # A line names a place in one file only.
-    flags = f"--turn {turn['turn']}" if "inFile" in turn else f"--line {turn['line']}"
-    command = harmless(f"  {reading_command('show', name)} {flags}")
+    command = harmless(f"  {reading_command('show', name)} {show_flags(turn)}")
     where = "" if session["matchedProject"] else tilde(session["cwd"] or "")
-    about = (session["agent"], relative_time(session["updatedAt"]), where, session["title"])
+    title = masked(session["title"] or "")
+    about = (session["agent"], relative_time(session["updatedAt"]), where, title)
     heading = harmless("  ".join(filter(None, (name, f"turn {turn['turn']}", *about))))
     heading = _cut(heading, HEADING_BYTES)
     room = TURN_BYTES - len(f"{heading}{command}".encode())
@@ -73,7 +73,7 @@ def _quote(entries: list[Entry], terms: list[str], size: int) -> str:
     best = words.best_of(texts, terms)
     label = "  User: " if entries[best].kind in words.BY_USER else "  Agent: "
     size = max(FEWEST_BYTES, size - len(label))
-    return label + _excerpt(printable(masked(texts[best])), terms, size)
+    return label + _excerpt(masked(texts[best]), terms, size)
 
 
 def _excerpt(text: str, terms: list[str], size: int) -> str:

@@ -119,8 +119,9 @@ def best_of(texts: Sequence[str], terms: Sequence[str], shunned: int | None = No
 
 
 def _normal(text: str) -> str:
-    """SQLite refuses half an emoji."""
-    return unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
+    """SQLite refuses half an emoji, and would take the mark that colours one for a letter."""
+    whole = text.encode(errors="replace").decode()
+    return unicodedata.normalize("NFKC", whole.replace("\ufe0f", " "))
 
 
 def _spaced(hump: re.Match[str]) -> str:

@@ -45,6 +45,13 @@ def brief_command(agent: Agent | None, session: Mapping[str, str], ohctl: str = 
     return f"{ohctl or ohctl_command(agent)} brief {shell.quote(address)}"
 
 
+def show_flags(turn: Mapping[str, object]) -> str:
+    """What makes `show` print a turn that was recalled with `display`."""
+    # A line names a place in one file only, and a prompt alone does not tell what came of it.
+    needs_turn = "inFile" in turn or turn.get("passage") == turn.get("prompt") != turn.get("ending")
+    return f"--turn {turn['turn']}" if needs_turn else f"--line {turn['line']}"
+
+
 def reading_commands(*programs: str, names: Sequence[str] = READING) -> list[str]:
     """The beginnings of the command lines that a grant allows."""
     return [f"{program} {name}" for program in programs for name in names]

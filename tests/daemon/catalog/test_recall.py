@@ -12,6 +12,7 @@ from openharness_client import InvalidParams
 from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.catalog.recall import library, ranking
 from openharness_daemon.catalog.recall.turns import Wanted, turns_of
+from tests.support.recordings import Recording
 from tests.support.samples import SAMPLES
 from tests.support.sandbox import Sandbox, is_gone, wait_until
 from tests.support.transcripts import Claude, Codex, Gemini, ids
@@ -35,6 +36,7 @@ def box(tmp_path_factory):
     Claude(home, project, id="names").prompt("Fix parseHttpHeader in src/net/wire_format.py")
     Claude(home, project, id="japanese", ascii_only=True).prompt("認証トークンの更新に失敗します")
     Claude(home, project, id="scripts").prompt("Le café, सर्वर बंद, Ошибка \x1b[31m")
+    Claude(home, project, id="emoji").prompt("\u26a0\ufe0fOverflow \u2714\ufe0f")
     Claude(home, project, id="blocking").prompt("It is blocking")
     Claude(home, box.folder("other"), id="elsewhere").prompt("The retry queue is dropped")
     for number in range(3):
@@ -70,6 +72,9 @@ def test_a_matching_prompt_comes_with_what_was_answered(box):
     printed = box.ohctl("recall", "tabs", "--limit", 1, cwd=box.folder("shop")).stdout
 
     assert "User: Use tabs for the makefile\n  Agent: Agreed, done." in printed
+    shown = box.run(*printed.splitlines()[3].split()).stdout
+    assert "Use tabs" in shown
+    assert "Agreed, done." in shown
 
 
 @pytest.mark.parametrize(
@@ -85,6 +90,8 @@ def test_a_matching_prompt_comes_with_what_was_answered(box):
         ("CAFE", ["scripts"]),
         ("सर्वर", ["scripts"]),
         ("ошибка", ["scripts"]),
+        ("overflow", ["emoji"]),
+        ("invoice \u2764\ufe0f", ["titled"]),
         ("locking", []),
         ('NEAR(invoice" OR title: ^* AND -{x', ["titled"]),
     ],
@@ -114,7 +121,10 @@ def test_what_is_no_question_is_refused(box, question, cause):
 
 
 def test_secrets_are_masked_and_escapes_dropped(sandbox):
-    Claude(sandbox.home, "/p").prompt(f"walrus \x1b[31m ghp_{'a1B2' * 9}")
+    text = f"walrus \x1b[31m ghp_{'a1B2' * 9}"
+    Codex(sandbox.home, "/p", id="named").prompt(text)
+    title = {"id": "named", "thread_name": text}
+    (sandbox.home / ".codex/session_index.jsonl").write_text(json.dumps(title) + "\n")
 
     printed = sandbox.ohctl("recall", "walrus", "--all-projects").stdout
 
@@ -148,6 +158,18 @@ def test_it_is_never_stale(sandbox):
     title = {"id": "named", "thread_name": "Heron"}
     (sandbox.home / ".codex/session_index.jsonl").write_text(json.dumps(title) + "\n")
     assert found("heron") == [1]
+
+
+@pytest.mark.parametrize("name", ["opencode", "opencode-1"])
+def test_a_session_in_a_database_is_never_stale_either(sandbox, name):
+    recording = Recording(sandbox, name)
+    session_id = recording.main[0]["sessionId"]
+    assert "And now?" not in sandbox.ohctl("recall", "and now", "--all-projects").stdout
+
+    with recording.writer() as db:
+        recording.append(db, session_id, 1)
+
+    assert "User: And now?" in sandbox.ohctl("recall", "and now", "--all-projects").stdout
 
 
 def test_no_text_reaches_the_socket_or_any_file(sandbox):
