@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import time
 
 from openharness_agents import AGENTS
 from openharness_client import Client, InvalidParams, OpenHarnessError
+from openharness_client.handoff.masking import masked
 from openharness_client.setup.grants import brief_command, ohctl_command, read_allowed, show_flags
 from openharness_client.wire.paths import HOSTS_NAME, absolute
 from openharness_mcp_shim.catalogue import TOOLS
@@ -158,7 +160,17 @@ def _only(fields: tuple[str, ...], value: Json) -> Json:
 
 def _with_brief_command(host: CallingAgent, sessions: list[Json]) -> list[Json]:
     program = ohctl_command(host.agent)
-    return [{**one, "briefCommand": brief_command(host.agent, one, program)} for one in sessions]
+    return [
+        one
+        | {"title": _masked(one["title"]), "briefCommand": brief_command(host.agent, one, program)}
+        for one in sessions
+    ]
+
+
+@functools.lru_cache(maxsize=1024)
+def _masked(title: str | None) -> str | None:
+    """An agent makes a title from a prompt, and this one goes to another vendor."""
+    return title and masked(title)
 
 
 def _checked(arguments: Json, schema: Json) -> Json:

@@ -208,6 +208,15 @@ def test_each_session_says_how_it_stands_and_how_to_read_it(sandbox):
     assert len(json.dumps(tools, separators=(",", ":"))) < 1200 * 3.5
 
 
+def test_a_credential_in_a_title_does_not_reach_another_vendor(sandbox):
+    app = sandbox.repo("app")
+    title = {"type": "custom-title", "customTitle": f"Deploy with ghp_{'x9Kd2' * 7}"}
+    Claude(sandbox.home, app).turn().add(title)
+
+    with Shim(sandbox, cwd=app) as shim:
+        assert shim.value("get_agent_sessions")[0]["title"] == "Deploy with [masked]"
+
+
 def test_a_question_gives_turns_with_the_command_that_prints_each(sandbox):
     app = sandbox.repo("app")
     Claude(sandbox.home, app).turn().prompt("Go on").answer("We dropped the queue: zebra-41")

@@ -1,4 +1,4 @@
-"""The same work beside the first release."""
+"""The same work beside the last release."""
 
 import contextlib
 import statistics
@@ -9,7 +9,7 @@ from tests.bench import measure
 from tests.bench.catalog.setting import CHECKOUT, Corpus, install
 from tests.bench.measure import medians, rounds
 
-RELEASE = "a8bebee"
+RELEASE = "4574615"
 
 
 def install_release(work):
