@@ -14,7 +14,8 @@ from openharness_client.results import Scope
 from openharness_client.times import local_time
 from openharness_daemon.catalog.index.index import RootNames
 from openharness_daemon.catalog.query.selection import Query
-from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params, RootPath
+from openharness_daemon.rpc.params import AbsolutePath, AgentName, Count, Params
+from openharness_daemon.rpc.paths import RootPath
 
 MOST_ROOTS_PER_REQUEST = 32
 DAY = 86400

@@ -1,6 +1,5 @@
 """The bases of every method's models, and the types that several methods share."""
 
-import os
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -9,8 +8,8 @@ from pydantic.alias_generators import to_camel
 from openharness_agents import find_agent
 from openharness_client.wire.paths import as_on_disk
 from openharness_daemon.errors import InvalidParams
+from openharness_daemon.rpc.paths import RootPath
 
-LONGEST_PATH = 4096
 LARGEST_COUNT = 2**31 - 1
 MOST_ERRORS_SHOWN = 5
 
@@ -61,17 +60,6 @@ def _describe(error: ValidationError) -> str:
     return "; ".join(problems)
 
 
-def _absolute(path: str) -> str:
-    if "\0" in path:
-        raise ValueError("a path cannot hold a NUL character")
-    expanded = os.path.expanduser(path)
-    if not os.path.isabs(expanded):
-        raise ValueError(f"{path[:80]!r} is not an absolute path")
-    return "/" + os.path.normpath(expanded).lstrip("/")
-
-
-# Each request names every root, and to look up their letter case would slow it by a tenth.
-RootPath = Annotated[str, Field(max_length=LONGEST_PATH), AfterValidator(_absolute)]
 AbsolutePath = Annotated[RootPath, AfterValidator(as_on_disk)]
 AgentName = Annotated[str, AfterValidator(lambda name: find_agent(name).name)]
 Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT)]
