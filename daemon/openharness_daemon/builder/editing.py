@@ -11,7 +11,7 @@ from openharness_daemon.errors import InvalidParams, NotFound
 from openharness_daemon.teams.manifest import PHASE_ORDER, Manifest, PhaseName, Teammate
 
 Json = dict[str, Any]
-_LISTS = ("skills", "writes", "depends_on", "allow", "fallback", "checks")
+_LISTS = ("skills", "writes", "depends_on", "allow", "fallback", "checks", "protected")
 _TEAM_FIELDS = [name for name in Manifest.model_fields if name not in ("phases", "builder")]
 
 

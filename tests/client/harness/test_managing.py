@@ -68,6 +68,12 @@ def test_flags_change_the_manifest_and_the_agent_files_follow(built):
     assert "auditor.md was added" in built.harness("activate", "--yes").stdout
 
 
+def test_the_protected_files_are_set_as_a_list(built):
+    built.harness("edit", "--set", "protected=golden/**, bench.cfg")
+
+    assert built.manifest()["protected"] == ["golden/**", "bench.cfg"]
+
+
 def test_a_bad_edit_by_flag_changes_nothing(built):
     before = contents(built.path)
     assert "acceptEdits" in built.refused("edit", "--set", "architect.mode=yolo", code=2)
