@@ -44,7 +44,7 @@ def predecessor(
             owner, real = locate(facts.continues, env)
             if real != path and _head(owner, real):
                 return Member(owner, real, facts.link)
-    key, search = key_of(facts.continues), _Search(path, env)
+    key, search = key_of(facts.continues), _Search(path, env, SEARCH_SECONDS)
     if key.startswith(PLAN_KEY):
         for owner, one in search.sessions([agent], near=_start(facts)):
             earlier = _ending(owner, one)
@@ -67,7 +67,10 @@ def successor(
     agent: Agent, path: str, facts: Summary, env: Mapping[str, str] = os.environ
 ) -> Member | None:
     """The latest to begin of those that continue the session, as far as `SEARCH_SECONDS` show."""
-    keys, search = keys_of(facts.session_id, path, facts.open_plan), _Search(path, env)
+    keys, search = (
+        keys_of(facts.session_id, path, facts.open_plan),
+        _Search(path, env, SEARCH_SECONDS),
+    )
     needles = (facts.session_id.encode(), os.fsencode(os.path.basename(path)))
     began, found = _start(facts), []
     for owner, one in search.sessions(list(AGENTS.values()), since=began, near=facts.updated):
@@ -84,17 +87,16 @@ def successor(
 class _Search:
     """One look through the stores, which ends after `seconds`."""
 
-    def __init__(
-        self, own_path: str, env: Mapping[str, str], seconds: float = SEARCH_SECONDS
-    ) -> None:
+    def __init__(self, own_path: str, env: Mapping[str, str], seconds: float) -> None:
         self._own_path, self._env = own_path, env
-        self._deadline = time.monotonic() + seconds
+        self._halfway = time.monotonic() + seconds / 2
+        self._deadline = self._halfway + seconds / 2
 
     def sessions(
         self, agents: list[Agent], since: float = 0, near: float = 0, named: str = ""
     ) -> Iterator[tuple[Agent, str]]:
         """Those that were last written nearest to `near` come first, as the likeliest."""
-        listed, halfway = [], self._deadline - SEARCH_SECONDS / 2
+        listed = []
         for name, root in roots_of(self._env):
             if (agent := AGENTS[name]) not in agents or not os.path.exists(root):
                 continue
@@ -102,7 +104,7 @@ class _Search:
                 for written, path in agent.source.written_since(root, since - CLOCK_SLACK_SECONDS):
                     if named in path and path != self._own_path:
                         listed.append((abs(written - near), name, path))
-                    if time.monotonic() > halfway:
+                    if time.monotonic() > self._halfway:
                         break
         for _, name, path in sorted(listed):
             if time.monotonic() > self._deadline:
