@@ -56,7 +56,8 @@ def test_clones_at_different_paths_are_one_project_newest_first(sandbox, network
     assert "dev:third" in sandbox.ohctl("search", "zebra-41", "--all-hosts").stdout
     assert rows(ask("recall", "which zebras?")) == [("dev", "third")]
     assert (
-        "show dev:third --line" in sandbox.ohctl("recall", "zebra", "--all-hosts", cwd=here).stdout
+        "show dev:third --turn 1"
+        in sandbox.ohctl("recall", "zebra", "--all-hosts", cwd=here).stdout
     )
     other, app = ask("projects")
     assert rows([other, app], "path") == [
