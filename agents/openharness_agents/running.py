@@ -84,15 +84,19 @@ def _launch_of(process: psutil.Process) -> Launch:
     return Launch(process.cwd(), began)
 
 
+def argv_of(process: psutil.Process) -> list[str]:
+    """Of one of the user's processes. Where the system hides it, only the name is known."""
+    try:
+        return process.cmdline() if process.uids().real == os.getuid() else []
+    except psutil.NoSuchProcess:
+        return []
+    except UNSEEN:
+        return [process.name()]
+
+
 def _agent_of(process: psutil.Process) -> str | None:
     """The agent whose program one of the user's processes runs."""
-    try:
-        argv = process.cmdline() if process.uids().real == os.getuid() else []
-    except psutil.NoSuchProcess:
-        argv = []
-    except UNSEEN:
-        argv = [process.name()]
-    if not argv:
+    if not (argv := argv_of(process)):
         return None
     program = _script_in(argv) if os.path.basename(argv[0]) in INTERPRETERS else argv[0]
     # A process may add its role to its name, after a space.

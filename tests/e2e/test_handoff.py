@@ -46,7 +46,8 @@ def test_the_grant_allows_brief_and_show_and_nothing_beside_them(agents, sandbox
         shutil.copy(BIN / name, installed)
     sandbox.run(installed / "ohctl", "init", "--no-service", "--allow-read", "--keep-history")
     ohctl = BIN / "ohctl" if reviewer == "codex" else "ohctl"  # its login shell resets PATH
-    allowed = [f"{ohctl} brief {path}", f"'{installed}/ohctl' show {path} --turn -1"]
+    # The brief comes last: Gemini CLI asks before a command whose path it has read in one.
+    allowed = [f"'{installed}/ohctl' show {path} --turn -1", f"{ohctl} brief {path}"]
     refused = [
         f"{ohctl} show {secret}",
         f"{ohctl} brief {path} > planted",

@@ -131,7 +131,7 @@ def test_neither_init_nor_uninstall_ends_a_running_job(agents, sandbox, tmp_path
     assert not sandbox.state_dir.exists()
 
 
-def test_purge_waits_until_the_work_of_a_crashed_job_is_in_its_repository(agents, sandbox):
+def test_purge_waits_until_the_work_of_a_crashed_job_is_dealt_with(agents, sandbox):
     project = Project(sandbox)
     project.team(
         mate("one", "@write new.txt work", project.gate(), **PARALLEL), mate("two", **PARALLEL)
@@ -141,14 +141,16 @@ def test_purge_waits_until_the_work_of_a_crashed_job_is_in_its_repository(agents
     sandbox.kill_daemon()
 
     refusal = sandbox.ohctl("uninstall", "--purge", check=False)
-    sandbox.ohctl("jobs", "list")
-    purged = sandbox.ohctl("uninstall", "--purge")
+    kept = sandbox.ohctl("jobs", "diff", job_id, "--teammate", "one").stdout
+    while_held = sandbox.ohctl("uninstall", "--purge", check=False)
+    sandbox.ohctl("jobs", "discard", job_id)
+    sandbox.ohctl("uninstall", "--purge")
 
-    assert refusal.returncode == 1
+    assert (refusal.returncode, while_held.returncode) == (1, 1)
     assert "ohctl jobs list" in refusal.stdout
-    assert "refs/openharness" in purged.stdout
+    assert "+work" in kept
+    assert "ohctl jobs discard" in while_held.stdout
     assert not sandbox.state_dir.exists()
-    assert project.git("show", f"refs/openharness/{job_id}/kept/run-one-1:new.txt") == "work"
     project.assert_nothing_left()
 
 

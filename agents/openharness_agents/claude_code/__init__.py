@@ -63,9 +63,11 @@ class ClaudeCode(Agent):
         return None
 
     def sessions_in_use(self, process: "psutil.Process", root: str) -> "InUse | None":
+        from openharness_agents.running import argv_of
+
         entry = _entry_of(process.pid, root, process.create_time() - CLOCK_SLACK_SECONDS)
         if "sessionId" not in entry:
-            return {} if process.cmdline()[1:2] in SERVICES else None
+            return {} if argv_of(process)[1:2] in SERVICES else None
         state, since = STATES.get(entry.get("status", "")), entry.get("statusUpdatedAt", "")
         is_fresh = since.isdecimal() and time.time() - float(since) / 1000 < FLUSH_SECONDS
         return {entry["sessionId"]: None if state == "interrupted" and is_fresh else state}

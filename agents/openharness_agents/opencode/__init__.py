@@ -72,7 +72,9 @@ class OpenCode(Agent):
 
     def sessions_in_use(self, process: "psutil.Process", root: str) -> "InUse | None":
         """A server has those with an open turn. A client, with its private server, names none."""
-        words, parent = process.cmdline(), process.parent()
+        from openharness_agents.running import argv_of
+
+        words, parent = argv_of(process), process.parent()
         is_private = "--stdio" in words and parent and parent.name().startswith(self.command)
         if is_private or not any(word in _SERVING for word in words[1:3]):
             return None
