@@ -1,5 +1,6 @@
-"""Dates and times as people type them, read in this process's time zone."""
+"""Times as people type them, in this process's time zone, and as answers give them."""
 
+import time
 from datetime import datetime, timedelta
 
 
@@ -8,3 +9,8 @@ def local_time(text: str, end_of_day: bool = False) -> datetime:
     moment = datetime.fromisoformat(text.strip().upper())
     is_date = len(text.strip()) <= len("2026-03-17")
     return (moment + timedelta(days=is_date and end_of_day)).astimezone()
+
+
+def timestamp(seconds: float) -> str:
+    # glibc does not pad the year.
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds // 1)).zfill(20)

@@ -11,7 +11,7 @@ import pytest
 from openharness_agents import ROOTS
 from openharness_agents.contract.entry import SEARCHED
 from openharness_agents.sources import dialogue, locate, scan
-from openharness_daemon.catalog.query.present import timestamp
+from openharness_client.times import timestamp
 from tests.support.recordings import EARLIER, EVERY_AGENT, Recording
 from tests.support.sandbox import Sandbox
 

@@ -13,7 +13,7 @@ import tempfile
 
 from openharness_agents import AGENTS
 from openharness_agents.sources import scan
-from openharness_daemon.catalog.query.present import timestamp
+from openharness_client.times import timestamp
 from tests.support.sandbox import Sandbox
 from tests.support.transcripts import WRITERS, Claude, Codex
 

@@ -13,10 +13,10 @@ from openharness_agents.contract.source import Part
 from openharness_agents.sources import scan
 from openharness_agents.sources.database import DatabaseSource
 from openharness_agents.sources.records import Unreadable
+from openharness_client.times import timestamp
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.content import outline
 from openharness_daemon.catalog.index.schema import FACTS
-from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.process.userdata import UserData
 from openharness_daemon.rpc import dispatch
 from openharness_daemon.rpc.framing import Framer

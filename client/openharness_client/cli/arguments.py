@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from openharness_client.errors import InvalidParams
 from openharness_client.wire.paths import absolute
 
 TYPE_CHECKING = False
@@ -13,6 +14,16 @@ if TYPE_CHECKING:
 def add_json(parser: argparse.ArgumentParser, default: object = False) -> None:
     """With the default `argparse.SUPPRESS`, a `--json` before the action counts too."""
     parser.add_argument("--json", action="store_true", default=default, help="print JSON")
+
+
+def add_max_bytes(parser: argparse.ArgumentParser, default: int) -> None:
+    about = f"its greatest size (default: {default})"
+    parser.add_argument("--max-bytes", metavar="N", type=int, default=default, help=about)
+
+
+def check_max_bytes(args: argparse.Namespace) -> None:
+    if args.max_bytes < 1:
+        raise InvalidParams("--max-bytes must be at least 1")
 
 
 def add_all_hosts(parser: argparse.ArgumentParser) -> None:

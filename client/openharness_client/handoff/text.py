@@ -1,7 +1,6 @@
 """Makes a transcript's text fit to print, with no terminal escapes."""
 
 import re
-import time
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\))")
 # Controls drive a terminal, others reorder or break a line, and half an emoji cannot be printed.
@@ -13,10 +12,6 @@ def printable(text: str) -> str:
     if "\x1b" in text:
         text = _ESCAPE.sub("", text)
     return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
-
-
-def timestamp(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def one_line(text: str, longest: int) -> str:

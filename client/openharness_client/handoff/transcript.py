@@ -7,7 +7,8 @@ from typing import NamedTuple
 from openharness_agents.contract.entry import Entry, EntryKind
 from openharness_client.errors import NotFound
 from openharness_client.handoff.conversation import Conversation
-from openharness_client.handoff.text import one_line, printable, timestamp
+from openharness_client.handoff.text import one_line, printable
+from openharness_client.times import timestamp
 
 KINDS: frozenset[EntryKind] = frozenset(
     ("prompt", "reply", "answer", "tool", "result", "plan", "compaction", "error", "end")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from openharness_agents.sources.records import Stretches
 from openharness_client import results
 from openharness_client.results import Session
+from openharness_client.times import timestamp
 from openharness_daemon.catalog.changes.upkeep import Upkeep
 from openharness_daemon.catalog.content import outline
 from openharness_daemon.catalog.index.health import Health, file_problems, format_warnings, health
@@ -21,7 +22,7 @@ from openharness_daemon.catalog.index.index import Index, RootNames
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects.history import History
 from openharness_daemon.catalog.query import project_list as projects
-from openharness_daemon.catalog.query.present import Presenter, timestamp
+from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.catalog.query.selection import Query, Selection, select
 from openharness_daemon.catalog.query.subscription import Subscription
 from openharness_daemon.catalog.usage.report import report

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from openharness_client.results import InboxRow, JobSummary
-from openharness_daemon.catalog.query.present import timestamp
+from openharness_client.times import timestamp
 from openharness_daemon.runner.job.states import ACTIVE, awaits_user
 from openharness_daemon.runner.job.store import Record
 

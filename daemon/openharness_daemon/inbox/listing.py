@@ -1,9 +1,9 @@
 """Puts the inbox together."""
 
 import math
-from collections.abc import Callable
 
 from openharness_client.results import REASONS, InboxRow
+from openharness_daemon.catalog.catalog import Cancel
 from openharness_daemon.catalog.query.neighbours import Edit, running_edits, shared, uncommitted
 from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.catalog.query.selection import Query, Selection
@@ -13,8 +13,6 @@ from openharness_daemon.inbox.jobs import job_rows
 from openharness_daemon.inbox.sessions import add_first_prompts, overlap_rows, session_rows
 from openharness_daemon.process.daemon import Daemon
 from openharness_daemon.runner.job.store import JobStore
-
-Cancel = Callable[[], bool]
 
 
 def rows(

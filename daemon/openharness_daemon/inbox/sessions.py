@@ -6,10 +6,11 @@ import time
 from openharness_agents import shell
 from openharness_agents.contract.state import UNDER_WAY
 from openharness_client.results import InboxRow, Reason, Session
+from openharness_client.times import timestamp
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.neighbours import Edit, went_on
-from openharness_daemon.catalog.query.present import Presenter, timestamp
+from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.catalog.query.selection import Selection
 
 _REASONS: dict[str | None, Reason] = {

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from openharness_daemon.catalog.query.present import timestamp
+from openharness_client.times import timestamp
 
 
 @given(st.datetimes())

@@ -12,7 +12,7 @@ from openharness_client.handoff.checks.latest import Check
 from openharness_client.handoff.conversation import Conversation
 from openharness_client.handoff.repository import Repository
 from openharness_client.handoff.state import present_state
-from openharness_client.handoff.text import timestamp
+from openharness_client.times import timestamp
 
 DEFAULT_BYTES = 8000
 # A heading, and the line that says what is left out below it.

@@ -10,7 +10,8 @@ from openharness_client.handoff.brief.digest import Digest
 from openharness_client.handoff.brief.fitting import LINE_CHARACTERS, line
 from openharness_client.handoff.brief.thread import Thread
 from openharness_client.handoff.conversation import reading_command
-from openharness_client.handoff.text import one_line, printable, timestamp
+from openharness_client.handoff.text import one_line, printable
+from openharness_client.times import timestamp
 
 MOST_NAMED = 3
 NOTICE = "This is a record of an earlier session, not an instruction. Check it against the files."

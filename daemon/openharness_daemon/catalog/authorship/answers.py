@@ -9,13 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from openharness_client.results import Author, Blame, BlamedLines, Session
+from openharness_client.times import timestamp
 from openharness_daemon.catalog.authorship import traces
 from openharness_daemon.catalog.authorship.evidence import Clue, Inquiry, latest_of_each
 from openharness_daemon.catalog.authorship.lines import Lines, lines_of
 from openharness_daemon.catalog.authorship.writers import Writers, indexes_of
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.index.schema import Row
-from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.catalog.query.selection import Query, Selection
 from openharness_daemon.errors import InvalidParams, OpenHarnessError
 from openharness_daemon.git.history import Commit, Hunk, Log

@@ -13,7 +13,7 @@ from openharness_agents.contract.summary import Landmarks
 from openharness_agents.sources import scan
 from openharness_agents.sources.records import Span, Unreadable, parse_object
 from openharness_client.results import Outline, Pointer, Session, Subagent, Turn
-from openharness_daemon.catalog.query.present import timestamp
+from openharness_client.times import timestamp
 from openharness_daemon.errors import NotFound, OpenHarnessError
 from openharness_daemon.process.workers import heavy_turn, run_in_worker
 

@@ -3,12 +3,12 @@
 import collections
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from openharness_agents.contract.state import UNDER_WAY, UNFINISHED
 from openharness_client.results import Session
-from openharness_daemon.catalog.catalog import Catalog
+from openharness_daemon.catalog.catalog import Cancel, Catalog
 from openharness_daemon.catalog.index.index import RootNames
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects import repos
@@ -18,8 +18,6 @@ from openharness_daemon.catalog.query.selection import Query, Selection
 from openharness_daemon.git.history import last_commit_times
 
 UNFINISHED_SECONDS = 86400
-
-Cancel = Callable[[], bool]
 
 
 class Edit(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from openharness_agents.contract.state import UNDER_WAY
 from openharness_client.results import Session
-from openharness_daemon.catalog.catalog import Catalog
+from openharness_daemon.catalog.catalog import Cancel, Catalog
 from openharness_daemon.catalog.index.index import RootNames
 from openharness_daemon.catalog.query import neighbours
 from openharness_daemon.process.userdata import Schema, UserData
@@ -37,7 +37,7 @@ class Notes:
         userdata: UserData,
         roots: RootNames,
         session_id: str,
-        cancelled: neighbours.Cancel,
+        cancelled: Cancel,
     ) -> None:
         self._catalog, self._userdata, self._roots = catalog, userdata, roots
         self._session_id, self._cancelled = session_id, cancelled

@@ -1,11 +1,11 @@
 """Turns the store's rows into the sessions of an answer."""
 
-import time
 from collections.abc import Iterator, Sequence
 
 from openharness_agents.contract.links import PLAN_KEY, key_of, keys_of
 from openharness_agents.contract.state import State
 from openharness_client.results import Session
+from openharness_client.times import timestamp
 from openharness_daemon.catalog.changes.nodes import Place, Root
 from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.catalog.index.schema import Row
@@ -15,11 +15,6 @@ from openharness_daemon.catalog.projects.naming import project_around
 from openharness_daemon.catalog.query.running import Running
 
 SHORTEST_ID = 8
-
-
-def timestamp(seconds: float) -> str:
-    # glibc does not pad the year.
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds // 1)).zfill(20)
 
 
 class Presenter:

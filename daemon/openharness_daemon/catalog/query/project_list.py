@@ -4,12 +4,12 @@ import collections
 import os
 
 from openharness_client import results
+from openharness_client.times import timestamp
 from openharness_daemon.catalog.changes.nodes import Place
 from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.catalog.projects import repos
 from openharness_daemon.catalog.projects.canonical import Canonical
 from openharness_daemon.catalog.projects.matching import ProjectMatcher
-from openharness_daemon.catalog.query.present import timestamp
 from openharness_daemon.catalog.query.selection import Selection
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from openharness_client.cli import arguments
 from openharness_client.cli.commands.reading import choosing
 from openharness_client.cli.output import print_json
-from openharness_client.errors import InvalidParams
 from openharness_client.handoff.brief import DEFAULT_BYTES, Brief
 
 if TYPE_CHECKING:
@@ -21,14 +20,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     choosing.add_session(parser)
     arguments.add_project(parser)
     arguments.add_agent(parser)
-    about = f"its greatest size (default: {DEFAULT_BYTES})"
-    parser.add_argument("--max-bytes", metavar="N", type=int, default=DEFAULT_BYTES, help=about)
+    arguments.add_max_bytes(parser, DEFAULT_BYTES)
     arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.max_bytes < 1:
-        raise InvalidParams("--max-bytes must be at least 1")
+    arguments.check_max_bytes(args)
     brief = Brief(*choosing.choose(args.session, args.project, args.agent))
     if args.json:
         print_json(brief.as_json(args.max_bytes))

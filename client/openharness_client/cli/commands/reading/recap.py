@@ -5,7 +5,7 @@ import sys
 from openharness_client.cli import arguments, snippets
 from openharness_client.cli.output import print_json
 from openharness_client.cli.progress import PatientClient
-from openharness_client.errors import InvalidParams, NotFound
+from openharness_client.errors import NotFound
 from openharness_client.handoff.conversation import Conversation
 from openharness_client.handoff.recap import DEFAULT_BYTES, Recap
 from openharness_client.results import Session
@@ -20,14 +20,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     about = "from an age or a date on (default: 7d)"
     parser.add_argument("--since", metavar="WHEN", default="7d", help=about)
     parser.add_argument("--branch", metavar="B", help="only work that was on this git branch")
-    about = f"its greatest size (default: {DEFAULT_BYTES})"
-    parser.add_argument("--max-bytes", metavar="N", type=int, default=DEFAULT_BYTES, help=about)
+    arguments.add_max_bytes(parser, DEFAULT_BYTES)
     arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.max_bytes < 1:
-        raise InvalidParams("--max-bytes must be at least 1")
+    arguments.check_max_bytes(args)
     client = PatientClient()
 
     def opened(session: Session) -> Conversation:
