@@ -126,7 +126,7 @@ def test_teammates_are_told_nothing_and_their_approval_stands(agents, sandbox):
 
     job = project.json("run", "--task", "The task")["id"]
     project.reach_gate(job)
-    copy = sandbox.call("sessions.latest")["cwd"]
+    copy = wait_until(lambda: sandbox.call("sessions.latest"))["cwd"]
     agents.run("claude-code", "@limit 7200", copy, check=False)
     assert notes_in(requests_with_tools(agents, "pi", copy))
     agents.mocks["pi"].requests.clear()
