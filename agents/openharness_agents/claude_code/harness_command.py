@@ -5,7 +5,7 @@ import shlex
 
 DESCRIPTION = "Build a team of agents for this project, or list its teams"
 # The commands that write or approve are left out, so Claude Code asks before it runs them.
-UNASKED = ("analyze", "plan", "list", "status", "validate")
+ALLOWED_ACTIONS = ("analyze", "plan", "list", "status", "validate")
 
 _INSTRUCTIONS = """\
 You lead the user through the OpenHarness Builder, from the project's root. `ohctl` analyzes the
@@ -49,7 +49,7 @@ Pass `--yes` only after the user's own yes to the plan that you showed. Never pa
 def render(ohctl: str) -> str:
     """The command file, given the name or the unquoted path of `ohctl`."""
     command = shlex.quote(ohctl)
-    allowed = [f"Bash({command} harness {action} *)" for action in UNASKED]
+    allowed = [f"Bash({command} harness {action} *)" for action in ALLOWED_ACTIONS]
     return (
         "---\n"
         f"description: {DESCRIPTION}\n"

@@ -1,6 +1,7 @@
 """Claude Code as a teammate. Our hook judges its edits and commands, ahead of its own rules.
 
-Those rules know no pattern of ours for edits. They permit none, unless every file may be edited.
+Its rules cannot express our patterns for edits, so they permit no edit unless every file may be
+edited. The hook then permits the rest, and a teammate whose hook does not run can edit nothing.
 """
 
 import contextlib
@@ -18,12 +19,13 @@ from openharness_agents.contract.launcher import Assignment, Command, Launcher, 
 from openharness_agents.contract.permissions import (
     EDIT_TOOLS,
     SHELL_TOOL,
+    WEB_TOOLS,
     Loophole,
     Permissions,
     tool_name,
 )
 
-# The others start subagents, load skills, schedule work or change the mode. A subagent's or a
+# Other tools start subagents, load skills, schedule work or change the mode. A subagent's or a
 # skill's file can set a wider mode and hooks of its own, and no approval covers those files.
 _SAFE_TOOLS = (
     *("Read", "Grep", "Glob", "LSP", "Bash", "WebFetch", "WebSearch", "TodoWrite", "TaskStop"),
@@ -55,21 +57,15 @@ class ClaudeLauncher(Launcher):
 
     def command(self, assignment: Assignment) -> Command:
         permissions = assignment.permissions
-        rules, mode = _rules(permissions), permissions.mode
-        if mode == "acceptEdits" and not (permissions.edits_freely and permissions.has_whole_shell):
-            mode = "default"  # acceptEdits also runs `rm`, `mv` and `sed -i` unasked
-        for base, own in _own_permissions(assignment):
-            rules["deny"] += _refusals(own, base)
-            for folder in _texts(own, "additionalDirectories") if mode == "acceptEdits" else ():
-                # That mode would edit there too. No rule can shut a folder around the project.
-                home = assignment.env.get("HOME", "~")
-                named = home + folder[1:] if folder.startswith("~") else folder
-                real = (assignment.directory / named).resolve()
-                if assignment.directory.is_relative_to(real):
-                    mode = "default"
-                elif not real.is_relative_to(assignment.directory):
-                    rules["deny"].append(f"Edit(/{real}/**)")
-        if mode == "acceptEdits":  # it runs `rm` and `cp` unasked, and checks the paths of `mv` too
+        rules, mode = _rules(permissions), _mode(assignment)
+        for base, users in _users_permissions(assignment):
+            rules["deny"] += _refusals(users, base)
+        if mode == "acceptEdits":
+            # This mode would also edit in the user's additional directories.
+            for folder in _extra_folders(assignment):
+                if not folder.is_relative_to(assignment.directory):
+                    rules["deny"].append(f"Edit(/{folder}/**)")
+            # It runs `rm` and `cp` unasked, and checks the paths of `mv` in the same way.
             rules["allow"].append("Bash(mv *)")
         rules["deny"] += [twin for rule in rules["deny"] for twin in _in_the_copy(rule, assignment)]
         settings: dict[str, Any] = {
@@ -81,12 +77,11 @@ class ClaudeLauncher(Launcher):
         path.write_text(json.dumps(settings), encoding="utf-8")
         arguments = ["-p", "--output-format", "stream-json", "--verbose"]
         arguments += ["--permission-mode", mode, "--settings", str(path)]
-        # --settings only adds to the user's rules. This replaces them, unless an administrator's
-        # settings take its place.
+        # --settings only adds to the user's rules. --managed-settings replaces them, unless an
+        # administrator's settings take its place.
         only_these = {"permissions": rules, "allowManagedPermissionRulesOnly": True}
         arguments += ["--managed-settings", json.dumps(only_these)]
-        if assignment.model:
-            arguments += ["--model", assignment.model]
+        arguments += assignment.model_option()
         if (tools := _tools(permissions)) is not None:
             arguments.append("--tools=" + ",".join(tools))
         return Command(arguments, assignment.prompt)
@@ -96,6 +91,27 @@ class ClaudeLauncher(Launcher):
         return [Loophole.PATTERNS] if set(map(tool_name, offered)) - {"WebFetch"} else []
 
 
+def _mode(assignment: Assignment) -> str:
+    """The teammate's mode, or `default` where acceptEdits would permit too much."""
+    permissions = assignment.permissions
+    if permissions.mode != "acceptEdits":
+        return permissions.mode
+    # acceptEdits also runs `rm`, `mv` and `sed -i` unasked.
+    is_limited = not (permissions.edits_freely and permissions.has_whole_shell)
+    # It also edits in additional directories, and no rule can deny a folder around the project.
+    is_surrounded = any(map(assignment.directory.is_relative_to, _extra_folders(assignment)))
+    return "default" if is_limited or is_surrounded else "acceptEdits"
+
+
+def _extra_folders(assignment: Assignment) -> Iterator[Path]:
+    """The real paths of the `additionalDirectories` in the user's and the project's settings."""
+    home = assignment.env.get("HOME", "~")
+    for _, users in _users_permissions(assignment):
+        for folder in _texts(users, "additionalDirectories"):
+            named = home + folder[1:] if folder.startswith("~") else folder
+            yield (assignment.directory / named).resolve()
+
+
 def _tools(permissions: Permissions) -> list[str] | None:
     if permissions.bypasses:
         return None if permissions.tools is None else sorted(set(map(tool_name, permissions.tools)))
@@ -103,8 +119,8 @@ def _tools(permissions: Permissions) -> list[str] | None:
 
 
 def _rules(permissions: Permissions) -> dict[str, list[str]]:
-    called, _ = permissions.mcp_tools()
-    allow = [*called, *filter(permissions.asks_for, ("WebFetch", "WebSearch"))]
+    mcp_tools = permissions.allowed_mcp_tools()
+    allow = [*mcp_tools, *filter(permissions.grants, WEB_TOOLS)]
     allow += [tool for tool in permissions.tools or () if tool.startswith("WebFetch(")]
     if permissions.edits_freely:
         allow.append("Edit(./**)")
@@ -115,13 +131,13 @@ def _rules(permissions: Permissions) -> dict[str, list[str]]:
     # Unlike a missing allow rule, a deny rule also holds against a hook and in any mode.
     if not permissions.editable():
         deny.append("Edit(//**)")
-    if not called:
+    if not mcp_tools:
         deny.append("mcp__*")
     return {"allow": allow, "deny": deny}
 
 
 def _withheld(permissions: Permissions) -> Iterator[str]:
-    """An agent file's `disallowedTools`, less the patterns that the hook judges."""
+    """An agent file's `disallowedTools`, without the patterns that the hook judges."""
     for rule in permissions.disallowed:
         name, _, pattern = rule.removesuffix(")").partition("(")
         if name == "Read" and pattern:
@@ -139,7 +155,7 @@ def _in_the_copy(rule: str, assignment: Assignment) -> list[str]:
 
 
 def _hook_settings(assignment: Assignment) -> dict[str, Any]:
-    judge = assignment.hook_command("", cli_limits_commands=True, is_backed=True)
+    judge = assignment.hook_command("", cli_limits_commands=True, cli_has_rules=True)
     commands = {
         SHELL_TOOL: judge,
         "|".join(sorted(EDIT_TOOLS)): f"{judge}; echo {shlex.quote(json.dumps(_PERMIT))}",
@@ -159,8 +175,8 @@ def _shell_rules(commands: Iterable[str]) -> list[str]:
     return [f"Bash({command}{rest})" for command in commands for rest in ("", " *")]
 
 
-def _own_permissions(assignment: Assignment) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """What the user's and the project's settings say, and where each one's `/path` starts."""
+def _users_permissions(assignment: Assignment) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The `permissions` of each settings file, after the folder at which its `/path` starts."""
     home, project = Path(home_of("claude-code", assignment.env)), assignment.directory
     files = [(home, home / "settings.json"), (project, project / ".claude/settings.json")]
     files += [(at, at / ".claude/settings.local.json") for at in {project, repository_of(project)}]
@@ -171,15 +187,16 @@ def _own_permissions(assignment: Assignment) -> Iterator[tuple[Path, dict[str, A
                 yield base, dict(json.loads(path.read_bytes())["permissions"])
 
 
-def _texts(own: dict[str, Any], *keys: str) -> list[str]:
-    lists = (own[key] for key in keys if isinstance(own.get(key), list))
+def _texts(users: dict[str, Any], *keys: str) -> list[str]:
+    lists = (users[key] for key in keys if isinstance(users.get(key), list))
     return [item for items in lists for item in items if isinstance(item, str)]
 
 
-def _refusals(own: dict[str, Any], base: Path) -> list[str]:
-    """Their rules that refuse or ask, which must outlive the replacement of those that allow."""
+def _refusals(users: dict[str, Any], base: Path) -> list[str]:
+    """The user's rules that deny or ask. They must stay when our rules replace the user's."""
     from_base = re.compile(r"^(Read|Edit)\((?=/[^/])")
-    return [from_base.sub(lambda m: f"{m[0]}/{base}", rule) for rule in _texts(own, "deny", "ask")]
+    rules = _texts(users, "deny", "ask")
+    return [from_base.sub(lambda start: f"{start[0]}/{base}", rule) for rule in rules]
 
 
 LAUNCHER = ClaudeLauncher()

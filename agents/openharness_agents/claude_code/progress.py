@@ -46,7 +46,7 @@ class ClaudeProgress(Progress):
         # A reply with several blocks comes as several events, each with the whole usage.
         if message.get("id") != self.counted_message:
             self.counted_message = message.get("id")
-            self.saw_spending(_tokens(message))
+            self.record_usage(_tokens(message))
         uses: list[Activity] = []
         for block in message["content"]:
             if block.get("type") == "tool_use":
@@ -79,11 +79,11 @@ class ClaudeProgress(Progress):
         self.tokens = _tokens(event)
         self.cost_usd = event.get("total_cost_usd")
         for denial in event.get("permission_denials", ()):
-            self.saw_refusal(*ToolUse.of(denial["tool_name"], denial.get("tool_input", {})))
+            self.record_refusal(*ToolUse.of(denial["tool_name"], denial.get("tool_input", {})))
 
 
-def _tokens(holder: Event) -> int:
-    usage = holder.get("usage") or {}
+def _tokens(event: Event) -> int:
+    usage = event.get("usage") or {}
     return sum(usage.get(name) or 0 for name in _TOKEN_FIELDS)
 
 

@@ -10,6 +10,8 @@ from openharness_agents.claude_code.notes import NOTES
 from openharness_agents.contract.registration import (
     ADDS_HOOKS,
     ALLOWS_READING,
+    KEEPS_HISTORY,
+    REGISTERS_SERVER,
     SERVER,
     TOOLS,
     Item,
@@ -28,7 +30,7 @@ from openharness_agents.contract.registration import (
 _ALLOW = ("permissions", "allow")
 _CLEANUP = ("cleanupPeriodDays",)
 _USUAL_DAYS = 30
-_FOR_EVER = 36500  # it has no way to say never
+_FOR_EVER = 36500  # The setting has no value for "never".
 
 
 class ClaudeRegistration(Registration):
@@ -38,7 +40,7 @@ class ClaudeRegistration(Registration):
         return SettingsFile(
             offer.project / ".mcp.json" if offer.project else _user_file(offer.home),
             "json",
-            "registers the MCP server",
+            REGISTERS_SERVER,
             ("mcpServers", SERVER),
             {"type": "stdio", **offer.entry()},
             locked=not offer.project,
@@ -59,7 +61,7 @@ class ClaudeRegistration(Registration):
             message = "Claude Code ignores this whole file while it holds comments"
             yield Obstacle(permissions.path, message, "take them out")
         if offer.hook and parse(permissions).get(("disableAllHooks",)) is True:
-            yield hooks_switched_off(permissions.path, "delete `disableAllHooks`")
+            yield hooks_switched_off(permissions.path)
 
 
 def _user_file(home: Path) -> Path:
@@ -82,12 +84,13 @@ def _permissions(offer: Offer) -> SettingsFile:
         purpose(
             "allows our tools",
             offer.allowed and ALLOWS_READING,
-            offer.keep_history and "keeps old sessions",
+            offer.keep_history and KEEPS_HISTORY,
             offer.hook and ADDS_HOOKS,
         ),
         items=items + hook_items(NOTES, offer),
         values={_CLEANUP: _FOR_EVER} if offer.keep_history else {},
         former={
+            # The first release allowed reading the agents' session folders.
             _ALLOW: r"Read\(//.*/(projects|sessions|archived_sessions|tmp/\*/chats)/\*\*\)",
             **former_hooks(NOTES),
         },

@@ -37,15 +37,13 @@ class CodexLauncher(Launcher):
             # A command that a rule allows, or that a reviewing model approves, leaves the sandbox.
             sandbox = "workspace-write" if _writes(permissions) else "read-only"
             arguments += ["--sandbox", sandbox, "--ignore-rules", "-c", 'approval_policy="never"']
-        if not permissions.asks_for("WebSearch"):
+        if not permissions.grants("WebSearch"):
             arguments += ["-c", 'web_search="disabled"']
-        forbid = [*permissions.forbid, *_own_refusals(assignment)]
+        forbid = [*permissions.forbid, *_users_refusals(assignment)]
         assignment = replace(assignment, permissions=replace(permissions, forbid=forbid))
         hook = assignment.hook_command(_HARMLESS_TOOLS, _runs_any_command(permissions))
         arguments += _hook_flags(hook)
-        if assignment.model:
-            arguments += ["--model", assignment.model]
-        return Command([*arguments, "-"], assignment.prompt)
+        return Command([*arguments, *assignment.model_option(), "-"], assignment.prompt)
 
     def loopholes(self, permissions: Permissions) -> list[Loophole]:
         loopholes = super().loopholes(permissions)
@@ -62,12 +60,15 @@ def _writes(permissions: Permissions) -> bool:
 
 
 def _runs_any_command(permissions: Permissions) -> bool:
-    """It does all its work in the shell, so it keeps that where the sandbox is limit enough."""
+    """Codex does all its work in the shell, so it keeps the shell if the sandbox is enough."""
     return permissions.has_whole_shell and (permissions.edits_freely or not _writes(permissions))
 
 
-def _own_refusals(assignment: Assignment) -> Iterator[str]:
-    """--ignore-rules also drops the rules that forbid or ask. Their Starlark reads as Python."""
+def _users_refusals(assignment: Assignment) -> Iterator[str]:
+    """The commands that the user's rules forbid or ask about, which --ignore-rules would drop.
+
+    The rules are written in Starlark, which Python's parser can read.
+    """
     folders = (Path(home_of("codex", assignment.env)), assignment.directory / ".codex")
     for path in (path for folder in folders for path in folder.glob("rules/*.rules")):
         with contextlib.suppress(OSError, SyntaxError, ValueError):
@@ -85,7 +86,7 @@ def _refused_by(call: Any) -> list[str]:
 
 
 def _hook_flags(command: str) -> list[str]:
-    """A hook runs only if its hash is trusted. This trusts ours, for this run alone."""
+    """A hook runs only if its hash is trusted. These flags add and trust ours for one run."""
     handler = {"type": "command", "command": command, "timeout": 600}
     digest = trusted_hash("PreToolUse", {"matcher": ".*", "hooks": [handler]})
     hooks = f'[{{type="command", command={tomlkit.string(command).as_string()}, timeout=600}}]'

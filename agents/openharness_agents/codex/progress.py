@@ -12,7 +12,7 @@ from openharness_agents.contract.progress import (
     Trouble,
 )
 
-# The stream has only prose for these.
+# The events give these causes only in the words of an error.
 _LOGIN = re.compile(r"401 Unauthorized|Missing environment variable: `|could not be refreshed")
 _LIMIT = re.compile(r"hit your usage limit|429 Too Many Requests|^Quota exceeded")
 
@@ -49,16 +49,16 @@ class CodexProgress(Progress):
                 self.edited += [change["path"] for change in item["changes"]]
             case "file_change", _:
                 for change in item["changes"]:
-                    self.saw_refusal("apply_patch", change["path"])
+                    self.record_refusal("apply_patch", change["path"])
             case "command_execution", "declined":
-                self.saw_refusal("shell", _command(item))
+                self.record_refusal("shell", _command(item))
             case "command_execution", _:
                 return [CommandEnd(_command(item), item.get("exit_code"))]
         return []
 
 
 def _command(item: Event) -> str:
-    """Without the shell that Codex wraps it in."""
+    """The item's command, without the shell that Codex wraps it in."""
     match shlex.split(item["command"]):
         case [_, "-lc" | "-c", command]:
             return command

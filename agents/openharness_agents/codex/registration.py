@@ -12,6 +12,7 @@ from openharness_agents.codex.notes import NOTES
 from openharness_agents.codex.trust import event_key, trusted_hash
 from openharness_agents.contract.registration import (
     ADDS_HOOKS,
+    REGISTERS_SERVER,
     SERVER,
     Obstacle,
     Offer,
@@ -22,19 +23,21 @@ from openharness_agents.contract.registration import (
     former_hooks,
     hook_items,
     hooks_switched_off,
+    project_not_trusted,
+    server_switched_off,
 )
 
 _KEYS = ("mcp_servers", SERVER)
 _ALWAYS_PASSED = ("HOME", "LOGNAME", "PATH", "SHELL", "USER", "LANG", "LC_ALL", "TERM", "TMPDIR")
-# The server needs these to find the daemon, its service manager and the agents' files.
+# The server needs these variables to find the daemon, its service manager and the agents' files.
 _ASKED_FOR = ("OPENHARNESS_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR", *ROOT_VARIABLES)
 
 
 class CodexRegistration(Registration):
     def server_file(self, offer: Offer) -> SettingsFile:
-        path = (offer.project / ".codex" if offer.project else offer.home) / "config.toml"
+        path = offer.folder(".codex") / "config.toml"
         server = {**offer.entry(), "env_vars": list(_ASKED_FOR)}
-        return SettingsFile(path, "toml", "registers the MCP server", _KEYS, server)
+        return SettingsFile(path, "toml", REGISTERS_SERVER, _KEYS, server)
 
     def other_files(self, offer: Offer) -> Iterator[SettingsFile]:
         if offer.hook:
@@ -43,7 +46,7 @@ class CodexRegistration(Registration):
     def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
         file = self.server_file(offer)
         if parse(file).get((*_KEYS, "enabled")) is False:
-            yield Obstacle(file.path, "the server is switched off", "delete its `enabled = false`")
+            yield server_switched_off(file.path, "delete its `enabled = false`")
         if offer.hook and parse(file).get(("features", "hooks")) is False:
             yield hooks_switched_off(file.path, "delete `hooks = false` under `[features]`")
         elif offer.hook and not _are_trusted(offer, parse(file), parse(_hooks_file(offer))):
@@ -51,12 +54,10 @@ class CodexRegistration(Registration):
             fix = 'start `codex` and answer "Hooks need review", or type /hooks there'
             yield Obstacle(_hooks_file(offer).path, message, fix)
         if offer.project:
-            own = parse(self.server_file(replace(offer, project=None)))
-            folders = map(str, (offer.project, *offer.project.parents))
-            if all(own.get(("projects", folder, "trust_level")) != "trusted" for folder in folders):
-                message = "Codex reads this file only in a project that you trust"
-                fix = "start `codex` there once and answer its question"
-                yield Obstacle(file.path, message, fix)
+            users = parse(self.server_file(replace(offer, project=None)))
+            keys = (("projects", folder, "trust_level") for folder in offer.project_and_parents())
+            if "trusted" not in map(users.get, keys):
+                yield project_not_trusted(file.path, "Codex", "codex")
 
     def server_environment(self, entry: dict[str, Any], env: dict[str, str]) -> dict[str, str]:
         names = [*_ALWAYS_PASSED, *entry.get("env_vars", ())]

@@ -12,7 +12,7 @@ def event_key(event: str) -> str:
 
 
 def trusted_hash(event: str, entry: dict[str, Any]) -> str:
-    """Of an item in the event's list of hooks."""
+    """The hash that Codex computes for one item in the event's list of hooks."""
     handlers = [{**handler, "async": False} for handler in entry["hooks"]]
     identity = {**entry, "event_name": event_key(event), "hooks": handlers}
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)

@@ -7,7 +7,7 @@ _ENVIRONMENTS = ("", ".venv/bin/", "./.venv/bin/", "venv/bin/", "uv run ", "poet
 _PYTHONS = [f"{start}{python} " for start in _ENVIRONMENTS for python in ("python", "python3")]
 _IN_ENVIRONMENT = "(?:{})".format("|".join(map(re.escape, _ENVIRONMENTS)))
 _LOCAL_NODE = ("node_modules/.bin/", "./node_modules/.bin/", "pnpm exec ")
-# A command of each shape, and what may stand in front of its `rest`.
+# Each key matches a family of commands. Its value lists what may stand in front of `rest`.
 _FAMILIES = {
     rf"{_IN_ENVIRONMENT}(?:python3? -m )?(?P<rest>(?:{_PYTHON_TOOLS})(?: .*)?)": (
         *_ENVIRONMENTS,
@@ -33,9 +33,9 @@ def spellings(command: str) -> list[str]:
 
 
 def prefix_pattern(prefix: str) -> str:
-    """Match the start of a command, also with options before a subcommand: `git -C . push`.
+    """A regular expression for a command's start, also with options in it: `git -C . push`.
 
-    Both Python and RE2 read it, and it holds for the command as text or as a JSON string.
+    Both Python and RE2 can read it, and it matches the command as text or as a JSON string.
     No quantifier stands inside another, since a CLI may drop such a rule as unsafe.
     """
     quotes = r"""[\\"']*"""

@@ -11,17 +11,19 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice, product
 
-Pattern = tuple[str, ...]  # one element for each name in a file's path
+Pattern = tuple[str, ...]
+"""A glob without braces, with one element for each name in a file's path."""
 
 ANY_FOLDERS = "**"
 EVERYTHING: Pattern = (ANY_FOLDERS, "*")
-MOST_CHOICES = 256  # past this, a glob is taken to cover everything
+# A glob whose braces make more choices than this is taken to cover everything.
+MOST_CHOICES = 256
 _CHOICES = re.compile(r"(?<!\\)\{([^{},]*,[^{}]*)\}")
 _STARS_IN_A_NAME = re.compile(r"(?<=[^/*])\*\*+|\*\*+(?=[^/*])")
 
 
 def covers(globs: Iterable[str], path: str) -> bool:
-    """Whether any covers this relative path. Letter case is ignored, as some disks do."""
+    """Whether any glob covers this relative path. Letter case is ignored, as on some disks."""
     name = unicodedata.normalize("NFC", path)
     expressions = (regex for glob in globs for regex in regexes(glob))
     is_inside = not f"{name}/".startswith("../")
@@ -30,7 +32,7 @@ def covers(globs: Iterable[str], path: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def regexes(glob: str) -> tuple[str, ...]:
-    """Each path that it covers matches the whole of one of these."""
+    """Regular expressions for the glob. Each path that it covers matches one of them in full."""
     return tuple(
         _translate("/".join(names))
         for pattern in patterns(glob)
@@ -47,6 +49,7 @@ def below(glob: str, folder: str) -> list[str]:
 
 
 def _after(pattern: Pattern, folder_name: str) -> Iterator[Pattern]:
+    """What may be left of the pattern once its start has matched this folder."""
     if pattern[:1] == (ANY_FOLDERS,):
         yield pattern
         yield from _after(pattern[1:], folder_name)
@@ -54,8 +57,8 @@ def _after(pattern: Pattern, folder_name: str) -> Iterator[Pattern]:
         yield pattern[1:]
 
 
-def flaw(glob: str) -> str | None:
-    """Why it would not mean what its writer meant."""
+def syntax_error(glob: str) -> str | None:
+    """The reason why the glob would not mean what its writer meant, if there is one."""
     plain = re.sub(r"\\.", "", glob)
     if plain.lstrip().startswith("!"):
         return "a pattern cannot make an exception with `!`"
@@ -68,13 +71,13 @@ def flaw(glob: str) -> str | None:
 
 
 def patterns(glob: str) -> list[Pattern]:
-    """Each way to read it, with no braces left."""
+    """Each way to read the glob, with its braces expanded."""
     readings = (pattern for choice in choices(glob) or [""] for pattern in _readings(choice))
     return list(dict.fromkeys(readings))
 
 
 def choices(glob: str) -> list[str]:
-    """The globs that its braces stand for; none if they are too many."""
+    """The globs that this glob's braces stand for. The list is empty if they are too many."""
     waiting, found = [unicodedata.normalize("NFC", glob.strip())], []
     while waiting:
         choice = waiting.pop()
@@ -103,7 +106,7 @@ def _readings(glob: str) -> Iterator[Pattern]:
 
 
 def _name_readings(name: str) -> list[str]:
-    """Brackets hold a set of characters, or are part of the name. Some can only be the latter."""
+    """Brackets may be part of the name. If they make a valid set of characters, both count."""
     literal = re.sub(r"(\\.)|[\[\]\\]", lambda found: found[1] or f"\\{found[0]}", name)
     if literal != name and "[[" not in name:
         with contextlib.suppress(ValueError, re.error):
@@ -113,9 +116,9 @@ def _name_readings(name: str) -> list[str]:
 
 
 def _translate(glob: str) -> str:
-    from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern  # it takes 30 ms to import
+    from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern  # This takes 30 ms.
 
-    # The slash anchors the glob, and takes the meaning from a leading `!` or `#`.
+    # The slash anchors the glob, and makes a leading `!` or `#` an ordinary character.
     expression = str(GitIgnoreBasicPattern.pattern_to_regex(f"/{glob}")[0])
-    # Its expressions are made to search, and ours to match a whole path.
+    # pathspec's expressions are made for a search, and ours must match a whole path.
     return ".+" if expression == "." else re.sub(r"^\^|(\(\?:/\|\$\)|/\?\$)$", "", expression)

@@ -1,7 +1,7 @@
 """Judges each tool call for a CLI whose own settings cannot express a teammate's permissions.
 
 The CLI runs this file before a call, with the call as JSON on stdin; exit code 2 refuses it.
-It starts that often, so it imports nothing of ours. `Assignment.hook_command` writes its rules.
+It imports nothing of ours, so that it starts quickly. `Assignment.hook_command` writes its rules.
 """
 
 import json
@@ -10,16 +10,19 @@ import re
 import shlex
 import sys
 import unicodedata
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 RULES_FILE = "rules.json"
-REFUSALS_FILE = "refusals.txt"  # made by the first call, so it also shows that the hook ran
+# The first call creates this file, so its presence also shows that the hook ran.
+REFUSALS_FILE = "refusals.txt"
+NOTHING = "(?!)"
 
-# What other CLIs call the tools that the rules know.
+# Some CLIs have names of their own for the tools that the rules know.
 _SAME_TOOL = {"run_shell_command": "Bash", "write_file": "Write", "edit": "Edit"}
 _EDIT_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 
-# Words that the shell takes as they are, but for file name patterns.
+# The shell expands nothing in such a word, except for file name patterns.
 _WORD = r"""(?>[^\s'"\\$`;&|<>(){}#]|'[^']*'|"(?:[^"\\$`]|\\.)*"|\\.)++"""
 _PIECE = re.compile(
     rf"(?P<quiet>2>&1|[12]?> ?/dev/null)(?=[\s;&|]|$)|(?P<word>{_WORD})|(?P<end>&&|\|\||[;|\n])"
@@ -35,15 +38,24 @@ _PATCH_COMMAND = re.compile(r"apply_patch <<'(\w+)'\n(?:(?!\1$).*\n)*\1\s*", re.
 
 
 class Rules(NamedTuple):
-    """The texts, but for `directory` and `allowed`, are regular expressions."""
+    """Each text is a regular expression, except for `directory` and `allowed`.
 
-    directory: str  # with no symlink in it
-    editable: str  # paths from the directory, and absolute paths outside it
-    protected: str  # the same, in any letter case, since a disk may ignore that
-    allowed: list[str] | None  # prefixes; None for any command
-    forbidden: str
-    tools: str  # other than for commands and edits
-    may_read: bool
+    A path is matched relative to the directory, or as an absolute path if it lies outside.
+    """
+
+    directory: str = ""
+    """The real path of the working directory."""
+    editable: str = NOTHING
+    protected: str = NOTHING
+    """The exceptions to `editable`. They match in any letter case, as names do on some disks."""
+    allowed: Sequence[str] | None = ()
+    """The beginnings of the allowed commands. None allows any command."""
+    forbidden: str = NOTHING
+    """The exceptions to `allowed`."""
+    tools: str = NOTHING
+    """The permitted tools, other than those for commands and edits."""
+    may_read: bool = False
+    """Whether common commands that only read are allowed too."""
     lists_refusals: bool = True
 
     def may_edit(self, path: str) -> bool:
@@ -58,7 +70,10 @@ class Rules(NamedTuple):
         )
 
     def _name_of(self, path: str) -> str:
-        """The path from the directory, however that is spelled in it, or else the whole path."""
+        """The path relative to the directory, or the whole path if it lies outside.
+
+        The path may spell the directory in another letter case, so the disk is asked.
+        """
         names = path.split("/")
         depth = self.directory.count("/") + 1
         folder = "/".join(names[:depth])
@@ -79,13 +94,14 @@ class Rules(NamedTuple):
         )
 
     def refusal(self, tool: str, given: dict[str, Any]) -> str | None:
-        """The call in a few words, if it is not permitted."""
+        """Describes a refused call in a few words. The result is None for a permitted call."""
         command = str(given.get("command", ""))
         path = given.get("notebook_path" if tool == "NotebookEdit" else "file_path")
         if tool == "apply_patch" or (tool == "Bash" and _PATCH_COMMAND.fullmatch(command)):
             paths = [path.strip() for path in _PATCHED.findall(command)]
             refused = [path for path in paths if not self.may_edit(path)]
-            if tool == "Bash" and self.allowed is not None:  # the call does not say where it runs
+            # A shell call does not say in which folder it runs, so a relative path proves nothing.
+            if tool == "Bash" and self.allowed is not None:
                 refused += [path for path in paths if not os.path.isabs(path)]
             return f"apply_patch: {refused[0]}" if refused else None
         if tool == "Bash":
@@ -96,7 +112,7 @@ class Rules(NamedTuple):
 
 
 def _simple_commands(line: str) -> list[list[str]]:
-    """The words of each; none if the line redirects, substitutes or does anything else."""
+    """The words of each command. The list is empty if the line redirects or substitutes."""
     commands: list[list[str]] = [[]]
     for piece in _PIECE.finditer(line):
         if piece["other"]:

@@ -27,29 +27,35 @@ _GIT = "**/.git"
 
 @dataclass(frozen=True)
 class Assignment:
+    """All that a launcher needs in order to start one teammate."""
+
     prompt: str
     model: str | None
     permissions: Permissions
     env: Mapping[str, str]
-    scratch: Path  # for files that the CLI reads; removed afterwards
-    directory: Path  # where it works
-    project: Path  # the user's own directory, of which `directory` may be a copy
-    key: str = field(default_factory=lambda: secrets.token_hex(4))  # a fallback shares `scratch`
+    scratch: Path
+    """A folder for files that the CLI reads. It is removed afterwards."""
+    directory: Path
+    """The teammate's working directory."""
+    project: Path
+    """The user's own directory, of which `directory` may be a copy."""
+    key: str = field(default_factory=lambda: secrets.token_hex(4))
+    """Tells this launch's files from those of a fallback, which shares `scratch`."""
 
     @property
     def _hook_folder(self) -> Path:
         return self.scratch / f"hook-{self.key}"
 
+    def model_option(self) -> list[str]:
+        return ["--model", self.model] if self.model else []
+
     def editable(self) -> list[str]:
-        """Regular expressions for the files that it may edit, as `hook.Rules` names them."""
+        """Regular expressions for the files that may be edited, in the form of `hook.Rules`."""
         return self._regexes(self.permissions.editable())
 
     def protected(self) -> list[str]:
-        """The same for the files that it may not edit, whatever `editable` says."""
-        written = self.permissions.protected()
-        # One slash starts at the project, but whoever writes /home/me/app/secrets means the root.
-        written += [f"/{glob}" for glob in written if re.match("/[^/]", glob)]
-        written += [f"{glob}/**" for glob in written if re.search(r"[*?][^/]*(?<!\*\*)$", glob)]
+        """Regular expressions for the files that may not be edited, whatever `editable` says."""
+        written = _widened(self.permissions.protected())
         if not self.permissions.bypasses:
             return [*self._regexes([*written, _GIT]), _OUTSIDE]
         if self.project.resolve() == self.directory.resolve():
@@ -63,7 +69,7 @@ class Assignment:
         return sorted({rest for rests in found for rest in rests})
 
     def _absolute(self, glob: str) -> list[str]:
-        """As it is written and with its symlinks followed. There is none for a relative glob."""
+        """An absolute glob as written and with symlinks followed. A relative glob gives []."""
         starts = {"//": "/", "~/": f"{self.env.get('HOME', '')}/", "../": f"{self.project.parent}/"}
         paths = [starts[start] + glob[len(start) :] for start in starts if glob.startswith(start)]
         return sorted({*paths, *map(os.path.realpath, paths)})
@@ -78,37 +84,37 @@ class Assignment:
         return list(dict.fromkeys(found))
 
     def hook_command(
-        self, harmless_tools: str, cli_limits_commands: bool = False, is_backed: bool = False
+        self, harmless_tools: str, cli_limits_commands: bool = False, cli_has_rules: bool = False
     ) -> str:
-        """A shell command that judges a tool call; see `hook`. The tools are a pattern.
+        """Writes the rules for `hook`, and returns the shell command that judges one tool call.
 
-        Where the CLI has a sandbox or rules of its own, a whole shell is left to those. A hook
-        `is_backed` if the CLI reports each refusal itself, and its rules hold without the hook.
+        `harmless_tools` is a regular expression for the tools that may take any arguments.
+        With `cli_limits_commands`, a teammate that has the whole shell is left to the CLI's own
+        sandbox or rules. With `cli_has_rules`, the CLI reports each refusal itself, and its own
+        rules hold even if the hook never runs.
         """
         permissions = self.permissions
         any_command = permissions.has_whole_shell and (permissions.bypasses or cli_limits_commands)
-        called, excepted = (
-            _either(re.escape(name).replace(r"\*", ".*") + "(__.*)?" for name in names)
-            for names in permissions.mcp_tools()
-        )
-        if permissions.bypasses and permissions.tools is None:
-            called = ".*"
+        allowed = _mcp_regex(permissions.allowed_mcp_tools())
+        denied = _mcp_regex(permissions.denied_mcp_tools())
+        if permissions.gets_every_tool:
+            allowed = ".*"
         rules = hook.Rules(
             directory=str(self.directory.resolve()),
             editable=_either(self.editable()),
             protected=_either(self.protected()),
             allowed=None if any_command else permissions.allowed_prefixes(),
             forbidden=_either(map(prefix_pattern, permissions.forbidden_prefixes())),
-            tools=f"(?!({excepted})$)({harmless_tools}|{called})",
+            tools=f"(?!({denied})$)({harmless_tools}|{allowed})",
             may_read=permissions.has_tool("Read", "Grep", "Glob", "Bash"),
-            lists_refusals=not is_backed,
+            lists_refusals=not cli_has_rules,
         )
         folder = self._hook_folder
         folder.mkdir(exist_ok=True)
         (folder / hook.RULES_FILE).write_text(json.dumps(rules._asdict()), encoding="utf-8")
-        if is_backed and not permissions.bypasses:
+        if cli_has_rules and not permissions.bypasses:
             (folder / hook.REFUSALS_FILE).touch()
-        # To a CLI any other failure of a hook means "go on".
+        # A CLI goes on after any exit code but 2, so a crash of the hook must give 2 as well.
         words = [sys.executable, "-I", "-S", hook.__file__, str(folder)]
         return f"{shlex.join(words)} || exit 2"
 
@@ -128,23 +134,40 @@ def repository_of(directory: Path) -> Path:
     return next((at for at in folders if os.path.exists(at / ".git")), directory)
 
 
+def _widened(denied: list[str]) -> list[str]:
+    """Adds the other readings of globs that deny, since it is safer to deny too much."""
+    # One slash starts at the project, but whoever writes /home/me/app/secrets means the root.
+    denied = denied + [f"/{glob}" for glob in denied if re.match("/[^/]", glob)]
+    # A last name with a wildcard may be a folder's as well as a file's.
+    return denied + [f"{glob}/**" for glob in denied if re.search(r"[*?][^/]*(?<!\*\*)$", glob)]
+
+
+def _mcp_regex(names: Iterable[str]) -> str:
+    return _either(re.escape(name).replace(r"\*", ".*") + "(__.*)?" for name in names)
+
+
 def _either(patterns: Iterable[str]) -> str:
-    return "|".join(patterns) or "(?!)"
+    return "|".join(patterns) or hook.NOTHING
 
 
 class Command(NamedTuple):
     arguments: list[str]
     stdin: str
-    env: Mapping[str, str] = {}  # on top of the assignment's
-    session_id: str | None = None  # for a CLI that is told it, and would name it only at the end
+    env: Mapping[str, str] = {}
+    """Variables to add to those of the assignment."""
+    session_id: str | None = None
+    """The id that the CLI is told to use, if it would report its own only at the end."""
 
 
 class Launcher(ABC):
     progress: type[Progress]
     login_hint: str
     own_models: re.Pattern[str]
-    nesting_marks: re.Pattern[str]  # variables that the CLI sets for its own children
-    project_files: tuple[str, ...] = ()  # what it reads in a project, and git may ignore
+    """Matches the names of the models that belong to this agent."""
+    nesting_marks: re.Pattern[str]
+    """Matches the variables that the CLI sets for its child processes."""
+    project_files: tuple[str, ...] = ()
+    """The files that the CLI reads in a project, and that git may ignore."""
 
     @abstractmethod
     def command(self, assignment: Assignment) -> Command: ...
@@ -155,5 +178,5 @@ class Launcher(ABC):
 
 
 def launchers() -> dict[str, Launcher]:
-    """By the name of each agent that can be a teammate."""
+    """The launcher of each agent that can be a teammate, by the agent's name."""
     return {name: agent.launcher for name, agent in AGENTS.items() if agent.has("launcher")}

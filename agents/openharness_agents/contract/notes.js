@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process"
 
-// Resolves to the note for this moment, or to nothing. It never rejects.
+// The promise resolves to the note for this moment, or to nothing. It never rejects.
 function ask(moment, call) {
   return new Promise((resolve) => {
     const options = { stdio: ["pipe", "pipe", "ignore"], timeout: BACKSTOP_MS }

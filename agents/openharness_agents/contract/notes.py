@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 START, EDIT = "start", "edit"
-# The command gives up within a second by itself. This ends one that never got that far.
+# `ohctl hook` gives up within a second by itself. This limit ends a run that hangs while it starts.
 BACKSTOP_SECONDS = 10
 
 _PATCH_HEADS = tuple(
@@ -19,19 +19,19 @@ _PATCH_HEADS = tuple(
 
 
 class Notes:
-    """The form that most agents share, and that our own plugins speak too."""
+    """The format of hooks that most agents share, and that our own plugins use too."""
 
     start_event = "SessionStart"
     edit_event = "PostToolUse"
     edit_tools: tuple[str, ...] = ()
     timeout = BACKSTOP_SECONDS
-    """In the agent's own unit."""
+    """The hook's time limit, in the agent's own unit."""
 
     def session_of(self, call: Any) -> str:
         return str(call["session_id"])
 
     def files_of(self, call: Any) -> list[str]:
-        """What an edit has changed, absolute or from the call's `cwd`."""
+        """The files that an edit has changed, as absolute paths or relative to the call's `cwd`."""
         given = call["tool_input"]
         return [given.get("file_path") or given["notebook_path"]]
 
@@ -40,7 +40,7 @@ class Notes:
         return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": note}}
 
     def entries(self, hook: str) -> dict[str, dict[str, Any]]:
-        """For each event, our item in its list under `hooks`. `hook` is from the `Offer`."""
+        """Our item in each event's list of hooks. `hook` is the start of the shell command."""
         if not hook:
             return {}
         matcher = f"^({'|'.join(self.edit_tools)})$"
@@ -54,13 +54,14 @@ class Notes:
 
 
 def command_line(hook: str, moment: str) -> str:
-    """It succeeds in silence even after OpenHarness was deleted.
+    """The hook's shell command, which succeeds in silence even after OpenHarness was deleted.
 
-    `cat` then takes the input, since agents report a hook that leaves theirs unread.
+    `cat` then reads the input, since agents report a hook that leaves its input unread.
     """
     return f"{hook} {moment} 2>/dev/null || cat >/dev/null"
 
 
 def patched_files(patch: str) -> list[str]:
+    """The files that a patch in the format of `apply_patch` names."""
     lines = (line.strip() for line in patch.split("\n"))
     return [line.partition(":")[2].strip() for line in lines if line.startswith(_PATCH_HEADS)]

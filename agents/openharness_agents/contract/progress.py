@@ -5,24 +5,26 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
 Event = dict[str, Any]
-# Begins a short event on stderr, for a plugin of ours that cannot reach its CLI's stdout.
+# A plugin of ours that cannot reach its CLI's stdout writes events to stderr, behind this prefix.
 EVENT_MARK = "openharness-event: "
 
 
 class ToolUse(NamedTuple):
     name: str
-    target: str | None = None  # a path, or a shell command
+    target: str | None = None
+    """A path, or a shell command."""
 
     @classmethod
     def of(cls, name: str, given: Event) -> "ToolUse":
-        """From a call's arguments, for a CLI that names them as Claude Code does."""
+        """Reads a call's arguments, for a CLI that names them as Claude Code does."""
         target = given.get("command") or given.get("file_path") or given.get("notebook_path")
         return cls(name, target if isinstance(target, str) else None)
 
 
 class CommandEnd(NamedTuple):
     command: str
-    exit_code: int | None  # None for one that was refused, or cut off
+    exit_code: int | None
+    """None if the command was refused or cut off."""
 
 
 Activity = ToolUse | CommandEnd
@@ -33,36 +35,43 @@ Trouble = Literal["limit", "login"]
 class Progress(ABC):
     """What one run of a CLI has reported so far."""
 
-    tells_exit_codes: ClassVar[bool] = True  # if not, they are read from its session afterwards
-    logged_out_words: ClassVar[str] = ""  # what it prints, with no event, for want of credentials
+    tells_exit_codes: ClassVar[bool] = True
+    """If the events hold no exit codes, the Runner reads them from the session afterwards."""
+    logged_out_words: ClassVar[str] = ""
+    """What the CLI prints, without any event, when it has no credentials."""
 
     session_id: str | None = None
-    succeeded: bool | None = None  # None until the result event
+    succeeded: bool | None = None
+    """None until the CLI reports its result."""
     error: str | None = None
     report: str = ""
-    tokens: int | None = None  # if it tells none, they are read from its session afterwards
+    tokens: int | None = None
+    """If the events hold no count, the Runner reads it from the session afterwards."""
     cost_usd: float | None = None
-    cause: Trouble | None = None  # for a CLI whose events name it
-    resets_at: float | None = None  # when the limit that it met is lifted
+    cause: Trouble | None = None
+    """The cause of a failure, if the events name it."""
+    resets_at: float | None = None
+    """When the usage limit that stopped the CLI is lifted."""
     denied: list[str] = field(default_factory=list)
-    edited: list[str] = field(default_factory=list)  # absolute, or relative to where it runs
+    edited: list[str] = field(default_factory=list)
+    """Paths that are absolute, or relative to the working directory."""
 
     @abstractmethod
     def read(self, event: Event) -> list[Activity]:
-        """Take in the next event, and return the calls that it announces or ends."""
+        """Takes in the next event, and returns the calls that it announces or ends."""
 
     def trouble(self, exit_code: int) -> Trouble | None:
-        """Whether a run failed at a usage limit, or for want of credentials.
+        """Whether the run failed at a usage limit, or because the CLI has no credentials.
 
-        Go by the CLI's own marks: its error may quote anything, such as a file named auth.py.
+        Only the CLI's fixed words count, since an error may quote a file such as auth.py.
         """
         return self.cause
 
-    def saw_refusal(self, tool: str, target: object = None) -> None:
+    def record_refusal(self, tool: str, target: object = None) -> None:
         self.denied.append(f"{tool}: {target}" if target else tool)
 
-    def saw_spending(self, tokens: int, cost_usd: float = 0) -> None:
-        """Add one model call. A CLI says 0 where it knows no price, so that is no cost."""
+    def record_usage(self, tokens: int, cost_usd: float = 0) -> None:
+        """Adds one model call. A CLI reports a cost of 0 when it knows no price."""
         self.tokens = (self.tokens or 0) + tokens
         if cost_usd:
             self.cost_usd = (self.cost_usd or 0) + cost_usd

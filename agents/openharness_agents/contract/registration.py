@@ -14,19 +14,21 @@ from openharness_agents.contract.notes import BACKSTOP_SECONDS, EDIT, START, Not
 SERVER = "openharness"
 """The name of the MCP server, and of its command."""
 TOOLS = ("get_agent_sessions", "get_agent_session", "get_session_outline", "search_sessions")
+REGISTERS_SERVER = "registers the MCP server"
 ALLOWS_READING = "allows `ohctl brief`, `show`, `recall` and `recap`"
+KEEPS_HISTORY = "keeps old sessions"
 ADDS_HOOKS = "adds the hooks for notes"
 
 Keys = tuple[str, ...]
-"""The way to a value in a settings file."""
+"""The keys that lead to a value in a settings file."""
 Item = tuple[Keys, str | dict[str, Any]]
-"""A list, and one of its items."""
+"""The keys of a list, and one of its items."""
 Syntax = Literal["json", "jsonc", "jsonc-trailing-commas", "toml"]
 
 
 @dataclass(frozen=True)
 class Offer:
-    """What `init` has for one agent. A project's files travel, so they get no full path."""
+    """What `init` is to set up for one agent. A project's files are shared and get no full path."""
 
     home: Path
     """The agent's own folder."""
@@ -45,13 +47,21 @@ class Offer:
     """The start of the shell command that prints a note, if the agent is to get notes."""
 
     def entry(self) -> dict[str, Any]:
-        """The server, as most agents spell it."""
+        """The server's entry, in the form that most agents use."""
         return {"command": self.server, "args": [], **({"env": self.env} if self.env else {})}
+
+    def folder(self, in_project: str) -> Path:
+        """The folder of the settings: this one in the project, or else the agent's own."""
+        return self.project / in_project if self.project else self.home
+
+    def project_and_parents(self) -> list[str]:
+        """The folders whose trust may cover the project, the nearest first."""
+        return [str(at) for at in (self.project, *self.project.parents)] if self.project else []
 
 
 @dataclass(frozen=True)
 class SettingsFile:
-    """Our entries in a file of the agent's."""
+    """Our entries in one of the agent's settings files."""
 
     path: Path
     syntax: Syntax
@@ -60,13 +70,13 @@ class SettingsFile:
     server: dict[str, Any] | None = None
     items: Sequence[Item] = ()
     values: Mapping[Keys, object] = field(default_factory=dict)
-    """Single settings. What the user had there comes back when ours goes."""
+    """Single settings. The user's earlier value is restored when ours is removed."""
     former: Mapping[Keys, str] = field(default_factory=dict)
-    """For a list, a pattern of the items that earlier versions put there."""
+    """For each list, a regular expression for the items that any installation of ours put there."""
     locked: bool = False
     """Whether the agent makes a folder `<path>.lock` while it writes the file."""
     limits: Collection[str] = ()
-    """The server's keys that say what it may do. A value of the user's there stands."""
+    """The keys that say what the server may do. A value that the user gave one is kept."""
 
 
 class WholeFile(NamedTuple):
@@ -78,7 +88,7 @@ class WholeFile(NamedTuple):
 
 
 class Obstacle(NamedTuple):
-    """A choice of the user's that keeps our entries from working. We only point it out."""
+    """A setting of the user's that keeps our entries from working. We only point it out."""
 
     path: Path
     message: str
@@ -100,7 +110,7 @@ Parse = Callable[[SettingsFile], Parsed]
 
 
 def purpose(*parts: object) -> str:
-    """Joins those that apply."""
+    """Joins the phrases that say what a file's entries do, and skips the false values."""
     return "; ".join(str(part) for part in parts if part)
 
 
@@ -109,13 +119,13 @@ def hook_items(notes: Notes, offer: Offer) -> list[Item]:
 
 
 def former_hooks(notes: Notes) -> dict[Keys, str]:
-    """The patterns of our hooks, from whichever installation."""
+    """Regular expressions for our hooks, whichever installation wrote them."""
     pattern = rf".*ohctl\S* hook \S+ ({START}|{EDIT}) 2>/dev/null .*"
     return {("hooks", event): pattern for event in (notes.start_event, notes.edit_event)}
 
 
 def hook_script(path: Path, offer: Offer, adapter: Path) -> WholeFile:
-    """For an agent whose hooks are JavaScript. Its `adapter` may call `ask` of `notes.js`."""
+    """The file for an agent whose hooks are JavaScript. `adapter` calls `ask` of `notes.js`."""
     commands = {moment: command_line(offer.hook, moment) for moment in (START, EDIT)}
     head = (
         "// Written by `openharness init --hooks`.\n"
@@ -126,13 +136,27 @@ def hook_script(path: Path, offer: Offer, adapter: Path) -> WholeFile:
     return WholeFile(path, "\n".join([head, *parts]), ADDS_HOOKS)
 
 
-def hooks_switched_off(path: Path, fix: str) -> Obstacle:
+def hooks_switched_off(path: Path, fix: str = "delete `disableAllHooks`") -> Obstacle:
     return Obstacle(path, "hooks are switched off, so it gets no notes", fix)
+
+
+def server_switched_off(path: Path, fix: str) -> Obstacle:
+    return Obstacle(path, "the server is switched off", fix)
+
+
+def server_excluded(path: Path) -> Obstacle:
+    fix = f"add `{SERVER}` to `mcp.allowed`, or take it out of `mcp.excluded`"
+    return Obstacle(path, "`mcp` shuts the server out", fix)
+
+
+def project_not_trusted(path: Path, label: str, command: str) -> Obstacle:
+    message = f"{label} reads this file only in a project that you trust"
+    return Obstacle(path, message, f"start `{command}` there once and answer its question")
 
 
 class Registration:
     ages_by_file_time = False
-    """Whether its cleanup goes by a session file's last change, not by the last message."""
+    """Whether the agent's cleanup goes by a file's last change, and not by the last message."""
 
     def server_file(self, offer: Offer) -> SettingsFile:
         """The file that names the server."""
@@ -142,12 +166,12 @@ class Registration:
         return ()
 
     def days_kept(self, offer: Offer, parse: Parse) -> float | None:
-        """After how long it deletes a session, as it is set now. None for never."""
+        """After how many days the agent deletes a session, as it is set now. None means never."""
         return None
 
     def obstacles(self, offer: Offer, parse: Parse) -> Iterable[Obstacle]:
         return ()
 
     def server_environment(self, entry: dict[str, Any], env: dict[str, str]) -> dict[str, str]:
-        """What the server gets when the agent runs with `env`."""
+        """The variables that the server gets when the agent runs with `env`."""
         return {**env, **entry.get("env", {})}

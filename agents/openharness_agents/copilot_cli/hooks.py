@@ -15,21 +15,24 @@ from typing import Any
 
 from openharness_agents.contract.hook import Rules
 from openharness_agents.copilot_cli import calls
+from openharness_agents.copilot_cli.notes import arguments_of
 
 Json = dict[str, Any]
 
 _ALLOW = {"permissionDecision": "allow"}
-_NOTHING = "(?!)"
 
 
 def granting(allowed: Sequence[str]) -> str:
-    """The text of a hooks file. A hook that fails would refuse every command, so this cannot."""
+    """The text of a hooks file that permits these commands.
+
+    A hook that fails would refuse every command, so this one always succeeds.
+    """
     command = shlex.join([sys.executable, "-I", "-m", __name__, "grant", *allowed])
     return _file({"matcher": "bash", "bash": f"{command} || true"})
 
 
 def judging(judge: str, servers: Sequence[str]) -> str:
-    """The same for a teammate. `judge` is from `Assignment.hook_command`."""
+    """The text of a teammate's hooks file. `judge` is from `Assignment.hook_command`."""
     # An upgrade may replace the installed package during a job, so this runs the caller's copy.
     top = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     start = f"import sys; sys.path.insert(0, {top!r}); from {__name__} import main"
@@ -52,25 +55,24 @@ def _file(hook: Json) -> str:
     return json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"
 
 
-def grant(tool: str, given: Any, *allowed: str) -> Json:
-    rules = Rules("", _NOTHING, _NOTHING, list(allowed), _NOTHING, _NOTHING, may_read=False)
-    return _ALLOW if rules.may_run(calls.command_of(tool, given)) else {}
+def _grant(tool: str, given: Any, allowed: list[str]) -> Json:
+    return _ALLOW if Rules(allowed=allowed).may_run(calls.command_of(tool, given)) else {}
 
 
-def judge(tool: str, given: Any, command: str, *servers: str) -> Json:
-    """Only this permits a command or an edit, so none happens if the CLI skips its hooks."""
+def _judge(tool: str, given: Any, command: str, servers: Sequence[str]) -> Json:
+    """Only this hook permits a command or an edit, so none happens if the CLI skips its hooks."""
     call = json.dumps(_translated(tool, given, servers))
     verdict = subprocess.run(command, shell=True, input=call, capture_output=True, text=True)
     if verdict.returncode:
         return {"permissionDecision": "deny", "permissionDecisionReason": verdict.stderr}
-    if tool == "create":  # it makes no folders, and a teammate may have no `mkdir`
+    if tool == "create":  # That tool makes no folders, and a teammate may have no `mkdir`.
         with contextlib.suppress(OSError):
             os.makedirs(os.path.dirname(os.path.realpath(given["path"])), exist_ok=True)
     return _ALLOW if tool in (*calls.SHELLS, *calls.EDITING) else {}
 
 
 def _translated(tool: str, given: Any, servers: Sequence[str]) -> Json:
-    """The call as `contract/hook.py` takes it."""
+    """The call in the form that the shared `hook.py` takes."""
     name, fields = tool, {}
     if tool in calls.SHELLS:
         name, fields = "Bash", {"command": given["command"]}
@@ -87,13 +89,13 @@ def _translated(tool: str, given: Any, servers: Sequence[str]) -> Json:
 
 def main(action: str, *words: str) -> None:
     call = json.load(sys.stdin.buffer)
-    given = call["toolArgs"]
-    with contextlib.suppress(TypeError, ValueError):  # some versions encode them once more
-        given = json.loads(given)
-    with contextlib.suppress(OSError):  # a plugin's hook starts in the plugin's folder
+    tool, given = call["toolName"], arguments_of(call)
+    with contextlib.suppress(OSError):  # A plugin's hook starts in the plugin's folder.
         os.chdir(call["cwd"])
-    decide = {"grant": grant, "judge": judge}[action]
-    print(json.dumps(decide(call["toolName"], given, *words)))  # type: ignore[operator]
+    if action == "grant":
+        print(json.dumps(_grant(tool, given, list(words))))
+    else:
+        print(json.dumps(_judge(tool, given, words[0], words[1:])))
 
 
 if __name__ == "__main__":

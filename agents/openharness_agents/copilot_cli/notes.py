@@ -18,11 +18,7 @@ class CopilotNotes(Notes):
         return str(call["sessionId"])
 
     def files_of(self, call: Any) -> list[str]:
-        given = call["toolArgs"]
-        if isinstance(given, str) and given.startswith("{"):  # some versions encode them twice
-            import json
-
-            given = json.loads(given)
+        given = arguments_of(call)
         if call["toolName"] != "apply_patch":
             return [given["path"]]
         texts = given.values() if isinstance(given, dict) else [given]
@@ -33,6 +29,16 @@ class CopilotNotes(Notes):
 
     def entry(self, command: str) -> dict[str, Any]:
         return {"type": "command", "bash": command, "timeoutSec": self.timeout}
+
+
+def arguments_of(call: Any) -> Any:
+    """A call's arguments. Some versions of Copilot CLI encode them as JSON a second time."""
+    given = call["toolArgs"]
+    if isinstance(given, str) and given.lstrip().startswith(("{", '"')):
+        import json
+
+        return json.loads(given)
+    return given
 
 
 NOTES = CopilotNotes()

@@ -49,6 +49,7 @@ class CopilotProgress(Progress):
             return []
         tool, target = self.uses.pop(started_by)
         error = data.get("error") or {}
-        if error.get("code") == "denied" and "hook" not in error["message"]:  # ours lists its own
-            self.saw_refusal(tool, target)
+        # Our hook keeps its own list of the calls that it refused.
+        if error.get("code") == "denied" and "hook" not in error["message"]:
+            self.record_refusal(tool, target)
         return [CommandEnd(target, code)] if tool in calls.SHELLS and target else []

@@ -7,6 +7,7 @@ from dataclasses import replace
 from openharness_agents.contract.registration import (
     ADDS_HOOKS,
     ALLOWS_READING,
+    REGISTERS_SERVER,
     SERVER,
     Obstacle,
     Offer,
@@ -15,6 +16,8 @@ from openharness_agents.contract.registration import (
     SettingsFile,
     WholeFile,
     hooks_switched_off,
+    project_not_trusted,
+    server_switched_off,
 )
 from openharness_agents.copilot_cli import hooks
 from openharness_agents.copilot_cli.notes import NOTES
@@ -25,14 +28,14 @@ class CopilotRegistration(Registration):
         return SettingsFile(
             offer.project / ".github/mcp.json" if offer.project else offer.home / "mcp-config.json",
             "jsonc",
-            "registers the MCP server",
+            REGISTERS_SERVER,
             ("mcpServers", SERVER),
             {"type": "local", **offer.entry(), "tools": ["*"]},
             limits=("tools",),
         )
 
     def other_files(self, offer: Offer) -> Iterator[WholeFile]:
-        # The hook names our Python by its full path, so it cannot travel with a project.
+        # The hook names our Python by its full path, so it cannot be shared in a project.
         if offer.allowed and not offer.project:
             path = offer.home / f"hooks/{SERVER}.json"
             yield WholeFile(path, hooks.granting(offer.allowed), ALLOWS_READING)
@@ -43,22 +46,19 @@ class CopilotRegistration(Registration):
 
     def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
         settings = SettingsFile(offer.home / "settings.json", "jsonc", "")
-        own = parse(settings)
-        if SERVER in (own.get(("disabledMcpServers",), list) or ()):
-            fix = f"run `copilot mcp enable {SERVER}`"
-            yield Obstacle(settings.path, "the server is switched off", fix)
-        if offer.allowed and own.get(("disableAllHooks",)) is True:
+        users = parse(settings)
+        if SERVER in (users.get(("disabledMcpServers",), list) or ()):
+            yield server_switched_off(settings.path, f"run `copilot mcp enable {SERVER}`")
+        if offer.allowed and users.get(("disableAllHooks",)) is True:
             message = "hooks are switched off, so Copilot CLI asks before `ohctl brief`"
             yield Obstacle(settings.path, message, "delete `disableAllHooks`")
-        if offer.hook and own.get(("disableAllHooks",)) is True:
-            yield hooks_switched_off(settings.path, "delete `disableAllHooks`")
+        if offer.hook and users.get(("disableAllHooks",)) is True:
+            yield hooks_switched_off(settings.path)
         if offer.project:
             state = parse(replace(settings, path=offer.home / "config.json"))
             trusted = state.get(("trustedFolders",), list) or ()
-            if not any(str(one) in trusted for one in (offer.project, *offer.project.parents)):
-                message = "Copilot CLI reads this file only in a folder that you trust"
-                fix = "start `copilot` there once and answer its question"
-                yield Obstacle(self.server_file(offer).path, message, fix)
+            if not any(folder in trusted for folder in offer.project_and_parents()):
+                yield project_not_trusted(self.server_file(offer).path, "Copilot CLI", "copilot")
 
 
 REGISTRATION = CopilotRegistration()

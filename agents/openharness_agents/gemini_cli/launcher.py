@@ -1,25 +1,30 @@
 """Gemini CLI as a teammate.
 
-It takes a hook for one launch only from a file that root owns. So its own policy holds a teammate,
-with the regular expressions that our hook would have used.
+It takes a hook for one launch only from a file that root owns. So a policy in its own format limits
+the teammate, with the regular expressions that our hook would have used.
 """
 
 import contextlib
 import json
 import os
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from openharness_agents import home_of
 from openharness_agents.contract.agent import Unsupported
 from openharness_agents.contract.commands import prefix_pattern
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import SHELL_TOOL, Permissions
+from openharness_agents.contract.permissions import (
+    SHELL_TOOL,
+    Permissions,
+    ToolTable,
+    server_and_tool,
+)
 from openharness_agents.gemini_cli.calls import EDIT_TOOLS
 from openharness_agents.gemini_cli.progress import GeminiProgress
 from openharness_agents.mentions import as_explained_text
@@ -27,20 +32,21 @@ from openharness_agents.mentions import as_explained_text
 Rule = dict[str, object]
 
 _SHELL = "run_shell_command"
-# Each of its tools that only look, and the tools of an agent file that grant it.
-_READING = {
+_TOOLS: ToolTable = {
     "read_file": ("Read",),
     "grep_search": ("Read", "Grep"),
     "glob": ("Read", "Glob"),
     "list_directory": ("Read", "Glob"),
     "list_background_processes": (SHELL_TOOL,),
     "read_background_output": (SHELL_TOOL,),
+    "web_fetch": ("WebFetch",),
+    "google_web_search": ("WebSearch",),
+    "update_topic": (),
+    "write_todos": (),
 }
-_WEB = {"web_fetch": "WebFetch", "google_web_search": "WebSearch"}
-_NOTES = ("update_topic", "write_todos")
-# The highest priority wins. What the user's settings allow is at 300 and below, and what they
-# exclude at 400 and above.
 _WHY = "Not approved for this teammate. Run an allowed command alone, with no pipe or redirection."
+# The highest priority wins. What the user's settings allow is at 300 and below, and what they
+# exclude is at 400 and above.
 _DENY_THE_REST = {"decision": "deny", "priority": 310, "denyMessage": _WHY}
 _ALLOW = {"decision": "allow", "priority": 350}
 _ABSOLUTE_WHY = (
@@ -50,12 +56,13 @@ _DENY_ABSOLUTE = {"decision": "deny", "priority": 360, "denyMessage": _ABSOLUTE_
 _ALLOW_INSIDE = {"decision": "allow", "priority": 370}
 _DENY = {"decision": "deny", "priority": 999}
 _FILE = r'\x00"file_path":"'
-# These paths may lead elsewhere than they read: it decodes %41, and drops a NUL and a leading @.
-_STRAY_PATH = r'(\.\./|[~@]|file:|[^"]*(//|/\./|/\.\./|%[0-9a-fA-F]{2}|\\))[^"]*'
-# Each piece of a path's regular expression that must be spelled otherwise in a policy.
+# Such a path may not lead where it seems to: Gemini CLI decodes %41, and drops NUL and a first @.
+_MISLEADING_PATH = r'(\.\./|[~@]|file:|[^"]*(//|/\./|/\.\./|%[0-9a-fA-F]{2}|\\))[^"]*'
+# These pieces of a path's regular expression may need another spelling in a policy.
 _PIECE = re.compile(r"\\.|\[\^|\[\]?[^\]]*\]|\)\?|\.")
 _IN_JSON = {".": '[^"]', "[^": '[^"', ")?": "|)"}
-LONGEST_RULE = 1500  # it silently drops a rule of some 2,000 characters
+# Gemini CLI silently drops a rule of some 2,000 characters.
+LONGEST_RULE = 1500
 
 
 class GeminiLauncher(Launcher):
@@ -69,42 +76,39 @@ class GeminiLauncher(Launcher):
 
     def command(self, assignment: Assignment) -> Command:
         permissions, policy = assignment.permissions, assignment.scratch / "policy.toml"
-        if "," in str(policy):  # it would be split there, and the rules silently lost
+        if "," in str(policy):  # The path would be split there, and the rules silently lost.
             raise Unsupported(f"Gemini CLI cannot load rules from a path with a comma: {policy}")
-        rules = [*_tool_rules(permissions), *_edit_rules(assignment), *_own_refusals(assignment)]
+        rules = [*_tool_rules(permissions), *_edit_rules(assignment), *_users_refusals(assignment)]
         policy.write_text(tomlkit.dumps({"rule": rules}), encoding="utf-8")
         # With auto_edit, an allowed command's output may be redirected into a file.
         mode = "auto_edit" if permissions.edits_freely else "default"
         arguments = ["--output-format", "stream-json", "--skip-trust", "--policy", str(policy)]
         arguments += ["--approval-mode", "yolo" if permissions.bypasses else mode]
-        if assignment.model:
-            arguments += ["--model", assignment.model]
+        arguments += assignment.model_option()
         is_limited = permissions.editable() and not permissions.edits_freely
         advice = "\nGive the tool `replace` each file's absolute path.\n" if is_limited else ""
         return Command(arguments, as_explained_text(assignment.prompt + advice))
 
 
 def _tool_rules(permissions: Permissions) -> Iterator[Rule]:
-    """All is denied that is not granted: leaving plan mode, for one, turns every approval off."""
-    granted = {tool: permissions.has_tool(*by) for tool, by in _READING.items()}
-    granted |= {tool: permissions.asks_for(name) for tool, name in _WEB.items()}
-    granted |= dict.fromkeys(_NOTES, True)
+    """Every tool is denied unless granted: leaving plan mode, for one, turns all approvals off."""
+    granted = dict.fromkeys(_TOOLS, False) | dict.fromkeys(permissions.granted(_TOOLS), True)
     if permissions.bypasses:
         granted[_SHELL] = permissions.has_whole_shell
         granted["invoke_agent"] = permissions.has_tool("Agent", "Task")
-    if not (permissions.bypasses and permissions.tools is None):
+    if not permissions.gets_every_tool:
         yield {"toolName": "*", **_DENY_THE_REST}
+    allow_all_uses = _ALLOW | {"allowRedirection": True, "allowCommandSubstitution": True}
     for tool, is_granted in granted.items():
-        whole = {"allowRedirection": True, "allowCommandSubstitution": True}
-        yield {"toolName": tool, **(_ALLOW | whole if is_granted else _DENY_THE_REST)}
+        yield {"toolName": tool, **(allow_all_uses if is_granted else _DENY_THE_REST)}
     if prefixes := permissions.allowed_prefixes():
         yield {"toolName": _SHELL, "commandPrefix": prefixes, **_ALLOW}
     for prefix in permissions.forbidden_prefixes():
         yield {"toolName": _SHELL, "commandRegex": prefix_pattern(prefix), **_DENY}
-    for names, decision in zip(permissions.mcp_tools(), (_ALLOW, _DENY), strict=True):
-        for name in names:
-            server, _, tool = name.removeprefix("mcp__").partition("__")
-            yield {"mcpName": server, "toolName": tool or "*", **decision}
+    for server, tool in map(server_and_tool, permissions.allowed_mcp_tools()):
+        yield {"mcpName": server, "toolName": tool or "*", **_ALLOW}
+    for server, tool in map(server_and_tool, permissions.denied_mcp_tools()):
+        yield {"mcpName": server, "toolName": tool or "*", **_DENY}
 
 
 def _edit_rules(assignment: Assignment) -> Iterator[Rule]:
@@ -119,8 +123,8 @@ def _edit_rules(assignment: Assignment) -> Iterator[Rule]:
         yield _edit_rule('[^"]*', _DENY_ABSOLUTE) | {"toolName": "replace"}
     if not (permissions.bypasses and permissions.edits_freely):
         yield _edit_rule('/[^"]*', _DENY_ABSOLUTE)
-    yield _edit_rule(_STRAY_PATH, _DENY | {"denyMessage": _ABSOLUTE_WHY})
-    links = (f"{re.escape(link)}(|/.*)" for link in _stray_links(assignment))
+    yield _edit_rule(_MISLEADING_PATH, _DENY | {"denyMessage": _ABSOLUTE_WHY})
+    links = (f"{re.escape(link)}(|/.*)" for link in _unsafe_links(assignment))
     for regex in (*assignment.protected(), *links):
         for path in {_in_json(unicodedata.normalize(form, regex)) for form in ("NFC", "NFD")}:
             yield _edit_rule(rf"(?i:(|\./){path})", _DENY_ABSOLUTE)
@@ -135,20 +139,24 @@ def _edit_rule(path: str, decision: Mapping[str, object]) -> Rule:
 
 
 def _in_json(regex: str) -> str:
-    """It must stop at the path's closing quote, and Gemini CLI drops a rule with `)?` in it."""
+    """Respells a path's expression to stop at the closing quote, and to do without `)?`.
+
+    Gemini CLI drops a rule that has `)?` in it.
+    """
     return _PIECE.sub(lambda piece: _IN_JSON.get(piece[0], piece[0]), regex)
 
 
-def _stray_links(assignment: Assignment) -> Iterator[str]:
+def _unsafe_links(assignment: Assignment) -> Iterator[str]:
     """A policy judges a file by its name, so these symlinks must not be edited through."""
     directory, permissions = assignment.directory.resolve(), assignment.permissions
-    for parent, folders, files in os.walk(directory) if permissions.editable() else ():
+    if not permissions.editable():
+        return
+    for parent, folders, files in os.walk(directory):
         for path in (os.path.join(parent, name) for name in (*folders, *files)):
             if not os.path.islink(path):
                 continue
-            if not (
-                permissions.edits_freely and os.path.realpath(path).startswith(f"{directory}/")
-            ):
+            stays_inside = os.path.realpath(path).startswith(f"{directory}/")
+            if not (permissions.edits_freely and stays_inside):
                 yield os.path.relpath(path, directory)
         folders[:] = set(folders) - {".git", "node_modules"}
 
@@ -157,12 +165,12 @@ def _as_json(path: str) -> str:
     return re.escape(json.dumps(path, ensure_ascii=False)[1:-1])
 
 
-def _own_refusals(assignment: Assignment) -> Iterator[Rule]:
-    """--policy takes the place of the user's policies. Those that refuse or ask are kept."""
+def _users_refusals(assignment: Assignment) -> Iterator[Rule]:
+    """The user's rules that deny or ask, which must stay when --policy replaces the user's."""
     for path in sorted(Path(home_of("gemini-cli", assignment.env), "policies").glob("*.toml")):
         # Gemini CLI too goes on without a file that it cannot read.
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            for rule in tomllib.loads(path.read_text(encoding="utf-8-sig"))["rule"]:
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, TOMLKitError):
+            for rule in tomlkit.loads(path.read_text(encoding="utf-8-sig")).unwrap()["rule"]:
                 if rule["decision"] in ("deny", "ask_user") and "toolName" in rule:
                     yield rule | _DENY
 

@@ -10,7 +10,8 @@ from openharness_agents.gemini_cli.reader import wait_in
 
 # A tool that a policy denies outright is hidden, so calling it is "not registered".
 _REFUSALS = ("policy_violation", "tool_not_registered")
-_LOGIN_EXIT_CODES = (41, 401 % 256)  # its own for no credentials, and the API's status
+# Gemini CLI exits with 41 if it has no credentials, and otherwise with the API's HTTP status.
+_LOGIN_EXIT_CODES = (41, 401 % 256)
 _LIMIT_EXIT_CODE = 429 % 256
 _BAD_KEY = re.compile(r"API key (not valid|expired)")
 
@@ -29,7 +30,7 @@ class GeminiProgress(Progress):
             case "message" if event.get("role") == "assistant":
                 self.pieces.append(event["content"])
             case "tool_use":
-                self.pieces.clear()  # the report is what follows the last tool call
+                self.pieces.clear()  # The report is what follows the last tool call.
                 use = ToolUse.of(event["tool_name"], event.get("parameters") or {})
                 self.calls[event["tool_id"]] = use
                 return [use]
@@ -57,4 +58,4 @@ class GeminiProgress(Progress):
         if event["status"] == "success" and name in EDIT_TOOLS and target:
             self.edited.append(target)
         elif error.get("type") in _REFUSALS or "not in workspace" in error.get("message", ""):
-            self.saw_refusal(name, target)
+            self.record_refusal(name, target)

@@ -8,6 +8,8 @@ import tomlkit
 from openharness_agents.contract.registration import (
     ADDS_HOOKS,
     ALLOWS_READING,
+    KEEPS_HISTORY,
+    REGISTERS_SERVER,
     SERVER,
     TOOLS,
     Obstacle,
@@ -20,6 +22,7 @@ from openharness_agents.contract.registration import (
     hook_items,
     hooks_switched_off,
     purpose,
+    server_excluded,
 )
 from openharness_agents.gemini_cli.notes import NOTES
 
@@ -30,11 +33,11 @@ _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30}
 class GeminiRegistration(Registration):
     def server_file(self, offer: Offer) -> SettingsFile:
         return SettingsFile(
-            (offer.project / ".gemini" if offer.project else offer.home) / "settings.json",
+            offer.folder(".gemini") / "settings.json",
             "jsonc",
             purpose(
-                "registers the MCP server and allows our tools",
-                offer.keep_history and "keeps old sessions",
+                f"{REGISTERS_SERVER} and allows our tools",
+                offer.keep_history and KEEPS_HISTORY,
                 offer.hook and ADDS_HOOKS,
             ),
             ("mcpServers", SERVER),
@@ -42,6 +45,7 @@ class GeminiRegistration(Registration):
             items=hook_items(NOTES, offer),
             values={(*_RETENTION, "enabled"): False} if offer.keep_history else {},
             former={
+                # The first release allowed reading the agents' session folders.
                 ("context", "includeDirectories"): r"/.*/(\.claude/projects|\.codex/\w*sessions)",
                 **former_hooks(NOTES),
             },
@@ -49,7 +53,7 @@ class GeminiRegistration(Registration):
         )
 
     def other_files(self, offer: Offer) -> Iterator[WholeFile]:
-        # Not `tools.allowed`, which denies every shell command that it does not name.
+        # The setting `tools.allowed` would deny every shell command that it does not name.
         if offer.allowed and not offer.project:
             text = "# Written by `openharness init --allow-read`.\n" + policy(offer.allowed)
             path = offer.home / "policies" / f"{SERVER}-read.toml"
@@ -65,8 +69,7 @@ class GeminiRegistration(Registration):
         settings = parse(file)
         allowed = settings.get(("mcp", "allowed"), list) or [SERVER]
         if SERVER not in allowed or SERVER in (settings.get(("mcp", "excluded"), list) or ()):
-            fix = f"add `{SERVER}` to `mcp.allowed`, or take it out of `mcp.excluded`"
-            yield Obstacle(file.path, "`mcp` shuts the server out", fix)
+            yield server_excluded(file.path)
         if settings.get((*file.server_keys, "trust")) is False:
             message = "`trust` is off, so it asks before each call, and hides our tools headless"
             yield Obstacle(file.path, message, "set it to true")
@@ -82,7 +85,7 @@ class GeminiRegistration(Registration):
 
 
 def policy(commands: Sequence[str]) -> str:
-    """At the lowest priority, so that any rule of the user's counts first."""
+    """A policy that allows these commands. Its priority is 0, so the user's rules count first."""
     rule = {"toolName": "run_shell_command", "commandPrefix": list(commands)}
     return tomlkit.dumps({"rule": [{**rule, "decision": "allow", "priority": 0}]})
 

@@ -24,8 +24,8 @@ def grant(allowed: list[str], extra: list[str], scratch: str) -> tuple[str, list
     if not os.environ.get("OPENCODE_CONFIG_CONTENT"):
         return f"OPENCODE_CONFIG_CONTENT={settings}", flags
     # The user's own value may hold keys, which must stay off the command line.
-    if own_file := os.environ.get("OPENCODE_CONFIG"):
-        return f"OPENCODE_CONFIG={own_file}", []
+    if users_file := os.environ.get("OPENCODE_CONFIG"):
+        return f"OPENCODE_CONFIG={users_file}", []
     path = Path(scratch, "opencode-handoff.json")
     path.write_text(settings, encoding="utf-8")
     return f"OPENCODE_CONFIG={path}", flags

@@ -12,7 +12,7 @@ import pyjson5
 
 from openharness_agents.contract.agent import Unsupported
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import SHELL_TOOL, Permissions
+from openharness_agents.contract.permissions import SHELL_TOOL, ToolTable
 from openharness_agents.contract.progress import EVENT_MARK
 from openharness_agents.opencode.calls import SHELLS, SUBAGENTS
 from openharness_agents.opencode.failures import LONGEST_WAIT_SECONDS
@@ -21,15 +21,28 @@ from openharness_agents.opencode.progress import OpenCodeProgress
 
 _PLUGIN = Path(__file__).with_name("plugin")
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
+# These tools neither run a command nor edit. `invalid` answers a call of a hidden tool.
+_TOOLS: ToolTable = {
+    "read": ("Read",),
+    "grep": ("Read", "Grep"),
+    "glob": ("Read", "Glob"),
+    "lsp": ("Read",),
+    "webfetch": ("WebFetch",),
+    "websearch": ("WebSearch",),
+    **dict.fromkeys(SUBAGENTS, ("Agent", "Task")),
+    "skill": ("Skill",),
+    "todowrite": (),
+    "invalid": (),
+}
 # Without `execute`, which runs scripts, version 2 offers MCP tools one by one.
 _NEVER_OFFERED = ("execute", "question", "opencode_*")
-# These hold only until the plugin is loaded, which puts the user's own values back.
+# These variables hold only until the plugin is loaded, which puts the user's own values back.
 _WHILE_STARTING = {
     # Version 1 first installs a package, which our plugin does not need. Where npm is out of
     # reach, the retries would take over a minute.
     "npm_config_fetch_retries": "0",
     "npm_config_fetch_timeout": "5000",
-    # Only with these does version 2 pass on its server's stderr, and with little else on it.
+    # With these two, version 2 passes on its server's stderr and adds little to it.
     "OPENCODE_PRINT_LOGS": "1",
     "OPENCODE_LOG_LEVEL": "ERROR",
 }
@@ -44,17 +57,16 @@ class OpenCodeLauncher(Launcher):
 
     def command(self, assignment: Assignment) -> Command:
         permissions, agent = assignment.permissions, f"teammate-{assignment.key}"
-        granted = _granted_tools(permissions)
-        harmless = "|".join(tool for tool in granted if granted[tool])
-        hidden = [tool for tool in granted if not granted[tool]]
+        granted = permissions.granted(_TOOLS)
+        hidden = [tool for tool in _TOOLS if tool not in granted]
         if not permissions.has_tool(SHELL_TOOL):
             hidden += SHELLS
-        orders = {
+        plugin_options = {
             "agent": agent,
-            "hook": assignment.hook_command(harmless),
+            "hook": assignment.hook_command("|".join(granted)),
             "directory": str(assignment.directory),
             "hidden": hidden,
-            "builtIn": list(granted),
+            "builtIn": list(_TOOLS),
             "usersVariables": {name: assignment.env.get(name) for name in _WHILE_STARTING},
             "eventMark": EVENT_MARK,
             "longestWaitMs": LONGEST_WAIT_SECONDS * 1000,
@@ -62,14 +74,13 @@ class OpenCodeLauncher(Launcher):
         arguments = ["run", "--format", "json", "--agent", agent]
         if permissions.bypasses:
             arguments.append("--auto")
-        if assignment.model:
-            arguments.append(f"--model={assignment.model}")
-        env = _WHILE_STARTING | {"OPENHARNESS_OPENCODE": json.dumps(orders)}
+        arguments += assignment.model_option()
+        env = _WHILE_STARTING | {"OPENHARNESS_OPENCODE": json.dumps(plugin_options)}
         if is_version_1(assignment.env):
             arguments += ["--dir", str(assignment.directory)]
             added: dict[str, list[Any]] = {"plugin": [(_PLUGIN / "index.js").as_uri()]}
         else:
-            arguments.append("--standalone")  # the background service would lack our variables
+            arguments.append("--standalone")  # The background service would lack our variables.
             tools = (*_NEVER_OFFERED, *hidden)
             denials = [{"action": tool, "resource": "*", "effect": "deny"} for tool in tools]
             added = {"plugins": [_PLUGIN.as_uri()], "permissions": denials}
@@ -77,27 +88,11 @@ class OpenCodeLauncher(Launcher):
         return Command(arguments, assignment.prompt, env)
 
 
-def _granted_tools(permissions: Permissions) -> dict[str, bool]:
-    """Its tools other than for commands and edits. `invalid` answers a call of a hidden one."""
-    return {
-        "read": permissions.has_tool("Read"),
-        "grep": permissions.has_tool("Read", "Grep"),
-        "glob": permissions.has_tool("Read", "Glob"),
-        "lsp": permissions.has_tool("Read"),
-        "webfetch": permissions.asks_for("WebFetch"),
-        "websearch": permissions.asks_for("WebSearch"),
-        **dict.fromkeys(SUBAGENTS, permissions.bypasses and permissions.has_tool("Agent", "Task")),
-        "skill": permissions.bypasses and permissions.has_tool("Skill"),
-        "todowrite": True,
-        "invalid": True,
-    }
-
-
 def _settings(assignment: Assignment, added: dict[str, list[Any]]) -> dict[str, Any]:
-    """They count above every file's. What the user has in the same variable is kept."""
+    """Settings that outrank every file. What the user has in the same variable is kept."""
     try:
-        own: dict[str, Any] = pyjson5.decode(assignment.env.get(_SETTINGS) or "{}")
-        return own | {name: own.get(name, []) + items for name, items in added.items()}
+        users: dict[str, Any] = pyjson5.decode(assignment.env.get(_SETTINGS) or "{}")
+        return users | {name: users.get(name, []) + items for name, items in added.items()}
     except (pyjson5.Json5Exception, AttributeError, TypeError):
         raise Unsupported(f"{_SETTINGS} does not hold OpenCode's settings as JSON") from None
 

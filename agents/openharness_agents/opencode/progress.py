@@ -8,7 +8,7 @@ from openharness_agents.opencode.calls import SHELLS, files_edited, path_of
 from openharness_agents.opencode.failures import failure_of
 from openharness_agents.opencode.reader import GOES_ON
 
-# Its own refusals, in version 2 and in version 1. The hook keeps a list of ours.
+# These are OpenCode's own refusals, in version 2 and in version 1. Our hook lists its own.
 _REFUSAL = re.compile(
     r"Permission denied:|This non-interactive run|No tool named|Tool is not available|Blocked by "
     r"|The user rejected permission|The user has specified a rule"
@@ -35,20 +35,21 @@ class OpenCodeProgress(Progress):
             case "limit":
                 self.succeeded, self.cause = False, "limit"
                 self.error, self.resets_at = event["message"], event["resetsAt"]
-            case "error" if not self.resets_at:  # after a limit, it tells of our own stopping it
+            # After a limit, the error says only that our plugin stopped the session.
+            case "error" if not self.resets_at:
                 self._read_error(event["error"])
         return []
 
     def _read_call(self, tool: str, state: Event) -> list[Activity]:
         given = state.get("input") or {}
         if tool == "invalid" and "unavailable tool" in given["error"]:
-            self.saw_refusal(given["tool"])
+            self.record_refusal(given["tool"])
         elif state["status"] == "completed":
             self.edited += files_edited(tool, given)
         elif _REFUSAL.match(state["error"]):
-            self.saw_refusal(tool, given.get("command") or path_of(given))
-        told = state.get("metadata") or {}
-        code = (told.get("metadata") or told).get("exit")  # version 2 nests it once more
+            self.record_refusal(tool, given.get("command") or path_of(given))
+        metadata = state.get("metadata") or {}
+        code = (metadata.get("metadata") or metadata).get("exit")  # Version 2 nests it once more.
         return [CommandEnd(given["command"], code)] if tool in SHELLS else []
 
     def _read_step(self, step: Event) -> None:
@@ -56,7 +57,7 @@ class OpenCodeProgress(Progress):
             self.succeeded, self.error = True, None
         tokens = step["tokens"]
         parts = tokens["input"], tokens["output"], tokens["reasoning"], *tokens["cache"].values()
-        self.saw_spending(tokens.get("total") or sum(parts), step.get("cost", 0))
+        self.record_usage(tokens.get("total") or sum(parts), step.get("cost", 0))
 
     def _read_error(self, error: Event) -> None:
         failure = failure_of(error)

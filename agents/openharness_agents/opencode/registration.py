@@ -10,6 +10,7 @@ import pyjson5
 
 from openharness_agents.contract.registration import (
     ALLOWS_READING,
+    REGISTERS_SERVER,
     SERVER,
     Keys,
     Obstacle,
@@ -22,20 +23,22 @@ from openharness_agents.contract.registration import (
     purpose,
 )
 
-# Patterns for the shell tool of version 1 and of version 2. Under keys of their own our rules come
-# last, where they count, and leave the user's `"bash": "ask"` as it is for all other commands.
+# These keys match the shell tool of version 1 and of version 2. The last matching rule counts.
+# Under keys of their own our rules come last, and the user's `"bash": "ask"` holds for the rest.
 SHELL_KEYS = ("bash*", "shell*")
 
 
 class OpenCodeRegistration(Registration):
     def server_file(self, offer: Offer) -> SettingsFile:
-        files = [(offer.project or _own_folder()) / f"opencode.{end}" for end in ("json", "jsonc")]
+        files = [
+            (offer.project or _settings_folder()) / f"opencode.{end}" for end in ("json", "jsonc")
+        ]
         entry: dict[str, Any] = {"type": "local", "command": [offer.server]}
         path, rules = next(filter(os.path.exists, files), files[0]), shell_rules(offer.allowed)
         file = SettingsFile(
             path,
             "jsonc-trailing-commas",
-            purpose("registers the MCP server", rules and ALLOWS_READING),
+            purpose(REGISTERS_SERVER, rules and ALLOWS_READING),
             ("mcp", SERVER),
             entry | ({"environment": offer.env} if offer.env else {}),
         )
@@ -49,7 +52,7 @@ class OpenCodeRegistration(Registration):
 
     def other_files(self, offer: Offer) -> Iterator[WholeFile]:
         if offer.hook:
-            path = _own_folder() / f"plugins/{SERVER}-notes.js"
+            path = _settings_folder() / f"plugins/{SERVER}-notes.js"
             yield hook_script(path, offer, Path(__file__).with_name("notes.js"))
 
     def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
@@ -64,7 +67,7 @@ class OpenCodeRegistration(Registration):
         return {**env, **entry.get("environment", {})}
 
 
-def _own_folder() -> Path:
+def _settings_folder() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
 
 
@@ -75,7 +78,7 @@ def shell_rules(commands: Sequence[str]) -> dict[str, str]:
 
 
 def _has_list_of_rules(path: Path) -> bool:
-    """Only version 2 takes that list, and there it outranks the rules under `permission`."""
+    """Whether the file has version 2's `permissions` list, which outranks `permission`."""
     try:
         return path.is_file() and "permissions" in pyjson5.decode(path.read_text("utf-8-sig"))
     except (OSError, ValueError, TypeError, pyjson5.Json5Exception):

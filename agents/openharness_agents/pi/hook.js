@@ -1,4 +1,4 @@
-// A Pi extension that puts each tool call before the command in OPENHARNESS_PI_HOOK.
+// This Pi extension has the command in OPENHARNESS_PI_HOOK judge each tool call.
 // Pi has no permissions of its own. It refuses a call if this returns `block`, or throws.
 
 import { spawnSync } from "node:child_process";
@@ -9,7 +9,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 
 const NAMES = new Map([["bash", "Bash"], ["write", "Write"], ["edit", "Edit"]]);
 
-// The file that Pi's tools take this name for.
+// This resolves a file's name as Pi's tools do.
 function fileOf(name, directory) {
   if (name === "~" || name.startsWith("~/")) return resolve(join(homedir(), name.slice(1)));
   return resolve(directory, name.startsWith("file://") ? fileURLToPath(name) : name);

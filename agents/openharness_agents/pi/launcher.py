@@ -6,13 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import Permissions
+from openharness_agents.contract.permissions import Permissions, ToolTable
 from openharness_agents.pi.progress import PiProgress
 
 EXTENSION = Path(__file__).with_name("hook.js")
-# Each of its tools, and what an agent file calls it.
-_READING_TOOLS = {"read": "Read", "grep": "Grep", "find": "Glob", "ls": "Glob"}
-_JUDGED_TOOLS = {"bash": "Bash", "edit": "Edit", "write": "Write"}
+_READING: ToolTable = {"read": ("Read",), "grep": ("Grep",), "find": ("Glob",), "ls": ("Glob",)}
+_JUDGED: ToolTable = {"bash": ("Bash",), "edit": ("Edit",), "write": ("Write",)}
 
 
 class PiLauncher(Launcher):
@@ -25,31 +24,30 @@ class PiLauncher(Launcher):
     project_files = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md")
 
     def command(self, assignment: Assignment) -> Command:
-        permissions = _in_its_spelling(assignment.permissions)
+        permissions = _with_pi_names(assignment.permissions)
         # A project's extensions are programs that no approval covers, and a teammate can add one.
         arguments = ["--print", "--mode", "json", "--no-approve", "--extension", str(EXTENSION)]
         arguments += ["--no-skills", "--no-prompt-templates"]
-        harmless = [tool for tool, name in _READING_TOOLS.items() if permissions.has_tool(name)]
-        judged = [tool for tool, name in _JUDGED_TOOLS.items() if permissions.has_tool(name)]
-        called, excepted = map(_patterns, permissions.mcp_tools())
-        if called:
-            harmless.append("tool_search")  # loads the MCP tools that are not offered at once
-        if permissions.bypasses and permissions.tools is None:
-            known = {*_READING_TOOLS, *_JUDGED_TOOLS}
-            excepted += sorted(known.difference(harmless, judged))
+        harmless, judged = permissions.granted(_READING), permissions.granted(_JUDGED)
+        allowed = _patterns(permissions.allowed_mcp_tools())
+        denied = _patterns(permissions.denied_mcp_tools())
+        if allowed:
+            harmless.append("tool_search")  # It loads the MCP tools that are not offered at once.
+        if permissions.gets_every_tool:
+            denied += sorted({*_READING, *_JUDGED}.difference(harmless, judged))
         else:
-            offered = ",".join([*harmless, *judged, *called])
+            offered = ",".join([*harmless, *judged, *allowed])
             arguments += ["--tools", offered] if offered else ["--no-tools"]
-            arguments += [] if called else ["--no-mcp"]
-        if excepted:
-            arguments += ["--exclude-tools", ",".join(excepted)]
-        if assignment.model:
-            arguments += ["--model", assignment.model]
+            if not allowed:
+                arguments.append("--no-mcp")
+        if denied:
+            arguments += ["--exclude-tools", ",".join(denied)]
+        arguments += assignment.model_option()
         hook = replace(assignment, permissions=permissions).hook_command("|".join(harmless))
         return Command(arguments, assignment.prompt, {"OPENHARNESS_PI_HOOK": hook})
 
 
-def _in_its_spelling(permissions: Permissions) -> Permissions:
+def _with_pi_names(permissions: Permissions) -> Permissions:
     """In the name of an MCP tool, Pi turns all but letters and digits into `_`."""
 
     def spelled(tools: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Pi's hooks for notes are an extension, `notes.js`, which speaks the usual form."""
+"""Pi's hooks for notes are an extension, `notes.js`, which uses the common format."""
 
 from openharness_agents.contract.notes import Notes
 

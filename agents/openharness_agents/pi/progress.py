@@ -28,7 +28,7 @@ class PiProgress(Progress):
         match event.get("type"):
             case "session":
                 self.session_id = event["id"]
-            case "agent_start":  # also of a retry, or of the work after a compaction
+            case "agent_start":  # A retry and a compaction are followed by one too.
                 self.has_begun, self.succeeded = True, None
             case "message_end" if event["message"]["role"] == "assistant":
                 self._read_reply(event["message"])
@@ -47,7 +47,8 @@ class PiProgress(Progress):
 
     def trouble(self, exit_code: int) -> Trouble | None:
         if self.session_id and not self.has_begun and exit_code == 1:
-            return "login"  # between those two events it only looks for a model and its key
+            # Between `session` and `agent_start`, Pi only looks for a model and its key.
+            return "login"
         if errors.is_limit(self.error or ""):
             return "limit"
         return "login" if errors.is_login(self.error or "") else None
@@ -64,11 +65,11 @@ class PiProgress(Progress):
 
     def _count(self, usage: Event) -> None:
         cost = usage.get("cost") or {}
-        self.saw_spending(sum(usage[name] for name in _TOKEN_FIELDS), cost.get("total", 0))
+        self.record_usage(sum(usage[name] for name in _TOKEN_FIELDS), cost.get("total", 0))
 
     def _end(self, use: ToolUse, failed: bool, output: str) -> list[Activity]:
         if failed and output == f"Tool {use.name} not found":
-            self.saw_refusal(*use)
+            self.record_refusal(*use)
         if use.target and use.name == "bash":
             return [CommandEnd(use.target, exit_code_in(output) if failed else 0)]
         if use.target and use.name in EDIT_TOOLS and not failed:

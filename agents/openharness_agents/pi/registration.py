@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from openharness_agents.contract.registration import (
+    REGISTERS_SERVER,
     SERVER,
     Obstacle,
     Offer,
@@ -14,6 +15,8 @@ from openharness_agents.contract.registration import (
     SettingsFile,
     WholeFile,
     hook_script,
+    project_not_trusted,
+    server_switched_off,
 )
 
 _KEYS = ("mcpServers", SERVER)
@@ -24,9 +27,9 @@ class PiRegistration(Registration):
         # Pi expands variables in these values.
         env = {name: value.replace("$", "$$") for name, value in offer.env.items()}
         return SettingsFile(
-            (offer.project / ".pi" if offer.project else offer.home) / "mcp.json",
+            offer.folder(".pi") / "mcp.json",
             "json",
-            "registers the MCP server",
+            REGISTERS_SERVER,
             _KEYS,
             # Otherwise the model sees the tools only from a script that it writes.
             {**replace(offer, env=env).entry(), "exposure": "direct"},
@@ -42,10 +45,9 @@ class PiRegistration(Registration):
         file = self.server_file(offer)
         for key, off in (("enabled", False), ("exposure", "hidden")):
             if parse(file).get((*_KEYS, key)) == off:
-                yield Obstacle(file.path, "the server is switched off", f"delete its `{key}`")
+                yield server_switched_off(file.path, f"delete its `{key}`")
         if offer.project and not _is_trusted(offer, parse):
-            message = "Pi reads this file only in a project that you trust"
-            yield Obstacle(file.path, message, "start `pi` there once and answer its question")
+            yield project_not_trusted(file.path, "Pi", "pi")
 
     def server_environment(self, entry: dict[str, Any], env: dict[str, str]) -> dict[str, str]:
         own = entry.get("env", {})
@@ -54,10 +56,9 @@ class PiRegistration(Registration):
 
 def _is_trusted(offer: Offer, parse: Parse) -> bool:
     """The decision for the nearest folder counts, or else the user's default."""
-    assert offer.project
     decisions = parse(SettingsFile(offer.home / "trust.json", "json", ""))
-    for folder in (offer.project, *offer.project.parents):
-        if (decision := decisions.get((str(folder),))) is not None:
+    for folder in offer.project_and_parents():
+        if (decision := decisions.get((folder,))) is not None:
             return bool(decision)
     settings = parse(SettingsFile(offer.home / "settings.json", "json", ""))
     return bool(settings.get(("defaultProjectTrust",)) == "always")

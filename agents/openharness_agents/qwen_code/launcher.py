@@ -7,14 +7,13 @@ gets one as it would from an administrator, in settings that outrank the user's 
 import json
 import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from openharness_agents import home_of
 from openharness_agents.contract.agent import Unsupported
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import SHELL_TOOL, Permissions
+from openharness_agents.contract.permissions import SHELL_TOOL, Permissions, ToolTable
 from openharness_agents.mentions import as_explained_text
 from openharness_agents.qwen_code.progress import QwenProgress
 from openharness_agents.qwen_code.reader import SHELL
@@ -24,25 +23,28 @@ _MANAGED_DEFAULTS = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
 _MANAGED_FOLDER = (
     "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
 )
-# Each of its tools that only look, and the tools of an agent file that grant it.
-_READING = {
+# These tools neither run a command nor edit.
+_TOOLS: ToolTable = {
+    "todo_write": (),
     "read_file": ("Read",),
     "zoom_image": ("Read",),
     "grep_search": ("Read", "Grep"),
     "glob": ("Read", "Glob"),
     "list_directory": ("Read", "Glob"),
+    "web_fetch": ("WebFetch",),
+    "web_search": ("WebSearch",),
+    "task_stop": (SHELL_TOOL,),
 }
-_WEB = {"web_fetch": "WebFetch", "web_search": "WebSearch"}
-# The hook would refuse these too. Hidden, they do not tempt the model.
+# The hook would refuse these tools anyway. They are hidden so that the model does not try them.
 _WITHHELD = ("agent", "skill", "monitor", "notebook_edit", "enter_worktree", "cron_create")
 _SETTINGS: dict[str, dict[str, object]] = {
-    # Its helpers for memories and skills write files, and push them, on their own.
+    # Qwen Code's helpers for memories and skills write files, and push them, on their own.
     "memory": dict.fromkeys(
         ("enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill"), False
     ),
     "tools": {"toolSearch": {"enabled": False}, "codeModeOnly": False},
 }
-# The first two turn hooks off. Set here, no `.env` file can set them.
+# These variables are set to 0, so that no `.env` file can set them. The first two turn hooks off.
 _TURNED_OFF = (
     "QWEN_CODE_SAFE_MODE",
     "QWEN_CODE_SIMPLE",
@@ -70,34 +72,25 @@ class QwenLauncher(Launcher):
         _refuse_sandbox(assignment, managed, Path(defaults))
         permissions, ours = assignment.permissions, assignment.scratch / "qwen-settings.json"
         ours.write_text(json.dumps(_settings(managed, permissions)), encoding="utf-8")
-        tools = "|".join(_plain_tools(permissions))
-        if permissions.bypasses and permissions.tools is None and not permissions.disallowed:
+        tools = "|".join(permissions.granted(_TOOLS))
+        if permissions.gets_every_tool and not permissions.disallowed:
             tools = ".*"
         hook = assignment.hook_command(tools)
         mode = "yolo" if permissions.bypasses else "default"
         arguments = ["--output-format", "stream-json", "--approval-mode", mode]
-        if assignment.model:
-            arguments += ["--model", assignment.model]
+        arguments += assignment.model_option()
         env = {_MANAGED: str(ours), _MANAGED_DEFAULTS: str(defaults), "OPENHARNESS_HOOK": hook}
         env |= dict.fromkeys(_TURNED_OFF, "0")
         return Command(arguments, as_explained_text(assignment.prompt), env)
 
 
-def _plain_tools(permissions: Permissions) -> Iterator[str]:
-    """Those that it may call with any arguments."""
-    yield "todo_write"
-    yield from (tool for tool, names in _READING.items() if permissions.has_tool(*names))
-    yield from (tool for tool, name in _WEB.items() if permissions.asks_for(name))
-    if permissions.has_tool(SHELL_TOOL):
-        yield "task_stop"
-
-
 def _settings(managed: Path, permissions: Permissions) -> dict[str, Any]:
-    """The administrator's, whose place they take, with ours added."""
-    # In a variable, since it would replace any `$word` of the command here.
+    """The administrator's settings with ours added, since our file takes the place of theirs."""
+    # The command is in a variable, since Qwen Code would replace any `$word` of it here.
     hook = {"type": "command", "command": "$OPENHARNESS_HOOK", "timeout": 900}
     # What passes the hook must not be asked about. The user's `deny` and `ask` still count.
-    allowed = [SHELL, "edit", "write_file", *_plain_tools(permissions), *permissions.mcp_tools()[0]]
+    allowed = [SHELL, "edit", "write_file", *permissions.granted(_TOOLS)]
+    allowed += permissions.allowed_mcp_tools()
     try:
         settings: dict[str, Any] = json.loads(managed.read_bytes()) if managed.exists() else {}
         if settings.setdefault("disableAllHooks", False):
@@ -114,7 +107,7 @@ def _settings(managed: Path, permissions: Permissions) -> dict[str, Any]:
 
 
 def _refuse_sandbox(assignment: Assignment, *managed: Path) -> None:
-    """In either of its sandboxes the hook would not run, and it is not for us to turn one off."""
+    """The hook cannot run in Qwen Code's sandboxes, and only the user may turn a sandbox off."""
     own = (Path(home_of("qwen-code", assignment.env)), assignment.directory / ".qwen")
     files = [*managed, *(folder / "settings.json" for folder in own)]
     causes = [str(f) for f in files if f.is_file() and _SANDBOX_SETTING.search(f.read_bytes())]

@@ -8,7 +8,7 @@ from openharness_agents.contract.progress import Activity, Event, Progress, Tool
 from openharness_agents.qwen_code.limits import reset_time
 from openharness_agents.qwen_code.reader import EDITING
 
-# It gives no status but in the first words of its error.
+# Qwen Code gives the API's status only in the first words of its error.
 _LIMIT = re.compile(r"(\[API Error: )?(429 |Quota exhausted: )")
 _LOGIN = re.compile(r"(\[API Error: )?(401 |No auth type is selected|Missing API key)")
 
@@ -23,7 +23,7 @@ class QwenProgress(Progress):
         self.session_id = self.session_id or event.get("session_id")
         match event.get("type"):
             case "assistant":
-                self.saw_spending(_tokens(event["message"]))
+                self.record_usage(_tokens(event["message"]))
                 blocks = event["message"]["content"]
                 return [self._read_call(block) for block in blocks if block["type"] == "tool_use"]
             case "user":
@@ -52,9 +52,9 @@ class QwenProgress(Progress):
         self.resets_at = reset_time(self.error or "", time.time())
         self.tokens = _tokens(event) or self.tokens
         for denial in event.get("permission_denials", ()):
-            self.saw_refusal(*ToolUse.of(denial["tool_name"], denial["tool_input"]))
+            self.record_refusal(*ToolUse.of(denial["tool_name"], denial["tool_input"]))
 
 
-def _tokens(holder: Event) -> int:
-    usage = holder.get("usage") or {}
+def _tokens(event: Event) -> int:
+    usage = event.get("usage") or {}
     return sum(usage.get(name) or 0 for name in ("input_tokens", "output_tokens"))

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from openharness_agents.contract.registration import (
     ADDS_HOOKS,
     ALLOWS_READING,
+    REGISTERS_SERVER,
     SERVER,
     TOOLS,
     Item,
@@ -18,6 +19,7 @@ from openharness_agents.contract.registration import (
     hook_items,
     hooks_switched_off,
     purpose,
+    server_excluded,
 )
 from openharness_agents.qwen_code.notes import NOTES
 
@@ -25,21 +27,21 @@ from openharness_agents.qwen_code.notes import NOTES
 class QwenRegistration(Registration):
     def server_file(self, offer: Offer) -> SettingsFile:
         # Without `alwaysLoadTools`, its model would have to search for a tool before it sees it.
-        own = {"trust": True, "includeTools": list(TOOLS), "alwaysLoadTools": True}
+        limits = {"trust": True, "includeTools": list(TOOLS), "alwaysLoadTools": True}
         rules: list[Item] = [(("permissions", "allow"), one) for one in shell_rules(offer.allowed)]
         return SettingsFile(
-            (offer.project / ".qwen" if offer.project else offer.home) / "settings.json",
+            offer.folder(".qwen") / "settings.json",
             "jsonc",
             purpose(
-                "registers the MCP server and allows our tools",
+                f"{REGISTERS_SERVER} and allows our tools",
                 offer.allowed and ALLOWS_READING,
                 offer.hook and ADDS_HOOKS,
             ),
             ("mcpServers", SERVER),
-            offer.entry() | own,
+            offer.entry() | limits,
             items=rules + hook_items(NOTES, offer),
             former=former_hooks(NOTES),
-            limits=tuple(own),
+            limits=tuple(limits),
         )
 
     def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
@@ -47,20 +49,20 @@ class QwenRegistration(Registration):
         settings = parse(file)
         allowed, excluded = (settings.get(("mcp", key), list) for key in ("allowed", "excluded"))
         if _names_us(excluded or ()) or not (allowed is None or _names_us(allowed)):
-            fix = f"add `{SERVER}` to `mcp.allowed`, or take it out of `mcp.excluded`"
-            yield Obstacle(file.path, "`mcp` shuts the server out", fix)
+            yield server_excluded(file.path)
         if settings.get((*file.server_keys, "trust")) is False:
             yield Obstacle(file.path, "`trust` is off, so it asks before each call", "turn it on")
         if offer.hook and settings.get(("disableAllHooks",)) is True:
-            yield hooks_switched_off(file.path, "delete `disableAllHooks`")
+            yield hooks_switched_off(file.path)
 
 
 def _names_us(patterns: Sequence[object]) -> bool:
+    """Qwen Code takes wildcards in these lists of server names."""
     return any(fnmatchcase(SERVER, str(pattern)) for pattern in patterns)
 
 
 def shell_rules(commands: Sequence[str]) -> list[str]:
-    """Not as `run_shell_command`, which would give every headless run the whole tool."""
+    """The rules say `Bash`, since `run_shell_command` would give headless runs the whole tool."""
     return [f"Bash({command} *)" for command in commands]
 
 

@@ -188,7 +188,7 @@ def _tool(text: str) -> str:
         return name
     if not pattern:
         raise ValueError("its pattern is empty")
-    if name in (*EDIT_TOOLS, "Read") and (cause := globs.flaw(pattern)):
+    if name in (*EDIT_TOOLS, "Read") and (cause := globs.syntax_error(pattern)):
         raise ValueError(cause)
     if name == SHELL_TOOL:
         pattern = pattern.replace("\xa0", " ")

@@ -1,10 +1,10 @@
-// The plugin that holds a headless OpenCode to a teammate's permissions. See launcher.py.
+// This plugin holds a headless OpenCode to a teammate's permissions. See launcher.py.
 import { spawn } from "node:child_process"
 import { resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 
-const orders = JSON.parse(process.env.OPENHARNESS_OPENCODE)
-const { agent, hook, directory, hidden, builtIn, eventMark, longestWaitMs } = orders
+const options = JSON.parse(process.env.OPENHARNESS_OPENCODE)
+const { agent, hook, directory, hidden, builtIn, eventMark, longestWaitMs } = options
 const EDITS = ["write", "edit", "multiedit", "patch", "apply_patch"]
 // Approving the team has answered "ask before every edit", but not these questions.
 const NEVER_APPROVED = ["external_directory", "doom_loop"]
@@ -12,19 +12,19 @@ const POLL_MS = 50
 const LONGEST_WAIT_FOR_TOOLS_MS = 2000
 const LONGEST_TARGET = 500
 
-for (const [name, value] of Object.entries(orders.usersVariables)) {
+for (const [name, value] of Object.entries(options.usersVariables)) {
   if (value === null) delete process.env[name]
   else process.env[name] = value
 }
 
-// OpenCode itself tells of a call only once it has ended.
+// OpenCode itself reports a call only once it has ended.
 function announce(tool, input) {
   const target = String(input?.command ?? input?.path ?? input?.filePath ?? "")
   const event = { type: "call_started", tool, target: target.slice(0, LONGEST_TARGET) }
   process.stderr.write(`${eventMark}${JSON.stringify(event)}\n`)
 }
 
-// Takes a call in the words of contract/hook.py, and rejects if the hook does.
+// The call has the form that the shared hook.py takes. The promise rejects if the hook refuses it.
 function judge(tool_name, tool_input) {
   return new Promise((permit, refuse) => {
     const child = spawn("/bin/sh", ["-c", hook], { stdio: ["pipe", "ignore", "pipe"] })
@@ -58,7 +58,7 @@ async function setup(context) {
   const rulesOf = (agentID) =>
     context.agent.get({ agentID }).then((found) => found.data.permissions, () => [])
 
-  // The user's rules come after these, and the last one that matches counts.
+  // The user's rules come after these rules, and the last one that matches counts.
   await context.agent.transform((agents) =>
     agents.update(agent, (teammate) => {
       const outside = (resource, effect) => ({ action: "external_directory", resource, effect })
@@ -106,8 +106,8 @@ async function serversAreUp(context) {
     const { data } = await context.mcp.list()
     return data.filter((server) => server.status.status === status).map((server) => server.name)
   }
-  while ((await named("pending")).length) await sleep(POLL_MS) // OpenCode has a time limit for them
-  // Their tools follow a moment later, if they have any.
+  while ((await named("pending")).length) await sleep(POLL_MS) // OpenCode limits this wait.
+  // A server's tools appear a moment after it has connected, if it has any.
   for (let waited = 0; waited < LONGEST_WAIT_FOR_TOOLS_MS; waited += POLL_MS) {
     const tools = (await context.tool.list()).map((tool) => tool.id)
     const hasTools = (server) => tools.some((tool) => tool.startsWith(prefixOf(server)))
@@ -116,7 +116,7 @@ async function serversAreUp(context) {
   }
 }
 
-// OpenCode's wildcards: `*`, `?`, and a last ` *` that also matches nothing.
+// OpenCode's wildcards are `*`, `?`, and a last ` *` that also matches nothing.
 function matches(pattern, text) {
   const escaped = pattern.replace(/[.+^${}()|[\]\\]/g, "\\$&")
   const source = escaped.replaceAll("*", ".*").replaceAll("?", ".").replace(/ \.\*$/, "( .*)?")
