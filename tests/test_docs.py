@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+import time
 from datetime import UTC, datetime
 
 import pexpect
@@ -9,11 +10,16 @@ import pytest
 
 from tests.support.docs import CHECKOUT, example, needs
 from tests.support.edits import write_file
+from tests.support.live import Recent
 from tests.support.sandbox import BIN, wait_until
+from tests.support.stand_in import ScriptedProject
 from tests.support.transcripts import Claude, Codex
 from tools.generate import generated
 
 RECIPES = "docs/recipes.md"
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+# Job and commit ids, dates, and numbers such as times differ from run to run.
+VARYING = re.compile(r"\b[0-9a-f]{8,10}\b|\b[A-Z][a-z]{2} \d+\b|[\d.]*\d")
 
 
 @pytest.fixture
@@ -31,10 +37,60 @@ def test_generated_files_are_up_to_date():
     assert not stale, "run `python -m tools.generate`"
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 def test_links_between_pages_lead_somewhere():
-    for page in (CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")):
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {name}#{anchor}"
+
+
+@pytest.fixture
+def shop(sandbox):
+    """The project that the manual's examples with output were run in."""
+    project = ScriptedProject(sandbox, sandbox.repo("shop"))
+    project.commit({"src/login.py": "x = 1\n", "tests/test_login.py": "def test_it(): pass\n"})
+    project.commit({"pyproject.toml": "[tool.pytest.ini_options]\n"})
+    result = json.dumps({"type": "result", "is_error": False, "result": "VERDICT: done"})
+    project.program("claude", f"cat >/dev/null; echo 'LIMIT = 5' >>src/login.py; echo '{result}'")
+    project.program("codex", "true")
+
+    def session(short_id, age):
+        whole_id = f"{short_id}-0000-4000-8000-000000000000"
+        return Recent(sandbox.home, project.root, id=whole_id).aged(age)
+
+    mailer = session("4f1c09ab", 6 * 86400)
+    mailer.prompt("Tidy the mailer. Is the retry queue still needed?")
+    mailer.answer("I dropped the retry queue, because it delivered messages twice.")
+    login = session("77d0e412", 3600).prompt("Fix the login redirect")
+    write_file(login, project.root / "src/login.py", "x = 1\n")
+    login.answer("The redirect keeps its query now. Want me to commit this?")
+    parser = session("73ffe438", 12 * 60).prompt("Make the parser accept trailing commas")
+    failure = "FAILED test_parser.py::test_comma - IndexError\n1 failed, 11 passed in 0.31s"
+    parser.tool("pytest -q | tail -2", failure).edit(project.root / "parser.py")
+    parser.limit(resets_at=int(time.time()) + 9000)
+    return project.root
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/inbox.md", "docs/recall.md", "docs/sessions.md"]
+)
+def test_examples_print_what_the_page_shows(sandbox, shop, page):
+    text = (CHECKOUT / page).read_text()
+    examples = re.findall(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", text, re.MULTILINE)
+
+    assert examples
+    for command, shown in examples:
+        script = command.replace("ohctl run", "ohctl run --yes")
+        printed = sandbox.run("sh", "-c", script, cwd=shop).stdout
+        parts = VARYING.sub("0", shown).split("…\n")
+        pattern = "(.*\n)*?".join(map(re.escape, parts))
+        assert re.fullmatch(pattern, VARYING.sub("0", printed)), f"{command}\n{printed}"
 
 
 @needs("jq")
@@ -95,13 +151,12 @@ def test_the_picker(sandbox, app):
 
 
 @needs("jq", "socat")
-@pytest.mark.parametrize(
-    ("page", "heading"), [(RECIPES, "Ask the socket"), ("README.md", "From a script")]
-)
-def test_socat(sandbox, app, page, heading):
+def test_socat(sandbox, app):
     rollout = Codex(sandbox.home, app).turn()
 
-    assert str(rollout.path) in sandbox.run("sh", "-c", example(page, heading), cwd=app).stdout
+    printed = sandbox.run("sh", "-c", example(RECIPES, "Ask the socket"), cwd=app).stdout
+
+    assert str(rollout.path) in printed
 
 
 def test_the_last_answer(sandbox, app):
@@ -132,8 +187,8 @@ def test_the_client_gives_a_type_checker_real_types(sandbox):
 @pytest.mark.parametrize(
     ("page", "heading", "expected"),
     [
-        ("README.md", "Find and read", "Add a rate limit"),
-        ("README.md", "See what it cost", "claude-code"),
+        ("README.md", "Other everyday", "Add a rate limit"),
+        ("docs/recall.md", "Search", "Add a rate limit"),
         ("docs/troubleshooting.md", "It does not find", "claude-code"),
         ("docs/troubleshooting.md", "If nothing helps", "start"),
     ],
