@@ -1,12 +1,9 @@
 """Files on disk, as git would see them."""
 
-import contextlib
 import functools
 import hashlib
 import os
-import shutil
 import stat
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -102,28 +99,3 @@ def holds(top: Path, path: str, entry: TreeEntry | None) -> bool:
         with open(top / path, "rb") as file:
             hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest() == entry.id
-
-
-def move(folder: Path, destination: Path) -> None:
-    if folder.exists():
-        destination.parent.mkdir(exist_ok=True)
-        folder.rename(destination)
-
-
-def throw_away(folder: Path, trash: Path) -> None:
-    """Take a tree out of the way at once. Deleting it can take many seconds."""
-    try:
-        move(folder, trash / uuid.uuid4().hex)
-    except OSError:  # A full disk may have no room even for a name.
-        delete(folder)
-
-
-def delete(folder: Path) -> None:
-    """Delete a tree, read-only folders included, as Go's module cache has them."""
-    shutil.rmtree(folder, ignore_errors=True)
-    for parent, folders, _ in os.walk(folder):
-        for name in folders:
-            if not os.path.islink(path := os.path.join(parent, name)):
-                with contextlib.suppress(OSError):
-                    os.chmod(path, 0o700)
-    shutil.rmtree(folder, ignore_errors=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.process.userdata import UserData
+from openharness_daemon.runner import trash
 from openharness_daemon.runner.job.store import JobStore
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class RunnerHost:
         self._closed = threading.Event()
 
     def start(self) -> None:
+        self._clear_scratch()
         threading.Thread(target=self._keep_up, name="job upkeep", daemon=True).start()
 
     def get(self) -> "Runner":
@@ -46,8 +48,15 @@ class RunnerHost:
         with self._loading:
             if self._runner:
                 self._runner.queue.close()
+                self._clear_scratch()
+        trash.empty(self._state_dir)  # The copies in it hold the user's secrets.
+
+    def _clear_scratch(self) -> None:
+        """A trial that is cut off leaves its copy there."""
+        trash.throw_away(self._state_dir / "scratch", self._state_dir)
 
     def _keep_up(self) -> None:
+        trash.empty(self._state_dir)
         while not self._closed.is_set():
             try:
                 if self._userdata.path.exists() and JobStore(self._userdata).needs_upkeep():

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from openharness_daemon.errors import Cancelled, OpenHarnessError
-from openharness_daemon.git import disk
 from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import Job, iso_time
 from openharness_daemon.runner.job.states import Halt
@@ -34,13 +33,12 @@ def interruption(job: Job, what: str) -> Halt:
 class JobQueue:
     """`lock` guards the tables below. It is never held while git or an agent runs."""
 
-    def __init__(self, trash: Path) -> None:
+    def __init__(self) -> None:
         self.lock = threading.Condition()
         self.active: dict[str, Execution] = {}  # queued and running, oldest first
         self.busy: dict[str, JobContext] = {}  # running, or being undone, applied or cleared up
         self._unsaved: dict[str, JobContext] = {}  # ended while the database could not be written
         self._closing = self._has_alarm = False
-        self._trash, self._emptying = trash, threading.Lock()
 
     def add(self, execution: Execution) -> None:
         context = execution.context
@@ -126,11 +124,6 @@ class JobQueue:
                 self.halt(job_id, interruption(context.job, "was stopped"))
             self.lock.wait_for(lambda: not self.busy, SHUTDOWN_PATIENCE_SECONDS)
 
-    def empty_trash(self) -> None:
-        with self._emptying:
-            for folder in self._trash.glob("*"):
-                disk.delete(folder)
-
     def _check_open(self) -> None:
         if self._closing:
             raise OpenHarnessError("the daemon is stopping; try again")
@@ -192,7 +185,6 @@ class JobQueue:
                 self._queue_again(context)
             else:
                 self.end(context, context.stop if waits and context.stop else halt)
-        self.empty_trash()
 
     def _queue_again(self, context: JobContext) -> None:
         for teammate in context.job.teammates:

@@ -4,7 +4,6 @@ import contextlib
 import logging
 import os
 import secrets
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,10 @@ from typing import Any
 from openharness_agents import roots_of
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.git import disk, store
+from openharness_daemon.git import store
 from openharness_daemon.process.userdata import UserData
 from openharness_daemon.process_trees import MARK
-from openharness_daemon.runner import trial, upgrade
+from openharness_daemon.runner import trash, trial, upgrade
 from openharness_daemon.runner.job.context import JobContext, explain
 from openharness_daemon.runner.job.records import Job, Options, Trial, now
 from openharness_daemon.runner.job.states import ACTIVE, Halt, check_transition
@@ -40,11 +39,10 @@ class Runner:
         self._approvals = Approvals(userdata)
         self._state_dir, self._catalog = state_dir.resolve(), catalog
         self._limits = UsageLimits()
-        self.queue = JobQueue(state_dir / "trash")
+        self.queue = JobQueue()
 
     def recover(self) -> None:
         """Settle what an earlier daemon left. Call it before anything else."""
-        disk.delete(self._state_dir / "scratch")
         for record in self.store.unsettled():
             teardown.end_survivors(context := self._context(_job(record), os.environ))
             context.save()
@@ -59,7 +57,6 @@ class Runner:
                 self.queue.end(context, None if has_ended else interruption(job, what))
             else:
                 context.save()
-        threading.Thread(target=self.queue.empty_trash, daemon=True).start()
 
     def keep_up(self) -> None:
         self._move_old_snapshots()
@@ -279,8 +276,7 @@ class Runner:
         with self.queue.lock:
             others = (self.queue.busy[key].job for key in self.queue.busy.keys() - {context.job.id})
             if all(other.store != context.job.store for other in others):
-                disk.throw_away(context.store.git_dir, context.trash)
-        self.queue.empty_trash()
+                trash.throw_away(context.store.git_dir, context.state_dir)
 
     @contextlib.contextmanager
     def _occupying(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import Cancelled
-from openharness_daemon.git import disk
+from openharness_daemon.runner import trash
 from openharness_daemon.runner.job.context import JobContext, explain
 from openharness_daemon.runner.job.records import Job, Options, Teammate, Trial, now
 from openharness_daemon.runner.job.store import JobStore
@@ -69,7 +69,7 @@ def try_out(
     except Exception as error:
         trial.error = explain(error)
     finally:
-        disk.delete(context.folder)
+        trash.delete(context.folder)
         workspace.close()
     trial.warnings = job.warnings
     return trial

@@ -15,6 +15,7 @@ from openharness_daemon.git import GitError, disk, store, trees
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import SUBMODULE, TreeEntry
 from openharness_daemon.git.writer import Write
+from openharness_daemon.runner import trash
 from openharness_daemon.runner.job.changes import Change, PendingWrite, Purpose
 from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import FORMAT, Job, Teammate
@@ -76,10 +77,10 @@ def move_snapshots(context: JobContext) -> None:
     context.save()
     user_repo.set_refs(dict.fromkeys(user_repo.refs(job.ref())))
     for worktree in user_repo.common_dir.glob(f"worktrees/{job.id}-*"):
-        disk.delete(worktree)
+        trash.delete(worktree)
     job.to_import = None
     context.save()
-    disk.throw_away(context.folder, context.trash)
+    trash.throw_away(context.folder, context.state_dir)
 
 
 class _Import:

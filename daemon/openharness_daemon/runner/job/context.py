@@ -41,7 +41,6 @@ class JobContext:
         self.state_dir = state_dir.resolve()
         self.folder = self.state_dir / "jobs" / job.id
         self.scratch = self.state_dir / "scratch"
-        self.trash = self.state_dir / "trash"
         self.stop: Halt | None = None
         self.lock = threading.RLock()
         self._jobs = jobs

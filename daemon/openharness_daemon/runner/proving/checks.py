@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from openharness_daemon.git import disk, trees
+from openharness_daemon.git import trees
+from openharness_daemon.runner import trash
 from openharness_daemon.runner.job.changes import Change
 from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import Check
@@ -97,7 +98,7 @@ class Checks:
         with _restored(copy, current):
             copy.reset(current, snapshot)
             checks = self._run_all(number, copy, with_old_yardstick=to_run)
-        disk.throw_away(folder, self._context.trash)
+        trash.throw_away(folder, self._context.state_dir)
         return [check for check in checks if not check.passed]
 
     def _snapshot(self) -> str | None:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from openharness_daemon import process_trees
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.git import disk, store
+from openharness_daemon.git import store
+from openharness_daemon.runner import trash
 from openharness_daemon.runner.job.context import JobContext, explain
 from openharness_daemon.runner.job.records import Attempt, Teammate, now
 from openharness_daemon.runner.running import transcripts
@@ -36,7 +37,7 @@ def settle(workspace: Workspace) -> None:
     if context.folder.exists() and job.is_settled():
         with _reported(context, "removing the job's folder"):
             context.save()
-            disk.throw_away(context.folder, context.trash)
+            trash.throw_away(context.folder, context.state_dir)
     workspace.close()
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, branch, disk, listing, trees, writer
 from openharness_daemon.git.repo import Repo
+from openharness_daemon.runner import trash
 from openharness_daemon.runner.job.changes import Change, PendingWrite, Purpose
 from openharness_daemon.runner.job.context import LIFETIME_SECONDS, JobContext, explain
 from openharness_daemon.runner.job.records import Job, Undo
@@ -260,4 +261,4 @@ def release(context: JobContext, outcome: str) -> None:
     if job.ready and job.state not in ("running", "succeeded"):
         context.move("succeeded")
     context.save()
-    disk.delete(context.state_dir / "held" / job.id)
+    trash.delete(context.state_dir / "held" / job.id)

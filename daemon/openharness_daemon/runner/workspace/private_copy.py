@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from openharness_daemon.git import GitError, clone, disk, listing, store, trees, writer
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import FileChange, TreeEntry
+from openharness_daemon.runner import trash
 from openharness_daemon.runner.workspace import corrections, files, toolchains
 
 
@@ -169,7 +170,7 @@ class PrivateCopy:
         if disk.file_status(self.top, path):
             (self.top / path).unlink()
         else:
-            disk.delete(self.top / path)
+            trash.delete(self.top / path)
         return True
 
     def _save(self) -> None:

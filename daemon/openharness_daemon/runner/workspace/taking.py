@@ -86,7 +86,10 @@ def _keep_files(
     context: JobContext, copy: PrivateCopy, teammates: list[Teammate], cause: str
 ) -> None:
     name = f"{context.job.id}-{copy.folder.name}-{os.urandom(2).hex()}"
-    disk.move(copy.top, kept := context.state_dir / "kept" / name)
+    kept = context.state_dir / "kept" / name
+    if copy.top.exists():
+        kept.parent.mkdir(exist_ok=True)
+        copy.top.rename(kept)
     cause = context.redact(f"its work could not be stored ({cause})")
     context.warn(f"the files of a copy are kept in {kept}" if kept.exists() else cause)
     for teammate in teammates:

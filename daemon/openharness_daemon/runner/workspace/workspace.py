@@ -12,6 +12,7 @@ from openharness_agents.contract import globs
 from openharness_daemon.git import GitError, disk, listing, store, trees
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.process_trees import MARK
+from openharness_daemon.runner import trash
 from openharness_daemon.runner.job.changes import Change, Step
 from openharness_daemon.runner.job.context import JobContext, gone
 from openharness_daemon.runner.job.records import Job, Teammate
@@ -67,7 +68,7 @@ class Workspace:
         """Copy the user's tree as it now is, and return its snapshot."""
         job, folder = self.job, self.context.folder / "copy"
         listing.check_merged(self.user_tree.repo)
-        disk.throw_away(folder, self.context.trash)
+        trash.throw_away(folder, self.context.state_dir)
         self.copy, base = self.make_copy(folder, self.user_tree)
         with self.context.changing():
             job.has_copy, job.head = True, self.user_tree.repo.resolve("HEAD")
@@ -83,7 +84,7 @@ class Workspace:
             )
             context.keep(base)
         except Exception as error:
-            disk.delete(folder)  # On a full disk, nothing can be recorded before this is gone.
+            trash.delete(folder)  # On a full disk, nothing can be recorded before this is gone.
             self.check_present()
             if isinstance(error, GitError | OSError) and not context.stop:
                 halt = context.ending(error)

@@ -1,6 +1,6 @@
 """A teammate that could collide with another works in a worktree: a copy of the job's copy."""
 
-from openharness_daemon.git import disk
+from openharness_daemon.runner import trash
 from openharness_daemon.runner.job.records import Attempt, Teammate
 from openharness_daemon.runner.workspace import taking
 from openharness_daemon.runner.workspace.private_copy import PrivateCopy
@@ -33,4 +33,4 @@ def leave(workspace: Workspace, teammate: Teammate, attempt: Attempt) -> None:
             note_files(context.job, teammate, (path for each in own for path in each.paths))
             if change and change.ref:
                 teammate.kept_refs = list(dict.fromkeys([*teammate.kept_refs, change.ref]))
-    disk.throw_away(folder, context.trash)
+    trash.throw_away(folder, context.state_dir)
