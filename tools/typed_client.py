@@ -29,15 +29,14 @@ MODULE = '''"""The `{name}.*` methods. {notice}"""
 # mypy: warn-return-any=False
 from __future__ import annotations
 
+import builtins
+import os
+from collections.abc import Generator, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
 from openharness_client.wire.namespace import Namespace
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import builtins
-    import os
-    from collections.abc import Generator, Mapping
-    from typing import Any, Literal
-
     from openharness_client import harness_results, results
     from openharness_client.api import shapes
 

@@ -1,7 +1,7 @@
 """The OpenHarness client: `ohctl`, and `Client` for Python programs.
 
-Start-up is most of a query's latency, so whatever a query imports stays light: no `typing`,
-`pathlib` or third-party package at module level.
+Start-up is most of a query's latency, so a query imports no third-party package, nor
+`results`, which needs one. The modules that only some commands use are imported when they run.
 """
 
 from openharness_client.client import Client

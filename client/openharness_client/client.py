@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from openharness_client.wire.caller import Caller
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from openharness_client.api.daemon import Daemon
     from openharness_client.api.harness import Harness

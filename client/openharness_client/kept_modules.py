@@ -1,14 +1,9 @@
 """Lets a client that runs for long outlive an upgrade, although it imports its modules late."""
 
-from __future__ import annotations
-
 import os
 import sys
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
-    from types import CodeType
+from importlib.machinery import ModuleSpec
+from types import CodeType
 
 PACKAGES = ("openharness_agents", "openharness_client")
 

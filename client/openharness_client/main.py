@@ -1,7 +1,6 @@
 """`ohctl`: finds the command, runs it, and turns a failure into one line and an exit code."""
 
-from __future__ import annotations
-
+import argparse
 import gc
 import io
 import os
@@ -9,16 +8,11 @@ import sys
 
 from openharness_client.cli import commands
 from openharness_client.cli.output import harmless, note
-from openharness_client.cli.quick_parser import NotPlain, QuickParser
+from openharness_client.cli.parser import Parser
 from openharness_client.errors import InvalidParams, MethodNotFound, OpenHarnessError
 from openharness_client.version import VERSION
 from openharness_client.wire import paths
 from openharness_client.wire.caller import Caller
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import argparse
-    from typing import Any
 
 FAILURE, MISUSE, INTERRUPTED = 1, 2, 130
 # An upgrade may come while one of these waits.
@@ -101,25 +95,14 @@ def _run(argv: list[str]) -> int:
 
 
 def parse(command: commands.Command, argv: list[str]) -> argparse.Namespace:
-    parser: Any = QuickParser()
-    try:
-        command.configure(parser)
-        args: argparse.Namespace = parser.parse_args(argv[1:])
-    except NotPlain:
-        from openharness_client.cli.parser import Parser
-
-        parser = Parser(
-            prog=f"ohctl {argv[0]}", description=command.SUMMARY, example=command.EXAMPLE
-        )
-        command.configure(parser)
-        args = parser.parse_args(argv[1:])
-    return args
+    """Only the chosen command's parser is built, since the whole tree imports every command."""
+    parser = Parser(prog=f"ohctl {argv[0]}", description=command.SUMMARY, example=command.EXAMPLE)
+    command.configure(parser)
+    return parser.parse_args(argv[1:])
 
 
 def build_parser() -> argparse.ArgumentParser:
     """The whole tree of commands, for help, completion and the reference."""
-    from openharness_client.cli.parser import Parser
-
     parser = Parser(
         prog="ohctl",
         description="Find your agents' sessions, and build and run teams of agents.",

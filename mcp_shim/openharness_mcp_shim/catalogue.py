@@ -1,12 +1,8 @@
 """The tools as a model sees them. These words decide when it calls one."""
 
-from __future__ import annotations
+from typing import Any
 
 from openharness_agents import ROOTS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 INSTRUCTIONS = (
     "Finds what any coding agent did in this project. When the user mentions another agent's work "

@@ -1,8 +1,8 @@
 """MCP's messages, by handshake and in the stateless revision. It reads and writes nothing."""
 
-from __future__ import annotations
-
 import json
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from openharness_client.errors import (
     InvalidParams,
@@ -15,12 +15,7 @@ from openharness_client.version import VERSION
 from openharness_mcp_shim.catalogue import INSTRUCTIONS, TOOLS
 from openharness_mcp_shim.tools import CallingAgent, Tools
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-    from typing import Any
-
-    Json = dict[str, Any]
+Json = dict[str, Any]
 
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 STATELESS_VERSIONS = ("2026-07-28",)

@@ -1,11 +1,11 @@
 """Each tool, as one call to the daemon."""
 
-from __future__ import annotations
-
 import functools
 import json
 import os
 import time
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from openharness_agents import AGENTS
 from openharness_client import Client, InvalidParams, OpenHarnessError
@@ -14,12 +14,7 @@ from openharness_client.setup.grants import brief_command, ohctl_command, read_a
 from openharness_client.wire.paths import HOSTS_NAME, absolute
 from openharness_mcp_shim.catalogue import TOOLS
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-    from typing import Any
-
-    Json = dict[str, Any]
+Json = dict[str, Any]
 
 DEFAULT_LIMIT = 10
 # With the passage that is read next, the answer to a question should stay under 1,500 tokens.

@@ -1,21 +1,25 @@
-import contextlib
 import os
 import subprocess
 
 import pexpect
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from openharness_client import InvalidParams, main
 from openharness_client.cli import commands
-from openharness_client.cli.parser import Parser
 from tests.support.samples import MY_APP
 from tests.support.sandbox import BIN
 from tests.support.transcripts import WRITERS, Claude, Codex
 
-HEAVY = {"pydantic", "asyncio", "apsw", "watchdog", "mcp", "rich", "typing", "argparse"}
+HEAVY = {
+    "pydantic",
+    "asyncio",
+    "apsw",
+    "watchdog",
+    "mcp",
+    "rich",
+    "typing_extensions",
+    "dataclasses",
+}
 
 
 def on_terminal(sandbox, *args, columns=100, **env):
@@ -45,9 +49,6 @@ def test_a_query_imports_nothing_heavy(samples):
 
     assert "openharness_client.wire.connection" in query & shim
     assert (query | shim) & HEAVY <= imports("python", "-c", "pass")
-    # Without the launcher, which an old pip makes import `re`.
-    bare = imports("python", "-c", "from openharness_client.main import main; main()", *listing)
-    assert bare & {"json", "re"} <= imports("python", "-c", "pass")
 
 
 @pytest.mark.parametrize(
@@ -136,29 +137,6 @@ def test_resume_runs_the_agent_in_the_sessions_directory(sandbox):
 
     assert sandbox.run("sh", "-c", printed).stdout == f"{app}: codex resume two\n"
     assert sandbox.ohctl("resume", "one").stdout == f"{app}: claude --resume one\n"
-
-
-words = st.sampled_from(
-    ["--project", "--limit", "--json", "--agent", "--max-matches", "--", "-1", "5", "a b", "~", ""]
-)
-
-
-@settings(max_examples=400)
-@given(
-    st.sampled_from(["sessions", "search", "latest", "session", "brief", "call"]),
-    st.lists(words, max_size=5),
-)
-def test_the_quick_parser_agrees_with_argparse(name, argv):
-    command, parser = commands.load(name), Parser()
-    command.configure(parser)
-    results = [None, None]
-
-    with contextlib.suppress(InvalidParams):
-        results[0] = vars(parser.parse_args(argv))
-    with contextlib.suppress(InvalidParams):
-        results[1] = vars(main.parse(command, [name, *argv]))
-
-    assert results[0] == results[1]
 
 
 def test_resume_points_the_agent_at_the_sessions_root(sandbox):

@@ -3,12 +3,12 @@
 # mypy: warn-return-any=False
 from __future__ import annotations
 
+import builtins
+from typing import TYPE_CHECKING
+
 from openharness_client.wire.namespace import Namespace
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import builtins
-
     from openharness_client import results
     from openharness_client.api import shapes
 

@@ -3,13 +3,13 @@
 # mypy: warn-return-any=False
 from __future__ import annotations
 
+import builtins
+import os
+from typing import TYPE_CHECKING
+
 from openharness_client.wire.namespace import Namespace
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import builtins
-    import os
-
     from openharness_client.api import shapes
 
 

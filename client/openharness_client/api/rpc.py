@@ -3,11 +3,12 @@
 # mypy: warn-return-any=False
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
+
 from openharness_client.wire.namespace import Namespace
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    pass
 
 
 class Rpc(Namespace):

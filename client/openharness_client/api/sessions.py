@@ -3,15 +3,14 @@
 # mypy: warn-return-any=False
 from __future__ import annotations
 
+import builtins
+import os
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Literal
+
 from openharness_client.wire.namespace import Namespace
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import builtins
-    import os
-    from collections.abc import Generator
-    from typing import Literal
-
     from openharness_client import results
     from openharness_client.api import shapes
 

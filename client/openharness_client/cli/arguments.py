@@ -1,14 +1,10 @@
 """Flags that several commands share."""
 
-from __future__ import annotations
+import argparse
+from typing import Any
 
 from openharness_client.errors import InvalidParams
 from openharness_client.wire.paths import absolute
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import argparse
-    from typing import Any
 
 
 def add_json(parser: argparse.ArgumentParser, default: object = False) -> None:

@@ -1,15 +1,9 @@
 """What every command prints with: JSON, tables, times, and text made safe for a terminal."""
 
-from __future__ import annotations
-
+import json
 import os
 import sys
-
-from openharness_client.wire import quick_json
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 # C0 and C1 controls drive a terminal; the others reorder or break the line around them.
 _UNSAFE = (
@@ -33,15 +27,12 @@ def harmless(text: str, *, keep_newlines: bool = False) -> str:
 
 
 def print_json(value: object, *, one_line: bool = False) -> None:
+    ascii_only = sys.stdout.encoding.lower() != "utf-8"
     if sys.stdout.isatty() and not one_line:
-        import json
-
-        text = json.dumps(value, ensure_ascii=False, indent=2)
+        text = json.dumps(value, ensure_ascii=ascii_only, indent=2)
     else:
-        text = quick_json.dumps(value)
-    if sys.stdout.encoding.lower() != "utf-8":
-        text = quick_json.dumps(value, ensure_ascii=True)
-    elif not text.isascii() or "\x7f" in text:
+        text = json.dumps(value, ensure_ascii=ascii_only, separators=(",", ":"))
+    if not text.isascii() or "\x7f" in text:
         text = text.translate({code: f"\\u{code:04x}" for code in _UNSAFE if code >= 0x7F})
     print(text, flush=one_line)
 

@@ -1,18 +1,13 @@
 """A client for `ohctl` that says why an answer takes long, or is empty."""
 
-from __future__ import annotations
-
 import sys
+from collections.abc import Mapping
+from typing import Any
 
 from openharness_agents import ROOT_VARIABLES
 from openharness_client import Client, OpenHarnessError
 from openharness_client.cli.output import harmless, note, tilde
 from openharness_client.errors import DaemonFrozen
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
 
 CLEAR_LINE = "\r\x1b[K"
 LISTINGS = (

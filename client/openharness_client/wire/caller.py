@@ -1,8 +1,8 @@
 """Calling any method: connecting, starting the daemon, and surviving its restart."""
 
-from __future__ import annotations
-
 import os
+from collections.abc import Callable, Generator, Mapping
+from typing import Any, Self
 
 from openharness_agents import roots_of
 from openharness_client.errors import (
@@ -14,11 +14,6 @@ from openharness_client.errors import (
 )
 from openharness_client.wire import paths
 from openharness_client.wire.connection import Connection, open_socket, watchdog
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Mapping
-    from typing import Any, Self
 
 ATTEMPTS = 3
 

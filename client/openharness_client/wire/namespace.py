@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING, Any
 
 from openharness_client.wire.paths import absolute
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from openharness_client.wire.caller import Caller
 
 PATH_PARAMETERS = ("project", "file", "old", "new", "confineTo")

@@ -1,22 +1,18 @@
 """One module or package per `ohctl` command, imported only when it is run."""
 
-from __future__ import annotations
+import argparse
+import importlib
+from typing import Protocol
 
-import sys
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import argparse
-    from typing import Protocol
+class Command(Protocol):
+    SUMMARY: str
+    EXAMPLE: str
 
-    class Command(Protocol):
-        SUMMARY: str
-        EXAMPLE: str
+    def configure(self, parser: argparse.ArgumentParser) -> None: ...
 
-        def configure(self, parser: argparse.ArgumentParser) -> None: ...
-
-        def run(self, args: argparse.Namespace) -> int | None:
-            """Returns the exit code; nothing stands for 0."""
+    def run(self, args: argparse.Namespace) -> int | None:
+        """Returns the exit code; nothing stands for 0."""
 
 
 # Each command's module, in the order of the help page.
@@ -55,5 +51,4 @@ NAMES = {module.rpartition(".")[2]: f"{__name__}.{module}" for module in MODULES
 
 
 def load(name: str) -> Command:
-    __import__(NAMES[name])
-    return sys.modules[NAMES[name]]
+    return importlib.import_module(NAMES[name])

@@ -1,6 +1,8 @@
 from __future__ import annotations
 
+import argparse
 import os
+from typing import TYPE_CHECKING
 
 from openharness_agents import shell
 from openharness_client.cli import arguments
@@ -8,10 +10,7 @@ from openharness_client.cli.output import harmless, note, print_json, say, style
 from openharness_client.cli.progress import PatientClient
 from openharness_client.wire.paths import absolute
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import argparse
-
     from openharness_client.results import Blame, BlamedLines, Session
 
 SUMMARY = "Show the commit and the session behind each line of a file"

@@ -1,14 +1,9 @@
-from __future__ import annotations
-
+import argparse
 import sys
 
 from openharness_client.cli import arguments
 from openharness_client.cli.output import print_json, say, tilde
 from openharness_client.cli.progress import PatientClient
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import argparse
 
 SUMMARY = "Print the path of the project's latest session"
 EXAMPLE = 'tail -n 20 "$(ohctl latest --agent claude)"'

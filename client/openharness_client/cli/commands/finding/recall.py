@@ -1,15 +1,15 @@
 from __future__ import annotations
 
+import argparse
+from typing import TYPE_CHECKING
+
 from openharness_client.cli import arguments
 from openharness_client.cli.output import note, print_json
 from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import DaemonUnavailable, InvalidParams
 from openharness_client.wire.paths import absolute
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import argparse
-
     from openharness_client.results import RecalledSession
 
 SUMMARY = "Ask in your own words, and get the turns that answer"

@@ -1,5 +1,8 @@
 from __future__ import annotations
 
+import argparse
+from typing import TYPE_CHECKING
+
 from openharness_client.cli import arguments
 from openharness_client.cli.output import (
     fitted,
@@ -12,10 +15,7 @@ from openharness_client.cli.output import (
 )
 from openharness_client.cli.progress import PatientClient
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import argparse
-
     from openharness_client.results import SearchHit, TextMatch
 
 SUMMARY = "Find the sessions that mention a text, and where"

@@ -1,14 +1,10 @@
-from __future__ import annotations
+import argparse
 
 from openharness_client.cli import arguments
 from openharness_client.cli.output import note, print_json, tilde
 from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import InvalidParams
 from openharness_client.wire.paths import absolute
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import argparse
 
 SUMMARY = "List sessions, newest first"
 EXAMPLE = """ohctl sessions --project .

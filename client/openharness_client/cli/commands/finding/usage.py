@@ -1,17 +1,16 @@
 from __future__ import annotations
 
+import argparse
 import os
 import sys
 import time
+from typing import TYPE_CHECKING
 
 from openharness_client.cli import arguments
 from openharness_client.cli.output import on_host, print_json, print_table, say
 from openharness_client.cli.progress import PatientClient
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import argparse
-
     from openharness_client.results import Spending, UsageSummary
 
 SUMMARY = "Add up tokens and their estimated cost"

@@ -1,13 +1,9 @@
-from __future__ import annotations
+import argparse
 
 from openharness_client.cli import arguments
 from openharness_client.cli.output import note, print_json, say, tilde
 from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import InvalidParams
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import argparse
 
 SUMMARY = "List what needs you, in all projects, the most urgent first"
 EXAMPLE = """ohctl inbox

@@ -1,22 +1,16 @@
 """What an agent runs at its start and after each edit. Most runs say nothing, so this is light."""
 
-from __future__ import annotations
-
-import _signal  # type: ignore[import-not-found]  # `signal` adds enums, a fifth of a run's time
+import argparse
+import json
 import os
+import signal
 import sys
 
 from openharness_agents import ROOTS, roots_of
-from openharness_agents.contract.notes import EDIT, START
+from openharness_agents.contract.notes import EDIT, START, Notes
 from openharness_client.errors import InvalidParams
-from openharness_client.wire import paths, quick_json
+from openharness_client.wire import paths
 from openharness_client.wire.connection import open_socket, seconds_in
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import argparse
-
-    from openharness_agents.contract.notes import Notes
 
 SUMMARY = "Print the note for an agent's hook, if there is one (see init --hooks)"
 EXAMPLE = """echo '{"session_id": "1", "cwd": "/work/app"}' | ohctl hook codex start"""
@@ -40,12 +34,12 @@ def run(args: argparse.Namespace) -> None:
             raise InvalidParams(f"unknown {word[:80]!r}; allowed: {', '.join(allowed)}")
     # `AGENTS` would load every agent.
     folder = f"openharness_agents.{args.agent.replace('-', '_')}"
-    _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
     try:
-        _signal.setitimer(_signal.ITIMER_REAL, seconds_in(TIMEOUT_VARIABLE, USUAL_TIMEOUT_SECONDS))
+        signal.setitimer(signal.ITIMER_REAL, seconds_in(TIMEOUT_VARIABLE, USUAL_TIMEOUT_SECONDS))
         notes = __import__(f"{folder}.notes", fromlist=["*"]).NOTES
         if text := _note(notes, args.agent, args.moment):
-            print(quick_json.dumps(notes.reply(args.moment, text), ensure_ascii=True), flush=True)
+            print(json.dumps(notes.reply(args.moment, text)), flush=True)
     finally:
         # The agent would show any failure to its user, and waits while Python tidies up.
         os._exit(0)
@@ -57,7 +51,7 @@ def _note(notes: Notes, agent: str, moment: str) -> str | None:
         pass  # Agents report a hook that leaves their input unread.
     if os.environ.get(JOB_VARIABLE):
         return None
-    call = quick_json.loads(given.decode(errors="replace").lstrip("\ufeff \t\r\n"))
+    call = json.loads(given.decode("utf-8-sig", errors="replace"))
     directory = paths.absolute(call["cwd"])
     params: dict[str, object] = {
         "agent": agent,

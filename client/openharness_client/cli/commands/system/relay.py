@@ -1,14 +1,14 @@
-from __future__ import annotations
-
-import _socket
-import _thread
+import argparse
+import base64
+import json
 import os
 import select
+import socket
 import sys
+import threading
 import time
 
 from openharness_client import Client, InvalidParams
-from openharness_client.wire import quick_json
 from openharness_client.wire.connection import (
     GREETING,
     READ_BYTES,
@@ -16,10 +16,6 @@ from openharness_client.wire.connection import (
     watchdog,
     write_all,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import argparse
 
 SUMMARY = "Join stdin and stdout to the daemon's socket"
 EXAMPLE = """echo '{"jsonrpc": "2.0", "id": 1, "method": "daemon.status"}' | ssh dev ohctl relay"""
@@ -35,14 +31,15 @@ def run(args: argparse.Namespace) -> int:
 
         return main(argv)
     client = Client()
-    socket = _socket.socket(fileno=os.dup((connection := client.connect()).incoming))
+    connection = client.connect()
+    daemon = socket.socket(fileno=os.dup(connection.incoming))
     connection.close()
-    _thread.start_new_thread(_send_input, (socket,))
+    threading.Thread(target=_send_input, args=(daemon,), daemon=True).start()
     on_wait = watchdog(client.state_dir)
     while True:
-        if not select.select([socket], [], [], WAIT_TICK_SECONDS)[0]:
+        if not select.select([daemon], [], [], WAIT_TICK_SECONDS)[0]:
             on_wait()
-        elif data := socket.recv(READ_BYTES):
+        elif data := daemon.recv(READ_BYTES):
             write_all(sys.stdout.fileno(), data)
         else:
             return 0
@@ -50,13 +47,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _accept(encoded: str) -> list[str]:
     """Return the command to run in place of the relay, if any."""
-    import binascii
-
     try:
-        request = quick_json.loads(binascii.a2b_base64(encoded).decode())
+        request = json.loads(base64.b64decode(encoded))
         os.environ.update(request["env"])
         argv, greet = list(map(str, request["argv"])), request["greet"]
-    except (ValueError, LookupError, TypeError, StopIteration, SystemError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         raise InvalidParams("--request is not what `ohctl --host` sends") from None
     os.chdir(os.path.expanduser("~"))
     if greet:
@@ -64,10 +59,10 @@ def _accept(encoded: str) -> list[str]:
     return argv
 
 
-def _send_input(socket: _socket.socket) -> None:
+def _send_input(daemon: socket.socket) -> None:
     try:
         while data := os.read(sys.stdin.fileno(), READ_BYTES):
-            socket.sendall(data)
-        socket.shutdown(_socket.SHUT_WR)  # the answers that are under way still come
+            daemon.sendall(data)
+        daemon.shutdown(socket.SHUT_WR)  # The answers that are under way still arrive.
     except OSError:
-        return  # the daemon has gone, which also ends the relay
+        return  # The daemon has gone, which also ends the relay.
