@@ -15,14 +15,14 @@ JOB_POLL_SECONDS = 5.0
 
 def main() -> int:
     args = _parser().parse_args()
-    state_dir = _state_dir()
+    state_dir = paths.state_dir()
     endpoint = Endpoint(state_dir)
     try:
         while not endpoint.claim():
             if not args.replace:
                 print(f"openharnessd: already running for {state_dir}", file=sys.stderr)
                 return 0  # a service manager would restart a failure for ever
-            _stop_the_other(state_dir)
+            _stop_running_daemon(state_dir)
         endpoint.listen()
         if args.detach:
             _detach(endpoint)
@@ -31,7 +31,7 @@ def main() -> int:
         return 1
     os.chdir("/")
 
-    from openharness_daemon.process.service import serve
+    from openharness_daemon.service import serve
 
     return serve(endpoint)
 
@@ -51,15 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _state_dir() -> str:
-    if chosen := os.environ.get("OPENHARNESS_HOME"):
-        return paths.absolute(chosen)
-    import platformdirs
-
-    return platformdirs.user_state_dir("openharness")
-
-
-def _stop_the_other(state_dir: str) -> None:
+def _stop_running_daemon(state_dir: str) -> None:
     try:
         launch.stop(state_dir)
     except OpenHarnessError:

@@ -2,12 +2,13 @@ import json
 import os
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
-from openharness_daemon.process.service import LOG_BYTES
+from openharness_daemon.service import LOG_BYTES
 from tests.support.conditions import background, patched_python, paused
 from tests.support.jobs import Project, mate
 from tests.support.sandbox import is_gone, wait_until
@@ -41,17 +42,18 @@ def test_a_client_starts_a_private_detached_daemon(sandbox):
     assert (mode(status["stateDir"]), mode(status["socket"])) == (0o700, 0o600)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS has another default")
 @pytest.mark.parametrize(
-    "env", [{}, {"XDG_STATE_HOME": "{}/state"}, {"XDG_STATE_HOME": "relative"}]
+    ("variable", "base"),
+    [("", ".local/state"), ("{}/state", "state"), ("relative", ".local/state")],
 )
-def test_the_client_and_platformdirs_agree_on_the_state_directory(sandbox, env):
-    env = {name: value.format(sandbox.home) for name, value in env.items()}
-    code = "from openharness_client.wire import paths; from openharness_daemon import main;"
-    code += "print(paths.state_dir()); print(main._state_dir())"
+def test_the_state_directory_follows_the_xdg_rules(sandbox, variable, base):
+    env = {"XDG_STATE_HOME": variable.format(sandbox.home)}
+    code = "from openharness_client.wire import paths; print(paths.state_dir())"
 
-    client, daemon = sandbox.run("python", "-c", code, env=env).stdout.splitlines()
+    printed = sandbox.run("python", "-c", code, env=env).stdout.strip()
 
-    assert client == daemon
+    assert printed == str(sandbox.home / base / "openharness")
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,14 @@ import math
 
 from openharness_client.results import REASONS, InboxRow
 from openharness_daemon.catalog.catalog import Cancel
-from openharness_daemon.catalog.query.neighbours import Edit, running_edits, shared, uncommitted
 from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.catalog.query.selection import Query, Selection
+from openharness_daemon.daemon import Daemon
 from openharness_daemon.errors import Ambiguous, NotFound
 from openharness_daemon.inbox import dismissals
 from openharness_daemon.inbox.jobs import job_rows
+from openharness_daemon.inbox.neighbours import Edit, running_edits, shared, uncommitted
 from openharness_daemon.inbox.sessions import add_first_prompts, overlap_rows, session_rows
-from openharness_daemon.process.daemon import Daemon
 from openharness_daemon.runner.job.store import JobStore
 
 

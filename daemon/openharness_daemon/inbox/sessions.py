@@ -9,9 +9,9 @@ from openharness_client.results import InboxRow, Reason, Session
 from openharness_client.times import timestamp
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.index.schema import Row
-from openharness_daemon.catalog.query.neighbours import Edit, went_on
 from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.catalog.query.selection import Selection
+from openharness_daemon.inbox.neighbours import Edit, went_on
 
 _REASONS: dict[str | None, Reason] = {
     "waiting": "waiting",

@@ -9,15 +9,15 @@ from openharness_client.results import InboxRow, Thread
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects import repos
 from openharness_daemon.catalog.projects.canonical import Canonical
-from openharness_daemon.catalog.query.neighbours import lineage
 from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.catalog.query.selection import Query, Selection
 from openharness_daemon.catalog.usage.report import report
 from openharness_daemon.catalog.usage.tally import Tally, branch_at, tally
+from openharness_daemon.daemon import Daemon
 from openharness_daemon.inbox import dismissals
 from openharness_daemon.inbox.jobs import job_rows, summary
+from openharness_daemon.inbox.neighbours import lineage
 from openharness_daemon.inbox.sessions import add_first_prompts, session_rows
-from openharness_daemon.process.daemon import Daemon
 from openharness_daemon.runner.job.store import JobStore
 
 SHORTEST_HASH = 7

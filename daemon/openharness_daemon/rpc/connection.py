@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Iterable
 
 from openharness_client.errors import InvalidRequest, OpenHarnessError
+from openharness_daemon.daemon import Daemon
 from openharness_daemon.errors import Cancelled
-from openharness_daemon.process.daemon import Daemon
 from openharness_daemon.rpc import dispatch
 from openharness_daemon.rpc.framing import LONGEST_REQUEST, Framer
 

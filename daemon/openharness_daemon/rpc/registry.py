@@ -2,13 +2,13 @@
 
 import importlib
 import inspect
+import os
 import pkgutil
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from openharness_client.errors import MethodNotFound
-from openharness_daemon.process.daemon import Daemon
-from openharness_daemon.rpc import methods
+from openharness_daemon.daemon import Daemon
 from openharness_daemon.rpc.params import Params
 
 Handler = TypeVar("Handler", bound=Callable[..., object])
@@ -44,7 +44,9 @@ class Method(NamedTuple):
 
 
 _METHODS: dict[str, Method] = {}
-_NAMESPACES = tuple(module.name for module in pkgutil.iter_modules(methods.__path__))
+_PACKAGE = "openharness_daemon.rpc.methods"
+_FOLDER = os.path.join(os.path.dirname(__file__), "methods")
+_NAMESPACES = tuple(module.name for module in pkgutil.iter_modules([_FOLDER]))
 
 
 def method(name: str) -> Callable[[Handler], Handler]:
@@ -63,7 +65,7 @@ def method(name: str) -> Callable[[Handler], Handler]:
 def find_method(name: str) -> Method:
     namespace = name.partition(".")[0]
     if name not in _METHODS and namespace in _NAMESPACES:
-        importlib.import_module(f"{methods.__name__}.{namespace}")
+        importlib.import_module(f"{_PACKAGE}.{namespace}")
     if name in _METHODS:
         return _METHODS[name]
     siblings = [known for known in list(_METHODS) if known.startswith(f"{namespace}.")]
@@ -73,5 +75,5 @@ def find_method(name: str) -> Method:
 
 def all_methods() -> list[Method]:
     for namespace in _NAMESPACES:
-        importlib.import_module(f"{methods.__name__}.{namespace}")
+        importlib.import_module(f"{_PACKAGE}.{namespace}")
     return sorted(_METHODS.values(), key=lambda known: known.name.partition(".")[0])

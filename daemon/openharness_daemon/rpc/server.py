@@ -12,8 +12,8 @@ import struct
 import sys
 import threading
 
+from openharness_daemon.daemon import Daemon
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.process.daemon import Daemon
 from openharness_daemon.rpc.connection import ServedClient
 from openharness_daemon.rpc.dispatch import refusal
 

@@ -112,8 +112,8 @@ def test_an_unknown_job_is_not_found(sandbox):
 
 
 def test_an_idle_daemon_does_not_load_the_runner(sandbox):
-    code = "import sys, openharness_daemon.process.daemon; print(*sys.modules)"
+    code = "import sys, openharness_daemon.daemon; print(*sys.modules)"
     loaded = [
         name for name in sandbox.run("python", "-c", code).stdout.split() if ".runner." in name
     ]
-    assert sorted(name.rpartition(".")[2] for name in loaded) == ["host", "job", "store"]
+    assert sorted(name.rpartition(".")[2] for name in loaded) == ["host", "job", "store", "trash"]

@@ -8,13 +8,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from openharness_agents.remotes import plain_remote
-from openharness_agents.sources.records import Unreadable, open_regular
 from openharness_daemon.catalog.projects.canonical import Canonical, is_within
 from openharness_daemon.git import COPY_OF, OFFLINE, GitError, run_git
+from openharness_daemon.git.metadata import common_git_dir, linked_git_dir, read_metadata
 
 # As long as a query waits for git.
 QUERY_SECONDS = 5
-LONGEST_GIT_FILE = 1 << 20
 
 _BARE = re.compile(r"^\s*bare\s*=\s*true", re.MULTILINE | re.IGNORECASE)
 _REMOTE_SECTION = re.compile(
@@ -60,14 +59,13 @@ def checkout_at(top: str, canonical: Canonical) -> Checkout | None:
     if not os.path.exists(git):
         return Checkout(top, top) if _is_bare(top) else None
     if os.path.isdir(git):
-        repository = canonical(_text(f"{git}/{COPY_OF}") or git)
+        repository = canonical(read_metadata(f"{git}/{COPY_OF}") or git)
         return Checkout(top, repository) if os.path.lexists(f"{git}/HEAD") else None
-    _, is_pointer, target = _text(git).partition("gitdir:")
-    if not is_pointer:
+    if (target := linked_git_dir(top)) is None:
         return None
-    git = canonical(os.path.join(top, target.strip()))
-    if shared := _text(f"{git}/commondir"):
-        git = canonical(os.path.join(git, shared))
+    git = canonical(os.path.join(top, target))
+    if common := common_git_dir(git):
+        git = canonical(common)
     elif not os.path.exists(git) and os.path.dirname(git).endswith("/worktrees"):
         git = os.path.dirname(os.path.dirname(git))  # pruned, or the repository has moved
     return Checkout(top, git)
@@ -101,7 +99,7 @@ def registered_tops(checkout: Checkout, canonical: Canonical) -> set[str]:
     tops = {checkout.top, main_top(checkout, canonical)}
     with contextlib.suppress(OSError):
         for name in os.listdir(registry := f"{checkout.repository}/worktrees"):
-            if pointer := _text(f"{registry}/{name}/gitdir"):
+            if pointer := read_metadata(f"{registry}/{name}/gitdir"):
                 tops.add(canonical(os.path.dirname(os.path.join(registry, name, pointer))))
     return tops
 
@@ -110,12 +108,13 @@ def is_submodule(inner: Checkout, outer: Checkout) -> bool:
     if is_within(inner.repository, outer.repository):
         return True
     # A repository that was there before `git submodule add` keeps its own git directory.
-    paths = _SUBMODULE_PATH.findall(_text(f"{outer.top}/.gitmodules"))
+    paths = _SUBMODULE_PATH.findall(read_metadata(f"{outer.top}/.gitmodules"))
     return any(is_within(inner.top, f"{outer.top}/{path}") for path in paths)
 
 
 def remotes(repository: str) -> set[str]:
-    sections = _REMOTE_SECTION.findall(_text(f"{repository}/config"))  # a submodule has a URL too
+    # A submodule's section has a URL too, so only the remotes' sections are searched.
+    sections = _REMOTE_SECTION.findall(read_metadata(f"{repository}/config"))
     return set(map(plain_remote, _REMOTE_URL.findall("\n".join(sections))))
 
 
@@ -152,12 +151,6 @@ def _git(repository: str, *arguments: str, stdin: bytes = b"", seconds: float = 
 
 
 def _is_bare(directory: str) -> bool:
-    return os.path.exists(f"{directory}/HEAD") and bool(_BARE.search(_text(f"{directory}/config")))
-
-
-def _text(path: str) -> str:
-    try:
-        with open_regular(path) as file:
-            return os.fsdecode(file.read(LONGEST_GIT_FILE)).replace("\0", "").strip()
-    except (OSError, Unreadable):
-        return ""
+    return os.path.exists(f"{directory}/HEAD") and bool(
+        _BARE.search(read_metadata(f"{directory}/config"))
+    )

@@ -4,8 +4,8 @@ from pydantic import Field
 
 from openharness_agents import AGENTS
 from openharness_client.setup.grants import ohctl_command
-from openharness_daemon.catalog.query.note_text import worded
-from openharness_daemon.catalog.query.notes import Notes
+from openharness_daemon.inbox.note_text import worded
+from openharness_daemon.inbox.notes import Notes
 from openharness_daemon.rpc.filters import WithRoots
 from openharness_daemon.rpc.params import AbsolutePath, AgentName
 from openharness_daemon.rpc.registry import Call, method

@@ -40,7 +40,7 @@ def _run(endpoint: Endpoint, stopping: threading.Event) -> None:
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     own_code.run_from_copy(endpoint.state_dir)
-    from openharness_daemon.process.daemon import Daemon
+    from openharness_daemon.daemon import Daemon
 
     daemon = Daemon(endpoint)
     try:

@@ -7,7 +7,7 @@ import time
 from openharness_agents import AGENTS
 from openharness_agents.contract.agent import Agent
 from openharness_client.setup.grants import brief_command
-from openharness_daemon.catalog.query.notes import Fact
+from openharness_daemon.inbox.notes import Fact
 
 # A note may have 80. `_TOKEN` counted up to 4 fewer than the tokenizer o200k_base.
 MOST_TOKENS = 76

@@ -8,7 +8,7 @@ from openharness_agents.contract.state import UNDER_WAY
 from openharness_client.results import Session
 from openharness_daemon.catalog.catalog import Cancel, Catalog
 from openharness_daemon.catalog.index.index import RootNames
-from openharness_daemon.catalog.query import neighbours
+from openharness_daemon.inbox import neighbours
 from openharness_daemon.process.userdata import Schema, UserData
 
 KEPT_SECONDS = 30 * 86400
