@@ -1,12 +1,8 @@
 """Codex CLI's hooks for notes."""
 
-from __future__ import annotations
+from typing import Any
 
 from openharness_agents.contract.notes import Notes, patched_files
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 
 class CodexNotes(Notes):

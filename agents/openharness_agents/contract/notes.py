@@ -3,11 +3,7 @@
 That command runs after every edit, so this module and each agent's `notes.py` stay light.
 """
 
-from __future__ import annotations
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 START, EDIT = "start", "edit"
 # `ohctl hook` gives up within a second by itself. This limit ends a run that hangs while it starts.

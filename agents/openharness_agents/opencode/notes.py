@@ -1,12 +1,8 @@
 """OpenCode's hooks for notes are a plugin, `notes.js`, which passes on a tool's arguments."""
 
-from __future__ import annotations
+from typing import Any
 
 from openharness_agents.contract.notes import Notes, patched_files
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 
 class OpenCodeNotes(Notes):

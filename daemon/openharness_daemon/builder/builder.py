@@ -10,7 +10,7 @@ from openharness_client.harness_results import Edited, Gated, Outcome, Plan
 from openharness_daemon.builder import problems
 from openharness_daemon.builder.analysis.model import Analysis
 from openharness_daemon.builder.editing import ManifestEdits, edited
-from openharness_daemon.builder.ownership import is_sealed, sealed
+from openharness_daemon.builder.ownership import has_valid_checksum, with_checksum
 from openharness_daemon.builder.planning.checks import offer
 from openharness_daemon.builder.planning.plan import make_plan
 from openharness_daemon.builder.planning.store import Draft, Plans
@@ -33,15 +33,15 @@ from openharness_daemon.teams.files import agent_path, command_path
 from openharness_daemon.teams.team import Team, load_team
 from openharness_daemon.teams.validation import check_data
 
-# Held from deciding whose a file is until it is written.
+# This lock is held from the check of who wrote a file until the file is replaced.
 _WRITING = threading.Lock()
 
 
 class Consent(BaseModel, use_attribute_docstrings=True):
     yes: bool = False
-    """The user approves. Without it, nothing is written and the error's data holds the gate."""
+    """The user approves. Without it, nothing is written and the error's data has `gate`."""
     dry_run: bool = False
-    """Only answer with the gate and what would be written."""
+    """Only answer with the approval text (`gate`) and what would be written."""
     digest: str | None = None
     """From the dry run; the call fails if the team has changed since."""
     force: bool = False
@@ -50,7 +50,7 @@ class Consent(BaseModel, use_attribute_docstrings=True):
 
 class Builder:
     def __init__(self, userdata: UserData, env: Mapping[str, str]) -> None:
-        """`env` is the user's, which says what is installed."""
+        """`env` holds the user's variables, which say what is installed."""
         self._plans, self._approvals, self._env = Plans(userdata), Approvals(userdata), env
 
     def plan(self, project: Path, analysis: Analysis, answers: Mapping[str, str]) -> Plan:
@@ -83,7 +83,7 @@ class Builder:
                     )
             if activate:
                 changeset.put_command(loaded.slug)
-            return self._pass_gate(loaded, changeset, consent, approve=activate)
+            return self._write_if_approved(loaded, changeset, consent, approve=activate)
 
     def activate(self, team: ManifestFile, consent: Consent) -> Gated:
         with _WRITING:
@@ -95,35 +95,35 @@ class Builder:
             changeset.warnings += map(problems.as_line, validation["warnings"])
             changeset.put_command(team.slug)
             if not consent.force:
-                changeset.spare_users()
+                changeset.skip_user_files()
             if missing := problems.missing_agents(team.manifest, self._env):
                 if consent.yes and not consent.dry_run:
                     raise OpenHarnessError(f"{'; '.join(missing)}; install it, or change `agent`")
                 changeset.warnings += missing
-            return self._pass_gate(loaded, changeset, consent, approve=True)
+            return self._write_if_approved(loaded, changeset, consent, approve=True)
 
     def edit(
         self, team: ManifestFile, edits: ManifestEdits, analysis: Analysis, force: bool
     ) -> Edited:
-        """Apply the edits, if any, and bring the team's other files in line with its manifest."""
+        """Applies any edits, and brings the team's other files in line with its manifest."""
         with _WRITING:
             team = read_manifest(team.project, team.path)
             changeset = Changeset(team.project, team.path)
-            if not team.checked.data:
-                raise invalid_manifest(team.path, team.checked.errors)
-            data = edited(team.checked.data, edits)
-            checked, is_changed = check_data(data), data != team.checked.data
-            if is_changed and checked.errors:
-                causes = "; ".join(map(str, checked.errors))
+            if not team.parsed.data:
+                raise invalid_manifest(team.path, team.parsed.errors)
+            data = edited(team.parsed.data, edits)
+            parsed, is_changed = check_data(data), data != team.parsed.data
+            if is_changed and parsed.errors:
+                causes = "; ".join(map(str, parsed.errors))
                 raise InvalidParams(f"{team.path} would not be valid, so it is unchanged: {causes}")
-            if not (manifest := checked.manifest):
-                raise invalid_manifest(team.path, checked.errors)
+            if not (manifest := parsed.manifest):
+                raise invalid_manifest(team.path, parsed.errors)
             if is_changed:
                 if (team.project / team.path).is_symlink():
                     raise OpenHarnessError(f"{team.path} is a symlink; edit the file that it names")
-                changeset.put_manifest(
-                    sealed(data) if is_sealed(team.checked.data) else data, is_ours=True
-                )
+                if has_valid_checksum(team.parsed.data):
+                    data = with_checksum(data)
+                changeset.put_manifest(data, is_ours=True)
             files = agent_files(manifest, team.path, analysis)
             shared = changeset.used_by_other_teams()
             for path, text in files.items():
@@ -131,16 +131,16 @@ class Builder:
                 if found is None or (found == path and path not in shared):
                     changeset.put(path, text)
             changeset.remove_others(keep={*files, command_path(manifest.team_slug)})
-            changeset.warnings += (f"{team.path}: {warning}" for warning in checked.warnings)
+            changeset.warnings += (f"{team.path}: {warning}" for warning in parsed.warnings)
             if not force:
-                changeset.spare_users()
+                changeset.skip_user_files()
             with applied(team.project, changeset.changes):
                 return {**changeset.outcome(manifest.team_slug), "offer": offer(manifest, analysis)}
 
     def remove(self, team: ManifestFile, force: bool) -> Outcome:
         with _WRITING:
             changeset = Changeset(team.project, team.path)
-            changeset.put(team.path, None, is_ours=is_sealed(team.checked.data))
+            changeset.put(team.path, None, is_ours=has_valid_checksum(team.parsed.data))
             paths = {agent_path(name) for name in team.teammate_names} | {command_path(team.slug)}
             for path in sorted(paths - changeset.used_by_other_teams()):
                 changeset.put(path, None)
@@ -151,19 +151,19 @@ class Builder:
             return changeset.outcome(team.slug)
 
     def _prepare(self, plan: Draft) -> tuple[Team, Changeset]:
-        project, checked = project_directory(plan.project), check_data(plan.manifest)
-        team = ManifestFile(project, plan.manifest_path, plan.manifest["slug"], checked)
+        project, parsed = project_directory(plan.project), check_data(plan.manifest)
+        team = ManifestFile(project, plan.manifest_path, plan.manifest["slug"], parsed)
         changeset = Changeset(project, plan.manifest_path)
         for path, text in plan.agent_files.items():
             changeset.put(path, text)
-        current = read_manifest(project, plan.manifest_path).checked.data
+        current = read_manifest(project, plan.manifest_path).parsed.data
         changeset.put_manifest(
-            plan.manifest, is_ours=current == plan.replaces and is_sealed(current)
+            plan.manifest, is_ours=current == plan.replaces and has_valid_checksum(current)
         )
         changeset.remove_others(keep={*plan.agent_files, command_path(team.slug)})
         return load_team(team, self._env, plan.agent_files), changeset
 
-    def _pass_gate(
+    def _write_if_approved(
         self, loaded: Team, changeset: Changeset, consent: Consent, approve: bool
     ) -> Gated:
         shown, digest = gate.describe(loaded) + changeset.describe(), loaded.digest()
@@ -176,7 +176,7 @@ class Builder:
         if consent.dry_run:
             return {**outcome, "gate": shown, "digest": digest, "active": False}
         if not consent.yes:
-            message = "nothing was written: show the gate to the user, then send `yes`"
+            message = "nothing was written: show `gate` to the user, then send `yes`"
             raise OpenHarnessError(message, {"gate": shown, "digest": digest})
         if consent.digest not in (None, digest):
             raise OpenHarnessError("the team changed after it was shown, so nothing was done")

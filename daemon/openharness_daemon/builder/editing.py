@@ -30,7 +30,7 @@ class ManifestEdits(BaseModel, use_attribute_docstrings=True):
 
 
 def edited(manifest: Json, edits: ManifestEdits) -> Json:
-    """The result is not validated yet."""
+    """A copy of the manifest with the edits applied. The caller must validate it."""
     data = copy.deepcopy(manifest)
     for name in edits.drop:
         _drop(data, name)
@@ -61,13 +61,13 @@ def _objects(items: object) -> list[Json]:
 
 
 def _teammates(data: Json) -> list[Json]:
-    return [mate for phase in _phases(data) for mate in _objects(phase.get("teammates"))]
+    return [teammate for phase in _phases(data) for teammate in _objects(phase.get("teammates"))]
 
 
 def _named(data: Json, name: str) -> list[Json]:
-    found = [mate for mate in _teammates(data) if mate.get("name") == name]
+    found = [teammate for teammate in _teammates(data) if teammate.get("name") == name]
     if not found:
-        names = ", ".join(str(mate.get("name")) for mate in _teammates(data))
+        names = ", ".join(str(teammate.get("name")) for teammate in _teammates(data))
         raise NotFound(f"the team has no teammate {name!r}; it has {names}")
     return found
 
@@ -75,19 +75,25 @@ def _named(data: Json, name: str) -> list[Json]:
 def _drop(data: Json, name: str) -> None:
     dropped = _named(data, name)
     for phase in _phases(data):
-        if any(mate in dropped for mate in _objects(phase.get("teammates"))):
-            phase["teammates"] = [mate for mate in phase["teammates"] if mate not in dropped]
+        if any(teammate in dropped for teammate in _objects(phase.get("teammates"))):
+            phase["teammates"] = [
+                teammate for teammate in phase["teammates"] if teammate not in dropped
+            ]
     _replace_mentions(data, name, None)
 
 
 def _replace_mentions(data: Json, old: str, new: str | None) -> None:
-    for mate in _teammates(data):
-        if isinstance(needs := mate.get("depends_on"), list):
-            mate["depends_on"] = [new if n == old else n for n in needs if n != old or new]
+    """Renames a teammate wherever the manifest refers to it. None removes the references."""
+    for teammate in _teammates(data):
+        if isinstance(needs := teammate.get("depends_on"), list):
+            if not new:
+                needs = [name for name in needs if name != old]
+            teammate["depends_on"] = [new if name == old else name for name in needs]
     specialties = _specialties(data)
     if old in specialties:
         specialty = specialties.pop(old)
-        specialties.update({new: specialty} if new else {})
+        if new:
+            specialties[new] = specialty
 
 
 def _specialties(data: Json) -> Json:
@@ -98,10 +104,11 @@ def _specialties(data: Json) -> Json:
 
 def _add(data: Json, name: str, role: str, phase_name: PhaseName) -> None:
     teammate: Json = {"name": name, "role": role}
-    if agent := next((mate["agent"] for mate in _teammates(data) if "agent" in mate), None):
+    others = _teammates(data)
+    if agent := next((other["agent"] for other in others if "agent" in other), None):
         teammate["agent"] = agent
-    # Its prompt tells it to run the checks, so it may run what all the others may.
-    allowed = [mate["allow"] for mate in _teammates(data) if isinstance(mate.get("allow"), list)]
+    # The new teammate's prompt tells it to run the checks, so it may run what all the others may.
+    allowed = [other["allow"] for other in others if isinstance(other.get("allow"), list)]
     if len(allowed) > 1 and (shared := [c for c in allowed[0] if all(c in a for a in allowed)]):
         teammate["allow"] = shared
     phase = next((phase for phase in _phases(data) if phase.get("name") == phase_name), None)
@@ -110,13 +117,14 @@ def _add(data: Json, name: str, role: str, phase_name: PhaseName) -> None:
         position = sum(known.get("name") in earlier for known in _phases(data))
         data["phases"].insert(position, phase := {"name": phase_name})
     if phase is not None:
-        members = phase["teammates"] = _objects(phase.get("teammates"))
-        # A closing reviewer should see the newcomer's work too.
-        reviews = len(members) > 1 and members[-1].get("writes") == []
-        members.insert(len(members) - reviews, teammate)
+        teammates = phase["teammates"] = _objects(phase.get("teammates"))
+        # A reviewer at the end should see the new teammate's work too.
+        ends_with_review = len(teammates) > 1 and teammates[-1].get("writes") == []
+        teammates.insert(-1 if ends_with_review else len(teammates), teammate)
 
 
 def _resolve(data: Json, target: str) -> tuple[list[Json], str]:
+    """The objects that `[NAME.]FIELD` refers to, and the field's key."""
     name, _, key = target.strip().rpartition(".")
     allowed = list(Teammate.model_fields) if name else _TEAM_FIELDS
     if key not in allowed:
@@ -126,14 +134,16 @@ def _resolve(data: Json, target: str) -> tuple[list[Json], str]:
 
 
 def _typed(key: str, text: str) -> object:
+    """Turns the text of `--set` into a value of the field's type."""
     if key == "fix_rounds" and re.fullmatch(r"[0-9]{1,9}", text):
         return int(text)
     if key not in _LISTS:
         return text
-    if re.match(r"\s*\[(?! [^\s\"\]])", text):  # `[ -f a ]` is a command
+    if re.match(r"\s*\[(?! [^\s\"\]])", text):  # `[ -f a ]` is a command, and no list.
         try:
             return json.loads(text)
         except (ValueError, RecursionError):
             raise InvalidParams(f'{key}: expected a JSON list, such as ["a", "b"]') from None
-    items = [text] if key in ("allow", "checks") else text.split(",")  # a command may hold a comma
+    # A command may hold a comma.
+    items = [text] if key in ("allow", "checks") else text.split(",")
     return [item.strip() for item in items if item.strip()]

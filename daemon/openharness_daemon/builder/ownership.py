@@ -15,12 +15,14 @@ _STAMP = re.compile(r"\A---\n(# Written by OpenHarness for (.+), checksum (\w+)\
 
 
 class Stamp(NamedTuple):
+    """What the comment in a generated file says: its team, and whether its checksum still fits."""
+
     manifest_path: str
     intact: bool
 
 
 def stamped(text: str, manifest_path: str) -> str:
-    """A Markdown file with the stamp as a comment in its front matter, out of the prompt."""
+    """Adds the stamp to a Markdown file's front matter, where it is no part of the prompt."""
     comment = f"# Written by OpenHarness for {manifest_path}, checksum {_checksum(text)}\n"
     return text.replace("---\n", f"---\n{comment}", 1)
 
@@ -37,14 +39,14 @@ def stamp_at(path: Path) -> Stamp | None:
         return None
 
 
-def sealed(manifest: dict[str, Any]) -> dict[str, Any]:
+def with_checksum(manifest: dict[str, Any]) -> dict[str, Any]:
     notes = {key: value for key, value in manifest["builder"].items() if key != "checksum"}
     checksum = _checksum(json.dumps(manifest | {"builder": notes}, sort_keys=True))
     return manifest | {"builder": notes | {"checksum": checksum}}
 
 
-def is_sealed(manifest: dict[str, Any]) -> bool:
-    return isinstance(manifest.get("builder"), dict) and sealed(manifest) == manifest
+def has_valid_checksum(manifest: dict[str, Any]) -> bool:
+    return isinstance(manifest.get("builder"), dict) and with_checksum(manifest) == manifest
 
 
 def _checksum(text: str) -> str:

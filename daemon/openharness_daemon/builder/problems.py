@@ -18,20 +18,20 @@ from openharness_daemon.teams.skills import installed_skills
 
 
 def validate(team: ManifestFile, env: Mapping[str, str]) -> Validation:
-    checked = team.checked
-    errors = [_problem(team.path, found.message, found.place) for found in checked.errors]
-    warnings = [_problem(team.path, found.message, found.place) for found in checked.warnings]
+    parsed = team.parsed
+    errors = [_problem(team.path, found.message, found.place) for found in parsed.errors]
+    warnings = [_problem(team.path, found.message, found.place) for found in parsed.warnings]
     for other in find_teams(team.project):
         if other.slug == team.slug and other.path != team.path:
             errors.append(_problem(team.path, f"{other.path} has the same slug", "slug"))
-    declared = checked.manifest.teammates() if checked.manifest else ()
-    teammates = {mate.name: mate for mate in declared}
+    declared = parsed.manifest.teammates() if parsed.manifest else ()
+    teammates = {teammate.name: teammate for teammate in declared}
     installed = installed_skills(team.project, env)
     for name in sorted(team.teammate_names):
         path = find_agent_file(team.project, name)
         try:
-            doubts = _doubts(team, path, teammates.get(name))
-            warnings += [_problem(path or agent_path(name), doubt) for doubt in doubts]
+            messages = _agent_file_warnings(team, path, teammates.get(name))
+            warnings += [_problem(path or agent_path(name), message) for message in messages]
         except MalformedAgentFileError as error:
             errors.append(_problem(str(path), f"malformed: {error}"))
         except OSError as error:
@@ -49,9 +49,12 @@ def as_line(problem: Problem) -> str:
 
 
 def missing_agents(manifest: Manifest, env: Mapping[str, str]) -> list[str]:
+    agents = [
+        AGENTS[name] for name in sorted({teammate.agent for teammate in manifest.teammates()})
+    ]
     return [
         f"`{agent.command}` is not on PATH, and the team needs {agent.label} ({agent.name})"
-        for agent in map(AGENTS.__getitem__, sorted({mate.agent for mate in manifest.teammates()}))
+        for agent in agents
         if not shutil.which(agent.command, path=env.get("PATH"))
     ]
 
@@ -60,7 +63,9 @@ def _problem(file: str, message: str, place: str = "") -> Problem:
     return {"file": file, "place": place, "message": message}
 
 
-def _doubts(team: ManifestFile, path: str | None, teammate: Teammate | None) -> Iterator[str]:
+def _agent_file_warnings(
+    team: ManifestFile, path: str | None, teammate: Teammate | None
+) -> Iterator[str]:
     if path is None:
         yield "missing, so the teammate has only its role; `ohctl harness edit --sync` writes it"
         return

@@ -17,7 +17,7 @@ def team_status(
     env: Mapping[str, str],
     last_job: dict[str, Any] | None,
 ) -> TeamStatus:
-    manifest, approval = team.checked.manifest, approvals.find(team.project, team.slug)
+    manifest, approval = team.parsed.manifest, approvals.find(team.project, team.slug)
     state, details = _state(team, approval, env)
     return {
         "slug": team.slug,
@@ -37,8 +37,8 @@ def team_status(
 def _state(
     team: ManifestFile, approval: Approval | None, env: Mapping[str, str]
 ) -> tuple[TeamState, list[str]]:
-    if team.checked.errors:
-        return "invalid", [str(error) for error in team.checked.errors]
+    if team.parsed.errors:
+        return "invalid", [str(error) for error in team.parsed.errors]
     try:
         loaded = load_team(team, env)
     except OpenHarnessError as error:

@@ -1,1 +1,1 @@
-"""What a team is on disk and what the user approved of it: shared by the Builder and the Runner."""
+"""A team's files, and what the user approved of them. The Builder and the Runner share this."""

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +12,14 @@ from openharness_agents.contract.permissions import EDIT_TOOLS, SHELL_TOOL
 from openharness_daemon.teams.files import AGENTS_DIR, agent_path, plain_key
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-# A field whose value is unquoted, on one line, and neither an anchor nor an alias.
 _PLAIN_FIELD = re.compile(
-    r"^([\w-]+):[ \t]+(?!&\w+\s|\*\w+$)([^\s\"'\[{|>#].*)$(?!(?:\s*#.*$)*\s*\n[ \t]+[^\s#])",
-    re.MULTILINE,
+    r"""
+    ^(?P<key>[\w-]+):[ \t]+
+    (?!["'\[{|>\#] | &\w+\s | \*\w+$)         # The value starts with no syntax of YAML's,
+    (?P<value>\S.*)$
+    (?!(?:\s*\#.*$)*\s*\n[ \t]+[^\s\#])       # and it does not go on in an indented line.
+    """,
+    re.MULTILINE | re.VERBOSE,
 )
 _LINE_START = re.compile(r"^[ \xa0]*(-|[\w-]+:)?[ \xa0]*", re.MULTILINE)
 _TOOL = re.compile(r"(mcp__[^\s()]+|[\w*.-]+)(?:\((.*)\))?", re.DOTALL | re.ASCII)
@@ -27,11 +30,11 @@ _TOOL_NAMES = {
         *("Agent", "Task", "Skill", "TodoWrite"),
     )
 } | {"multiedit": "Edit"}
-# These limit or widen a subagent, but a job goes by the manifest.
+# These keys limit or widen a subagent, but a job goes by the manifest.
 _UNUSED_KEYS = ("permissionMode", "hooks", "mcpServers", "maxTurns")
 
-
-Fields = dict[str, tuple[yaml.Node, yaml.Node]]  # each key and value, by the key's plain form
+Fields = dict[str, tuple[yaml.Node, yaml.Node]]
+"""The nodes of each key and its value, by the key's plain form. A node knows its line."""
 
 
 class MalformedAgentFileError(ValueError):
@@ -40,11 +43,10 @@ class MalformedAgentFileError(ValueError):
 
 @dataclass(frozen=True)
 class AgentFile:
-    """`tools` is None where the file sets no limit."""
-
     name: str | None
     description: str
     tools: tuple[str, ...] | None
+    """None if the file sets no limit."""
     model: str | None
     skills: tuple[str, ...]
     prompt: str
@@ -85,7 +87,7 @@ def _split_front_matter(text: str) -> tuple[Fields, str]:
             )
         return {}, text.strip()
     # The blank lines give each field its line number in the file.
-    header = _compose("\n" * text.count("\n", 0, match.start(1)) + match[1])
+    header = _parse_yaml("\n" * text.count("\n", 0, match.start(1)) + match[1])
     if not isinstance(header, yaml.MappingNode | None):
         raise MalformedAgentFileError("its front matter is not a list of `key: value` lines")
     fields: Fields = {}
@@ -97,13 +99,9 @@ def _split_front_matter(text: str) -> tuple[Fields, str]:
     return fields, text[match.end() :].strip()
 
 
-def _compose(header: str) -> yaml.Node | None:
-    # Text from a web page has no-break spaces, which YAML does not take for spaces.
-    header = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), header)
-    # People write `description: Use when: x`, which the agents take and YAML does not.
-    quoted = _PLAIN_FIELD.sub(_quoted, header)
+def _parse_yaml(header: str) -> yaml.Node | None:
     try:
-        node: yaml.Node | None = yaml.compose(quoted, Loader=yaml.BaseLoader)
+        node: yaml.Node | None = yaml.compose(_as_strict_yaml(header), Loader=yaml.BaseLoader)
         return node
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -113,10 +111,20 @@ def _compose(header: str) -> yaml.Node | None:
     raise MalformedAgentFileError(f"its front matter is not valid YAML ({cause})")
 
 
+def _as_strict_yaml(header: str) -> str:
+    """Front matter is looser than YAML: agents accept `description: Use when: x`.
+
+    A plain value on one line means the same text in quotes, so every such value is quoted.
+    """
+    # Text from a web page has no-break spaces, which YAML does not take for spaces.
+    header = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), header)
+    return _PLAIN_FIELD.sub(_quoted, header)
+
+
 def _quoted(field: re.Match[str]) -> str:
-    """The field with its value in quotes, less the comment that would become part of it."""
-    value = re.split(r"\s#", field[2])[0].strip().replace("'", "''")
-    return f"{field[1]}: '{value}'"
+    without_comment = re.split(r"\s#", field["value"])[0]
+    value = without_comment.strip().replace("'", "''")
+    return f"{field['key']}: '{value}'"
 
 
 def _malformed(key: yaml.Node, cause: str) -> MalformedAgentFileError:
@@ -141,20 +149,20 @@ def _names(fields: Fields, name: str) -> list[str] | None:
     if not all(isinstance(item, yaml.ScalarNode) for item in items):
         raise _malformed(key, "is not a list of names")
     if name == "skills" and isinstance(value, yaml.SequenceNode):
-        return [item.value for item in items]  # a skill's name may hold a space
+        return [item.value for item in items]  # A skill's name may hold a space.
     # In `[Edit(a,b)]` YAML splits at the comma, so the items are put together again.
-    return list(_split(",".join(item.value for item in items)))
+    return _split(",".join(item.value for item in items))
 
 
-def _split(text: str) -> Iterator[str]:
-    """Split at the commas and spaces that stand outside all parentheses."""
-    start = depth = 0
+def _split(text: str) -> list[str]:
+    """Splits at the commas and spaces that stand outside all parentheses."""
+    items, start, depth = [], 0, 0
     for mark in re.finditer(r"\\.|[()]|[\s,]", text, re.DOTALL):
         depth += {"(": 1, ")": -1}.get(mark[0], 0)
         if depth <= 0 and (mark[0] == "," or mark[0].isspace()):
-            yield from filter(None, [text[start : mark.start()]])
+            items.append(text[start : mark.start()])
             start, depth = mark.end(), 0
-    yield from filter(None, [text[start:]])
+    return [item for item in (*items, text[start:]) if item]
 
 
 def _tools(fields: Fields, name: str) -> tuple[str, ...] | None:
@@ -171,7 +179,7 @@ def _tools(fields: Fields, name: str) -> tuple[str, ...] | None:
 
 
 def _tool(text: str) -> str:
-    """One tool in its usual spelling. To read only a part of it could grant more than was meant."""
+    """One tool in its usual spelling. Broken text is refused: a part of it could grant too much."""
     depth = 0
     for mark in re.finditer(r"\\.|[()]", text, re.DOTALL):
         depth += {"(": 1, ")": -1}.get(mark[0], 0)

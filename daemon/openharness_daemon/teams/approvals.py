@@ -53,17 +53,18 @@ class Approvals:
             db.execute("DELETE FROM approvals WHERE project = ? AND slug = ?", (str(project), slug))
 
     def require(self, team: Team) -> Team:
-        """The approved copy, if the team is still what was approved.
+        """Returns the approved copy, if the team is still what was approved.
 
-        Otherwise the error's data has the `gate` to show, its `digest`, and the `changes`.
+        Otherwise it raises, with the approval text (`gate`), its `digest` and the `changes`.
         """
         approval = self.find(Path(team.project), team.approval_key())
         changes = team.changes_since(approval.team) if approval else []
         if approval and not changes:
             return approval.team
-        cause = f"changed since it was approved ({', '.join(changes)})" if changes else None
+        cause = "is not approved in this directory"
+        if changes:
+            cause = f"changed since it was approved ({', '.join(changes)})"
         raise OpenHarnessError(
-            f"{team.slug} {cause or 'is not approved in this directory'}; "
-            f"review and approve it with {team.how_to_approve()}",
+            f"{team.slug} {cause}; review and approve it with {team.how_to_approve()}",
             {"gate": describe(team), "digest": team.digest(), "changes": changes},
         )

@@ -5,10 +5,16 @@ import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from openharness_agents.contract.launcher import repository_of
 from openharness_daemon.errors import Ambiguous, NotFound, OpenHarnessError
 from openharness_daemon.teams.files import HARNESS_DIR, MANIFEST_NAME, read_text
 from openharness_daemon.teams.manifest import SLUG, SPEC_ID, Manifest, slug_of
-from openharness_daemon.teams.validation import Checked, Flaw, check_text, teammate_names
+from openharness_daemon.teams.validation import (
+    Diagnostic,
+    ParsedManifest,
+    check_text,
+    teammate_names,
+)
 
 
 @dataclass
@@ -18,22 +24,22 @@ class ManifestFile:
     project: Path
     path: str
     slug: str
-    checked: Checked
+    parsed: ParsedManifest
 
     @property
     def manifest(self) -> Manifest:
         """Raises an error that lists every problem, if there are any."""
-        if self.checked.manifest is None:
-            raise invalid_manifest(self.path, self.checked.errors)
-        return self.checked.manifest
+        if self.parsed.manifest is None:
+            raise invalid_manifest(self.path, self.parsed.errors)
+        return self.parsed.manifest
 
     @property
     def teammate_names(self) -> set[str]:
-        """The usable names, also where the manifest has errors elsewhere."""
-        return teammate_names(self.checked.data)
+        """The valid names of teammates, even if the manifest has errors elsewhere."""
+        return teammate_names(self.parsed.data)
 
 
-def invalid_manifest(path: str, errors: list[Flaw]) -> OpenHarnessError:
+def invalid_manifest(path: str, errors: list[Diagnostic]) -> OpenHarnessError:
     lines = "".join(f"\n  {error}" for error in errors)
     return OpenHarnessError(f"{path} is not valid:{lines}", [asdict(error) for error in errors])
 
@@ -48,11 +54,10 @@ def project_directory(project: str | Path) -> Path:
 def team_root(project: str | Path) -> Path:
     """The directory whose teams serve `project`: itself, or one above it in its repository."""
     start = project_directory(project)
-    lineage = [start, *start.parents]
-    top = next((at for at in lineage if os.path.lexists(at / ".git")), start)
+    top = repository_of(start)
     if top == Path.home().resolve():
         return start
-    inside = lineage[: lineage.index(top) + 1]
+    inside = (at for at in (start, *start.parents) if at.is_relative_to(top))
     return next((at for at in inside if _manifest_paths(at)), start)
 
 
@@ -62,7 +67,10 @@ def find_teams(project: Path) -> list[ManifestFile]:
 
 
 def choose_team(project: str | Path, name: str | None = None) -> ManifestFile:
-    """The team with this slug, spec id, name or path, or the only one. Work in its `project`."""
+    """The team with this slug, spec id, name or path, or else the only team.
+
+    The team's `project` may lie above the given directory, and is the one to work in.
+    """
     root = team_root(project)
     teams = find_teams(root)
     if not teams:
@@ -87,24 +95,25 @@ def choose_team(project: str | Path, name: str | None = None) -> ManifestFile:
 
 def read_manifest(project: Path, path: str) -> ManifestFile:
     try:
-        checked = check_text(read_text(project / path))
+        parsed = check_text(read_text(project / path))
     except OSError as error:
-        checked = Checked(errors=[Flaw("", f"cannot be read: {error.strerror}")])
-    return ManifestFile(project, path, _slug(path, checked), checked)
+        parsed = ParsedManifest(errors=[Diagnostic("", f"cannot be read: {error.strerror}")])
+    return ManifestFile(project, path, _slug(path, parsed), parsed)
 
 
 def _manifest_paths(project: Path) -> list[str]:
-    """In any letter case, so that a team made on a disk that ignores it works on every disk."""
+    """The name may have any letter case, since a team may come from a disk that ignores case."""
     home = project / HARNESS_DIR
     any_case = re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", MANIFEST_NAME)
     found = [*sorted(home.glob(any_case)), *sorted(home.glob(f"*/{any_case}"))]
-    one_a_folder = {path.parent: path for path in found}  # the lower-case name sorts last
-    return [path.relative_to(project).as_posix() for path in one_a_folder.values()]
+    # A folder has one team. The name in lower case sorts last, so it wins.
+    by_folder = {path.parent: path for path in found}
+    return [path.relative_to(project).as_posix() for path in by_folder.values()]
 
 
-def _slug(path: str, checked: Checked) -> str:
+def _slug(path: str, parsed: ParsedManifest) -> str:
     """A broken manifest needs a name too, or it could not be edited or removed."""
-    slug, spec_id = checked.data.get("slug"), checked.data.get("spec_id")
+    slug, spec_id = parsed.data.get("slug"), parsed.data.get("spec_id")
     if isinstance(slug, str) and re.fullmatch(SLUG, slug):
         return slug
     if isinstance(spec_id, str) and re.fullmatch(SPEC_ID, spec_id):
@@ -114,8 +123,5 @@ def _slug(path: str, checked: Checked) -> str:
 
 
 def _other_names(team: ManifestFile) -> set[str]:
-    names = (team.checked.data.get(key, team.slug) for key in ("spec_id", "name"))
-    return {str(name).casefold() for name in names} | {
-        team.slug.removesuffix("-team"),
-        team.path.casefold(),
-    }
+    names = (team.parsed.data.get(key, team.slug) for key in ("spec_id", "name"))
+    return {str(name).casefold() for name in (*names, team.slug.removesuffix("-team"), team.path)}

@@ -23,12 +23,12 @@ def command_path(slug: str) -> str:
 
 
 def plain_key(key: str) -> str:
-    """The same for `depends_on`, `dependsOn` and `Depends-On`."""
+    """Gives `depends_on`, `dependsOn` and `Depends-On` the same form."""
     return key.strip().lower().replace("_", "").replace("-", "")
 
 
 def read_text(path: Path) -> str:
-    """Read a file that people edit. Raises OSError, with the cause in `strerror`."""
+    """Reads a file that people edit. Raises OSError, with the cause in `strerror`."""
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise OSError(errno.EINVAL, "not a regular file", str(path))

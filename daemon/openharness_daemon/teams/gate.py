@@ -1,4 +1,4 @@
-"""The text that a person reads before approving a team."""
+"""The approval text, which a person reads before approving a team. In JSON it is named `gate`."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ IN_PLACE_RISK = (
     "the team works in your own directory: it can overwrite what you type meanwhile, delete "
     "ignored files for good and move your branches, and a failed job leaves its changes there"
 )
-_ALWAYS = (
+_GENERAL_NOTES = (
     "Commands that only read, or only change files that it may edit, can run unasked too.",
     "An allowed command may take any arguments and its usual other spellings, such as",
     "`uv run pytest` for `pytest`, and it can do whatever you can.",
@@ -25,11 +25,12 @@ def describe(team: Team) -> str:
 
 
 def use_copy(team: Team) -> str:
+    """The command that makes a team work in a private copy."""
     return f"`ohctl harness edit {team.slug} --set worktree_isolation=L1_optional`"
 
 
 def one_line(text: str) -> str:
-    """Spell out whatever could hide or fake a line on a terminal."""
+    """Escapes whatever could hide or fake a line on a terminal."""
     return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
 
 
@@ -54,7 +55,7 @@ def _lines(team: Team) -> Iterator[str]:
         if not phase.teammates:
             yield "  nobody"
     yield ""
-    yield from _ALWAYS
+    yield from _GENERAL_NOTES
     if team.worktree_include is not None:
         yield ""
         yield f"Ignored files that a copy gets whatever their size ({WORKTREE_INCLUDE}):"
@@ -74,7 +75,10 @@ def _teammate_lines(team: Team, teammate: Teammate) -> Iterator[str]:
     yield "    " + ", ".join(facts)
     if teammate.mode == "bypassPermissions":
         yield "    WARNING: it may run any command unasked; a job also needs --allow-bypass"
-    yield "    prompt: " + (source.path if source else "built in" if file else "its role alone")
+    if source:
+        yield f"    prompt: {source.path}"
+    else:
+        yield "    prompt: " + ("built in" if file else "its role alone")
     if file and file.tools is not None:
         yield "    tools: " + (", ".join(file.tools) or "none")
     if file and file.disallowed_tools:

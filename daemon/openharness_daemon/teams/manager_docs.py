@@ -17,13 +17,14 @@ NAME = "manager-docs"
 ROLE = "Update the documentation to match the job's changes, and nothing else"
 WRITES = ["**/*.md", "**/*.mdx", "**/*.rst", "**/*.adoc", "docs/**", "doc/**", "README*", "CHANGE*"]
 # A folder of documentation may hold a website's code, and `CHANGE*` also matches `changes.py`.
-_PROSE = {"", ".md", ".mdx", ".rst", ".adoc", ".txt", ".png", ".jpg", ".gif", ".svg"}
+_PROSE_SUFFIXES = {"", ".md", ".mdx", ".rst", ".adoc", ".txt", ".png", ".jpg", ".gif", ".svg"}
 # Agents keep their rules, commands, subagents and skills in hidden folders.
 _FOR_AGENTS = ["**/.*/**", "**/SKILL.md"]
 _IMPORT = re.compile(r"(?<!\S)@([\w.][\w./-]*\w)")
+# The settings under such a key name further files of instructions.
 _NAMING_KEY = re.compile("context|instructions|project_doc")
 _NAMED_FILE = re.compile(r'"(?:\./)?([\w.*][\w./*-]*\.\w+)"')
-# An agent that imports one of these is given the documentation, and no instructions.
+# These files stay documentation even if an agent's instructions import them.
 _FOR_PEOPLE = re.compile(r"(\*\*|\.)/(README|CHANGE)[^/]*")
 
 AGENT_FILE = AgentFile(
@@ -48,22 +49,23 @@ each file that you changed and why.""",
 
 
 def is_documentation(path: str) -> bool:
-    return globs.covers(WRITES, path) and Path(path).suffix.lower() in _PROSE
+    return globs.covers(WRITES, path) and Path(path).suffix.lower() in _PROSE_SUFFIXES
 
 
 def instruction_files(project: Path, settings: Iterable[Setting]) -> list[str]:
-    """Globs of what instructs a later agent, and so is not for manager-docs to edit."""
+    """Globs of the files that would instruct a later agent, which manager-docs may not edit."""
     usual = {path for launcher in launchers().values() for path in launcher.project_files}
     paths = {path for path in usual if path.endswith(".md")}
     for setting in settings:
-        paths.update(_NAMED_FILE.findall(setting.shown) if _NAMING_KEY.match(setting.key) else ())
+        if _NAMING_KEY.match(setting.key):
+            paths.update(_NAMED_FILE.findall(setting.shown))
     anywhere = {f"**/{path}" for path in paths if not re.match(r"\.[^/]*/", path)}
     found = anywhere | set(_included(project, paths))
     return [*_FOR_AGENTS, *sorted(glob for glob in found if not _FOR_PEOPLE.fullmatch(glob))]
 
 
 def _included(project: Path, paths: Iterable[str]) -> Iterator[str]:
-    """The project's files that these link to, or import with `@path`."""
+    """The project's files that the given ones link to, or import with `@path`."""
     first = {project / path for path in paths}
     waiting, seen = list(first), set()
     while waiting:

@@ -22,7 +22,8 @@ INHERIT = "inherit"
 TEAMMATE_AGENTS = list(launchers())
 DEFAULT_AGENT = TEAMMATE_AGENTS[0]
 ALIAS_OWNERS = {alias: name for name, agent in AGENTS.items() for alias in agent.model_aliases}
-MODEL_WORDS = [INHERIT, *ALIAS_OWNERS]  # read in any letter case
+# These names of models are read in any letter case.
+MODEL_WORDS = [INHERIT, *ALIAS_OWNERS]
 
 PhaseName = Literal["plan", "run", "sync"]
 Mode = Literal["acceptEdits", "default", "bypassPermissions"]
@@ -190,7 +191,7 @@ def slug_of(spec_id: str) -> str:
 
 class _Untitled(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: object) -> bool:
-        return False  # "Spec Id" tells an editor's user nothing that `spec_id` does not
+        return False  # The title "Spec Id" would add nothing to the key `spec_id`.
 
 
 def json_schema() -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A team as one value: what the gate shows, an approval covers and a job runs from."""
+"""A team as one value: what the user is shown and approves, and what a job runs from."""
 
 import hashlib
 import json
@@ -24,11 +24,12 @@ from openharness_daemon.teams.agent_file import (
 from openharness_daemon.teams.discovery import ManifestFile
 from openharness_daemon.teams.files import read_text
 from openharness_daemon.teams.manifest import MODEL_WORDS, Manifest, Phase, Teammate
-from openharness_daemon.teams.settings import Setting, project_settings
+from openharness_daemon.teams.settings import WHOLE_FILE, Setting, project_settings
 from openharness_daemon.teams.skills import installed_skills
 
 WORKTREE_INCLUDE = ".worktreeinclude"
-BUILT_IN = "built in"  # the `manifest_path` of a team that has no file
+BUILT_IN = "built in"
+"""The `manifest_path` of a team that has no file."""
 
 
 class FileCopy(BaseModel):
@@ -39,7 +40,7 @@ class FileCopy(BaseModel):
 
 
 class Team(BaseModel):
-    """Stored as JSON, so a new field needs a default."""
+    """Approvals and jobs store a team as JSON, so a new field needs a default."""
 
     project: str
     slug: str
@@ -49,14 +50,18 @@ class Team(BaseModel):
     skills: dict[str, FileCopy]
     worktree_include: str | None
     settings: list[Setting]
-    # Those whose settings were looked for. The first release knew the first three of the table.
     agents: list[str] = list(AGENTS)[:3]
+    """The agents whose settings were looked for. Release 0.1.0 knew only the first three."""
     format: int = 2
 
     @model_validator(mode="before")
     @classmethod
     def _upgrade(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        """Format 1 kept a model's letter case, and these keys unshown and so unapproved."""
+        """Converts a team that release 0.1.0 stored.
+
+        It kept a model's letter case. It also kept `checks`, `fix_rounds` and `fallback` as
+        unknown keys, which the user was not shown and so did not approve.
+        """
         if "format" not in stored and isinstance(manifest := stored.get("manifest"), dict):
             manifest.pop("checks", None)
             manifest.pop("fix_rounds", None)
@@ -85,13 +90,13 @@ class Team(BaseModel):
         return manager_docs.phases_to_run(self.manifest)
 
     def agent_file(self, teammate: Teammate) -> AgentFile | None:
-        """None for a teammate that has only its `role`."""
+        """The result is None for a teammate that has only its `role`."""
         if source := self.agent_files.get(teammate.name):
             return _parsed(source)
         return manager_docs.AGENT_FILE if teammate.name == manager_docs.NAME else None
 
     def skill_names(self, teammate: Teammate) -> list[str]:
-        """The manifest's and the agent file's. One that is not in `skills` is not installed."""
+        """The skills that the manifest and the agent file name, whether installed or not."""
         file = self.agent_file(teammate)
         return list(dict.fromkeys([*teammate.skills, *(file.skills if file else ())]))
 
@@ -100,13 +105,13 @@ class Team(BaseModel):
         if file := self.agent_file(teammate):
             permissions = replace(permissions, tools=file.tools, disallowed=file.disallowed_tools)
         if file is manager_docs.AGENT_FILE:
-            shut = manager_docs.instruction_files(Path(self.project), self.settings)
-            disallowed = [f"Edit({glob})" for glob in shut]
+            instructions = manager_docs.instruction_files(Path(self.project), self.settings)
+            disallowed = [f"Edit({glob})" for glob in instructions]
             return replace(permissions, only_edits=manager_docs.WRITES, disallowed=disallowed)
         return replace(permissions, only_edits=[]) if teammate.writes == [] else permissions
 
     def fallback_permissions(self, teammate: Teammate, agent: str) -> Permissions:
-        """What it runs with on another agent. Raises if that would be more than was approved."""
+        """The teammate's permissions on another agent. Raises if they exceed what was approved."""
         permissions, label = self.permissions(teammate), AGENTS[agent].label
         if agent not in launchers():
             raise OpenHarnessError(f"{label} cannot be a teammate, and so no fallback")
@@ -127,7 +132,7 @@ class Team(BaseModel):
         return permissions
 
     def caveats(self, teammate: Teammate) -> list[str]:
-        """Where the teammate, or one of its fallbacks, is not held to what is written."""
+        """A note for each limit that is not enforced for the teammate or one of its fallbacks."""
         permissions, file = self.permissions(teammate), self.agent_file(teammate)
         runs = {agent: self.fallback_permissions(teammate, agent) for agent in teammate.fallback}
         notes = [
@@ -141,38 +146,57 @@ class Team(BaseModel):
             notes.append(f"`allow` is of no use, since its agent file withholds {SHELL_TOOL}")
         if file and file.unused_keys:
             notes.append(f"a job does not use its agent file's {', '.join(file.unused_keys)}")
-        named = [
-            tool for tool in WITHHELD_TOOLS if permissions.tools and permissions.has_tool(tool)
-        ]
+        named = list(filter(permissions.has_tool, WITHHELD_TOOLS)) if permissions.tools else []
         if named and not permissions.bypasses:
             notes.append(f"it does not get {', '.join(named)}, which could widen its permissions")
         return notes
 
     def warnings(self) -> list[str]:
         found = []
-        for mate in self.manifest.teammates():
-            missing = [name for name in self.skill_names(mate) if name not in self.skills]
-            doubts = [f"the skill {s} is not installed, so it works without it" for s in missing]
-            doubts += [f"the unknown key {key!r} has no effect" for key in mate.model_extra or ()]
-            found += [f"{mate.name}: {doubt}" for doubt in doubts]
+        for teammate in self.manifest.teammates():
+            name = teammate.name
+            for skill in self.skill_names(teammate):
+                if skill not in self.skills:
+                    found.append(
+                        f"{name}: the skill {skill} is not installed, so it works without it"
+                    )
+            for key in teammate.model_extra or ():
+                found.append(f"{name}: the unknown key {key!r} has no effect")
         return found
 
     def bypassing(self) -> list[str]:
         """The teammates for which a job needs --allow-bypass."""
-        return [mate.name for mate in self.manifest.teammates() if mate.mode == "bypassPermissions"]
+        return [
+            teammate.name
+            for teammate in self.manifest.teammates()
+            if teammate.mode == "bypassPermissions"
+        ]
 
     def digest(self) -> str:
-        """Ties a yes to what was shown."""
+        """A hash of all that an approval covers, which ties the user's yes to what was shown."""
         return hashlib.sha256(json.dumps(self._parts(), sort_keys=True).encode()).hexdigest()
 
     def changes_since(self, approved: "Team") -> list[str]:
         """Lines such as ".mcp.json (mcpServers) was added"; none if the approval still holds."""
-        covered = [s for s in self.settings if s.agent is None or s.agent in approved.agents]
-        old, new = approved._parts(), self.model_copy(update={"settings": covered})._parts()
+        settings = self._settings_as_covered_by(approved)
+        old, new = approved._parts(), self.model_copy(update={"settings": settings})._parts()
+        changes = []
+        for part in old | new:
+            if part not in old:
+                changes.append(f"{part} was added")
+            elif part not in new:
+                changes.append(f"{part} was removed")
+            elif old[part] != new[part]:
+                changes.append(f"{part} was changed")
+        return changes
+
+    def _settings_as_covered_by(self, approved: "Team") -> list[Setting]:
+        """An earlier release may have known fewer agents, or have failed to parse a file."""
+        whole = {(s.path, s.digest): s for s in approved.settings if s.key == WHOLE_FILE}
         return [
-            f"{part} was {'added' if part not in old else 'changed' if part in new else 'removed'}"
-            for part in old | new
-            if old.get(part) != new.get(part)
+            whole.get((setting.path, setting.file_digest), setting)
+            for setting in self.settings
+            if setting.agent is None or setting.agent in approved.agents
         ]
 
     def settings_changes(self, directory: Path) -> list[str]:
@@ -181,6 +205,7 @@ class Team(BaseModel):
         return self.model_copy(update={"settings": settings}).changes_since(self)
 
     def _parts(self) -> dict[str, str]:
+        """Each thing that an approval covers, by the name under which a change is reported."""
         manifest = self.manifest.model_dump(exclude_defaults=True, exclude={"builder"})
         parts = {self.manifest_path: json.dumps(manifest, sort_keys=True)}
         for source in [*self.agent_files.values(), *self.skills.values()]:
@@ -200,7 +225,7 @@ def load_team(
     project = file.project
     team = bare_team(project, file.slug, file.path, file.manifest)
     team.agent_files = _agent_files(file, planned or {})
-    wanted = {name for mate in team.manifest.teammates() for name in team.skill_names(mate)}
+    wanted = {name for teammate in team.manifest.teammates() for name in team.skill_names(teammate)}
     for name, path in installed_skills(project, env).items():
         if name in wanted:
             team.skills[name] = _read(project, str(path).removeprefix(f"{project}/"))

@@ -33,6 +33,7 @@ Json = dict[str, Any]
 
 # A manifest nests six deep; the rest is room for unknown keys.
 MAX_NESTING = 32
+# The length of an error's location tells to which model its field belongs.
 _AT_DEPTH: dict[int, type[ManifestPart]] = {1: Manifest, 3: Phase, 5: Teammate}
 _INSIDE: dict[object, type[ManifestPart]] = {
     (Manifest, "phases"): Phase,
@@ -48,7 +49,9 @@ _TYPES = {
 
 
 @dataclass(frozen=True)
-class Flaw:
+class Diagnostic:
+    """An error or a warning about one place in a manifest."""
+
     place: str
     message: str
 
@@ -57,79 +60,87 @@ class Flaw:
 
 
 @dataclass
-class Checked:
-    """`manifest` is None exactly when there are errors. `data` is the JSON, with keys respelled."""
-
+class ParsedManifest:
     manifest: Manifest | None = None
+    """None exactly when there are errors."""
     data: Json = field(default_factory=dict)
-    errors: list[Flaw] = field(default_factory=list)
-    warnings: list[Flaw] = field(default_factory=list)
+    """The file's JSON, with keys and fixed words in their usual spelling."""
+    errors: list[Diagnostic] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
 
 
-def check_text(text: str) -> Checked:
+def check_text(text: str) -> ParsedManifest:
     if not text.strip():
-        return Checked(errors=[Flaw("", "the file is empty; write a team in it, or remove it")])
-    repeated: list[Flaw] = []
+        return ParsedManifest(
+            errors=[Diagnostic("", "the file is empty; write a team in it, or remove it")]
+        )
+    repeated: list[Diagnostic] = []
 
     def build_object(pairs: list[tuple[str, Any]]) -> Json:
         for key, count in Counter(key for key, _ in pairs).items():
             if count > 1:
-                repeated.append(Flaw("", f"the key {_quote(key)} is repeated; the last counts"))
+                repeated.append(
+                    Diagnostic("", f"the key {_quote(key)} is repeated; the last counts")
+                )
         return dict(pairs)
 
     try:
         data = json.loads(text, object_pairs_hook=build_object)
     except json.JSONDecodeError as error:
-        return Checked(errors=[_syntax_problem(error)])
+        return ParsedManifest(errors=[_syntax_problem(error)])
     except RecursionError:
-        return Checked(errors=[Flaw("", f"nested more than {MAX_NESTING} deep")])
+        return ParsedManifest(errors=[Diagnostic("", f"nested more than {MAX_NESTING} deep")])
     except ValueError:
-        return Checked(errors=[Flaw("", "holds a number with too many digits")])
-    checked = check_data(data)
-    checked.warnings += repeated
-    return checked
+        return ParsedManifest(errors=[Diagnostic("", "holds a number with too many digits")])
+    parsed = check_data(data)
+    parsed.warnings += repeated
+    return parsed
 
 
-def check_data(data: object) -> Checked:
+def check_data(data: object) -> ParsedManifest:
     if not isinstance(data, dict):
-        return Checked(errors=[Flaw("", f"expected an object in {{ }}, found {_quote(data)}")])
+        return ParsedManifest(
+            errors=[Diagnostic("", f"expected an object in {{ }}, found {_quote(data)}")]
+        )
     if unusable := next(_unusable_values(data, ()), None):
-        return Checked(errors=[unusable])
-    checked = Checked()
-    checked.data = data = _respelled(data, Manifest, "", checked)
+        return ParsedManifest(errors=[unusable])
+    parsed = ParsedManifest()
+    parsed.data = data = _respelled(data, Manifest, "", parsed)
     try:
-        checked.manifest = Manifest.model_validate(data)
+        parsed.manifest = Manifest.model_validate(data)
     except ValidationError as error:
-        checked.errors += map(_field_problem, error.errors())
-    # These read the raw data, so that a bad field elsewhere does not hide them.
-    checked.errors += _problems_between_fields(data)
-    if checked.manifest and not any(checked.manifest.teammates()):
-        checked.errors.append(Flaw("phases", "a team needs at least one teammate"))
-    if checked.errors:
-        checked.manifest = None
-    return checked
+        parsed.errors += map(_field_problem, error.errors())
+    # These checks read the raw data, so that a bad field elsewhere does not hide them.
+    parsed.errors += _problems_between_fields(data)
+    if parsed.manifest and not any(parsed.manifest.teammates()):
+        parsed.errors.append(Diagnostic("phases", "a team needs at least one teammate"))
+    if parsed.errors:
+        parsed.manifest = None
+    return parsed
 
 
 def teammate_names(data: Json) -> set[str]:
     phases = (phase for _, phase in _objects(data, "phases"))
-    names = (mate.get("name") for phase in phases for _, mate in _objects(phase, "teammates"))
+    names = (
+        teammate.get("name") for phase in phases for _, teammate in _objects(phase, "teammates")
+    )
     return {name for name in names if isinstance(name, str) and re.fullmatch(TEAMMATE_NAME, name)}
 
 
-def _syntax_problem(error: json.JSONDecodeError) -> Flaw:
+def _syntax_problem(error: json.JSONDecodeError) -> Diagnostic:
     message = f"not valid JSON: {error.msg.removesuffix(' at')}"
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if after.startswith(("//", "/*", "#")):
         message += " (JSON has no comments)"
     elif before.endswith(",") and after.startswith(("]", "}")):
         message += " (remove the comma before this)"
-    return Flaw(f"line {error.lineno}, column {error.colno}", message)
+    return Diagnostic(f"line {error.lineno}, column {error.colno}", message)
 
 
-def _unusable_values(value: object, location: tuple[int | str, ...]) -> Iterator[Flaw]:
-    """What `json` accepts but could not be stored or sent on."""
+def _unusable_values(value: object, location: tuple[int | str, ...]) -> Iterator[Diagnostic]:
+    """Finds the values that `json` accepts, but that could not be stored or sent on."""
     if len(location) > MAX_NESTING:
-        yield Flaw(_place(location[:1]), f"nested more than {MAX_NESTING} deep")
+        yield Diagnostic(_place(location[:1]), f"nested more than {MAX_NESTING} deep")
     elif isinstance(value, dict):
         for key, item in value.items():
             yield from _unusable_values(key, location)
@@ -138,7 +149,7 @@ def _unusable_values(value: object, location: tuple[int | str, ...]) -> Iterator
         for index, item in enumerate(value):
             yield from _unusable_values(item, (*location, index))
     elif isinstance(value, str) and value != value.encode(errors="replace").decode():
-        yield Flaw(_place(location), "holds half of a \\u surrogate pair")
+        yield Diagnostic(_place(location), "holds half of a \\u surrogate pair")
 
 
 def _place(location: Sequence[int | str]) -> str:
@@ -151,12 +162,12 @@ def _quote(value: object) -> str:
     return text if len(text) <= 60 else text[:59] + "…"
 
 
-def _field_problem(error: ErrorDetails) -> Flaw:
+def _field_problem(error: ErrorDetails) -> Diagnostic:
     place, kind, context = _place(error["loc"]), error["type"], error.get("ctx", {})
     values = _choices(_AT_DEPTH.get(len(error["loc"])), error["loc"][-1])
     choices = "one of " + ", ".join(values) if values else None
     if kind == "missing":
-        return Flaw(place, "is required" + (f"; expected {choices}" if choices else ""))
+        return Diagnostic(place, "is required" + (f"; expected {choices}" if choices else ""))
     if choices:
         expected = choices
     elif kind == "string_pattern_mismatch":
@@ -166,8 +177,8 @@ def _field_problem(error: ErrorDetails) -> Flaw:
     elif kind in _TYPES:
         expected = _TYPES[kind]
     else:
-        return Flaw(place, error["msg"])
-    return Flaw(place, f"expected {expected}; found {_quote(error['input'])}")
+        return Diagnostic(place, error["msg"])
+    return Diagnostic(place, f"expected {expected}; found {_quote(error['input'])}")
 
 
 def _choices(model: type[ManifestPart] | None, key: int | str) -> list[str]:
@@ -184,37 +195,39 @@ def _objects(parent: Json, key: str, prefix: str = "") -> Iterator[tuple[str, Js
             yield f"{prefix}{key}[{index}].", item
 
 
-def _respelled(written: Json, model: type[ManifestPart], place: str, checked: Checked) -> Json:
-    """Read `"Mode": "Default"` as it is meant. To ignore it would grant more than was written."""
+def _respelled(
+    written: Json, model: type[ManifestPart], place: str, parsed: ParsedManifest
+) -> Json:
+    """Reads `"Mode": "Default"` as it is meant, since ignoring it would grant too much."""
     known, entry = {plain_key(key): key for key in model.model_fields}, {}
     for key, value in written.items():
         name = known.get(plain_key(key), key)
         if name in entry:
-            checked.errors.append(Flaw(place + key, f'"{name}" is given twice; keep one'))
+            parsed.errors.append(Diagnostic(place + key, f'"{name}" is given twice; keep one'))
         if name not in model.model_fields and key != "$schema":
             [nearest] = get_close_matches(key[:40].lower(), model.model_fields, 1, 0)
             message = f'unknown key, kept; the nearest is "{nearest}"'
-            checked.warnings.append(Flaw(place + key, message))
+            parsed.warnings.append(Diagnostic(place + key, message))
         if (inner := _INSIDE.get((model, name))) and isinstance(value, list):
             value = list(value)
             for index, item in enumerate(value[:MAX_TEAMMATES]):
                 if isinstance(item, dict):
-                    value[index] = _respelled(item, inner, f"{place}{name}[{index}].", checked)
+                    value[index] = _respelled(item, inner, f"{place}{name}[{index}].", parsed)
         words = MODEL_WORDS if name == "model" else _choices(model, name)
         entry[name] = next((w for w in words if plain_key(w) == plain_key(str(value))), value)
     return entry
 
 
-def _repeats(entries: Iterable[tuple[str, Json]], rule: str) -> Iterator[Flaw]:
+def _repeats(entries: Iterable[tuple[str, Json]], rule: str) -> Iterator[Diagnostic]:
     seen: set[str] = set()
     for place, entry in entries:
         if isinstance(name := entry.get("name"), str):
             if name in seen:
-                yield Flaw(f"{place}name", f"duplicate name {_quote(name)}; {rule}")
+                yield Diagnostic(f"{place}name", f"duplicate name {_quote(name)}; {rule}")
             seen.add(name)
 
 
-def _problems_between_fields(data: Json) -> Iterator[Flaw]:
+def _problems_between_fields(data: Json) -> Iterator[Diagnostic]:
     def rank(entry: tuple[str, Json]) -> int:
         name = entry[1].get("name")
         return PHASE_ORDER.index(name) if name in PHASE_ORDER else 0
@@ -230,7 +243,9 @@ def _problems_between_fields(data: Json) -> Iterator[Flaw]:
         earlier |= {str(teammate.get("name")) for _, teammate in teammates}
 
 
-def _dependency_problems(teammates: list[tuple[str, Json]], earlier: set[str]) -> Iterator[Flaw]:
+def _dependency_problems(
+    teammates: list[tuple[str, Json]], earlier: set[str]
+) -> Iterator[Diagnostic]:
     places = {str(teammate.get("name")): place for place, teammate in teammates}
     graph: dict[str, list[str]] = {}
     for place, teammate in teammates:
@@ -242,13 +257,13 @@ def _dependency_problems(teammates: list[tuple[str, Json]], earlier: set[str]) -
                 graph.setdefault(name, []).append(needed)
             elif needed not in earlier:
                 known = ", ".join(sorted((earlier | places.keys()) - {name})[:20]) or "none"
-                yield Flaw(
+                yield Diagnostic(
                     f"{place}depends_on[{index}]",
                     f"expected a teammate of this or an earlier phase ({known}); "
                     f"found {_quote(needed)}",
                 )
     while cycle := _find_cycle(graph):
-        yield Flaw(f"{places[cycle[0]]}depends_on", "forms a cycle: " + " -> ".join(cycle))
+        yield Diagnostic(f"{places[cycle[0]]}depends_on", "forms a cycle: " + " -> ".join(cycle))
         del graph[cycle[0]]
 
 
@@ -260,10 +275,11 @@ def _find_cycle(graph: dict[str, list[str]]) -> list[str]:
     return []
 
 
-def _model_problems(place: str, teammate: Json) -> Iterator[Flaw]:
+def _model_problems(place: str, teammate: Json) -> Iterator[Diagnostic]:
     model = teammate.get("model")
-    with contextlib.suppress(KeyError, ValueError):  # no alias, or an agent that is named already
+    # The model may be no alias, and an unknown agent has been reported already.
+    with contextlib.suppress(KeyError, ValueError):
         agent = find_agent(str(teammate.get("agent", DEFAULT_AGENT))).name
         if (owner := ALIAS_OWNERS[str(model)]) != agent:
             expected = f"expected inherit or a model name that {agent} takes"
-            yield Flaw(f"{place}model", f"{expected}; {_quote(model)} is for {owner} only")
+            yield Diagnostic(f"{place}model", f"{expected}; {_quote(model)} is for {owner} only")

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ from openharness_daemon.process.userdata import UserData
 from openharness_daemon.teams.approvals import SCHEMA, Approvals
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.gate import describe
+from openharness_daemon.teams.settings import Setting
 from openharness_daemon.teams.team import load_team
 from tests.support.projects import MANIFEST, SAMPLE_MANIFEST, write
 
@@ -165,4 +167,41 @@ def test_a_hook_s_script_is_covered_however_its_command_spells_it(trust, command
     trust.approvals.record(trust.snapshot())
     write(trust.project, {script: "false"})
     with pytest.raises(OpenHarnessError, match=r"\(hooks\) was changed"):
+        trust.require()
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "cause"),
+    [
+        (".mcp.json", '\n{\n"token": "s3cret"\n"b": 1}', "not valid JSON near line 4"),
+        (".mcp.json", '{\n"token": "s3cret",\n', "not valid JSON near line 1"),
+        (".mcp.json", '["s3cret"]', "not a JSON object"),
+        (".mcp.json", "[" * 1000, "nested too deeply"),
+        (".mcp.json", b"\xff", "not UTF-8"),
+        (".codex/config.toml", "a = 1\ntoken = s3cret\n", "not valid TOML near line 2"),
+        (".codex/config.toml", "[a]\ns3cret = 1\ns3cret = 2\n", "not valid TOML"),
+        (".opencode/plugins/a.js", "export default {}", "is a program"),
+    ],
+    ids=range(8),
+)
+def test_the_approval_text_says_why_a_file_is_not_shown_and_quotes_none_of_it(
+    trust, path, text, cause
+):
+    write(trust.project, {path: text})
+    [line] = [line for line in describe(trust.snapshot()).splitlines() if path in line]
+    assert cause in line
+    assert "s3cret" not in line
+
+
+def test_a_file_that_an_earlier_release_could_not_parse_stays_approved_until_it_changes(trust):
+    path, text = ".codex/config.toml", 'hooks = {\n  Stop = "scripts/stop.sh",\n}\n'  # TOML 1.1
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    earlier = trust.snapshot()
+    earlier.settings.append(Setting(path=path, key="*", shown="", digest=digest, agent="codex"))
+    trust.approvals.record(earlier)
+    write(trust.project, {path: text})
+    assert f'{path} hooks: {{"Stop": "scripts/stop.sh"}}' in describe(trust.snapshot())
+    assert trust.require().slug == "backend-team"
+    write(trust.project, {path: text.replace("stop", "other")})
+    with pytest.raises(OpenHarnessError, match=r"config.toml \(hooks\) was added"):
         trust.require()

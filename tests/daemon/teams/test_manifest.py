@@ -153,7 +153,7 @@ def test_teams_are_found_and_chosen_also_with_a_bom_and_from_a_subdirectory(tmp_
     assert choose_team(tmp_path / "a").manifest == check_text(TEXT).manifest
     write(tmp_path, {".moai/harness/broken/manifest.json": "{"})
     assert [team.slug for team in find_teams(tmp_path)] == ["backend-team", "broken"]
-    assert choose_team(tmp_path, "broken").checked.errors
+    assert choose_team(tmp_path, "broken").parsed.errors
     with pytest.raises(Ambiguous, match="backend-team, broken"):
         choose_team(tmp_path)
     with pytest.raises(NotFound):

@@ -1,1 +1,1 @@
-"""ANALYZE: what a project is and which expertise it lacks, read from its files alone."""
+"""Finds out what a project is and which expertise it lacks, from its files alone."""

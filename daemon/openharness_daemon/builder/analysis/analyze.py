@@ -21,7 +21,7 @@ from openharness_daemon.builder.analysis.model import (
     Analysis,
     Package,
     SourceFile,
-    lineage,
+    ancestors,
     parent,
 )
 from openharness_daemon.builder.analysis.packages import read_packages
@@ -40,7 +40,7 @@ def analyze(root: Path, edit_counts: dict[str, int], path: str | None = None) ->
     instructions = read_instructions(listing)
     languages = _rank_languages(files)
     structure = find_structure(sources, packages)
-    name, description = _identity(root, packages, next(iter(languages), ""))
+    name, description = _name_and_description(root, packages, next(iter(languages), ""))
     edited = Counter(
         {file.path: edit_counts[file.path] for file in files if file.path in edit_counts}
     )
@@ -53,7 +53,7 @@ def analyze(root: Path, edit_counts: dict[str, int], path: str | None = None) ->
         code_files=sum(f.kind == "code" and not LANGUAGES[f.language].supporting for f in files),
         structure=structure,
         roots=find_roots(sources, packages),
-        folders=sorted({at for leaf in set(map(parent, listing.paths)) for at in lineage(leaf)}),
+        folders=sorted({at for leaf in set(map(parent, listing.paths)) for at in ancestors(leaf)}),
         packages=packages,
         frameworks=find_frameworks(name, packages, sources),
         tests=find_tests(sources, structure),
@@ -69,23 +69,20 @@ def analyze(root: Path, edit_counts: dict[str, int], path: str | None = None) ->
 
 
 def _rank_languages(files: list[SourceFile]) -> dict[str, int]:
-    total, product = Counter[str](), Counter[str]()
+    """The lines in each language. The language with most of the product's code comes first."""
+    total, code = Counter[str](), Counter[str]()
     for file in files:
         total[file.language] += file.lines
-        product[file.language] += file.lines * (file.kind == "code")
-    ranked = sorted(
-        total,
-        key=lambda name: (
-            not product[name],
-            LANGUAGES[name].supporting,
-            -product[name],
-            -total[name],
-        ),
-    )
-    return {name: total[name] for name in ranked}
+        if file.kind == "code":
+            code[file.language] += file.lines
+
+    def rank(name: str) -> tuple[bool, bool, int, int]:
+        return not code[name], LANGUAGES[name].supporting, -code[name], -total[name]
+
+    return {name: total[name] for name in sorted(total, key=rank)}
 
 
-def _identity(root: Path, packages: list[Package], language: str) -> tuple[str, str]:
+def _name_and_description(root: Path, packages: list[Package], language: str) -> tuple[str, str]:
     ecosystem = LANGUAGES[language].ecosystem if language else ""
     top = [p for p in packages if p.directory == ROOT and p.ecosystem == ecosystem]
     name = next((package.name for package in top if package.name), root.name)

@@ -15,9 +15,9 @@ from openharness_daemon.builder.analysis.model import (
     Analysis,
     Package,
     Toolchain,
+    ancestors,
     is_within,
     join,
-    lineage,
     parent,
 )
 from openharness_daemon.builder.analysis.sources import Sources
@@ -28,13 +28,14 @@ MOST_TESTS_READ = 20
 
 _TASK_RUNNERS = {"Makefile": "make", "makefile": "make", "justfile": "just", "Justfile": "just"}
 _RECIPE = re.compile(r"(?m)^(test|lint)(?: [^:=\n]*)?:(?!=).*((?:\n[ \t].*)*)")
-# A recipe's other words may be the shell's own, or programs that an earlier line builds.
+# Only these programs of a recipe are looked for. Another word may be the shell's own, or a program
+# that an earlier line builds.
 _CALLED = re.compile(
     r"(?m)^\s+@?(?:\w+=\S* )*(uvx?|poetry|pdm|pipenv|hatch|tox|nox|pnpm|yarn|bun"
     r"|docker|gotestsum|golangci-lint|clang-tidy|cppcheck|shellcheck|ruff|flake8)\s"
 )
 _VENVS = (".venv", "venv", "env", ".env")
-# These find the project's packages only inside its environment.
+# These programs find the project's packages only inside its environment.
 _NEEDS_ENVIRONMENT = re.compile(r"(?:make|just|pytest|python3?|ruff|mypy|pyright)\b")
 # Other requirements files are for documentation, production or another platform.
 _FOR_TESTS = re.compile(r"(?:[-_/]?(?:requirements|base|dev|development|tests?|testing))+\.txt")
@@ -45,7 +46,7 @@ _IN_PACKAGE = {"pnpm": "pnpm --dir {} exec", "npm": "npm exec -w {} --", "yarn":
 def find_toolchains(
     analysis: Analysis, sources: Sources, instructions: dict[str, str], path: str | None
 ) -> list[Toolchain]:
-    """The primary language's first. An outer toolchain stands for the packages that it tests."""
+    """The primary language's toolchain comes first. A package that an outer one tests gets none."""
     primary, listing = analysis.ecosystem, sources.listing
     parts = list(dict.fromkeys((p.directory, p.ecosystem) for p in analysis.packages))
     if primary and all(ecosystem != primary for _, ecosystem in parts):
@@ -54,11 +55,11 @@ def find_toolchains(
         parts.insert(0, (ROOT, ""))
     chains: list[Toolchain] = []
     for directory, ecosystem in sorted(parts, key=lambda part: part[1] not in (primary, "")):
+        # `go test ./...` leaves out nested modules.
         outer = (c for c in chains if c.ecosystem == ecosystem and c.test and ecosystem != "go")
-        if len(chains) < MOST_TOOLCHAINS and not any(
-            is_within(directory, c.directory) for c in outer
-        ):
-            chains.append(_Part(analysis, sources, directory, ecosystem, path).toolchain())
+        is_tested = any(is_within(directory, chain.directory) for chain in outer)
+        if len(chains) < MOST_TOOLCHAINS and not is_tested:
+            chains.append(_Subproject(analysis, sources, directory, ecosystem, path).toolchain())
     chains.sort(key=lambda chain: chain.directory != ROOT or chain.ecosystem not in (primary, ""))
     _prefer_own_commands(listing, instructions, chains[0], path)
     for chain in chains:
@@ -73,8 +74,8 @@ def find_toolchains(
     return [chain for chain in chains if chain.test or chain.lint]
 
 
-class _Part:
-    """The dependency files of one ecosystem in one directory."""
+class _Subproject:
+    """One ecosystem's dependency files in one directory. It applies `commands.toml` to them."""
 
     def __init__(
         self, analysis: Analysis, sources: Sources, directory: str, ecosystem: str, path: str | None
@@ -94,14 +95,15 @@ class _Part:
         self.folder, self.path = self.listing.root / directory, path
         self.lock, self.discovery = self._nearest_lock(), self._unittest_discovery()
         self.venv = next((name for name in _VENVS if self._on_disk(f"{name}/pyvenv.cfg")), "")
-        self.words = {
+        # These are the values of the placeholders in the table's commands.
+        self.placeholders = {
             "venv": self.venv,
             "discovery": self.discovery or "",
             "test_option": "".join(package.test_option for package in self.own),
             "dependency_files": shlex.join(map(self._relative, self.own)),
         }
-        self.words["requirements"] = shlex.join(self._pip_arguments())
-        """What a command's placeholders stand for."""
+        self.placeholders["requirements"] = shlex.join(self._pip_arguments())
+        # These are the names for which each kind of condition in the table holds.
         self.facts = {
             "lock": {self.lock.rpartition("/")[2]},
             "tool": {tool for package in self.own for tool in package.tools},
@@ -114,27 +116,35 @@ class _Part:
 
     def toolchain(self) -> Toolchain:
         found: dict[str, str] = {}
+
+        def commands(prefix: str) -> list[str]:
+            return [found[name] for name in found if name.startswith(prefix) and found[name]]
+
         for name, rows in COMMANDS[self.ecosystem].lists.items():
             command = next((row[0] for row in rows if all(map(self._holds, row[1:]))), "")
-            found[name] = self.words[name] = command.format_map(self.words)
+            found[name] = self.placeholders[name] = command.format_map(self.placeholders)
             self.facts[name] = set(found[name].split())
         return Toolchain(
             self.directory,
             self.ecosystem,
-            source=self.own[0].path if self.own else self.words.get("file", "the source files"),
+            source=self.own[0].path
+            if self.own
+            else self.placeholders.get("file", "the source files"),
             test=found["test"],
-            lint=[command for name, command in found.items() if name[:4] == "lint" and command],
+            lint=commands("lint"),
             one_test=found.get("one_test", ""),
             generate=found.get("generate") or next(self._node_generators(), ""),
             setup=found.get("setup", ""),
             enter=found.get("enter", ""),
-            tools=[command for name, command in found.items() if name[:4] == "tool" and command],
+            tools=commands("tool"),
             obstacle=found.get("obstacle", ""),
             doubt=found.get("doubt", ""),
         )
 
     def _holds(self, condition: str) -> bool:
-        kind, _, names = condition.format_map(self.words).removeprefix("!").partition(":")
+        """Judges a condition, and remembers the file or script that matched as a placeholder."""
+        is_negated = condition.startswith("!")
+        kind, _, names = condition.format_map(self.placeholders).removeprefix("!").partition(":")
         probes = {
             "file": self._has,
             "disk": self._on_disk,
@@ -144,9 +154,9 @@ class _Part:
         for name in names.split("|"):
             if probes[kind](name) if kind in probes else name in self.facts[kind]:
                 if kind in ("file", "script"):
-                    self.words[kind] = name
-                return condition[0] != "!"
-        return condition[0] == "!"
+                    self.placeholders[kind] = name
+                return not is_negated
+        return is_negated
 
     def _has(self, name: str) -> bool:
         return join(self.directory, name) in self.listing
@@ -167,7 +177,7 @@ class _Part:
 
     def _pip_arguments(self) -> Iterator[str]:
         """What pip is given to install a Python project with all that its tests need."""
-        flag, _, name = self.words["test_option"].partition(" ")
+        flag, _, name = self.placeholders["test_option"].partition(" ")
         files = list(map(self._relative, self.own))
         if "setup.py" in files or any(package.name for package in self.own):
             yield from ("-e", f".[{name}]" if flag == "--extra" else ".")
@@ -188,7 +198,7 @@ class _Part:
         traits = {
             "declared": self.own,
             "workspace": any(package.workspace for package in self.own),
-            "installable": self.words["requirements"],
+            "installable": self.placeholders["requirements"],
             "built-inside": any(
                 package.name in needed
                 and "build" in package.scripts
@@ -197,8 +207,8 @@ class _Part:
             ),
             "tested": self.tests,
             "tested-inside": any("test" in package.scripts for package in self.inner),
-            "tested-by-option": self.words["test_option"] not in ("", "--group dev"),
-            "tested-by-group": self.words["test_option"].startswith("--group"),
+            "tested-by-option": self.placeholders["test_option"] not in ("", "--group dev"),
+            "tested-by-group": self.placeholders["test_option"].startswith("--group"),
             "pytest-in-tox": self._has("tox.ini")
             and re.search(r"\bpy\.?test\b", self.listing.text(join(self.directory, "tox.ini"))),
             "unittest": self.discovery is not None,
@@ -208,43 +218,50 @@ class _Part:
         return (name for name, holds in traits.items() if holds)
 
     def _unittest_discovery(self) -> str | None:
-        """The arguments with which unittest finds the tests; None unless they are all its kind."""
+        """The arguments with which unittest finds the tests, or None if it cannot run them all."""
         named = [path for path in self.tests if re.search(r"(^|/)test[^/]*\.py$|_test\.py$", path)]
         texts = {path: self.listing.text(path) for path in named[:MOST_TESTS_READ]}
         cases = [path for path, text in texts.items() if "unittest" in text and "TestCase" in text]
         if not cases or any(re.search(r"(?m)^(async )?def test_", t) for t in texts.values()):
             return None
-        plain = (at for at in lineage(parent(cases[0])) if f"{at}/__init__.py" not in self.listing)
+        plain = (
+            at for at in ancestors(parent(cases[0])) if f"{at}/__init__.py" not in self.listing
+        )
         start = os.path.relpath(next(plain, self.directory), self.directory)
         pattern = "" if cases[0].rpartition("/")[2].startswith("test") else " -p '*_test.py'"
-        return f" -s {shlex.quote(start)}" * (start != ROOT) + pattern
+        return pattern if start == ROOT else f" -s {shlex.quote(start)}{pattern}"
 
     def _node_generators(self) -> Iterator[str]:
         for package in self.inner if self.ecosystem == "node" else ():
             for tool in sorted({"prisma", "drizzle-kit"} & (package.development | package.runtime)):
                 if package.directory == self.directory:
-                    yield f"{self.words['exec']} {tool} generate"
-                elif self.directory == ROOT and (inside := _IN_PACKAGE.get(self.words["manager"])):
+                    yield f"{self.placeholders['exec']} {tool} generate"
+                elif self.directory == ROOT and (
+                    inside := _IN_PACKAGE.get(self.placeholders["manager"])
+                ):
                     yield f"{inside.format(shlex.quote(package.directory))} {tool} generate"
 
 
 def _prefer_own_commands(
     listing: Listing, instructions: dict[str, str], chain: Toolchain, path: str | None
 ) -> None:
-    """The project's own command wins, unless only the usual one can start on this machine."""
+    """The project's own command wins, unless only the table's can start on this machine.
+
+    A command in an instruction file wins over a target of make or just.
+    """
 
     def starts(command: str) -> bool:
         return bool(command) and not _missing_program(listing, chain.directory, command, path)
 
+    def in_environment(command: str) -> str:
+        is_from_table = command in (chain.test, *chain.lint)
+        needs_it = not is_from_table and _NEEDS_ENVIRONMENT.match(command)
+        return chain.enter + command if needs_it else command
+
     own = replace(chain)
     _prefer_task_runner(listing, own)
     prefer_documented(instructions, own)
-    test, *lint = (
-        chain.enter + command
-        if command not in (chain.test, *chain.lint) and _NEEDS_ENVIRONMENT.match(command)
-        else command
-        for command in (own.test, *own.lint)
-    )
+    test, lint = in_environment(own.test), list(map(in_environment, own.lint))
     if all(map(starts, lint)) or not any(map(starts, chain.lint)):
         chain.lint = lint
     if test == chain.test:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from openharness_agents import AGENTS
 from openharness_daemon.builder.analysis.documented import recommended_code
 from openharness_daemon.builder.analysis.listing import Listing
-from openharness_daemon.builder.analysis.model import Conventions, Package, some
+from openharness_daemon.builder.analysis.model import Conventions, Package, abridged
 
 # A variant such as NAME.local.md is one person's, and must not be quoted in a file to commit.
 INSTRUCTION_FILES = tuple(
@@ -20,18 +20,19 @@ INSTRUCTION_FILES = tuple(
 MOST_RULES = 14
 LONGEST_RULE = 320
 SHORTEST_RULE_BYTES = 8
-MOST_LEADS = 4
+MOST_LEAD_INS = 4
 
+# A list item's depth is its indentation. Headings and paragraphs rank above every item.
 _HEADING, _PARAGRAPH = -2, -1
 _LABEL = re.compile(r"\*\*[^*.!。]{1,24}\*\*|don['’]?ts?|do not|never|avoid", re.IGNORECASE)
-# Without such a heading, the items under it would say something else.
+# A heading with such a word reverses its items, so it must be quoted with them.
 _QUALIFYING = re.compile(
     r"\b(?:never|not|don['’]?ts?|avoid|forbidden|prohibited|banned|bad|wrong|anti-?patterns?"
     r"|pitfalls?|mistakes?|deprecated)\b|❌|🚫|禁止|いけない|ないこと|避け|不要|금지",
     re.IGNORECASE,
 )
 _NOT_PROSE = re.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|<!--.*?(?:-->|\Z)")
-# A heading in its other spelling. Under a sentence, the line is meant as a divider.
+# A heading may be underlined. Under a sentence, such a line is meant as a divider.
 _UNDERLINED = re.compile(r"(?m)(?:\A|(?<=\n\n))([^\s#*+>|-][^\n.。]*)\n(?:(={3,})|-{3,})[ \t]*$")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?:\[.\]\s+)?")
 _FIRM = re.compile(
@@ -77,27 +78,28 @@ def find_conventions(
 
 
 def _rules(markdown: str) -> Iterator[str]:
-    """Each item or paragraph that is a rule, with its lead-in: "Never:" reverses its items."""
+    """Each item or paragraph that is a rule, with the lead-ins above it, such as "Never:"."""
     heading, level, lists_rules = "", 0, False
     leads: list[tuple[int, str]] = []
     for depth, text in _blocks(markdown):
         if depth == _HEADING:
-            leads, marks = [], len(text) - len(text.lstrip("#"))
-            if not heading or marks <= level:
-                heading, level = _lead(text) if _QUALIFYING.search(text) else "", marks
+            leads = []
+            new_level = len(text) - len(text.lstrip("#"))
+            if not heading or new_level <= level:
+                heading = _lead(text) if _QUALIFYING.search(text) else ""
+                level = new_level
             lists_rules = bool(heading or _RULES_HEADING.search(text))
             continue
-        leads = [(at, lead) for at, lead in leads if at < depth][-MOST_LEADS:]
+        leads = [(at, lead) for at, lead in leads if at < depth][-MOST_LEAD_INS:]
         if text.rstrip("*_").endswith((":", "：")) or _LABEL.fullmatch(text):
             leads.append((depth, _lead(text)))
             continue
-        context = [heading] * (depth > _PARAGRAPH) + [lead for _, lead in leads]
-        statement = ": ".join(filter(None, [*context, text]))
-        if _can_be_quoted(statement) and (
-            _FIRM.search(statement) or (lists_rules and depth > _PARAGRAPH)
-        ):
+        is_item = depth > _PARAGRAPH
+        parts = [heading if is_item else "", *(lead for _, lead in leads), text]
+        statement = ": ".join(filter(None, parts))
+        if _can_be_quoted(statement) and (_FIRM.search(statement) or (lists_rules and is_item)):
             yield statement
-        if depth > _PARAGRAPH:
+        if is_item:
             leads.append((depth, _lead(text)))
 
 
@@ -111,12 +113,15 @@ def _can_be_quoted(statement: str) -> bool:
 
 
 def _lead(text: str) -> str:
-    """Its last sentence, cut where no rule could follow it any more."""
+    """The text's last sentence, as a lead-in. It is cut at a length that no quoted rule exceeds."""
     return re.split(r"(?<=[.!?]) ", text.strip("#*_:：. "))[-1][:LONGEST_RULE]
 
 
 def _blocks(markdown: str) -> Iterator[tuple[int, str]]:
-    """Headings, paragraphs and list items by their indentation, unwrapped, less code and tables."""
+    """Each heading, paragraph and list item, on one line and with its depth.
+
+    Code and tables are left out.
+    """
     prose = _NOT_PROSE.sub("\n", markdown)
     prose = _UNDERLINED.sub(lambda title: ("# " if title[2] else "## ") + title[1], prose)
     blocks: list[tuple[int, list[str]]] = [(_PARAGRAPH, [])]
@@ -136,8 +141,8 @@ def _tooling(listing: Listing, packages: list[Package]) -> Iterator[str]:
     top = [path for path in listing.paths if "/" not in path]
     if versions := list(dict.fromkeys(p.requires for p in packages[:4] if p.requires)):
         yield f"The project targets {' and '.join(versions)}; use nothing that needs a newer one."
-    for name in filter(top.__contains__, _STYLE_FILES):
-        if match := _LINE_LENGTH.search(listing.text(name)):
+    for name in _STYLE_FILES:
+        if name in listing and (match := _LINE_LENGTH.search(listing.text(name))):
             yield f"Lines are at most {match[1]} characters (`{name}`)."
             break
     if re.search(r'(?m)^[^/\n]*"strict"\s*:\s*true', listing.text("tsconfig.json")):
@@ -146,7 +151,7 @@ def _tooling(listing: Listing, packages: list[Package]) -> Iterator[str]:
         if checkers := sorted(package.tools & {"mypy", "pyright"}):
             yield f"Types are checked with {checkers[0]} (`{package.path}`), so annotate new code."
     if files := [f"`{path}`" for path in top if _CONFIGURATION.fullmatch(path)]:
-        yield f"Style is set by {some(files, 5)}."
+        yield f"Style is set by {abridged(files, 5)}."
     for path in top:
         if path.lower() == "contributing.md":
             yield f"`{path}` has the rules for contributions."
@@ -154,4 +159,4 @@ def _tooling(listing: Listing, packages: list[Package]) -> Iterator[str]:
         f"`{path}`" for path in listing.paths if "/" in path and path.endswith(INSTRUCTION_FILES)
     ]
     if nested:
-        yield f"Some directories have rules of their own: {some(nested, 5)}."
+        yield f"Some directories have rules of their own: {abridged(nested, 5)}."

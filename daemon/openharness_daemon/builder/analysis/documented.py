@@ -28,17 +28,23 @@ _EVERYTHING = re.compile(r"-.*|\d+|auto|run|\.|\./\.\.\.|(?:\./)?(?:tests?|spec)
 
 
 def prefer_documented(instructions: dict[str, str], chain: Toolchain) -> None:
-    """A command for one file or package does not replace one that tests everything."""
+    """Puts the documented commands into the toolchain.
+
+    A command for one file or package does not replace a command that tests everything.
+    """
     documented = [(c, path) for path, text in instructions.items() for c in _commands_in(text)]
     tests = [(c, path) for c, path in documented if _TEST.match(c)]
     whole = [(c, path) for c, path in tests if _tests_everything(c)]
     if whole or (tests and not chain.test):
-        usual, (chain.test, chain.source) = chain.test, (whole or tests)[0]
-        if usual and chain.test.endswith(f" {usual}"):  # the usual one, in a container or the like
+        usual = chain.test
+        chain.test, chain.source = (whole or tests)[0]
+        # The documented command may be the usual one in a wrapper, such as a container.
+        if usual and chain.test.endswith(f" {usual}"):
             wrapper = chain.test.removesuffix(usual)
             chain.one_test = chain.one_test and wrapper + chain.one_test
             chain.generate = chain.generate and wrapper + chain.generate
-    lint, types = ([c for c, _ in documented if kind.match(c)][:1] for kind in (_LINT, _TYPES))
+    lint = [command for command, _ in documented if _LINT.match(command)][:1]
+    types = [command for command, _ in documented if _TYPES.match(command)][:1]
     lint = lint or [command for command in chain.lint if not _TYPES.match(command)]
     chain.lint = lint + (types or list(filter(_TYPES.match, chain.lint)))
 
@@ -53,22 +59,22 @@ def _tests_everything(command: str) -> bool:
 
 
 def _commands_in(markdown: str) -> Iterator[str]:
-    fenced = elsewhere = False
+    fenced = has_moved = False
     for line in markdown.splitlines():
         line = line.strip()[:500]
         if line.startswith(("```", "~~~")):
-            fenced, elsewhere = not fenced, False
+            fenced, has_moved = not fenced, False
             continue
         if fenced:
-            elsewhere = elsewhere or line.startswith("cd ")
-            found = [] if elsewhere else [line.removeprefix("$ ").partition(" #")[0].strip()]
+            has_moved = has_moved or line.startswith("cd ")
+            found = [] if has_moved else [line.removeprefix("$ ").partition(" #")[0].strip()]
         else:
             found = recommended_code(line)
         yield from filter(_PLAIN_COMMAND.fullmatch, found)
 
 
 def recommended_code(line: str) -> list[str]:
-    """What stands between backticks, less what the line warns against."""
+    """The texts between backticks, except those that the line warns against."""
     return [
         span[1]
         for span in re.finditer(r"`([^`]+)`", line)

@@ -6,14 +6,14 @@ from openharness_daemon.builder.analysis.model import FrameworkUse, Package, Sou
 from openharness_daemon.builder.analysis.sources import Sources
 from openharness_daemon.builder.knowledge import FRAMEWORKS, Framework
 
-# Tools that belong among the development dependencies, where no code needs to import them.
+# The tools of these areas are development dependencies, which no code needs to import.
 _TOOL_AREAS = ("testing", "e2e", "performance")
 
 
 def find_frameworks(name: str, packages: list[Package], sources: Sources) -> list[FrameworkUse]:
-    """The most used first. A framework's own repository does not use it."""
-    is_own = any(package.published for package in packages)
-    own = name.lower() if is_own else ""
+    """The most used framework comes first."""
+    # A framework's own repository does not count as using it.
+    own = name.lower() if any(package.published for package in packages) else ""
     others = (known for known in FRAMEWORKS if own not in (known.name.lower(), *known.packages))
     uses = [use for framework in others if (use := _use_of(framework, packages, sources))]
     uses += [
@@ -38,7 +38,7 @@ def _use_of(framework: Framework, packages: list[Package], sources: Sources) -> 
         or (wanted and _matching(package.development, framework.packages))
     )
     source = next(declared, "")
-    # An import of what a dependency file leaves out is optional, or somebody else's dependency.
+    # If a dependency file leaves an import out, that import is optional or another package's.
     trust_imports = not framework.packages or not any(package.runtime for package in peers)
     if not source and not (users and trust_imports):
         return None

@@ -13,18 +13,19 @@ from openharness_daemon.builder.analysis.model import (
     ExistingAgent,
     Expertise,
     SourceFile,
+    abridged,
+    ancestors,
     counted,
+    in_places,
     is_within,
-    lineage,
     parent,
-    some,
 )
 from openharness_daemon.builder.analysis.sources import Sources, folder_kind
 from openharness_daemon.builder.knowledge import SPECIALTIES, Specialty, mentions
 from openharness_daemon.builder.ownership import stamp_of
 from openharness_daemon.teams.files import AGENTS_DIR, read_text
 
-# Fewer test files than this for each source file is thin in any language.
+# A project with fewer test files than this for each source file lacks tests, in any language.
 THIN_TESTS = 0.2
 SMALL_PROJECT_FILES = 30
 MOST_PLACES = 8
@@ -43,6 +44,7 @@ def find_areas(analysis: Analysis, sources: Sources) -> dict[str, Expertise]:
     areas = [_from_files(SPECIALTIES[key], analysis, code) for key in _FROM_FILES]
     areas += [_testing(analysis), _architecture(analysis), _library(analysis, sources)]
     found = {area.key: area for area in areas if area.evidence}
+    # A library that uses bare HTTP and no web framework has no endpoints of its own.
     if {"library", "api"} <= found.keys() and not any(
         use.framework.area == "api" and use.framework.packages for use in analysis.frameworks
     ):
@@ -51,7 +53,9 @@ def find_areas(analysis: Analysis, sources: Sources) -> dict[str, Expertise]:
         found["protocol"] = replace(api, key="protocol", score=score)
     _add_hot_spots(analysis.hot_spots, found)
     for agent in analysis.agents:
-        for key in () if agent.generated else _covered(agent, analysis):
+        if agent.generated:
+            continue
+        for key in _covered(agent, analysis):
             if key in found:
                 found[key].covered_by = found[key].covered_by or agent.path
     return found
@@ -69,7 +73,7 @@ class _Code:
         self.folder_sizes = Counter(map(parent, self.lines))
         self.by_name: dict[str, list[str]] = {}
         """Directories and files by their bare name."""
-        for folder in {at for leaf in self.folder_sizes for at in lineage(leaf)}:
+        for folder in {at for leaf in self.folder_sizes for at in ancestors(leaf)}:
             self.by_name.setdefault(folder.rpartition("/")[2].lower(), []).append(f"{folder}/")
         for path in self.lines:
             self.by_name.setdefault(path.rpartition("/")[2].partition(".")[0], []).append(path)
@@ -85,19 +89,9 @@ class _Code:
 
 
 def _from_files(specialty: Specialty, analysis: Analysis, code: _Code) -> Expertise:
-    area, files = Expertise(specialty.key), list[str]()
-    for label, pattern in specialty.signs.items():
-        if matches := code.matching(pattern):
-            folders = list(dict.fromkeys(map(parent, matches)))
-            where = some(matches if len(matches) < 3 or ROOT in folders else folders)
-            if len(folders) > 3 and (common := os.path.commonpath(folders)):
-                where = f"under {common}"
-            area.evidence.append(f"{counted(len(matches), label)} ({where})")
-            files += matches
-            if label == "migrations":
-                area.migrations = [f"{_migrations_folder(folder)}/" for folder in folders]
-                area.migrations = list(dict.fromkeys(area.migrations))[:MOST_DATABASE_PLACES]
-                area.examples.append(matches[-1])
+    """What the project's files and frameworks show of one specialty."""
+    area = Expertise(specialty.key)
+    files = _add_signs(area, specialty, code)
     has_signs = bool(files)
     for use in analysis.frameworks:
         if use.framework.area == specialty.key and (use.files or not use.framework.marker):
@@ -106,19 +100,43 @@ def _from_files(specialty: Specialty, analysis: Analysis, code: _Code) -> Expert
             files += use.files
     named = _named_places(specialty, files, code, analysis) + area.migrations
     area.places = _places(specialty, files, named, code, analysis)
-    inside = [path for path in dict.fromkeys(files) if holds(area.places, path)]
-    inside.sort(key=lambda path: (not holds(named, path), -code.lines.get(path, 0)))
-    area.examples += [path for path in inside if not holds(area.migrations, path)][:2]
-    places = tuple(area.places)
-    lines = (
-        sum(count for path, count in code.lines.items() if path.startswith(places)) if files else 0
-    )
-    users, in_places = len(set(files)) / max(len(code.lines), 1), lines / max(code.total_lines, 1)
-    area.share = max(users, in_places)
-    area.score = specialty.weight * (0.5 + min(1.0, 2 * math.sqrt(max(users, in_places / 2))))
+    inside = [path for path in dict.fromkeys(files) if in_places(area.places, path)]
+    inside.sort(key=lambda path: (not in_places(named, path), -code.lines.get(path, 0)))
+    area.examples += [path for path in inside if not in_places(area.migrations, path)][:2]
+    _add_score(area, specialty, files, code)
     if specialty.whole_package and not has_signs and analysis.code_files > SMALL_PROJECT_FILES:
-        area.score /= 2  # an adapter for a front-end framework is no front end
+        area.score /= 2  # An adapter for a front-end framework is no front end.
     return area
+
+
+def _add_signs(area: Expertise, specialty: Specialty, code: _Code) -> list[str]:
+    """Adds the evidence of the files whose paths show the specialty, and returns those files."""
+    files = []
+    for label, pattern in specialty.signs.items():
+        if not (matches := code.matching(pattern)):
+            continue
+        folders = list(dict.fromkeys(map(parent, matches)))
+        where = abridged(matches if len(matches) < 3 or ROOT in folders else folders)
+        if len(folders) > 3 and (common := os.path.commonpath(folders)):
+            where = f"under {common}"
+        area.evidence.append(f"{counted(len(matches), label)} ({where})")
+        files += matches
+        if label == "migrations":
+            migrations = (f"{_migrations_folder(folder)}/" for folder in folders)
+            area.migrations = list(dict.fromkeys(migrations))[:MOST_DATABASE_PLACES]
+            area.examples.append(matches[-1])
+    return files
+
+
+def _add_score(area: Expertise, specialty: Specialty, files: list[str], code: _Code) -> None:
+    """The score grows with the area's share of the code, from 0.5 to 1.5 times its weight."""
+    places = tuple(area.places) if files else ()
+    lines = sum(count for path, count in code.lines.items() if path.startswith(places))
+    share_of_files = len(set(files)) / max(len(code.lines), 1)
+    share_of_lines = lines / max(code.total_lines, 1)
+    area.share = max(share_of_files, share_of_lines)
+    bonus = min(1.0, 2 * math.sqrt(max(share_of_files, share_of_lines / 2)))
+    area.score = specialty.weight * (0.5 + bonus)
 
 
 def _migrations_folder(folder: str) -> str:
@@ -129,36 +147,40 @@ def _migrations_folder(folder: str) -> str:
 def _named_places(
     specialty: Specialty, files: list[str], code: _Code, analysis: Analysis
 ) -> list[str]:
-    """Places with a telling name. A `store` in the front end is not the back end's database."""
-    homes = {_home(path, analysis) for path in files[:MOST_CANDIDATES]}
+    """The places whose names belong to the specialty, in the packages that show it.
+
+    A `store` in the front end is not the back end's database.
+    """
+    packages = {_package_of(path, analysis) for path in files[:MOST_CANDIDATES]}
     endings = ("/", *{"." + path.rpartition(".")[2] for path in files})
     named = [place for name in specialty.folders for place in sorted(code.by_name.get(name, []))]
     return [
         place
         for place in named[:MOST_CANDIDATES]
-        if not files or (place.endswith(endings) and _home(place, analysis) in homes)
+        if not files or (place.endswith(endings) and _package_of(place, analysis) in packages)
     ]
 
 
 def _places(
     specialty: Specialty, files: list[str], named: list[str], code: _Code, analysis: Analysis
 ) -> list[str]:
-    """The directories that are about an area; failing those, the files that show it."""
+    """The directories that are about an area or, if there are none, the files that show it."""
     weights = Counter(dict.fromkeys(named, 3))
     others = {name for known in SPECIALTIES.values() for name in known.folders}
     others -= set(specialty.folders)
     for folder, count in sorted(Counter(map(parent, set(files))).items()):
         is_mostly = count * 2 > max(code.folder_sizes[folder], 2)
         is_everything = folder == ROOT or (named and _is_whole_package(folder, analysis))
-        if specialty.whole_package and (home := _home(folder, analysis)) != ROOT:
-            weights[f"{home}/"] += count
+        if specialty.whole_package and (package := _package_of(folder, analysis)) != ROOT:
+            weights[f"{package}/"] += count
         elif is_mostly and not is_everything and folder.rpartition("/")[2] not in others:
             weights[f"{_migrations_folder(folder)}/"] += count
     weights.update([path for path in files if path not in code.lines] if weights else files)
     most = MOST_PLACES
     if specialty.key == "database":
         most = min(max(most, len(set(named))), MOST_DATABASE_PLACES)
-        if not any(map(_MODELS.search, named)):  # then only their imports show where they are
+        # If no place is named for the models, only their imports show where they are.
+        if not any(map(_MODELS.search, named)):
             serving = {f for u in analysis.frameworks if u.framework.area == "api" for f in u.files}
             weights.update(sorted(set(files) - serving))
     ranked = [place for place, _ in weights.most_common(MOST_CANDIDATES)]
@@ -171,13 +193,9 @@ def _is_whole_package(folder: str, analysis: Analysis) -> bool:
     return f"{folder}/" in analysis.roots or parent(folder) == "src"
 
 
-def _home(path: str, analysis: Analysis) -> str:
+def _package_of(path: str, analysis: Analysis) -> str:
     around = (package.directory for package in reversed(analysis.packages))
     return next((directory for directory in around if is_within(path, directory)), ROOT)
-
-
-def holds(places: list[str], path: str) -> bool:
-    return any(path.startswith(place) if place.endswith("/") else path == place for place in places)
 
 
 def _testing(analysis: Analysis) -> Expertise:
@@ -186,7 +204,7 @@ def _testing(analysis: Analysis) -> Expertise:
         code = counted(analysis.code_files, "source files")
         area.evidence.append(f"{code} and {counted(tests.files, 'test files')}")
         if tests.files and tests.untested:
-            area.evidence.append(f"no test is named after {some(tests.untested)}")
+            area.evidence.append(f"no test is named after {abridged(tests.untested)}")
         area.score = SPECIALTIES["testing"].weight
     return area
 
@@ -195,7 +213,9 @@ def _architecture(analysis: Analysis) -> Expertise:
     area = Expertise("architecture", score=1)
     if analysis.monorepo:
         directories = analysis.package_directories
-        area.evidence.append(f"{len(directories)} packages in one repository ({some(directories)})")
+        area.evidence.append(
+            f"{len(directories)} packages in one repository ({abridged(directories)})"
+        )
     elif analysis.size == "large":
         area.evidence.append(f"{analysis.lines:,} lines in {analysis.files:,} files")
     return area
@@ -205,33 +225,35 @@ def _library(analysis: Analysis, sources: Sources) -> Expertise:
     area, paths = Expertise("library", score=SPECIALTIES["library"].weight), sources.listing.paths
     peers = [package for package in analysis.packages if package.ecosystem == analysis.ecosystem]
     published = [package for package in peers if package.published]
-    starts = sources.has_program or any(package.executable for package in peers)
-    starts = starts or any(path.endswith("src/main.rs") for path in paths)
-    # Every Go module can be imported, so there it takes a licence to show that this is meant.
-    offered = analysis.ecosystem != "go" or any(
-        path.startswith(("LICEN", "COPYING")) for path in paths
+    has_program = (
+        sources.has_program
+        or any(package.executable for package in peers)
+        or any(path.endswith("src/main.rs") for path in paths)
     )
-    if published and offered and not starts:
+    # Every Go module can be imported, so there it takes a licence to show that this is meant.
+    has_licence = any(path.startswith(("LICEN", "COPYING")) for path in paths)
+    if published and not has_program and (has_licence or analysis.ecosystem != "go"):
         area.evidence.append(f"{published[0].path} describes a package for others, with no program")
     return area
 
 
 def _add_hot_spots(hot_spots: dict[str, int], areas: dict[str, Expertise]) -> None:
+    """Raises the score of each area that holds files which agents often edited."""
     owned: dict[str, list[str]] = {}
     for path in hot_spots:
-        owners = [key for key, area in areas.items() if holds(area.places, path)]
+        owners = [key for key, area in areas.items() if in_places(area.places, path)]
         for key in owners or (["core"] if folder_kind(parent(path)) == "code" else []):
             owned.setdefault(key, []).append(path)
     for key, paths in owned.items():
         area = areas.setdefault(key, Expertise(key, places=paths, examples=paths[:2]))
         listed = [f"{path} ({counted(hot_spots[path], 'sessions')})" for path in paths]
-        area.evidence.append(f"agents edit most in {some(listed)}")
+        area.evidence.append(f"agents edit most in {abridged(listed)}")
         edits = sum(hot_spots[path] for path in paths)
         area.score += min(edits, 5) * edits / sum(hot_spots.values())
 
 
 def _covered(agent: ExistingAgent, analysis: Analysis) -> list[str]:
-    """An agent's name says what it is for. Failing that, what its description dwells on."""
+    """The specialties that an agent's name mentions or, if none, its description mentions most."""
     words = {key: list(specialty.words) for key, specialty in SPECIALTIES.items()}
     for use in analysis.frameworks:
         words.get(use.framework.area, []).append(use.framework.name)
@@ -243,7 +265,7 @@ def _covered(agent: ExistingAgent, analysis: Analysis) -> list[str]:
 
 
 def find_agents(root: Path, warnings: list[str]) -> list[ExistingAgent]:
-    """Looks past .gitignore, since people often keep .claude/ out of git."""
+    """Ignored files count here, since people often keep .claude/ out of git."""
     paths = sorted(
         os.path.relpath(os.path.join(folder, name), root)
         for folder, _, names in os.walk(root / AGENTS_DIR)
@@ -262,7 +284,7 @@ def find_agents(root: Path, warnings: list[str]) -> list[ExistingAgent]:
 
 
 def _read_agent(root: Path, path: str) -> ExistingAgent:
-    from openharness_daemon.teams.agent_file import parse_agent_file  # YAML is slow to import
+    from openharness_daemon.teams.agent_file import parse_agent_file  # YAML is slow to import.
 
     text = read_text(root / path)
     file = parse_agent_file(text)

@@ -12,9 +12,9 @@ from openharness_daemon.builder.analysis.model import (
     Package,
     SourceFile,
     Tests,
+    ancestors,
     is_within,
     join,
-    lineage,
     parent,
 )
 from openharness_daemon.builder.analysis.sources import TEST_FOLDERS, TEST_NAME, Sources
@@ -24,9 +24,11 @@ MOST_DIRECTORIES = 14
 MOST_TEST_GLOBS = 8
 # A directory with more of the code than this is described by its subdirectories.
 DOMINANT_SHARE = 0.45
+# A directory with less of the code than this is not listed.
 MINOR_SHARE = 0.005
+MINOR_SHARE_AT_TOP = 0.05
 MOST_ROOTS = 24
-# Long enough to show the style, short enough to read.
+# A test file of about this length shows the style and is quick to read.
 EXAMPLE_LINES = 150
 
 _CONTAINERS = frozenset(
@@ -43,11 +45,10 @@ def find_structure(sources: Sources, packages: list[Package]) -> list[Directory]
     code = [file for file in sources.files if file.kind == "code"]
     total = sum(file.lines for file in code)
     directories = sorted(_split(ROOT, code, total * DOMINANT_SHARE), key=lambda d: -d.lines)
-    # What little lies at the top is configuration.
-    notable = (
-        d for d in directories if d.lines >= total * MINOR_SHARE * (10 if d.path == ROOT else 1)
-    )
-    kept = sorted(list(notable)[:MOST_DIRECTORIES], key=lambda directory: directory.path)
+    # A little code at the top is usually configuration, so it takes more to be listed there.
+    shares = {ROOT: MINOR_SHARE_AT_TOP}
+    notable = [d for d in directories if d.lines >= total * shares.get(d.path, MINOR_SHARE)]
+    kept = sorted(notable[:MOST_DIRECTORIES], key=lambda directory: directory.path)
     for directory in kept:
         directory.about = _about(sources.listing, directory, packages)
     return kept
@@ -74,6 +75,7 @@ def find_roots(sources: Sources, packages: list[Package]) -> list[str]:
 
 
 def _split(path: str, files: list[SourceFile], dominant: float) -> Iterator[Directory]:
+    """Describes a directory as a whole, or by its subdirectories where those say more."""
     start = len(join(path, ""))
     children: dict[str, list[SourceFile]] = defaultdict(list)
     for file in files:
@@ -81,9 +83,9 @@ def _split(path: str, files: list[SourceFile], dominant: float) -> Iterator[Dire
         children[name if slash else ""].append(file)
     own = children.pop("", [])
     is_container = path == ROOT or path.rpartition("/")[2] in _CONTAINERS
-    is_corridor = len(children) == 1 and not own
+    has_only_one_folder = len(children) == 1 and not own
     is_large = sum(file.lines for file in files) > dominant
-    if not children or not (is_container or is_corridor or is_large):
+    if not children or not (is_container or has_only_one_folder or is_large):
         yield from _described(path, files, whole=path != ROOT)
         return
     yield from _described(path, own, whole=False)
@@ -131,7 +133,7 @@ def first_sentence(text: str) -> str:
 def generated_places(sources: Sources) -> list[str]:
     """The outermost directories that hold only generated files, and such files elsewhere."""
     folders = set(map(parent, set(sources.listing.paths).difference(sources.generated)))
-    written = {at for folder in folders for at in lineage(folder)} | {ROOT}
+    written = {at for folder in folders for at in ancestors(folder)} | {ROOT}
     places = Counter[str]()
     for path in sources.generated:
         place, above = path, parent(path)
@@ -142,22 +144,27 @@ def generated_places(sources: Sources) -> list[str]:
 
 
 def find_tests(sources: Sources, structure: list[Directory]) -> Tests:
-    support = [
-        f for f in sources.files if f.kind == "test" and not LANGUAGES[f.language].supporting
+    files = [
+        file
+        for file in sources.files
+        if file.kind == "test"
+        and not LANGUAGES[file.language].supporting
+        and not file.path.endswith("/__init__.py")
     ]
-    support = [file for file in support if not file.path.endswith("/__init__.py")]
-    helpers = [file for file in support if _is_helper(file.path)]
-    cases = sorted(set(support) - set(helpers))
+    helpers = [file for file in files if _is_helper(file.path)]
+    cases = sorted(set(files) - set(helpers))
     named = [file for file in cases if TEST_NAME.search(file.path.rpartition("/")[2])] or cases
     examples: dict[str, str] = {}
-    globs = Counter(_test_glob(file.path) for file in support)
+    globs = Counter(_test_glob(file.path) for file in files)
     for file in sorted(named, key=lambda file: abs(file.lines - EXAMPLE_LINES)):
         examples.setdefault(_test_glob(file.path), file.path)
     ranked = [glob for glob, _ in globs.most_common(MOST_TEST_GLOBS)]
+    # An example should stand for more than a fifth of the tests.
+    typical = [glob for glob in ranked if glob in examples and globs[glob] * 5 > len(cases)]
     return Tests(
         files=len(cases) + len(sources.inline_tests),
         globs=ranked,
-        examples=[examples[g] for g in ranked if g in examples and globs[g] * 5 > len(cases)][:2],
+        examples=[examples[glob] for glob in typical[:2]],
         helpers=[file.path for file in sorted(helpers, key=lambda file: -file.lines)[:3]],
         inline=bool(sources.inline_tests),
         untested=list(_untested(structure, [f.path for f in cases] + sources.inline_tests)),
@@ -174,11 +181,10 @@ def _is_helper(path: str) -> bool:
 def _test_glob(path: str) -> str:
     *folders, name = path.split("/")
     for depth, folder in enumerate(folders):
+        if folder == "__tests__":  # Such folders lie beside the code, all over the project.
+            return f"**/{folder}/**"
         if folder.lower() in TEST_FOLDERS:
-            scattered = folder == "__tests__"
-            return (
-                f"**/{folder}/**" if scattered else glob_for("/".join(folders[: depth + 1]) + "/")
-            )
+            return glob_for("/".join(folders[: depth + 1]) + "/")
     if ending := _TEST_ENDING.search(name):
         return f"**/*{ending[0]}"
     return f"**/test_*{PurePosixPath(name).suffix}" if name.startswith("test_") else f"**/{name}"

@@ -1,4 +1,4 @@
-"""Which files a project has, less the ignored and the vendored."""
+"""Which files a project has, apart from ignored and vendored ones."""
 
 import errno
 import os
@@ -12,18 +12,19 @@ from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, run_git
 from openharness_daemon.teams.files import read_text
 
-# Several times the Linux kernel. More means a home directory or a disk, not a project.
+# This is several times the Linux kernel. More files mean a home directory or a disk.
 MAX_FILES = 300_000
 MAX_DEPTH = 64
 GIT_SECONDS = 120
 
-_FOREIGN = frozenset(
+_NOT_OWN_CODE = frozenset(
     {"node_modules", "bower_components", "vendor", "_vendor", "vendored", "third_party"}
     | {"third-party", "thirdparty", "site-packages", "venv", "__pycache__", "Pods"}
     | {"generated", "__generated__", "htmlcov"}
 )
-_VERSIONED = re.compile(r"[a-z]-\d+\.\d+\.\d+$")  # a copy of somebody's release
-# Output beside a dependency file, but ordinary names deeper in the source.
+# A folder such as zlib-1.3.1 holds a copy of another project's release.
+_VERSIONED = re.compile(r"[a-z]-\d+\.\d+\.\d+$")
+# Beside a dependency file these folders hold build output. Deeper down they are ordinary names.
 _OUTPUT = frozenset({"build", "dist", "target", "out", "coverage"})
 _PACKAGE_FILES = ("package.json", "pyproject.toml", "Cargo.toml", "pom.xml", "build.gradle")
 
@@ -36,13 +37,13 @@ class Listing:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.warnings: list[str] = []
-        self._counts = cache(self._directory_counts)
+        self._is_included = cache(self._judge_directory)
         listed = _git_files(root)
         self.in_git = listed is not None
         found = listed if listed is not None else self._walk(ROOT, [])
         self.paths: list[str] = []
         for path in found:
-            if not self._counts(parent(path)):
+            if not self._is_included(parent(path)):
                 continue
             if not path.isprintable() and not path.replace("\u3000", "").isprintable():
                 self.warn(ascii(path), "its name is not printable text, so it was skipped")
@@ -63,7 +64,7 @@ class Listing:
         self.warnings.append(f"{path}: {message}")
 
     def text(self, path: str) -> str:
-        """The file's text; empty where it is missing, unreadable or links out of the project."""
+        """The file's text, or "" if it is missing or unreadable, or links out of the project."""
         try:
             if not Path(os.path.realpath(self.root / path)).is_relative_to(self.root):
                 raise OSError(errno.EXDEV, "it links out of the project")
@@ -74,13 +75,13 @@ class Listing:
             self.warn(path, f"skipped: {error.strerror}")
             return ""
 
-    def _directory_counts(self, directory: str) -> bool:
+    def _judge_directory(self, directory: str) -> bool:
         if directory == ROOT:
             return True
         above, name = parent(directory), directory.rpartition("/")[2]
         if directory.count("/") >= MAX_DEPTH:
             return False
-        if name in _FOREIGN or (name.startswith(".") and name != ".github"):
+        if name in _NOT_OWN_CODE or (name.startswith(".") and name != ".github"):
             return False
         if above != ROOT and _VERSIONED.search(name):
             return False
@@ -88,7 +89,7 @@ class Listing:
             beside = (self.root / above / file for file in _PACKAGE_FILES)
             if above == ROOT or any(map(os.path.exists, beside)):
                 return False
-        return self._counts(above)
+        return self._is_included(above)
 
     def _walk(self, directory: str, ignores: list[tuple[int, Matcher]]) -> Iterator[str]:
         try:
@@ -105,16 +106,18 @@ class Listing:
             ignores = [(len(join(directory, "")), _matcher(lines)), *ignores]
         for entry in entries:
             path, is_folder = join(directory, entry.name), entry.is_dir(follow_symlinks=False)
-            verdicts = (match(path[start:] + "/" * is_folder) for start, match in ignores)
+            slash = "/" if is_folder else ""
+            # The nearest .gitignore that mentions the path decides.
+            verdicts = (match(path[start:] + slash) for start, match in ignores)
             if next((verdict for verdict in verdicts if verdict is not None), False):
                 continue
             if not is_folder:
                 yield path
-            elif self._counts(path):
+            elif self._is_included(path):
                 yield from self._walk(path, ignores)
 
     def _drop_marked(self) -> None:
-        """Leave out what .gitattributes marks as generated or vendored."""
+        """Leaves out what .gitattributes marks as generated or vendored."""
         marks = {f"linguist-{k}{end}" for k in ("generated", "vendored") for end in ("", "=true")}
         rows = (line.split() for line in self.text(".gitattributes").splitlines())
         if patterns := [row[0] for row in rows if marks.intersection(row[1:])]:
@@ -123,7 +126,7 @@ class Listing:
 
 
 def _matcher(lines: list[str]) -> Matcher:
-    from pathspec import GitIgnoreSpec  # slow to import, and git usually does this work
+    from pathspec import GitIgnoreSpec  # It is slow to import, and git usually does this work.
 
     def is_valid(line: str) -> bool:
         try:
@@ -136,7 +139,7 @@ def _matcher(lines: list[str]) -> Matcher:
 
 
 def _git_files(root: Path) -> list[str] | None:
-    """None outside a repository, and in a directory that the one around it ignores."""
+    """The result is None outside a repository, and in a directory that its repository ignores."""
     arguments = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     ceiling = {"GIT_CEILING_DIRECTORIES": os.path.expanduser("~")}
     try:

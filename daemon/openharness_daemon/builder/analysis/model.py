@@ -1,4 +1,4 @@
-"""What an analysis finds. Plain dataclasses, so that its worker starts without pydantic."""
+"""What an analysis finds. These are plain dataclasses, so that the worker needs no pydantic."""
 
 import re
 import shlex
@@ -29,7 +29,7 @@ class Package:
     description: str = ""
     runtime: set[str] = field(default_factory=set)
     development: set[str] = field(default_factory=set)
-    """Also the optional ones."""
+    """The development dependencies, and the optional ones."""
     scripts: dict[str, str] = field(default_factory=dict)
     tools: set[str] = field(default_factory=set)
     """Tools that the file configures, such as `ruff` or `pnpm`."""
@@ -38,7 +38,7 @@ class Package:
     test_option: str = ""
     """The installer's option that brings the test runner, such as `--group tests`."""
     entry: str = ""
-    """What importing it loads."""
+    """The file that is loaded when the package is imported."""
     workspace: bool = False
     published: bool = False
     executable: bool = False
@@ -67,13 +67,13 @@ class Toolchain:
     enter: str = ""
     """What goes before a command so that it runs in the project's environment."""
     tools: list[str] = field(default_factory=list)
-    """Formatters and the like, for whoever edits."""
+    """Formatters and the like, for teammates that edit."""
     not_installed: list[str] = field(default_factory=list)
-    """Those of `lint` and `tools` that cannot start on a machine where the tests can."""
+    """The commands of `lint` and `tools` that cannot start here, although the tests can."""
     obstacle: str = ""
     """Why the test command cannot run on this machine."""
     doubt: str = ""
-    """Why it may be the wrong one."""
+    """Why the test command may be the wrong one."""
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Directory:
     largest: list[str]
     """Its largest files."""
     whole: bool
-    """False where its subdirectories are listed by themselves."""
+    """False if its subdirectories are listed by themselves."""
     about: str = ""
 
 
@@ -111,6 +111,7 @@ class Expertise:
     examples: list[str] = field(default_factory=list)
     migrations: list[str] = field(default_factory=list)
     covered_by: str = ""
+    """The path of one of the user's agents that has this expertise."""
 
 
 @dataclass
@@ -159,6 +160,7 @@ class Analysis:
     agents: list[ExistingAgent]
     generated: list[str]
     hot_spots: dict[str, int]
+    """The files that agents edited most, each with its number of sessions."""
     toolchains: list[Toolchain] = field(default_factory=list)
     areas: dict[str, Expertise] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -193,7 +195,7 @@ class Analysis:
 
     @property
     def gaps(self) -> list[Expertise]:
-        """The most pressing first."""
+        """The areas that none of the user's agents covers, the most pressing first."""
         uncovered = (area for area in self.areas.values() if not area.covered_by)
         return sorted(uncovered, key=lambda area: -area.score)
 
@@ -202,8 +204,8 @@ def parent(path: str) -> str:
     return path.rpartition("/")[0] or ROOT
 
 
-def lineage(folder: str) -> Iterator[str]:
-    """The folder and those above it, less the root."""
+def ancestors(folder: str) -> Iterator[str]:
+    """The folder and the folders above it, without the root."""
     while folder != ROOT:
         yield folder
         folder = parent(folder)
@@ -217,15 +219,22 @@ def is_within(path: str, directory: str) -> bool:
     return directory == ROOT or f"{path}/".startswith(directory.rstrip("/") + "/")
 
 
+def in_places(places: list[str], path: str) -> bool:
+    """Whether the path is one of the files, or lies in one of the directories."""
+    return any(path.startswith(place) if place.endswith("/") else path == place for place in places)
+
+
 def from_root(directory: str, command: str) -> str:
     """The command as it is typed in the project's root."""
     return command if directory == ROOT else f"cd {shlex.quote(directory)} && {command}"
 
 
 def counted(number: int, noun: str) -> str:
+    """Gives "1 file" or "2 files" for the noun "files"."""
     return f"{number:,} {noun if number != 1 else noun.removesuffix('s')}"
 
 
-def some(names: list[str], most: int = 3) -> str:
+def abridged(names: list[str], most: int = 3) -> str:
+    """Gives "a, b, c and 4 more"."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

@@ -30,7 +30,7 @@ def read_packages(listing: Listing) -> list[Package]:
         if not match or folder_kind(parent(path)) != "code":
             continue
         if path.endswith("/setup.py") and f"{parent(path)}/__init__.py" in listing:
-            continue  # an ordinary module
+            continue  # Inside a package, this is an ordinary module.
         ecosystem, read = next(
             (ecosystem, read)
             for pattern, ecosystem, read in _READERS
@@ -42,15 +42,16 @@ def read_packages(listing: Listing) -> list[Package]:
         except (ValueError, SyntaxError, RecursionError, configparser.Error) as error:
             cause = " ".join(str(error).split())[:200]
             listing.warn(path, f"cannot be parsed, so its dependencies are unknown: {cause}")
-        if not _only_guides_node(package):
+        if not _is_loader_hint(package):
             packages.append(package)
     _demote_requirements_of_libraries(packages)
     return sorted(packages, key=lambda package: (package.path.count("/"), not package.name))
 
 
-def _only_guides_node(package: Package) -> bool:
+def _is_loader_hint(package: Package) -> bool:
     """A nested package.json that is bare, or named `library/subpath`, says how to load a folder."""
-    is_subpath = package.name.count("/") > package.name.startswith("@")
+    slashes_in_a_name = 1 if package.name.startswith("@") else 0
+    is_subpath = package.name.count("/") > slashes_in_a_name
     is_bare = not (package.runtime or package.scripts) and (is_subpath or not package.name)
     return package.ecosystem == "node" and "/" in package.path and is_bare
 
@@ -132,7 +133,7 @@ def _package_json(package: Package, text: str) -> None:
     package.workspace, package.executable = "workspaces" in data, "bin" in data
     package.published = not data.get("private") and bool({"exports", "types", "files"} & {*data})
     if "/" in package.path and data.get("version") == "0.0.0":
-        package.published = False  # shared within its workspace, and never released
+        package.published = False  # It is shared within its workspace, and never released.
     if node := _text(data, "engines", "node"):
         package.requires = f"Node {node}"
 
@@ -297,7 +298,8 @@ def _gemfile(package: Package, text: str) -> None:
 def _composer(package: Package, text: str) -> None:
     data = _json_object(text)
     package.name, package.description = _text(data, "name"), _text(data, "description")
-    if package.name in ("laravel/laravel", "symfony/skeleton"):  # left over from the template
+    # These names are left over from a project's template.
+    if package.name in ("laravel/laravel", "symfony/skeleton"):
         package.name = package.description = ""
     package.runtime = {name for name in _names(_table(data, "require")) if "/" in name}
     package.development = _names(_table(data, "require-dev"))
@@ -323,7 +325,7 @@ _READERS: list[tuple[str, str, Callable[[Package, str], None]]] = [
     (r"composer\.json", "php", _composer),
 ]
 _FILE_NAMES = re.compile("(?:^|/)({})$".format("|".join(pattern for pattern, _, _ in _READERS)))
-# A quick test that spares most paths the pattern.
+# Most paths have none of these endings, and so need not be matched against that pattern.
 _ENDINGS = (
     *(".mod", ".json", ".toml", ".txt", "file", ".cfg", "setup.py", ".xml"),
     *(".gradle", ".kts", ".gemspec"),

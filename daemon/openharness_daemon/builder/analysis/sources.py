@@ -44,7 +44,7 @@ _GENERATED_HEADER = re.compile(
     rb"|(?:\w+ ){0,3}generated\b.*do not (?:edit|modify))",
     re.MULTILINE,
 )
-# A comment's line that ends in such a word goes on in the next, which then starts no sentence.
+# After such a word a comment's sentence goes on in the next line, so the two lines are joined.
 _WRAPPED = re.compile(rb"\b(this|the|an?|any|is|are|was|be|not|of|in|for|and|or|with)\s*\n\W*")
 _IMPORTS = {
     "go": re.compile(rb'^(?:import)?[ \t]*(?:[\w.]+ )?"([\w./-]+)"[ \t]*(?://.*)?\r?$', re.M),
@@ -67,7 +67,7 @@ class Sources:
         self.inline_tests: list[str] = []
         self.has_program = False
         self.importers: dict[str, dict[str, list[SourceFile]]] = defaultdict(dict)
-        """By ecosystem and module."""
+        """The files that import each module, by ecosystem and module."""
         self.marked: dict[str, set[str]] = defaultdict(set)
         """The paths that hold each framework's marker."""
         self._sampled = Counter[tuple[str, str]]()
@@ -79,7 +79,7 @@ class Sources:
             try:
                 self._add(path, root + path)
             except FileNotFoundError:
-                continue  # deleted, but still in git's index
+                continue  # The file was deleted, but is still in git's index.
             except OSError as error:
                 listing.warn(path, f"skipped: {error.strerror}")
 
@@ -99,7 +99,9 @@ class Sources:
                 content = os.read(descriptor, status.st_size)
             finally:
                 os.close(descriptor)
-            lines = content.count(b"\n") + (content[-1:] not in b"\n")
+            lines = content.count(b"\n")
+            if content and not content.endswith(b"\n"):
+                lines += 1
             if _is_generated(name, content, lines):
                 self.generated.append(path)
                 return
@@ -154,7 +156,7 @@ def _is_generated(name: str, content: bytes, lines: int) -> bool:
 
 
 def _is_expected_to_be_large(name: str) -> bool:
-    from identify.identify import tags_from_filename  # needed for few projects
+    from identify.identify import tags_from_filename  # Few projects need this.
 
     return "lock" in name or "binary" in tags_from_filename(name)
 

@@ -16,7 +16,7 @@ class Language:
     ecosystem: str = ""
     """Which dependency files and frameworks belong to it."""
     supporting: bool = False
-    """Scripts, markup and styles, which are primary only where there is nothing else."""
+    """True for scripts, markup and styles, which are primary only if there is nothing else."""
     words: list[str] = field(default_factory=list)
     advice: str = ""
     test_advice: str = ""
@@ -31,9 +31,9 @@ class Framework:
     imports: list[str] = field(default_factory=list)
     """Module names, where they differ from the packages."""
     files: list[str] = field(default_factory=list)
-    """Configuration at the root that shows it."""
+    """The configuration files at the root that show that it is used."""
     build_time: bool = False
-    """It counts as a development dependency too, where no code imports it."""
+    """Whether it counts as used when it is a development dependency that no code imports."""
     area: str = ""
     marker: str = ""
     """A pattern that a file must hold for its import to count towards the area."""
@@ -50,15 +50,17 @@ class Specialty:
     profile: str
     role: str
     domain: str = ""
+    """The word for it in a team's `spec_id` and slug."""
     weight: int = 1
     routine: bool = False
+    """Whether its work is repetitive enough for a cheaper model."""
     words: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     """Names of directories and files that belong to the area, once something else shows it."""
     whole_package: bool = False
-    """A nested package that holds some of it is all about it."""
+    """Whether a nested package that holds some of the area belongs to it as a whole."""
     signs: dict[str, str] = field(default_factory=dict)
-    """What shows the area by itself: a label, and a pattern for the end of a path."""
+    """Files that show the area by themselves: a label, and a pattern for the end of a path."""
     advice: list[str] = field(default_factory=list)
     review: str = ""
     test: str = ""
@@ -72,6 +74,8 @@ class Specialty:
 
 @dataclass(frozen=True)
 class Profile:
+    """A kind of teammate, such as a tester or a reviewer."""
+
     tools: list[str]
     method: list[str]
     report: str
@@ -105,6 +109,7 @@ def _table(name: str) -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
 
 
+_FIRST_CJK_CHARACTER = "\u2e80"
 _ROLES = _table("roles")
 LANGUAGES = {name: Language(name, **row) for name, row in _table("languages").items()}
 FRAMEWORKS = [
@@ -122,7 +127,7 @@ WORK = {key: Work(**row) for key, row in _ROLES["work"].items()}
 def mentions(text: str, words: Iterable[str]) -> dict[str, int]:
     """Which of the words the text holds, and where.
 
-    A trailing `*` stands for any ending. Scripts that put no space around a word match anywhere.
+    A trailing `*` stands for any ending. A Chinese, Japanese or Korean word matches anywhere.
     """
     folded = unicodedata.normalize("NFKC", text).casefold()
     found = {}
@@ -130,7 +135,7 @@ def mentions(text: str, words: Iterable[str]) -> dict[str, int]:
         stem = word.casefold().removesuffix("*")
         if stem not in folded:
             continue
-        if max(stem) >= "\u2e80":
+        if max(stem) >= _FIRST_CJK_CHARACTER:
             found[word] = folded.index(stem)
             continue
         ending = "" if word.endswith("*") else r"s?(?![a-z0-9à-ÿа-я])"

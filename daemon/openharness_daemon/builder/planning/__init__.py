@@ -1,1 +1,1 @@
-"""PLAN: the interview, and the team that follows from it."""
+"""The interview, and the team that follows from it."""

@@ -26,7 +26,10 @@ def ask_test_command(analysis: Analysis, interview: Interview) -> None:
 
 
 def checks_and_setup(analysis: Analysis, answers: Mapping[str, str]) -> dict[str, Any]:
-    """Those two fields of a manifest. Linters are no checks: old findings would fail every job."""
+    """A manifest's `checks` and `setup`.
+
+    Linters are not made checks, since one old finding would fail every job.
+    """
     fields: dict[str, Any] = {}
     chains = analysis.toolchains
     steps = list(dict.fromkeys(from_root(c.directory, c.setup) for c in chains if c.setup))
@@ -43,6 +46,7 @@ def checks_and_setup(analysis: Analysis, answers: Mapping[str, str]) -> dict[str
 
 
 def left_out(analysis: Analysis) -> list[str]:
+    """A warning for each test command that cannot run on this machine."""
     return [
         f"`{from_root(chain.directory, chain.test)}` is not among the checks: {chain.obstacle}"
         for chain in analysis.toolchains
@@ -51,7 +55,7 @@ def left_out(analysis: Analysis) -> list[str]:
 
 
 def offer(manifest: Manifest, analysis: Analysis) -> dict[str, Any]:
-    """What to set, as `harness.edit` takes it, for a team whose manifest is silent on checks."""
+    """The fields to set, as `harness.edit` takes them, if the manifest has no `checks` key."""
     answers = manifest.builder.answers if manifest.builder else {}
     fields = checks_and_setup(with_answers(analysis, answers), answers)
     if "checks" in manifest.model_fields_set or not fields.get("checks"):

@@ -18,11 +18,11 @@ from openharness_daemon.teams.manifest import SLUG, TEAMMATE_AGENTS
 
 MIXED = "mixed"
 NO_COMMAND = "none"
-# Longer than any goal that a person types, and short enough to stand in every prompt.
+# This is longer than any goal that a person types, and short enough to stand in every prompt.
 LONGEST_ANSWER = 10_000
 LONGEST_SLUG = 60
 
-# Every key, with its values; none for free text.
+# Each key maps to its allowed values. A key with none takes any text.
 ANSWERS: dict[str, Collection[str]] = {
     key: row.get("choices", ()) for key, row in QUESTIONS.items()
 }
@@ -55,12 +55,12 @@ class Interview:
         return self.assume(key, default)
 
     def assume(self, key: str, default: str) -> str:
-        """Settle what is not worth a question, unless the user answered it anyway."""
+        """Takes the default without asking, unless the user has given an answer anyway."""
         return self.settled.setdefault(key, default)
 
 
 def with_answers(analysis: Analysis, answers: Mapping[str, str]) -> Analysis:
-    """The analysis as a team is told it: with the user's answers, and only the installed tools."""
+    """The analysis with the user's answers applied, and with only the installed tools."""
     analysis = replace(analysis, toolchains=list(map(_installed, analysis.toolchains)))
     if not analysis.languages:
         stack = answers.get("stack", "")

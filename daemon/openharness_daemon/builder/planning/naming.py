@@ -1,4 +1,4 @@
-"""The team's name and place, clear of the teams and agents that the project has."""
+"""Chooses a team's names and its manifest's path, apart from the project's teams and agents."""
 
 import itertools
 import os
@@ -17,7 +17,7 @@ from openharness_daemon.teams.manifest import slug_of
 _TITLES = {"CLI": "CLI", "HTTP": "HTTP", "FULLSTACK": "Full-stack", "INFRA": "Infrastructure"}
 
 
-class Identity:
+class TeamNames:
     """Building again for the same goal replaces that team; another goal makes a further one."""
 
     def __init__(
@@ -42,7 +42,7 @@ class Identity:
         own = {agent.path for agent in analysis.agents if agent.generated}
         own |= set(map(agent_path, self._replaced_names))
         others = [team for team in teams if team is not replaces]
-        # The names, in lower case, of other teams' teammates and of the user's agents.
+        # The names of other teams' teammates and of the user's agents are taken, in any case.
         self._taken = {name.lower() for team in others for name in team.teammate_names}
         self._taken |= {agent.name.lower() for agent in analysis.agents if agent.path not in own}
 
@@ -68,7 +68,7 @@ def _is_unclaimed(project: Path, path: str) -> bool:
 
 
 def _goal_of(team: ManifestFile | None) -> str | None:
-    manifest = team.checked.manifest if team else None
+    manifest = team.parsed.manifest if team else None
     return manifest.builder.answers.get("goal") if manifest and manifest.builder else None
 
 

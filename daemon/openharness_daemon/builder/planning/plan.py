@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from openharness_agents import AGENTS
-from openharness_daemon.builder.analysis.model import Analysis, Toolchain, some
+from openharness_daemon.builder.analysis.model import Analysis, Toolchain, abridged
 from openharness_daemon.builder.knowledge import PROFILES, WORK
-from openharness_daemon.builder.ownership import sealed
+from openharness_daemon.builder.ownership import with_checksum
 from openharness_daemon.builder.planning import access, checks
 from openharness_daemon.builder.planning.interview import MIXED, Interview, with_answers
-from openharness_daemon.builder.planning.lineup import Lineup, PlannedTeammate, teammate_name
-from openharness_daemon.builder.planning.naming import Identity
+from openharness_daemon.builder.planning.lineup import ChosenTeammate, Lineup, teammate_name
+from openharness_daemon.builder.planning.naming import TeamNames
 from openharness_daemon.builder.planning.skills import choose_skills, describe_skills
 from openharness_daemon.builder.planning.store import Draft
 from openharness_daemon.builder.writing.agent_files import agent_files
@@ -46,7 +46,7 @@ class _Planner:
         self.models: dict[tuple[str, str], list[str]] = {}
         self._ask_limits(analysis)
         self.analysis = with_answers(analysis, interview.settled)
-        self.identity = Identity(project, analysis, self.lineup, interview)
+        self.names = TeamNames(project, analysis, self.lineup, interview)
         self.skills = describe_skills(project, env, self.warnings)
         keys = [teammate.specialty.key for teammate in self.lineup.implementers]
         self.places = access.divide_code(self.analysis, keys) if keys else {}
@@ -54,15 +54,16 @@ class _Planner:
         self.agent, self.reviewing_agent = self._choose_agents()
 
     def draft(self) -> Draft:
-        identity = self.identity
+        names = self.names
+        replaced = names.replaces.parsed.data if names.replaces else {}
         teammates = [self._entry(teammate) for teammate in self.lineup.teammates]
-        for (model, why), names in self.models.items():
-            self.reasons.append((f"model {model} for {', '.join(names)}", why))
+        for (model, why), teammate_names in self.models.items():
+            self.reasons.append((f"model {model} for {', '.join(teammate_names)}", why))
         self.reasons.append(("isolation L1_optional", "a job works in a copy of your files"))
         manifest: Json = {
-            "spec_id": identity.spec_id,
-            "name": identity.name,
-            "slug": identity.slug,
+            "spec_id": names.spec_id,
+            "name": names.name,
+            "slug": names.slug,
             "version": "1.0.0",
             "created_at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             "worktree_isolation": "L1_optional",
@@ -72,16 +73,14 @@ class _Planner:
         pairs = zip(teammates, self.lineup.teammates, strict=True)
         specialties = {entry["name"]: teammate.specialty.key for entry, teammate in pairs}
         manifest["builder"] = {"answers": self.interview.settled, "specialties": specialties}
-        if identity.replaces:
-            self.warnings.append(f"this plan replaces the team {identity.slug} in {identity.path}")
+        if names.replaces:
+            self.warnings.append(f"this plan replaces the team {names.slug} in {names.path}")
         return Draft(
-            project=str(identity.project),
-            manifest_path=identity.path,
-            manifest=sealed(manifest),
-            agent_files=agent_files(
-                Manifest.model_validate(manifest), identity.path, self.analysis
-            ),
-            replaces=identity.replaces.checked.data or None if identity.replaces else None,
+            project=str(names.project),
+            manifest_path=names.path,
+            manifest=with_checksum(manifest),
+            agent_files=agent_files(Manifest.model_validate(manifest), names.path, self.analysis),
+            replaces=replaced or None,
             questions=self.interview.open,
             reasons=self.reasons,
             warnings=self.warnings,
@@ -90,11 +89,13 @@ class _Planner:
     def _ask_limits(self, analysis: Analysis) -> None:
         keys = {teammate.specialty.key for teammate in self.lineup.implementers} - {"docs"}
         database = analysis.areas.get("database")
-        if "database" in self.lineup.goal.spared:
+        if "database" in self.lineup.goal.excluded:
             self.interview.assume("schema", "no")
         may_migrate = "database" in keys or (keys and self.lineup.work == "feature")
         if may_migrate and database and database.migrations:
-            reason = f"There are migrations in {some(database.migrations)}, so live data may exist."
+            reason = (
+                f"There are migrations in {abridged(database.migrations)}, so live data may exist."
+            )
             self.interview.ask("schema", reason, "yes")
         if keys and "library" in analysis.areas and self.lineup.work != "fix":
             reason = f"Others depend on it: {analysis.areas['library'].evidence[0]}."
@@ -106,7 +107,7 @@ class _Planner:
         teammates = self.lineup.implementers
         if len(teammates) < 2:
             return
-        apart = access.set_apart(self.analysis, self.places)
+        apart = access.without_overlaps(self.analysis, self.places)
         shared = access.shared_place(apart)
         if self.analysis.in_git and not shared:
             topics = " and ".join(teammate.specialty.topic for teammate in teammates)
@@ -121,7 +122,7 @@ class _Planner:
             self.reasons.append(("one implementer at a time", f"two of them own {shared}"))
 
     def _choose_agents(self) -> tuple[str, str]:
-        """Who works, and who reviews."""
+        """The agent that does the work, and the agent that reviews it."""
         path = self.env.get("PATH")
         found = [name for name in TEAMMATE_AGENTS if shutil.which(AGENTS[name].command, path=path)]
         default = next(iter(found), DEFAULT_AGENT)
@@ -132,7 +133,9 @@ class _Planner:
             reason = f"{' and '.join(labels)} are installed."
             self.interview.ask("agent", reason, default, choices)
         chosen = self.interview.assume("agent", default)
-        pair = (default, (found or [default])[:2][-1]) if chosen == MIXED else (chosen, chosen)
+        pair = (chosen, chosen)
+        if chosen == MIXED:
+            pair = (default, found[1] if len(found) > 1 else default)
         if "agent" in self.interview.given:
             why = "your choice"
         else:
@@ -140,9 +143,9 @@ class _Planner:
         self.reasons.append((f"agent {' and '.join(dict.fromkeys(pair))}", why))
         return pair
 
-    def _entry(self, teammate: PlannedTeammate) -> Json:
+    def _entry(self, teammate: ChosenTeammate) -> Json:
         specialty, profile = teammate.specialty, PROFILES[teammate.specialty.profile]
-        name = self.identity.free_name(teammate_name(specialty, self.analysis.language))
+        name = self.names.free_name(teammate_name(specialty, self.analysis.language))
         agent = AGENTS[self.reviewing_agent if specialty.profile == "reviewer" else self.agent]
         model = agent.routine_model if specialty.routine else INHERIT
         skills = choose_skills(specialty, self.analysis, self.skills)
@@ -163,32 +166,32 @@ class _Planner:
         }
         return {key: value for key, value in entry.items() if value is not None}
 
-    def _allow(self, teammate: PlannedTeammate) -> list[str]:
+    def _allow(self, teammate: ChosenTeammate) -> list[str]:
         chains = self._toolchains(teammate)
         allow = access.allow_of(teammate.specialty, self.analysis, chains)
         keys = [key for key in self.places if key != "docs"]
-        # With no database engineer, the schema belongs to whoever keeps the rest of the code.
-        if keys and "database" not in keys and teammate.specialty.key == access.keeper_of(keys):
+        # With no database engineer, the schema belongs to the owner of the rest of the code.
+        if keys and "database" not in keys and teammate.specialty.key == access.default_owner(keys):
             allow += [chain.generate for chain in chains if chain.generate]
         return allow
 
-    def _writes(self, teammate: PlannedTeammate) -> list[str] | None:
+    def _writes(self, teammate: ChosenTeammate) -> list[str] | None:
         writes = access.writes_of(teammate.specialty, self.analysis, self.places)
         database = self.analysis.areas.get("database")
         if writes and database and self.interview.settled.get("schema") == "no":
             writes = [g for g in writes if g.rstrip("*") not in database.migrations] or None
-        # A folded glob is wider, and could reach into the part of someone who works meanwhile.
+        # A folded glob is wider, and could reach into the files of a parallel teammate.
         folds = teammate.specialty.key == "database" and not teammate.parallel
         return access.folded(writes) if writes and folds else writes
 
-    def _toolchains(self, teammate: PlannedTeammate) -> list[Toolchain]:
+    def _toolchains(self, teammate: ChosenTeammate) -> list[Toolchain]:
         implementers = self.lineup.implementers
         writes = self._writes(teammate) if teammate in implementers else None
         others = [self._writes(other) or [] for other in implementers]
         directories = access.directories_of(self.analysis, writes or [], others)
         return access.toolchains_for(self.analysis, directories)
 
-    def _role(self, teammate: PlannedTeammate) -> str:
+    def _role(self, teammate: ChosenTeammate) -> str:
         specialty, answers = teammate.specialty, self.interview.settled
         role = specialty.role
         if specialty.key == "database" and answers.get("schema") == "no":

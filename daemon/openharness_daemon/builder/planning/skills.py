@@ -13,6 +13,7 @@ from openharness_daemon.teams.skills import installed_skills
 
 # A skill's whole text is put before every task, so more would crowd out the work.
 MOST_SKILLS = 3
+# A word in a skill's name scores this, and one in its description 1. A skill needs this to fit.
 NAME_POINTS = 2
 
 
@@ -35,10 +36,11 @@ def choose_skills(
     words = [*specialty.words, *(name for name, area in used.items() if area == specialty.key)]
     if specialty.profile == "implementer" and analysis.language and specialty.key != "docs":
         words += LANGUAGES[analysis.language].words
-    foreign = [
-        w for n, known in LANGUAGES.items() if n not in analysis.languages for w in known.words
-    ]
-    foreign += [known.name for known in FRAMEWORKS if known.name not in used]
+    # A skill that is named after a language or a framework that the project lacks does not fit.
+    foreign = [known.name for known in FRAMEWORKS if known.name not in used]
+    for language in LANGUAGES.values():
+        if language.name not in analysis.languages:
+            foreign += language.words
     scored = []
     for name, description in installed.items():
         title = re.sub(r"[-_]", " ", name)

@@ -1,1 +1,1 @@
-"""GENERATE: the text of a team's files, and writing them all or not at all."""
+"""Produces the text of a team's files, and writes all of them or none."""

@@ -12,7 +12,7 @@ from openharness_daemon.teams.files import agent_path
 from openharness_daemon.teams.manifest import DEFAULT_AGENT, INHERIT, Manifest, Teammate
 
 _EDIT_TOOLS = ["Edit", "Write"]
-# Only as the role's verb: whoever "owns product reviews" writes code.
+# The word must be the role's verb, since a teammate that "owns product reviews" writes code.
 _REVIEWING = re.compile(
     r"^(?:review|audit)|(?:レビュー|監査)(?:する|担当|を行う)?。?$", re.IGNORECASE
 )
@@ -23,9 +23,9 @@ def agent_files(manifest: Manifest, manifest_path: str, analysis: Analysis) -> d
     answers = manifest.builder.answers if manifest.builder else {}
     analysis = with_answers(analysis, answers)
     team = [
-        ProfiledTeammate(mate, _specialty(manifest, mate), phase.name)
+        ProfiledTeammate(teammate, _specialty(manifest, teammate), phase.name)
         for phase in manifest.ordered_phases()
-        for mate in phase.teammates
+        for teammate in phase.teammates
     ]
     files: dict[str, str] = {}
     for teammate in team:
@@ -58,7 +58,7 @@ def _tools(teammate: ProfiledTeammate) -> list[str]:
 
 
 def _specialty(manifest: Manifest, teammate: Teammate) -> Specialty:
-    """The recorded one; for a teammate that a person added, what its name or role suggests."""
+    """The recorded specialty or, for a teammate that a person added, one that its name suggests."""
     recorded = manifest.builder.specialties.get(teammate.name) if manifest.builder else None
     if recorded in SPECIALTIES:
         return SPECIALTIES[recorded]
@@ -67,14 +67,11 @@ def _specialty(manifest: Manifest, teammate: Teammate) -> Specialty:
             return known
     name = re.sub(r"[-_]", " ", teammate.name)
     reviews = bool(mentions(name, ["review*", "audit*"]) or _REVIEWING.search(teammate.role))
+    # A role that only mentions security or design may still have to write code.
+    profiles = ("reviewer",) if reviews else ("tester", "implementer")
+    candidates = [s for profile in profiles for s in SPECIALTIES.values() if s.profile == profile]
     for text in (name, teammate.role):
-        for known in sorted(SPECIALTIES.values(), key=lambda known: known.profile == "implementer"):
-            # A role that only mentions security or design may still have to write code.
-            fits = (
-                known.profile == "reviewer"
-                if reviews
-                else known.profile in ("implementer", "tester")
-            )
-            if fits and mentions(text, known.words):
+        for known in candidates:
+            if mentions(text, known.words):
                 return known
     return SPECIALTIES["review" if reviews else "core"]

@@ -1,4 +1,4 @@
-"""The changes to one team's files, and which of them would cost the user a file."""
+"""The changes to one team's files, and which of them would overwrite the user's work."""
 
 import json
 import os
@@ -26,18 +26,23 @@ class Changeset:
     def __init__(self, project: Path, manifest_path: str) -> None:
         self.project, self.manifest_path = project, manifest_path
         self.changes: dict[str, str | None] = {}
-        self.users: list[str] = []
+        self.user_files: list[str] = []
         """The paths among the changes that a person wrote or changed."""
         self.warnings: list[str] = []
 
     def put(self, path: str, text: str | None, *, is_ours: bool | None = None) -> None:
-        """Write the text, or remove the file for None. By default its stamp says whose it is."""
+        """Plans to write the text, or to remove the file if the text is None.
+
+        Unless `is_ours` is given, the stamp in the present file says who wrote it.
+        """
         exists = os.path.lexists(self.project / path)
         if (not exists and text is None) or (text is not None and self._text(path) == text):
             return
         self.changes[path] = text
-        if exists and not (self._is_untouched(path) if is_ours is None else is_ours):
-            self.users.append(path)
+        if is_ours is None:
+            is_ours = self._is_untouched(path)
+        if exists and not is_ours:
+            self.user_files.append(path)
 
     def put_manifest(self, data: dict[str, Any], *, is_ours: bool) -> None:
         indent = re.search(r"\n([ \t]+)", self._text(self.manifest_path) or "")
@@ -48,7 +53,7 @@ class Changeset:
         self.put(command_path(slug), team_command(slug, self.manifest_path))
 
     def remove_others(self, keep: set[str]) -> None:
-        """Remove what was written for this team and is neither kept nor used by another."""
+        """Plans to remove this team's generated files, unless they are kept or shared."""
         keep = keep | self.used_by_other_teams()
         for folder in (TEAM_AGENTS_DIR, COMMANDS_DIR):
             for file in sorted((self.project / folder).glob("*.md")):
@@ -62,19 +67,19 @@ class Changeset:
 
     def check(self, force: bool) -> None:
         refuse_unwritable(self.project, self.changes)
-        if self.users and not force:
+        if self.user_files and not force:
             raise OpenHarnessError(
-                f"you wrote or changed {', '.join(self.users)}, so nothing was done; "
+                f"you wrote or changed {', '.join(self.user_files)}, so nothing was done; "
                 "--force overwrites or removes such files",
-                {"files": self.users},
+                {"files": self.user_files},
             )
 
-    def spare_users(self) -> None:
-        """Go on without the changes that would need --force."""
-        for path in self.users:
+    def skip_user_files(self) -> None:
+        """Drops the changes that would need --force."""
+        for path in self.user_files:
             del self.changes[path]
             self.warnings.append(f"{path} was left as it is, since you wrote or changed it")
-        self.users = []
+        self.user_files = []
 
     def outcome(self, slug: str) -> Outcome:
         return {
@@ -88,11 +93,12 @@ class Changeset:
     def describe(self) -> str:
         lines = ["", "", f"Files in {self.project}:"] if self.changes else []
         for path, text in self.changes.items():
-            exists = os.path.lexists(self.project / path)
-            verb = "remove" if text is None else "replace" if exists else "create"
-            lines.append(
-                f"  {verb} {path}" + " (yours, so it needs --force)" * (path in self.users)
-            )
+            if text is None:
+                verb = "remove"
+            else:
+                verb = "replace" if os.path.lexists(self.project / path) else "create"
+            note = " (yours, so it needs --force)" if path in self.user_files else ""
+            lines.append(f"  {verb} {path}{note}")
         return "\n".join(map(one_line, lines))
 
     def _text(self, path: str) -> str | None:

@@ -9,17 +9,17 @@ from openharness_daemon.builder.analysis.model import (
     ROOT,
     Analysis,
     Directory,
+    abridged,
     counted,
     from_root,
-    some,
 )
 from openharness_daemon.builder.knowledge import LANGUAGES, PROFILES, SPECIALTIES, WORK, Specialty
-from openharness_daemon.builder.planning.access import directories_of, keeper_of, toolchains_for
+from openharness_daemon.builder.planning.access import default_owner, directories_of, toolchains_for
 from openharness_daemon.builder.planning.lineup import DEFAULT_GOAL
 from openharness_daemon.teams.gate import one_line
 from openharness_daemon.teams.manifest import Teammate
 
-# A language with less of the code than this is not worth a word.
+# The prompt does not mention a language that has a smaller share of the code than this.
 NOTABLE_SHARE = 0.03
 
 _LIMITS = {
@@ -52,7 +52,7 @@ def code(text: str) -> str:
 
 
 def _codes(texts: Iterable[str], most: int = 12) -> str:
-    return some([code(text) for text in texts], most)
+    return abridged([code(text) for text in texts], most)
 
 
 def _names(teammates: list[ProfiledTeammate]) -> str:
@@ -65,7 +65,7 @@ def _listed(words: list[str]) -> str:
 
 
 def _inside(outer: ProfiledTeammate, inner: ProfiledTeammate) -> list[str]:
-    """The globs of one teammate that lie within a directory of another's."""
+    """The globs of `inner` that lie within a directory that `outer` writes."""
     theirs = outer.spec.writes or []
     folders = tuple(glob.removesuffix("**") for glob in theirs if glob.endswith("/**"))
     return [g for g in inner.spec.writes or [] if g.startswith(folders) and g not in theirs]
@@ -82,8 +82,10 @@ class Prompt:
         self.teammate, self.team, self.analysis, self.answers = teammate, team, analysis, answers
         self.specialty = teammate.specialty
         self.profile = teammate.specialty.profile
-        self.implementers = [mate for mate in team if mate.specialty.profile == "implementer"]
-        self.testers = [mate for mate in team if mate.specialty.profile == "tester"]
+        self.implementers = [
+            teammate for teammate in team if teammate.specialty.profile == "implementer"
+        ]
+        self.testers = [teammate for teammate in team if teammate.specialty.profile == "tester"]
 
     def text(self) -> str:
         sections = {
@@ -124,7 +126,7 @@ class Prompt:
         ]
         frameworks = [use.framework.name for use in analysis.frameworks]
         yield f"Written in {_listed(languages[:3])}" + (
-            f", with {some(frameworks, 12)}." if frameworks else "."
+            f", with {abridged(frameworks, 12)}." if frameworks else "."
         )
         if analysis.monorepo:
             yield f"It has several packages: {_codes(analysis.package_directories, 8)}."
@@ -140,8 +142,8 @@ class Prompt:
             place += " itself"
         files = _codes(path.removeprefix(f"{directory.path}/") for path in directory.largest)
         about = f"{directory.about}. " if directory.about else ""
-        language = f" {directory.language}" * (directory.language != self.analysis.language)
-        size = counted(directory.files, f"{language} files".strip())
+        is_primary = directory.language == self.analysis.language
+        size = counted(directory.files, "files" if is_primary else f"{directory.language} files")
         return f"- {place} ({size}): {about}{files}"
 
     def _part(self) -> Iterator[str]:
@@ -169,8 +171,8 @@ class Prompt:
 
     def _boundaries(self) -> Iterator[str]:
         others = [teammate for teammate in self.implementers if teammate is not self.teammate]
-        keeper = keeper_of([teammate.specialty.key for teammate in self.implementers])
-        if others and self.specialty.key == keeper:
+        rest_owner = default_owner([teammate.specialty.key for teammate in self.implementers])
+        if others and self.specialty.key == rest_owner:
             for other in others:
                 theirs = other.spec.writes
                 part = _codes(theirs) if theirs else other.specialty.title
@@ -181,7 +183,9 @@ class Prompt:
         elif not others and self.specialty.key != "docs":
             yield "- You are the only implementer, so all the code that the task needs is yours."
         elif others:
-            owner = next(mate.spec.name for mate in others if mate.specialty.key == keeper)
+            owner = next(
+                teammate.spec.name for teammate in others if teammate.specialty.key == rest_owner
+            )
             for other in others:
                 if inner := _inside(self.teammate, other):
                     yield f"- Leave to {other.spec.name}: {_codes(inner)}."
@@ -220,14 +224,13 @@ class Prompt:
         keys = [self.specialty.key]
         if self.profile == "implementer":
             staffed = [teammate.specialty.key for teammate in self.implementers]
-            if self.specialty.key == keeper_of(staffed) and self.specialty.key != "docs":
+            if self.specialty.key == default_owner(staffed) and self.specialty.key != "docs":
                 keys += [key for key in self.analysis.areas if key not in staffed]
         elif self.profile == "designer":
             keys.append("frontend")
         elif self.profile != "tester":
-            keys += [teammate.specialty.key for teammate in self.implementers] + [
-                *self.analysis.areas
-            ]
+            keys += [teammate.specialty.key for teammate in self.implementers]
+            keys += self.analysis.areas
         if self.answers.get("focus") in SPECIALTIES and not self.implementers:
             keys.append(self.answers["focus"])
         return list(dict.fromkeys(keys))
@@ -259,10 +262,8 @@ class Prompt:
         return (f"- {step}" for step in dict.fromkeys(steps) if step)
 
     def _stack_advice(self) -> Iterator[str]:
-        if (
-            self.profile not in ("implementer", "tester", "reviewer")
-            or self.specialty.key == "docs"
-        ):
+        works_on_code = self.profile in ("implementer", "tester", "reviewer")
+        if not works_on_code or self.specialty.key == "docs":
             return
         languages = [LANGUAGES[name] for name in self._languages()]
         areas = ["testing", "e2e"] if self.profile == "tester" else [*self._areas(), ""]
@@ -278,7 +279,7 @@ class Prompt:
             yield language.test_advice if self.profile == "tester" else language.advice
 
     def _directories(self) -> list[Directory]:
-        """Those that it owns, if it is an implementer."""
+        """The directories that the teammate owns, if it is an implementer."""
         writes = self.teammate.spec.writes if self.profile == "implementer" else None
         others = [teammate.spec.writes or [] for teammate in self.implementers]
         return directories_of(self.analysis, writes or [], others)
@@ -334,7 +335,8 @@ class Prompt:
 
     def _wave(self) -> list[ProfiledTeammate]:
         """This teammate and those that run at the same time."""
-        runs = groupby(self.team, key=lambda mate: mate.phase if mate.spec.isolation else mate)
+        # Neighbours in a phase share a key if they run in parallel. Any other is its own key.
+        runs = groupby(self.team, key=lambda each: each.phase if each.spec.isolation else each)
         waves = [list(teammates) for _, teammates in runs]
         return next(wave for wave in waves if self.teammate in wave)
 
@@ -343,7 +345,8 @@ class Prompt:
         start = self.team.index(wave[0])
         before, after = self.team[:start], self.team[start + len(wave) :]
         if before:
-            yield f"- You start from the report{'s' * (len(before) > 1)} of {_names(before)}."
+            reports = "reports" if len(before) > 1 else "report"
+            yield f"- You start from the {reports} of {_names(before)}."
         if beside := [teammate for teammate in wave if teammate is not self.teammate]:
             yield (
                 f"- At the same time as you: {_names(beside)}, whose changes you may not see. Keep "
@@ -355,13 +358,13 @@ class Prompt:
                 part = f", in {_codes(writes, 6)}" if writes else ""
                 yield f"- Plan for {teammate.spec.name}: {teammate.specialty.topic}{part}."
         extra = f"; also {self.specialty.report}" if self.specialty.report else ""
-        reader = f"{_names(after)}, who see nothing else of your session" if after else "the user"
-        reader = reader.replace("who see ", "who sees ") if len(after) == 1 else reader
+        see = "sees" if len(after) == 1 else "see"
+        reader = f"{_names(after)}, who {see} nothing else of your session" if after else "the user"
         yield f"- End with a report for {reader}. Give {PROFILES[self.profile].report}{extra}."
         yield f"- Its last line is {self._verdicts(before)}"
 
     def _verdicts(self, before: list[ProfiledTeammate]) -> str:
-        """`changes` starts a fix round, so it is only for one who judges others' changes."""
+        """`changes` starts a fix round, so only a teammate that judges others may say it."""
         judges = self.profile == "reviewer" or (self.profile == "tester" and self.implementers)
         if judges and any(teammate.edits for teammate in before):
             return (

@@ -57,7 +57,7 @@ output in full and unchanged, ask the user, and wait. Only after the user's own 
 
 
 def team_command(slug: str, manifest_path: str) -> str:
-    unasked = [
+    allowed = [
         f"ohctl harness status {slug}",
         "ohctl harness edit --help",
         f"ohctl harness activate {slug} --dry-run",
@@ -68,7 +68,7 @@ def team_command(slug: str, manifest_path: str) -> str:
     fields: dict[str, str | bool | list[str]] = {
         "description": f"Give a task to the team {slug}, show its status, or edit it",
         "argument-hint": "status | edit | <task>",
-        "allowed-tools": [f"Bash({command})" for command in unasked],
+        "allowed-tools": [f"Bash({command})" for command in allowed],
         "disable-model-invocation": True,
     }
     return stamped(markdown_file(fields, _INSTRUCTIONS.format(slug=slug)), manifest_path)

@@ -16,10 +16,13 @@ Changes = Mapping[str, str | None]
 
 
 def refuse_unwritable(project: Path, changes: Changes) -> None:
-    """A file that is itself a link is replaced and never followed, so its folder is what counts."""
+    """Raises for a file that is read-only, or whose folder lies outside the project.
+
+    A file that is itself a symlink is replaced and never followed, so only its folder counts.
+    """
     for path in changes:
         file = project / path
-        # A rename would replace it all the same.
+        # A rename would replace even a read-only file.
         if os.path.isfile(file) and not file.lstat().st_mode & stat.S_IWUSR:
             raise OpenHarnessError(f"{path} is read-only, so nothing was done; make it writable")
         folder = Path(os.path.realpath(file.parent))
@@ -32,7 +35,7 @@ def refuse_unwritable(project: Path, changes: Changes) -> None:
 
 @contextlib.contextmanager
 def applied(project: Path, changes: Changes) -> Iterator[None]:
-    """Make the changes, and take them back if any of them or the block fails."""
+    """Makes the changes, and takes them back if one of them or the `with` block fails."""
     refuse_unwritable(project, changes)
     suffix = f".{secrets.token_hex(4)}"
     with contextlib.ExitStack() as undo:
@@ -67,8 +70,10 @@ def _stage(path: Path, text: str, suffix: str, undo: contextlib.ExitStack) -> No
             undo.callback(folder.rmdir)
     staged = _beside(path, suffix)
     replaces = path.is_file() and not path.is_symlink()
-    with open(path if replaces else os.devnull, "rb") as old:
-        first_line = old.readline()
+    first_line = b""
+    if replaces:
+        with path.open("rb") as old:
+            first_line = old.readline()
     encoding = "utf-8-sig" if first_line.startswith(codecs.BOM_UTF8) else "utf-8"
     newline = "\r\n" if first_line.endswith(b"\r\n") else "\n"
     with staged.open("x", encoding=encoding, newline=newline) as file:

@@ -7,7 +7,7 @@ import shlex
 import textwrap
 from typing import TYPE_CHECKING
 
-from openharness_client.cli.commands.harness.dialogue import Dialogue
+from openharness_client.cli.commands.harness.dialogue import Console
 from openharness_client.cli.commands.jobs.flags import environment
 
 if TYPE_CHECKING:
@@ -18,23 +18,23 @@ CANNOT_START = (126, 127)
 MOST_LINES = 15
 
 
-def check(dialogue: Dialogue, args: argparse.Namespace) -> int:
-    team = dialogue.harness.status(args.project, env=dialogue.env, team=args.team)
-    trial = run_trial(dialogue, team["project"], team["slug"])
-    dialogue.reported_json(trial)
+def check(console: Console, args: argparse.Namespace) -> int:
+    team = console.harness.status(args.project, env=console.env, team=args.team)
+    trial = run_trial(console, team["project"], team["slug"])
+    console.reported_json(trial)
     return 0 if passed(trial) else 1
 
 
-def run_trial(dialogue: Dialogue, project: str, slug: str) -> Trial:
-    dialogue.say("Trying the setup and checks in a copy of the project. Ctrl-C stops this.")
-    trial = dialogue.harness.check(project, env=environment(), team=slug)
-    dialogue.warn(trial["warnings"])
+def run_trial(console: Console, project: str, slug: str) -> Trial:
+    console.say("Trying the setup and checks in a copy of the project. Ctrl-C stops this.")
+    trial = console.harness.check(project, env=environment(), team=slug)
+    console.warn(trial["warnings"])
     if trial["error"]:
-        dialogue.say(f"  They could not be tried: {trial['error']}")
+        console.say(f"  They could not be tried: {trial['error']}")
     for run in _runs(trial):
-        _say_run(dialogue, run, "setup" if run is trial["setup"] else "check", slug)
+        _say_run(console, run, "setup" if run is trial["setup"] else "check", slug)
     if passed(trial) and not trial["checks"]:
-        dialogue.say("  The team has no checks, so none of its jobs will be verified.")
+        console.say("  The team has no checks, so none of its jobs will be verified.")
     return trial
 
 
@@ -54,23 +54,23 @@ def _stops_jobs(run: Check, is_setup: bool) -> bool:
     return run["exitCode"] != 0 if is_setup else run["exitCode"] in (None, *CANNOT_START)
 
 
-def _say_run(dialogue: Dialogue, run: Check, kind: str, slug: str) -> None:
+def _say_run(console: Console, run: Check, kind: str, slug: str) -> None:
     named = f"  {kind} `{run['command']}`"
     if run["exitCode"] == 0:
-        dialogue.say(f"{named} passed in {run['seconds']:.1f} s")
+        console.say(f"{named} passed in {run['seconds']:.1f} s")
         return
     outcome = "cannot start" if run["exitCode"] in CANNOT_START else "already fails"
-    dialogue.say(f"{named} {outcome}: it {run['ending']}")
+    console.say(f"{named} {outcome}: it {run['ending']}")
     if lines := (run["output"] or "").strip().splitlines()[-MOST_LINES:]:
-        dialogue.say(textwrap.indent("\n".join(lines), "    | ", lambda _: True))
+        console.say(textwrap.indent("\n".join(lines), "    | ", lambda _: True))
     if not _stops_jobs(run, kind == "setup"):
-        dialogue.say("    A job succeeds only if its team mends this too. If the command is wrong:")
+        console.say("    A job succeeds only if its team mends this too. If the command is wrong:")
     elif run["exitCode"] in CANNOT_START:
-        dialogue.say(
+        console.say(
             "    Every job would stop here. Install what is missing, or change the command:"
         )
     else:
-        dialogue.say("    Every job would stop here. Mend the cause, or change the command:")
+        console.say("    Every job would stop here. Mend the cause, or change the command:")
     field = "setup=COMMAND" if kind == "setup" else 'checks=["COMMAND"]'
-    dialogue.say(f"      ohctl harness edit {slug} --set {shlex.quote(field)}")
-    dialogue.say(f"      ohctl harness activate {slug} && ohctl harness check {slug}")
+    console.say(f"      ohctl harness edit {slug} --set {shlex.quote(field)}")
+    console.say(f"      ohctl harness activate {slug} && ohctl harness check {slug}")

@@ -9,20 +9,20 @@ from openharness_client import Client
 from openharness_client.cli.output import harmless, note, print_json
 from openharness_client.errors import InvalidParams, OpenHarnessError
 
-# What tells the daemon, whose environment is not ours, which CLIs and skills are installed.
+# The daemon has an environment of its own. These variables tell it which CLIs and skills we have.
 _SENT_VARIABLES = ("PATH", "HOME", *ROOT_VARIABLES)
 
 
-class Dialogue:
+class Console:
     def __init__(self, client: Client, as_json: bool) -> None:
         self.harness, self.as_json = client.harness, as_json
         self.env = {name: os.environ[name] for name in _SENT_VARIABLES if name in os.environ}
         self._warned: set[str] = set()
 
     def say(self, text: str = "") -> None:
-        """Text for a person, which stays out of the way of JSON."""
+        """Prints text for a person. With --json it goes to stderr."""
         stream = sys.stderr if self.as_json else sys.stdout
-        # Flushed, so that in a pipe an error still comes after the text that it is about.
+        # In a pipe, the flush keeps an error after the text that it is about.
         print(harmless(text, keep_newlines=True), file=stream, flush=True)
 
     def warn(self, warnings: Iterable[str]) -> None:
@@ -32,6 +32,7 @@ class Dialogue:
                 note(f"warning: {harmless(warning)}")
 
     def reported_json(self, result: object) -> bool:
+        """Prints the result if --json was given, and returns whether it did."""
         if self.as_json:
             print_json(result)
         return self.as_json
