@@ -11,10 +11,10 @@ from openharness_daemon.builder import problems
 from openharness_daemon.builder.analysis.model import Analysis
 from openharness_daemon.builder.editing import ManifestEdits, edited
 from openharness_daemon.builder.ownership import has_valid_checksum, with_checksum
+from openharness_daemon.builder.planning.agent_files import agent_files
 from openharness_daemon.builder.planning.checks import offer
 from openharness_daemon.builder.planning.plan import make_plan
 from openharness_daemon.builder.planning.store import Draft, Plans
-from openharness_daemon.builder.writing.agent_files import agent_files
 from openharness_daemon.builder.writing.changeset import Changeset
 from openharness_daemon.builder.writing.transaction import applied
 from openharness_daemon.errors import InvalidParams, OpenHarnessError

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from openharness_agents import AGENTS
 from openharness_client.harness_results import Problem, Validation
-from openharness_daemon.builder.writing.agent_files import model_in_file
+from openharness_daemon.builder.planning.agent_files import model_in_file
 from openharness_daemon.teams.agent_file import (
     MalformedAgentFileError,
     find_agent_file,

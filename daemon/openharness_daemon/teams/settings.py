@@ -18,6 +18,8 @@ from tomlkit.exceptions import ParseError, TOMLKitError
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.agent import Agent
+from openharness_agents.contract.launcher import repository_of
+from openharness_daemon.git.metadata import common_git_dir, linked_git_dir
 from openharness_daemon.teams.files import read_text
 
 WHOLE_FILE = "*"
@@ -81,12 +83,12 @@ def _settings_paths(project: Path, agent: Agent) -> list[str]:
 
 def _repository_tops(project: Path) -> Iterator[Path]:
     """The top of the project's checkout and, for a linked worktree, of the main one."""
-    if top := next((at for at in (project, *project.parents) if os.path.exists(at / ".git")), None):
+    top = repository_of(project)
+    if os.path.exists(top / ".git"):
         yield top
-        with contextlib.suppress(OSError):
-            record = top / read_text(top / ".git").removeprefix("gitdir:").strip()
-            common = (record / read_text(record / "commondir").strip()).resolve()
-            yield common.parent if common.name == ".git" else common
+    if (linked := linked_git_dir(str(top))) and (common := common_git_dir(str(top / linked))):
+        main = Path(common).resolve()
+        yield main.parent if main.name == ".git" else main
 
 
 def _settings_in(project: Path, path: str) -> list[Setting]:

@@ -3,11 +3,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from openharness_daemon.builder.front_matter import markdown_file
 from openharness_daemon.builder.knowledge import FRAMEWORKS, PROFILES, SPECIALTIES, WORK
+from openharness_daemon.builder.planning.agent_files import agent_files
 from openharness_daemon.builder.planning.goal import FOCUSES, read_goal
 from openharness_daemon.builder.planning.plan import make_plan
-from openharness_daemon.builder.writing.agent_files import agent_files
-from openharness_daemon.builder.writing.front_matter import markdown_file
 from openharness_daemon.errors import InvalidParams
 from openharness_daemon.teams.agent_file import parse_agent_file
 from openharness_daemon.teams.validation import check_data

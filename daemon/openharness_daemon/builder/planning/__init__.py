@@ -1,1 +1,1 @@
-"""The interview, and the team that follows from it."""
+"""The interview, and the manifest and prompts that follow from it."""

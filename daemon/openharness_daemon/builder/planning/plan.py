@@ -11,12 +11,12 @@ from openharness_daemon.builder.analysis.model import Analysis, Toolchain, abrid
 from openharness_daemon.builder.knowledge import PROFILES, WORK
 from openharness_daemon.builder.ownership import with_checksum
 from openharness_daemon.builder.planning import access, checks
+from openharness_daemon.builder.planning.agent_files import agent_files
 from openharness_daemon.builder.planning.interview import MIXED, Interview, with_answers
 from openharness_daemon.builder.planning.lineup import ChosenTeammate, Lineup, teammate_name
 from openharness_daemon.builder.planning.naming import TeamNames
 from openharness_daemon.builder.planning.skills import choose_skills, describe_skills
 from openharness_daemon.builder.planning.store import Draft
-from openharness_daemon.builder.writing.agent_files import agent_files
 from openharness_daemon.teams.manifest import (
     DEFAULT_AGENT,
     INHERIT,

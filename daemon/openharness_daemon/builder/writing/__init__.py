@@ -1,1 +1,1 @@
-"""Produces the text of a team's files, and writes all of them or none."""
+"""Writes a team's files into the project, all of them or none."""

@@ -1,7 +1,7 @@
 """The text of /harness:<slug>. It names only the slug, so it holds nothing that a user typed."""
 
+from openharness_daemon.builder.front_matter import markdown_file
 from openharness_daemon.builder.ownership import stamped
-from openharness_daemon.builder.writing.front_matter import markdown_file
 
 _INSTRUCTIONS = """\
 You operate the OpenHarness team `{slug}` for the user, through `ohctl`, from the project's root.

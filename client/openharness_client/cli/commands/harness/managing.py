@@ -7,7 +7,8 @@ import shlex
 from functools import partial
 from operator import itemgetter
 
-from openharness_client.cli.commands.harness.dialogue import Console, as_text, confirm
+from openharness_client.cli.asking import as_text, confirm
+from openharness_client.cli.commands.harness.dialogue import Console
 from openharness_client.cli.output import (
     harmless,
     has_terminal,

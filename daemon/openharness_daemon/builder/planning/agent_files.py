@@ -3,11 +3,11 @@
 import re
 
 from openharness_daemon.builder.analysis.model import Analysis
+from openharness_daemon.builder.front_matter import markdown_file
 from openharness_daemon.builder.knowledge import PROFILES, SPECIALTIES, Specialty, mentions
 from openharness_daemon.builder.ownership import stamped
 from openharness_daemon.builder.planning.interview import with_answers
-from openharness_daemon.builder.writing.front_matter import markdown_file
-from openharness_daemon.builder.writing.prompt import ProfiledTeammate, Prompt
+from openharness_daemon.builder.planning.prompt import ProfiledTeammate, Prompt
 from openharness_daemon.teams.files import agent_path
 from openharness_daemon.teams.manifest import DEFAULT_AGENT, INHERIT, Manifest, Teammate
 
