@@ -27,8 +27,9 @@ def put(path, text):
 class Project:
     def __init__(self, sandbox, root=None):
         self.sandbox, self.root = sandbox, root or sandbox.repo("app")
+        sandbox.link_code()
         self.gates = sandbox.folder("gates")
-        write(self.gates, {"wait.sh": 'until [ -e "$1" ]; do sleep 0.1; done\n'})
+        write(self.gates, {"wait.sh": 'until [ -e "$1" ]; do sleep 0.05; done\n'})
 
     def team(self, *teammates, plan=(), sync=(), **fields):
         """`sync=None` leaves the phase out, so that manager-docs runs."""

@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from openharness_client.wire import launch, paths
 from openharness_client.wire.connection import open_socket
 
 BIN = Path(sys.executable).parent
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 
 def wait_until(condition, seconds=60):
@@ -36,7 +37,8 @@ def is_gone(pid):
 
 
 class Sandbox:
-    def __init__(self, home, commands=BIN):
+    def __init__(self, home, commands=BIN, shared_code=None):
+        self._shared_code = shared_code
         self.home = Path(home).resolve()
         self.home.mkdir(parents=True, exist_ok=True)
         git = Path(shutil.which("git")).parent
@@ -45,6 +47,7 @@ class Sandbox:
             "PATH": os.pathsep.join(dict.fromkeys([str(commands), str(git), "/usr/bin", "/bin"])),
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
+            "TMPDIR": tempfile.gettempdir(),
             "GIT_CONFIG_NOSYSTEM": "1",
         }
 
@@ -62,7 +65,7 @@ class Sandbox:
             input=input or "",
             capture_output=True,
             text=True,
-            timeout=PATIENCE_SECONDS,
+            timeout=TIMEOUT_SECONDS,
         )
         assert not check or done.returncode == 0, f"{argv}: {done.stdout}\n{done.stderr}"
         return done
@@ -75,7 +78,20 @@ class Sandbox:
 
     def start_daemon(self):
         if not launch.is_running(str(self.state_dir)):
+            self.link_code()
             self.ohctl("daemon", "start")
+
+    def link_code(self):
+        """Spare the daemon the copying of its code, a large part of the time it needs to start.
+
+        A test that moves the state directory or installs other code gets a real copy.
+        """
+        is_usual = self.env.keys().isdisjoint({"OPENHARNESS_HOME", "PYTHONPATH"})
+        if self._shared_code and is_usual and not self.state_dir.exists():
+            self.state_dir.mkdir(0o700, parents=True)
+            (copy := self.state_dir / paths.CODE_NAME).mkdir()
+            for package in self._shared_code.iterdir():
+                (copy / package.name).symlink_to(package)
 
     def call(self, method, /, **params):
         """Call a method over the socket. Raises the client's errors."""
@@ -89,7 +105,7 @@ class Sandbox:
         self.start_daemon()
         client = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
         client.connect(paths.socket_path(str(self.state_dir)))
-        client.settimeout(PATIENCE_SECONDS)
+        client.settimeout(TIMEOUT_SECONDS)
         return client
 
     def daemon_pid(self):
@@ -125,3 +141,11 @@ class Sandbox:
             launch.stop(str(self.state_dir), force=True)
         finally:
             self.kill_daemon()
+            self._remove_short_socket()
+
+    def _remove_short_socket(self):
+        """A daemon with a long path keeps its socket in /tmp, and leaves it if it is killed."""
+        with contextlib.suppress(OSError):
+            address = (self.state_dir / paths.SOCKET_NAME).readlink()
+            address.unlink()
+            address.parent.rmdir()

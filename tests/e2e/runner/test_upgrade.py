@@ -3,12 +3,12 @@
 import pytest
 
 from tests.support.installation import Installation
-from tests.support.jobs import mate
+from tests.support.jobs import Project, mate
 
 
 @pytest.mark.parametrize("agent", ["codex", "pi"])
-def test_the_hook_of_a_running_job_outlives_its_installed_file(project, agent):
-    site = Installation(project.sandbox)
+def test_the_hook_of_a_running_job_outlives_its_installed_file(sandbox, agents, agent):
+    site, project = Installation(sandbox), Project(sandbox)
     script = (project.gate(), "@write src/allowed.txt yes", "@write forbidden.txt no")
     header = ("---", "name: a", "description: d", "disallowedTools: Edit(forbidden.txt)", "---")
     project.write({".claude/agents/harness/a.md": "\n".join([*header, *script])})
