@@ -1,18 +1,20 @@
 """`ohctl brief`: what it holds, its size, and what it refuses."""
 
+import gc
 import json
 import os
 import re
 import shlex
 import shutil
+import sys
 import tempfile
-import tracemalloc
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from openharness_agents.contract.entry import Entry
 from openharness_agents.sources.records import LONGEST_RECORD
 from tests.client.handoff.briefs import brief, section
 from tests.support.samples import SAMPLES
@@ -157,19 +159,41 @@ def test_it_never_exceeds_its_size(writer, script, max_bytes):
     assert not re.search("^#+ ?[ab#]*$", text, re.MULTILINE) or max_bytes < 10
 
 
-def test_its_memory_does_not_grow_with_the_file(tmp_path):
+# tracemalloc counts every thread and the interpreter's own tables, so this needs a fresh process.
+PRINTS_PEAK_MEMORY = """
+import sys, tracemalloc
+from openharness_client.handoff.brief import Brief
+from openharness_client.handoff.conversation import Conversation
+tracemalloc.start()
+Brief(Conversation(sys.argv[1])).as_json()
+print(tracemalloc.get_traced_memory()[1])
+"""
+
+
+def test_its_memory_does_not_grow_with_the_file(sandbox):
     peaks = []
-    brief(Claude(tmp_path, "/p").turn().path)
     for turns in (250, 1000):
-        transcript = Claude(tmp_path, "/p")
+        transcript = Claude(sandbox.home, "/p")
         for number in range(turns):
             transcript.prompt("p" * 5000).tool(f"run {number}", "o" * 5000).answer("a" * 5000)
-        tracemalloc.start()
-        brief(transcript.path)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+        done = sandbox.run(sys.executable, "-c", PRINTS_PEAK_MEMORY, transcript.path)
+        peaks.append(int(done.stdout))
+        transcript.path.unlink()
 
     assert peaks[1] < peaks[0] + 200_000
+
+
+def test_a_brief_leaves_no_text_for_the_garbage_collector(tmp_path):
+    """The daemon writes briefs too, and seldom collects."""
+    transcript = Claude(tmp_path, "/p").prompt("The walrus").turn()
+    gc.disable()
+    try:
+        brief(transcript.path)
+        left = [one for one in gc.get_objects() if type(one) is Entry]
+    finally:
+        gc.enable()
+
+    assert not [entry for entry in left if entry.path == str(transcript.path)]
 
 
 @pytest.mark.parametrize("command", ["brief", "show"])

@@ -1,6 +1,5 @@
 """The section of a brief that holds what the user said."""
 
-import functools
 import re
 
 from openharness_client.handoff.brief import fitting
@@ -43,7 +42,6 @@ class Statements:
             self._all.insert(0, digest.first_statement)
         between = range(len(self._all) - 2, 0, -1)
         ends = dict.fromkeys((len(self._all) - 1, 0) if self._all else ())
-        self._item = functools.cache(self._new_item)
         self._by_worth = [*ends, *sorted(between, key=self._worth)]
 
     def usual_sizes(self, room: int) -> tuple[int, int]:
@@ -97,7 +95,7 @@ class Statements:
             pieces.append(fitting.left_out(f"{missing:,} more", "--turn N"))
         return "".join(pieces)
 
-    def _new_item(self, index: int, detail: int, most: int | None) -> str:
+    def _item(self, index: int, detail: int, most: int | None) -> str:
         statement = self._all[index]
         entry, is_newest = statement.entry, index == len(self._all) - 1
         weight = 5 if is_newest else 3 if index == 0 else 1
