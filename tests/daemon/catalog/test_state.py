@@ -123,9 +123,26 @@ def test_a_process_keeps_its_open_turn_though_another_has_come_and_gone(sandbox)
         return gemini.add(gemini.message("user", "x", timestamp=now))
 
     with stand_in(sandbox, "gemini", cwd=(app := sandbox.folder("app"))):
-        session("own"), session("killed")
+        own, killed = session("own"), session("killed")
 
         assert states(sandbox) == {"own": "working", "killed": "interrupted"}
+        assert sandbox.json("brief", own.path)["state"] == "working"
+        assert sandbox.json("brief", killed.path)["state"] == "interrupted"
+
+        own.answer("Done")
+        assert states(sandbox)["killed"] == sandbox.json("brief", killed.path)["state"]
+
+
+def test_a_brief_does_not_call_an_agent_gone_where_it_cannot_even_see_its_caller(sandbox):
+    session, in_codex = Claude(sandbox.home, "/p").prompt("x"), {"CODEX_THREAD_ID": "caller"}
+    hides_processes = patched_python(sandbox, "patch", "import psutil\npsutil.pids = list")
+
+    told = sandbox.json("brief", session.path, env=in_codex | hides_processes)
+
+    assert told["state"] is None
+    assert "hides whether its agent is still running" in told["brief"]
+    with stand_in(sandbox, "codex"):
+        assert sandbox.json("brief", session.path, env=in_codex)["state"] == "interrupted"
 
 
 def test_an_agent_that_has_added_a_word_to_its_name_is_seen(sandbox):

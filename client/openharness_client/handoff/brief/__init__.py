@@ -30,7 +30,8 @@ class Brief:
         self.state = present_state(conversation)
         if conversation.plan_was_accepted:
             digest.approve_plan()
-            self.state = "finished" if self.state == "interrupted" else self.state
+            if self.state in ("interrupted", None):
+                self.state = "finished"
         self._checks = digest.runs.latest()
 
     def markdown(self, max_bytes: int = DEFAULT_BYTES) -> str:

@@ -44,9 +44,7 @@ def header(
         where = f"{successor.agent.a_label} session ({LINKS[successor.link]})"
         yield f"- The work went on in {where}. Read `{reading_command('brief', successor.path)}`"
     resets = f"; the limit resets at {timestamp(facts.resets_at)}" if facts.resets_at else ""
-    is_accepted = state == "finished" and facts.state != "finished"
-    meaning = "finished (its plan was accepted)" if is_accepted else MEANINGS[state]
-    yield f"- State: {meaning}{resets}"
+    yield f"- State: {_meaning(state, facts.state)}{resets}"
     if state in ("limited", "failed") and digest.error:
         yield f"- Error: {line(digest.error.text)}"
     if state != "finished":
@@ -69,12 +67,20 @@ def call_line(call: Entry, directory: str | None) -> str:
     return line(f"{call.tool}: {call.text.removeprefix(f'{directory}/')}")
 
 
+def _meaning(state: State | None, recorded: State | None) -> str:
+    if state == "finished" and recorded != "finished":
+        return "finished (its plan was accepted)"
+    if state is None and recorded in UNDER_WAY:
+        return "unfinished (a sandbox hides whether its agent is still running)"
+    return MEANINGS[state]
+
+
 def _where_it_stopped(digest: Digest, state: State | None, directory: str | None) -> Iterator[str]:
     for call in list(digest.open_calls.values())[:MOST_NAMED]:
         if call.asks:
             yield f"- Open question: {line(call.text, 2 * LINE_CHARACTERS)}"
         else:
-            stage = "Under way" if state in UNDER_WAY else "Cut off"
+            stage = "Under way" if state in UNDER_WAY else "Cut off" if state else "No result yet"
             yield f"- {stage}: {call_line(call, directory)}"
     if digest.calls and not digest.open_calls:
         call, result = digest.calls[-1]

@@ -1,4 +1,8 @@
-"""Joins what the files tell of a session with the agent processes that run now."""
+"""Joins the catalog's rows with the agent processes that run now.
+
+The rule is in `openharness_agents.running`. That module is imported late, because it loads psutil,
+which a daemon with no unfinished session never needs.
+"""
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,10 +16,7 @@ from openharness_daemon.catalog.projects.canonical import Canonical
 if TYPE_CHECKING:
     import psutil
 
-    from openharness_agents.running import Launch, Processes
-
-# An agent has begun its first session this soon after its process.
-START_UP_SECONDS = 30
+    from openharness_agents.running import Launch, OpenSessions, Processes
 
 
 class Rows(Protocol):
@@ -30,78 +31,81 @@ class Rows(Protocol):
 
 @functools.cache
 def _processes() -> "Processes":
-    from openharness_agents.running import Processes  # many daemons never need psutil
+    from openharness_agents.running import Processes
 
     return Processes()
 
 
 class Running:
-    """One query's look at the processes, taken only once a session needs it."""
+    """The running sessions as one query sees them. Processes are listed when first needed."""
 
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
-        self._found: dict[str, list[psutil.Process]] | None = None
-        self._in_use: dict[str, dict[str, State | None]] = {}
+        self._processes_by_agent: dict[str, list[psutil.Process]] | None = None
+        self._sessions_by_agent: dict[str, OpenSessions] = {}
         self._has_examined_all = False
 
     def state_of(self, row: Row) -> State | None:
         if row.state not in UNDER_WAY:
             return row.state
-        if not self.holds(row):
-            return "interrupted"
-        return self.sessions_of(self._rows.agent_of(row)).get(row.session_id) or row.state
+        from openharness_agents.running import state_of_unfinished
+
+        self._examine_all_if_needed(row)
+        return state_of_unfinished(row, self.sessions_of(self._rows.agent_of(row)))
+
+    def holds(self, row: Row) -> bool:
+        """Whether an agent process has the session open."""
+        self._examine_all_if_needed(row)
+        return self._is_open(row)
 
     def under_way(self) -> dict[int, State | None]:
-        """The state of each session with an open turn and a running agent, by identity."""
+        """The state of each session with an unfinished turn and a running agent, by identity."""
         states = {row.identity: self.state_of(row) for row in self._open_rows()}
         return {identity: state for identity, state in states.items() if state in UNDER_WAY}
 
     def open_sessions(self, newest: Iterable[Row]) -> list[Row]:
-        """The main sessions that agents have open. One of `newest` may call for a closer look."""
+        """The main sessions that agents have open. `newest` are the rows that may reveal one."""
         for row in newest:
-            if self._has_examined_all or row.updated <= _processes().all_examined_at:
+            if not self._may_have_unseen_writer(row):
                 break
-            self.holds(row)
+            self._examine_all_if_needed(row)
         return [row for row in self._open_rows() if not row.subagent]
+
+    def examine_all(self) -> None:
+        """List the processes anew, also those that were no agents when they were last examined."""
+        self._processes_by_agent = _processes().by_agent(examine_all=True)
+        self._sessions_by_agent = {}
+        self._has_examined_all = True
+
+    def sessions_of(self, agent: str) -> "OpenSessions":
+        def candidates_for(launch: "Launch") -> Iterator[Row]:
+            rows = self._rows.launched_in(Canonical()(launch.cwd), launch.began)
+            return (row for row in rows if self._rows.agent_of(row) == agent)
+
+        if agent not in self._sessions_by_agent:
+            from openharness_agents.running import open_sessions
+
+            if self._processes_by_agent is None:
+                self._processes_by_agent = _processes().by_agent()
+            processes = self._processes_by_agent.get(agent, ())
+            roots = [root.path for root in self._rows.roots if root.agent.name == agent]
+            self._sessions_by_agent[agent] = open_sessions(agent, processes, roots, candidates_for)
+        return self._sessions_by_agent[agent]
 
     def _open_rows(self) -> list[Row]:
         agents = {root.agent.name for root in self._rows.roots}
         ids = [session_id for agent in agents for session_id in self.sessions_of(agent)]
         return [row for session_id in ids for row in self._rows.with_subagents(session_id)]
 
-    def holds(self, row: Row) -> bool:
-        """Whether an agent process has the session open."""
-        own = {row.session_id, row.parent_id if row.state in UNDER_WAY else None}
-        if not own.isdisjoint(self.sessions_of(self._rows.agent_of(row))):
-            return True
-        # Its writer may be an old process, such as a shell, that has since become an agent.
-        if not self._has_examined_all and row.updated > _processes().all_examined_at:
+    def _is_open(self, row: Row) -> bool:
+        from openharness_agents.running import is_open
+
+        return is_open(row, self.sessions_of(self._rows.agent_of(row)))
+
+    def _may_have_unseen_writer(self, row: Row) -> bool:
+        """A process that we remember as no agent, such as a shell, may have become one since."""
+        return not self._has_examined_all and row.updated > _processes().all_examined_at
+
+    def _examine_all_if_needed(self, row: Row) -> None:
+        if self._may_have_unseen_writer(row) and not self._is_open(row):
             self.examine_all()
-            return self.holds(row)
-        return False
-
-    def examine_all(self) -> None:
-        self._found, self._in_use, self._has_examined_all = _processes().by_agent(True), {}, True
-
-    def sessions_of(self, agent: str) -> dict[str, State | None]:
-        """The ids of those that are open, each with the state that its process tells, if any."""
-        if agent not in self._in_use:
-            from openharness_agents.running import at_work
-
-            if self._found is None:
-                self._found = _processes().by_agent()
-            roots = [root.path for root in self._rows.roots if root.agent.name == agent]
-            named, unnamed = at_work(agent, self._found.get(agent, ()), roots)
-            for launch in sorted(unnamed, key=lambda launch: -launch.began):
-                self._claim(agent, launch, named)
-            self._in_use[agent] = named
-        return self._in_use[agent]
-
-    def _claim(self, agent: str, launch: "Launch", taken: dict[str, State | None]) -> None:
-        """A process has its first session while a turn is open there, and else the newest."""
-        rows = self._rows.launched_in(Canonical()(launch.cwd), launch.began)
-        free = [r for r in rows if self._rows.agent_of(r) == agent and r.session_id not in taken]
-        at_launch = [r for r in free if 0 <= (r.started or 0) - launch.began < START_UP_SECONDS]
-        first = min(at_launch, key=lambda row: row.started or 0, default=None)
-        if free:
-            taken[(first if first and first.state in UNDER_WAY else free[0]).session_id] = None

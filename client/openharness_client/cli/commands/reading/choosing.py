@@ -103,13 +103,14 @@ def callers_sessions(client: Client) -> list[str]:
     """An agent that names no session is found among this process's ancestors."""
     import psutil
 
-    from openharness_agents.running import Processes, at_work
+    from openharness_agents.running import Processes, ask_processes
 
     own = [session for agent in AGENTS.values() if (session := agent.own_session(os.environ, {}))]
     ancestors = psutil.Process().parents()
     for agent, processes in Processes().by_agent().items():
         callers = [process for process in processes if process in ancestors]
-        for launch in at_work(agent, callers, [home_of(agent)]).unnamed:
+        _, launches = ask_processes(agent, callers, [home_of(agent)])
+        for launch in launches:
             running = client.sessions.list(
                 project=launch.cwd, scope="exact", agent=agent, running=True, limit=1
             )
