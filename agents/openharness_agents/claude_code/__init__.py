@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
 # Process start times are coarse.
 CLOCK_SLACK_SECONDS = 2
-# By what a process says of itself. An idle one has given up the turn that its file leaves open.
+# A process reports its status. If it is idle while a turn is open, it has given up that turn.
 STATES: "dict[str, State]" = {"busy": "working", "waiting": "waiting", "idle": "interrupted"}
 # A process calls itself idle a moment before it writes the end of its turn.
 FLUSH_SECONDS = 2
-# The first argument of a process that has no session, wherever it was started.
+# A process with one of these as its first argument has no session.
 SERVICES = (["daemon"], ["mcp"])
 
 
@@ -36,6 +36,13 @@ class ClaudeCode(Agent):
     lacks = (
         "It does not record the model calls that compact a session, so usage omits them.",
         "Of a command in the background it records the exit code, but not the output.",
+        "Older versions record Esc during a command as a refusal.",
+        "As a teammate it may also run commands that only read, such as `ls`. One that may edit "
+        "every file may use `mkdir`, `cp`, `rm` and plain `mv` in its directory. It refuses to "
+        "edit `.mcp.json` and the files in `.claude`.",
+        "As a teammate it runs with hooks on, yours included, even if you set `disableAllHooks`. "
+        "If an administrator turns hooks off, a teammate whose edits are limited by a pattern "
+        "can edit nothing. With an administrator's settings, your own allow rules may count too.",
     )
     colour = "yellow"
     session_variable = "CLAUDE_CODE_SESSION_ID"

@@ -27,6 +27,8 @@ class CopilotCli(Agent):
         "kill, those of that run are unknown.",
         "As a teammate it can neither edit nor run commands if the project sets `disableAllHooks`.",
         "`init --project` cannot grant `--allow-read`. Run `init` without `--project` for that.",
+        "The end of a command in the background is known only if the model reads it.",
+        "It reads a project's settings only if you trust the project.",
     )
     project_settings = (
         *(".mcp.json", ".github/mcp.json", ".github/lsp.json", ".github/hooks/*.json"),

@@ -21,6 +21,19 @@ class GeminiCli(Agent):
         "It takes no reason when you refuse a call, and does not record how a command in the "
         "background ended.",
         "It does not record the calls that choose a model or compact, so usage omits them.",
+        "A fork is known only if `--session-file` was given an absolute path.",
+        "Old files hold only a hash of their directory. They are found if that is the project, "
+        "one of its worktrees or the directory of another session. Otherwise their `cwd` is "
+        "null.",
+        "It does not tell an MCP server which session is calling, and it may ask you before it "
+        "runs an `ohctl show` command that a brief suggests.",
+        "It reads no policy from a project, so use `init --allow-read` without `--project`.",
+        "It does not tell exit codes while it works, so a job's log gets them when the teammate "
+        "ends.",
+        "As a teammate it runs only the allowed commands, so each part of a pipe needs an entry. "
+        "It can redirect output, or give `replace` a relative path, only if it may edit every "
+        "file. It cannot edit through a symlink that was there at the start, except in "
+        "`node_modules`.",
     )
     colour = "magenta"
     asks_about_outside_paths = True
@@ -28,7 +41,7 @@ class GeminiCli(Agent):
     project_skills = (".gemini/skills", ".agents/skills")
 
     def resume_elsewhere_command(self, session_id: str, path: str) -> list[str]:
-        """It finds an id only in the session's own directory, but can go on from a copy."""
+        """Gemini CLI finds an id only in the session's own directory, but can resume a copy."""
         return [self.command, "--session-file", path]
 
     def handoff_command(
@@ -38,7 +51,7 @@ class GeminiCli(Agent):
         from openharness_agents.mentions import as_text
 
         file, own = f"{scratch}/gemini-handoff-policy.toml", f"{home_of(self.name)}/policies"
-        if "," in file + own:  # it would be split there, and the rules silently lost
+        if "," in file + own:  # The CLI would split the path there, and silently lose the rules.
             raise Unsupported(
                 f"Gemini CLI cannot load rules from a path with a comma: {file}, {own}"
             )

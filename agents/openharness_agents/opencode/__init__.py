@@ -19,7 +19,7 @@ _SETTINGS = (
     *(f".opencode/{folder}/*.[jt]s" for folder in ("plugin", "plugins", "tool", "tools")),
     *(f".opencode/{folder}/*/*.[jt]s" for folder in ("plugin", "plugins")),
 )
-# With these it serves sessions of any directory. Version 2 starts `serve` by itself.
+# With these subcommands it serves sessions of any directory. Version 2 starts `serve` by itself.
 _SERVING = ("serve", "web", "acp")
 
 
@@ -46,6 +46,16 @@ class OpenCode(Agent):
         "that work in one directory at once, the wrong one may be taken for the caller's.",
         "The tokens that make a session's title are not counted, since their model is not stored.",
         "Search covers a very long tool result only as far as the database holds it.",
+        "A plan's verdict is recorded only in the experimental plan mode of version 1. Version 2 "
+        "has a to-do list only with `experimental.todo`, and there a plugin's refusal looks like "
+        "yours.",
+        "Version 1 installs an npm package before it loads a plugin, such as that of `init "
+        "--hooks`. Without a network that delays its start by over a minute, unless you set "
+        "`npm_config_offline=true`.",
+        "As a teammate it keeps your plugins and your `deny` rules. An `ask` for certain files "
+        "or commands refuses them, and an `ask` for a whole tool counts as answered. It has no "
+        "`execute` tool, and it stops if a limit lasts over a minute. Name its model as "
+        "`PROVIDER/MODEL`.",
     )
 
     def handoff_command(
@@ -67,11 +77,11 @@ class OpenCode(Agent):
         roots = [root for agent, root in roots_of(env) if agent == self.name]
         try:
             return SOURCE.caller_in(roots, os.getcwd())
-        except OSError:  # the directory was deleted
+        except OSError:  # The directory was deleted.
             return None
 
     def sessions_in_use(self, process: "psutil.Process", root: str) -> "InUse | None":
-        """A server has those with an open turn. A client, with its private server, names none."""
+        """A server has the sessions with an open turn. A client's private server names none."""
         from openharness_agents.running import argv_of
 
         words, parent = argv_of(process), process.parent()

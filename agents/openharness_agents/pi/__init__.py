@@ -35,6 +35,9 @@ class Pi(Agent):
         "`limited` for a moment and then go on.",
         "It does not tell an MCP server which session is calling, so the one that was just written "
         "in its directory is taken for its own. If you chose the sessions' folder, none is.",
+        "It reads a project's MCP servers only if you trust the project.",
+        "As a teammate it loads your extensions but not their tools, `codemode` or the project's "
+        "`.pi` folder. It has no tools for the web.",
     )
     reads_anywhere = True
 
@@ -42,12 +45,12 @@ class Pi(Agent):
         return any(os.path.exists(f"{root}/{name}") for name in ("sessions", "settings.json"))
 
     def resume_elsewhere_command(self, session_id: str, path: str) -> list[str]:
-        return [self.command, "--fork", path]  # a session never changes its directory
+        return [self.command, "--fork", path]  # A session never changes its directory.
 
     def handoff_command(
         self, prompt: str, allowed: list[str], extra: list[str], scratch: str
     ) -> list[str]:
-        return [self.command, *extra, "--", prompt]  # it never asks before a command
+        return [self.command, *extra, "--", prompt]  # Pi never asks before a command.
 
     def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
         if self.session_variable in env or "PI_CODING_AGENT" not in env:

@@ -42,6 +42,9 @@ class QwenCode(Agent):
         "Tool results that it moves into files of their own are not searched.",
         "Sessions that its setting `advanced.runtimeOutputDir` moves are found only if "
         "`QWEN_RUNTIME_DIR` names that folder too.",
+        "As a teammate it edits no notebooks, and it runs with hooks on even if you set "
+        "`disableAllHooks`. It does not start while one of its own sandboxes is on, or if an "
+        "administrator's settings turn hooks off or are not plain JSON.",
     )
 
     def is_home(self, root: str) -> bool:
