@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
     AGENTS: dict[str, Agent]
 
-# The places where each agent keeps sessions, written as in a shell. The first is its home, which
-# also holds its settings. One without a default counts only while its variable is set.
+# The roots in which each agent keeps sessions, written as in a shell. The first is its home, which
+# also holds its settings. A root without a default counts only while its variable is set.
 ROOTS: dict[str, tuple[str, ...]] = {
     "claude-code": ("${CLAUDE_CONFIG_DIR:-~/.claude}",),
     "codex": ("${CODEX_HOME:-~/.codex}",),
@@ -30,7 +30,7 @@ ROOTS: dict[str, tuple[str, ...]] = {
 
 
 def _parts(root: str) -> tuple[str, str, str]:
-    """The variable, what stands in for it, and the rest of the path."""
+    """The variable, its default, and the rest of the path."""
     inside, _, below = root.removeprefix("${").partition("}")
     variable, _, default = inside.partition(":-")
     return variable, default, below
@@ -56,15 +56,19 @@ def home_of(agent: str, env: Mapping[str, str] = os.environ) -> str:
 
 
 def variables_for(agent: str, path: str) -> dict[str, str]:
-    """What must be set for the agent to use this root; nothing if it would already."""
+    """The variables that make the agent use this root. There are none if it would use it anyway."""
     if (agent, path) in roots_of():
         return {}
     from openharness_agents import AGENTS
 
-    roots = ROOTS[agent][0 if AGENTS[agent].is_home(path) else 1 :] if agent in ROOTS else ()
-    places = sorted(map(_parts, roots), key=lambda place: -len(place[2]))
-    fitting = ({name: path.removesuffix(end)} for name, _, end in places if path.endswith(end))
-    return next(fitting, {})
+    if agent not in ROOTS:
+        return {}
+    roots = ROOTS[agent] if AGENTS[agent].is_home(path) else ROOTS[agent][1:]
+    # The longest suffix is tried first, since a shorter one may fit the same path.
+    for variable, _, suffix in sorted(map(_parts, roots), key=lambda parts: -len(parts[2])):
+        if path.endswith(suffix):
+            return {variable: path.removesuffix(suffix)}
+    return {}
 
 
 def find_agent(name: str) -> Agent:

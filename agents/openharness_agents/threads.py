@@ -19,7 +19,7 @@ SEARCH_SECONDS = 0.5
 # A first prompt can come after 100 KB of instructions, and be a long plan itself.
 HEAD_BYTES = 384 << 10
 TAIL_BYTES = 512 << 10
-# Some agents put no more than this of a session's id into its path.
+# Some agents put only this many characters of a session's id into its path.
 ID_IN_PATH = 8
 # Some file systems keep times in steps of two seconds.
 CLOCK_SLACK_SECONDS = 2
@@ -36,7 +36,7 @@ class Member(NamedTuple):
 def predecessor(
     agent: Agent, path: str, facts: Summary, env: Mapping[str, str] = os.environ
 ) -> Member | None:
-    """None also if it is lost, on another machine, or not found within `SEARCH_SECONDS`."""
+    """The session that this one continues, if it is on this machine and is found in time."""
     if not (facts.continues and facts.link):
         return None
     if facts.continues.startswith("/"):
@@ -66,11 +66,9 @@ def path_of(session_id: str) -> str | None:
 def successor(
     agent: Agent, path: str, facts: Summary, env: Mapping[str, str] = os.environ
 ) -> Member | None:
-    """The latest to begin of those that continue the session, as far as `SEARCH_SECONDS` show."""
-    keys, search = (
-        keys_of(facts.session_id, path, facts.open_plan),
-        _Search(path, env, SEARCH_SECONDS),
-    )
+    """The newest session that continues this one, among those that are found in time."""
+    keys = keys_of(facts.session_id, path, facts.open_plan)
+    search = _Search(path, env, SEARCH_SECONDS)
     needles = (facts.session_id.encode(), os.fsencode(os.path.basename(path)))
     began, found = _start(facts), []
     for owner, one in search.sessions(list(AGENTS.values()), since=began, near=facts.updated):
@@ -95,7 +93,7 @@ class _Search:
     def sessions(
         self, agents: list[Agent], since: float = 0, near: float = 0, named: str = ""
     ) -> Iterator[tuple[Agent, str]]:
-        """Those that were last written nearest to `near` come first, as the likeliest."""
+        """The sessions to look at. One that was last written close to `near` comes first."""
         listed = []
         for name, root in roots_of(self._env):
             if (agent := AGENTS[name]) not in agents or not os.path.exists(root):
@@ -112,7 +110,7 @@ class _Search:
             yield AGENTS[name], path
 
     def with_id(self, agents: list[Agent], session_id: str) -> tuple[Agent, str] | None:
-        """Its latest file, where it has several."""
+        """The session with this id. If it has several files, the latest is returned."""
         found = [
             ((owner.source.segment_of(one)[1], facts.updated), owner, one)
             for owner, one in self.sessions(agents, named=session_id[:ID_IN_PATH])
@@ -124,7 +122,7 @@ class _Search:
     def member(self, agent: Agent, path: str, link: Link) -> Member | None:
         try:
             return Member(agent, locate(path, self._env)[1], link)
-        except ValueError:  # it is a link that leads out of the store
+        except ValueError:  # The path is a link that leads out of the store.
             return None
 
 
@@ -142,13 +140,13 @@ def _head(agent: Agent, path: str) -> bytes:
 def _facts_in(agent: Agent, path: str, records: bytes) -> Summary | None:
     reader = agent.source.reader(path)
     with contextlib.suppress(Unreadable):
-        reader.feed(agent.source.cutter(path).read_all(io.BufferedReader(io.BytesIO(records))))
+        reader.feed(agent.source.cutter(path).read_all(io.BytesIO(records)))
     reader.finish()
     return reader.summary()
 
 
 def _ending(agent: Agent, path: str) -> Summary | None:
-    """What the end of a plain file tells. Its first line may be cut, and is then passed over."""
+    """The summary of a plain file's end. If its first line is cut, that line is skipped."""
     with contextlib.suppress(OSError, Unreadable), agent.source.open(path) as stream:
         stream.seek(max(0, stream.seek(0, io.SEEK_END) - TAIL_BYTES))
         return _facts_in(agent, path, stream.read(TAIL_BYTES))

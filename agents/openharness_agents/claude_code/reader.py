@@ -47,8 +47,9 @@ class ClaudeReader(ClaudeTools):
         self.stretches = None if keep else []
         self._title_rank = 0
         self._summaries: dict[str | None, str | None] = {}
-        """By the record that each one sums up. Many are of another session's, and no title here."""
+        """The summaries, by their last record's id. Many sum up another session, not this one."""
         self._uuids: set[str | None] = {None}
+        """The ids of this file's records. A summary is its title only if it names one of them."""
         self._knows_all_uuids = True
         self._counts_subagents = False
         self._queue: list[tuple[Span, Record]] = []
@@ -58,6 +59,7 @@ class ClaudeReader(ClaudeTools):
         self._dialogs: dict[str, bool] = {}
         """The calls that wait for the user."""
         self._prompt_after: dict[str, int] = {}
+        """The number of each prompt's entry, by the id of the record before it."""
         if self.subagent and "subagents" in folders[-3:]:
             parent = len(folders) - folders[::-1].index("subagents") - 2
             self._folder, self._recorded_id = folders[parent - 1], folders[parent]
@@ -95,7 +97,7 @@ class ClaudeReader(ClaudeTools):
         elif kind == "relocated":
             self._relocated = absolute_or_none(record["relocatedCwd"])
         elif "message" in record and "uuid" in record and "role" in record["message"]:
-            self.misread += 1  # a message of a new type
+            self.misread += 1  # This is a message of a new type.
 
     def origin(self) -> Origin:
         relocated = self._relocated if self._relocated != self.cwd else None
@@ -110,7 +112,7 @@ class ClaudeReader(ClaudeTools):
         if not self._title_rank:
             own = [title for leaf, title in self._summaries.items() if leaf in self._uuids]
             self.title = own[-1] if own else None
-        # An edit counts unless its result is an error, so also if the result never comes.
+        # An edit counts unless its result is an error, so it counts if the result never comes.
         for call in self.open_calls.values():
             self.saw_edits_of(call)
         recorded = clean(self._recorded_id, LONGEST_NAME)
@@ -143,11 +145,11 @@ class ClaudeReader(ClaudeTools):
             self._from_user(record, content, own)
         else:
             if len(content) > 1 or content[0].get("is_error") or self._dialogs:
-                self._note_reply(content)
+                self._mark_reply(content)
             if self.open_calls or self.keep or self.state == "waiting" or len(content) > 1:
                 self._results(record, content, own)
 
-    def _note_reply(self, blocks: list[Record]) -> None:
+    def _mark_reply(self, blocks: list[Record]) -> None:
         """The user speaks beside a result, in a refusal, or in the result of a dialog."""
         is_chosen = self._dialogs.pop(blocks[0].get("tool_use_id", ""), False)
         if is_chosen or len(blocks) > 1 or blocks[0].get("is_error"):
@@ -175,7 +177,7 @@ class ClaudeReader(ClaudeTools):
 
     def _prompt(self, text: str, texts: list[str]) -> None:
         if not self._counts_subagents:
-            self.background.clear()  # such a version says nothing of those that a restart ended
+            self.background.clear()  # Older versions do not record that a restart ends subagents.
         if self.subagent or not text.startswith(user_text.PLAN_OPENING):
             self.saw_prompt(text, texts)
             return
@@ -212,7 +214,7 @@ class ClaudeReader(ClaudeTools):
             self._deliver(record, record.get("content") or "")
         if operation == "enqueue":
             self._enqueue(record, texts_of(record.get("content") or ""))
-        elif operation == "popAll":  # the user took them back to edit them
+        elif operation == "popAll":  # The user took the messages back to edit them.
             self._queue.clear()
         elif self._queue:
             span, entered = self._queue.pop(0)
@@ -235,7 +237,7 @@ class ClaudeReader(ClaudeTools):
             self.add("reply", text, values=texts, tentative=True)
 
     def _deliver(self, record: Record, content: Content, by_user: bool = True) -> None:
-        """It reaches the model in mid-turn, and may be in the queue's record and an attachment."""
+        """A message reaches the model in mid-turn. The queue and an attachment may both hold it."""
         texts = texts_of(content)
         if texts and texts[0].startswith(results.NOTIFICATION):
             if self.skips_records:
@@ -250,10 +252,10 @@ class ClaudeReader(ClaudeTools):
                 self.saw_reply(text, texts)
 
     def _count_subagents(self, working: object) -> None:
-        """Newer versions say how many still work at a turn's end, also one that was resumed."""
+        """Newer versions record how many subagents still work at a turn's end, resumed ones too."""
         if working:
             self._counts_subagents = True
-            self.background = self.background or {""}
+            self.background = self.background or {""}  # The empty id stands for an unknown call.
         elif self._counts_subagents:
             self.background.clear()
 
@@ -267,9 +269,12 @@ class ClaudeReader(ClaudeTools):
         if own and model:
             self.model = model
         self.state = "working"
-        self.copied_from = self._first_written_by(record)
+        # Versions differ in how a fork marks the records that it copied.
+        original = record["forkedFrom"]["sessionId"] if record.get("forkedFrom") else None
+        author = record.get("requestSessionId") or original or record.get("sessionId")
+        is_copy = author != self._stem and self._is_named_by_id
+        self.copied_from = clean(author, LONGEST_NAME) if is_copy else None
         if self.copied_from:
-            original = record["forkedFrom"]["sessionId"] if record.get("forkedFrom") else None
             self.saw_predecessor("fork", original or self.copied_from)
         blocks: list[Record] = content
         if isinstance(content, str):
@@ -293,12 +298,17 @@ class ClaudeReader(ClaudeTools):
             self.saw_end()
             self._delivered.clear()
         if self.wants_usage and (tokens := message.get("usage")):
-            self.copied_calls += bool(self.copied_from)
+            if self.copied_from:
+                self.copied_calls += 1
             call_id = message.get("id") or record["uuid"]
             self._usage(call_id, model, tokens)
-            for number, part in enumerate(tokens.get("iterations") or ()):
-                if part.get("type") in BILLED_APART:
-                    self._usage(f"{call_id} {number}", part.get("model") or model, part)
+            if iterations := tokens.get("iterations"):
+                self._usage_billed_apart(call_id, model, iterations)
+
+    def _usage_billed_apart(self, call_id: str, model: str | None, steps: list[Record]) -> None:
+        for number, step in enumerate(steps):
+            if step.get("type") in BILLED_APART:
+                self._usage(f"{call_id} {number}", step.get("model") or model, step)
 
     def _usage(self, call_id: str, model: str | None, tokens: Record) -> None:
         self.saw_usage(
@@ -316,13 +326,6 @@ class ClaudeReader(ClaudeTools):
         old = _OLD_LIMIT.search(text)
         resets_at = int(old[1]) if old else (record.get("quotaLimits") or {}).get("resetsAt")
         self.saw_error(text, bool(old) or record.get("error") == "rate_limit", resets_at)
-
-    def _first_written_by(self, record: Record) -> str | None:
-        """Versions differ in how a fork marks the records that it copied."""
-        forked_from = record["forkedFrom"]["sessionId"] if record.get("forkedFrom") else None
-        author = record.get("requestSessionId") or forked_from or record.get("sessionId")
-        is_copy = self._is_named_by_id and author != self._stem
-        return clean(author, LONGEST_NAME) if is_copy else None
 
 
 @functools.lru_cache(maxsize=256)

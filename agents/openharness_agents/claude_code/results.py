@@ -89,7 +89,7 @@ def choices_in(text: str, details: Record) -> Iterator[Choice]:
 
 
 def task_news(text: str) -> TaskNews:
-    """Takes a notification, or the result of the tool that asks after a task."""
+    """Parse a notification, or the result of the tool that polls a task."""
     tag = "result" if text.startswith(NOTIFICATION) else "output"
     head, _, rest = text.partition(f"<{tag}>")
     stated = _TASK_EXIT_CODE.findall(head)

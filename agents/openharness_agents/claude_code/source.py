@@ -30,12 +30,12 @@ class ClaudeSource(Source):
     def subagents(self, path: str, session_id: str) -> list[str]:
         folder = Path(path).parent
         below = map(str, Path(path.removesuffix(".jsonl"), "subagents").rglob("agent-*.jsonl"))
-        beside = map(str, folder.glob("agent-*.jsonl"))  # as older versions kept them
+        beside = map(str, folder.glob("agent-*.jsonl"))  # Older versions kept them here.
         own = (one for one in beside if self.first_record(one).get("sessionId") == session_id)
         return sorted({*below, *own} - {path})
 
     def long_results(self, path: str, session_id: str) -> str:
-        """Subagents use their parent's."""
+        """A subagent uses its parent's folder."""
         return f"{path.partition('/subagents/')[0].removesuffix('.jsonl')}/tool-results"
 
     def folder_stands_for(self, folder: str, directory: str) -> bool:

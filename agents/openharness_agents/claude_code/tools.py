@@ -55,7 +55,7 @@ class ClaudeTools(Reader):
     def _todo_call(self, call_id: str, tool: str, arguments: Record) -> None:
         if tool == "TodoWrite":
             self.saw_todos(Step(todo["content"], todo["status"]) for todo in arguments["todos"])
-        elif tool == "TaskCreate":  # its result gives the task a number
+        elif tool == "TaskCreate":  # Its result gives the task a number.
             self._new_todos[call_id] = Step(arguments["subject"], "pending")
         elif tool == "TaskUpdate" and (old := self._todos.get(task := str(arguments["taskId"]))):
             text, status = arguments.get("subject", old.text), arguments.get("status", old.status)
@@ -86,7 +86,7 @@ class ClaudeTools(Reader):
             return
         for question, choice, words in results.choices_in(text, details):
             self.saw_reply(choice, words, call_id, question)
-        if text.startswith("User has approved"):  # the user may have edited the plan first
+        if text.startswith("User has approved"):  # The user may have edited the plan first.
             self.saw_verdict("approved", text=details.get("plan") or "")
         elif self._task_calls and text.startswith(results.TASK_OUTPUT):
             self._task_news(text)

@@ -9,9 +9,9 @@ from openharness_agents.sources.records import Record
 INTERRUPTED = "[Request interrupted"
 PLAN_OPENING = "Implement the following plan:"
 CONTEXT_TAGS = r"system-reminder|ide_[a-z_]{1,40}|[a-z-]{1,40}-hook"
-"""Of the elements that Claude Code, an editor or a hook puts beside a prompt."""
+"""The tags of the elements that Claude Code, an editor or a hook puts beside a prompt."""
 
-# For records that do not say who wrote them.
+# In a record that does not say who wrote it, these openings show that the user did not.
 _NOT_TYPED = re.compile(
     r"<(?:command-(?:name|message)>|local-command-|bash-(?:input|stdout|stderr)>|ide_"
     r"|[a-z-]{1,40}-notification>)|Stop hook feedback:\n"
@@ -52,7 +52,7 @@ def is_command(content: object) -> bool:
 
 
 def accepted_plan(prompt: str) -> AcceptedPlan:
-    """Takes a prompt that begins with `PLAN_OPENING`."""
+    """Parse a prompt that begins with `PLAN_OPENING`."""
     plan, _, closing = prompt.removeprefix(PLAN_OPENING).partition(_PLAN_CLOSING)
     planner = _TRANSCRIPT.search(closing, 0, 5000)
     feedback = closing.partition("User feedback on this plan: ")[2]
@@ -60,7 +60,7 @@ def accepted_plan(prompt: str) -> AcceptedPlan:
 
 
 def _slash_command(record: Record, texts: list[str]) -> str:
-    """One that goes to the model. A local one, such as `/clear`, begins with its name."""
+    """The command, if it goes to the model. A local one, such as `/clear`, begins with its name."""
     text = next((text for text in texts if "<command-name>" in text), "")
     if not (text.startswith("<command-message>") or "turnOrigin" in record):
         return ""

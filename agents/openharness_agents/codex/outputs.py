@@ -11,7 +11,6 @@ PATCH_OPENING = "*** Begin Patch"
 PATCH_APPLIED = "Success. Updated the following files"
 HEADER_CHARACTERS = 200
 
-_PATCHED_FILE = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n]+)")
 _STATUS = re.compile(
     r"^(?:(?:Exit code:|Process exited with code) (-?\d{1,9})"
     r"|Process running with session ID (\d{1,20})|Script running with (cell ID \w{1,40}))$",
@@ -24,7 +23,9 @@ _REFUSAL = re.compile(
     re.DOTALL,
 )
 _STOP = re.compile(r"(?:Wall time: [^\n]*\n)?aborted|Script terminated")
-_NOT_RUN = r"exec_command failed|failed (?:in sandbox|to parse function)|execution error"
+_NOT_RUN = re.compile(
+    r"exec_command failed|failed (?:in sandbox|to parse function)|execution error"
+)
 _STRING = r'"(?>[^"\\]++|\\.)*+"'
 _SCRIPT_FIELD = re.compile(rf'\b(cmd|step|status|question|chars)"?\s{{0,9}}:\s{{0,9}}({_STRING})')
 _SCRIPT_PATCH = re.compile(rf"apply_patch\(\s{{0,9}}({_STRING})")
@@ -34,7 +35,7 @@ _SCRIPT_PROCESS = re.compile(r'\bsession_id"?\s{0,9}:\s{0,9}(\d{1,20})')
 class Output(NamedTuple):
     text: str
     values: list[str]
-    """For search."""
+    """The texts that search looks through."""
     outcome: Outcome
     exit_code: int | None
     handle: str | None
@@ -62,12 +63,21 @@ def output_of(texts: list[str]) -> Output:
             text = text.partition("\nOutput:\n")[2]
         outputs.append(text)
     text = "\n".join(outputs)
-    outcome: Outcome = "failed" if exit_code or text.startswith("Script failed") else "ok"
-    if exit_code is None and not handle:
-        outcome = "failed" if re.match(_NOT_RUN, text) else outcome
-        outcome = "refused" if _REFUSAL.match(text) else "stopped" if _STOP.match(text) else outcome
     values = [Encoded(one) if _is_wrapped(one) else one for one in texts]
-    return Output(text, values, "running" if handle else outcome, exit_code, handle)
+    return Output(
+        text, values, "running" if handle else _outcome(text, exit_code), exit_code, handle
+    )
+
+
+def _outcome(text: str, exit_code: int | None) -> Outcome:
+    if exit_code is None:
+        if _REFUSAL.match(text):
+            return "refused"
+        if _STOP.match(text):
+            return "stopped"
+        if _NOT_RUN.match(text):
+            return "failed"
+    return "failed" if exit_code or text.startswith("Script failed") else "ok"
 
 
 def script_of(source: str) -> Script:
@@ -87,10 +97,6 @@ def texts_in(body: Any) -> list[str]:
 
 def parsed(text: str) -> Record:
     return parse_object(text.encode(errors="replace")) or {}
-
-
-def patched_files(patch: str) -> list[str]:
-    return [name.strip() for name in _PATCHED_FILE.findall(patch)]
 
 
 def command_of(words: str | list[str]) -> str:

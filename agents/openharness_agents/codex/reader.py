@@ -42,7 +42,8 @@ class CodexReader(CodexTools):
     def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
         super().__init__(path, keep)
         self.archived = "archived_sessions" in path.split("/")[-5:]
-        self.preference = 2 * (not self.archived) + (not path.endswith(".zst"))
+        # A live copy outranks an archived one, and after that a plain copy a compressed one.
+        self.preference = (0 if self.archived else 2) + (0 if path.endswith(".zst") else 1)
         self._revision: tuple[str | None, str | None] = (None, None)
         self.stretches = None if keep else []
         self._has_asked = False
@@ -55,7 +56,7 @@ class CodexReader(CodexTools):
         self._records_usage = False
         self._total, self._resets = (0, 0), 0
         self._ancestor: str | None = path
-        """Sessions that share it may repeat each other's totals. Others only happen to agree."""
+        """Sessions with one ancestor may repeat each other's totals, which then count once."""
 
     def read(self, record: Record) -> None:
         kind, payload = record["type"], record["payload"]
@@ -78,7 +79,7 @@ class CodexReader(CodexTools):
             self._records_usage = True
             model = payload.get("model") or self.model
             self._usage(payload["response_id"], model, payload["usage"])
-        elif kind == "compacted":  # a summary that the server made is encrypted
+        elif kind == "compacted":  # It has no message if the server made the summary.
             self.saw_dialogue()
             self.add("compaction", payload.get("message") or "", values=payload.get("message"))
         elif kind == "session_meta":
@@ -89,14 +90,14 @@ class CodexReader(CodexTools):
                 self.saw_dialogue()
                 self._verified_answers(payload)
         elif isinstance(payload, dict) and payload.get("role") in ("user", "assistant"):
-            self.misread += 1  # a message in a new kind of record
+            self.misread += 1  # This is a message in a new kind of record.
 
     def origin(self) -> Origin:
         head, remote = self._revision
         return Origin(self.cwd, head=head, remote=remote)
 
     def finish(self) -> None:
-        if not self.session_id:  # a damaged header: the file's name ends with the id
+        if not self.session_id:  # The header is damaged, but the file's name ends with the id.
             self.session_id = self.path.rpartition("/")[2].partition(".")[0][-36:]
 
     def _header(self, record: Record, header: Record) -> None:
@@ -105,7 +106,7 @@ class CodexReader(CodexTools):
         )
         self._ancestor = _below(header, "forked_from_id") or parent or _below(header, "id")
         if self.session_id:
-            if header["id"] != self.session_id:  # the parent's header: its history was copied in
+            if header["id"] != self.session_id:  # The parent's history was copied into this file.
                 self.history_id = None
             else:
                 self.time = parse_time(record.get("timestamp"))
@@ -121,7 +122,7 @@ class CodexReader(CodexTools):
         if commit and _COMMIT.fullmatch(commit):
             self._revision = (commit, plain_remote(_below(header, "git", "repository_url") or ""))
         source = header.get("source")
-        # A front end of one's own is an object too: {"custom": "name"}.
+        # A subagent's source is an object, but so is a custom front end's: {"custom": "name"}.
         self.subagent = bool(parent) or (isinstance(source, dict) and "custom" not in source)
         if self.subagent:
             owner = _below(header, "session_id")
@@ -155,12 +156,12 @@ class CodexReader(CodexTools):
                 self.saw_dialogue()
         else:
             self.has_reply = True
-            if "role" in item:  # an answer of a new type
+            if "role" in item:  # This is an answer of a new type.
                 self.misread += 1
 
     def _from_user(self, item: Record) -> None:
         if self.first_prompt and not (self.keep or self.open_plan or self.background):
-            # Its words can change no fact that the index keeps.
+            # The message's words can change no fact that the index keeps.
             self._turn_has_prompt, self.state = self._marks_turns, "working"
             return
         texts = texts_in(item.get("content"))
@@ -186,7 +187,7 @@ class CodexReader(CodexTools):
 
     def _prompt(self, text: str, texts: list[str]) -> None:
         self._turn_has_prompt = self._marks_turns and self.state == "working"
-        self.background.clear()  # nothing is recorded of the subagents that a restart ended
+        self.background.clear()  # Codex does not record that a restart ends subagents.
         self.saw_prompt(text, texts)
         if text == user_text.APPROVAL:
             self.saw_verdict("approved")
@@ -201,7 +202,7 @@ class CodexReader(CodexTools):
             self._answer(texts_in(parts))
         elif parts:
             self.saw_answers_end(parts[-1].get("text", ""))
-        if not self._marks_turns:  # a later record shows if the turn went on
+        if not self._marks_turns:  # A later record shows if the turn went on.
             self.saw_end()
 
     def _answer(self, texts: list[str]) -> None:
@@ -214,7 +215,7 @@ class CodexReader(CodexTools):
             self.saw_answer(text, texts)
         if is_plan:
             self.saw_proposal(plan.strip())
-            self.saw_answers_end(PLAN_QUESTION)  # as the CLI now asks
+            self.saw_answers_end(PLAN_QUESTION)  # The CLI asks this, but does not record it.
 
     def _from_subagent(self, item: Record) -> None:
         texts = texts_in(item.get("content"))
@@ -280,7 +281,7 @@ class CodexReader(CodexTools):
             self.saw_end("interrupted" if event["type"] == "turn_aborted" else "finished")
 
     def _review(self, request: Record) -> None:
-        """The command goes to a subagent, so only this event has the user's words."""
+        """`/review` goes to a subagent, so only this event has the user's words."""
         if not self.subagent:
             self.saw_dialogue()
             subject = request.get("user_facing_hint") or ""
@@ -309,7 +310,8 @@ class CodexReader(CodexTools):
             tokens = event["info"]["total_token_usage"]
             total = (count(tokens["input_tokens"]), count(tokens["output_tokens"]))
             if total != self._total:
-                self._resets += total < self._total
+                if total < self._total:
+                    self._resets += 1
                 self._total, last = total, event["info"]["last_token_usage"]
                 self.time = parse_time(timestamp)
                 self._usage(f"{self._ancestor} {self._resets} {total}", self.model, last)

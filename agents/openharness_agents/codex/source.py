@@ -39,7 +39,7 @@ class CodexSource(Source):
         return (found[1], found[2] or "") if found else ("", "")
 
     def parts(self, path: str, inherited: bool = True) -> list[Part]:
-        """A revert or a fork starts a file whose header says which part of another one it keeps."""
+        """A revert or a fork starts a file whose header says how much of another file it keeps."""
         thread, segment = self.segment_of(path)
         if not (segment or (inherited and self._base_of(path))):
             return [Part(path)]
@@ -60,7 +60,7 @@ class CodexSource(Source):
         ]
 
     def subagents(self, path: str, session_id: str) -> list[str]:
-        """Ids begin with the time, so only later sessions can be this one's subagents."""
+        """Ids begin with the time, so only a session with a greater id can be a subagent."""
         later = (file for one, file in self._rollouts_around(path).items() if one > session_id)
         return sorted(file for file in later if self._parent_of(file) == session_id)
 
@@ -79,7 +79,7 @@ class CodexSource(Source):
         """The files of this one's root, by the id under which a header would name them."""
         root = root_of(path)
         rollouts = {}
-        for top in ("archived_sessions", "sessions"):  # of two copies, the later one here counts
+        for top in ("archived_sessions", "sessions"):  # A live copy replaces an archived one.
             for pattern in ("*", "*/*/*/*"):
                 for file in sorted(glob.glob(f"{glob.escape(root)}/{top}/{pattern}"), reverse=True):
                     thread, segment = self.segment_of(file)

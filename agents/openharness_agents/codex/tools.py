@@ -8,6 +8,7 @@ from openharness_agents.codex.outputs import PATCH_APPLIED, PATCH_OPENING, Outpu
 from openharness_agents.contract.entry import Encoded, EntryKind, Outcome, Step
 from openharness_agents.contract.fields import absolute_or_none, checksum, edited_paths, may_commit
 from openharness_agents.contract.reader import OpenCall, Reader, remember
+from openharness_agents.patches import patched_files
 from openharness_agents.sources.records import Record
 
 SHELL_TOOLS = ("shell", "shell_command", "exec_command", "container.exec", "local_shell_call")
@@ -34,17 +35,17 @@ class CodexTools(Reader):
         super().__init__(path, keep)
         self._turn_cwd: str | None = None
         self._script = Running("", "")
-        """The latest one."""
+        """The latest script."""
         self._running: dict[str, Running] = {}
-        """By the handle that polls name."""
+        """The commands and scripts that still run, by the handle that polls name."""
         self._polls: dict[str, str] = {}
         """The handle that each open poll names."""
         self._reported = ""
         """The call whose outcome an event gave before its own output."""
         self._questions: dict[str, str] | None = {}
-        """Those of the open dialog, by id. None once a record of its own gave the answers."""
+        """The open dialog's questions, by id. It is None once a record has given the answers."""
         self._subagents: dict[int, tuple[str, OpenCall]] = {}
-        """The call that started each one that has not reported, by the checksum of its name."""
+        """The call that started each subagent that has not reported, by its name's checksum."""
 
     def _call(self, call: Record) -> None:
         tool, call_id = call.get("name") or call["type"], call.get("call_id", "")
@@ -54,7 +55,7 @@ class CodexTools(Reader):
         elif tool == SCRIPT_TOOL:
             self._script_call(call_id, source)
         elif call["type"] == "custom_tool_call":
-            paths = edited_paths(self._turn_cwd, *outputs.patched_files(source))
+            paths = edited_paths(self._turn_cwd, *patched_files(source))
             self.saw_call(call_id, tool, source, paths=paths, diff=source if paths else "")
         elif isinstance(source, str) and "action" not in call:
             self._function(call_id, tool, parsed(source), Encoded(source))
@@ -76,7 +77,7 @@ class CodexTools(Reader):
         words = [word for words in lists for word in words if isinstance(word, str)]
         patch = next((word for word in words if PATCH_OPENING in word), "")
         directory = absolute_or_none(arguments.get("workdir")) or self._turn_cwd
-        if paths := edited_paths(directory, *outputs.patched_files(patch)):
+        if paths := edited_paths(directory, *patched_files(patch)):
             self.saw_call(call_id, "apply_patch", values, paths=paths, diff=patch)
         elif tool in SHELL_TOOLS:
             command = outputs.command_of(arguments.get("cmd") or arguments.get("command") or "")
@@ -85,7 +86,7 @@ class CodexTools(Reader):
             questions = {one.get("id"): one["question"] for one in arguments["questions"]}
             self._questions = questions if self.keep else {}
             self.saw_call(call_id, tool, values, question=" ".join(questions.values()))
-        elif tool == f"{QUESTION_TOOL}_async":  # the turn goes on, and the reply is a message
+        elif tool == f"{QUESTION_TOOL}_async":  # The turn goes on, and the reply is a message.
             asked = " ".join(one["title"] for one in arguments["questions"])
             self.saw_call(call_id, tool, values, subject=asked)
         elif tool == SUBAGENT_TOOL:
@@ -102,7 +103,7 @@ class CodexTools(Reader):
         commands, typed = fields.get("cmd", []), "".join(fields.get("chars", ()))
         if not (commands or patch) and self._poll(call_id, polled, {"chars": typed}):
             return
-        edits = (f"edit {name}" for name in outputs.patched_files(patch))
+        edits = (f"edit {name}" for name in patched_files(patch))
         asked = " ".join(fields.get("question", ())) if QUESTION_TOOL in source else ""
         if asked:
             self._questions = {}
@@ -125,7 +126,7 @@ class CodexTools(Reader):
     def _output(self, call_id: str, texts: list[str]) -> None:
         call, output = self.open_calls.get(call_id), outputs.output_of(texts)
         if handle := self._polls.pop(call_id, None):
-            if call:  # it typed something into the process
+            if call:  # The poll typed something into the process.
                 self.saw_result(call_id, "", None, False)
             self._polled(handle, output)
             return
@@ -179,12 +180,12 @@ class CodexTools(Reader):
         return output.text[-KEPT_OUTPUT:] if self.keep and output.handle else ""
 
     def _execution(self, call_id: str, run: Record) -> None:
-        """Its output is not searched here, because the call's own result repeats it."""
+        """A command ended. Its output is not searched here, since the call's result repeats it."""
         if running := self._running.get(str(run.get("process_id"))):
             call_id = running.call_id
             for handle, one in self._running.items():
-                if one[:2] == running[:2]:
-                    self._running[handle] = Running(*one[:2], has_ended=True)
+                if (one.call_id, one.command) == (call_id, running.command):
+                    self._running[handle] = Running(call_id, one.command, has_ended=True)
         elif call_id in self.open_calls:
             self._reported = call_id
         else:
@@ -211,9 +212,11 @@ class CodexTools(Reader):
     def _answers(self, call_id: str, text: str) -> None:
         """Older versions have the answers only in the tool's output."""
         questions, self._questions = self._questions, {}
-        for name, given in parsed(text).get("answers", {}).items() if questions is not None else ():
+        if questions is None:
+            return
+        for name, given in parsed(text).get("answers", {}).items():
             said = "\n".join(one.removeprefix("user_note: ") for one in given["answers"])
-            self.saw_reply(said, Encoded(text), call_id, (questions or {}).get(name, ""))
+            self.saw_reply(said, Encoded(text), call_id, questions.get(name, ""))
 
     def _subagent_status(self, name: str, status: Any) -> None:
         if isinstance(status, dict):
@@ -223,9 +226,10 @@ class CodexTools(Reader):
             self._subagent_ended(name, "stopped", "")
 
     def _subagent_ended(self, name: str, outcome: Outcome, report: str) -> None:
-        """Its report may be recorded only in the next turn, and is then a second result."""
+        """The report may be recorded only in the next turn, and is then a second result."""
         if started := self._subagents.get(checksum(name)):
-            call_id, self.open_calls[started[0]] = started
+            call_id, call = started
+            self.open_calls[call_id] = call
             self.saw_outcome(call_id, outcome, report, None)
             if report:
                 del self._subagents[checksum(name)]

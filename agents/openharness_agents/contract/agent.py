@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from openharness_agents.contract.state import State
 
     InUse = dict[str, State | None]
-    """The ids of the sessions that a process works on, with any state that it tells."""
+    """The ids of the sessions that a process works on, each with its state if that is known."""
 
 
 class Unsupported(ValueError):
@@ -37,13 +37,13 @@ class Agent:
     matched_by = "workspace-field"
     """What ties its sessions to a project, as `matchedBy` reports it."""
     tested_version = ""
-    """Of its program, as the tests run it. This and `lacks` go into the manual."""
+    """The version that the tests run. This and `lacks` go into the manual."""
     lacks: tuple[str, ...] = ()
     """A sentence for each thing that it cannot do, or that its files do not tell."""
     colour = "none"
-    """Of its name in tables, as a rich style."""
+    """The colour of its name in tables, as a rich style."""
     resume_word = "--resume"
-    """The option or subcommand before the id of a session to go on with."""
+    """The option or subcommand before the id of a session to resume."""
     session_variable = ""
     """The variable that tells its commands and MCP servers which session started them."""
     directory_variable = ""
@@ -59,9 +59,9 @@ class Agent:
     project_settings: tuple[str, ...] = ()
     """The files in a project that can give the agent hooks or MCP servers. `*` is a wildcard."""
     ancestor_settings: tuple[str, ...] = ()
-    """Those that it also loads from every folder above the project."""
+    """The settings files that it also loads from every folder above the project."""
     repository_settings: tuple[str, ...] = ()
-    """Those that it also loads from the top of the repository and of its main checkout."""
+    """The files that it also loads from the top of the repository and of its main checkout."""
     project_skills: tuple[str, ...] = ()
     model_aliases: tuple[str, ...] = ()
     """Model names that only this agent takes."""
@@ -71,7 +71,7 @@ class Agent:
 
     @property
     def a_label(self) -> str:
-        """With its article."""
+        """The label with "a" or "an" before it."""
         return f"{'an' if self.label[0] in 'AEIOU' else 'a'} {self.label}"
 
     @property
@@ -96,20 +96,20 @@ class Agent:
         return find_spec(f"{self.__module__}.{part}") is not None
 
     def is_home(self, root: str) -> bool:
-        """False for a root that holds only sessions, where its path does not show that."""
+        """Whether the root also holds its settings. Override it if the path does not tell."""
         return True
 
     def resume_command(self, session_id: str) -> list[str]:
         return [self.command, self.resume_word, session_id]
 
     def resume_elsewhere_command(self, session_id: str, path: str) -> list[str]:
-        """To be run in another directory than the session's, which is gone."""
+        """The command that resumes a session whose own directory is gone."""
         return self.resume_command(session_id)
 
     def handoff_command(
         self, prompt: str, allowed: list[str], extra: list[str], scratch: str
     ) -> list[str]:
-        """Starts it, interactive, with a first prompt and the user's `extra` arguments.
+        """The command that starts it, interactive, with a first prompt and the user's `extra`.
 
         For this launch it may run the shell commands that begin as `allowed` without asking.
         A file that says so goes into the folder `scratch`.
@@ -121,7 +121,7 @@ class Agent:
         return env.get(self.session_variable) or None
 
     def sessions_in_use(self, process: psutil.Process, root: str) -> InUse | None:
-        """None if the process cannot tell. It then has the newest session of its directory."""
+        """With None, the process is taken to have the newest session of its directory."""
         return None
 
     def _part(self, part: str, lack: str) -> Any:

@@ -1,4 +1,4 @@
-"""A session's model calls, packed so that they are cheap to keep, to add up and to compare."""
+"""A session's requests to a model, packed so that they are cheap to keep, add up and compare."""
 
 import bisect
 import collections
@@ -18,7 +18,7 @@ CONTEXT_SIZES = (0, 32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000
 Tokens = Sequence[int]
 """Input, output, cache reads, cache writes, and the part of those that is kept for an hour."""
 Call = tuple[float | None, str, int, int, int, int, int]
-"""The time, the SKU and the `Tokens`."""
+"""One request to a model: its time, its SKU (see `sku_of`) and its `Tokens`."""
 Sum = tuple[int, str, int, tuple[int, ...]]
 """The start of a slot of time, a SKU, an index into `CONTEXT_SIZES`, and the tokens."""
 
@@ -31,11 +31,16 @@ class Packed(NamedTuple):
     """A hash of each call's id, which is the same in every copy of the call."""
     sums: tuple[Sum, ...] = ()
     details: tuple[bytes, ...] = ()
-    """The calls themselves, for when only some of them count."""
+    """The marshalled calls themselves, for a report in which only some of them count."""
 
     def extended(self, calls: Mapping[str, Call]) -> "Packed":
-        """With those of the calls, by id, that it does not hold yet."""
-        keyed = dict(zip(map(_key, calls), calls.values(), strict=True))
+        """A copy that also holds these calls, which are given by id. Known ones are left out."""
+        from hashlib import blake2s  # It loads OpenSSL, which a brief does not need.
+
+        keyed = {
+            blake2s(call_id.encode("utf-8", "replace")).digest()[:KEY_BYTES]: call
+            for call_id, call in calls.items()
+        }
         if self.keys:
             keyed = {key: call for key, call in keyed.items() if key not in self.keys}
         if not keyed:
@@ -68,7 +73,7 @@ def total(counts: Iterable[Tokens]) -> tuple[int, ...]:
 
 @functools.lru_cache(maxsize=256)
 def sku_of(model: str | None, provider: str | None = None, speed: str | None = None) -> str:
-    """Names what has a price of its own. It is one string, which is quick to store and to hash."""
+    """All that sets a call's price, as one string, which is quick to store and to hash."""
     parts = (model or "unknown", provider or "", speed or "")
     return "\t".join(part[:LONGEST_NAME].replace("\t", " ") for part in parts)
 
@@ -76,9 +81,3 @@ def sku_of(model: str | None, provider: str | None = None, speed: str | None = N
 def parts_of(sku: str) -> list[str]:
     """The model, the provider and the speed. The last two may be empty."""
     return sku.split("\t")
-
-
-def _key(call_id: str) -> bytes:
-    import hashlib  # It loads OpenSSL, which a brief does not need.
-
-    return hashlib.blake2s(call_id.encode("utf-8", "replace")).digest()[:KEY_BYTES]

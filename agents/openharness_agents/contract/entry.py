@@ -61,15 +61,15 @@ class Usage(NamedTuple):
     long_cache_write: int = 0
     """The part of `cache_write` that is kept for an hour, which costs more."""
     provider: str | None = None
-    """Who served the call, as the agent names them."""
+    """The company that served the call, as the agent names it."""
     speed: str | None = None
-    """A tier with prices of its own, such as `fast`. None for the standard one."""
+    """A tier with prices of its own, such as `fast`. The standard tier is None."""
 
 
 class Entry(NamedTuple):
     kind: EntryKind
     number: int
-    """Counts the entries that one reader has made."""
+    """Its position among the entries that its reader has made."""
     path: str
     span: Span
     """The record that holds it."""
@@ -78,14 +78,14 @@ class Entry(NamedTuple):
     values: object = None
     """What search looks through: JSON values exactly as they stand in the record."""
     id: str = ""
-    """Of the tool call, the commit or the model call. A reply or a plan has its call's, if any."""
+    """The id of the tool call, commit or model call. A reply or a plan has its tool call's id."""
     tool: str = ""
     command: str = ""
     """The shell command of a call or a result."""
     asks: bool = False
     """The call is a question to the user."""
     delegates: bool = False
-    """The call starts a subagent, or the result is a subagent's. Unless running, it is a report."""
+    """The call starts a subagent, or the result is a subagent's: its report, once it has ended."""
     about: str = ""
     """The question or the call that a reply answers, or the task of a subagent's result."""
     outcome: Outcome = "ok"
@@ -93,11 +93,11 @@ class Entry(NamedTuple):
     diff: str = ""
     steps: tuple[Step, ...] = ()
     verdict: Verdict | None = None
-    """Of a written plan, which comes again when its verdict changes. None for a to-do list."""
+    """A written plan has one, and comes again when it changes. A to-do list has none."""
     reason: str = ""
     """Why the user refused the plan."""
     tentative: bool = False
-    """Where records are skipped: a later one may give the same text, and then counts instead."""
+    """The caller skips records, and a later record with the same text would replace this entry."""
     usage: Usage | None = None
     state: State | None = None
     resets_at: float | None = None

@@ -9,7 +9,6 @@ from openharness_agents.contract.fields import (
     LONGEST_NAME,
     LONGEST_PATH,
     LONGEST_TITLE,
-    MOST_TOKENS,
     count,
 )
 from openharness_agents.contract.links import Link, names_a_session
@@ -20,8 +19,8 @@ from openharness_agents.sources.records import Span, Stretches, clean
 
 MOST_FILES_WRITTEN = 20_000
 MOST_BRANCHES = 1000
-# A stretch is read in one piece.
-LONGEST_STRETCH = 1 << 20
+# A range of the conversation is read in one piece.
+LONGEST_RANGE = 1 << 20
 MOST_UNPACKED_CALLS = 256
 # A later record may still correct the counts of this many model calls.
 RECENT_CALLS = 32
@@ -31,14 +30,14 @@ MISREAD_SHARE = 0.05
 
 
 class Facts:
-    # Without slots, Python takes its slow way to the attributes of an object that has over 30.
+    # Without slots, attribute access is slow in an object that has more than 30 attributes.
     __slots__ = (
         "_last_answer", "_made", "archived", "background", "branches", "branches_left", "calls",
-        "commits", "continues", "copied_calls", "copied_from", "cwd", "earlier_calls", "edit_times",
-        "entries_made", "files_written", "first_prompt", "git_branch", "has_reply", "history_id",
-        "inherited", "keep", "link", "messages", "misread", "model", "open_plan", "parent_id",
-        "path", "preference", "question", "recognised", "resets_at", "session_id", "span",
-        "started", "state", "stretches", "subagent", "time", "title", "updated",
+        "commits", "continues", "copied_calls", "copied_from", "cwd", "damaged", "earlier_calls",
+        "edit_times", "entries_made", "files_written", "first_prompt", "git_branch", "has_reply",
+        "history_id", "inherited", "keep", "link", "messages", "misread", "model", "open_plan",
+        "parent_id", "path", "preference", "question", "recognised", "resets_at", "session_id",
+        "span", "started", "state", "stretches", "subagent", "time", "title", "updated",
         "wants_usage",
     )  # fmt: skip
 
@@ -47,10 +46,11 @@ class Facts:
         self.keep = keep
         self.span: Span = (0, 0, 0)
         self.time: float | None = None
-        """Of the record that is being read. Every time is in seconds since 1970."""
+        """The time of the record that is being read. Every time is in seconds since 1970."""
         self.copied_from: str | None = None
         """The session that first wrote this record, if a fork only copied it."""
         self.recognised = False
+        """Whether any record so far was of a kind that this agent is known to write."""
         self.session_id: str | None = None
         self.cwd: str | None = None
         self.started: float | None = None
@@ -69,6 +69,8 @@ class Facts:
         self.link: Link | None = None
         self.open_plan: str | None = None
         self.misread = 0
+        self.damaged = 0
+        """How many records never reached the reader, because they were too large or not JSON."""
         self.archived = False
         self.preference = 0
         self.first_prompt: Span | None = None
@@ -78,7 +80,7 @@ class Facts:
         self.inherited: dict[str, str] = {}
         self.state: State | None = None
         self.question: Span | None = None
-        """The record of the last answer, until that proves to ask nothing."""
+        """The span of the last answer. It is dropped if that answer proves to ask no question."""
         self._last_answer: str | None = None
         self.resets_at: float | None = None
         self.copied_calls = 0
@@ -86,7 +88,7 @@ class Facts:
         self.calls: dict[str, Call] = {}
         self.wants_usage = not keep or "usage" in keep
         self.background: set[str] = set()
-        """The calls whose subagents still work. The session is not finished before they are."""
+        """The tool calls whose subagents still work. Until they end, the session is working."""
         self.stretches: Stretches | None = None
         """A reader that calls `saw_dialogue` starts this as an empty list."""
         self.entries_made = 0
@@ -95,13 +97,16 @@ class Facts:
     def origin(self) -> Origin:
         return Origin(self.cwd)
 
+    @property
+    def skipped(self) -> int:
+        return self.misread + self.damaged
+
     def is_understood(self) -> bool:
         """One odd record, or a new kind of bookkeeping, is no sign that the format has changed."""
-        is_losing = self.misread >= max(FEWEST_MISREAD, self.messages * MISREAD_SHARE)
-        return self.recognised and not is_losing
+        return self.recognised and self.misread < max(FEWEST_MISREAD, self.messages * MISREAD_SHARE)
 
     def prepare_to_save(self) -> None:
-        """Before the reader is saved, so that going on costs no more as the session grows."""
+        """Pack the older model calls, so that resuming costs no more as the session grows."""
         self._judge_last_answer()
         if len(self.calls) > MOST_UNPACKED_CALLS:
             calls = list(self.calls.items())
@@ -109,7 +114,7 @@ class Facts:
             self.calls = dict(calls[-RECENT_CALLS:])
 
     def summary(self) -> Summary | None:
-        """None for a file with no real prompt and no reply."""
+        """The summary, or None for a file with no real prompt and no reply."""
         if not (self.session_id and self.updated and (self.first_prompt or self.has_reply)):
             return None
         self._judge_last_answer()
@@ -157,30 +162,32 @@ class Facts:
                 self.started = moment
 
     def saw_answers_end(self, text: str) -> None:
-        """All that the index needs of an answer, for a reader that spares itself the rest."""
+        """Report only an answer's last text, which is all that the index needs of it."""
         self.question, self._last_answer = self.span, text
 
     def _judge_last_answer(self) -> None:
-        """It also drops the text, which a saved reader must not hold."""
+        """Decide whether it asks a question, and drop its text, which must not be saved."""
         if self._last_answer is not None and not closing_question(self._last_answer):
             self.question = None
         self._last_answer = None
 
     def saw_dialogue(self) -> None:
-        """Note the record's place, so that `recall` and search can leave the tool traffic out.
+        """Mark the record as conversation, so that `recall` and search can skip the tool traffic.
 
-        From the noted records alone, the reader must get every prompt, reply, answer, written plan,
-        compaction and rewind. A session with no notes is read whole.
+        From the marked records alone, the reader must get every prompt, reply, answer, written
+        plan, compaction and rewind. If a reader marks nothing, its sessions are read whole.
         """
         stretches, (line, offset, length) = self.stretches, self.span
-        if stretches and offset <= stretches[-1] + 1:
-            if offset < stretches[-1]:
+        if stretches is None:
+            return
+        if stretches:
+            last_start, last_end = stretches[-2], stretches[-1]
+            if offset < last_end:  # The record is marked already.
                 return
-            if offset - stretches[-2] < LONGEST_STRETCH:
+            if offset <= last_end + 1 and offset - last_start < LONGEST_RANGE:
                 stretches[-1] = offset + length
                 return
-        if stretches is not None:
-            stretches += (line, offset, offset + length)
+        stretches += (line, offset, offset + length)
 
     def saw_branch(self, name: object) -> None:
         if name != self.git_branch and (branch := clean(name, LONGEST_NAME)):
@@ -197,7 +204,7 @@ class Facts:
             self.link, self.continues = link, name
 
     def saw_edit(self, path: str, span: Span, copied_from: str | None = None) -> None:
-        """Take a path from `edited_paths`."""
+        """The path must come from `edited_paths`."""
         written = self.files_written
         if path in written or len(written) < MOST_FILES_WRITTEN:
             written[path] = max(span, written.get(path, span))
@@ -223,15 +230,9 @@ class Facts:
         provider: str | None = None,
         speed: str | None = None,
     ) -> None:
-        """The counts of `Usage`; a missing or impossible one is 0. Check `wants_usage` first."""
-        try:
-            are_counts = 0 <= given | output | read | written | for_long < MOST_TOKENS
-        except TypeError:
-            are_counts = False
-        if not are_counts:
-            given, output, read, written, for_long = map(
-                count, (given, output, read, written, for_long)
-            )
+        """Report a model call with the counts of `Usage`. Call it only if `wants_usage`."""
+        given, output, read = count(given), count(output), count(read)
+        written, for_long = count(written), count(for_long)
         if given_includes_cache:
             given = max(0, given - read - written)
         if self.keep:

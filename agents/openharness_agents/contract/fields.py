@@ -12,12 +12,16 @@ LONGEST_TITLE = 200
 LONGEST_NAME = 200
 LONGEST_PATH = 4096
 MOST_TOKENS = 1 << 32
-LATEST_SECONDS = 250e9  # shortly before the year 10000
+# These times lie within the years 2 to 9999, so they can be shown in any time zone.
+EARLIEST_SECONDS, LATEST_SECONDS = -62e9, 250e9
+# A record of an unexpected shape raises one of these. A reader counts it as `misread`.
 WRONG_SHAPE = (AttributeError, KeyError, IndexError, TypeError, ValueError)
 
 Content = str | list[Record]
 """A message's text, or its blocks, each with a `type`."""
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_parse_iso = datetime.fromisoformat
 _COMMITS = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
 _TEMPORARY = re.compile(r"\bmktemp\b|\bcd\W{1,4}(?:(?:private/|var/)?tmp|TMPDIR)\b")
 
@@ -29,7 +33,7 @@ def texts_of(content: Content) -> list[str]:
 
 
 def without_elements(text: str, tags: str) -> str:
-    """Takes the elements whose tag matches that pattern off both ends of a text, and strips it."""
+    """The stripped text, without the XML elements at either end whose tag matches the pattern."""
     text = text.strip()
     if not (text.startswith("<") or text.endswith(">")):
         return text
@@ -37,7 +41,7 @@ def without_elements(text: str, tags: str) -> str:
     start, end = 0, len(text)
     while (tag := opening.match(text, start)) and (at := text.find(f"</{tag[1]}>", start)) > 0:
         start = at + len(f"</{tag[1]}>")
-    # At the end it must begin a line, or it may be something that the user is asking about.
+    # An element at the end must begin a line, since otherwise the user may be asking about it.
     while (tag := closing.search(text, max(start, end - 100), end)) and (
         at := text.rfind(f"\n<{tag[1]}", start, end)
     ) >= 0:
@@ -46,9 +50,9 @@ def without_elements(text: str, tags: str) -> str:
 
 
 def may_commit(command: str) -> bool:
-    """A reader that keeps no entries must still report such a command and its output.
+    """Whether the command may make a commit. Even the index needs such a command's output.
 
-    One that creates its repository in a temporary folder is a trial, and no work on the project.
+    A command that creates its repository in a temporary folder is an experiment, and is left out.
     """
     if not ("git" in command and _COMMITS.search(command)):
         return False
@@ -73,18 +77,18 @@ def edited_paths(directory: str | None, *names: object) -> list[str]:
 
 
 def count(value: object) -> int:
+    """A number of tokens. A missing or impossible one is 0."""
     return value if type(value) is int and 0 <= value < MOST_TOKENS else 0
 
 
 def parse_time(timestamp: Any) -> float | None:
     try:
-        moment = datetime.fromisoformat(timestamp)
+        moment = _parse_iso(timestamp)
     except (TypeError, ValueError):
         return None
-    # In the first and last year, a time zone can push a time out of range.
-    if not 1 < moment.year < 9999:
-        return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    # This runs for every message, and subtracting is faster than `timestamp`.
+    seconds = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH).total_seconds()
+    return seconds if EARLIEST_SECONDS < seconds < LATEST_SECONDS else None
 
 
 def epoch_or_none(value: object) -> float | None:

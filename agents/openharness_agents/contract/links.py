@@ -19,7 +19,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def plan_key(plan: str) -> str:
-    """It joins two sessions where the later one has the plan, but not the earlier one's name."""
+    """A key that joins two sessions if the later one has the plan, but not the earlier one's id."""
     return f"{PLAN_KEY}{checksum(plan):08x}{len(plan.strip()):x}"
 
 
@@ -29,7 +29,7 @@ def names_a_session(text: str) -> bool:
 
 
 def key_of(continues: str) -> str:
-    """An id where one can be told, since a session's file may be archived or compressed later."""
+    """The session's id if the name holds one, since a path changes when a file is archived."""
     if not continues.startswith("/"):
         return continues.rpartition(":")[2]
     folder, name = continues.split("/")[-2:]

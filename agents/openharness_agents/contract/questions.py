@@ -18,7 +18,7 @@ _COURTESY = re.compile(r"(?i)\banything else\b")
 
 
 def closing_question(answer: str) -> str:
-    """The question, or nothing. Options and a short remark may follow one that is to the user."""
+    """The question, or "". Options and a short remark may follow one that addresses the user."""
     end = answer[-END_CHARACTERS:]
     if not _MARK.search(end):
         return ""

@@ -44,7 +44,7 @@ class Reader(Facts):
 
     An agent's reader implements `read`, which reports what a record holds through the `saw_`
     methods. They keep the catalog's facts, and build the entries of the kinds in `keep`. With
-    nothing to keep a reader holds no text, so that the index can save it and go on later.
+    nothing to keep a reader holds no text, so that the index can save it and resume later.
     """
 
     __slots__ = ("_proposal", "open_calls", "rewound", "skips_records")
@@ -62,11 +62,11 @@ class Reader(Facts):
     # What an agent's reader provides.
 
     def read(self, record: Record) -> None:
-        """Take one record. A field of the wrong type may raise; that costs this record only."""
+        """Take one record. If a field of the wrong type raises, the record counts as misread."""
         raise NotImplementedError
 
     def shrink(self) -> None:
-        """Forget what grows with the file. Runs on a shallow copy, which is then saved."""
+        """Forget what grows with the file. This runs on a shallow copy, which is then saved."""
 
     def finish(self) -> None:
         """Settle what only the end of the file decides. No record follows."""
@@ -108,7 +108,7 @@ class Reader(Facts):
     # What an agent's reader reports.
 
     def saw_prompt(self, text: str, values: object = None) -> None:
-        """The first one needs its text even with nothing to keep, since it may be a hand-off."""
+        """Give the first prompt's text even if nothing is kept, since it may be a hand-off's."""
         self.state, self.question = "working", None
         if not self.first_prompt:
             self.first_prompt = self.span
@@ -120,7 +120,7 @@ class Reader(Facts):
     def saw_reply(
         self, text: str, values: object = None, call_id: str = "", about: str = ""
     ) -> None:
-        """Only the user's own words. Before its call's result, `about` defaults to that call."""
+        """`text` holds only the user's own words. `about` defaults to the open call's subject."""
         if "reply" in self.keep and (text := text.strip()):
             call = self.open_calls.get(call_id)
             about, tool = about or (call.subject if call else ""), call.tool if call else ""
@@ -155,8 +155,11 @@ class Reader(Facts):
                 "tool", text, values=[tool, arguments], id=call_id, tool=tool, command=command,
                 asks=bool(question), delegates=delegates, diff=diff,
             )  # fmt: skip
-        elif (kept := "git commit" if may_commit(command) else "") or paths or delegates:
-            call = OpenCall(self.span, paths, self.copied_from, kept, delegates=delegates)
+        elif command and may_commit(command):
+            # A saved reader must hold no text, so these words stand in for the command.
+            call = OpenCall(self.span, paths, self.copied_from, "git commit", delegates=delegates)
+        elif paths or delegates:
+            call = OpenCall(self.span, paths, self.copied_from, "", delegates=delegates)
         else:
             return
         remember(self.open_calls, call_id, call)
@@ -210,9 +213,13 @@ class Reader(Facts):
             )  # fmt: skip
         if self._proposal and self._proposal[0] == call_id and outcome == "ok":
             self.saw_verdict("approved")
-        for digest, subject in _COMMIT_LINE.findall(text) if may_commit(command) else ():
+        if command and may_commit(command):
+            self._saw_commits_in(text, is_copy=bool(call and call.copied_from))
+
+    def _saw_commits_in(self, output: str, is_copy: bool) -> None:
+        for digest, subject in _COMMIT_LINE.findall(output):
             self.add("commit", subject.rstrip(), id=digest)
-            if self.time and not (call and call.copied_from):
+            if self.time and not is_copy:
                 made = MadeCommit(digest, checksum(subject), int(self.time))
                 self.commits.setdefault(digest, made)
 
@@ -234,7 +241,7 @@ class Reader(Facts):
         self.add("plan", text, id=call_id, verdict="proposed")
 
     def saw_verdict(self, verdict: Verdict, reason: str = "", text: str = "") -> None:
-        """On the plan that waits for one. `text` is the plan, where the record has it anew."""
+        """The verdict on the plan that waits. `text` is the plan, if the record repeats it."""
         call_id, proposed = self._proposal or ("", "")
         self._proposal = None
         if verdict == "approved":
@@ -264,7 +271,7 @@ class Reader(Facts):
 
 
 def remember(kept: dict[Key, Value], key: Key, value: Value) -> None:
-    """The oldest item makes way, so that what is never taken out again cannot pile up."""
+    """Add an item, and drop the oldest past the limit, so that forgotten items cannot pile up."""
     kept[key] = value
     if len(kept) > MOST_OPEN_CALLS:
         del kept[next(iter(kept))]

@@ -1,7 +1,7 @@
 """Where an agent's sessions are and how to get at them. All access to a session goes through here.
 
 A session has a *path*: its file, or `FILE#ID` where one file holds many. Whatever the store is,
-`open` gives the session as a stream of JSON records, and a span is a place in that stream.
+`open` gives the session as a stream of JSON records, and a span is a range of that stream.
 """
 
 import contextlib
@@ -23,6 +23,7 @@ from openharness_agents.sources.records import (
     Lines,
     Record,
     Unreadable,
+    head_of,
     open_session,
     pieces_of,
     skip_lines,
@@ -31,11 +32,14 @@ from openharness_agents.sources.records import (
 
 
 class Kind(enum.Enum):
+    """What a path below a root is."""
+
     FOLDER = enum.auto()
     SUBAGENT_FOLDER = enum.auto()
     """A folder with no main session anywhere below it."""
     SESSION_FILE = enum.auto()
     SIDE_FILE = enum.auto()
+    """A file that holds `SideFacts`."""
     DATABASE = enum.auto()
 
 
@@ -43,7 +47,7 @@ class SideFacts(NamedTuple):
     """What an agent keeps about its sessions outside their files."""
 
     titles: Mapping[str, str] = {}
-    """By session id."""
+    """The titles, by session id."""
     directories: Mapping[str, str] = {}
     """The project's directory, by `Origin.folder`."""
 
@@ -53,9 +57,9 @@ class Part(NamedTuple):
 
     path: str
     kept: int | None = None
-    """The records from this byte on were reverted. Only their edits still count."""
+    """How many bytes still count, if the user reverted the rest. Reverted edits count too."""
     own: bool = True
-    """False for a file of the session that this one was forked from."""
+    """It is False for a file of the session that this one was forked from."""
 
 
 class Source:
@@ -72,7 +76,7 @@ class Source:
         return {name: f"{root.rstrip('/')}/{name}" for name in self.top_names}
 
     def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
-        """What the path below the root would be. Its depth limit also ends symlink loops."""
+        """The kind of a path below the root, by its names. Limit the depth, to end link loops."""
         raise NotImplementedError
 
     def read_side_file(self, path: str) -> SideFacts:
@@ -91,7 +95,7 @@ class Source:
         return [Part(path)]
 
     def segment_of(self, path: str) -> tuple[str, str]:
-        """What the names of one session's parts share, and what orders them ("" in the first)."""
+        """For a session in several files: its id, and this file's sort key ("" for the first)."""
         return "", ""
 
     def subagents(self, path: str, session_id: str) -> list[str]:
@@ -113,7 +117,7 @@ class Source:
                     names = sorted(os.listdir(path))
                     waiting += (((*parts, name), f"{path}/{name}") for name in names)
                 elif kind is Kind.SESSION_FILE:
-                    status = os.stat(path)  # a copy or an archive may have set the mtime back
+                    status = os.stat(path)  # A copy or an archive may have set the mtime back.
                     if max(status.st_mtime, status.st_ctime) >= since:
                         yield status.st_mtime, path
             except OSError:
@@ -121,6 +125,8 @@ class Source:
 
     def head(self, path: str, size: int) -> bytes:
         """The first bytes of what `open` gives."""
+        if self.is_plain(path):
+            return head_of(path, size)
         with self.open(path) as stream:
             return stream.read(size)
 
@@ -152,11 +158,11 @@ class Source:
         return not path.endswith(".zst")
 
     def batch(self) -> contextlib.AbstractContextManager[None]:
-        """Around many reads, which may then share what is costly to open."""
+        """A context for many reads, in which they may share a connection."""
         return contextlib.nullcontext()
 
     def open(self, path: str) -> io.BufferedReader:
-        """Raises `OSError` or `Unreadable`."""
+        """The session as a stream of JSON. Raises `OSError` or `Unreadable`."""
         return open_session(path)
 
     def pieces(self, path: str, buffer: memoryview, overlap: int) -> Iterator[memoryview]:
@@ -172,13 +178,13 @@ class Source:
                 yield memoryview(piece := piece[-overlap:] + more)
 
     def cutter(self, path: str) -> Document | Lines:
-        """What cuts the opened session into records."""
+        """What parses the opened session into records."""
         return Document() if self.format_of(path) == "json" else Lines()
 
     def records(
         self, path: str, wanted: Callable[[bytes], bool] | None = None, first_line: int = 1
     ) -> Iterator[Found]:
-        """One part's records. With `wanted`, only those whose bytes it accepts are parsed."""
+        """One file's records. With `wanted`, only those whose bytes it accepts are parsed."""
         with self.open(path) as stream:
             if self.format_of(path) == "json":
                 found = Document().read_all(stream, wanted)
@@ -188,13 +194,13 @@ class Source:
                 yield from Lines(offset, first_line - 1).read_all(stream, wanted)
 
     def first_record(self, path: str) -> Record:
-        """Empty if there is none to be had."""
+        """The first record, or an empty one if it cannot be read."""
         with contextlib.suppress(OSError, Unreadable, StopIteration):
             return next(self.records(path))[0]
         return {}
 
     def line_at(self, path: str, offset: int) -> int:
-        """The line that holds this byte; a negative offset counts from the end. Parses nothing."""
+        """The line that holds this byte. A negative offset counts from the end."""
         if offset < 0:
             with self.open(path) as stream:
                 offset += skip_to(stream, sys.maxsize)

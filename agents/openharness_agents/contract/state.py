@@ -4,5 +4,5 @@ from typing import Literal
 
 State = Literal["working", "waiting", "finished", "interrupted", "limited", "failed"]
 UNDER_WAY = ("working", "waiting")
-"""These hold only for as long as the agent runs. After that, the turn is `interrupted`."""
+"""These states hold only while the agent runs. After that, the turn is `interrupted`."""
 UNFINISHED = ("interrupted", "limited", "failed")

@@ -21,10 +21,10 @@ class Origin(NamedTuple):
     """The directory to which the user moved the session later."""
     head: str | None = None
     remote: str | None = None
-    """The commit and the remote tell the repository. The catalog keeps them if `cwd` is gone."""
+    """`head` and `remote` identify the repository. The catalog keeps them only if `cwd` is gone."""
 
     def needed(self) -> "Origin":
-        """Without what a directory that still exists tells by itself."""
+        """A copy without `head` and `remote`, if the directory exists and so tells them itself."""
         is_there = self.head and os.path.isdir(self.cwd or "")
         return self._replace(head=None, remote=None) if is_there else self
 
@@ -44,9 +44,9 @@ class Summary(NamedTuple):
     updated: float
     title: str | None
     git_branch: str | None
-    """The latest one."""
+    """The latest branch."""
     branches: tuple[str, ...]
-    """Each one that the session worked on."""
+    """Each branch that the session worked on."""
     branches_left: tuple[tuple[float, str], ...]
     """Each change of branch: its time, and the branch before."""
     model: str | None
@@ -64,20 +64,20 @@ class Summary(NamedTuple):
     """How many records had a shape that the reader did not expect."""
     archived: bool
     preference: int
-    """Between equally complete copies, the higher one is listed."""
+    """Of equally complete copies, the one with the higher preference is listed."""
     first_prompt: Span | None
     files_written: dict[str, Span]
     edit_times: dict[str, set[int]]
     """The seconds in which the session itself edited each of those files."""
     commits: dict[str, MadeCommit]
     inherited: dict[str, str]
-    """Those files that only the copied history of a fork edits, with the session that did."""
+    """The files that are edited only in a fork's copied history, with the session that did so."""
     state: State | None
     resets_at: float | None
     question: Span | None
     """The last answer of a finished session, if it ends by asking the user something."""
     copied_calls: int
-    """How many records of model calls a fork only copied; it tells the fork from the original."""
+    """How many records of model calls were only copied. This tells a fork from its original."""
     earlier_calls: Packed
     """The model calls of a long session that are no longer in `calls`."""
     calls: dict[str, Call]
@@ -85,6 +85,8 @@ class Summary(NamedTuple):
 
 
 class Landmarks(NamedTuple):
+    """The records to which a session's outline points."""
+
     turns: list[tuple[Span, float | None]]
     last_answer: Span | None
     last_compaction: Span | None

@@ -28,7 +28,7 @@ class Shells:
         self._running: dict[str, str] = {}
 
     def status(self, call_id: str, output: str) -> Status:
-        """What a call's output tells of its own command, or of the one that it asked after."""
+        """What a call's output tells of its own command, or of the command that it polled."""
         if ended := _ENDED.search(output[-200:]):
             return Status(self._running.pop(ended[1], call_id), int(ended[2]))
         if stopped := _STOPPED.match(output):
@@ -46,7 +46,7 @@ def patch_in(arguments: Any) -> str:
 
 
 def files_of(tool: str, arguments: Any) -> list[str]:
-    """Those that the call would change."""
+    """The files that the call would change."""
     if tool == "apply_patch":
         return [path.strip() for path in _PATCHED.findall(patch_in(arguments))]
     return [arguments["path"]] if tool in EDITING and "path" in arguments else []

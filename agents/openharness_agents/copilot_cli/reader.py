@@ -49,10 +49,10 @@ class CopilotReader(Reader):
         self._shells = calls.Shells()
         self._todos: Todos | None = None
         self._reports: dict[str, str] = {}
-        """What each subagent said last. Only while entries are kept."""
+        """What each subagent said last, if entries are kept."""
         self._totals: totals.Totals = {}
         self._replies = 0
-        """Since the CLI was last started, a subagent's included."""
+        """How many answers the model and its subagents gave since the CLI was last started."""
         self._records_calls = False
 
     def read(self, record: Record) -> None:
@@ -61,7 +61,8 @@ class CopilotReader(Reader):
         if kind.startswith(BOOKKEEPING):
             return
         self.time = parse_time(record.get("timestamp"))
-        self._replies += kind == "assistant.message"
+        if kind == "assistant.message":
+            self._replies += 1
         if record.get("agentId") or data.get("parentToolCallId"):
             self._from_subagent(kind, record, data)
         elif kind in WORK:
@@ -100,7 +101,7 @@ class CopilotReader(Reader):
         elif kind == "permission.completed" and self.state == "waiting":
             self.state = "working"
         elif kind == "human_response.recorded" and (plan := data["response"].get("planContent")):
-            self.saw_proposal(plan, data["toolCallId"])  # the call holds only its summary
+            self.saw_proposal(plan, data["toolCallId"])  # The call holds only the plan's summary.
 
     def finish(self) -> None:
         self._end_run()
@@ -137,7 +138,7 @@ class CopilotReader(Reader):
             self.saw_end()
 
     def _from_subagent(self, kind: str, record: Record, data: Record) -> None:
-        """It shares the file, and may go on in the background after the turn has ended."""
+        """A subagent shares the file, and may go on in the background after the turn has ended."""
         if kind in ("user.message", "assistant.message"):
             self.add("notice", "", values=data["content"])
             if self.keep and kind == "assistant.message":
@@ -159,17 +160,19 @@ class CopilotReader(Reader):
         elif kind == "session.usage_record":
             usage = data["usage"]
             self._records_calls = True
-            if not record.get("agentId"):  # a subagent is billed under an id of its own
+            if not record.get("agentId"):  # A subagent is billed under an id of its own.
                 source = (usage.get("accounting") or {}).get("sourceSessionId")
                 self._billed_to = clean(source, LONGEST_NAME)
                 if self._billed_to != self.session_id:
                     self.saw_predecessor("fork", self._billed_to)
             self._usage(usage.get("apiCallId") or record["id"], usage)
 
+    def _is_copy(self) -> bool:
+        """A fork starts with copies of events, which keep their earlier times."""
+        return bool(self.time and self._created and self.time < self._created)
+
     def _call(self, call_id: str, tool: str, arguments: Any) -> None:
-        # A fork starts with copies of events, which keep their earlier times.
-        is_copy = self.time and self._created and self.time < self._created
-        self.copied_from = self._billed_to if is_copy else None
+        self.copied_from = self._billed_to if self._is_copy() else None
         question = (
             arguments.get("question") or arguments.get("message") if tool == "ask_user" else ""
         )
@@ -229,8 +232,9 @@ class CopilotReader(Reader):
 
     def _shutdown(self, event_id: str, now: totals.Totals) -> None:
         if not self._records_calls:
-            self.copied_calls += bool(self.time and self._created and self.time < self._created)
-            self.time = self.updated  # the CLI may have been left open for days
+            if self._is_copy():
+                self.copied_calls += 1
+            self.time = self.updated  # The CLI may have been left open for days.
             for number, call in enumerate(totals.calls_between(self._totals, now, self._replies)):
                 self._usage(f"{event_id} {number}", call)
         self._totals, self._replies = now, 0
@@ -244,7 +248,8 @@ class CopilotReader(Reader):
 
     def _usage(self, call_id: str, usage: Record) -> None:
         if self.wants_usage:
-            self.copied_calls += self._billed_to not in (None, self.session_id)
+            if self._billed_to not in (None, self.session_id):
+                self.copied_calls += 1
             provider = usage.get("modelProvider") if usage.get("isByok") else OWN_PROVIDER
             written = usage.get("cacheWriteTokens", 0)
             self.saw_usage(

@@ -34,7 +34,7 @@ class CopilotSource(Source):
         import yaml
 
         try:
-            fields = yaml.load(content, yaml.BaseLoader)  # every value stays text
+            fields = yaml.load(content, yaml.BaseLoader)  # Every value stays text.
         except (yaml.YAMLError, RecursionError):
             return SideFacts()
         title = fields["user_named"].lower() == "true" and clean(fields["name"], LONGEST_TITLE)

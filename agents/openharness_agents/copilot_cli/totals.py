@@ -8,7 +8,7 @@ from openharness_agents.sources.records import Record
 COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 
 Totals = dict[str, list[int]]
-"""By model: the number of calls, and then the `COUNTS`."""
+"""For each model, the number of calls and then the `COUNTS`."""
 
 
 def totals_in(shutdown: Record) -> Totals:
@@ -19,7 +19,7 @@ def totals_in(shutdown: Record) -> Totals:
 
 
 def calls_between(earlier: Totals, later: Totals, replies: int) -> Iterator[Record]:
-    """The growth as calls of equal size, since one call of that size would get a higher price.
+    """The growth of the totals as calls of equal size. One large call would get a higher price.
 
     Totals that fell, or grew by fewer calls than the run has `replies`, have started again.
     """

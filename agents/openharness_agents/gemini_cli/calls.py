@@ -51,12 +51,12 @@ def subject_of(tool: str, arguments: Record) -> str:
 
 
 def output_of(call: Record) -> str:
-    """As the model got it."""
+    """The call's output, as the model got it."""
     return "\n".join(str(one.get("output") or one.get("error") or "") for one in responses_of(call))
 
 
 def shown_output(call: Record, output: str) -> str:
-    """Without the wrapping that is meant for the model."""
+    """The output without the wrapping that is meant for the model."""
     shown = call.get("resultDisplay")
     if call["name"] == SHELL:
         if shown and isinstance(shown, str):
@@ -71,7 +71,7 @@ def shown_output(call: Record, output: str) -> str:
 
 
 def outcome_of(call: Record, output: str) -> tuple[Outcome, int | None]:
-    """With a command's exit code. The status is `success` also for a plan that was refused."""
+    """The outcome and any exit code. The call's status is `success` even for a refused plan."""
     if (call["status"] != "success" or call["name"] in (ASK, PROPOSE)) and _REFUSED.match(output):
         return "refused", None
     if call["status"] == "cancelled":
@@ -106,7 +106,7 @@ def choices_in(call: Record, output: str) -> Iterator[tuple[str, str]]:
 
 
 def edited_path(call: Record) -> Any:
-    """Absolute if the call shows it anywhere, since the launch directory may be unknown."""
+    """The path, absolute if the call shows it so anywhere: the launch directory may be unknown."""
     shown = call.get("resultDisplay")
     if isinstance(shown, dict) and shown.get("filePath"):
         return shown["filePath"]

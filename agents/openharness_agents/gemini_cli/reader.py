@@ -41,8 +41,8 @@ _LIMIT = re.compile(r"quota|rate.?limit|usage limit|RESOURCE_EXHAUSTED|\b429\b",
 _RESET = re.compile(r"reset after (?:(\d{1,5})h)?(?:(\d{1,5})m(?!s))?(?:(\d{1,5})[.\d]*s)?")
 
 
-# A plain tuple, which is several times quicker to make and to save: its role, time and record, the
-# numbers of its entries, and how the turn stands if it is the last message.
+# A message is its role, its time, its span, the numbers of its entries, and the turn's state if it
+# is the last message. A plain tuple is several times quicker to make and save than a named one.
 Message = tuple[int, float | None, Span, range, State | None]
 
 
@@ -78,11 +78,13 @@ class GeminiReader(Reader):
         self._folder = folders[-3 if self.subagent else -2]
         in_hash_folder = bool(_DIGEST.fullmatch(self._folder))
         self._digest = self._folder if in_hash_folder else None
-        self.preference = 2 * (not in_hash_folder) + path.endswith(".jsonl")
+        # An upgrade copies sessions to a named folder and to JSON Lines, and the newest form wins.
+        self.preference = (0 if in_hash_folder else 2) + (1 if path.endswith(".jsonl") else 0)
         self._open: dict[str, Message] = {}
+        """The messages that a later record may still change, by id."""
         self._settled = Settled()
         self._settled_until: float | None = None
-        self._told: dict[str, set[object]] = {}
+        self._reported: dict[str, set[object]] = {}
         """What each message has yielded so far, since it is written again at every change."""
         self._plans: dict[str, str] = {}
         """The text of each Markdown file that it wrote, by name. Only while entries are kept."""
@@ -93,7 +95,7 @@ class GeminiReader(Reader):
 
     def read(self, record: Record) -> None:
         if "$set" in record:
-            if record["$set"].keys() != TIME_ONLY:  # as it is in every other record
+            if record["$set"].keys() != TIME_ONLY:  # Every second record only sets the time.
                 self._metadata(record["$set"])
         elif "$rewindTo" in record:
             self._rewind(record["$rewindTo"])
@@ -122,8 +124,8 @@ class GeminiReader(Reader):
         self.first_prompt, self.has_reply = facts.first_prompt, facts.has_reply
         self.started = self.started or facts.started
         if self.question and all(message[2] != self.question for message in self._open.values()):
-            self.question = None  # it was taken back
-        if not self.session_id:  # a damaged header
+            self.question = None  # That answer was taken back.
+        if not self.session_id:  # The header is damaged.
             self.session_id = self.path.rpartition("/")[2].partition(".")[0]
 
     def _metadata(self, fields: Record) -> None:
@@ -136,7 +138,7 @@ class GeminiReader(Reader):
             self.started = parse_time(fields["startTime"])
         if fields.get("kind") == "subagent":
             self.subagent, self.title = True, None
-        if "summary" in fields and not self.subagent:  # a subagent's summary is its result
+        if "summary" in fields and not self.subagent:  # A subagent's summary is its result.
             self.title = clean(fields["summary"], LONGEST_TITLE)
         if "messages" in fields:
             messages = {message["id"]: message for message in fields["messages"] if "id" in message}
@@ -152,15 +154,15 @@ class GeminiReader(Reader):
         earlier = self._open.get(identity)
         is_new = self._settled_until is None or (at and at > self._settled_until)
         if not (is_new or earlier):
-            raise StartOver  # a repeated message keeps its time, so this may be one
-        told = self._told.setdefault(identity, set()) if self.keep else set()
+            raise StartOver  # This may repeat a settled message, since a repeat keeps its time.
+        reported = self._reported.setdefault(identity, set()) if self.keep else set()
         before = self.entries_made
         texts = texts_in(record.get("content"))
         self.state = None
         if kind == "gemini":
-            role = self._from_model(record, texts, told)
+            role = self._from_model(record, texts, reported)
         elif kind == "user":
-            role = self._from_user(record, texts, told)
+            role = self._from_user(record, texts, reported)
         else:
             role = self._from_cli(kind, "".join(texts))
         entries = range(before, self.entries_made)
@@ -168,28 +170,28 @@ class GeminiReader(Reader):
             entries = range(_entries_of(earlier).start, (entries or _entries_of(earlier)).stop)
         self._open[identity] = (role, at, self.span, entries, self.state)
 
-    def _from_user(self, record: Record, texts: list[str], told: set[object]) -> int:
+    def _from_user(self, record: Record, texts: list[str], reported: set[object]) -> int:
         own = _without_hooks(texts)
         opening = own[0].lstrip() if own else ""
         if opening.startswith(SESSION_CONTEXT) or (texts and not own):
             return UNCOUNTED
-        is_news = _is_news(told, "text")
+        is_new = _first_time(reported, "text")
         if COMPACTION in opening[:200]:
             self._is_compacting = True
-            if is_news:
+            if is_new:
                 self.add("compaction", "\n".join(texts), values=texts)
         elif opening.startswith(STEERING):
-            if is_news:
+            if is_new:
                 hint = opening.partition("<user_input>")[2].rpartition("</user_input>")[0]
                 self.saw_reply(hint, texts)
         elif opening and opening != NUDGE and not _SLASH_COMMAND.match(opening):
             self.state, self._is_compacting, self._is_cancelling = "working", False, False
-            if is_news:
-                # What was typed, before the CLI put in a command's prompt or a file's content.
+            if is_new:
+                # This is what was typed, before the CLI put in a command's prompt or a file.
                 typed = texts_in(record.get("displayContent"))
                 self.saw_prompt("\n\n".join(_without_hooks(typed) or own).strip(), [*typed, *texts])
             return PROMPT
-        elif is_news:
+        elif is_new:
             self.add("notice", "", values=texts)
         return OTHER
 
@@ -205,10 +207,10 @@ class GeminiReader(Reader):
             self.saw_error(text, bool(_LIMIT.search(text)), resets_at)
         return UNCOUNTED
 
-    def _from_model(self, record: Record, texts: list[str], told: set[object]) -> int:
+    def _from_model(self, record: Record, texts: list[str], reported: set[object]) -> int:
         self.model = record.get("model") or self.model
         text, made = "".join(texts), record.get("toolCalls") or ()
-        if self.keep and text.strip() and _is_news(told, hash(text)):
+        if self.keep and text.strip() and _first_time(reported, hash(text)):
             self.saw_answer(text, texts)
         elif not (self.keep or made):
             self.saw_answers_end(text)
@@ -219,7 +221,7 @@ class GeminiReader(Reader):
             elif call["name"] == SUBAGENTS_END and call.get("status") == "success":
                 state = "finished"
             if self.keep or call["name"] in EDIT_TOOLS or may_commit(calls.command_of(call)):
-                self._call(call.get("id") or f"{record['id']}-{index}", call, told)
+                self._call(call.get("id") or f"{record['id']}-{index}", call, reported)
         self.state = state
         # After a text, the calls, if any follow, come with a later record.
         if state == "finished" or (text.strip() and not made):
@@ -233,10 +235,10 @@ class GeminiReader(Reader):
             )
         return REPLY
 
-    def _call(self, call_id: str, call: Record, told: set[object]) -> None:
+    def _call(self, call_id: str, call: Record, reported: set[object]) -> None:
         tool, arguments, status = call["name"], call.get("args") or {}, call.get("status")
         command = calls.command_of(call)
-        if (self.keep or command) and _is_news(told, ("call", call_id)):
+        if (self.keep or command) and _first_time(reported, ("call", call_id)):
             self.saw_call(
                 call_id,
                 tool,
@@ -252,12 +254,16 @@ class GeminiReader(Reader):
                 )
             elif tool == calls.PROPOSE:
                 self._propose(call_id, arguments.get("plan_filename") or arguments["plan_path"])
-        if (self.keep or command) and status in ENDED and _is_news(told, ("result", call_id)):
+        if (
+            (self.keep or command)
+            and status in ENDED
+            and _first_time(reported, ("result", call_id))
+        ):
             self._result(call_id, call)
             if tool == SUBAGENTS_END and status == "success":
                 report = arguments.get("result")
                 report = report.get("response") if isinstance(report, dict) else report
-                self.add("answer", report or "")  # search has it among the call's arguments
+                self.add("answer", report or "")  # Search finds it among the call's arguments.
         if tool in EDIT_TOOLS and status == "success":
             for path in edited_paths(None, calls.edited_path(call)):
                 self.saw_edit(path, self.span)
@@ -265,9 +271,9 @@ class GeminiReader(Reader):
                     self._plans[os.path.basename(path)] = calls.written_text(call)
 
     def _propose(self, call_id: str, path: str) -> None:
-        """The call only names a file that an earlier one wrote."""
+        """The call only names the plan's file, which an earlier call wrote."""
         self.saw_proposal(self._plans.get(os.path.basename(path)) or f"See {path}", call_id)
-        self.open_plan = None  # it never accepts a plan into a new session
+        self.open_plan = None  # Gemini CLI never accepts a plan into a new session.
 
     def _result(self, call_id: str, call: Record) -> None:
         output = calls.output_of(call)
@@ -286,18 +292,18 @@ class GeminiReader(Reader):
         self.saw_outcome(call_id, outcome, calls.shown_output(call, output), values, exit_code)
 
     def _rewind(self, identity: str) -> None:
-        """Withdraw that message and all later ones; as in the CLI, all for an unknown id."""
-        if self._is_cancelling:  # Esc rewinds the turn too, but its work stays on disk
+        """Withdraw that message and all later ones. An unknown id withdraws all, as in the CLI."""
+        if self._is_cancelling:  # Esc rewinds the turn too, but its work stays on disk.
             self._is_cancelling = False
             return
         if identity not in self._open:
             self._need_every_message()
-        elif self._is_unanswered_prompt(identity):  # the CLI takes it back when its call fails
+        elif self._is_unanswered_prompt(identity):  # The CLI does this when a model call fails.
             return
         first = self.entries_made
         while self._open:
             latest, message = self._open.popitem()
-            self._told.pop(latest, None)
+            self._reported.pop(latest, None)
             first = min(first, _entries_of(message).start)
             if latest == identity:
                 break
@@ -310,14 +316,14 @@ class GeminiReader(Reader):
         return False
 
     def _rearrange(self, removed: list[str], ordered: list[str]) -> None:
-        if removed and self._is_cancelling:  # it drops the call that the user refused
+        if removed and self._is_cancelling:  # The CLI drops the call that the user refused.
             removed, self._is_cancelling = [], False
         if any(identity not in self._open for identity in (*removed, *ordered)):
             self._need_every_message()
         for identity in removed:
             # What a compaction drops from the model's view is still part of the conversation.
             if (message := self._open.pop(identity, None)) and not self._is_compacting:
-                self._told.pop(identity, None)
+                self._reported.pop(identity, None)
                 self.saw_rewind(_entries_of(message).start, _entries_of(message).stop)
         for identity in ordered:
             if identity in self._open:
@@ -341,10 +347,10 @@ def _entries_of(message: Message) -> range:
     return message[3]
 
 
-def _is_news(told: set[object], part: object) -> bool:
-    is_news = part not in told
-    told.add(part)
-    return is_news
+def _first_time(reported: set[object], part: object) -> bool:
+    is_new = part not in reported
+    reported.add(part)
+    return is_new
 
 
 def _without_hooks(texts: list[str]) -> list[str]:

@@ -19,7 +19,7 @@ MOST_EDITS_TRIED = 20
 class GeminiSource(Source):
     reader = GeminiReader
     top_names = (REGISTRY, "tmp")
-    boilerplate = re.compile(r"<hook_context>[^<]*+</hook_context>")  # it escapes any `<` within
+    boilerplate = re.compile(r"<hook_context>[^<]*+</hook_context>")  # Any `<` within is escaped.
 
     def kind_of(self, parts: tuple[str, ...]) -> Kind | None:
         match parts:
@@ -44,7 +44,7 @@ class GeminiSource(Source):
         return SideFacts(directories={slug: path for slug, path in directories.items() if path})
 
     def directory_of(self, path: str, facts: Summary) -> str | None:
-        """Whichever has the recorded hash: its folder's marker, or a folder above an edit."""
+        """The directory with the recorded hash: the marker's, or one above an edited file."""
         import hashlib
 
         edited = list(facts.files_written)[:MOST_EDITS_TRIED]

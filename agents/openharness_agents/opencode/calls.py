@@ -1,14 +1,12 @@
 """What a tool call's arguments say. Sessions keep the names of the version that made the call."""
 
 import os
-import re
 
+from openharness_agents.patches import patched_files
 from openharness_agents.sources.records import Record
 
 SHELLS = ("shell", "bash")
 SUBAGENTS = ("subagent", "task")
-
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.MULTILINE)
 
 
 def path_of(given: Record) -> str:
@@ -20,7 +18,7 @@ def files_edited(tool: str, given: Record) -> list[str]:
     if tool in ("write", "edit", "multiedit"):
         names = [path_of(given)]
     elif tool in ("patch", "apply_patch"):
-        names = [name.strip() for name in _PATCHED.findall(given.get("patchText", ""))]
+        names = patched_files(given.get("patchText", ""))
     else:
         return []
     return [os.path.expanduser(name) if name[:2] == "~/" else name for name in names if name]

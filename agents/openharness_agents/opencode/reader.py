@@ -16,14 +16,15 @@ from openharness_agents.contract.fields import (
 from openharness_agents.contract.reader import MOST_OPEN_CALLS, Reader
 from openharness_agents.contract.state import UNDER_WAY
 from openharness_agents.contract.summary import Origin
+from openharness_agents.dialogs import described
 from openharness_agents.opencode import version1
 from openharness_agents.opencode.calls import SHELLS, SUBAGENTS, files_edited, path_of
 from openharness_agents.opencode.failures import LONGEST_WAIT_SECONDS, failure_of
 from openharness_agents.sources.records import Record, clean
 
 DELETED = "deleted"
-"""Stands for the session that first wrote a copied message, once that session is gone."""
-# The reasons for the end of a model call after which another follows.
+"""This stands for the session that first wrote a copied message, once that session is gone."""
+# After a model call that ends for one of these reasons, another follows.
 GOES_ON = ("tool-calls", "unknown")
 
 _LATEST_MS = LATEST_SECONDS * 1000
@@ -120,7 +121,7 @@ class OpenCodeReader(Reader):
     def _from_model(self, message: Record, content: list[Record]) -> None:
         self.state = "working"
         is_planning = message.get("agent") == "plan"
-        if self._plan_answer and not is_planning:  # no verdict is stored for such a plan
+        if self._plan_answer and not is_planning:  # No verdict is stored for such a plan.
             self.saw_proposal(self._plan_answer)
             self._plan_answer = ""
         calls = []
@@ -162,7 +163,7 @@ class OpenCodeReader(Reader):
             subject=_subject(tool, given) if self.keep else "",
             delegates=tool in SUBAGENTS,
         )
-        if tool == "plan_exit":  # version 1 asks whether to carry out the plan in the file
+        if tool == "plan_exit":  # Version 1 asks whether to carry out the plan in the file.
             if self._plan_file:
                 self.saw_proposal(self._plan_file, call_id)
             self.state, self._plan_answer = "waiting", ""
@@ -172,10 +173,10 @@ class OpenCodeReader(Reader):
         if state["status"] == "error":
             self._call_error(call_id, state["error"])
             return
-        told = state.get("metadata") or {}
-        for question, answers in zip(asked, told.get("answers", ()), strict=False):
+        metadata = state.get("metadata") or {}
+        for question, answers in zip(asked, metadata.get("answers", ()), strict=False):
             self._reply(call_id, question, answers)
-        self._result(call_id, tool, texts_of(state.get("content", "")), told)
+        self._result(call_id, tool, texts_of(state.get("content", "")), metadata)
         if tool == "todowrite":
             self.saw_todos(Step(one["content"], one["status"]) for one in given["todos"])
         elif is_planning and "plan" in self.keep and tool == "write":
@@ -184,20 +185,19 @@ class OpenCodeReader(Reader):
             self._plan_file = self._plan_file.replace(given["oldString"], given["newString"], 1)
 
     def _reply(self, call_id: str, question: Record, answers: list[str]) -> None:
-        meanings = {one["label"]: one.get("description") for one in question.get("options", ())}
-        chosen = (f"{one} ({meanings[one]})" if meanings.get(one) else one for one in answers)
+        chosen = (described(answer, question) for answer in answers)
         self.saw_reply(", ".join(chosen), answers, call_id, question["question"])
 
-    def _result(self, call_id: str, tool: str, texts: list[str], told: Record) -> None:
+    def _result(self, call_id: str, tool: str, texts: list[str], metadata: Record) -> None:
         outcome: Outcome = "ok"
-        code = told["exit"] if type(told.get("exit")) is int else None
-        if told.get("status") == "running":
+        code = metadata["exit"] if type(metadata.get("exit")) is int else None
+        if metadata.get("status") == "running":
             outcome = "running"
             if len(self._jobs) < MOST_OPEN_CALLS:
-                self._jobs[told.get("shellID") or told["sessionID"]] = call_id
-        elif code or told.get("timeout") or told.get("signal"):
+                self._jobs[metadata.get("shellID") or metadata["sessionID"]] = call_id
+        elif code or metadata.get("timeout") or metadata.get("signal"):
             outcome = "failed"
-        elif tool in SHELLS and "exit" in told and code is None:  # how version 1 marks a cut
+        elif tool in SHELLS and "exit" in metadata and code is None:  # Version 1 ended it early.
             outcome = "stopped" if "User aborted the command" in texts[-1] else "failed"
         text = "\n".join(texts)
         text = _WRAPPING.sub("", text) if tool in SUBAGENTS else text
@@ -216,22 +216,24 @@ class OpenCodeReader(Reader):
             self.saw_outcome(call_id, "stopped" if is_stopped else "failed", text, text)
 
     def _notice(self, message: Record) -> None:
-        """It may tell how a command or a subagent in the background has ended."""
-        told, text = message.get("metadata") or {}, message["text"]
-        if not (call_id := self._jobs.pop(told.get("shellID") or told.get("childID", ""), None)):
+        """A notice may tell how a command or a subagent in the background has ended."""
+        metadata, text = message.get("metadata") or {}, message["text"]
+        if not (
+            call_id := self._jobs.pop(metadata.get("shellID") or metadata.get("childID", ""), None)
+        ):
             if text:
                 self.add("notice", "", values=message.get("texts", text))
             return
-        code = told["exit"] if type(told.get("exit")) is int else None
-        outcome: Outcome = "stopped" if told["state"] == "cancelled" else "failed"
-        if told["state"] == "completed" and (code == 0 or "childID" in told):
+        code = metadata["exit"] if type(metadata.get("exit")) is int else None
+        outcome: Outcome = "stopped" if metadata["state"] == "cancelled" else "failed"
+        if metadata["state"] == "completed" and (code == 0 or "childID" in metadata):
             outcome = "ok"
         self.saw_outcome(call_id, outcome, _WRAPPING.sub("", text), text, code)
-        if outcome != "stopped":  # the model is woken with it
+        if outcome != "stopped":  # The notice wakes the model.
             self.state = "working"
 
     def _typed_command(self, message: Record) -> None:
-        """The user ran it with `!`, beside any turn."""
+        """The user ran a command with `!`, which is no part of a turn."""
         call_id, command, state = message["shellID"], message["command"], self.state
         self.saw_call(call_id, "shell", command, command=command)
         if message["status"] != "running":
@@ -256,16 +258,16 @@ class OpenCodeReader(Reader):
             cache = tokens.get("cache") or {}
             given, output = count(tokens.get("input")), count(tokens.get("output"))
             read, written = count(cache.get("read")), count(cache.get("write"))
-            if tokens.get("total") != given + output + read + written:  # some versions include it
+            if tokens.get("total") != given + output + read + written:  # Else `output` includes it.
                 output += count(tokens.get("reasoning"))
             self.copied_calls += bool(self.copied_from)
-            # Only these are the same in a fork's copy and in the upgrade's.
+            # Only these values stay the same in the copies that a fork and an upgrade make.
             call_id = f"{message['time']['created']}-{given}-{read}"
             counts = given, output, read, written
             self.saw_usage(call_id, self.model, *counts, provider=self._provider)
 
     def _idle(self, message: Record) -> None:
-        """It also follows a compaction or a move, and a turn whose last message told its end."""
+        """This message also follows a compaction, a move, and a turn that has already ended."""
         if self.state not in UNDER_WAY:
             return
         if error := message.get("error"):

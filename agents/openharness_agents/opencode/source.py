@@ -56,7 +56,7 @@ class OpenCodeSource(DatabaseSource):
             names = sorted(filter(_DATABASE.fullmatch, os.listdir(root)))
         except FileNotFoundError:
             return {}
-        except NotADirectoryError:  # OPENCODE_DB names the database itself
+        except NotADirectoryError:  # OPENCODE_DB names the database itself.
             return {os.path.basename(root): root}
         except OSError:
             return super().tops(root)
@@ -64,10 +64,10 @@ class OpenCodeSource(DatabaseSource):
 
     def listing_in(self, db: apsw.Connection) -> Listing:
         versions: dict[str, object] = {}
-        if not db.execute("PRAGMA schema_version").get:  # just made, and still without tables
+        if not db.execute("PRAGMA schema_version").get:  # The database is new, and has no tables.
             return Listing(versions)
         for tables in reversed(tables_in(db)):
-            # A missing column is then one problem, and not one for each session.
+            # These trial queries make a missing column one problem, and not one for each session.
             db.execute(_header_query(tables), ("",))
             list(tables.rows(db, "", tables.first_key))
             versions.update(db.execute(tables.versions(db)))
@@ -105,7 +105,7 @@ class OpenCodeSource(DatabaseSource):
         for key, at, record in tables.rows(db, header["session"], after or tables.first_key):
             if undone and key >= undone:
                 record["undone"] = True
-            if at < began:  # a fork copies messages under new ids, but with their times
+            if at < began:  # A fork copies messages under new ids, but with their times.
                 author = record["copiedFrom"] = _author(db, tables, at, author)
             yield key, record
 
@@ -130,13 +130,13 @@ class OpenCodeSource(DatabaseSource):
         return [f"{file}#{child}" for (child,) in dict.fromkeys(children)]
 
     def sessions_at_work(self, root: str, since: float) -> list[str]:
-        """Those with an open turn that a server which began at that time may have worked on."""
+        """The sessions with an open turn on which a server may have worked since that time."""
         files, start = self.tops(root).values(), since * 1000
         found = _found(files, lambda db: _in_each(db, lambda tables: tables.at_work, start))
         return [session_id for (session_id,) in found]
 
     def caller_in(self, roots: Iterable[str], directory: str) -> str | None:
-        """Of the directory's sessions of version 1 with an open turn, the latest to write."""
+        """The directory's session of version 1 that has an open turn and was written last."""
         files = [file for root in roots for file in self.tops(root).values()]
         found = _found(files, lambda db: db.execute(_CALLER, (directory, 0)).fetchall())
         return str(max(found)[1]) if found else None
@@ -157,7 +157,7 @@ def _found(files: Iterable[str], select: Callable[[apsw.Connection], list[Any]])
 
 def _author(db: apsw.Connection, tables: Tables, at: int, likely: str | None) -> str:
     """The session that first wrote the message of this time."""
-    if likely == DELETED:  # to search again for every message would take too long
+    if likely == DELETED:  # Searching again for every message would take too long.
         return likely
     for among in ("id = :likely", "true"):
         query = _AUTHOR.format(sessions=tables.sessions, messages=tables.messages, among=among)

@@ -13,7 +13,7 @@ import orjson
 from openharness_agents.sources.database import Key
 from openharness_agents.sources.records import LONGEST_RECORD, Record
 
-# A longer message is first looked at, and then perhaps not fetched at all.
+# The start of a longer message is read first, since the rest may not be needed.
 SHORT_MESSAGE_BYTES = 4096
 # In version 1, a user's message holds no words but the diffs of its turn, often many megabytes.
 _USERS = re.compile(rb'"role": ?"user"|"summary": ?\{.*"diffs":')
@@ -34,8 +34,9 @@ class Tables:
     origins: str
     """The columns of the session that this is a fork of, and of the directory that it left."""
     last_settled: str
+    """The query for the key of a session's last message that can no longer change."""
     at_work: str
-    """The ids of the sessions with a turn that is open, and that was under way since a time."""
+    """The query for the sessions with an open turn that was active since a given time."""
 
     def versions(self, db: apsw.Connection) -> str:
         """The query for each session's id and version. People change `directory` by hand."""
@@ -154,7 +155,7 @@ class Version1(Tables):
 
 
 class Version1Upgraded(Version1):
-    """The copy lacks details, so the original is read until version 2 changes or deletes that."""
+    """The upgrade's copy lacks details, so the original is read until version 2 alters the copy."""
 
     sessions = """(SELECT * FROM session WHERE coalesce(
         time_updated >= (SELECT time_updated FROM session_v2 WHERE id = session.id),

@@ -45,7 +45,7 @@ def _from_user(at: int, parts: list[Record]) -> tuple[str, Record]:
         if part["type"] == "text":
             is_added = part.get("synthetic") or part.get("ignored")
             (added if is_added else typed).append(part["text"])
-        elif part["type"] == "subtask":  # a command that goes straight to a subagent
+        elif part["type"] == "subtask":  # This command goes straight to a subagent.
             typed.append(part["prompt"])
     kind, texts = ("user", typed) if any(typed) else ("synthetic", added)
     return kind, {"time": {"created": at}, "text": "\n\n".join(texts), "texts": texts}

@@ -35,7 +35,7 @@ _ATTACHED_FILES = re.compile(r'(?:<file name="[^"\n]+">.*?</file>\n)+', re.DOTAL
 
 class _Node(NamedTuple):
     parent: int | None
-    """Its place among the nodes."""
+    """The parent's index among the nodes."""
     first_entry: int
 
 
@@ -50,14 +50,14 @@ class PiReader(Reader):
         self._forked_from: str | None = None
         self._forked_at = ""
         self._nodes: list[_Node] = []
-        self._places: dict[str, int] = {}
+        self._index_of: dict[str, int] = {}
 
     def read(self, record: Record) -> None:
         kind = record["type"]
         if kind == "session":
             self._header(record)
             return
-        if self.keep and "parentId" in record:  # the first version has no tree
+        if self.keep and "parentId" in record:  # The first version of the format has no tree.
             self._add_node(record["id"], record["parentId"])
         if self._forked_from:
             is_copy = record["timestamp"] < self._forked_at
@@ -78,14 +78,14 @@ class PiReader(Reader):
 
     def finish(self) -> None:
         """Take back every record that is not on the way from the last one to its root."""
-        place, end = len(self._nodes) - 1, self.entries_made
-        standing: int | None = place
-        for node in reversed(self._nodes):
-            if place == standing:
+        end = self.entries_made
+        standing: int | None = len(self._nodes) - 1
+        for index, node in reversed(list(enumerate(self._nodes))):
+            if index == standing:
                 standing = node.parent
             else:
                 self.saw_rewind(node.first_entry, end)
-            place, end = place - 1, node.first_entry
+            end = node.first_entry
 
     def _header(self, record: Record) -> None:
         if not self.recognised:
@@ -97,12 +97,12 @@ class PiReader(Reader):
             self._forked_from = clean(name.partition("_")[2] or name, LONGEST_NAME)
 
     def _add_node(self, node_id: str, parent_id: str | None) -> None:
-        place = len(self._nodes)
-        parent = self._places.get(parent_id or "")
+        index = len(self._nodes)
+        parent = self._index_of.get(parent_id or "")
         if parent is None and parent_id and self.recognised:
-            parent = place - 1  # its parent's line is damaged
+            parent = index - 1  # The parent's line is damaged.
         self._nodes.append(_Node(parent, self.entries_made))
-        self._places[node_id] = place
+        self._index_of[node_id] = index
 
     def _message(self, record: Record, message: Record) -> None:
         role = message["role"]
@@ -123,7 +123,7 @@ class PiReader(Reader):
                 self._result(message, content)
             if not (role == "toolResult" and _repeats_subagents(message)):
                 self._usage(record, message)
-        elif role == "bashExecution":  # the user's own `!command`
+        elif role == "bashExecution":  # This is the user's own `!command`.
             self.time = parse_time(record.get("timestamp"))
             self.add("notice", "", values=[message["command"], message["output"]])
 
@@ -183,16 +183,16 @@ class PiReader(Reader):
             arguments, error = call.get("arguments") or {}, call.get("error", "")
             self._call(call["id"], call["name"], arguments)
             output = error
-            if may_commit(str(arguments.get("command"))):  # often as JSON, where it is not a line
+            if may_commit(str(arguments.get("command"))):  # The output is often JSON, not lines.
                 output = text.replace('{"output":"', "\n").replace("\\n", "\n")
             self.saw_result(call["id"], output, error, call["status"] != "ok", exit_code_in(error))
 
     def _usage(self, record: Record, holder: Record) -> None:
-        """A reply has some, and so may a summary, a tool's result and a record of its own."""
+        """An answer has usage, and so may a summary, a tool's result and a record of its own."""
         if self.wants_usage and (tokens := holder.get("usage")):
             self.copied_calls += bool(self.copied_from)
             self.saw_usage(
-                f"{record.get('id')} {record['timestamp']}",  # ids are unique only within a file
+                f"{record.get('id')} {record['timestamp']}",  # Ids are unique only within a file.
                 holder.get("responseModel") or holder.get("model") or self.model,
                 tokens.get("input"),
                 tokens.get("output"),
@@ -204,7 +204,7 @@ class PiReader(Reader):
 
 
 def _subagents_in(message: Record) -> list[Record]:
-    """Those whose end a result of the subagents extension reports."""
+    """The subagents whose end a result of the subagents extension reports."""
     details = message.get("details")
     if not (isinstance(details, dict) and "mode" in details):
         return []

@@ -73,7 +73,7 @@ def _kind_below_session(parts: Sequence[str]) -> Kind | None:
 
 
 def session_just_written(home: str) -> str | None:
-    """Its id, among the sessions of the current directory."""
+    """The id of the current directory's session that was written a moment ago."""
     with contextlib.suppress(OSError, ValueError):
         folder = re.sub(r"[/\\:]", "-", os.getcwd()[1:])
         files = Path(home, "sessions", f"--{folder}--").glob("*_*.jsonl")
@@ -84,7 +84,7 @@ def session_just_written(home: str) -> str | None:
 
 
 def _chosen_folder(settings: str) -> str | None:
-    """A relative one lies in each project, where nothing leads us to it."""
+    """The `sessionDir` setting. A relative one is left out, since it lies in each project."""
     with contextlib.suppress(
         OSError, Unreadable, ValueError, LookupError, TypeError, RecursionError
     ):

@@ -22,7 +22,7 @@ from openharness_agents.sources.records import Record, clean
 EDITING = ("write_file", "edit", "notebook_edit")
 SHELL = "run_shell_command"
 DELEGATING = ("agent", "task")
-# The prompt id of a call that belongs to the conversation, and not to a title or a subagent.
+# A model call's prompt id holds this if the call is the conversation's, and not a title's.
 _OWN_CALL = "########"
 _FILES_FOLLOW = "\n--- Content from referenced files ---"
 _AFTER_SUMMARY = "\n\nResume the prior task using the summary above."
@@ -44,9 +44,9 @@ class QwenReader(Reader):
         self._latest_cwd: str | None = None
         self._prompt_after: dict[str | None, int] = {}
         self._slash_command: int | None = None
-        """The number of its entry, while the text that it stands for is still to come."""
+        """The number of a slash command's entry, until the text that it expands to has come."""
         self._questions: dict[str, Record] = {}
-        """Those of the latest dialog, by their text. Only while entries are kept."""
+        """The questions of the latest dialog, by their text, if entries are kept."""
         self._tasks: dict[str, str] = {}
         """The call that started each task in the background."""
 
@@ -57,7 +57,7 @@ class QwenReader(Reader):
         self.copied_from = clean(fork["sessionId"], LONGEST_NAME) if fork else None
         if fork:
             self.saw_predecessor("fork", self.copied_from)
-        if subtype == "custom_title":  # it may name the directory of before a `/cd`
+        if subtype == "custom_title":  # Its `cwd` may be from before a `/cd`.
             self.title = clean(record["systemPayload"]["customTitle"], LONGEST_TITLE)
             return
         if record.get("cwd") != self._latest_cwd:
@@ -120,7 +120,7 @@ class QwenReader(Reader):
             self.saw_end()
 
     def _call(self, call_id: str, tool: str, given: Record) -> None:
-        if tool == "tool_call":  # how the model reaches a tool that it had to search for
+        if tool == "tool_call":  # This wraps a tool that the model had to search for.
             tool, given = given["name"], given.get("arguments") or {}
         if tool in EDITING:
             name = given.get("file_path") or given.get("notebook_path")
@@ -208,7 +208,7 @@ class QwenReader(Reader):
         self.saw_usage(call_id, event["model"], given, output, cached, given_includes_cache=True)
 
     def _error(self, event: Record) -> None:
-        """Each retry leaves one. An answer that follows takes the state back."""
+        """Each retry records an error. An answer that follows resets the state."""
         is_own = _OWN_CALL in event["prompt_id"] and not event.get("subagent_name")
         limited, message = event.get("status_code") == 429, event["error_message"]
         if is_own and self.state not in ("finished", "limited" if limited else "failed"):

@@ -10,7 +10,7 @@ from openharness_agents.contract.agent import Agent
 def locate(path: str, env: Mapping[str, str] = os.environ) -> tuple[Agent, str]:
     """The agent in whose own store this session is, and its real path. Raises `ValueError`.
 
-    Links are resolved first, so a link in a store does not lead to a file outside it.
+    Links are resolved first, so that a link in a store cannot lead to a file outside it.
     """
     from openharness_agents import AGENTS
 

@@ -30,7 +30,7 @@ Key = tuple[int | str, ...]
 
 
 class Bookmark(NamedTuple):
-    """A place after a row. It holds while the header and the number of rows so far are the same."""
+    """A position after a row. It is valid while the header and the count of rows so far stay."""
 
     key: Key
     rows: int
@@ -39,9 +39,9 @@ class Bookmark(NamedTuple):
 
 class Listing(NamedTuple):
     versions: dict[str, object]
-    """By each session's id, a value that changes whenever the session does."""
+    """For each session's id, a value that changes whenever the session does."""
     unknown: str | None = None
-    """The sign that the agent now also writes sessions that are not among these."""
+    """The evidence, if there is any, that the agent also writes sessions that are not listed."""
 
 
 class _Batch(NamedTuple):
@@ -70,7 +70,7 @@ class DatabaseSource(Source):
         raise NotImplementedError
 
     def last_settled(self, db: apsw.Connection, header: Record) -> Key | None:
-        """No row up to this one will change in place. Without it, each change reads them all."""
+        """The key up to which no row will change. With None, each change rereads all rows."""
         return None
 
     def count_through(self, db: apsw.Connection, header: Record, key: Key) -> int:
@@ -119,12 +119,12 @@ class DatabaseSource(Source):
     def lines(self, path: str, since: Bookmark | None = None) -> Iterator[bytes | Bookmark]:
         """The session's lines, and in a long one a bookmark after the last row that is settled.
 
-        If `since` still holds, it comes first, in place of all the lines before it.
+        If `since` is still valid, it comes first, in place of all the lines before it.
         """
         file, _, session_id = path.rpartition("#")
         if not (start := sqlite.access.read(file, lambda db: self._start(db, session_id, since))):
             raise FileNotFoundError(errno.ENOENT, "no such session", path)
-        return self._go_on(file, start)
+        return self._lines_from(file, start)
 
     def _start(self, db: apsw.Connection, session_id: str, since: Bookmark | None) -> _Start | None:
         if not (header := self.header(db, session_id)):
@@ -143,7 +143,7 @@ class DatabaseSource(Source):
         key = None if batch.is_last else self.last_settled(db, header)
         return _Start(header, since, batch, bookmark(key) if key and key > after else None)
 
-    def _go_on(self, file: str, start: _Start) -> Iterator[bytes | Bookmark]:
+    def _lines_from(self, file: str, start: _Start) -> Iterator[bytes | Bookmark]:
         header, resumed, (keys, lines, is_last), settled = start
         if resumed:
             yield resumed
@@ -171,7 +171,7 @@ class DatabaseSource(Source):
 
 
 def _line(record: Record) -> bytes:
-    """Stored JSON may have been written over several lines."""
+    """The record as one line, though stored JSON may span several."""
     line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
     return line if line.index(b"\n") == len(line) - 1 else line[:-1].replace(b"\n", b" ") + b"\n"
 

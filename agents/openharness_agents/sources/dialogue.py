@@ -1,4 +1,4 @@
-"""Reads only the records in which the user and the model talk, where the index has noted them."""
+"""Reads only a session's conversation, without the tool traffic, by the ranges the index keeps."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ def records(
     stretches: Stretches | None,
     wanted: Callable[[bytes], bool] | None = None,
 ) -> Iterator[Found]:
-    """As `Source.records`, but only those in the stretches, where these are known."""
+    """As `Source.records`, but only the records in the byte ranges, if these are known."""
     if stretches is None:
         yield from source.records(path, wanted)
         return

@@ -1,11 +1,10 @@
 """Reads a session that is one JSON object as if it were JSON Lines, one element at a time."""
 
 import contextlib
-import io
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 import orjson
 
@@ -26,7 +25,7 @@ SHORTEST_AVERAGE_ELEMENT = 24
 UNSUSPICIOUS_ELEMENTS = 1 << 16
 
 _FILLER = re.compile(rb"[\s,:\0\xef\xbb\xbf]*")
-# How the agents indent an element of a top-level array; no string holds a raw newline.
+# Agents indent an element of a top-level array like this. No JSON string holds a raw newline.
 _ELEMENT_OPENING, _ELEMENT_CLOSING = b"\n    {", b"\n    }"
 _decode = json.JSONDecoder().raw_decode
 
@@ -43,17 +42,20 @@ class Document:
         self._at = 0
         self._offset = 0
         self._newlines = 0
-        self._damaged = 0
+        self.damaged = 0
+        """How many elements were not JSON."""
 
     @property
     def is_empty(self) -> bool:
         return not self._held
 
     def read_all(
-        self, stream: io.BufferedReader, wanted: Callable[[bytes], bool] | None = None
+        self, stream: BinaryIO, wanted: Callable[[bytes], bool] | None = None
     ) -> Iterator[Found]:
-        self._stream = stream
-        with contextlib.suppress(_Damaged):  # what came before the damage still counts
+        import stringzilla  # Its `find` and `count` are many times faster than those of bytes.
+
+        self._stream, self._find, self._count = stream, stringzilla.find, stringzilla.count
+        with contextlib.suppress(_Damaged):  # What came before the damage still counts.
             for found in self._members():
                 if not wanted or wanted(found[2]):
                     yield found
@@ -95,12 +97,12 @@ class Document:
             if not self._fill():
                 raise _Damaged
         self._take(following + len(_ELEMENT_OPENING) - 1)
-        self._damaged += 1
-        if self._damaged > MOST_DAMAGED_LINES:
+        self.damaged += 1
+        if self.damaged > MOST_DAMAGED_LINES:
             raise Unreadable(f"more than {MOST_DAMAGED_LINES} elements are not JSON")
 
     def _peek(self) -> bytes:
-        """Pass white space and punctuation, and return the next byte; empty at the end."""
+        """Skip white space and punctuation, and return the next byte, or nothing at the end."""
         while True:
             filler = _FILLER.match(self._held, self._at)
             assert filler
@@ -116,11 +118,13 @@ class Document:
         return value, (line, offset, size), self._take(self._at + size)
 
     def _indented_object(self) -> tuple[Any, int] | None:
-        """The quick way: guess the end from the indentation. If that parses, it was right."""
+        """Guess the object's end from the indentation. If the result parses, the guess holds."""
         if not self._held.startswith((b"{\n     ", b"{\r\n     "), self._at):
             return None
         while (
-            end := self._held.find(_ELEMENT_CLOSING, self._at, self._at + LONGEST_GUESS_BYTES)
+            end := self._find(
+                self._held, _ELEMENT_CLOSING, self._at, self._at + LONGEST_GUESS_BYTES
+            )
         ) < 0:
             if len(self._held) - self._at >= LONGEST_GUESS_BYTES or not self._fill():
                 return None
@@ -159,7 +163,7 @@ class Document:
         raw = self._held[self._at : end]
         self._at = end
         self._offset += len(raw)
-        self._newlines += raw.count(b"\n")
+        self._newlines += self._count(raw, b"\n")
         return raw
 
     def _fill(self) -> bool:

@@ -1,4 +1,4 @@
-"""Cuts a session file into JSON records, in bounded memory, whatever the file holds."""
+"""Parses a session file into JSON records, in bounded memory, whatever the file holds."""
 
 import contextlib
 import functools
@@ -9,7 +9,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 import orjson
 
@@ -17,11 +17,14 @@ Record = dict[str, Any]
 Span = tuple[int, int, int]
 """A record's line (from 1), byte offset and length, in the uncompressed file."""
 Stretches = list[int]
-"""The first line, the offset and the end of each run of adjacent records, one after another."""
+"""Runs of adjacent records, with three numbers for each: its first line, its offset and its end."""
 Found = tuple[Record, Span, bytes]
+"""A record, with its span and its bytes."""
 
+READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
 BUFFER_BYTES = 1 << 16
-# Above the 20 MB of a line that holds an image. Parsing takes about four times as much.
+NEWLINE = ord("\n")
+# A line that holds an image can have 20 MB. Parsing takes about four times a line's size in memory.
 LONGEST_RECORD = 32 << 20
 # A record of nothing but `[],` would take thirty times its size.
 MOST_VALUES = 1_000_000
@@ -40,11 +43,11 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Unreadable(Exception):
-    """The file is past a limit or no regular file. The message holds none of its text."""
+    """The file is past a limit, or is not a regular file. The message holds none of its text."""
 
 
 class Locked(Unreadable):
-    """Another program is in the way, so a later try may succeed with nothing changed."""
+    """Another program holds a lock, so a later try may succeed though the file has not changed."""
 
 
 class UnknownFormat(Unreadable):
@@ -52,8 +55,8 @@ class UnknownFormat(Unreadable):
 
 
 def open_regular(path: str) -> io.FileIO:
-    """Open without blocking, which a FIFO in a file's place would do for ever."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    """Open a file for reading. A FIFO is refused, where a plain `open` would block for ever."""
+    descriptor = os.open(path, READ_FLAGS)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
         raise Unreadable("not a regular file")
@@ -66,9 +69,18 @@ def open_session(path: str) -> io.BufferedReader:
     return io.BufferedReader(_Decompressed(file) if path.endswith(".zst") else file, BUFFER_BYTES)
 
 
+def head_of(path: str, size: int) -> bytes:
+    """A plain file's first bytes, in three system calls. A FIFO raises `OSError`."""
+    descriptor = os.open(path, READ_FLAGS)
+    try:
+        return os.pread(descriptor, size, 0)
+    finally:
+        os.close(descriptor)
+
+
 def pieces_of(path: str, buffer: memoryview, overlap: int) -> Iterator[memoryview]:
     """A plain file's bytes. `mmap` would kill the process if the file were cut meanwhile."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    descriptor = os.open(path, READ_FLAGS)
     try:
         for offset in itertools.count(0, len(buffer) - overlap):
             size = os.preadv(descriptor, [buffer], offset)
@@ -80,7 +92,7 @@ def pieces_of(path: str, buffer: memoryview, overlap: int) -> Iterator[memoryvie
 
 
 def text_lines(path: str) -> Iterator[tuple[bytes, int, int]]:
-    """A text file's lines, with number and offset. One past the limit comes in parts."""
+    """A text file's lines, with number and offset. A line past the limit comes in pieces."""
     with io.BufferedReader(open_regular(path)) as stream:
         line, offset = 1, 0
         while raw := stream.readline(LONGEST_RECORD):
@@ -89,7 +101,7 @@ def text_lines(path: str) -> Iterator[tuple[bytes, int, int]]:
 
 
 def skip_to(stream: io.BufferedReader, offset: int) -> int:
-    """Go from the start to this byte, or to the end if that comes first, and say which it was."""
+    """Go from the start to this byte, or to the end if that comes first. Return the position."""
     if stream.seekable():
         return stream.seek(min(offset, stream.seek(0, io.SEEK_END)))
     passed = 0
@@ -99,7 +111,7 @@ def skip_to(stream: io.BufferedReader, offset: int) -> int:
 
 
 def skip_lines(stream: io.BufferedReader, count: int) -> int:
-    """Pass this many lines, and return their size."""
+    """Skip this many lines, and return their size."""
     passed = 0
     while count > 0 and (piece := stream.peek(BUFFER_BYTES)):
         ends = piece.count(b"\n")
@@ -130,13 +142,13 @@ class _Decompressed(io.RawIOBase):
             count = self._stream.readinto1(buffer)
         except self._damage:
             if self._given:
-                return 0  # what came before the damage still counts
+                return 0  # What came before the damage still counts.
             raise Unreadable("not a valid zstd file") from None
         self._given += count
         return count
 
     def _measure(self) -> None:
-        """Decompressing alone takes a hundredth of the time that parsing the result can."""
+        """Refuse a decompression bomb early. Decompressing can be 100 times faster than parsing."""
         self._is_measured, position = True, self._file.tell()
         limit = max(UNSUSPICIOUS_BYTES, self._size * HIGHEST_COMPRESSION)
         self._file.seek(0)
@@ -158,6 +170,7 @@ class Lines:
         self.lines = lines
         self.inside_long_line = inside_long_line
         self.damaged = 0
+        """How many lines held no record, or were too long."""
         self.unfinished = b""
         """A last line that has no end yet. The position stays before it."""
 
@@ -166,14 +179,14 @@ class Lines:
         return not self.lines
 
     def read(
-        self, stream: io.BufferedReader, wanted: Callable[[bytes], bool] | None = None
+        self, stream: BinaryIO, wanted: Callable[[bytes], bool] | None = None
     ) -> Iterator[Found]:
         """Yield the records of whole lines; with `wanted`, only of the lines that it accepts."""
         if self.inside_long_line:
             self._skip_line(stream)
         while not self.inside_long_line and (raw := stream.readline(LONGEST_RECORD)):
             offset, size = self.offset, len(raw)
-            if raw[-1] != 10:
+            if raw[-1] != NEWLINE:
                 if size < LONGEST_RECORD:
                     self.unfinished = raw
                     return
@@ -199,8 +212,9 @@ class Lines:
                 self._count_damage()
 
     def read_all(
-        self, stream: io.BufferedReader, wanted: Callable[[bytes], bool] | None = None
+        self, stream: BinaryIO, wanted: Callable[[bytes], bool] | None = None
     ) -> Iterator[Found]:
+        """As `read`, and also a last record that lacks its newline."""
         yield from self.read(stream, wanted)
         if last := self.last_record():
             yield last
@@ -211,11 +225,11 @@ class Lines:
             return None
         return _parse_with_care(self.unfinished, self.lines + 1, self.offset, attempts=1)
 
-    def _skip_line(self, stream: io.BufferedReader) -> None:
+    def _skip_line(self, stream: BinaryIO) -> None:
         self.inside_long_line = True
         while piece := stream.readline(BUFFER_BYTES):
             self.offset += len(piece)
-            if piece[-1] == 10:
+            if piece[-1] == NEWLINE:
                 self.lines += 1
                 self.inside_long_line = False
                 return
@@ -232,7 +246,7 @@ def _refuse_flood(lines: int, size: int) -> None:
 
 
 def has_too_many_values(raw: bytes) -> bool:
-    """Taking the strings out is slow, so it waits until a rough count is too high."""
+    """Removing the strings is slow, so that is done only if a rough count is too high."""
     return _marks(raw) > MOST_VALUES and _marks(_STRING.sub(b"", raw, MOST_VALUES)) > MOST_VALUES
 
 
@@ -256,7 +270,7 @@ def _parse_with_care(
 
 
 def parse_object(raw: bytes) -> Record | None:
-    """`json` takes what orjson refuses and agents write: half an emoji, NaN, invalid UTF-8."""
+    """Agents write half emojis, NaN and invalid UTF-8, which orjson refuses and `json` accepts."""
     try:
         value = orjson.loads(raw)
     except orjson.JSONDecodeError:

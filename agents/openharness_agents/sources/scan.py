@@ -1,4 +1,4 @@
-"""Runs a reader over a session: whole, on from a checkpoint, or only as far as its origin."""
+"""Runs a reader over a session: over all of it, from a checkpoint, or only as far as its origin."""
 
 import contextlib
 import copy
@@ -21,11 +21,12 @@ if TYPE_CHECKING:
 
 # A smaller file is read again in under a millisecond, which also catches every rewrite.
 SMALLEST_CHECKPOINTED = 256 << 10
-# Few sessions go on after a day's rest. If one this small does, it is read again in 30 ms.
+# Few sessions go on after a day's rest, and one below this size is then read again in 30 ms.
 REST_SECONDS = 86400
 SMALLEST_CHECKPOINTED_AT_REST = 4 << 20
 FINGERPRINT_BYTES = 4096
-PEEK_STEPS = (32 << 10, 1 << 20)
+# The origin is looked for in this many bytes, and then in the larger number.
+HEAD_SIZES = (32 << 10, 1 << 20)
 LINES_PER_PART = 1 << 40
 
 Earlier = list[tuple[Part, int]]
@@ -38,6 +39,8 @@ class Reading(NamedTuple):
     understood: bool
     size: int
     bytes_read: int
+    skipped: int
+    """How many records were damaged, too large, or not understood."""
     stretches: Stretches | None = None
 
 
@@ -52,14 +55,15 @@ class _Version(NamedTuple):
     size: int
     changed: int
     fingerprint: int | None
-    """None for a file that is not worth a checkpoint."""
+    """It is None for a file that is not worth a checkpoint."""
 
 
 class _Checkpoint(NamedTuple):
     version: _Version
     fingerprint: int
-    """Of the file up to the position."""
+    """The fingerprint of the file up to the position."""
     position: tuple[int, int, bool]
+    """The arguments with which `Lines` resumes."""
     earlier: Earlier
     reader: Reader
 
@@ -73,12 +77,13 @@ class _RowsCheckpoint(NamedTuple):
 def read(
     source: Source, path: str, saved: bytes | None = None, budget: int | None = None
 ) -> Reading:
-    """`saved` is the checkpoint of an earlier reading. Past `budget` bytes, raises `OverBudget`."""
-    if source.format_of(path) == "sqlite":
+    """`saved` is an earlier reading's checkpoint. Past `budget` bytes, it raises `OverBudget`."""
+    file_format = source.format_of(path)
+    if file_format == "sqlite":
         return _read_rows(cast("DatabaseSource", source), path, saved, budget)
     earlier = [(part, os.stat(part.path).st_size) for part in source.parts(path, False)[:-1]]
     with source.open(path) as stream:
-        if source.format_of(path) != "jsonl":
+        if file_format != "jsonl":
             return _read_whole(source, path, stream, earlier, budget)
         version = _version_of(stream)
         checkpoint = _still_valid(saved, stream, version)
@@ -92,22 +97,20 @@ def read(
 
 def peek(source: Source, path: str) -> Origin | None:
     """The session's origin, if its first records tell it."""
-    reader, head = source.reader(path), b""
-    with source.open(path) as stream:
-        for size in PEEK_STEPS:
-            head += stream.read(size - len(head))
-            for found in source.cutter(path).read_all(io.BufferedReader(io.BytesIO(head))):
-                reader.feed([found])
-                origin = reader.origin()
-                if origin.cwd and origin.folder and not reader.subagent:
-                    return None  # it is kept under another name, so a later record may move it
-                if origin.cwd or origin.digest:
-                    return origin.needed()
+    for size in HEAD_SIZES:
+        reader = source.reader(path)
+        for found in source.cutter(path).read_all(io.BytesIO(source.head(path, size))):
+            reader.feed([found])
+            origin = reader.origin()
+            if origin.cwd and origin.folder and not reader.subagent:
+                return None  # Its folder is another directory's, so a later record may move it.
+            if origin.cwd or origin.digest:
+                return origin.needed()
     return None
 
 
 def landmarks(source: Source, parts: list[Part]) -> Landmarks:
-    """A span's line is raised by `LINES_PER_PART` for each part before its own."""
+    """What an outline points to. A span's line has `LINES_PER_PART` added for each earlier file."""
     reader = source.reader(parts[-1].path, LANDMARKS)
 
     def records() -> Iterator[Found]:
@@ -128,7 +131,7 @@ def landmarks(source: Source, parts: list[Part]) -> Landmarks:
 
 
 def _afford(cost: int | None, budget: int | None) -> None:
-    """What a compressed file costs is not known beforehand."""
+    """The cost is None where it is not known beforehand, as for a compressed file."""
     if budget is not None and (cost is None or cost > budget):
         raise OverBudget
 
@@ -136,7 +139,7 @@ def _afford(cost: int | None, budget: int | None) -> None:
 def _start(
     source: Source, path: str, earlier: Earlier, size: int | None, budget: int | None
 ) -> Reader:
-    """A reader that has had what the session keeps of its earlier files, and all their edits."""
+    """A reader that has read the session's earlier files. Of reverted turns it has the edits."""
     _afford(None if earlier else size, budget)
     reader = source.reader(path)
     for part, _ in earlier:
@@ -146,7 +149,8 @@ def _start(
             if part.kept is None or found[1][1] < part.kept:
                 reader.feed([found])
         whole.finish()
-        reader.stretches = reader.stretches and []  # only those of the last part are kept
+        if reader.stretches:
+            reader.stretches = []  # Only the ranges in the last file are kept.
         reader.files_written |= whole.files_written
         reader.commits |= whole.commits
         for path_edited, times in whole.edit_times.items():
@@ -162,9 +166,11 @@ def _read_whole(
     skip_to(stream, 0)
     cutter = source.cutter(path)
     reader.feed(cutter.read_all(stream))
+    reader.damaged += cutter.damaged
     reader.finish()
     size = os.stat(path).st_size if size is None else size
-    return Reading(reader.summary(), None, reader.is_understood() or cutter.is_empty, size, size)
+    understood = reader.is_understood() or cutter.is_empty
+    return Reading(reader.summary(), None, understood, size, size, reader.skipped)
 
 
 def _read_rows(
@@ -176,7 +182,8 @@ def _read_rows(
     for piece in source.lines(path, earlier.bookmark if earlier else None):
         if isinstance(piece, bytes):
             _afford(cost := cost + len(piece), budget)
-            reader.feed(lines.read(io.BufferedReader(io.BytesIO(piece))))
+            reader.feed(lines.read(io.BytesIO(piece)))
+            reader.damaged, lines.damaged = reader.damaged + lines.damaged, 0
         elif earlier and piece == earlier.bookmark:
             reader, lines, checkpoint = earlier.reader, Lines(*earlier.position), saved
         else:
@@ -184,7 +191,8 @@ def _read_rows(
                 _RowsCheckpoint(piece, (lines.offset, lines.lines), _small(reader))
             )
     reader.finish()
-    return Reading(reader.summary(), checkpoint, reader.is_understood(), lines.offset, cost)
+    understood = reader.is_understood()
+    return Reading(reader.summary(), checkpoint, understood, lines.offset, cost, reader.skipped)
 
 
 def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
@@ -192,12 +200,15 @@ def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
     cost = size - lines.offset
     stream.seek(lines.offset)
     reader.feed(lines.read(stream))
+    reader.damaged += lines.damaged
     saved = None if start.version.fingerprint is None else _save(start, lines, stream)
     if last := lines.last_record():
         reader.feed([last])
     reader.finish()
     understood = reader.is_understood() or lines.is_empty
-    return Reading(reader.summary(), saved, understood, size, cost, reader.stretches)
+    return Reading(
+        reader.summary(), saved, understood, size, cost, reader.skipped, reader.stretches
+    )
 
 
 def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:
@@ -210,7 +221,7 @@ def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:
 
 
 def _small(reader: Reader) -> Reader:
-    """A copy to save, since the reader itself may get further records."""
+    """A shrunk copy to save. The reader itself may get further records."""
     reader.prepare_to_save()
     shrunk = copy.copy(reader)
     shrunk.shrink()

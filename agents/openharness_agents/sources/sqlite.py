@@ -1,4 +1,4 @@
-"""Reads a SQLite database that is another program's.
+"""Reads a SQLite database that belongs to another program.
 
 Nothing beside it is created or changed, no write lock is taken, and a connection lasts only for
 one read or one batch of them.
@@ -18,17 +18,17 @@ import apsw
 from openharness_agents.sources.records import Locked, UnknownFormat, Unreadable, open_regular
 
 # A writer locks readers out only while it recovers its log or closes.
-PATIENCE_SECONDS = 2
+LOCK_TIMEOUT_SECONDS = 2
 RETRY_SECONDS = 0.002
 RETRIES_AFTER_AN_ERROR = 2
-IN_PASSING = (apsw.BusyError, apsw.ReadOnlyError, apsw.ProtocolError)
+TRANSIENT_ERRORS = (apsw.BusyError, apsw.ReadOnlyError, apsw.ProtocolError)
 WAL_INDEX_HEADER_BYTES = 48
 
 Result = TypeVar("Result")
 
 
 def stamp(file: str) -> object:
-    """Changes with every commit.
+    """A value that changes with every commit.
 
     A commit shows only once it is in the log's index, whose writes no `stat` reports.
     """
@@ -47,7 +47,7 @@ def _status(file: str) -> tuple[int, ...] | None:
 
 
 class _NeverCreates(apsw.VFS):
-    """Even a read-only connection would make the log anew if its writer had just removed it."""
+    """Without this, a read-only connection would recreate a log that its writer just removed."""
 
     def __init__(self, name: str, base: str) -> None:
         super().__init__(name, base)
@@ -59,20 +59,31 @@ class _NeverCreates(apsw.VFS):
         return apsw.VFSFile(self.base, name, flags)
 
 
+class _State(NamedTuple):
+    file: str
+    has_log: bool
+    status: object
+    has_index: bool
+
+
 class _Open(NamedTuple):
     db: apsw.Connection
-    state: tuple[object, ...]
+    state: _State
 
 
 class _Access:
-    """This process's one connection at a time.
+    """Holds this process's one connection at a time.
 
     Closing any descriptor of a file drops all of the process's locks on it, so `stamp` must not
     look at the log's index while a connection is open.
     """
 
     def __init__(self) -> None:
-        self._systems = _NeverCreates("never-creates", ""), _NeverCreates("unlocked", "unix-none")
+        # SQLite finds these by name, for as long as they are referenced.
+        self._file_systems = (
+            _NeverCreates("never-creates", ""),
+            _NeverCreates("unlocked", "unix-none"),
+        )
         self._lock = threading.Lock()
         self._open: _Open | None = None
         self._batches = 0
@@ -97,13 +108,13 @@ class _Access:
     def read(self, file: str, work: Callable[[apsw.Connection], Result]) -> Result:
         """`work` runs in one transaction, perhaps twice. Raises `OSError` or `Unreadable`."""
         with self._lock:
-            is_open = self._open and self._open.state[0] == file  # then it is a real path already
+            is_open = self._open and self._open.state.file == file  # Then the path is already real.
             file = file if is_open else os.path.realpath(file)
             try:
-                deadline = time.monotonic() + (0 if file in self._locked else PATIENCE_SECONDS)
+                deadline = time.monotonic() + (0 if file in self._locked else LOCK_TIMEOUT_SECONDS)
                 while not (results := self._attempt_again_if_failed(file, work)):
                     if time.monotonic() > deadline:
-                        self._locked.add(file)  # so that the next read does not wait again
+                        self._locked.add(file)  # The next read will not wait again.
                         raise Locked("another program has locked the database")
                     time.sleep(RETRY_SECONDS)
                 self._locked.discard(file)
@@ -128,23 +139,26 @@ class _Access:
         return self._attempt(file, work)
 
     def _attempt(self, file: str, work: Callable[[apsw.Connection], Result]) -> list[Result]:
-        """Without a log the file is read unlocked, and the result counts if it did not change."""
+        """A list with the result, or an empty one if the attempt must be repeated.
+
+        Without a log the file is read unlocked, and the result counts if the file did not change.
+        """
         before = _state(file)
         if not self._open or self._open.state != before:
             self._close()
         try:
-            option = "readonly_shm" if before[1] else "immutable"
+            option = "readonly_shm" if before.has_log else "immutable"
             self._open = self._open or _Open(_connect(file, option, "never-creates"), before)
             with self._open.db as db:
                 result = work(db)
         except apsw.Error as error:
             self._close()
-            if _state(file) != before or isinstance(error, IN_PASSING):
-                return []  # a writer is opening or closing it
-            if isinstance(error, apsw.CantOpenError) and before[1] and not before[3]:
+            if _state(file) != before or isinstance(error, TRANSIENT_ERRORS):
+                return []  # A writer is opening or closing the database.
+            if isinstance(error, apsw.CantOpenError) and before.has_log and not before.has_index:
                 return _read_without_index(file, work, before)
             raise
-        return [result] if before[1] or _state(file) == before else []
+        return [result] if before.has_log or _state(file) == before else []
 
     def _close(self) -> None:
         was_open, self._open = self._open, None
@@ -162,9 +176,9 @@ def _connect(file: str, option: str, system: str) -> apsw.Connection:
 def _read_without_index(
     file: str, work: Callable[[apsw.Connection], Result], before: object
 ) -> list[Result]:
-    """For a log whose index is missing, as in a restored backup. No writer has it open.
+    """Read a database whose log has no index, as in a restored backup. No writer has it open.
 
-    In exclusive mode SQLite builds the index in memory, and the system `unlocked` takes no lock.
+    In exclusive mode SQLite builds the index in memory, and the VFS `unlocked` takes no lock.
     """
     with contextlib.closing(_connect(file, "readonly_shm", "unlocked")) as db:
         db.pragma("locking_mode", "exclusive")
@@ -172,13 +186,14 @@ def _read_without_index(
     return [result] if _state(file) == before else []
 
 
-def _state(file: str) -> tuple[str, bool, object, object]:
+def _state(file: str) -> _State:
     """A writer makes the log and then its index, and removes them in the opposite order."""
     status, log = _status(file), _status(f"{file}-wal")
     if not status:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), file)
-    has_log = bool(log and log[1]) or bool(log and os.path.exists(f"{file}-shm"))
-    return file, has_log or os.path.exists(f"{file}-journal"), status, os.path.exists(f"{file}-shm")
+    has_log = bool(log and (log[1] or os.path.exists(f"{file}-shm")))  # `log[1]` is its size.
+    has_log = has_log or os.path.exists(f"{file}-journal")
+    return _State(file, has_log, status, os.path.exists(f"{file}-shm"))
 
 
 access = _Access()
