@@ -1,1 +1,1 @@
-"""Reading what changed into the catalog's database."""
+"""Reads the session files that changed into the catalog's database."""

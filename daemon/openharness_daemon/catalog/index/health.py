@@ -21,6 +21,7 @@ class Health(NamedTuple):
     sessions: int
     pending_files: int
     unreadable: int
+    skipped_records: int
     roots: list[RootStatus]
     problems: list[str]
 
@@ -28,7 +29,7 @@ class Health(NamedTuple):
 def health(index: Index, upkeep: Upkeep, further: RootNames) -> Health:
     further = list(further)
     roots = index.roots(further)
-    # An agent's first root is its home.
+    # An agent's first root is its home, which is shown even if it does not exist.
     homes = {home for names in (index.own, further) for home in dict(names[::-1]).items()}
     shown = [
         one for one in roots if os.path.lexists(one.path) or (one.agent.name, one.path) in homes
@@ -38,6 +39,7 @@ def health(index: Index, upkeep: Upkeep, further: RootNames) -> Health:
         sum(count for _, count, _ in index.store.totals_by_place(roots)),
         index.indexer.pending,
         len(file_problems(index, roots)),
+        index.store.skipped_records(roots),
         [_root_status(root, upkeep.watch_problem(root)) for root in shown],
         [index.store.problem] if index.store.problem else [],
     )
@@ -67,7 +69,7 @@ def format_warnings(index: Index, further: RootNames, search_path: str, wait: bo
         return roots, [(name, path) for name, (path, kind, _) in problems if kind != "unreadable"]
 
     roots, unknown = index.locked(look)
-    # A mere listing starts no program of an agent that was never used here.
+    # A listing does not ask for the version of an agent that was never used here.
     in_use = {root.agent for root in roots if wait or os.path.exists(root.path)}
     versions, warnings = programs.untested(in_use, search_path, wait), []
     for name, agent in AGENTS.items():
@@ -82,6 +84,7 @@ def format_warnings(index: Index, further: RootNames, search_path: str, wait: bo
 
 
 def _problems(index: Index, root: Root) -> list[tuple[str, str, str]]:
+    """The path, the kind and the reason of each problem."""
     unopened = [(path, "unreadable", reason) for path, reason in root.problems.items()]
     odd_name = "it is named like a session, but its extension is unknown"
     unknown = root.unknown_formats | dict.fromkeys(

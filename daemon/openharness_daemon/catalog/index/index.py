@@ -14,7 +14,7 @@ from openharness_client.results import Scope
 from openharness_daemon.catalog.changes.feed import Feed
 from openharness_daemon.catalog.changes.nodes import Place, Root
 from openharness_daemon.catalog.changes.tree import Tree
-from openharness_daemon.catalog.index.indexer import Indexer, Rebuilt, Ticket
+from openharness_daemon.catalog.index.indexer import Indexer, ReadTask, Restart
 from openharness_daemon.catalog.index.store import Store
 from openharness_daemon.catalog.projects import repos
 from openharness_daemon.catalog.projects.atlas import Atlas
@@ -26,8 +26,8 @@ from openharness_daemon.errors import Cancelled, OpenHarnessError
 MOST_ROOTS = 48
 ATTEMPTS = 4
 MOST_ATLASES = 4
-PEEK_STAGES = 16
-FEWEST_PEEKS_PER_STAGE = 256
+ORIGIN_STAGES = 16
+FEWEST_FILES_PER_STAGE = 256
 
 RootNames = Iterable[tuple[str, str]]
 """Agents' names, each with the path of a root."""
@@ -46,14 +46,15 @@ class Index:
         self.indexer = Indexer(self.store, self.changed, self.feed, self.has_work.set)
         self.tree = Tree(self.indexer)
         self.open_roots: dict[tuple[str, str], Root] = {}
-        """The least recently used first."""
+        """The least recently used root comes first."""
         self.closed = False
         self._shape = 0
         self.own = roots_of(os.environ)
+        """The roots that the daemon's own environment names."""
         self._atlases: dict[object, Atlas] = {}
 
     def locked(self, work: Callable[[], Answer]) -> Answer:
-        """Run the work alone. It starts again once git has answered what it needs to know."""
+        """Run the work under the lock. If it needs an answer from git, it runs again with that."""
         return self.history.commits.patiently(lambda: self._run_alone(work))
 
     def _run_alone(self, work: Callable[[], Answer]) -> Answer:
@@ -65,12 +66,12 @@ class Index:
                 try:
                     return work()
                 except (apsw.Error, UnicodeDecodeError) as error:
-                    if self.closed:  # while the work waited
+                    if self.closed:  # The index was closed while the work waited.
                         raise Cancelled from None
                     self.indexer.rebuild(error)
                     for backlog in self.feed.backlogs:
                         backlog.overflow()
-                except Rebuilt:
+                except Restart:
                     pass
         raise OpenHarnessError("the catalog could not be rebuilt; see the daemon's log")
 
@@ -91,7 +92,7 @@ class Index:
         return ProjectMatcher(path, scope, self.atlas(roots), self.history)
 
     def _remember_repositories(self, atlas: Atlas) -> None:
-        """Look where sessions are at work: a worktree may be gone by the time someone asks."""
+        """Record the checkouts of active sessions, since a worktree may be gone when asked for."""
         active = self.indexer.active_places
         if places := [place for place in active if place in atlas.places]:
             active.difference_update(places)
@@ -133,48 +134,50 @@ class Index:
         self.tree.check_undecided_files(roots, self.atlas(roots).renamed)
         self._advance()
         unread = self.indexer.unread(roots)
-        self._peek(unread, roots, path, scope, cancelled)
+        self._read_origins(unread, roots, path, scope, cancelled)
         checked: set[Place] = set()
         while True:
             atlas = self.atlas(roots)
             project = ProjectMatcher(path, scope, atlas, self.history)
             matches = project.matches()
             fresh = matches.keys() - checked
-            if checked and not fresh and all(t.done or t.peeked for t in unread):
+            if checked and not fresh and all(t.done or t.has_origin for t in unread):
                 return project, matches
             checked |= fresh
             self.tree.check_project_files(set().union(*(place.files for place in fresh)))
-            owed = [
-                ticket
-                for ticket in self.indexer.unread(roots)
-                if not fresh.isdisjoint(ticket.file.places)
+            needed = [
+                task
+                for task in self.indexer.unread(roots)
+                if not fresh.isdisjoint(task.file.places)
             ]
-            owed += [ticket for ticket in unread if not (ticket.done or ticket.peeked)]
-            self.indexer.wait_for(owed, cancelled)
-            if atlas.key == Atlas.key_of(roots) or not owed:
+            needed += [task for task in unread if not (task.done or task.has_origin)]
+            self.indexer.wait_for(needed, cancelled)
+            if atlas.key == Atlas.key_of(roots) or not needed:
                 return project, matches
 
-    def _peek(
+    def _read_origins(
         self,
-        unread: list[Ticket],
+        unread: list[ReadTask],
         roots: Sequence[Root],
         path: str,
         scope: Scope,
         cancelled: Callable[[], bool],
     ) -> None:
-        """Learn whose these files are in stages, so that workers read the project's meanwhile."""
-        folders = {ticket.file.folder for ticket in unread}
+        """Find the files' origins in stages, so that workers read the project's files meanwhile."""
+        folders = {task.file.folder for task in unread}
         likely = {
             f for f in folders if f.parts and f.root.source.folder_stands_for(f.parts[-1], path)
         }
-        # Backwards, since the workers begin at the front.
-        unread = sorted(unread, key=lambda ticket: ticket.file.folder in likely)[::-1]
-        size = max(FEWEST_PEEKS_PER_STAGE, len(unread) // PEEK_STAGES)
+        # The likely files come first, and then the queue from its end: workers begin at its front.
+        unread = sorted(unread, key=lambda task: task.file.folder in likely)[::-1]
+        size = max(FEWEST_FILES_PER_STAGE, len(unread) // ORIGIN_STAGES)
         for start in range(0, len(unread), size):
-            self.indexer.peek(stage := unread[start : start + size], cancelled)
+            self.indexer.read_origins(stage := unread[start : start + size], cancelled)
             if start + size < len(unread):
                 own = self.matcher(roots, path, scope).matches().keys()
-                self.indexer.prefer([one for one in stage if not own.isdisjoint(one.file.places)])
+                self.indexer.prioritize(
+                    [one for one in stage if not own.isdisjoint(one.file.places)]
+                )
 
     def close(self) -> None:
         with self.changed:

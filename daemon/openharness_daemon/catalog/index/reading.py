@@ -1,4 +1,4 @@
-"""Reads session files into what the catalog stores. Runs in the daemon or in a worker."""
+"""Reads session files into what the catalog stores. This runs in the daemon or in a worker."""
 
 import errno
 import functools
@@ -14,7 +14,7 @@ from openharness_agents.sources import scan
 from openharness_agents.sources.records import Locked, UnknownFormat, Unreadable
 from openharness_daemon.catalog.projects.canonical import Canonical
 
-# These say nothing about the file, so they must not be held against it.
+# These errors are the process's and not the file's, so they are not stored as its problem.
 OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 SYMLINK_MEMORY_SECONDS = 5
 
@@ -31,11 +31,14 @@ class ReadResult(NamedTuple):
     """The paths that the session edited and the times of each, as the store keeps them."""
     checkpoint: bytes | None = None
     problem: tuple[str, str] | None = None
+    """Its kind and its reason."""
     size: int = 0
     bytes_read: int = 0
     was_locked: bool = False
     stretches: bytes | None = None
-    """Where the dialogue lies, as the store keeps it."""
+    """The marshalled byte ranges of the conversation."""
+    skipped: int = 0
+    """How many records were damaged, too large, or not understood."""
 
 
 def read_batch(requests: list[ReadRequest]) -> list[ReadResult]:
@@ -46,7 +49,7 @@ def read_batch(requests: list[ReadRequest]) -> list[ReadResult]:
 
 @functools.lru_cache(maxsize=1)
 def _canonical(period: int) -> Canonical:
-    """Batches edit the same files over and over, so they share what was resolved."""
+    """Sessions edit the same files over and over, so the batches of a period share one cache."""
     return Canonical()
 
 
@@ -66,34 +69,39 @@ def read_file(request: ReadRequest, canonical: Canonical, budget: int | None = N
         return ReadResult(problem=("unreadable", str(error)), was_locked=isinstance(error, Locked))
     except (scan.OverBudget, MemoryError):
         raise
-    except Exception as error:  # one file must not stop the index; its text stays out of this
+    except Exception as error:  # One file must not stop the index. The message may quote it.
         return ReadResult(problem=("unreadable", f"the reader failed ({type(error).__name__})"))
-    if summary := reading.summary:
-        edits = _packed_edits(summary, canonical)
-        calls = summary.earlier_calls.extended(summary.calls)
-        summary = summary._replace(
-            origin=summary.origin.needed(),
-            files_written={},
-            edit_times={},
-            earlier_calls=calls,
-            calls={},
-        )
-        is_losing = summary.misread and not reading.understood
-        lost = ("unknown-format", f"{summary.misread} of its records are not understood")
-        return ReadResult(
-            summary,
-            edits,
-            reading.checkpoint,
-            lost if is_losing else None,
-            reading.size,
-            reading.bytes_read,
-            stretches=None if reading.stretches is None else marshal.dumps(reading.stretches),
-        )
-    problem = ("unknown-format", f"it holds no record that {agent.label} is known to write")
+    summary = reading.summary
     return ReadResult(
+        summary=_packed_summary(summary) if summary else None,
+        edits=_packed_edits(summary, canonical) if summary else None,
         checkpoint=reading.checkpoint,
-        problem=None if reading.understood else problem,
+        problem=_format_problem(reading, agent.label),
+        size=reading.size,
         bytes_read=reading.bytes_read,
+        stretches=None if reading.stretches is None else marshal.dumps(reading.stretches),
+        skipped=reading.skipped,
+    )
+
+
+def _format_problem(reading: scan.Reading, agent: str) -> tuple[str, str] | None:
+    if reading.understood:
+        return None
+    if not reading.summary:
+        return "unknown-format", f"it holds no record that {agent} is known to write"
+    if misread := reading.summary.misread:
+        return "unknown-format", f"{misread} of its records are not understood"
+    return None
+
+
+def _packed_summary(summary: Summary) -> Summary:
+    """The summary with all its model calls packed, and without the edits, which travel apart."""
+    return summary._replace(
+        origin=summary.origin.needed(),
+        files_written={},
+        edit_times={},
+        earlier_calls=summary.earlier_calls.extended(summary.calls),
+        calls={},
     )
 
 

@@ -2,29 +2,32 @@
 
 import collections
 import marshal
-import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from openharness_agents.contract.summary import Origin, Summary
 from openharness_daemon.catalog.changes.nodes import stable_id
 from openharness_daemon.process import own_code
 
-# Each field of a summary is a column, but for these, which have tables of their own.
-APART = ("origin", "files_written", "edit_times", "commits", "earlier_calls", "calls")
-FACTS = tuple(name for name in Summary._fields if name not in APART)
+# These fields of a summary have tables of their own. Each other field is a column of `sessions`.
+IN_OTHER_TABLES = ("origin", "files_written", "edit_times", "commits", "earlier_calls", "calls")
+FACTS = tuple(name for name in Summary._fields if name not in IN_OTHER_TABLES)
+# These columns hold no number or text, so they are marshalled. Few queries look at them.
+MARSHALLED = ("branches", "branches_left", "first_prompt", "inherited", "question")
 KEYS = ("id", "root", "place", "identity", "path", "size")
 
 SCHEMA = f"""
 CREATE TABLE roots (id INTEGER PRIMARY KEY, path BLOB NOT NULL);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, root INTEGER NOT NULL, signature INTEGER NOT NULL,
-    path TEXT NOT NULL, problem_kind TEXT, problem TEXT
+    path TEXT NOT NULL, problem_kind TEXT, problem TEXT,
+    skipped INTEGER NOT NULL  -- how many of its records were damaged or not understood
 );
+CREATE INDEX files_with_skipped_records ON files (root, skipped) WHERE skipped > 0;
 CREATE INDEX files_with_problems ON files (root) WHERE problem IS NOT NULL;
 CREATE TABLE checkpoints (file INTEGER PRIMARY KEY, state BLOB NOT NULL);
 CREATE TABLE places (id INTEGER PRIMARY KEY, {", ".join(Origin._fields)});
 CREATE TABLE sessions (
-    id INTEGER PRIMARY KEY,  -- its file's
+    id INTEGER PRIMARY KEY,  -- the id of its file
     root INTEGER NOT NULL, place INTEGER NOT NULL,
     identity INTEGER NOT NULL,  -- shared by the copies of one session
     path TEXT NOT NULL, size INTEGER NOT NULL,
@@ -45,15 +48,16 @@ CREATE TABLE commits (
     session INTEGER, id TEXT, subject_checksum INTEGER, at INTEGER, PRIMARY KEY (session, id)
 ) WITHOUT ROWID;
 CREATE INDEX commits_by_subject ON commits (subject_checksum);
--- It repeats a few columns of the session, since a join would double the time of a summary.
-CREATE TABLE spenders (id INTEGER PRIMARY KEY, root, place, session_id, parent_id, keys, sums);
+-- This table repeats a few columns of the session, since a join would double the time of a report.
+CREATE TABLE usage (id INTEGER PRIMARY KEY, root, place, session_id, parent_id, keys, sums);
 CREATE TABLE dialogues (session INTEGER PRIMARY KEY, stretches BLOB NOT NULL);
 CREATE TABLE calls (session INTEGER PRIMARY KEY, details BLOB NOT NULL);
 """
-# Any other code may read files differently, and pickles its own readers.
+# Any change of our code rebuilds the catalog, since checkpoints are pickled readers.
 FORMAT = stable_id(str(own_code.digest()), SCHEMA) & 0x7FFFFFFF
 
 
+# A row has the `KEYS` and the `FACTS` of a session. Only the type checker takes it for a summary.
 if TYPE_CHECKING:
 
     class Row(Summary):
@@ -71,17 +75,15 @@ else:
         def __hash__(self):
             return self.id
 
-    def _unpacking(field):
+    def _unmarshalling(field):
         return property(lambda row: (blob := field.__get__(row)) and marshal.loads(blob))
 
-    # What is no number or text is stored as a blob. Few queries look at those.
-    for _name in FACTS:
-        if re.search(r"tuple|dict|list|set", str(Summary.__annotations__[_name])):
-            setattr(Row, _name, _unpacking(getattr(Row, _name)))
+    for _name in MARSHALLED:
+        setattr(Row, _name, _unmarshalling(getattr(Row, _name)))
 
 
 class Spender(NamedTuple):
-    """The little that adding up tokens needs of a session's file."""
+    """What adding up tokens needs to know of one session file."""
 
     id: int
     root: int
@@ -89,4 +91,6 @@ class Spender(NamedTuple):
     session_id: str
     parent_id: str | None
     keys: bytes
+    """The hashes of its model calls' ids."""
     sums: bytes
+    """Its marshalled sums of tokens."""
