@@ -39,7 +39,7 @@ COLUMNS = (
     *("Agent", "Name", "Tested with", "Resumed by", "Takes a hand-off", "Set up by `init`"),
     *("Teammate", "Subagent sessions", "Keeps its files in"),
 )
-# Ordinary restrictions, by which to ask a launcher what it cannot enforce.
+# A launcher is asked which of these ordinary restrictions it cannot enforce.
 RESTRICTIONS = (
     Permissions("default", None, ()),
     Permissions("acceptEdits", None, ("pytest",)),
@@ -51,7 +51,7 @@ def page() -> str:
     rows = [COLUMNS, ["---"] * len(COLUMNS), *map(_row, AGENTS.values())]
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     lacks = (_lacks(agent) for agent in AGENTS.values() if agent.lacks)
-    return "\n".join([INTRODUCTION, table, LEGEND, "## What each one lacks\n", *lacks])
+    return "\n".join([INTRODUCTION, table, LEGEND, "## What is particular to each one\n", *lacks])
 
 
 def _row(agent: Agent) -> list[str]:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "tests/samples/states/home"
-# What the recordings hold only for the sake of the mock models: their directives and their title.
-OF_THE_MOCKS = re.compile(r'\\n(?:\\\\)?@\w+ [^\\"]*|^.*"Mock title".*\n', re.MULTILINE)
+# The recordings hold directives for the mock models and a mock title, which are removed.
+MOCK_TEXT = re.compile(r'\\n(?:\\\\)?@\w+ [^\\"]*|^.*"Mock title".*\n', re.MULTILINE)
 
 
 async def picture() -> str:
@@ -37,7 +37,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         shutil.copytree(SAMPLES, home, dirs_exist_ok=True)
         for session in Path(home).rglob("*.jsonl"):
-            session.write_text(OF_THE_MOCKS.sub("", session.read_text("utf-8")), "utf-8")
+            session.write_text(MOCK_TEXT.sub("", session.read_text("utf-8")), "utf-8")
         os.environ.clear()
         os.environ.update(HOME=home, PATH=os.defpath, LANG="C.UTF-8")
         from openharness_client import Client

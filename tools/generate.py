@@ -23,11 +23,11 @@ def generated() -> dict[Path, str]:
         SCHEMA: json.dumps(json_schema(), indent=2) + "\n",
     }
     for name, source in typed_client.modules(document()).items():
-        files[f"{API}/{name}.py"] = _tidied(source, f"{API}/{name}.py")
+        files[f"{API}/{name}.py"] = _formatted(source, f"{API}/{name}.py")
     return {CHECKOUT / name: text for name, text in files.items()}
 
 
-def _tidied(source: str, name: str) -> str:
+def _formatted(source: str, name: str) -> str:
     for action in (["check", "--fix-only", "--quiet"], ["format"]):
         argv = [sys.executable, "-m", "ruff", *action, "--stdin-filename", name]
         source = subprocess.check_output(argv, input=source, encoding="utf-8", cwd=CHECKOUT)

@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from openharness_client.main import build_parser
-from openharness_mcp_shim.catalogue import TOOLS
+from openharness_client.cli.commands.dispatch import build_parser
+from openharness_mcp_shim.definitions import TOOLS
 
 Schema = dict[str, Any]
 
@@ -20,7 +20,8 @@ def commands() -> str:
         f"{NOTICE} `openharness` takes the same commands as `ohctl`.",
         "",
         "The exit code is 0 on success, 1 on failure and 2 on misuse. `--json` prints the result",
-        "of the [socket method](methods.md). An id may be a unique prefix.",
+        "of the [socket method](methods.md), with credentials in titles masked. An id may be a",
+        "unique prefix.",
     ]
     for parser in _subparsers(build_parser()):
         lines += _command(parser)
@@ -36,7 +37,7 @@ def _subparsers(parser: argparse.ArgumentParser) -> Iterator[argparse.ArgumentPa
 
 
 def _command(parser: argparse.ArgumentParser) -> list[str]:
-    """Made from the actions, since the layout of `--help` differs between Pythons."""
+    """The text is made from the parser's actions, since `--help` differs between Pythons."""
     lines = ["", f"## `{parser.prog}`", "", (parser.description or "").rstrip(".") + "."]
     rows = [
         (f"`{_usage(action)}`", (action.help or "").replace("%%", "%"))
@@ -74,7 +75,8 @@ def methods(document: Schema) -> str:
     lines += ["", "## Types"]
     for name, schema in document["components"]["schemas"].items():
         lines += ["", f"### {name}"]
-        lines += ["", schema["description"]] if "description" in schema else []
+        if "description" in schema:
+            lines += ["", schema["description"]]
         fields = schema.get("properties", {}).items()
         rows = [(f"`{key}`", _type(field), field.get("description", "")) for key, field in fields]
         lines += _table(("Field", "Type", "Meaning"), rows)
@@ -89,13 +91,9 @@ def _parameters(schemas: dict[str, Schema], required: list[str]) -> list[str]:
     rows = []
     for name, schema in schemas.items():
         default = schema.get("default")
-        shown = (
-            "required"
-            if name in required
-            else ""
-            if default is None
-            else f"`{json.dumps(default)}`"
-        )
+        shown = "" if default is None else f"`{json.dumps(default)}`"
+        if name in required:
+            shown = "required"
         kind = _type(schema).removesuffix(" or null")
         rows.append((f"`{name}`", kind, shown, schema.get("description", "")))
     return _table(("Parameter", "Type", "Default", "Meaning"), rows)
@@ -114,7 +112,7 @@ def _type(schema: Schema) -> str:
     return str(schema.get("type", "any"))
 
 
-def _table(headers: tuple[str, ...], rows: "list[Any]") -> list[str]:
+def _table(headers: tuple[str, ...], rows: list[Any]) -> list[str]:
     def line(cells: tuple[str, ...]) -> str:
         return "| " + " | ".join(" ".join(c.split()).replace("|", "\\|") for c in cells) + " |"
 

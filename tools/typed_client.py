@@ -1,4 +1,4 @@
-"""The typed client's methods, from `rpc.discover`, so that it covers every one."""
+"""Generates the typed client from `rpc.discover`, so that it covers every method."""
 
 import itertools
 import keyword
@@ -20,9 +20,9 @@ PRIMITIVES = {
     "boolean": "bool",
     "null": "None",
 }
-# These answer with a stream of notifications.
+# These methods answer with a stream of notifications.
 STREAMS = {"sessions.subscribe": "Generator[results.Change, None, None]"}
-# Optional, yet taken by position.
+# These parameters are optional, but can be given by position.
 POSITIONAL = {"sessions.search": "query"}
 MODULE = '''"""The `{name}.*` methods. {notice}"""
 
@@ -70,9 +70,8 @@ def _shape(named: tuple[str, Schema]) -> str:
         return f"\n\n{name} = {_type(schema)}\n"
     # `final` lets a type checker tell the members of a union apart by a key.
     fields = "".join(f"    {key}: {_type(field)}\n" for key, field in schema["properties"].items())
-    return f"\n\n@final\nclass {name}(TypedDict):\n{fields}".replace("shapes.", "").replace(
-        "builtins.", ""
-    )
+    fields = fields.replace("shapes.", "").replace("builtins.", "")
+    return f"\n\n@final\nclass {name}(TypedDict):\n{fields}"
 
 
 def _method(method: Schema) -> str:
@@ -82,7 +81,8 @@ def _method(method: Schema) -> str:
     others = {
         one["name"]: f"{_parameter(one)} | None = None" for one in params if not one["required"]
     }
-    required += [others.pop(POSITIONAL[name])] if name in POSITIONAL else []
+    if name in POSITIONAL:
+        required.append(others.pop(POSITIONAL[name]))
     optional = list(others.values())
     signature = ", ".join(["self", *required, *(["*", *optional] if optional else [])])
     returns = STREAMS.get(name) or _type(method["result"]["schema"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import TYPE_CHECKING
 
 from openharness_client.wire.caller import Caller
@@ -40,10 +41,11 @@ class Client(Caller):
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *Client.__annotations__]
 
-    if not TYPE_CHECKING:  # which would take any name for a namespace
+    # A type checker that saw `__getattr__` would accept any name as a namespace.
+    if not TYPE_CHECKING:
 
         def __getattr__(self, name):
             if name not in Client.__annotations__:
                 raise AttributeError(f"a Client has no attribute {name!r}")
-            module = __import__(f"openharness_client.api.{name}", fromlist=["*"])
+            module = importlib.import_module(f"openharness_client.api.{name}")
             return getattr(module, name.title())(self)

@@ -2,7 +2,7 @@
 
 
 class OpenHarnessError(Exception):
-    """A failure whose message names the cause and, where there is one, the way out."""
+    """A failure whose message names the cause and, where there is one, the remedy."""
 
     code = -32000
 

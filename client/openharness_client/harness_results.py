@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+# Before Python 3.12, pydantic refuses the standard library's TypedDict.
+from typing_extensions import TypedDict
 
 TeamState = Literal["invalid", "inactive", "changed", "active"]
 
@@ -41,7 +42,7 @@ class Structure(TypedDict):
     packages: list[str]
     """The directories below the root that have a dependency file."""
     tests: list[str]
-    """Globs."""
+    """Globs that match the test files."""
 
 
 class Commands(TypedDict):
@@ -81,7 +82,7 @@ class AnalysisResult(TypedDict):
     """The most pressing first."""
     structure: Structure
     dependencies: dict[str, list[str]]
-    """By dependency file."""
+    """The dependencies that each dependency file names."""
     commands: Commands
     evidence: Evidence
     warnings: list[str]

@@ -2,7 +2,8 @@
 
 from typing import Literal, NotRequired, get_args
 
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+# Before Python 3.12, pydantic refuses the standard library's TypedDict.
+from typing_extensions import TypedDict
 
 from openharness_agents.contract.state import State
 
@@ -12,7 +13,7 @@ Relation = Literal["exact", "subdirectory", "worktree", "moved", "visited"]
 Evidence = Literal["committed", "edited"]
 Reason = Literal["waiting", "overlap", "limited", "job", "question", "unfinished", "finished"]
 REASONS: tuple[Reason, ...] = get_args(Reason)
-"""The most urgent first."""
+"""The reasons for a row in the inbox, the most urgent first."""
 
 
 class Pointer(TypedDict):
@@ -34,9 +35,9 @@ class Session(TypedDict):
     agent: str
     """Its name, such as `claude-code`."""
     path: str
-    """The session's file; its most complete copy, where there are several."""
+    """The session's file, or its most complete copy. In a database, it is `FILE#ID`."""
     format: str
-    """`jsonl`, `json` or `jsonl.zst`."""
+    """`jsonl`, `json` or `jsonl.zst`; `sqlite` for a session in a database."""
     updatedAt: str
     """The time of the last message, in UTC. Not the file's mtime."""
     matchedProject: str | None
@@ -44,7 +45,12 @@ class Session(TypedDict):
     matchedBy: str
     """`directory-name`, `workspace-field` or `project-hash`."""
     relation: Relation | None
-    """How the launch directory relates to the project that was asked for."""
+    """Where it was launched, as seen from the project that was asked for.
+
+    `exact` is in that directory, `subdirectory` elsewhere in that working tree, `worktree` in
+    another worktree, `moved` where the project used to be, and `visited` somewhere else from which
+    it edited the project's files.
+    """
     sessionId: str
     cwd: str | None
     """Where the agent was launched; null while only a hash of that is known."""
@@ -52,16 +58,21 @@ class Session(TypedDict):
     title: str | None
     """A name that the agent itself stored, cut to 200 characters."""
     gitBranch: str | None
+    """The latest branch that it worked on."""
     model: str | None
     """The model of the last reply."""
     messages: int
+    """The prompts and answers, without what the agent injected."""
     sizeBytes: int
     host: NotRequired[str | None]
     """Added by `ohctl --all-hosts`: the machine that has it, or null for this one."""
     subagent: bool
     parentSessionId: str | None
     continues: str | None
-    """The id of the session whose plan, hand-off or history this one began with."""
+    """The id of the session whose plan, hand-off or history this one began with.
+
+    That session may be deleted or on another machine.
+    """
     continuedBy: str | None
     """The id of the latest session to go on from this one in one of those ways."""
     archived: bool
@@ -114,7 +125,10 @@ class Totals(TypedDict):
 
 
 class Outline(TypedDict):
-    """Pointers to the records of a session that are worth reading."""
+    """Pointers to the records of a session that are worth reading.
+
+    Turns that the user reverted are left out, but their edits count.
+    """
 
     sessionId: str
     agent: str
@@ -213,7 +227,7 @@ class RecalledSession(Session):
 
     turns: list[RecalledTurn]
     olderLeftOut: NotRequired[bool]
-    """More than 64 million characters were said, so only the newest sessions were ranked."""
+    """The sessions hold over 64 million characters, so only the newest were ranked."""
 
 
 class Resumption(TypedDict):
@@ -247,7 +261,10 @@ class Project(TypedDict):
     sessions: dict[str, int]
     """The number of sessions, by agent."""
     host: NotRequired[str | None]
-    """Added by `ohctl --all-hosts`."""
+    """Added by `ohctl --all-hosts`.
+
+    With it, a repository is one row, and `checkouts` lists its clones on all machines.
+    """
     updatedAt: str
 
 
@@ -316,7 +333,7 @@ class Author(TypedDict):
 
 class BlamedLines(TypedDict):
     line: int
-    """The first of the run. Counts from 1."""
+    """The first of these lines. Counts from 1."""
     count: int
     commit: str | None
     """Null for lines that are not committed."""
@@ -331,7 +348,7 @@ class Blame(TypedDict):
     """Its real path."""
     runs: list[BlamedLines]
     sessions: list[Session]
-    """Those that the runs name, newest first."""
+    """The sessions that `runs` names, newest first."""
     shallow: bool
     """Some lines are older than all of this shallow clone's history, and so have no session."""
 
@@ -357,7 +374,7 @@ class InboxRow(TypedDict):
     session: Session | None
     job: JobSummary | None
     files: list[str] | None
-    """For an `overlap`, those that another running session has edited too."""
+    """For an `overlap`, the files that another running session has edited too."""
     command: str
     """The command line that deals with it."""
     question: NotRequired[Pointer]
@@ -373,12 +390,12 @@ class Thread(TypedDict):
     """The last active one comes last."""
     job: JobSummary | None
     branch: str | None
-    """That of its last commit, or else of its last edit, or else its latest."""
+    """The branch of its last commit, or else of its last edit, or else its latest one."""
     reason: Reason | None
     """Why it is in the inbox."""
     filesEdited: int
-    """By the agents' edit tools, subagents' included."""
+    """How many files the agents' edit tools changed, subagents' included."""
     commits: list[str]
-    """The hashes, as git printed them, but for those that the project's repository lacks."""
+    """The hashes as git printed them, without any that the project's repository lacks."""
     costUsd: float | None
     """An estimate, for the models that have a price."""

@@ -1,11 +1,14 @@
-"""Times as people type them, in this process's time zone, and as answers give them."""
+"""Reads the times that people type, and writes the timestamps of answers."""
 
 import time
 from datetime import datetime, timedelta
 
 
 def local_time(text: str, end_of_day: bool = False) -> datetime:
-    """Raises `ValueError` or `OverflowError`. A date alone is that day's start, or else its end."""
+    """Read a time in this process's time zone. Raises `ValueError` or `OverflowError`.
+
+    A date alone means the start of that day, or with `end_of_day` its end.
+    """
     moment = datetime.fromisoformat(text.strip().upper())
     is_date = len(text.strip()) <= len("2026-03-17")
     return (moment + timedelta(days=is_date and end_of_day)).astimezone()

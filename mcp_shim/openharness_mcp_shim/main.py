@@ -7,10 +7,10 @@ import os
 import select
 import sys
 
-from openharness_client.kept_modules import keep_modules
+from openharness_client.pinned_modules import pin_modules
 from openharness_mcp_shim.protocol import McpServer, cancels, is_ping, parse
 
-# Far above any call of these tools.
+# This is far above any real call of our tools.
 LONGEST_MESSAGE = 4 << 20
 READ_BYTES = 1 << 16
 MOST_READ_AHEAD = 1000
@@ -28,7 +28,7 @@ def main() -> int:
             "To set it up, run `openharness init`. For the other commands, see `ohctl --help`.",
             file=sys.stderr,
         )
-    keep_modules(unused="openharness_client.cli")
+    pin_modules(unused="openharness_client.cli")
     with contextlib.suppress(BrokenPipeError, KeyboardInterrupt):
         Stdio().serve()
     return 0
@@ -39,7 +39,7 @@ class _Cancelled(Exception):
 
 
 class Stdio:
-    """Answers in order. Only a ping or a cancellation overtakes a tool that waits."""
+    """Answers requests in order. Only a ping or a cancellation overtakes a tool that waits."""
 
     def __init__(self) -> None:
         self._server = McpServer(os.environ, self._while_waiting)
@@ -53,16 +53,16 @@ class Stdio:
                 self._current = self._queue.popleft()
                 with contextlib.suppress(_Cancelled):
                     reply = self._server.answer(self._current)
-                    self._heed_cancellation()
+                    self._raise_if_cancelled()
                     _send(reply)
 
     def _while_waiting(self) -> None:
-        self._heed_cancellation()
+        self._raise_if_cancelled()
         for ping in list(filter(is_ping, self._queue)):
             self._queue.remove(ping)
             _send(self._server.answer(ping))
 
-    def _heed_cancellation(self) -> None:
+    def _raise_if_cancelled(self) -> None:
         if len(self._queue) < MOST_READ_AHEAD and select.select([STDIN], [], [], 0)[0]:
             self._read()
         if any(cancels(message, self._current) for message in self._queue):
@@ -74,8 +74,9 @@ class Stdio:
         *ended, rest = (data or b"\n").split(b"\n")
         for piece in ended:
             line, self._partial = self._partial + piece, b""
-            self._queue.extend([parse(line)] if line.strip() else [])
-        if len(self._partial) < LONGEST_MESSAGE:  # what is cut will not parse
+            if line.strip():
+                self._queue.append(parse(line))
+        if len(self._partial) < LONGEST_MESSAGE:  # A longer line is cut, and then fails to parse.
             self._partial += rest
         return bool(data or self._queue)
 
@@ -83,7 +84,7 @@ class Stdio:
 def _send(reply: object) -> None:
     if not reply:
         return
-    # Apart from sys.stdout, so that a closed pipe is noticed here and not again at exit.
+    # This bypasses the buffer of sys.stdout, which would report a closed pipe again at exit.
     with open(sys.stdout.fileno(), "wb", closefd=False) as output:
         output.write(json.dumps(reply, separators=(",", ":")).encode() + b"\n")
 

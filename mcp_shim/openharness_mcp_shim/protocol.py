@@ -1,4 +1,4 @@
-"""MCP's messages, by handshake and in the stateless revision. It reads and writes nothing."""
+"""Answers MCP messages, with a handshake or in the stateless revision. It does no I/O."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -12,7 +12,7 @@ from openharness_client.errors import (
     ParseError,
 )
 from openharness_client.version import VERSION
-from openharness_mcp_shim.catalogue import INSTRUCTIONS, TOOLS
+from openharness_mcp_shim.definitions import INSTRUCTIONS, TOOLS
 from openharness_mcp_shim.tools import CallingAgent, Tools
 
 Json = dict[str, Any]
@@ -21,7 +21,7 @@ HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 STATELESS_VERSIONS = ("2026-07-28",)
 META = "io.modelcontextprotocol/"
 SERVER_INFO = {"name": "openharness", "version": VERSION}
-OFFER = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
+CAPABILITIES = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
 UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
@@ -32,7 +32,7 @@ class UnsupportedVersion(OpenHarnessError):
 def parse(line: bytes) -> object:
     """A message, or the `ParseError` to answer with."""
     try:
-        return json.loads(line, parse_constant=int)  # which refuses NaN and Infinity
+        return json.loads(line, parse_constant=int)  # `int` refuses NaN and Infinity.
     except (ValueError, RecursionError):
         return ParseError("not JSON, or too long")
 
@@ -67,19 +67,21 @@ class McpServer:
             return _failure(None, InvalidRequest("a request is a JSON object"))
         if "result" in request or "error" in request:
             return None
-        identity, method = request.get("id"), request.get("method")
-        if "id" in request and type(identity) not in (str, int):
+        request_id, method = request.get("id"), request.get("method")
+        if "id" in request and type(request_id) not in (str, int):
             return _failure(None, InvalidRequest("id must be a string or an integer"))
         # People who try the server by hand leave "jsonrpc" out.
         if request.get("jsonrpc", "2.0") != "2.0" or not isinstance(method, str):
-            return _failure(identity, InvalidRequest('a request has "jsonrpc": "2.0" and "method"'))
-        if identity is None:
+            return _failure(
+                request_id, InvalidRequest('a request has "jsonrpc": "2.0" and "method"')
+            )
+        if request_id is None:
             return None
         try:
             result = self._result(method, _object(request, "params"))
         except OpenHarnessError as error:
-            return _failure(identity, error)
-        return {"jsonrpc": "2.0", "id": identity, "result": result}
+            return _failure(request_id, error)
+        return {"jsonrpc": "2.0", "id": request_id, "result": result}
 
     def _result(self, method: str, params: Json) -> Json:
         if method == "initialize":
@@ -90,14 +92,19 @@ class McpServer:
         result: Json
         if method == "server/discover":
             about = {f"{META}serverInfo": SERVER_INFO}
-            result = {"supportedVersions": STATELESS_VERSIONS, "_meta": about, **OFFER, **UNCACHED}
+            result = {
+                "supportedVersions": STATELESS_VERSIONS,
+                "_meta": about,
+                **CAPABILITIES,
+                **UNCACHED,
+            }
         elif method == "tools/list":
             if params.get("cursor") is not None:
                 raise InvalidParams("unknown cursor: all tools are on the first page")
             result = {"tools": TOOLS, **UNCACHED}
         elif method == "tools/call":
-            host = CallingAgent(meta.get(f"{META}clientInfo", self._client_info), meta, self._env)
-            result = self._tools.call(params.get("name"), _object(params, "arguments"), host)
+            caller = CallingAgent(meta.get(f"{META}clientInfo", self._client_info), meta, self._env)
+            result = self._tools.call(params.get("name"), _object(params, "arguments"), caller)
         else:
             raise MethodNotFound(f"unknown method {method!r}")
         return {**result, "resultType": "complete"}
@@ -106,7 +113,7 @@ class McpServer:
         self._client_info = params.get("clientInfo")
         asked = params.get("protocolVersion")
         version = asked if asked in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
-        return {"protocolVersion": version, "serverInfo": SERVER_INFO, **OFFER}
+        return {"protocolVersion": version, "serverInfo": SERVER_INFO, **CAPABILITIES}
 
 
 def _is_stateless(method: str, meta: Json) -> bool:
@@ -131,8 +138,8 @@ def _object(holder: Json, key: str) -> Json:
     return value or {}
 
 
-def _failure(identity: object, error: OpenHarnessError) -> Json:
+def _failure(request_id: object, error: OpenHarnessError) -> Json:
     body: Json = {"code": error.code, "message": str(error)}
     if error.data is not None:
         body["data"] = error.data
-    return {"jsonrpc": "2.0", "id": identity, "error": body}
+    return {"jsonrpc": "2.0", "id": request_id, "error": body}

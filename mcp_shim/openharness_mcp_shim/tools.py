@@ -1,4 +1,4 @@
-"""Each tool, as one call to the daemon."""
+"""Runs the tools. Each one is a call to the daemon."""
 
 import functools
 import json
@@ -12,7 +12,7 @@ from openharness_client import Client, InvalidParams, OpenHarnessError
 from openharness_client.handoff.masking import masked
 from openharness_client.setup.grants import brief_command, ohctl_command, read_allowed, show_flags
 from openharness_client.wire.paths import HOSTS_NAME, absolute
-from openharness_mcp_shim.catalogue import TOOLS
+from openharness_mcp_shim.definitions import TOOLS
 
 Json = dict[str, Any]
 
@@ -28,7 +28,7 @@ TURN_FIELDS = ("turn", "line", "score", "inFile", "showCommand")
 WARNINGS_SECONDS = 0.2
 TYPES = {"string": str, "integer": int, "boolean": bool, "array": list}
 # Gemini CLI offers the model this argument on every tool, for its own scheduler.
-HOST_ARGUMENTS = ("wait_for_previous",)
+IGNORED_ARGUMENTS = ("wait_for_previous",)
 ASK_FOR_ACCESS = (
     "If you are not allowed to run `briefCommand`, ask the user to run "
     "`openharness init --allow-read` and restart you, or to approve that one command."
@@ -58,10 +58,10 @@ class Tools:
         self._client = Client(on_wait=on_wait)
         self._warnings: list[str] = []
         self._client.on_warning = self._warnings.append
-        self._formats: list[str] = []
-        self._formats_expire = 0.0
+        self._cached_warnings: list[str] = []
+        self._cache_expires = 0.0
 
-    def call(self, name: object, arguments: Json, host: CallingAgent) -> Json:
+    def call(self, name: object, arguments: Json, caller: CallingAgent) -> Json:
         """An unknown tool is a protocol error. Any other failure is a result, for the model."""
         tool = next((tool for tool in TOOLS if tool["name"] == name), None)
         if not tool:
@@ -69,77 +69,82 @@ class Tools:
             raise InvalidParams(f"unknown tool {name!r}; there are {known}")
         self._warnings.clear()
         try:
-            params = _with_absolute_paths(_checked(arguments, tool["inputSchema"]), host)
-            key, value = self._ask(tool["name"], params, host)
+            params = _with_absolute_paths(_checked(arguments, tool["inputSchema"]), caller)
+            key, value = self._run_tool(tool["name"], params, caller)
             self._warnings += self._format_warnings()
         except (OpenHarnessError, OSError, ValueError) as error:
-            return {"content": [*map(_text, [str(error), *self._warnings])], "isError": True}
-        result = _result(key, value or None, host)
+            return {
+                "content": [_text(line) for line in (str(error), *self._warnings)],
+                "isError": True,
+            }
+        result = _result(key, value or None, caller)
         if self._warnings:
             result["content"] += map(_text, self._warnings)
             result["structuredContent"]["warnings"] = list(self._warnings)
         return result
 
     def _format_warnings(self) -> list[str]:
-        if time.monotonic() >= self._formats_expire:
-            self._formats = self._client.format_warnings()
-            self._formats_expire = time.monotonic() + WARNINGS_SECONDS
-        return self._formats
+        if time.monotonic() >= self._cache_expires:
+            self._cached_warnings = self._client.format_warnings()
+            self._cache_expires = time.monotonic() + WARNINGS_SECONDS
+        return self._cached_warnings
 
     def _call(self, method: str, params: Json) -> Any:
-        """Here, and on the machines that were added for agents."""
+        """Ask this machine's daemon, and those of the hosts that were added for agents."""
         client = self._client
         if os.path.exists(os.path.join(client.state_dir, HOSTS_NAME)):
             from openharness_client.wire.hosts import known, merge
 
-            if machines := [
-                m for m in known.added_hosts(client.state_dir).values() if m.for_agents
-            ]:
+            added = known.added_hosts(client.state_dir).values()
+            if hosts := [host for host in added if host.for_agents]:
                 warn = self._warnings.append
-                return merge.ask_all(client.call, client.state_dir, machines, method, params, warn)
+                return merge.ask_all(client.call, client.state_dir, hosts, method, params, warn)
         return client.call(method, params)
 
-    def _ask(self, name: str, params: Json, host: CallingAgent) -> tuple[str, object]:
+    def _run_tool(self, name: str, params: Json, caller: CallingAgent) -> tuple[str, object]:
         if name == "get_session_outline":
             return "outline", self._call("sessions.outline", params)
-        excluded = (params.get("excludeSessionId"), *host.session_ids)
+        excluded = (params.get("excludeSessionId"), *caller.session_ids)
         params["excludeSessionId"] = [session_id for session_id in excluded if session_id]
         if name == "get_agent_session":
             latest = self._call("sessions.latest", params)
-            return "session", latest and _with_brief_command(host, [latest])[0]
+            return "session", latest and _with_brief_command(caller, [latest])[0]
         params.setdefault("limit", DEFAULT_TURNS if "question" in params else DEFAULT_LIMIT)
         if name == "get_agent_sessions":
             listed = self._call("sessions.list", {**params, "eachAgent": True})
-            return "sessions", _with_brief_command(host, listed)
-        # A search reveals what a transcript holds.
-        bounds = None if _may_read(host) else host.directory
+            return "sessions", _with_brief_command(caller, listed)
+        # A search reveals what a transcript holds, so without a grant it stays in the project.
+        params["confineTo"] = None if _may_read(caller) else caller.directory
         if params.pop("allProjects", False):
             params["project"] = None
-        params["confineTo"] = bounds
         if "question" not in params:
-            return "sessions", _with_brief_command(host, self._call("sessions.search", params))
+            return "sessions", _with_brief_command(caller, self._call("sessions.search", params))
         if "query" in params or "words" in params:
             raise InvalidParams("give either `question`, or `query` and `words`")
-        return "sessions", _in_few_tokens(
-            host, _with_brief_command(host, self._recall(params, host))
+        return "sessions", _compact_recall(
+            caller, _with_brief_command(caller, self._recall(params, caller))
         )
 
-    def _recall(self, params: Json, host: CallingAgent) -> list[Json]:
-        """An agent that does not name its session would find its own user's question first."""
+    def _recall(self, params: Json, caller: CallingAgent) -> list[Json]:
+        """Leave out the caller's own session, which holds the user's question and would rank first.
+
+        If the agent does not name its session, that is taken to be any of its working ones.
+        """
         params = {**params, "display": True}
         hits: list[Json] = self._call("sessions.recall", params)
-        unnamed = host.agent.name if host.agent and not any(host.session_ids) else None
+        unnamed = caller.agent.name if caller.agent and not any(caller.session_ids) else None
         own = [
             one["sessionId"] for one in hits if (one["agent"], one["state"]) == (unnamed, "working")
         ]
         return self._call("sessions.recall", {**params, "excludeSessionId": own}) if own else hits
 
 
-def _in_few_tokens(host: CallingAgent, sessions: list[Json]) -> list[Json]:
-    """Only the best turn gets its command, since each would repeat a long path."""
-    # Such an agent also asks before a command whose flags stood in a result.
-    is_wary = host.agent and host.agent.asks_about_outside_paths
-    for best in () if is_wary else sessions[:1]:
+def _compact_recall(caller: CallingAgent, sessions: list[Json]) -> list[Json]:
+    """Keep few fields. Only the best turn gets a command, since each would repeat a long path."""
+    # An agent that asks about outside paths also asks before a command whose flags came from a
+    # result.
+    if sessions and not (caller.agent and caller.agent.asks_about_outside_paths):
+        best = sessions[0]
         program, _, name = best["briefCommand"].partition(" brief ")
         turn = best["turns"][0]
         turn["showCommand"] = f"{program} show {name} {show_flags(turn)}"
@@ -153,23 +158,26 @@ def _only(fields: tuple[str, ...], value: Json) -> Json:
     return {key: value[key] for key in fields if key in value}
 
 
-def _with_brief_command(host: CallingAgent, sessions: list[Json]) -> list[Json]:
-    program = ohctl_command(host.agent)
+def _with_brief_command(caller: CallingAgent, sessions: list[Json]) -> list[Json]:
+    program = ohctl_command(caller.agent)
     return [
         one
-        | {"title": _masked(one["title"]), "briefCommand": brief_command(host.agent, one, program)}
+        | {
+            "title": _masked(one["title"]),
+            "briefCommand": brief_command(caller.agent, one, program),
+        }
         for one in sessions
     ]
 
 
 @functools.lru_cache(maxsize=1024)
 def _masked(title: str | None) -> str | None:
-    """An agent makes a title from a prompt, and this one goes to another vendor."""
+    """Agents make a title from a prompt, and the caller sends it to its own vendor."""
     return title and masked(title)
 
 
 def _checked(arguments: Json, schema: Json) -> Json:
-    given = {k: v for k, v in arguments.items() if v is not None and k not in HOST_ARGUMENTS}
+    given = {k: v for k, v in arguments.items() if v is not None and k not in IGNORED_ARGUMENTS}
     for name, value in given.items():
         if name not in schema["properties"]:
             allowed = ", ".join(schema["properties"])
@@ -182,29 +190,31 @@ def _checked(arguments: Json, schema: Json) -> Json:
     for name in schema["required"]:
         if name not in given:
             raise InvalidParams(f"{name} is required: {schema['properties'][name]['description']}")
-    # Some models fill every optional argument, with nothing where they have nothing.
+    # Some models fill every optional argument, with an empty value where they have none.
     return {k: v for k, v in given.items() if v not in ("", []) or k in schema["required"]}
 
 
-def _with_absolute_paths(params: Json, host: CallingAgent) -> Json:
-    project = absolute(os.path.join(host.directory, os.path.expanduser(params.get("project", ""))))
+def _with_absolute_paths(params: Json, caller: CallingAgent) -> Json:
+    project = absolute(
+        os.path.join(caller.directory, os.path.expanduser(params.get("project", "")))
+    )
     if "file" in params:
         params["file"] = absolute(os.path.join(project, os.path.expanduser(params["file"])))
     return {**params, "project": project}
 
 
-def _result(key: str, value: object, host: CallingAgent) -> Json:
+def _result(key: str, value: object, caller: CallingAgent) -> Json:
     structured = {key: value}
     content = [_text(json.dumps(value, ensure_ascii=False, separators=(",", ":")))]
-    if value and not (host.agent and host.agent.reads_anywhere) and not _may_read(host):
+    if value and not (caller.agent and caller.agent.reads_anywhere) and not _may_read(caller):
         content.append(_text(ASK_FOR_ACCESS))
-        if host.agent and host.agent.hides_text_results:
+        if caller.agent and caller.agent.hides_text_results:
             structured["note"] = ASK_FOR_ACCESS
     return {"content": content, "structuredContent": structured}
 
 
-def _may_read(host: CallingAgent) -> bool:
-    return read_allowed(host.agent.name if host.agent else None, host.directory)
+def _may_read(caller: CallingAgent) -> bool:
+    return read_allowed(caller.agent.name if caller.agent else None, caller.directory)
 
 
 def _text(text: str) -> Json:

@@ -1,11 +1,15 @@
+import errno
 import os
+import socket
 import subprocess
 
 import pexpect
 import pytest
 from rich.cells import cell_len
 
+from openharness_client import DaemonUnavailable
 from openharness_client.cli import commands
+from openharness_client.cli.commands import dispatch
 from tests.support.samples import MY_APP
 from tests.support.sandbox import BIN
 from tests.support.transcripts import WRITERS, Claude, Codex
@@ -153,3 +157,23 @@ def test_a_locale_that_is_not_utf_8(sandbox):
 
     assert "??" in sandbox.ohctl("sessions", env=env).stdout
     assert sandbox.json("sessions", env=env)[0]["title"] == "設計"
+
+
+def test_a_credential_in_a_title_is_masked(sandbox):
+    token = "ghp_" + "a1B2" * 9
+    session = Claude(sandbox.home, "/p", id="one").prompt("Deploy the zebra").answer("Done")
+    session.add({"type": "ai-title", "aiTitle": f"Deploy with {token}"})
+
+    for command in ("sessions", "session one", "recall zebra --project /p --json"):
+        assert "Deploy with [masked]" in sandbox.ohctl(*command.split()).stdout, command
+
+
+def test_a_forbidden_socket_is_put_down_to_a_sandbox(tmp_path, monkeypatch):
+    def forbid(*_):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setenv("OPENHARNESS_HOME", str(tmp_path))
+    monkeypatch.setattr(socket.socket, "connect", forbid)
+
+    with pytest.raises(DaemonUnavailable, match=r"sandbox forbids.*search_sessions"):
+        dispatch.run(["recall", "why"])

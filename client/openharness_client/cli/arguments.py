@@ -61,7 +61,9 @@ def add_period(parser: argparse.ArgumentParser, *, project: str | None) -> None:
 def add_filters(parser: argparse.ArgumentParser, *, project: str | None) -> None:
     """The flags that choose sessions; `filters` reads them back."""
     add_period(parser, project=project)
-    parser.add_argument("--branch", metavar="B", help="only those on this git branch")
+    parser.add_argument(
+        "--branch", metavar="B", help="only those that worked on this git branch at any time"
+    )
     parser.add_argument(
         "--state", metavar="S", help="working, waiting, finished, interrupted, limited or failed"
     )
@@ -88,6 +90,6 @@ def add_paging(parser: argparse.ArgumentParser, default: int = 20) -> None:
 
 
 def limit_to_ask_for(args: argparse.Namespace) -> int:
-    """One more than a person is shown, which tells whether there are more."""
+    """Ask for one row more than a table shows, to learn whether there are more."""
     limit: int = args.limit
     return limit + 1 if limit > 0 and not args.json else limit

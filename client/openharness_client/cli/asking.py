@@ -21,8 +21,11 @@ def read_line(prompt: str) -> str:
     return as_text(line).strip()
 
 
-def confirm(question: str) -> bool:
-    return read_line(f"{question} [y/N] ").lower() in ("y", "yes")
+def confirm(question: str, *, default: bool = False) -> bool:
+    while answer := read_line(f"{question} {'[Y/n]' if default else '[y/N]'} ").lower():
+        if answer in ("y", "yes", "n", "no"):
+            return answer.startswith("y")
+    return default
 
 
 def as_text(typed: bytes | str) -> str:

@@ -1,6 +1,7 @@
-"""`jobs wait` and `jobs cancel`, where the daemon has to stay at another version for its job.
+"""Working with a daemon from before an upgrade, which stays for as long as it has a job.
 
-They rely on nothing of a job but its id and state, since the other fields differ by version.
+`jobs wait` and `jobs cancel` must work then. They use only a job's id and state here, since its
+other fields differ between versions.
 """
 
 import argparse
@@ -10,13 +11,20 @@ from openharness_client.cli.output import print_json, say
 from openharness_client.wire import paths
 
 
-def is_met() -> bool:
-    """Connecting first replaces an older daemon that has no job."""
+def is_running() -> bool:
+    from openharness_client.wire import launch
+
+    state_dir = paths.state_dir()
+    return bool(paths.other_version(state_dir)) and launch.is_running(state_dir)
+
+
+def is_serving() -> bool:
+    """Whether such a daemon is still there after connecting, which replaces an idle one."""
     Client().connect().close()
     return bool(paths.other_version(paths.state_dir()))
 
 
-def end_job(action: str, args: argparse.Namespace) -> int:
+def wait_or_cancel(action: str, args: argparse.Namespace) -> int:
     if not args.job_id:
         raise InvalidParams("a daemon of another version is running, so name the job")
     params = {"jobId": args.job_id, "timeout": getattr(args, "timeout", None)}

@@ -1,11 +1,12 @@
 """What every command prints with: JSON, tables, times, and text made safe for a terminal."""
 
+import functools
 import json
 import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
 
-# C0 and C1 controls drive a terminal; the others reorder or break the line around them.
+# The C0 and C1 controls drive a terminal. The other characters reorder or break a line.
 _UNSAFE = (
     *range(0x20),
     *range(0x7F, 0xA0),
@@ -20,7 +21,7 @@ _READABLE_COLUMN = 20
 
 
 def harmless(text: str, *, keep_newlines: bool = False) -> str:
-    """Text from a file, with nothing left in it that a terminal would obey."""
+    """Replace the characters that a terminal would obey."""
     if keep_newlines:
         return "\n".join(map(harmless, text.split("\n")))
     return text.translate(_REPLACEMENTS).encode(errors="replace").decode()
@@ -32,20 +33,26 @@ def print_json(value: object, *, one_line: bool = False) -> None:
         text = json.dumps(value, ensure_ascii=ascii_only, indent=2)
     else:
         text = json.dumps(value, ensure_ascii=ascii_only, separators=(",", ":"))
+    # JSON leaves these characters as they are, but a terminal would obey them.
     if not text.isascii() or "\x7f" in text:
         text = text.translate({code: f"\\u{code:04x}" for code in _UNSAFE if code >= 0x7F})
     print(text, flush=one_line)
 
 
 def say(line: str = "", style: str | None = None) -> None:
-    """One line of the command's result."""
+    """Print one line of the command's result."""
     print(styled(harmless(line), style))
 
 
 def note(text: str) -> None:
-    """Say something to the person, outside the command's result."""
+    """Print a message on stderr, apart from the command's result."""
     sys.stdout.flush()
     print(harmless(text, keep_newlines=True), file=sys.stderr)
+
+
+@functools.cache
+def warn_once(text: str) -> None:
+    note(f"ohctl: {harmless(text)}")
 
 
 def has_terminal() -> bool:
@@ -59,7 +66,7 @@ def tilde(path: str) -> str:
 
 
 def on_host(host: str | None, text: str) -> str:
-    """A path or an id, as the commands take it."""
+    """Write a path or an id as the commands take it: `HOST:TEXT` if it is on a host."""
     return f"{host}:{text}" if host else tilde(text)
 
 
@@ -94,14 +101,14 @@ def print_table(
     lines = [list(headers), *([harmless(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     if sys.stdout.isatty():
-        widths = _fitted(dict(zip(headers, widths, strict=True)), shrink, spare)
+        widths = _fitted_widths(dict(zip(headers, widths, strict=True)), shrink, spare)
     styles = styles or {}
     for number, line in enumerate(lines):
         cells = []
         for header, text, width in zip(headers, line, widths, strict=True):
             if width < 0:
                 continue
-            style = styles.get(text) or styles.get(header) if number else "bold"
+            style = "bold" if number == 0 else styles.get(text) or styles.get(header)
             if cell_len(text) > width:
                 text = _cut(text, width, keep_end=_is_path(text))
             padded = text if header == headers[-1] else set_cell_size(text, width)
@@ -110,7 +117,7 @@ def print_table(
 
 
 def fitted(text: str, indent: int, *, keep_end: bool = False) -> str:
-    """On a terminal, cut to what is left of the line."""
+    """On a terminal, cut the text to what is left of the line."""
     if not sys.stdout.isatty():
         return text
     import shutil
@@ -122,7 +129,7 @@ def fitted(text: str, indent: int, *, keep_end: bool = False) -> str:
 
 
 def print_fields(fields: Mapping[str, str | None]) -> None:
-    """One labelled line for each field that has a value."""
+    """Print one labelled line for each field that has a value."""
     shown = {label: value for label, value in fields.items() if value}
     width = max(map(len, shown))
     for label, value in shown.items():
@@ -130,16 +137,18 @@ def print_fields(fields: Mapping[str, str | None]) -> None:
 
 
 def styled(text: str, style: str | None) -> str:
-    """Text in a rich style, such as "bold red", where colour is welcome."""
-    is_unwelcome = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    if not style or not sys.stdout.isatty() or is_unwelcome:
+    """Apply a rich style, such as "bold red", unless the output is to have no colour."""
+    no_colour = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    if not style or not sys.stdout.isatty() or no_colour:
         return text
     from rich.style import Style
 
     return Style.parse(style).render(text)
 
 
-def _fitted(widths: dict[str, int], shrink: Collection[str], spare: Sequence[str]) -> list[int]:
+def _fitted_widths(
+    widths: dict[str, int], shrink: Collection[str], spare: Sequence[str]
+) -> list[int]:
     """The width of each column, or -1 for one that is left out."""
     import shutil
 
@@ -156,7 +165,7 @@ def _fitted(widths: dict[str, int], shrink: Collection[str], spare: Sequence[str
 
 
 def _is_path(text: str) -> bool:
-    """Its end says the most. A slash command is none."""
+    """A path is cut at its start, since its end says the most. A slash command is no path."""
     return text.startswith(("/", "~/")) and "/" in text.partition(" ")[0][1:]
 
 

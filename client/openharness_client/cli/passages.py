@@ -35,8 +35,7 @@ def _block(session: RecalledSession, turn: RecalledTurn, terms: list[str]) -> st
     name = on_host(session.get("host"), session.get("shortId", session["sessionId"]))
     command = harmless(f"  {reading_command('show', name)} {show_flags(turn)}")
     where = "" if session["matchedProject"] else tilde(session["cwd"] or "")
-    title = masked(session["title"] or "")
-    about = (session["agent"], relative_time(session["updatedAt"]), where, title)
+    about = (session["agent"], relative_time(session["updatedAt"]), where, session["title"])
     heading = harmless("  ".join(filter(None, (name, f"turn {turn['turn']}", *about))))
     heading = _cut(heading, HEADING_BYTES)
     room = TURN_BYTES - len(f"{heading}{command}".encode())
@@ -47,7 +46,9 @@ def _block(session: RecalledSession, turn: RecalledTurn, terms: list[str]) -> st
     other = turn.get("ending") if is_prompt else turn.get("passage")
     passage = _entries(session, other) if other != turn.get("prompt") else []
     if prompt:
-        share = room if not passage else room // 2 if is_prompt else USER_BYTES
+        share = room
+        if passage:
+            share = room // 2 if is_prompt else USER_BYTES
         lines.append(_quote(prompt[:1], terms, share))
     if passage:
         lines.append(_quote(passage, terms, room - len("".join(lines).encode())))
@@ -55,7 +56,7 @@ def _block(session: RecalledSession, turn: RecalledTurn, terms: list[str]) -> st
 
 
 def _entries(session: RecalledSession, place: Pointer | None) -> list[Entry]:
-    """Nothing, if the file is on another machine, or has gone since the daemon saw it."""
+    """Return no entries if the file is on another machine, or has gone since it was indexed."""
     if place and not session.get("host"):
         source, path = AGENTS[session["agent"]].source, place.get("inFile", session["path"])
         with contextlib.suppress(OSError, Unreadable):
@@ -65,19 +66,21 @@ def _entries(session: RecalledSession, place: Pointer | None) -> list[Entry]:
 
 
 def _quote(entries: list[Entry], terms: list[str], size: int) -> str:
-    texts = [
-        f"(to: {one_line(masked(one.about), ABOUT_CHARACTERS)}) " * bool(one.about)
-        + one.text[: words.LONGEST_ENTRY]
-        for one in entries
-    ]
+    texts = [_text_of(entry) for entry in entries]
     best = words.best_of(texts, terms)
     label = "  User: " if entries[best].kind in words.BY_USER else "  Agent: "
     size = max(FEWEST_BYTES, size - len(label))
     return label + _excerpt(masked(texts[best]), terms, size)
 
 
+def _text_of(entry: Entry) -> str:
+    """A reply such as "yes" is shown with the question that it answers."""
+    question = f"(to: {one_line(masked(entry.about), ABOUT_CHARACTERS)}) " if entry.about else ""
+    return question + entry.text[: words.LONGEST_ENTRY]
+
+
 def _excerpt(text: str, terms: list[str], size: int) -> str:
-    """The best stretch of that many bytes that begins with a sentence."""
+    """Return the best-matching stretch of `size` bytes that begins with a sentence."""
     if len((whole := " ".join(text.split())).encode()) <= size:
         return whole
     pieces = [
@@ -86,10 +89,10 @@ def _excerpt(text: str, terms: list[str], size: int) -> str:
         for piece in re.findall(rf"\S.{{0,{size // 4}}}(?=\s|$)|\S{{1,{size // 4}}}", sentence)
     ]
     pieces = [" ".join(piece.split()) for piece in pieces]
-    # A match should have room after it, since what was decided follows what was asked.
+    # The match must lie early in the stretch, since the decision follows the question.
     openings = [_cut(" ".join(pieces[n : n + 12]), size * 2 // 3) for n in range(len(pieces))]
     first = words.best_of(openings, terms)
-    return _cut("…" * bool(first) + " ".join(pieces[first:]), size)
+    return _cut(("…" if first else "") + " ".join(pieces[first:]), size)
 
 
 def _cut(text: str, size: int) -> str:

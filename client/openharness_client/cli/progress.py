@@ -1,4 +1,4 @@
-"""A client for `ohctl` that says why an answer takes long, or is empty."""
+"""The client that `ohctl`'s commands use to ask for sessions."""
 
 import sys
 from collections.abc import Mapping
@@ -6,8 +6,9 @@ from typing import Any
 
 from openharness_agents import ROOT_VARIABLES
 from openharness_client import Client, OpenHarnessError
-from openharness_client.cli.output import harmless, note, tilde
+from openharness_client.cli.output import note, tilde, warn_once
 from openharness_client.errors import DaemonFrozen
+from openharness_client.handoff.masking import MASK, masked
 
 CLEAR_LINE = "\r\x1b[K"
 LISTINGS = (
@@ -23,10 +24,11 @@ LISTINGS = (
 
 
 class PatientClient(Client):
+    """It shows progress, asks the other hosts, prints warnings and masks titles."""
+
     def __init__(self, *, all_hosts: bool = False, start: bool = True) -> None:
         super().__init__(start=start, on_wait=self._show_progress if sys.stderr.isatty() else None)
-        self._all_hosts, self._has_shown = all_hosts, False
-        self._warned: set[str] = set()
+        self._all_hosts, self._progress_shown = all_hosts, False
 
     def call(self, method: str, params: Mapping[str, object] | None = None) -> Any:
         try:
@@ -35,17 +37,18 @@ class PatientClient(Client):
 
                 hosts = list(known.added_hosts(self.state_dir).values())
                 answer = merge.ask_all(
-                    super().call, self.state_dir, hosts, method, params or {}, self._warn
+                    super().call, self.state_dir, hosts, method, params or {}, warn_once
                 )
             else:
                 answer = super().call(method, params)
         finally:
-            if self._has_shown:
-                self._has_shown = False
+            if self._progress_shown:
+                self._progress_shown = False
                 print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
         if method in LISTINGS and self.on_warning:
             for line in self.format_warnings():
                 self.on_warning(line)
+        _mask_titles(answer)
         return answer
 
     def explain_nothing(self, what: str, advice: str) -> None:
@@ -66,17 +69,27 @@ class PatientClient(Client):
 
     def _show_progress(self) -> None:
         try:
-            with Client(start=False) as bystander:
-                pending = bystander.daemon.status()["pendingFiles"]
+            with Client(start=False) as client:
+                pending = client.daemon.status()["pendingFiles"]
         except DaemonFrozen:
             raise
         except OpenHarnessError:
             return
-        self._has_shown = True
+        self._progress_shown = True
         doing = f"Indexing: {pending:,} files to go…" if pending else "Reading sessions…"
         print(CLEAR_LINE + doing, end="", file=sys.stderr, flush=True)
 
-    def _warn(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            note(f"ohctl: {harmless(text)}")
+
+def _mask_titles(answer: object) -> None:
+    """An answer is a row or a list of rows, and a row is a session or holds some."""
+    for row in answer if isinstance(answer, list) else [answer]:
+        if isinstance(row, dict):
+            mask_title(row)
+            _mask_titles(row.get("session") or row.get("sessions"))
+
+
+def mask_title(session: Any) -> None:
+    """Agents make a title from a prompt, and an agent that runs `ohctl` sends it to its vendor."""
+    title = session.get("title")
+    if isinstance(title, str) and MASK in (text := masked(title)):
+        session["title"] = text

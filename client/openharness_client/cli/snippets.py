@@ -18,7 +18,8 @@ CONTEXT_BYTES = 160
 CONTEXT_CHARACTERS = 60
 
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["/\\bfnrt]')
-# What is left of a string that was inside another; a lone backslash may be meant as it is.
+# A JSON string inside another is escaped twice. A lone backslash may be meant literally, so fewer
+# escapes are decoded the second time.
 _INNER_ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\"')
 _LINE_END = re.compile(rb"\r?\n")
 _STRING_EDGE = re.compile(rb'(?<!\\)"')
@@ -29,7 +30,7 @@ def text_at(session: Session, place: Pointer) -> str:
 
     They are masked, since an agent that lists sessions sends them to its vendor.
     """
-    if session.get("host"):  # its file is not here
+    if session.get("host"):  # Its file is on another machine.
         return ""
     raw = _read(session, place)
     if record := parse_object(raw):
@@ -41,7 +42,7 @@ def text_at(session: Session, place: Pointer) -> str:
 
 
 def answer_at(session: Session, place: Pointer) -> str:
-    """The end of the last answer in a record, not yet masked. A plan asks for approval."""
+    """Return the end of a record's last answer, unmasked. A proposed plan counts as a question."""
     if session.get("host") or not (record := parse_object(_read(session, place))):
         return ""
     reader = AGENTS[session["agent"]].source.reader(session["path"], {"answer", "plan"})
@@ -71,7 +72,7 @@ def match_in_context(session: Session, match: TextMatch) -> tuple[str, str, str]
 
 
 def _read(session: Session, place: Pointer, before: int = 0, after: int = 0) -> bytes:
-    """Nothing, if the session has gone or changed beyond reading since the daemon saw it."""
+    """Return no bytes if the session has gone or become unreadable since it was indexed."""
     path, length = place.get("inFile", session["path"]), before + place["length"] + after
     with contextlib.suppress(OSError, Unreadable, KeyError):
         source = Source() if "inFile" in place else AGENTS[session["agent"]].source

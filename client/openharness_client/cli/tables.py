@@ -8,7 +8,7 @@ from openharness_client.cli.output import on_host, print_table, relative_time, t
 from openharness_client.results import Session, Spending
 
 AGENT_STYLES = {name: agent.colour for name, agent in AGENTS.items()}
-# An id must stay whole, so other columns give way to one that is longer.
+# An id is never cut, so other columns are left out to make room for one longer than this.
 LONG_ID = 16
 STATE_STYLES = {"working": "green", "waiting": "bold yellow", "limited": "red", "failed": "red"}
 STATE_STYLES |= {"overlap": "bold red", "question": "yellow"}
@@ -73,12 +73,12 @@ def short_count(count: int) -> str:
 
 
 def dollars(spending: Spending) -> str:
-    """With a plus where some models have no price."""
+    """The cost, followed by a plus if some of the models have no price."""
     cost = spending["costUsd"]
     if cost is None:
         return "no price"
     amount = f"${cost:,.2f}" if cost >= 0.01 or not cost else f"${cost:.4f}"
-    return amount + "+" * bool(spending["unpricedModels"])
+    return f"{amount}+" if spending["unpricedModels"] else amount
 
 
 def caption(session: Session) -> str:

@@ -1,1 +1,1 @@
-"""`init`, `uninstall` and `doctor`. Import nothing here: queries use `grants` and `service`."""
+"""`init`, `uninstall` and `doctor`. This file imports nothing, since queries use `grants`."""

@@ -4,22 +4,22 @@ import os
 import shutil
 from pathlib import Path
 
-from openharness_client.setup.editing import files
+from openharness_client.setup import files
 from openharness_client.setup.findings import Finding
 from openharness_client.setup.record import BACKUPS_NAME, LOCK_NAME
 from openharness_client.setup.service import launchd
 from openharness_client.wire import paths
 from openharness_client.wire.paths import RECORD_NAME
 
-# OPENHARNESS_HOME may name a folder that holds other things too, so ours go by name.
+# OPENHARNESS_HOME may name a folder that holds other things too, so only these names are deleted.
 _OURS = (
     *(paths.SOCKET_NAME, paths.LOCK_NAME, f"{paths.LOG_NAME}*", launchd.LOG_NAME),
     *("catalog.db*", "state.db*", RECORD_NAME, LOCK_NAME, BACKUPS_NAME, f"{paths.HOSTS_NAME}*"),
     paths.CODE_NAME,
     *("held", "jobs", "kept", "scratch", "stores", "trash"),
 )
-# folder: (what it holds, the fix)
-_WORK = {
+# Each of these folders may hold the only copy of some work. It maps to what that is, and the fix.
+_UNSAVED_WORK = {
     "jobs": (
         "the work of a job that did not end properly",
         "run `ohctl jobs list`, which holds it for you, or delete it",
@@ -40,7 +40,8 @@ def purge(state_dir: Path, *, dry_run: bool) -> list[Finding]:
         return [Finding("data", "planned", "deleted", state_dir)] if ours else []
     for path in ours:
         _delete(path)
-    others = files.remove_if_empty([str(state_dir)]) and any(state_dir.iterdir())
+    files.remove_if_empty([str(state_dir)])
+    others = state_dir.is_dir() and any(state_dir.iterdir())
     message = "deleted, but for files that are not ours" if others else "deleted"
     return [Finding("data", "changed", message, state_dir)]
 
@@ -48,7 +49,7 @@ def purge(state_dir: Path, *, dry_run: bool) -> list[Finding]:
 def _unsaved_work(state_dir: Path) -> list[Finding]:
     return [
         Finding("data", "error", f"holds {what}", path, f"{fix}; then run this again")
-        for folder, (what, fix) in _WORK.items()
+        for folder, (what, fix) in _UNSAVED_WORK.items()
         for path in sorted(state_dir.glob(f"{folder}/*/"))
     ]
 

@@ -34,7 +34,7 @@ class Finding:
 def attempt(
     subject: str, path: Path | None, step: Callable[[], list[Finding] | None]
 ) -> list[Finding]:
-    """A step's findings, or its failure as one, so that the next step still runs."""
+    """Return a step's findings. A failure becomes a finding, so that the next step still runs."""
     try:
         return step() or []
     except SetupError as error:

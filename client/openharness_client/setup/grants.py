@@ -1,4 +1,7 @@
-"""What the user let the agents read. The shim asks on its calls, so this module stays light."""
+"""Which commands the user lets the agents run unasked, and how those commands are written.
+
+The shim uses this module on each call, so it imports little.
+"""
 
 import json
 import os
@@ -10,14 +13,15 @@ from openharness_agents.contract.agent import Agent
 from openharness_client.errors import OpenHarnessError
 from openharness_client.wire import paths
 
-# For a brief that another machine asked for: how the command that prints a path begins there.
+# When another machine asks for a brief, this variable holds the start of the `show` command that
+# works on that machine.
 SHOW_VARIABLE = "OPENHARNESS_SHOW"
 COMMANDS = ("openharness", "ohctl", "openharnessd")
 READING = ("brief", "show", "recall", "recap")
 
 
 def command(name: str) -> str:
-    """The full path of one of our commands. PATH could lead to another installation."""
+    """The full path of one of our commands. PATH is not used: it may lead to another install."""
     import sysconfig
 
     for folder in (os.path.dirname(os.path.realpath(sys.argv[0])), sysconfig.get_path("scripts")):
@@ -31,7 +35,7 @@ def ohctl_command(
 ) -> str:
     """How to write `ohctl` in a shell command for an agent, so that the grant covers it.
 
-    The daemon, which has neither, is given the agent's variables and the command's path.
+    The daemon passes `env` and `full_path`, since its own variables and path are not the agent's.
     """
     on_path = any(os.access(f"{folder}/ohctl", os.X_OK) for folder in os.get_exec_path(env))
     keeps_path = not (agent and agent.uses_login_shell)
@@ -46,9 +50,11 @@ def brief_command(agent: Agent | None, session: Mapping[str, str], ohctl: str = 
 
 
 def show_flags(turn: Mapping[str, object]) -> str:
-    """What makes `show` print a turn that was recalled with `display`."""
+    """Return the flags with which `show` prints a turn that `recall` found."""
     # A line names a place in one file only, and a prompt alone does not tell what came of it.
-    needs_turn = "inFile" in turn or turn.get("passage") == turn.get("prompt") != turn.get("ending")
+    prompt = turn.get("prompt")
+    is_only_prompt = turn.get("passage") == prompt and turn.get("ending") != prompt
+    needs_turn = "inFile" in turn or is_only_prompt
     return f"--turn {turn['turn']}" if needs_turn else f"--line {turn['line']}"
 
 
@@ -70,7 +76,7 @@ def read_allowed(agent: str | None, project: str) -> bool:
 
 
 def has_hooks(agent: str) -> bool:
-    """Raises what a missing or damaged record does."""
+    """Raises `OSError`, `ValueError` or `LookupError` if the record is missing or damaged."""
     with open(os.path.join(paths.state_dir(), paths.RECORD_NAME), "rb") as record:
         return agent in json.load(record)["hooked_agents"]
 

@@ -11,7 +11,7 @@ from openharness_agents.contract.registration import SERVER, SettingsFile
 from openharness_client.setup import history, targets
 from openharness_client.setup.editing import own_files, settings
 from openharness_client.setup.findings import Finding, attempt, has
-from openharness_client.setup.record import Ledger, Scope
+from openharness_client.setup.record import Scope, Setup
 from openharness_client.setup.recovery import recover
 from openharness_client.setup.service import lifecycle
 
@@ -31,12 +31,12 @@ def scope_of(agent: Agent, project: Path | None) -> Scope:
     return Scope(agent=agent.name, project=str(project) if project else None)
 
 
-def install(ledger: Ledger, choices: Choices) -> list[Finding]:
+def install(setup: Setup, choices: Choices) -> list[Finding]:
     findings = []
-    recover(ledger, choices.agents)
+    recover(setup, choices.agents)
     for agent in choices.agents:
         findings += set_up(
-            ledger,
+            setup,
             agent,
             choices.project,
             agent in choices.readers,
@@ -45,49 +45,49 @@ def install(ledger: Ledger, choices: Choices) -> list[Finding]:
         )
     if not choices.agents:
         fix = "install one and run this again, or name it with --agent"
-        message = (
-            "none of " + ", ".join(agent.label for agent in targets.REGISTRABLE) + " is installed"
-        )
+        message = f"none of {', '.join(agent.label for agent in targets.REGISTRABLE)} is installed"
         findings.append(Finding("agents", "warning", message, fix=fix))
     if choices.project and not shutil.which(SERVER):
         message = f"a project's files name `{SERVER}` without a path, and it is not on your PATH"
         fix = "add its folder to PATH, or run `openharness init` without --project"
         findings.append(Finding("agents", "warning", message, fix=fix))
-    return findings + (lifecycle.install(ledger) if choices.service else [])
+    return findings + (lifecycle.install(setup) if choices.service else [])
 
 
 def set_up(
-    ledger: Ledger,
+    setup: Setup,
     agent: Agent,
     project: Path | None,
     may_read: bool,
     keep_history: bool | None = None,
     hooks: bool | None = None,
 ) -> list[Finding]:
-    """Without a wish about history or hooks, they stay as they are."""
+    """Set up one agent. Where `keep_history` or `hooks` is None, that setting stays as it is."""
     scope = scope_of(agent, project)
-    keep = history.to_keep(ledger, agent, keep_history)
-    hooked = ledger.record.hooked_agents
-    if hooks is not None and hooks != (agent.name in hooked):
-        (hooked.append if hooks else hooked.remove)(agent.name)
+    keep = history.should_keep(setup, agent, keep_history)
+    hooked = setup.record.hooked_agents
+    if hooks and agent.name not in hooked:
+        hooked.append(agent.name)
+    elif hooks is False and agent.name in hooked:
+        hooked.remove(agent.name)
     offer = targets.offer_to(
         agent, project, may_read=may_read, keep_history=keep, hooks=agent.name in hooked
     )
-    findings = [] if may_read else _record_grant(ledger, scope, may_read=False)
+    findings = [] if may_read else _record_grant(setup, scope, may_read=False)
     plan = targets.files_for(agent, offer)
     for wanted in plan:
         if isinstance(wanted, SettingsFile):
-            step = partial(settings.put_in, ledger, scope, wanted)
+            step = partial(settings.add_entries, setup, scope, wanted)
         else:
-            step = partial(own_files.put_in, ledger, scope, wanted)
+            step = partial(own_files.install, setup, scope, wanted)
         findings += attempt(agent.name, wanted.path, step)
         if wanted is plan[0] and has(findings, "error"):
-            return findings  # the rest is of no use without the registration
-    findings += _drop_unwanted_files(ledger, agent, project, {wanted.path for wanted in plan})
+            return findings  # The other files are of no use without the registration.
+    findings += _drop_unwanted_files(setup, agent, project, {wanted.path for wanted in plan})
     if has(findings, "error"):
         return findings
     if may_read:
-        findings += _record_grant(ledger, scope, may_read=True)
+        findings += _record_grant(setup, scope, may_read=True)
 
     def look_for_obstacles() -> list[Finding]:
         found = agent.registration.obstacles(offer, settings.parse)
@@ -97,29 +97,32 @@ def set_up(
 
 
 def _drop_unwanted_files(
-    ledger: Ledger, agent: Agent, project: Path | None, wanted: set[Path]
+    setup: Setup, agent: Agent, project: Path | None, wanted: set[Path]
 ) -> list[Finding]:
-    """Such as the policy that came with a grant. Another home of the same agent keeps its own."""
+    """Remove what an earlier `init` wrote and this one does not, such as a grant's policy file.
+
+    Files in another home of the same agent stay.
+    """
     findings, scope = [], scope_of(agent, project)
     offer = targets.offer_to(agent, project, may_read=True, hooks=True)
-    known = [Path(name) for name, file in ledger.record.own_files.items() if file.scope == scope]
+    known = [Path(name) for name, file in setup.record.own_files.items() if file.scope == scope]
     at_home = [path for path in known if path.is_relative_to(offer.home)]
     for path in at_home + [file.path for file in targets.files_for(agent, offer)]:
-        if path not in wanted and str(path) in ledger.record.own_files:
-            findings += attempt(agent.name, path, partial(own_files.take_out, ledger, path))
-        elif path not in wanted and str(path) in ledger.record.settings:
-            findings += attempt(agent.name, path, partial(settings.take_out, ledger, path))
+        if path not in wanted and str(path) in setup.record.own_files:
+            findings += attempt(agent.name, path, partial(own_files.uninstall, setup, path))
+        elif path not in wanted and str(path) in setup.record.settings:
+            findings += attempt(agent.name, path, partial(settings.remove_entries, setup, path))
     return findings
 
 
-def _record_grant(ledger: Ledger, scope: Scope, *, may_read: bool) -> list[Finding]:
-    grants = ledger.record.read_grants
+def _record_grant(setup: Setup, scope: Scope, *, may_read: bool) -> list[Finding]:
+    grants = setup.record.read_grants
     if may_read == (scope in grants):
         return []
     if may_read:
         grants.append(scope)
     else:
         grants.remove(scope)
-    ledger.save()
+    setup.save()
     message = "may search every project's sessions" if may_read else "may no longer read sessions"
-    return [Finding(scope.agent, "planned" if ledger.dry_run else "changed", message)]
+    return [Finding(scope.agent, "planned" if setup.dry_run else "changed", message)]

@@ -13,14 +13,14 @@ from pydantic import BaseModel
 
 from openharness_agents.contract.registration import Item, Keys, Syntax
 from openharness_client.errors import OpenHarnessError
-from openharness_client.setup.editing import files
+from openharness_client.setup import files
 from openharness_client.setup.findings import SetupError
 from openharness_client.wire.paths import RECORD_NAME
 
 LOCK_NAME = "setup.lock"
 BACKUPS_NAME = "settings-backups"
-# About what the empty databases take.
-TRIAL_BYTES = 256 << 10
+# This is about the size of the empty databases.
+TEST_WRITE_BYTES = 256 << 10
 
 
 class Scope(BaseModel, frozen=True):
@@ -42,6 +42,8 @@ class Value(BaseModel):
     written: Any
     before: Any
     """What the user had there, or None."""
+    was_null: bool = False
+    """Whether the user had an explicit null there, as opposed to no such key."""
 
 
 class Edits(BaseModel):
@@ -58,7 +60,7 @@ class Edits(BaseModel):
     original: str | None = None
     """A backup of the file without our entries."""
     digest: str | None = None
-    """Of what we last wrote. While the file still has it, `original` is the way back."""
+    """The digest of what we last wrote. While the file has it, `original` can be restored."""
 
     def has_any(self) -> bool:
         return bool(self.server or self.items or self.values)
@@ -90,8 +92,8 @@ class Record(BaseModel):
         return list(dict.fromkeys(found + self.read_grants))
 
 
-class Ledger:
-    """The record, and the changes to files that it keeps track of. A dry run makes none."""
+class Setup:
+    """One run of `init`, `uninstall` or `doctor`, with the record. A dry run writes nothing."""
 
     def __init__(self, state_dir: str, *, dry_run: bool) -> None:
         self.state_dir = Path(state_dir)
@@ -137,8 +139,8 @@ def check_writable(state_dir: str) -> None:
     """Only a write shows that a disk is full. It leaves nothing behind."""
     folder = next(at for at in (Path(state_dir), *Path(state_dir).parents) if os.path.exists(at))
     try:
-        with tempfile.TemporaryFile(dir=folder) as trial:
-            trial.write(bytes(TRIAL_BYTES))
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(bytes(TEST_WRITE_BYTES))
     except OSError as error:
         message = f"cannot write in the state directory {state_dir}: {error.strerror}"
         fix = "make room or mend it, or set OPENHARNESS_HOME to another folder"
@@ -146,16 +148,16 @@ def check_writable(state_dir: str) -> None:
 
 
 @contextlib.contextmanager
-def open_ledger(state_dir: str, *, dry_run: bool) -> Iterator[Ledger]:
-    """One `init` or `uninstall` at a time."""
+def open_setup(state_dir: str, *, dry_run: bool) -> Iterator[Setup]:
+    """Hold the lock that lets only one `init` or `uninstall` run at a time."""
     if dry_run:
-        yield Ledger(state_dir, dry_run=True)
+        yield Setup(state_dir, dry_run=True)
         return
     Path(state_dir).mkdir(mode=0o700, parents=True, exist_ok=True)
     with open(Path(state_dir, LOCK_NAME), "a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        ledger = Ledger(state_dir, dry_run=False)
+        setup = Setup(state_dir, dry_run=False)
         try:
-            yield ledger
+            yield setup
         finally:
-            ledger.save()
+            setup.save()

@@ -1,4 +1,4 @@
-"""Knowing an earlier `init`'s entries again after its record went with the state directory."""
+"""Recognises an earlier `init`'s entries after its record was deleted with the state directory."""
 
 import contextlib
 import os
@@ -8,8 +8,7 @@ from dataclasses import replace
 
 from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.registration import SettingsFile, WholeFile
-from openharness_client.setup import targets
-from openharness_client.setup.editing import files
+from openharness_client.setup import files, targets
 from openharness_client.setup.editing.settings import (
     command_line,
     is_our_server,
@@ -17,14 +16,14 @@ from openharness_client.setup.editing.settings import (
     registered_server,
 )
 from openharness_client.setup.findings import SetupError
-from openharness_client.setup.record import Edits, Ledger, OwnFile, RegisteredServer, Scope
+from openharness_client.setup.record import Edits, OwnFile, RegisteredServer, Scope, Setup
 
 
-def recover(ledger: Ledger, agents: Iterable[Agent]) -> None:
-    """Never in a project, whose files someone else's `init` may have written."""
+def recover(setup: Setup, agents: Iterable[Agent]) -> None:
+    """Add them to the record. A project's files are skipped: a colleague may have written them."""
     for agent in agents:
         scope = Scope(agent=agent.name)
-        if scope in ledger.record.scopes():
+        if scope in setup.record.scopes():
             continue
         # A file that cannot be read is reported by the step that needs it.
         with contextlib.suppress(SetupError, OSError):
@@ -32,13 +31,16 @@ def recover(ledger: Ledger, agents: Iterable[Agent]) -> None:
                 offer = targets.offer_to(agent, may_read=True, hooks=True)
                 for wanted in targets.files_for(agent, offer):
                     if isinstance(wanted, SettingsFile):
-                        _claim_entries(ledger, scope, wanted)
+                        _recover_entries(setup, scope, wanted)
                     else:
-                        _claim_file(ledger, scope, wanted)
+                        _recover_file(setup, scope, wanted)
 
 
 def _is_as_init_writes_it(agent: Agent) -> bool:
-    """For this state directory, by any installation. No agent's `mcp add` writes just that."""
+    """Whether the registration is what any install's `init` writes for this state directory.
+
+    No agent's own `mcp add` writes exactly that.
+    """
     entry = registered_server(targets.server_file(agent))
     if not (is_our_server(entry) and os.path.isabs(program := command_line(entry)[0])):
         return False
@@ -46,7 +48,7 @@ def _is_as_init_writes_it(agent: Agent) -> bool:
     return entry == agent.registration.server_file(offer).server
 
 
-def _claim_entries(ledger: Ledger, scope: Scope, wanted: SettingsFile) -> None:
+def _recover_entries(setup: Setup, scope: Scope, wanted: SettingsFile) -> None:
     document = parse(wanted)
     edits = Edits(scope=scope, syntax=wanted.syntax, locked=wanted.locked)
     edits.items = [item for item in wanted.items if item[1] in (document.get(item[0], list) or ())]
@@ -61,10 +63,10 @@ def _claim_entries(ledger: Ledger, scope: Scope, wanted: SettingsFile) -> None:
         {path[: depth + 1] for path in (keys[:-1], *lists) for depth in range(len(path))}
     )
     if edits.has_any():
-        ledger.record.settings[str(wanted.path)] = edits
+        setup.record.settings[str(wanted.path)] = edits
 
 
-def _claim_file(ledger: Ledger, scope: Scope, wanted: WholeFile) -> None:
+def _recover_file(setup: Setup, scope: Scope, wanted: WholeFile) -> None:
     if files.read(wanted.path) == wanted.text:
         known = OwnFile(scope=scope, digest=files.digest(wanted.text))
-        ledger.record.own_files[str(wanted.path)] = known
+        setup.record.own_files[str(wanted.path)] = known

@@ -44,7 +44,9 @@ def offer_to(
 ) -> Offer:
     home = Path(home_of(agent.name))
     if project:
-        return Offer(home, project, SERVER, {}, "ohctl", reading_commands("ohctl") * may_read)
+        # A project's files may be committed, so they hold no path of this machine.
+        allowed = reading_commands("ohctl") if may_read else []
+        return Offer(home, project, SERVER, {}, "ohctl", allowed)
     ohctl = command("ohctl")
     allowed = reading_commands("ohctl", shell.quote(ohctl)) if may_read else []
     hook = _hook_command(agent, ohctl) if hooks and agent.has("notes") else ""
@@ -65,7 +67,7 @@ def files_for(agent: Agent, offer: Offer) -> list[SettingsFile | WholeFile]:
 
 
 def relocations() -> dict[str, str]:
-    """Whatever is not in its usual place, for a process that will not inherit our variables."""
+    """Return the variables that move a root or our state, for a process that won't inherit them."""
     moved = {name: paths.absolute(os.environ[name]) for name in ROOT_VARIABLES if os.getenv(name)}
     if os.getenv("OPENHARNESS_HOME") or os.getenv("XDG_STATE_HOME"):
         moved["OPENHARNESS_HOME"] = paths.state_dir()

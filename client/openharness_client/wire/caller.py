@@ -1,5 +1,6 @@
-"""Calling any method: connecting, starting the daemon, and surviving its restart."""
+"""Calls any method of the daemon. It connects, starts the daemon and survives its restart."""
 
+import errno
 import os
 from collections.abc import Callable, Generator, Mapping
 from typing import Any, Self
@@ -14,7 +15,9 @@ from openharness_client.errors import (
 )
 from openharness_client.wire import paths
 from openharness_client.wire.connection import Connection, open_socket, watchdog
+from openharness_client.wire.params import normalized
 
+# A request that changes nothing is sent again if the daemon goes away before it answers.
 ATTEMPTS = 3
 
 
@@ -29,29 +32,11 @@ def _only_reads_catalog(method: str) -> bool:
     )
 
 
-def _in_own_zone(moment: str, end_of_day: bool) -> str:
-    """The daemon's time zone may be another. What is no date is left for it to refuse."""
-    from openharness_client.times import local_time
-
-    try:
-        return local_time(moment, end_of_day).isoformat()
-    except (ValueError, OverflowError):
-        return moment
-
-
-def for_any_daemon(params: Mapping[str, object]) -> dict[str, object]:
-    sent = {name: value for name, value in params.items() if value is not None}
-    for name in ("since", "until", "finishedSince"):
-        if isinstance(moment := sent.get(name), str) and not moment[-1:].isalpha():
-            sent[name] = _in_own_zone(moment, end_of_day=name == "until")
-    return sent
-
-
 class Caller:
     """Keeps one connection open between calls. Use one instance per thread."""
 
     on_warning: Callable[[str], None] | None = None
-    """If set, it is given a line on each connection to a daemon of another version."""
+    """If set, it is called with a warning on each connection to a daemon of another version."""
 
     def __init__(
         self,
@@ -93,7 +78,9 @@ class Caller:
                 self._connection = self.connect()
             on_wait = self._on_wait if self.host else watchdog(self.state_dir, self._on_wait)
             try:
-                return self._connection.request(method, self._sent(method, params), on_wait)
+                return self._connection.request(
+                    method, self._params_to_send(method, params), on_wait
+                )
             except ConnectionError as error:
                 self.close()
                 attempts_left -= 1
@@ -104,7 +91,7 @@ class Caller:
             except (InvalidParams, MethodNotFound, InternalError) as error:
                 if not self._mismatch:
                     raise
-                self.close()  # so that the next call tries again to replace it
+                self.close()  # The next call then tries again to replace that daemon.
                 hint = "" if self.on_warning else f" ({self._mismatch})"
                 raise type(error)(f"{error}{hint}", error.data) from None
             except DaemonUnavailable:
@@ -113,11 +100,11 @@ class Caller:
             except OpenHarnessError:
                 raise
             except BaseException:
-                self.close()  # which tells the daemon that nobody waits any more
+                self.close()  # This tells the daemon that nobody waits for the answer.
                 raise
 
     def format_warnings(self) -> list[str]:
-        """After a listing: a line for each agent whose sessions it may have missed."""
+        """Return a line for each agent whose sessions the last listing may have missed."""
         params = {"searchPath": os.environ.get("PATH")}
         try:
             return [] if self._mismatch else list(self.call("daemon.warnings", params))
@@ -127,7 +114,7 @@ class Caller:
     def notifications(
         self, method: str, params: Mapping[str, object]
     ) -> Generator[Any, None, None]:
-        """Call a method now, on a connection of its own, and give what it sends afterwards."""
+        """Call a method on a connection of its own, and yield the notifications that follow."""
         listener = Caller(self.state_dir, start=self._start, on_wait=self._on_wait, host=self.host)
         try:
             listener.call(method, params)
@@ -144,22 +131,24 @@ class Caller:
                 except ConnectionError as error:
                     raise DaemonUnavailable("the daemon has stopped") from error
 
-    def _sent(self, method: str, params: Mapping[str, object] | None) -> dict[str, object]:
-        sent = for_any_daemon(params or {})
+    def _params_to_send(
+        self, method: str, params: Mapping[str, object] | None
+    ) -> dict[str, object]:
+        sent = normalized(params or {})
         if self.host:
-            return self._with_paths_there(sent)
+            return self._with_remote_paths(sent)
         if _only_reads_catalog(method) and "roots" not in sent:
-            # The usual roots are sent too: whoever started the daemon may have had them moved.
+            # The default roots are sent too, since the daemon may have been started with others.
             sent["roots"] = [{"agent": name, "path": path} for name, path in roots_of()]
         return sent
 
-    def _with_paths_there(self, params: dict[str, object]) -> dict[str, object]:
+    def _with_remote_paths(self, params: dict[str, object]) -> dict[str, object]:
         from openharness_client.wire.hosts import checkouts
 
         assert self._connection
         with Caller(self.state_dir) as here:
             repository = checkouts.repository_of(here.call, params)
-        return checkouts.counterparts(self._connection.request, repository, params)[0]
+        return checkouts.params_for_clones(self._connection.request, repository, params)[0]
 
     def connect(self) -> Connection:
         """A new connection, which the caller closes."""
@@ -170,7 +159,9 @@ class Caller:
         try:
             return self._connect_or_start()
         except OSError as error:
-            cause = error.strerror or error
+            cause = error.strerror or str(error)
+            if error.errno == errno.EPERM:  # A file's permissions would give EACCES.
+                cause = "this command's sandbox forbids connections to sockets"
             message = f"cannot reach the daemon in {self.state_dir}: {cause}"
             raise DaemonUnavailable(message) from error
 

@@ -19,10 +19,10 @@ from openharness_client.wire.paths import recorded_daemon, socket_path
 WAIT_TICK_SECONDS = 1.0
 TICKS_BETWEEN_PINGS = 3
 TIMEOUT_VARIABLE = "OPENHARNESS_DAEMON_TIMEOUT"
-# Long enough for a daemon to start among fifty clients on a busy machine.
-USUAL_TIMEOUT_SECONDS = 60
+# This is long enough for a daemon to start among fifty clients on a busy machine.
+DEFAULT_TIMEOUT_SECONDS = 60
 READ_BYTES = 1 << 16
-# Parts what `ohctl` prints on a host from whatever the shell there printed before it.
+# On a host, `ohctl` prints this first, to set its output apart from the shell's banner.
 GREETING = "openharness-relay"
 
 
@@ -75,7 +75,7 @@ class Connection:
         return json.loads(line)
 
     def _read(self, seconds: float) -> bool:
-        """Whether anything came within that time."""
+        """Read what has arrived, and return whether anything did within that time."""
         if not self._readable.poll(seconds * 1000):
             return False
         if not (data := os.read(self.incoming, READ_BYTES)):
@@ -97,7 +97,7 @@ def open_socket(state_dir: str) -> Connection:
 
 
 def watchdog(state_dir: str, on_wait: Callable[[], None] | None = None) -> Callable[[], None]:
-    """An `on_wait` that lets an answer take any time, but only while the daemon answers pings."""
+    """Return an `on_wait` that lets an answer take any time while the daemon answers pings."""
     ticks = 0
 
     def tick() -> None:
@@ -112,7 +112,7 @@ def watchdog(state_dir: str, on_wait: Callable[[], None] | None = None) -> Calla
 
 
 def _ping(state_dir: str, on_wait: Callable[[], None] | None) -> None:
-    seconds = seconds_in(TIMEOUT_VARIABLE, USUAL_TIMEOUT_SECONDS)
+    seconds = seconds_in(TIMEOUT_VARIABLE, DEFAULT_TIMEOUT_SECONDS)
     deadline = time.monotonic() + seconds
 
     def give_up_when_late() -> None:
@@ -132,14 +132,14 @@ def _ping(state_dir: str, on_wait: Callable[[], None] | None) -> None:
     except DaemonFrozen:
         raise
     except (OpenHarnessError, OSError):
-        pass  # A refusal is an answer, and the caller notices a daemon that has gone.
+        pass  # An error reply shows that the daemon lives, and the caller notices if it has gone.
     finally:
         if connection:
             connection.close()
 
 
-def seconds_in(variable: str, usual: float) -> float:
-    chosen = os.environ.get(variable) or str(usual)
+def seconds_in(variable: str, default: float) -> float:
+    chosen = os.environ.get(variable) or str(default)
     if not chosen.replace(".", "", 1).isdecimal() or float(chosen) >= 100_000:
         raise InvalidParams(f"{variable} is {chosen[:80]!r}, not a number of seconds")
     return float(chosen)

@@ -1,4 +1,8 @@
-"""Starting, stopping and replacing the daemon. Imported only when one of them is needed."""
+"""Starting, stopping and replacing the daemon. Imported only when one of them is needed.
+
+A shim that was started before an upgrade loads this module beside its own older ones. So it imports
+`connection` and `errors` as modules, and the names that they lack are not looked up at import.
+"""
 
 import contextlib
 import fcntl
@@ -22,12 +26,12 @@ from openharness_client.wire.paths import (
 
 UNIT = "openharnessd.service"
 LABEL = "local.openharness.daemon"
-# Long enough for fifty clients that start at once on a busy machine.
-PATIENCE_SECONDS = 60.0
-SERVICE_PATIENCE_SECONDS = 5.0
-REAPING_PATIENCE_SECONDS = 2.0
+# This is long enough for fifty clients that start at once on a busy machine.
+TIMEOUT_SECONDS = 60.0
+SERVICE_TIMEOUT_SECONDS = 5.0
+REAPING_TIMEOUT_SECONDS = 2.0
 POLL_SECONDS = 0.01
-INHERITED = (
+INHERITED_VARIABLES = (
     *("HOME", "USER", "LOGNAME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"),
     *("XDG_CONFIG_HOME", "PYTHONPATH", "OPENHARNESS_NO_INOTIFY", "SSH_CONNECTION"),
 )
@@ -35,11 +39,12 @@ INHERITED = (
 
 def start_and_connect(state_dir: str) -> connection.Connection:
     began = time.monotonic()
-    service_has_until = began + (SERVICE_PATIENCE_SECONDS if _start_service(state_dir) else 0)
-    while time.monotonic() < began + PATIENCE_SECONDS:
+    # The login service gets some time to start the daemon before we start one ourselves.
+    service_deadline = began + (SERVICE_TIMEOUT_SECONDS if _start_service(state_dir) else 0)
+    while time.monotonic() < began + TIMEOUT_SECONDS:
         with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
             return connection.open_socket(state_dir)
-        if time.monotonic() >= service_has_until and not is_running(state_dir):
+        if time.monotonic() >= service_deadline and not is_running(state_dir):
             _start_detached(state_dir)
         else:
             time.sleep(POLL_SECONDS)
@@ -48,7 +53,7 @@ def start_and_connect(state_dir: str) -> connection.Connection:
 
 
 def start_in_background(state_dir: str) -> None:
-    """Returns at once. The command that it leaves behind holds none of our streams."""
+    """Start the daemon without waiting for it, and without handing it any of our streams."""
     subprocess.Popen(
         [sys.executable, "-P", "-m", "openharness_client.main", "daemon", "start"],
         cwd="/",
@@ -62,12 +67,12 @@ def start_in_background(state_dir: str) -> None:
 
 def stop(state_dir: str, *, force: bool = False) -> bool:
     """Stop the daemon and wait until it is gone. Return whether there was one."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     asked = None
     while is_running(state_dir):
         daemon = recorded_daemon(state_dir)
         if asked and daemon and daemon != asked:
-            break  # another client has already started the next one
+            break  # Another client has already started the next daemon.
         if not asked and _ask_to_stop(state_dir, force):
             asked = daemon
         if time.monotonic() > deadline:
@@ -83,7 +88,7 @@ def stop(state_dir: str, *, force: bool = False) -> bool:
 
 def replace_if_older(state_dir: str, version: str) -> str | None:
     """Stop a daemon from before an upgrade. If it has to stay, return a line that says why."""
-    if _release(version) > _release(VERSION):
+    if _version_numbers(version) > _version_numbers(VERSION):
         return f"the daemon is version {version}, and this program is the older {VERSION}"
     try:
         stop(state_dir)
@@ -105,7 +110,7 @@ def is_running(state_dir: str) -> bool:
     return False
 
 
-def _release(version: str) -> list[int]:
+def _version_numbers(version: str) -> list[int]:
     return [int(part) for part in version.split(".") if part.isdecimal()]
 
 
@@ -125,13 +130,13 @@ def _start_service(state_dir: str) -> bool:
                 starts[service["manager"]],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                timeout=SERVICE_PATIENCE_SECONDS,
+                timeout=SERVICE_TIMEOUT_SECONDS,
             ).returncode
     return False
 
 
 def _start_detached(state_dir: str) -> None:
-    env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+    env = {name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ}
     env |= {name: absolute(os.environ[name]) for name in ROOT_VARIABLES if os.environ.get(name)}
     env["OPENHARNESS_HOME"] = state_dir
     started = subprocess.run(
@@ -163,10 +168,13 @@ def _ask_to_stop(state_dir: str, force: bool) -> bool:
 
 
 def _wait_until_reaped(pid: int) -> None:
-    """The lock goes just before the process does. In a container, nobody may ever reap it."""
+    """Wait for the process to end, since the daemon releases its lock just before that.
+
+    A zombie counts as ended, because in a container nobody may ever reap it.
+    """
     import psutil
 
-    deadline = time.monotonic() + REAPING_PATIENCE_SECONDS
+    deadline = time.monotonic() + REAPING_TIMEOUT_SECONDS
     with contextlib.suppress(psutil.Error):
         process = psutil.Process(pid)
         while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:

@@ -19,18 +19,18 @@ class Namespace:
 
     def _call(self, method: str, arguments: dict[str, Any]) -> Any:
         """`arguments` are the `locals()` of the typed method."""
-        return self._caller.call(method, _as_json(arguments))
+        return self._caller.call(method, _as_params(arguments))
 
     def _stream(self, method: str, arguments: dict[str, Any]) -> Any:
-        return self._caller.notifications(method, _as_json(arguments))
+        return self._caller.notifications(method, _as_params(arguments))
 
 
-def _as_json(arguments: dict[str, Any]) -> dict[str, Any]:
+def _as_params(arguments: dict[str, Any]) -> dict[str, Any]:
     params = {camel_case(name): value for name, value in arguments.items() if name != "self"}
     for name, value in params.items():
         if name in PATH_PARAMETERS and isinstance(value, str | os.PathLike):
             params[name] = absolute(value)
-        elif hasattr(value, "keys"):  # such as os.environ
+        elif hasattr(value, "keys"):  # JSON cannot hold a mapping such as os.environ.
             params[name] = dict(value)
     return params
 

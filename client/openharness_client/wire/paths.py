@@ -17,7 +17,7 @@ LONGEST_SOCKET_PATH = 103
 
 
 def state_dir() -> str:
-    """The state directory. Mirrors platformdirs, whose import would double a query's time."""
+    """The state directory. It is worked out here, since platformdirs is slow to import."""
     if chosen := os.environ.get("OPENHARNESS_HOME"):
         return absolute(chosen)
     base = os.environ.get("XDG_STATE_HOME", "").strip()
@@ -26,7 +26,7 @@ def state_dir() -> str:
     return absolute(os.path.join(base, "openharness"))
 
 
-def absolute(path: "str | os.PathLike[str]") -> str:
+def absolute(path: str | os.PathLike[str]) -> str:
     """A path as a person typed it, made absolute. It need not exist."""
     expanded = os.path.expanduser(path)
     if os.path.isabs(expanded):
@@ -35,7 +35,10 @@ def absolute(path: "str | os.PathLike[str]") -> str:
 
 
 def as_on_disk(path: str) -> str:
-    """A disk that ignores letter case finds `App` for `app`, but git and the agents say `app`."""
+    """Return the path in the letter case that it has on disk, which git and the agents use.
+
+    A disk that ignores letter case also finds `app` under the name `App`.
+    """
     found = "/"
     for name in filter(None, os.path.normpath(path).split("/")):
         found = os.path.join(found, _name_on_disk(found, name))
@@ -87,14 +90,14 @@ def recorded_daemon(state: str) -> tuple[int, str] | None:
 
 
 def other_version(state_dir: str) -> str | None:
-    """The version of the last daemon, unless it runs the code that is installed now."""
+    """Return the last daemon's version if it runs other code than what is installed now."""
     if not (daemon := recorded_daemon(state_dir)):
         return None
     return daemon[1] if daemon[1] != version.VERSION or _installed_since_start(state_dir) else None
 
 
 def _installed_since_start(state_dir: str) -> bool:
-    """An install from git keeps the version, but writes every file anew."""
+    """An install from git may keep the version, so the time of our files is compared too."""
     try:
         started = os.stat(os.path.join(state_dir, LOCK_NAME)).st_mtime
         return started < os.stat(version.__file__).st_ctime <= time.time()

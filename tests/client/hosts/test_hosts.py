@@ -75,6 +75,16 @@ def test_clones_at_different_paths_are_one_project_newest_first(sandbox, network
     assert network.logins("dev") == 1
 
 
+def test_a_hosts_format_warning_is_passed_on(sandbox, dev):
+    for _ in range(2):
+        Codex(dev.home, "/p").turn().path.write_text('{"kind": "turn.v9"}\n' * 20)
+    sandbox.ohctl("hosts", "add", "dev")
+    warning = dev.ohctl("sessions", "--json").stderr.removeprefix("ohctl: ")
+
+    assert "Codex CLI" in warning
+    assert sandbox.ohctl("sessions", "--all-hosts", "--json").stderr == f"ohctl: dev: {warning}"
+
+
 def test_usage_has_each_hosts_rows_and_one_total(sandbox, dev):
     for machine, tokens in ((sandbox, 100), (dev, 11)):
         session = Claude(machine.home, "/p/app").prompt("Go")

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pexpect
-import tomli
+import tomlkit
 
 from tests.support.sandbox import BIN
 
@@ -85,7 +85,7 @@ def settings_of(sandbox):
 def servers(path):
     text = path.read_text(encoding="utf-8-sig")
     if path.suffix == ".toml":
-        return tomli.loads(text)["mcp_servers"]
+        return tomlkit.parse(text).unwrap()["mcp_servers"]
     for comment in ("// my settings", "/* dark */", "// ours at work"):
         text = text.replace(comment, "")
     return json.loads(text)["mcpServers"]

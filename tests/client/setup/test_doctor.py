@@ -74,7 +74,7 @@ def test_a_broken_command_is_found_by_starting_it_and_init_mends_it(sandbox, hom
 
 
 def test_a_silent_command_is_given_up_on(monkeypatch, tmp_path):
-    monkeypatch.setattr(probe, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(probe, "TIMEOUT_SECONDS", 0.2)
     with pytest.raises(probe.ProbeError, match="did not answer"):
         probe.list_tools(["/bin/sleep", "600"], {}, tmp_path)
 
@@ -141,7 +141,7 @@ def test_a_reached_watch_limit_comes_with_the_command_that_raises_it():
 
 def test_a_frozen_daemon_is_reported(sandbox, monkeypatch):
     monkeypatch.setenv("HOME", str(sandbox.home))
-    monkeypatch.setattr(daemon, "STATUS_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(daemon, "STATUS_TIMEOUT_SECONDS", 0)
     sandbox.start_daemon()
     pid = sandbox.daemon_pid()
     os.kill(pid, signal.SIGSTOP)

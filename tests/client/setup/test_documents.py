@@ -82,6 +82,8 @@ def test_what_the_agents_cannot_parse_is_refused(text):
     [
         "",
         "a = 1\n",
+        "a = 1",
+        "a = 1\r\nb = 2 # note",
         "a = 1\r\n[b]\r\nc = 2 # note\r\n",
         '\ufeff[servers.x]\nc = 1\n\n# note\n[p]\nd = """\n# kept\n"""\n',
         "servers.x.c = 1\nb = nan\n",

@@ -80,3 +80,20 @@ def test_a_period_that_the_user_sets_afterwards_stands(sandbox, home, days):
     assert settings(home)[PERMISSIONS]["cleanupPeriodDays"] == days
     sandbox.ohctl("uninstall")
     assert settings(home)[PERMISSIONS] == {"cleanupPeriodDays": days}
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_uninstall_does_not_have_the_kept_sessions_deleted(sandbox, home, moved):
+    folder = home / (".claude-moved" if moved else ".claude")
+    env = {"CLAUDE_CONFIG_DIR": folder} if moved else {}
+    init(sandbox, "--keep-history", "--agent", "claude,gemini", env=env)
+    old = Claude(home, "/p/app", root=folder).turn().path
+    os.utime(old, (time.time() - 40 * 86400,) * 2)
+    aged(Gemini, home, message_days=2, file_days=2)
+
+    said = sandbox.ohctl("uninstall").stdout
+
+    left = json.loads((folder / "settings.json").read_text())
+    assert left == {"cleanupPeriodDays": 36500}
+    assert "`cleanupPeriodDays` stays" in said
+    assert settings(home)[GEMINI] == OWN[GEMINI]

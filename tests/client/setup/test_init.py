@@ -7,7 +7,7 @@ import pytest
 from openharness_agents.contract.registration import TOOLS
 from openharness_client.cli.commands.system import init_flow
 from openharness_client.setup import grants
-from openharness_mcp_shim import catalogue
+from openharness_mcp_shim import definitions
 from tests.client.setup.support import (
     CLAUDE,
     CODEX,
@@ -36,8 +36,8 @@ def rules(home):
 
 
 def test_the_tools_that_we_allow_are_the_shims_and_all_read_only():
-    assert sorted(TOOLS) == sorted(tool["name"] for tool in catalogue.TOOLS)
-    assert all(tool["annotations"]["readOnlyHint"] for tool in catalogue.TOOLS)
+    assert sorted(TOOLS) == sorted(tool["name"] for tool in definitions.TOOLS)
+    assert all(tool["annotations"]["readOnlyHint"] for tool in definitions.TOOLS)
 
 
 def test_yes_allows_our_tools_and_nothing_else(sandbox, home, may_read):

@@ -2,13 +2,14 @@
 
 import json
 import os
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from openharness_client.setup.editing import files
+from openharness_client.setup import files
 from tests.client.setup.support import (
     CLAUDE,
     CODEX,
@@ -281,3 +282,15 @@ def test_toml_1_1_is_edited_like_any_other(sandbox, text):
     sandbox.ohctl("uninstall")
     assert list(servers(path)) == ["docs"]
     assert path.read_text().count("#") == text.count("#") + 1
+
+
+def test_uninstall_gives_back_every_byte_without_the_backups(sandbox, home):
+    write(home / CODEX, SETTINGS[CODEX].rstrip())
+    write(home / PERMISSIONS, '{"cleanupPeriodDays": null}')
+    before = settings_of(sandbox)
+    init(sandbox, "--keep-history")
+    shutil.rmtree(sandbox.state_dir / "settings-backups")
+
+    sandbox.ohctl("uninstall")
+
+    assert settings_of(sandbox) == before

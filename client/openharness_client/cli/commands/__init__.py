@@ -12,7 +12,7 @@ class Command(Protocol):
     def configure(self, parser: argparse.ArgumentParser) -> None: ...
 
     def run(self, args: argparse.Namespace) -> int | None:
-        """Returns the exit code; nothing stands for 0."""
+        """Return the exit code. None means 0."""
 
 
 # Each command's module, in the order of the help page.

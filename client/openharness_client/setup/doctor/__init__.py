@@ -5,7 +5,7 @@ from openharness_client.setup.doctor.daemon import check_daemon
 from openharness_client.setup.doctor.hosts import check_hosts
 from openharness_client.setup.doctor.registrations import check_registrations
 from openharness_client.setup.findings import Finding
-from openharness_client.setup.record import Ledger
+from openharness_client.setup.record import Setup
 from openharness_client.setup.service import lifecycle
 from openharness_client.wire import paths
 
@@ -14,7 +14,7 @@ def examine() -> list[Finding]:
     state_dir = paths.state_dir()
     findings = check_daemon(state_dir)
     try:
-        ledger = Ledger(state_dir, dry_run=True)
+        setup = Setup(state_dir, dry_run=True)
     except (OpenHarnessError, OSError) as error:
         return [*findings, Finding("set-up", "error", str(error), fix="run `openharness init`")]
-    return findings + lifecycle.check(ledger) + check_registrations(ledger) + check_hosts(state_dir)
+    return findings + lifecycle.check(setup) + check_registrations(setup) + check_hosts(state_dir)

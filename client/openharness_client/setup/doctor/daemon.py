@@ -1,45 +1,39 @@
-"""The daemon, the roots that it reads, its watches, and the files that it cannot use."""
+"""Checks the daemon, and names the session files that it cannot use."""
 
-import json
 import os
-import shlex
-import shutil
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from openharness_agents import AGENTS, home_of, roots_of
 from openharness_client import Client, OpenHarnessError
-from openharness_client.results import FileProblem, RootStatus, Status
-from openharness_client.setup import history
+from openharness_client.results import FileProblem, Status
+from openharness_client.setup import history, offline
+from openharness_client.setup.doctor.roots import check_roots, check_watch_limit, check_watches
 from openharness_client.setup.findings import Finding, attempt
 from openharness_client.setup.record import check_writable
 from openharness_client.version import VERSION
 from openharness_client.wire import launch, paths
 
-STATUS_PATIENCE_SECONDS = 15
+STATUS_TIMEOUT_SECONDS = 15
 MOST_FILES_NAMED = 20
-_LIMITS = {"max_user_watches": 524288, "max_user_instances": 1024}
 
 
 def check_daemon(state_dir: str) -> list[Finding]:
-    if trouble := attempt("daemon", None, lambda: check_writable(state_dir)):
-        return trouble + _check_roots([])
+    if failure := attempt("daemon", None, lambda: check_writable(state_dir)):
+        return failure + check_roots([])
     if not launch.is_running(state_dir):
         return [
             Finding("daemon", "note", "not running; any query starts it"),
-            *_check_roots([]),
-            *_check_watch_limit(),
-            *_check_without_daemon(state_dir),
+            *check_roots([]),
+            *check_watch_limit(),
+            *attempt("files", None, lambda: _check_without_daemon(state_dir)),
         ]
     if version := paths.other_version(state_dir):
         message = f"running as version {version}, from another installation than this {VERSION}"
         fix = "run `ohctl daemon restart`, once no job is running"
-        return [Finding("daemon", "warning", message, state_dir, fix), *_check_roots([])]
+        return [Finding("daemon", "warning", message, state_dir, fix), *check_roots([])]
     try:
-        with Client(state_dir, start=False, on_wait=_deadline(STATUS_PATIENCE_SECONDS)) as client:
+        with Client(state_dir, start=False, on_wait=_deadline(STATUS_TIMEOUT_SECONDS)) as client:
             status = client.daemon.status()
         with Client(state_dir, start=False) as client:
             problems = client.daemon.diagnose()
@@ -48,11 +42,11 @@ def check_daemon(state_dir: str) -> list[Finding]:
     except OpenHarnessError as error:
         pid = (paths.recorded_daemon(state_dir) or ("its pid",))[0]
         fix = f"run `ohctl daemon restart`; if that fails, end the process {pid}"
-        failure = Finding("daemon", "error", f"running, but failing: {error}", fix=fix)
-        return [failure, *_check_roots([])]
+        finding = Finding("daemon", "error", f"running, but failing: {error}", fix=fix)
+        return [finding, *check_roots([])]
     roots = status["roots"]
-    findings = _check_status(status) + _check_roots(roots) + _check_watches(roots)
-    return findings + _formats(warnings) + _files(problems) + others
+    findings = _check_status(status) + check_roots(roots) + check_watches(roots)
+    return findings + _format_findings(warnings) + _file_findings(problems) + others
 
 
 def _check_access(client: Client) -> list[Finding]:
@@ -80,103 +74,39 @@ def _deadline(seconds: float) -> Callable[[], None]:
 
 
 def _check_without_daemon(state_dir: str) -> list[Finding]:
-    argv = [sys.executable, "-P", "-m", "openharness_daemon.process.checkup", state_dir]
-    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode:
-        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        fix = "run `ohctl daemon start`, then this again"
-        return [Finding("files", "error", f"could not be checked: {cause}", fix=fix)]
-    report = json.loads(done.stdout)
-    findings = _problems(state_dir, report["problems"]) + _formats(report["warnings"])
-    return [*findings, *_files(report["files"]), *history.check(report["sessions"])]
+    report = offline.report(state_dir)
+    findings = _problem_findings(state_dir, report["problems"]) + _format_findings(
+        report["warnings"]
+    )
+    return [*findings, *_file_findings(report["files"]), *history.check(report["sessions"])]
 
 
 def _check_status(status: Status) -> list[Finding]:
     message = f"running: version {status['version']}, pid {status['pid']}"
     findings = [Finding("daemon", "ok", message, status["stateDir"])]
-    return findings + _problems(status["stateDir"], status["problems"])
+    return findings + _problem_findings(status["stateDir"], status["problems"])
 
 
-def _problems(state_dir: str, problems: list[str]) -> list[Finding]:
+def _problem_findings(state_dir: str, problems: list[str]) -> list[Finding]:
     fix = f"see {os.path.join(state_dir, paths.LOG_NAME)}"
     return [Finding("daemon", "warning", text, fix=fix) for text in problems]
 
 
-def _check_roots(served: list[RootStatus]) -> list[Finding]:
-    roots = {path: agent for agent, path in roots_of()}
-    roots |= {root["path"]: root["agent"] for root in served}
-    return [
-        _check_root(agent, path)
-        for path, agent in roots.items()
-        if agent in AGENTS and (os.path.lexists(path) or _awaits_its_home(agent, path))
-    ]
-
-
-def _awaits_its_home(agent: str, path: str) -> bool:
-    return path == home_of(agent) and bool(shutil.which(AGENTS[agent].command))
-
-
-def _check_root(agent: str, path: str) -> Finding:
-    if not os.path.lexists(path):
-        return Finding("root", "note", f"not there yet; {agent} is picked up when it is", path)
-    is_database = os.path.isfile(path) and path in AGENTS[agent].source.tops(path).values()
-    if not (is_database or os.path.isdir(path)):
-        return Finding(
-            "root",
-            "error",
-            "does not lead to a folder",
-            path,
-            "check the path, and where its link leads",
-        )
-    if not os.access(path, os.R_OK if is_database else os.R_OK | os.X_OK):
-        return Finding("root", "error", "cannot be read", path, f"chmod u+rx {shlex.quote(path)}")
-    return Finding("root", "ok", f"holds the files of {agent}", path)
-
-
-def _check_watches(roots: list[RootStatus]) -> list[Finding]:
-    findings = []
-    for root in roots:
-        if problem := root["watchProblem"]:
-            limit = next((name for name in _LIMITS if name in problem), None)
-            fix = _raise(limit) if limit else "run `ohctl daemon restart`"
-            message = f"{problem} (answers stay current)"
-            findings.append(Finding("watches", "warning", message, root["path"], fix))
-    return findings or [Finding("watches", "ok", "no limit is reached")]
-
-
-def _check_watch_limit() -> list[Finding]:
-    """Without a daemon to ask: Linux takes one watch for each folder."""
-    try:
-        limit = int(Path("/proc/sys/fs/inotify/max_user_watches").read_text())
-    except OSError:
-        return []
-    tops = [top for name, root in roots_of() for top in AGENTS[name].source.tops(root).values()]
-    needed = sum(1 for top in tops for _ in os.walk(top))
-    message = f"up to {needed:,} are needed, and the limit is {limit:,}"
-    if needed > limit:
-        return [Finding("watches", "warning", message, fix=_raise("max_user_watches"))]
-    return [Finding("watches", "ok", message)]
-
-
-def _raise(limit: str) -> str:
-    return f"sudo sysctl fs.inotify.{limit}={_LIMITS[limit]}, then `ohctl daemon restart`"
-
-
-def _formats(warnings: list[str]) -> list[Finding]:
+def _format_findings(warnings: list[str]) -> list[Finding]:
     fix = "until a release knows this change, look for missing sessions in the agent itself"
     return [Finding("formats", "warning", line, fix=fix) for line in warnings]
 
 
-def _files(problems: list[FileProblem]) -> list[Finding]:
+def _file_findings(problems: list[FileProblem]) -> list[Finding]:
     problems = sorted(problems, key=lambda problem: problem["kind"] != "unreadable")
-    findings = [_file(problem) for problem in problems[:MOST_FILES_NAMED]]
+    findings = [_file_finding(problem) for problem in problems[:MOST_FILES_NAMED]]
     if more := len(problems) - len(findings):
         fix = "list them all with `ohctl call daemon.diagnose`"
         findings.append(Finding("files", "warning", f"and {more:,} more", fix=fix))
     return findings or [Finding("files", "ok", "every session file is readable and understood")]
 
 
-def _file(problem: FileProblem) -> Finding:
+def _file_finding(problem: FileProblem) -> Finding:
     path, reason = problem["path"], problem["reason"]
     if problem["kind"] == "unreadable":
         fix = "check its permissions; if the agent itself can read it, upgrade OpenHarness"

@@ -1,4 +1,4 @@
-"""Each added host, asked for its status."""
+"""Asks each added host for its status."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from openharness_client.version import VERSION
 
-PATIENCE_SECONDS = 15
+TIMEOUT_SECONDS = 15
 # Our tool list is a few kilobytes.
 LARGEST_OUTPUT = 1024 * 1024
 _HELLO = {
@@ -50,7 +50,7 @@ def list_tools(argv: list[str], env: dict[str, str], cwd: Path) -> list[str]:
 @contextlib.contextmanager
 def _server(
     argv: list[str], env: dict[str, str], cwd: Path, errors: IO[bytes]
-) -> Iterator["subprocess.Popen[bytes]"]:
+) -> Iterator[subprocess.Popen[bytes]]:
     try:
         server = subprocess.Popen(
             argv,
@@ -77,7 +77,7 @@ def _send(pipe: IO[bytes], **message: object) -> None:
 
 
 def _replies(pipe: IO[bytes]) -> Iterator[Any]:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     pending, received = b"", 0
     with selectors.DefaultSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
@@ -90,4 +90,4 @@ def _replies(pipe: IO[bytes]) -> Iterator[Any]:
                 raise ValueError("too much output")
             *lines, pending = (pending + chunk).split(b"\n")
             yield from (json.loads(line) for line in lines if line.strip())
-    raise ProbeError(f"did not answer within {PATIENCE_SECONDS} seconds")
+    raise ProbeError(f"did not answer within {TIMEOUT_SECONDS} seconds")

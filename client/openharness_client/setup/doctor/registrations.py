@@ -1,4 +1,4 @@
-"""Each registration, checked by starting its command as the agent would."""
+"""Checks each registration by starting its command as the agent would."""
 
 import os
 import shlex
@@ -12,19 +12,19 @@ from openharness_client.setup import install, targets
 from openharness_client.setup.doctor.probe import ProbeError, list_tools
 from openharness_client.setup.editing import settings
 from openharness_client.setup.findings import Finding, SetupError, Status, attempt, has
-from openharness_client.setup.record import Ledger
+from openharness_client.setup.record import Setup
 
 
-def check_registrations(ledger: Ledger) -> list[Finding]:
-    """A project's command runs only where `init` registered it: any clone could name one."""
-    scopes = ledger.record.scopes()
+def check_registrations(setup: Setup) -> list[Finding]:
+    """A project's command is run only where `init` registered it: a clone could name any."""
+    scopes = setup.record.scopes()
     findings = []
     installed = targets.installed_agents()
     for agent in targets.REGISTRABLE:
         recorded = [scope.project for scope in scopes if scope.agent == agent.name]
         projects = [Path(name) if name else None for name in recorded]
         for project in projects or ([None] if agent in installed else []):
-            step = partial(_check, ledger, agent, project)
+            step = partial(_check, setup, agent, project)
             findings += attempt(agent.name, targets.server_file(agent, project).path, step)
     if not findings:
         fix = "install one, then run `openharness init`"
@@ -35,7 +35,7 @@ def check_registrations(ledger: Ledger) -> list[Finding]:
     return findings
 
 
-def _check(ledger: Ledger, agent: Agent, project: Path | None) -> list[Finding]:
+def _check(setup: Setup, agent: Agent, project: Path | None) -> list[Finding]:
     registration, scope = targets.server_file(agent, project), install.scope_of(agent, project)
     path = registration.path
     flags = f"--agent {agent.name}" + (f" --project {shlex.quote(str(project))}" if project else "")
@@ -45,19 +45,19 @@ def _check(ledger: Ledger, agent: Agent, project: Path | None) -> list[Finding]:
         return [Finding(agent.name, "note", "the project is gone", project, fix)]
     entry = settings.registered_server(registration)
     if not entry:
-        status: Status = "error" if str(path) in ledger.record.settings else "warning"
+        status: Status = "error" if str(path) in setup.record.settings else "warning"
         return [Finding(agent.name, status, "the MCP server is not registered", path, fix)]
     settings.refuse_another_server(entry)
     count = _probe(agent, entry, project or Path.home(), fix)
     findings = [Finding(agent.name, "ok", f"the server starts and lists {count} tools", path)]
-    may_read = scope in ledger.record.read_grants
-    for finding in install.set_up(ledger, agent, project, may_read=may_read):
+    may_read = scope in setup.record.read_grants
+    for finding in install.set_up(setup, agent, project, may_read=may_read):
         if finding.status == "planned":
             message = f"differs from what `init` writes ({finding.message})"
             findings.append(Finding(agent.name, "warning", message, finding.path, fix))
         elif finding.status in ("warning", "error"):
             findings.append(finding)
-    if not project and agent.name in ledger.record.hooked_agents and len(findings) == 1:
+    if not project and agent.name in setup.record.hooked_agents and len(findings) == 1:
         findings.append(Finding(agent.name, "ok", "the hooks for notes are in place"))
     if not (may_read or agent.reads_anywhere):
         fix = f"run `openharness init --allow-read {flags}`"

@@ -10,7 +10,7 @@ BOM = "\ufeff"
 
 
 class SettingsText(ABC):
-    """`data` is what the text means."""
+    """`data` holds the parsed text."""
 
     data: dict[str, Any]
 
@@ -40,8 +40,8 @@ class SettingsText(ABC):
         """Whether it holds comments that plain JSON would not allow."""
         return False
 
-    def _below_existing(self, keys: Keys, value: object) -> tuple[Keys, object]:
-        """The same assignment, with the containers that are missing made part of the value."""
+    def _with_missing_parents(self, keys: Keys, value: object) -> tuple[Keys, object]:
+        """Rewrite an assignment so that the missing containers become part of the value."""
         while self.get(keys[:-1]) is None:
             keys, value = keys[:-1], {keys[-1]: value}
         return keys, value
@@ -65,5 +65,5 @@ class SettingsText(ABC):
     def delete(self, keys: Keys) -> None: ...
 
     @abstractmethod
-    def is_bare(self, keys: Keys) -> bool:
-        """Whether the container there can go without anything being lost."""
+    def is_empty(self, keys: Keys) -> bool:
+        """Whether the container holds nothing, not even a comment. No keys means the file."""

@@ -31,16 +31,16 @@ class _Container(NamedTuple):
     members: list[_Member]
 
     def find(self, name: object) -> _Member | None:
-        """The last one, which is the one that counts where a key repeats."""
+        """Find the last member of that name, since the last one counts where a key repeats."""
         return next((member for member in reversed(self.members) if member.name == name), None)
 
 
 class JsonDocument(SettingsText):
     def set(self, keys: Keys, value: object) -> None:
-        keys, value = self._below_existing(keys, value)
+        keys, value = self._with_missing_parents(keys, value)
         container = self._container(keys[:-1])
         if member := container.find(keys[-1]):
-            indent = self._indent_at(member.start) if self._is_spread(container) else None
+            indent = self._indent_at(member.start) if self._is_multiline(container) else None
             self._splice((member.value_start, member.end, self._render(value, indent)))
         else:
             self._insert(container, json.dumps(keys[-1]) + ": ", value)
@@ -64,7 +64,7 @@ class JsonDocument(SettingsText):
         if self._code[start - 1] != self._text[start - 1]:
             rest = self._code[member.end : container.closing + 1].removeprefix(",")
             if rest.partition("\n")[0].strip():
-                start = member.start  # the line break still has a comment to end
+                start = member.start  # The line break stays, since it ends a comment.
         cuts, after = [(start, member.end, "")], self._text[member.end : container.closing]
         if len(container.members) > 1:
             is_last = member is container.members[-1]
@@ -74,7 +74,7 @@ class JsonDocument(SettingsText):
             cuts = [(start, container.closing, "")]
         self._splice(*cuts)
 
-    def is_bare(self, keys: Keys) -> bool:
+    def is_empty(self, keys: Keys) -> bool:
         if not keys:
             return "".join(self._text.split()) == "{}"
         container = self._container(keys)
@@ -129,14 +129,14 @@ class JsonDocument(SettingsText):
         """Add a last member, after any comment on the one before and in its layout."""
         place = self._start_of_space(container.closing)
         outer = self._indent_at(container.opening)
-        if container.members and not self._is_spread(container):
+        if container.members and not self._is_multiline(container):
             addition = " " + label + self._render(value, None)
         else:
             indent = outer + self._indent_unit()
             if container.members:
                 indent = self._indent_at(container.members[-1].start) or indent
             addition = self._newline + indent + label + self._render(value, indent)
-            if not self._is_spread(container):
+            if not self._is_multiline(container):
                 addition += self._newline + outer
         if container.members:
             end = container.members[-1].end
@@ -144,7 +144,7 @@ class JsonDocument(SettingsText):
         else:
             self._splice((place, place, addition))
 
-    def _is_spread(self, container: _Container) -> bool:
+    def _is_multiline(self, container: _Container) -> bool:
         return bool(_LINE_END.search(self._text, container.opening, container.closing))
 
     def _start_of_space(self, position: int) -> int:
@@ -182,14 +182,14 @@ class CommentedJsonDocument(JsonDocument):
 
 
 class TrailingCommaJsonDocument(CommentedJsonDocument):
-    """The same, where a comma may also follow the last member."""
+    """JSON with comments, in which a comma may also follow the last member."""
 
     def remove(self, keys: Keys, name: object) -> None:
-        with self._last_comma_lifted(self._container(keys)):
+        with self._without_trailing_comma(self._container(keys)):
             super().remove(keys, name)
 
     def _insert(self, container: _Container, label: str, value: object) -> None:
-        with self._last_comma_lifted(container):
+        with self._without_trailing_comma(container):
             super()._insert(self._scan(container.opening), label, value)
 
     def _without_comments(self, text: str) -> str:
@@ -197,8 +197,8 @@ class TrailingCommaJsonDocument(CommentedJsonDocument):
         return _STRING_OR_LAST_COMMA.sub(lambda found: found[1] or " ", code)
 
     @contextlib.contextmanager
-    def _last_comma_lifted(self, container: _Container) -> Iterator[None]:
-        """Afterwards it follows whichever member is then the last."""
+    def _without_trailing_comma(self, container: _Container) -> Iterator[None]:
+        """Take a trailing comma out during an edit, and put it back after the new last member."""
         after = container.members[-1].end if container.members else container.closing
         comma = super()._without_comments(self._text).find(",", after, container.closing)
         if comma >= 0:

@@ -3,33 +3,33 @@
 from pathlib import Path
 
 from openharness_agents.contract.registration import WholeFile
-from openharness_client.setup.editing import files
+from openharness_client.setup import files
 from openharness_client.setup.findings import Finding, SetupError
-from openharness_client.setup.record import Ledger, OwnFile, Scope
+from openharness_client.setup.record import OwnFile, Scope, Setup
 
 
-def put_in(ledger: Ledger, scope: Scope, wanted: WholeFile) -> list[Finding]:
-    path, known = wanted.path, ledger.record.own_files.get(str(wanted.path))
+def install(setup: Setup, scope: Scope, wanted: WholeFile) -> list[Finding]:
+    path, known = wanted.path, setup.record.own_files.get(str(wanted.path))
     old = files.read(path)
     if old == wanted.text:
         return [Finding(scope.agent, "ok", f"already {wanted.purpose}", path)]
     if old is not None and not (known and files.digest(old) == known.digest):
         fix = "to get ours instead, delete it and run `openharness init`"
         return [Finding(scope.agent, "note", "left alone: you wrote or changed it", path, fix)]
-    if ledger.dry_run:
+    if setup.dry_run:
         return [Finding(scope.agent, "planned", wanted.purpose, path)]
-    ledger.make_folders(path.parent, 0o777 if scope.project else 0o700)
+    setup.make_folders(path.parent, 0o777 if scope.project else 0o700)
     write(path, old, wanted.text)
-    ledger.record.own_files[str(path)] = OwnFile(scope=scope, digest=files.digest(wanted.text))
-    ledger.save()
+    setup.record.own_files[str(path)] = OwnFile(scope=scope, digest=files.digest(wanted.text))
+    setup.save()
     return [Finding(scope.agent, "changed", wanted.purpose, path)]
 
 
-def take_out(ledger: Ledger, path: Path) -> list[Finding]:
-    known = ledger.record.own_files[str(path)]
-    findings = remove(known.scope.agent, path, known.digest, dry_run=ledger.dry_run)
-    del ledger.record.own_files[str(path)]
-    ledger.save()
+def uninstall(setup: Setup, path: Path) -> list[Finding]:
+    known = setup.record.own_files[str(path)]
+    findings = remove(known.scope.agent, path, known.digest, dry_run=setup.dry_run)
+    del setup.record.own_files[str(path)]
+    setup.save()
     return findings
 
 

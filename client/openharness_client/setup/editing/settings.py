@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from openharness_agents.contract.registration import SERVER, Item, Keys, SettingsFile
-from openharness_client.setup.editing import files
+from openharness_client.setup import files
 from openharness_client.setup.editing.document import SettingsText
 from openharness_client.setup.editing.json_document import (
     CommentedJsonDocument,
@@ -16,7 +16,7 @@ from openharness_client.setup.editing.json_document import (
 )
 from openharness_client.setup.editing.toml_document import TomlDocument
 from openharness_client.setup.findings import Finding, SetupError
-from openharness_client.setup.record import Edits, Ledger, RegisteredServer, Scope, Value
+from openharness_client.setup.record import Edits, RegisteredServer, Scope, Setup, Value
 
 SYNTAXES: dict[str, Callable[[str], SettingsText]] = {
     "json": JsonDocument,
@@ -35,19 +35,27 @@ def registered_server(file: SettingsFile) -> dict[str, Any]:
     return parse(file).get(file.server_keys, dict) or {}
 
 
-def put_in(ledger: Ledger, scope: Scope, wanted: SettingsFile) -> list[Finding]:
-    ledger.make_folders(wanted.path.parent, 0o777 if scope.project else 0o700)
-    return _update(ledger, scope, wanted)
+def add_entries(setup: Setup, scope: Scope, wanted: SettingsFile) -> list[Finding]:
+    setup.make_folders(wanted.path.parent, 0o777 if scope.project else 0o700)
+    return _update(setup, scope, wanted)
 
 
-def take_out(ledger: Ledger, path: Path) -> list[Finding]:
-    edits = ledger.record.settings[str(path)]
+def remove_entries(setup: Setup, path: Path) -> list[Finding]:
+    edits = setup.record.settings[str(path)]
     if not path.exists():
-        del ledger.record.settings[str(path)]
+        del setup.record.settings[str(path)]
         return []
     nothing = SettingsFile(path, edits.syntax, "our entries removed", locked=edits.locked)
-    findings = _update(ledger, edits.scope, nothing)
+    findings = _update(setup, edits.scope, nothing)
     return [finding for finding in findings if finding.status != "ok"]
+
+
+def restore(document: SettingsText, value: Value) -> None:
+    """Put back what the user had before we wrote this value."""
+    if value.was_null:
+        document.set(value.keys, None)
+    else:
+        _assign(document, value.keys, value.before)
 
 
 def command_line(entry: dict[str, Any]) -> list[str]:
@@ -68,32 +76,32 @@ def refuse_another_server(entry: dict[str, Any] | None) -> None:
         raise SetupError(f"another server is registered as `{SERVER}`", fix)
 
 
-def _update(ledger: Ledger, scope: Scope, wanted: SettingsFile) -> list[Finding]:
+def _update(setup: Setup, scope: Scope, wanted: SettingsFile) -> list[Finding]:
     path = wanted.path
-    known = ledger.record.settings.get(str(path))
+    known = setup.record.settings.get(str(path))
     known = known or Edits(scope=scope, syntax=wanted.syntax, locked=wanted.locked)
-    locking = wanted.locked and not ledger.dry_run
+    locking = wanted.locked and not setup.dry_run
     with files.lock_folder(Path(f"{path}.lock")) if locking else contextlib.nullcontext():
         for _ in range(ATTEMPTS):
             edits = known.model_copy(deep=True)
             old = files.read(path)
             new = _edited(old, edits, wanted)
             if new == old:
-                _remember(ledger, path, edits)
+                _save_edits(setup, path, edits)
                 return [Finding(scope.agent, "ok", f"already {wanted.purpose}", path)]
             message = "removed" if new is None else wanted.purpose
-            if ledger.dry_run:
+            if setup.dry_run:
                 return [Finding(scope.agent, "planned", message, path)]
-            backup = None if old is None else ledger.back_up(path, old)
+            backup = None if old is None else setup.back_up(path, old)
             if _replace(path, old, new, 0o644 if scope.project else 0o600, backup):
-                _note_the_way_back(edits, known, old, new, backup)
-                _remember(ledger, path, edits)
+                _record_original(edits, known, old, new, backup)
+                _save_edits(setup, path, edits)
                 return [Finding(scope.agent, "changed", message, path, backup=backup)]
     raise SetupError("another program keeps changing it", fix="close it, then run this again")
 
 
 def _replace(path: Path, old: str | None, new: str | None, mode: int, backup: str | None) -> bool:
-    """A file that stays as it is needs no backup."""
+    """Replace the file. If that fails, its backup is not needed and is deleted."""
     replaced = False
     try:
         replaced = files.replace(path, old, new, mode)
@@ -103,7 +111,7 @@ def _replace(path: Path, old: str | None, new: str | None, mode: int, backup: st
     return replaced
 
 
-def _note_the_way_back(
+def _record_original(
     edits: Edits, known: Edits, old: str | None, new: str | None, backup: str | None
 ) -> None:
     if old is None or not known.has_any():
@@ -113,33 +121,33 @@ def _note_the_way_back(
     edits.digest = files.digest(new or "")
 
 
-def _remember(ledger: Ledger, path: Path, edits: Edits) -> None:
+def _save_edits(setup: Setup, path: Path, edits: Edits) -> None:
     if edits.has_any():
-        ledger.record.settings[str(path)] = edits
+        setup.record.settings[str(path)] = edits
     else:
-        ledger.record.settings.pop(str(path), None)
-    ledger.save()
+        setup.record.settings.pop(str(path), None)
+    setup.save()
 
 
 def _edited(old: str | None, edits: Edits, wanted: SettingsFile) -> str | None:
-    """The file's new text, or None for no file. Brings `edits` up to date."""
+    """Return the file's new text, or None for no file, and update `edits` to match."""
     document = SYNTAXES[wanted.syntax](old or "")
     untouched = document.text
     if wanted.server is None:
-        _take_out_server(document, edits)
+        _remove_server(document, edits)
     else:
-        _put_in_server(document, edits, wanted, wanted.server)
+        _add_server(document, edits, wanted, wanted.server)
     if isinstance(document, JsonDocument):
         _update_items(document, edits, wanted.items)
     _update_values(document, edits, wanted.values)
     for keys in sorted(edits.containers, key=len, reverse=True):
-        if isinstance(document.get(keys), dict | list) and document.is_bare(keys):
+        if isinstance(document.get(keys), dict | list) and document.is_empty(keys):
             document.delete(keys)
     if document.text == untouched:
         return old
     if edits.has_any():
         return document.text
-    if edits.created and document.is_bare(()) and not wanted.path.is_symlink():
+    if edits.created and document.is_empty(()) and not wanted.path.is_symlink():
         return None
     if edits.original and edits.digest == files.digest(old or ""):
         original = files.read(Path(edits.original))
@@ -148,16 +156,19 @@ def _edited(old: str | None, edits: Edits, wanted: SettingsFile) -> str | None:
     return document.text
 
 
-def _put_in_server(
+def _add_server(
     document: SettingsText, edits: Edits, wanted: SettingsFile, server: dict[str, Any]
 ) -> None:
     keys, known = wanted.server_keys, edits.server
     current = document.get(keys, dict)
     refuse_another_server(current)
     entry, written = current or {}, known.written if known else {}
-    theirs = {name for name in wanted.limits if name in entry and entry[name] != written.get(name)}
-    server = {name: value for name, value in server.items() if name not in theirs}
-    written = {name: value for name, value in written.items() if name not in theirs}
+    # A limit that the user has set on the server, such as a list of tools, stays theirs.
+    users_limits = {
+        name for name in wanted.limits if name in entry and entry[name] != written.get(name)
+    }
+    server = {name: value for name, value in server.items() if name not in users_limits}
+    written = {name: value for name, value in written.items() if name not in users_limits}
     target = _merged(_without(entry, _without(written, server)), server)
     if known or target != current:
         _note_missing_containers(document, edits, keys[:-1])
@@ -167,7 +178,7 @@ def _put_in_server(
         )
 
 
-def _take_out_server(document: SettingsText, edits: Edits) -> None:
+def _remove_server(document: SettingsText, edits: Edits) -> None:
     """Give back the user's own registration, with whatever they have changed in it since."""
     known, edits.server = edits.server, None
     current = document.get(known.keys, dict) if known else None
@@ -190,17 +201,18 @@ def _update_items(document: JsonDocument, edits: Edits, wanted: Sequence[Item]) 
 
 
 def _update_values(document: SettingsText, edits: Edits, wanted: Mapping[Keys, object]) -> None:
-    """A value that the user has changed since is theirs again."""
+    """Write the wanted values and undo our others. One that the user has changed since stays."""
     ours = [value for value in edits.values if document.get(value.keys) == value.written]
     edits.values = [value for value in ours if wanted.get(value.keys) == value.written]
     for value in ours:
         if value not in edits.values:
-            _assign(document, value.keys, value.before)
+            restore(document, value)
     for keys, written in wanted.items():
         if (before := document.get(keys)) != written:
+            was_null = before is None and keys[-1] in (document.get(keys[:-1]) or {})
             _note_missing_containers(document, edits, keys[:-1])
             _assign(document, keys, written)
-            edits.values.append(Value(keys=keys, written=written, before=before))
+            edits.values.append(Value(keys=keys, written=written, before=before, was_null=was_null))
 
 
 def _note_missing_containers(document: SettingsText, edits: Edits, keys: Keys) -> None:
@@ -224,22 +236,18 @@ def _assign(document: SettingsText, keys: Keys, target: object) -> None:
 
 
 def _merged(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
-    """Tables and lists are joined, but for the arguments, which go with their command."""
+    """Merge two entries. Tables and lists are joined, but a command line is replaced whole."""
     merged = base | top
-    for name in base.keys() & top.keys():
+    for name in (base.keys() & top.keys()) - {"command", "args"}:
         if isinstance(base[name], dict) and isinstance(top[name], dict):
             merged[name] = base[name] | top[name]
-        elif (
-            isinstance(base[name], list)
-            and isinstance(top[name], list)
-            and name not in ("command", "args")
-        ):
+        elif isinstance(base[name], list) and isinstance(top[name], list):
             merged[name] = base[name] + [item for item in top[name] if item not in base[name]]
     return merged
 
 
 def _without(entry: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
-    """The entry less the values that are as we wrote them."""
+    """Return the entry without the values that are still as we wrote them."""
     left = {name: value for name, value in entry.items() if value != written.get(name)}
     for name in left.keys() & written.keys():
         if isinstance(left[name], dict) and isinstance(written[name], dict):

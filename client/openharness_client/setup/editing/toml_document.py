@@ -1,4 +1,7 @@
-"""TOML edits through tomlkit, each checked against what tomli reads afterwards."""
+"""Edits TOML with tomlkit, and reads each result again to check that nothing else changed.
+
+tomlkit does the reading too: agents accept TOML 1.1, which `tomllib` lacks before Python 3.15.
+"""
 
 import contextlib
 import copy
@@ -8,7 +11,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import tomli  # agents read TOML 1.1, which `tomllib` does not before Python 3.15
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
@@ -23,7 +25,7 @@ class TomlDocument(SettingsText):
     def set(self, keys: Keys, value: object) -> None:
         if isinstance(value, dict) and self.get(keys) is None and self._add_table(keys, value):
             return
-        keys, value = self._below_existing(keys, value)
+        keys, value = self._with_missing_parents(keys, value)
         expected = copy.deepcopy(self.data)
         _at(expected, keys[:-1])[keys[-1]] = value
         self._edit(keys, expected, lambda parent: operator.setitem(parent, keys[-1], _item(value)))
@@ -31,28 +33,30 @@ class TomlDocument(SettingsText):
     def delete(self, keys: Keys) -> None:
         expected = copy.deepcopy(self.data)
         del _at(expected, keys[:-1])[keys[-1]]
-        if _means(text := _without_table(self._text, keys), expected):
-            self._load(text)
+        if _parses_to(text := _without_table(self._text, keys), expected):
+            self._set_text(text)
         else:
             self._edit(keys, expected, lambda parent: operator.delitem(parent, keys[-1]))
 
-    def is_bare(self, keys: Keys) -> bool:
+    def is_empty(self, keys: Keys) -> bool:
         return not self.get(keys) if keys else not self._text.strip()
 
     def _parse(self, text: str) -> dict[str, Any]:
-        return tomli.loads(text)
+        return _parse(text)
 
     def _add_table(self, keys: Keys, values: dict[str, object]) -> bool:
-        """Add a table at the end, where it parts no comment from the line that it describes."""
+        """Add a table at the end, where it cannot come between a comment and its line."""
         if len(keys) > 2:
-            return False  # a part of our own table stays with it
+            return False  # A table inside our own table is written there, and not at the end.
         table = tomlkit.dumps({name: _item(value) for name, value in values.items()})
-        gap = "\n" if self._text.endswith("\n") else "\n\n" if self._text else ""
+        gap = ""
+        if self._text:
+            gap = "\n" if self._text.endswith("\n") else "\n\n"
         addition = f"{gap}[{tomlkit.key(keys).as_string()}]\n{table}"
         try:
-            self._load(self._text + addition.replace("\n", self._newline))
+            self._set_text(self._text + addition.replace("\n", self._newline))
         except SetupError:
-            return False  # a table above it is written inline, and so is closed to additions
+            return False  # A parent table is written inline, so no header can add to it.
         return True
 
     def _edit(self, keys: Keys, expected: object, change: Callable[[Any], None]) -> None:
@@ -62,15 +66,28 @@ class TomlDocument(SettingsText):
             text = document.as_string()
             if self._text.count("\r\n") == self._text.count("\n") > 0:
                 text = _LINE_END.sub("\r\n", text)
-            faithful = _means(text, expected)
+            is_exact = _parses_to(text, expected)
         except (TOMLKitError, ValueError, RecursionError):
-            faithful = False
-        if not faithful:
+            is_exact = False
+        if not is_exact:
             raise SetupError(
                 f"`{'.'.join(keys)}` cannot be changed without touching other settings",
                 fix=f"write it as a [{'.'.join(keys[:2])}] table of its own, then run this again",
             )
+        self._set_text(text)
+
+    def _set_text(self, text: str) -> None:
+        """A file that had no final newline gets none, so that an edit can be undone exactly."""
+        if self._text and not self._text.endswith("\n"):
+            text = text.removesuffix("\n").removesuffix("\r")
         self._load(text)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomlkit.parse(text).unwrap()
+    except TOMLKitError as error:
+        raise ValueError(str(error)) from None
 
 
 def _at(root: Any, keys: Keys) -> Any:
@@ -102,23 +119,23 @@ def _without_table(text: str, keys: Keys) -> str:
 def _header(line: str) -> list[str]:
     keys = []
     with contextlib.suppress(ValueError):
-        table = tomli.loads(line) if line.lstrip().startswith("[") else {}
+        table = _parse(line) if line.lstrip().startswith("[") else {}
         while isinstance(table, dict) and table:
             key, table = table.popitem()
             keys.append(key)
     return keys
 
 
-def _means(text: str, expected: object) -> bool:
+def _parses_to(text: str, expected: object) -> bool:
     try:
-        return _meaning(tomli.loads(text)) == _meaning(expected)
+        return _comparable(_parse(text)) == _comparable(expected)
     except ValueError:
         return False
 
 
-def _meaning(value: object) -> object:
-    """The data less its empty tables, which vanish with the last header that implied them."""
+def _comparable(value: object) -> object:
+    """Leave out empty tables, since one vanishes with the last header that implied it."""
     if not isinstance(value, dict):
-        return repr(value)  # nan equals itself this way
-    inner = {name: _meaning(member) for name, member in value.items()}
+        return repr(value)  # As text, nan equals itself.
+    inner = {name: _comparable(member) for name, member in value.items()}
     return {name: member for name, member in inner.items() if member != {}}

@@ -1,3 +1,5 @@
+"""The login service on macOS, as a launchd agent."""
+
 import os
 import plistlib
 import sys
@@ -10,7 +12,7 @@ from openharness_client.wire.launch import LABEL
 
 LOG_NAME = "daemon.stderr.log"
 # For a few seconds after a bootout, launchd refuses to load the same label again.
-RELOAD_PATIENCE_SECONDS = 10
+RELOAD_TIMEOUT_SECONDS = 10
 _DOMAIN = f"gui/{os.getuid()}"
 _TARGET = f"{_DOMAIN}/{LABEL}"
 
@@ -31,13 +33,13 @@ class Launchd(Manager):
         return plistlib.dumps(agent).decode()
 
     def is_available(self) -> bool:
-        return self.ask("launchctl", "print", _DOMAIN) is not None
+        return self.try_run("launchctl", "print", _DOMAIN) is not None
 
     def is_enabled(self) -> bool:
-        return self.ask("launchctl", "print", _TARGET) is not None
+        return self.try_run("launchctl", "print", _TARGET) is not None
 
     def is_running(self) -> bool:
-        return "state = running" in (self.ask("launchctl", "print", _TARGET) or "")
+        return "state = running" in (self.try_run("launchctl", "print", _TARGET) or "")
 
     def activate(self, *, restart: bool) -> None:
         if restart:
@@ -47,9 +49,9 @@ class Launchd(Manager):
             return
         self.run("launchctl", "enable", _TARGET)
         bootstrap = ("launchctl", "bootstrap", _DOMAIN, str(self.path))
-        deadline = time.monotonic() + RELOAD_PATIENCE_SECONDS
+        deadline = time.monotonic() + RELOAD_TIMEOUT_SECONDS
         while time.monotonic() < deadline:
-            if self.ask(*bootstrap) is not None:
+            if self.try_run(*bootstrap) is not None:
                 return
             time.sleep(0.5)
         self.run(*bootstrap)
@@ -57,8 +59,8 @@ class Launchd(Manager):
     def deactivate(self) -> None:
         if self.is_enabled():
             self.run("launchctl", "bootout", _TARGET)
-            # It would otherwise look loaded to whoever asks next.
-            deadline = time.monotonic() + RELOAD_PATIENCE_SECONDS
+            # The service looks loaded for a moment longer, which would mislead the next check.
+            deadline = time.monotonic() + RELOAD_TIMEOUT_SECONDS
             while self.is_enabled() and time.monotonic() < deadline:
                 time.sleep(0.1)
 

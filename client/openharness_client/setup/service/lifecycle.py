@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from openharness_client.errors import OpenHarnessError
-from openharness_client.setup import grants
-from openharness_client.setup.editing import files, own_files
+from openharness_client.setup import files, grants
+from openharness_client.setup.editing import own_files
 from openharness_client.setup.findings import Finding, SetupError, Status, attempt
-from openharness_client.setup.record import Ledger, Service
+from openharness_client.setup.record import Service, Setup
 from openharness_client.setup.service.launchd import Launchd
 from openharness_client.setup.service.manager import Manager, service_environment
 from openharness_client.setup.service.systemd import Systemd
@@ -21,34 +21,34 @@ _ANY_PATH = "OPENHARNESS_ANY_PATH"
 _INIT = "run `openharness init`"
 
 
-def recover(ledger: Ledger) -> None:
-    """Without a record, a file is ours if `init` would write it, whatever PATH it ran with."""
-    if ledger.record.service:
+def recover(setup: Setup) -> None:
+    """Without a record, the file counts as ours if `init` would write it with some PATH."""
+    if setup.record.service:
         return
-    env = service_environment(ledger.state_dir) | {"PATH": _ANY_PATH}
+    env = service_environment(setup.state_dir) | {"PATH": _ANY_PATH}
     for manager in MANAGERS.values():
         with contextlib.suppress(SetupError, OSError):
             if text := files.read(manager.path):
                 ours = re.escape(manager.render(grants.command("openharnessd"), env))
                 if re.fullmatch(ours.replace(_ANY_PATH, ".*"), text):
-                    ledger.record.service = _record_of(manager, text)
+                    setup.record.service = _record_of(manager, text)
 
 
-def install(ledger: Ledger) -> list[Finding]:
-    recover(ledger)
+def install(setup: Setup) -> list[Finding]:
+    recover(setup)
     manager = _available_manager()
     if manager is None:
         return [Finding(SUBJECT, "note", _NO_MANAGER)]
-    return attempt(SUBJECT, manager.path, lambda: _install(ledger, manager) + manager.caveats())
+    return attempt(SUBJECT, manager.path, lambda: _install(setup, manager) + manager.caveats())
 
 
-def uninstall(ledger: Ledger) -> list[Finding]:
-    known = ledger.record.service
-    return attempt(SUBJECT, Path(known.path), lambda: _uninstall(ledger, known)) if known else []
+def uninstall(setup: Setup) -> list[Finding]:
+    known = setup.record.service
+    return attempt(SUBJECT, Path(known.path), lambda: _uninstall(setup, known)) if known else []
 
 
-def check(ledger: Ledger) -> list[Finding]:
-    manager, known = _available_manager(), ledger.record.service
+def check(setup: Setup) -> list[Finding]:
+    manager, known = _available_manager(), setup.record.service
     if manager is None:
         return [Finding(SUBJECT, "note", _NO_MANAGER)]
     if known is None:
@@ -69,26 +69,26 @@ def _available_manager() -> Manager | None:
     return next((manager for manager in MANAGERS.values() if manager.is_available()), None)
 
 
-def _install(ledger: Ledger, manager: Manager) -> list[Finding]:
-    path, known = manager.path, ledger.record.service
+def _install(setup: Setup, manager: Manager) -> list[Finding]:
+    path, known = manager.path, setup.record.service
     daemon = grants.command("openharnessd")
-    old, new = files.read(path), manager.render(daemon, service_environment(ledger.state_dir))
+    old, new = files.read(path), manager.render(daemon, service_environment(setup.state_dir))
     if old not in (None, new) and not (known and files.digest(old or "") == known.digest):
         message = "left alone: you changed it, or it serves another state directory"
         return [Finding(SUBJECT, "warning", message, path, f"to get ours, delete it and {_INIT}")]
     if known and old == new and manager.is_enabled() and manager.is_running():
         return [Finding(SUBJECT, "ok", "already starts the daemon at login", path)]
-    status: Status = "planned" if ledger.dry_run else "changed"
+    status: Status = "planned" if setup.dry_run else "changed"
     findings = [Finding(SUBJECT, status, "starts the daemon now and at every login", path)]
-    if ledger.dry_run:
+    if setup.dry_run:
         return findings
     if old != new:
-        ledger.make_folders(path.parent, 0o755)
+        setup.make_folders(path.parent, 0o755)
         own_files.write(path, old, new)
-    ledger.record.service = _record_of(manager, new)
-    ledger.save()
+    setup.record.service = _record_of(manager, new)
+    setup.save()
     outdated = old not in (None, new)
-    restart = outdated and _stop_if_idle(ledger)
+    restart = outdated and _stop_if_idle(setup)
     manager.activate(restart=restart)
     if outdated and not restart:
         message = "a job is running, so the daemon keeps its old settings until the next login"
@@ -100,24 +100,24 @@ def _record_of(manager: Manager, text: str) -> Service:
     return Service(manager=manager.name, path=str(manager.path), digest=files.digest(text))
 
 
-def _stop_if_idle(ledger: Ledger) -> bool:
+def _stop_if_idle(setup: Setup) -> bool:
     try:
-        launch.stop(str(ledger.state_dir))
+        launch.stop(str(setup.state_dir))
     except OpenHarnessError:
         return False
     return True
 
 
-def _uninstall(ledger: Ledger, known: Service) -> list[Finding]:
+def _uninstall(setup: Setup, known: Service) -> list[Finding]:
     manager, path = MANAGERS[known.manager], Path(known.path)
-    live = not ledger.dry_run and manager.is_available()
+    live = not setup.dry_run and manager.is_available()
     if live and (manager.is_enabled() or manager.is_running()):
         manager.deactivate()
-    findings = own_files.remove(SUBJECT, path, known.digest, dry_run=ledger.dry_run)
-    if not ledger.dry_run:
-        # systemd's mark of an enabled unit, in case no manager was there to remove it.
+    findings = own_files.remove(SUBJECT, path, known.digest, dry_run=setup.dry_run)
+    if not setup.dry_run:
+        # This link enables a systemd unit. It is still there if no manager was running.
         (path.parent / "default.target.wants" / path.name).unlink(missing_ok=True)
     if live:
         manager.forget()
-    ledger.record.service = None
+    setup.record.service = None
     return findings

@@ -10,7 +10,7 @@ from typing import Literal
 from openharness_client.setup import targets
 from openharness_client.setup.findings import Finding, SetupError
 
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 
 class Manager(ABC):
@@ -53,7 +53,7 @@ class Manager(ABC):
         folder = resources.files("openharness_service_files") / self.name
         return (folder / self.path.name).read_text(encoding="utf-8")
 
-    def ask(self, *argv: str) -> str | None:
+    def try_run(self, *argv: str) -> str | None:
         """The command's output, or None if it failed."""
         try:
             return self.run(*argv)
@@ -68,7 +68,7 @@ class Manager(ABC):
                 capture_output=True,
                 text=True,
                 errors="replace",
-                timeout=PATIENCE_SECONDS,
+                timeout=TIMEOUT_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise SetupError(f"`{' '.join(argv)}` failed: {error}", self.log_hint) from None

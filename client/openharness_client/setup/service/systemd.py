@@ -1,8 +1,8 @@
+"""The login service on Linux, as a systemd user unit."""
+
 import os
 import re
 from pathlib import Path
-
-import platformdirs
 
 from openharness_client.setup.findings import Finding
 from openharness_client.setup.service.manager import Manager
@@ -18,7 +18,9 @@ class Systemd(Manager):
 
     @property
     def path(self) -> Path:
-        return platformdirs.user_config_path("systemd") / "user" / UNIT
+        config = os.environ.get("XDG_CONFIG_HOME", "")
+        folder = Path(config) if os.path.isabs(config) else Path.home() / ".config"
+        return folder / "systemd" / "user" / UNIT
 
     def render(self, daemon: str, env: dict[str, str]) -> str:
         command = _quoted(daemon)
@@ -30,17 +32,17 @@ class Systemd(Manager):
         return text.replace("[Service]\n", "[Service]\n" + "".join(lines), 1)
 
     def is_available(self) -> bool:
-        return self.ask(*_SYSTEMCTL, "show-environment") is not None
+        return self.try_run(*_SYSTEMCTL, "show-environment") is not None
 
     def is_enabled(self) -> bool:
-        return self.ask(*_SYSTEMCTL, "is-enabled", UNIT) is not None
+        return self.try_run(*_SYSTEMCTL, "is-enabled", UNIT) is not None
 
     def is_running(self) -> bool:
-        return self.ask(*_SYSTEMCTL, "is-active", UNIT) is not None
+        return self.try_run(*_SYSTEMCTL, "is-active", UNIT) is not None
 
     def activate(self, *, restart: bool) -> None:
         self.run(*_SYSTEMCTL, "daemon-reload")
-        self.ask(*_SYSTEMCTL, "reset-failed", UNIT)
+        self.try_run(*_SYSTEMCTL, "reset-failed", UNIT)
         if restart:
             self.run(*_SYSTEMCTL, "stop", UNIT)
         self.run(*_SYSTEMCTL, "enable", "--now", UNIT)
@@ -52,7 +54,7 @@ class Systemd(Manager):
         self.run(*_SYSTEMCTL, "daemon-reload")
 
     def caveats(self) -> list[Finding]:
-        lingers = self.ask("loginctl", "show-user", str(os.getuid()), "--property=Linger") or ""
+        lingers = self.try_run("loginctl", "show-user", str(os.getuid()), "--property=Linger") or ""
         if "Linger=no" not in lingers:
             return []
         message = "stops when you log out, so a job ends with your last SSH login"

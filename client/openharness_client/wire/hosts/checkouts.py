@@ -1,10 +1,13 @@
 """Finding a project again on another machine, where its repository may be at another path."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from openharness_client.results import Repository
+if TYPE_CHECKING:
+    from openharness_client.results import Repository
 
 Ask = Callable[[str, dict[str, Any]], Any]
 """Calls a method of one machine's daemon."""
@@ -12,7 +15,10 @@ PATH_PARAMETERS = ("project", "file", "confineTo")
 
 
 def is_same(one: Repository, other: Repository) -> bool:
-    """By a remote, else by the first commit. Forks share that too, but not the remote's path."""
+    """Whether two checkouts are one repository, by a shared remote or else the first commit.
+
+    Forks share the first commit too, but their remotes differ in `owner/name`.
+    """
     if set(one["remotes"]) & set(other["remotes"]):
         return True
     if not one["firstCommit"] or one["firstCommit"] != other["firstCommit"]:
@@ -26,15 +32,18 @@ def is_same(one: Repository, other: Repository) -> bool:
 
 def repository_of(here: Ask, params: Mapping[str, Any]) -> Repository | None:
     """The repository that a request is about."""
-    path = next(filter(None, map(params.get, PATH_PARAMETERS)), None)
+    path = next((params[name] for name in PATH_PARAMETERS if params.get(name)), None)
     found: Repository | None = path and here("projects.repository", {"project": path})
     return found
 
 
-def counterparts(
+def params_for_clones(
     there: Ask, repository: Repository | None, params: Mapping[str, Any]
 ) -> list[dict[str, Any]]:
-    """The request for each clone there, the likeliest first. Without one, its paths stand."""
+    """Return the parameters with the paths of each clone on the host, the likeliest first.
+
+    If the host has no clone, the paths stay as they are.
+    """
     if not repository:
         return [dict(params)]
     given = {name: params[name] for name in PATH_PARAMETERS if params.get(name)}
@@ -42,13 +51,14 @@ def counterparts(
     for clone in there("projects.repositories", {"project": repository["path"]}):
         if is_same(repository, clone):
             paths = {
-                k: moved(os.path.realpath(v), repository, clone) or v for k, v in given.items()
+                name: path_in_clone(os.path.realpath(path), repository, clone) or path
+                for name, path in given.items()
             }
             requests.append({**params, **paths})
     return requests or [dict(params)]
 
 
-def moved(path: str, source: Repository, target: Repository) -> str | None:
-    """The same place in another checkout. None for a path outside the first."""
+def path_in_clone(path: str, source: Repository, target: Repository) -> str | None:
+    """Return the same path in another checkout, or None if it lies outside `source`."""
     below = os.path.relpath(os.path.join("/", path), os.path.join("/", source["path"]))
     return None if below.split("/")[0] == ".." else os.path.normpath(f"{target['path']}/{below}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from openharness_client.errors import InvalidParams, OpenHarnessError
 from openharness_client.wire.paths import HOSTS_NAME
 
-# Nothing that ssh takes for an option, or a shell for anything but text in a ProxyCommand's %h.
+# A name holds nothing that ssh takes for an option, or that a shell would run in a ProxyCommand.
 NAME = re.compile(r"\w[\w.@+-]{0,254}", re.ASCII)
 
 
@@ -38,7 +38,7 @@ def added_hosts(state_dir: str) -> dict[str, Host]:
 
 
 def host_named(state_dir: str, name: str) -> Host:
-    """One that was not added needs `ohctl` on the PATH that ssh gets there."""
+    """A host that was not added works too, if `ohctl` is on the PATH that ssh gets there."""
     return added_hosts(state_dir).get(checked_name(name)) or Host(name)
 
 

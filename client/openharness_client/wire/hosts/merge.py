@@ -1,4 +1,4 @@
-"""One question to this machine and to several hosts at once, and one answer from theirs."""
+"""Sends one request to this machine and several hosts at once, and merges their answers."""
 
 import collections
 import contextlib
@@ -12,19 +12,20 @@ from typing import Any
 from openharness_agents import shell
 from openharness_client.errors import OpenHarnessError
 from openharness_client.results import REASONS
-from openharness_client.wire.caller import for_any_daemon
 from openharness_client.wire.hosts import checkouts, ssh
 from openharness_client.wire.hosts.checkouts import Ask
 from openharness_client.wire.hosts.known import Host
 from openharness_client.wire.hosts.relay import Relay
+from openharness_client.wire.params import normalized
 
 LONGEST_COMMAND = 5000
-TURNS = 5
-"""As many as `sessions.recall` gives by default."""
+MOST_WARNINGS, LONGEST_WARNING = 20, 500
+DEFAULT_TURNS = 5
+"""The default limit of `sessions.recall`."""
 
 Row = dict[str, Any]
 Answers = list[tuple[str | None, Any]]
-"""Each with the name of its host, or None for this machine."""
+"""Each answer comes with the name of its host, or None for this machine."""
 
 
 def ask_all(
@@ -35,36 +36,47 @@ def ask_all(
     given: Mapping[str, object],
     warn: Callable[[str], None],
 ) -> Any:
-    """A host that fails is named through `warn`, and the others' answer stands."""
-    params: Row = for_any_daemon(given)
+    """A host that fails is reported through `warn`, and the others' answers are merged."""
+    params: Row = normalized(given)
     offset, limit = params.pop("offset", 0), params.get("limit")
     if method not in MERGERS or offset < 0 or (limit or 0) < 0:
         return here(method, dict(given))
     if limit:
         params["limit"] = 0 if method == "projects.list" else offset + limit
     repository = checkouts.repository_of(here, params) if hosts else None
-    deadline = time.monotonic() + ssh.patience()
+    deadline = time.monotonic() + ssh.timeout()
 
-    def ask_host(host: Host) -> tuple[list[Any], str | None]:
+    def ask_host(host: Host) -> tuple[list[Any], list[str]]:
+        """Return an answer for each of the host's clones, and the warnings about it."""
         try:
             with contextlib.closing(Relay(state_dir, host, deadline)) as relay:
-                requests = checkouts.counterparts(relay.request, repository, params)
-                return [_ask(relay.request, method, each) for each in requests], relay.clock_warning
+                requests = checkouts.params_for_clones(relay.request, repository, params)
+                answers = [_ask(relay.request, method, each) for each in requests]
+                return answers, _warnings_of(host, relay)
         except OpenHarnessError as error:
-            cause = str(error).removeprefix(f"{host.name}: ")[:500]
-            return [], f"{host.name} is left out: {cause}"
+            cause = str(error).removeprefix(f"{host.name}: ")[:LONGEST_WARNING]
+            return [], [f"{host.name} is left out: {cause}"]
 
     with ThreadPoolExecutor(len(hosts) or 1) as pool:
         asked = pool.map(ask_host, hosts)
         answers: Answers = [(None, _ask(here, method, params))]
-        for host, (parts, warning) in zip(hosts, asked, strict=True):
+        for host, (parts, warnings) in zip(hosts, asked, strict=True):
             answers += [(host.name, part) for part in parts]
-            if warning:
+            for warning in warnings:
                 warn(warning)
     merged = MERGERS[method](answers, params)
-    return (
-        merged[offset : offset + limit if limit else None] if isinstance(merged, list) else merged
-    )
+    if not isinstance(merged, list):
+        return merged
+    return merged[offset : offset + limit] if limit else merged[offset:]
+
+
+def _warnings_of(host: Host, relay: Relay) -> list[str]:
+    """Warn of a wrong clock there, and of each agent whose sessions its answer may lack."""
+    warnings = [relay.clock_warning] if relay.clock_warning else []
+    with contextlib.suppress(OpenHarnessError):  # The answer stands without these.
+        lines = relay.request("daemon.warnings", {"searchPath": host.search_path})
+        warnings += [f"{host.name}: {line[:LONGEST_WARNING]}" for line in lines[:MOST_WARNINGS]]
+    return warnings
 
 
 def _ask(machine: Ask, method: str, params: Row) -> Any:
@@ -94,21 +106,26 @@ def _sessions(answers: Answers, params: Row) -> list[Row]:
 
 
 def _hits(answers: Answers, params: Row) -> list[Row]:
-    """Several words are ranked, and ranks cannot be compared: each machine's best come first."""
-    rows = _sessions(answers, {})
-    if len(params.get("words", ())) + bool(params.get("query")) < 2:
-        return rows
+    """A search for several words is ordered by rank, and any other by time."""
+    is_ranked = len(params.get("words", ())) + bool(params.get("query")) > 1
+    return _by_rank(answers) if is_ranked else _sessions(answers, {})
+
+
+def _by_rank(answers: Answers) -> list[Row]:
+    """Scores from different machines cannot be compared, so each machine's best come first."""
     ranks = {(host, hit["path"]): n for host, hits in answers for n, hit in enumerate(hits)}
-    return sorted(rows, key=lambda row: ranks[row["host"], row["path"]])
+    return sorted(_sessions(answers, {}), key=lambda row: ranks[row["host"], row["path"]])
 
 
 def _recalled(answers: Answers, params: Row) -> list[Row]:
-    """Scores cannot be compared, so each machine's best come first. The limit counts turns."""
-    ranks = {(host, hit["path"]): n for host, hits in answers for n, hit in enumerate(hits)}
-    rows = sorted(_sessions(answers, {}), key=lambda row: ranks[row["host"], row["path"]])
-    turns = sorted((n, place) for place, row in enumerate(rows) for n in range(len(row["turns"])))
-    kept = collections.Counter(place for _, place in turns[: params.get("limit", TURNS) or None])
-    return [{**rows[place], "turns": rows[place]["turns"][:n]} for place, n in kept.items()]
+    """The limit counts turns: every session's best turn comes before any session's second."""
+    rows = _by_rank(answers)
+    turns = sorted(
+        (rank, index) for index, row in enumerate(rows) for rank in range(len(row["turns"]))
+    )
+    limit = params.get("limit", DEFAULT_TURNS) or None
+    kept = collections.Counter(index for _, index in turns[:limit])
+    return [{**rows[index], "turns": rows[index]["turns"][:count]} for index, count in kept.items()]
 
 
 def _latest(answers: Answers, params: Row) -> Row | None:
@@ -119,24 +136,25 @@ def _latest(answers: Answers, params: Row) -> Row | None:
 def _projects(answers: Answers, params: Row) -> list[Row]:
     """A repository is one row, with the host and path of its newest checkout."""
     merged: list[Row] = []
-    # Only those with the same first commit or remote can be the same.
+    # Only repositories that share a first commit or a remote need to be compared.
     candidates: dict[str, list[tuple[Any, Row]]] = collections.defaultdict(list)
     for row in sorted(_rows(answers), key=_updated, reverse=True):
         repository = row.pop("repository")
-        marks = (
-            [*filter(None, [repository["firstCommit"]]), *repository["remotes"]]
-            if repository
-            else []
-        )
-        alike = (pair for mark in marks for pair in candidates[mark])
+        keys = _identifiers(repository) if repository else []
+        alike = (pair for key in keys for pair in candidates[key])
         project = next((one for other, one in alike if checkouts.is_same(repository, other)), None)
         if not project:
-            merged.append(project := {**row, "sessions": collections.Counter(), "checkouts": []})
+            project = {**row, "sessions": collections.Counter(), "checkouts": []}
+            merged.append(project)
         project["sessions"].update(row["sessions"])
         project["checkouts"].append({"host": row["host"], "path": row["path"]})
-        for mark in marks:
-            candidates[mark].append((repository, project))
+        for key in keys:
+            candidates[key].append((repository, project))
     return merged
+
+
+def _identifiers(repository: Row) -> list[str]:
+    return [key for key in (repository["firstCommit"], *repository["remotes"]) if key]
 
 
 def _usage(answers: Answers, params: Row) -> Row:
@@ -168,7 +186,7 @@ def _inbox(answers: Answers, params: Row) -> list[Row]:
 
 
 def _command_on(host: str, command: str) -> str:
-    """People paste it here, so each word that the host sent is quoted anew."""
+    """The user pastes this command into a shell, so each word from the host is quoted again."""
     try:
         words = shlex.split(command[:LONGEST_COMMAND])[1:]
     except ValueError:

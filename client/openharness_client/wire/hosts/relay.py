@@ -16,14 +16,14 @@ from openharness_client.wire.connection import Connection
 from openharness_client.wire.hosts import ssh
 from openharness_client.wire.hosts.known import Host
 
-# The rows of about 40,000 sessions.
+# This holds the rows of about 40,000 sessions.
 LARGEST_ANSWER = 32 << 20
-# Each value, once parsed, takes up to 30 times the bytes that spell it.
+# Values are counted too, since a parsed value takes up to 30 times the memory of its text.
 MOST_VALUES = 1_500_000
-# For a query of one host alone, and for what may be the first connection to it.
+# A query of one host alone gets the longer time. A check allows for a first connection.
 QUERY_SECONDS, CHECK_SECONDS = 60, 15
 DROPPED = "the connection dropped before the answer was complete"
-# The results that our own code goes on to use.
+# Our own code uses these methods' results, so their shapes are checked.
 _SHAPES: dict[str, Any] = {
     "sessions.list": list[results.Session],
     "sessions.latest": results.Session | None,
@@ -36,13 +36,14 @@ _SHAPES: dict[str, Any] = {
     "usage.summary": results.UsageSummary,
     "inbox.list": list[results.InboxRow],
     "daemon.status": results.Status,
+    "daemon.warnings": list[str],
 }
 
 
 class Relay(Connection):
     def __init__(self, state_dir: str, host: Host, deadline: float = math.inf) -> None:
-        """`deadline` is for all answers. Even without one, the host has to greet in time."""
-        greet_by = time.monotonic() + ssh.patience() if deadline == math.inf else deadline
+        """`deadline` holds for all answers. Without one, only the greeting must come in time."""
+        greet_by = time.monotonic() + ssh.timeout() if deadline == math.inf else deadline
         self._channel = channel = ssh.Channel(
             state_dir, host, ssh.relay_line(host), subprocess.PIPE
         )
@@ -59,33 +60,33 @@ class Relay(Connection):
     def request(
         self, method: str, params: object, on_wait: Callable[[], None] | None = None
     ) -> Any:
-        seconds = ssh.patience(QUERY_SECONDS) if method in _SHAPES else math.inf
+        seconds = ssh.timeout(QUERY_SECONDS) if method in _SHAPES else math.inf
         self._answer_by = min(self._deadline, time.monotonic() + seconds)
-        with self._explained():
+        with self._as_host_errors():
             result = super().request(method, params, on_wait)
             if not _conforms(result, _SHAPES.get(method, Any)):
                 raise TypeError("not the shape of this method's result")
         return result
 
     def notification(self) -> Any:
-        with self._explained():
+        with self._as_host_errors():
             return super().notification()
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_host_errors(self) -> Iterator[None]:
         try:
             yield
         except ConnectionError:
             raise self._channel.failure(DROPPED) from None
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-            raise self._refusal("its answer is not one that this OpenHarness understands") from None
+            raise self._error("its answer is not one that this OpenHarness understands") from None
         finally:
             self._answer_by = None
 
     def _decoded(self, line: bytearray) -> Any:
         if sum(map(line.count, b",[{")) > MOST_VALUES:
-            raise self._refusal("its answer is too large; ask for fewer rows")
-        message = json.loads(line.decode(), parse_constant=int)  # which refuses NaN
+            raise self._error("its answer is too large; ask for fewer rows")
+        message = json.loads(line.decode(), parse_constant=int)  # `int` refuses NaN.
         if self._answer_by and message["id"] not in (self._last_id, None):
             raise ValueError("not the answer to our request")
         return message
@@ -94,23 +95,23 @@ class Relay(Connection):
         if (left := (self._answer_by or math.inf) - time.monotonic()) <= 0:
             raise self._channel.too_slow()
         if len(self._received) > LARGEST_ANSWER:
-            raise self._refusal("its answer is too large; ask for fewer rows")
+            raise self._error("its answer is too large; ask for fewer rows")
         return super()._read(min(seconds, left))
 
-    def _refusal(self, cause: str) -> ssh.HostError:
+    def _error(self, cause: str) -> ssh.HostError:
         return ssh.HostError(self._channel.host, cause)
 
 
 def check(state_dir: str, host: Host) -> tuple[str, str | None]:
-    """A few words on the daemon there, and a warning if the clock there is off."""
-    deadline = time.monotonic() + ssh.patience(CHECK_SECONDS)
+    """Return a summary of the host's daemon, and a warning if the host's clock is off."""
+    deadline = time.monotonic() + ssh.timeout(CHECK_SECONDS)
     with contextlib.closing(Relay(state_dir, host, deadline)) as relay:
         status = relay.request("daemon.status", {})
     return f"OpenHarness {status['version'][:40]} answers", relay.clock_warning
 
 
 def _conforms(value: Any, shape: Any) -> bool:
-    """Pydantic would do this, but its import takes longer than the query."""
+    """Whether a value has a type. Pydantic could tell, but its import is slower than the query."""
     origin, inner = typing.get_origin(shape), typing.get_args(shape)
     if origin in (typing.Union, types.UnionType, typing.NotRequired):
         return any(_conforms(value, each) for each in inner)

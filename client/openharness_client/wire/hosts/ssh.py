@@ -18,9 +18,9 @@ from openharness_client.errors import DaemonUnavailable
 from openharness_client.wire.connection import GREETING, READ_BYTES, TIMEOUT_VARIABLE, seconds_in
 from openharness_client.wire.hosts.known import Host
 
-# What a host may cost, less the time to give up on it.
-USUAL_SECONDS = 2.8
-# A daemon there that is starting or busy needs longer than `ohctl` does to show that it lives.
+# A host may delay a query by 3 seconds, which includes the time to give up on it.
+DEFAULT_SECONDS = 2.8
+# A host's daemon that is starting or busy gets longer to answer than `ohctl` gets to greet.
 DAEMON_SECONDS = 10
 LONGEST_BANNER = 1 << 20
 KEPT_ERROR_BYTES = 4096
@@ -32,7 +32,7 @@ _OPTIONS = (
     *("RemoteCommand=none", "ClearAllForwardings=yes", "LogLevel=ERROR"),
     *("ServerAliveInterval=5", "ServerAliveCountMax=3"),
 )
-# What ssh or the shell there said: what it means
+# Each pattern in the errors of ssh or of the host's shell maps to an explanation.
 _CAUSES = {
     "IDENTIFICATION HAS CHANGED": "its host key has changed; `ssh {name}` explains what to check",
     "Host key verification failed": "its host key is not known yet; run `ssh {name}` once",
@@ -44,7 +44,7 @@ _CAUSES = {
         "`ohctl` was not found there; install OpenHarness, then run `ohctl hosts add {name}`"
     ),
 }
-# Sent to `sh` as its input, so that the kind of login shell does not matter.
+# This script is sent to `sh` as its input, so the kind of login shell does not matter.
 _FIND_OHCTL = f"""
 PATH=$("${{SHELL:-sh}}" -lic env </dev/null 2>/dev/null | sed -n 's/^PATH=//p' | tail -n 1):$PATH
 PATH=${{PATH#:}}:$HOME/.local/bin:/opt/homebrew/bin:/usr/local/bin
@@ -57,25 +57,25 @@ class HostError(DaemonUnavailable):
         super().__init__(f"{host.name}: {cause}")
 
 
-def patience(at_least: float = 0) -> float:
+def timeout(at_least: float = 0) -> float:
     """The seconds that a host has for its answer."""
-    return max(seconds_in("OPENHARNESS_HOST_TIMEOUT", USUAL_SECONDS), at_least)
+    return max(seconds_in("OPENHARNESS_HOST_TIMEOUT", DEFAULT_SECONDS), at_least)
 
 
 def relay_line(
     host: Host, argv: Sequence[str] = (), env: Mapping[str, str] | None = None, greet: bool = True
 ) -> str:
-    """For the host's shell. Shells disagree about quoting, so all text travels as base64."""
+    """Return the line for the host's shell. Shells differ in quoting, so text goes as base64."""
     variables = {**({"PATH": host.search_path} if host.search_path else {}), **(env or {})}
-    variables[TIMEOUT_VARIABLE] = f"{patience(DAEMON_SECONDS):g}"
+    variables[TIMEOUT_VARIABLE] = f"{timeout(DAEMON_SECONDS):g}"
     request = json.dumps({"argv": list(argv), "env": variables, "greet": greet})
-    home = "~/" * host.ohctl.startswith("~/")
+    home = "~/" if host.ohctl.startswith("~/") else ""
     program = home + shlex.quote(host.ohctl.removeprefix(home))
     return f"{program} relay --request {base64.b64encode(request.encode()).decode()}"
 
 
 def command(state_dir: str, host: Host, flags: Sequence[str], *line: str) -> list[str]:
-    options = [f"-o{option}" for option in (*_OPTIONS, *_sharing(state_dir, host))]
+    options = [f"-o{option}" for option in (*_OPTIONS, *_sharing_options(state_dir, host))]
     return ["ssh", *options, *flags, "--", host.name, *line]
 
 
@@ -84,7 +84,7 @@ def sharing_folder(state_dir: str) -> str:
     return f"/tmp/openharness-ssh-{os.geteuid()}-{zlib.crc32(os.fsencode(state_dir)):08x}"
 
 
-def _sharing(state_dir: str, host: Host) -> list[str]:
+def _sharing_options(state_dir: str, host: Host) -> list[str]:
     """The options that choose a shared connection: the user's own if it is open, or else ours."""
     settings = _ask_ssh(host, "-G")
     if (own := re.search(rb"^controlpath (.*)", settings, re.MULTILINE)) and os.path.exists(own[1]):
@@ -101,14 +101,14 @@ def _sharing(state_dir: str, host: Host) -> list[str]:
 
 
 def _ask_ssh(host: Host, *flags: str) -> bytes:
-    """What ssh prints for flags with which it does not log in."""
+    """Return what ssh prints for flags, such as -G, with which it does not log in."""
     try:
         return subprocess.run(
             ["ssh", *flags, "--", host.name],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            timeout=patience(),
+            timeout=timeout(),
             start_new_session=True,
         ).stdout
     except subprocess.TimeoutExpired:
@@ -118,7 +118,7 @@ def _ask_ssh(host: Host, *flags: str) -> bytes:
 
 
 def find_ohctl(state_dir: str, host: Host, seconds: float) -> tuple[str, str]:
-    """Where a login there finds it (empty for nowhere), and that login's PATH."""
+    """Return the path of `ohctl` on the host (empty if it is missing) and a login's PATH."""
     with contextlib.closing(Channel(state_dir, host, "sh", subprocess.PIPE)) as channel:
         with contextlib.suppress(BrokenPipeError):
             os.write(channel.outgoing, _FIND_OHCTL.encode())
@@ -129,12 +129,12 @@ def find_ohctl(state_dir: str, host: Host, seconds: float) -> tuple[str, str]:
 def disconnect(state_dir: str, host: Host) -> None:
     """End our shared connection, once no command uses it. The user's own stays open."""
     with contextlib.suppress(HostError):
-        if "ControlMaster=auto" in (options := _sharing(state_dir, host)):
+        if "ControlMaster=auto" in (options := _sharing_options(state_dir, host)):
             _ask_ssh(host, *(f"-o{option}" for option in options), "-O", "stop")
 
 
 def clock_warning(host: Host, greeting: str) -> str | None:
-    """`ohctl` greets with its time."""
+    """The greeting holds the host's time."""
     ahead = int(greeting) - time.time() if re.fullmatch(r"\d{1,12}", greeting) else 0
     if abs(ahead) < CLOCK_SLACK_SECONDS:
         return None
@@ -143,7 +143,7 @@ def clock_warning(host: Host, greeting: str) -> str | None:
 
 
 class Channel:
-    """One command line that runs on a host, and that cannot ask for anything."""
+    """One command line that runs on a host. It can never prompt the user."""
 
     def __init__(self, state_dir: str, host: Host, line: str, stdin: int | None) -> None:
         self.host = host
@@ -153,7 +153,7 @@ class Channel:
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            start_new_session=True,  # a jump host's ssh would ask at our terminal
+            start_new_session=True,  # Otherwise a jump host's ssh could prompt at our terminal.
         )
         assert self._ssh.stdout
         self.incoming = self._ssh.stdout.fileno()
@@ -162,7 +162,7 @@ class Channel:
         self._errors = b""
         self._pass_on: Callable[[bytes], None] | None = None
         self._lock = threading.Lock()
-        self._listener = threading.Thread(target=self._listen_to_errors, daemon=True)
+        self._listener = threading.Thread(target=self._read_errors, daemon=True)
         self._listener.start()
 
     def interrupt(self) -> None:
@@ -175,7 +175,7 @@ class Channel:
             pipe.close()
 
     def greeting(self, deadline: float) -> str:
-        """Wait for it, and return the rest of its line."""
+        """Wait for the greeting, and return the rest of its line."""
         readable, received = select.poll(), b"\n"
         readable.register(self.incoming, select.POLLIN)
         while not (found := re.search(rb"\n%s (.*)\n" % GREETING.encode(), received)):
@@ -196,28 +196,28 @@ class Channel:
             self._errors, self._pass_on = b"", write
 
     def exit_code(self) -> int:
-        """Once the output has ended."""
+        """Call this once the output has ended."""
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._ssh.wait(patience())
-        self._listener.join(0.2)  # a ProxyCommand keeps the pipe for the shared connection
+            self._ssh.wait(timeout())
+        self._listener.join(0.2)  # A ProxyCommand may hold the pipe open, so the wait is short.
         return SSH_FAILED if self._ssh.returncode is None else self._ssh.returncode
 
     def too_slow(self) -> HostError:
         return HostError(self.host, _TOO_SLOW)
 
     def failure(self, otherwise: str) -> HostError:
-        """Why the output has ended."""
+        """Explain why the output has ended. `otherwise` is for when the errors do not tell."""
         self._listener.join(0.2)
-        said = self._errors.decode(errors="replace").strip()
+        stderr = self._errors.decode(errors="replace").strip()
         for pattern, meaning in _CAUSES.items():
-            if re.search(pattern, said):
+            if re.search(pattern, stderr):
                 return HostError(self.host, meaning.format(name=self.host.name))
-        last_line = said.rpartition("\n")[2][:300].strip()
+        last_line = stderr.rpartition("\n")[2][:300].strip()
         if last_line.startswith("ssh: "):
             return HostError(self.host, last_line.removeprefix("ssh: "))
         return HostError(self.host, otherwise + (f" ({last_line})" if last_line else ""))
 
-    def _listen_to_errors(self) -> None:
+    def _read_errors(self) -> None:
         assert self._ssh.stderr
         with self._ssh.stderr as pipe:
             while data := pipe.read(READ_BYTES):

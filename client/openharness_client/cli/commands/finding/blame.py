@@ -66,7 +66,8 @@ def _turns(runs: list[BlamedLines]) -> dict[str, str]:
     counts: dict[tuple[str, str], int] = {}
     for lines in runs:
         for rank, author in enumerate(lines["sessions"]):
-            if rank == 0 or author["evidence"] == "edited":  # The others only committed them.
+            # A later session that only committed the lines did not write them.
+            if rank == 0 or author["evidence"] == "edited":
                 turn = author["at"], author["sessionId"]
                 counts[turn] = counts.get(turn, 0) + lines["count"]
     return {name: at for at, name in sorted(counts, key=lambda turn: (counts[turn], turn))}

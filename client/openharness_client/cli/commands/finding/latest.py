@@ -5,7 +5,10 @@ from openharness_client.cli import arguments
 from openharness_client.cli.output import print_json, say, tilde
 from openharness_client.cli.progress import PatientClient
 
-SUMMARY = "Print the path of the project's latest session"
+SUMMARY = (
+    "Print the path of the project's latest session; "
+    "an archived one or a teammate's only if there is no other"
+)
 EXAMPLE = 'tail -n 20 "$(ohctl latest --agent claude)"'
 
 

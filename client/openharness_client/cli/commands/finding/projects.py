@@ -1,6 +1,9 @@
+from __future__ import annotations
+
 import argparse
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from openharness_client.cli import arguments
 from openharness_client.cli.output import (
@@ -13,7 +16,9 @@ from openharness_client.cli.output import (
     tilde,
 )
 from openharness_client.cli.progress import PatientClient
-from openharness_client.results import Project
+
+if TYPE_CHECKING:
+    from openharness_client.results import Project
 
 SUMMARY = "List the projects that have sessions, or link a moved one"
 EXAMPLE = """ohctl projects
@@ -80,7 +85,7 @@ def _print_projects(projects: list[Project]) -> None:
 
 
 def _heading(agent: str) -> str:
-    """On a terminal the name of its command, since the full names leave no room for a path."""
+    """A terminal shows the agent's command, since the full names leave no room for a path."""
     if not sys.stdout.isatty():
         return agent.upper()
     from openharness_agents import AGENTS

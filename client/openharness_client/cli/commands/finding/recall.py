@@ -27,6 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.all_projects:
+        if args.project != absolute("."):
+            raise InvalidParams("give either --project or --all-projects")
+        args.project = None
+    client, question = PatientClient(all_hosts=args.all_hosts), " ".join(args.question)
+
     def ask(excluded: list[str]) -> list[RecalledSession]:
         return client.sessions.recall(
             question,
@@ -36,17 +42,12 @@ def run(args: argparse.Namespace) -> None:
             display=not args.json,
         )
 
-    if args.all_projects:
-        if args.project != absolute("."):
-            raise InvalidParams("give either --project or --all-projects")
-        args.project = None
-    client, question = PatientClient(all_hosts=args.all_hosts), " ".join(args.question)
     try:
         sessions = ask([])
     except DaemonUnavailable as error:
-        way_out = "in a sandbox, give `question` to the MCP tool search_sessions"
-        raise DaemonUnavailable(f"{error}; {way_out}") from None
-    # An agent that asks would find its own user's question, before anything else.
+        advice = "an agent can give its `question` to the MCP tool search_sessions"
+        raise DaemonUnavailable(f"{error}; {advice}") from None
+    # An agent's own session would rank first, since it holds the user's question.
     if any(one["state"] in ("working", "waiting") for one in sessions):
         from openharness_client.cli.commands.reading.choosing import callers_sessions
 

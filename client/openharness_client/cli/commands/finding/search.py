@@ -93,7 +93,7 @@ def _snippet(hit: SearchHit, match: TextMatch) -> str:
 
     from openharness_client.cli.snippets import match_in_context
 
-    if hit.get("host"):  # its file is not here
+    if hit.get("host"):  # Its file is on another machine.
         return styled("see `ohctl show --line`", "dim")
     before, found, after = map(harmless, match_in_context(hit, match))
     taken = MARGIN + cell_len(found)

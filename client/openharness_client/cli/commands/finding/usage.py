@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     client = PatientClient(all_hosts=args.all_hosts)
-    summary = client.usage.summary(**arguments.period(args), by=args.by, time_zone=_own_zone())
+    summary = client.usage.summary(**arguments.period(args), by=args.by, time_zone=_time_zone())
     if args.json:
         print_json(summary)
     elif summary["rows"]:
@@ -43,8 +43,8 @@ def run(args: argparse.Namespace) -> None:
         client.explain_nothing("recorded model calls", "Try again with fewer flags.")
 
 
-def _own_zone() -> str:
-    """The daemon's may be another. A name is better than an offset, which summer time changes."""
+def _time_zone() -> str:
+    """Return our time zone, by name if possible, since an offset changes with summer time."""
     name = (os.environ.get("TZ") or "/etc/localtime").removeprefix(":")
     path = os.path.realpath(os.path.join("/usr/share/zoneinfo", name))
     _, is_named, below = path.partition("/zoneinfo")

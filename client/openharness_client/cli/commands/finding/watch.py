@@ -1,15 +1,19 @@
+from __future__ import annotations
+
 import argparse
 import contextlib
 import sys
 import time
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from openharness_client import Client, DaemonUnavailable
 from openharness_client.cli import arguments
 from openharness_client.cli.output import harmless, note, print_json, tilde
-from openharness_client.cli.progress import PatientClient
-from openharness_client.results import Change
+from openharness_client.cli.progress import PatientClient, mask_title
+
+if TYPE_CHECKING:
+    from openharness_client.results import Change
 
 SUMMARY = "Print a line for each session that appears, changes or goes"
 EXAMPLE = """ohctl watch --project ~/work/my-app --json
@@ -41,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _after_restart(filters: dict[str, Any]) -> Generator[Change, None, None]:
-    """Outlive a restart or an upgrade, but do not undo `ohctl daemon stop`."""
+    """Subscribe again after a restart or an upgrade, but do not undo `ohctl daemon stop`."""
     deadline = time.monotonic() + RECONNECT_SECONDS
     while time.monotonic() < deadline:
         time.sleep(RECONNECT_PAUSE_SECONDS)
@@ -51,13 +55,16 @@ def _after_restart(filters: dict[str, Any]) -> Generator[Change, None, None]:
 
 
 def _print(change: Change, as_json: bool) -> None:
+    session = change["session"]
+    if session:
+        mask_title(session)
     if as_json:
         print_json(change, one_line=True)
         return
-    session = change["session"]
     if session:
         about = f"{session['agent']:<11}  {session['sessionId']}  {tilde(session['path'])}"
-        what = f"{about}  {session.get('state') or '-'}"  # last, since scripts count the columns
+        # The state comes last, since scripts count the columns.
+        what = f"{about}  {session.get('state') or '-'}"
     else:
         what = "some changes; `ohctl sessions` shows the present state"
     print(harmless(f"{time.strftime('%H:%M:%S')}  {change['change']:<7}  {what}"), flush=True)

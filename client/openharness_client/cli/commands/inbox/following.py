@@ -1,4 +1,4 @@
-"""`ohctl inbox --follow`. It asks again and again, since agents also come and go unannounced."""
+"""`ohctl inbox --follow`. It polls, since no event tells when an agent starts or exits."""
 
 import argparse
 import sys
@@ -15,7 +15,7 @@ from openharness_client.results import InboxRow
 PAUSE_SECONDS = 2
 HOSTS_PAUSE_SECONDS = 10
 RECONNECT_SECONDS = 10
-# An age means the same on a host whose clock is off. It has room for a slow answer.
+# A turn that ended this recently is reported. It is an age, since a host's clock may be off.
 JUST_ENDED = "10m"
 LONGEST_NOTIFICATION = 200
 
@@ -37,7 +37,7 @@ def follow(args: argparse.Namespace) -> None:
 
 
 def _answers(args: argparse.Namespace) -> Iterator[list[InboxRow]]:
-    """It outlives a restart or an upgrade, but does not undo `ohctl daemon stop`."""
+    """Poll through a restart or an upgrade, but do not undo `ohctl daemon stop`."""
     client = PatientClient(all_hosts=args.all_hosts)
     asked = {"project": args.project, "since": args.since, "finished_since": JUST_ENDED}
     yield client.inbox.list(**asked, display=not args.json)
@@ -57,7 +57,7 @@ def _answers(args: argparse.Namespace) -> Iterator[list[InboxRow]]:
 
 
 def _key(row: InboxRow) -> tuple[object, ...]:
-    """An overlap is new when it has other files, and not with each edit."""
+    """Identify a row. An overlap counts as new when its files change, and not with each edit."""
     session, job = row["session"], row["job"]
     name = session["sessionId"] if session else job and job["id"]
     version = frozenset(row["files"] or ()) or (row["at"], session and session["messages"])

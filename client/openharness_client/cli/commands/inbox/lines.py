@@ -42,14 +42,17 @@ def who(row: InboxRow) -> str:
 
 def _title(row: InboxRow) -> str:
     session, job = row["session"], row["job"]
-    return masked(tables.caption(session) if session else job["task"] if job else "")
+    if session:
+        return tables.caption(session)
+    return masked(job["task"]) if job else ""
 
 
 def _detail(row: InboxRow) -> str:
     session, job, files = row["session"], row["job"], row["files"]
     if job:
         failure = f" ({job['failure']})" if job["failure"] else ""
-        return f"Its state is {job['state']}{failure}{', and its result is held' * job['held']}."
+        held = ", and its result is held" if job["held"] else ""
+        return f"Its state is {job['state']}{failure}{held}."
     if not session:
         return ""
     if files:

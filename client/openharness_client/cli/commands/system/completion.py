@@ -3,13 +3,16 @@ import re
 
 from openharness_agents import ROOTS
 from openharness_client import Client
+from openharness_client.cli.commands.dispatch import build_parser
 
 SUMMARY = "Print a tab-completion script for bash, zsh or fish"
-EXAMPLE = "ohctl completion fish > ~/.config/fish/completions/ohctl.fish"
+EXAMPLE = """ohctl completion bash > ~/.local/share/bash-completion/completions/ohctl
+ohctl completion zsh > ~/.zfunc/_ohctl   # with fpath+=~/.zfunc before compinit
+ohctl completion fish > ~/.config/fish/completions/ohctl.fish"""
 
 # The daemon checks these values, so the parser does not list them.
 _WORDS = {"agent": tuple(ROOTS), "scope": ("exact", "tree", "repo")}
-# More than a person scrolls through.
+# Nobody scrolls through more ids than this.
 _MOST_IDS = 200
 
 
@@ -36,8 +39,6 @@ def _ids(kind: str) -> list[str]:
 
 def _script(shell: str) -> str:
     import shtab
-
-    from openharness_client.main import build_parser
 
     parser = build_parser()
     sessions, jobs = (

@@ -1,6 +1,7 @@
-"""What an agent runs at its start and after each edit. Most runs say nothing, so this is light."""
+"""An agent runs this at its start and after each edit, so the module imports little."""
 
 import argparse
+import importlib
 import json
 import os
 import signal
@@ -16,9 +17,11 @@ SUMMARY = "Print the note for an agent's hook, if there is one (see init --hooks
 EXAMPLE = """echo '{"session_id": "1", "cwd": "/work/app"}' | ohctl hook codex start"""
 
 JOB_VARIABLE = "OH_JOB"
+# `ohctl handoff` sets this to the id of the session that the new one takes over.
+CONTINUES_VARIABLE = "OPENHARNESS_CONTINUES"
 TIMEOUT_VARIABLE = "OPENHARNESS_HOOK_TIMEOUT"
-# With Python's own start, that stays within a second.
-USUAL_TIMEOUT_SECONDS = 0.7
+# With Python's own start-up, the hook then stays within a second.
+DEFAULT_TIMEOUT_SECONDS = 0.7
 # An edit's call holds the text that was written, and some agents add the whole former file.
 LONGEST_INPUT = 16 << 20
 
@@ -32,16 +35,17 @@ def run(args: argparse.Namespace) -> None:
     for word, allowed in ((args.agent, ROOTS), (args.moment, (START, EDIT))):
         if word not in allowed:
             raise InvalidParams(f"unknown {word[:80]!r}; allowed: {', '.join(allowed)}")
-    # `AGENTS` would load every agent.
+    # Only this agent's folder is imported, since `AGENTS` would load every agent.
     folder = f"openharness_agents.{args.agent.replace('-', '_')}"
+    # The hook must never hold the agent up, so a timer ends it wherever it is.
     signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
     try:
-        signal.setitimer(signal.ITIMER_REAL, seconds_in(TIMEOUT_VARIABLE, USUAL_TIMEOUT_SECONDS))
-        notes = __import__(f"{folder}.notes", fromlist=["*"]).NOTES
+        signal.setitimer(signal.ITIMER_REAL, seconds_in(TIMEOUT_VARIABLE, DEFAULT_TIMEOUT_SECONDS))
+        notes = importlib.import_module(f"{folder}.notes").NOTES
         if text := _note(notes, args.agent, args.moment):
             print(json.dumps(notes.reply(args.moment, text)), flush=True)
     finally:
-        # The agent would show any failure to its user, and waits while Python tidies up.
+        # The agent would show a failure to its user, and would wait while Python shuts down.
         os._exit(0)
 
 
@@ -64,6 +68,8 @@ def _note(notes: Notes, agent: str, moment: str) -> str | None:
     if moment == EDIT:
         files = map(os.path.expanduser, notes.files_of(call))
         params["files"] = [os.path.join(directory, file) for file in files]
+    elif continued := os.environ.get(CONTINUES_VARIABLE):
+        params["continues"] = continued
     try:
         connection = open_socket(paths.state_dir())
     except (FileNotFoundError, ConnectionRefusedError):
@@ -75,7 +81,7 @@ def _note(notes: Notes, agent: str, moment: str) -> str | None:
 
 
 def _start_daemon(agent: str) -> None:
-    """For the next note, where no login service does it. Not after `uninstall`."""
+    """Start the daemon for the next note, unless `uninstall` has removed the hooks since."""
     from openharness_client.setup.grants import has_hooks
     from openharness_client.wire.launch import start_in_background
 

@@ -5,15 +5,14 @@ from openharness_client.cli.arguments import add_json
 from openharness_client.cli.output import note, print_json, print_table, say
 from openharness_client.errors import InvalidParams, NotFound
 from openharness_client.wire import paths
-from openharness_client.wire.hosts import known, ssh
+from openharness_client.wire.hosts import known
 from openharness_client.wire.hosts.known import Host
-from openharness_client.wire.hosts.relay import CHECK_SECONDS, check
 
 SUMMARY = "Add, list and remove the machines that --all-hosts asks"
 EXAMPLE = """ohctl hosts add dev
 ohctl sessions --all-hosts"""
 
-# What every kind of shell reads alike between single quotes.
+# Every kind of shell reads these characters alike between single quotes.
 _PLAIN_PATH = re.compile(r"[^-'\\!\x00-\x1f\x7f-\x9f][^'\\!\x00-\x1f\x7f-\x9f]{0,1000}")
 
 
@@ -26,13 +25,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("list", _list, "List the added machines"),
         ("remove", _remove, "Stop asking a machine"),
     ):
-        example = f"ohctl hosts {name}" + " dev" * (action is not _list)
+        example = "ohctl hosts list" if action is _list else f"ohctl hosts {name} dev"
         sub = actions.add_parser(name, help=summary, description=summary, example=example)
         sub.set_defaults(action=action)
         if action is not _list:
             sub.add_argument("name", metavar="NAME", help="as you give it to ssh")
         if action is _add:
-            sub.add_argument("--ohctl", metavar="PATH", help="where it is there (default: search)")
+            about = (
+                "where it is there (default: search a login's PATH, ~/.local/bin, "
+                "/opt/homebrew/bin and /usr/local/bin)"
+            )
+            sub.add_argument("--ohctl", metavar="PATH", help=about)
             sub.add_argument("--for-agents", action="store_true", help="include it in MCP tools")
         add_json(sub, default=argparse.SUPPRESS)
 
@@ -42,8 +45,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _add(state_dir: str, args: argparse.Namespace) -> None:
+    from openharness_client.wire.hosts import relay, ssh
+
     host = Host(known.checked_name(args.name), for_agents=args.for_agents)
-    found, search_path = ssh.find_ohctl(state_dir, host, ssh.patience(CHECK_SECONDS))
+    found, search_path = ssh.find_ohctl(state_dir, host, ssh.timeout(relay.CHECK_SECONDS))
     if not (ohctl := args.ohctl or found):
         raise ssh.HostError(
             host, "`ohctl` was not found there; install OpenHarness, or use --ohctl"
@@ -51,7 +56,7 @@ def _add(state_dir: str, args: argparse.Namespace) -> None:
     if not _PLAIN_PATH.fullmatch(ohctl):
         raise InvalidParams(f"shells disagree about {ohctl[:200]!r}; link it to a plainer path")
     host = host._replace(ohctl=ohctl, search_path=search_path)
-    summary, warning = check(state_dir, host)
+    summary, warning = relay.check(state_dir, host)
     known.store(state_dir, host.name, host)
     if warning:
         note(warning)
@@ -59,6 +64,8 @@ def _add(state_dir: str, args: argparse.Namespace) -> None:
 
 
 def _remove(state_dir: str, args: argparse.Namespace) -> None:
+    from openharness_client.wire.hosts import ssh
+
     if not (host := known.added_hosts(state_dir).get(args.name)):
         raise NotFound(f"{args.name} is not one of your hosts; see `ohctl hosts list`")
     known.store(state_dir, host.name, None)

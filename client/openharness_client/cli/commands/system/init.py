@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--agent",
         metavar="A",
         action="append",
-        help="only this agent; may be repeated",
+        help="only this agent, even if it does not seem installed; may be repeated",
     )
     parser.add_argument(
         "--project",

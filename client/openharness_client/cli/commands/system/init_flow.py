@@ -1,4 +1,4 @@
-"""What `init` asks, does and says. Apart from its flags, so that `--help` need not load it."""
+"""What `init` asks, does and prints. It is apart from the flags so that `--help` stays quick."""
 
 import argparse
 import os
@@ -6,47 +6,48 @@ from pathlib import Path
 
 from openharness_agents.contract.agent import Agent
 from openharness_client.cli import output
+from openharness_client.cli.asking import confirm
 from openharness_client.cli.commands.system import setup_output
 from openharness_client.errors import InvalidParams
 from openharness_client.setup import history, targets
 from openharness_client.setup.findings import Finding, attempt, has
 from openharness_client.setup.install import Choices, install, scope_of
-from openharness_client.setup.record import BACKUPS_NAME, Ledger, check_writable, open_ledger
+from openharness_client.setup.record import BACKUPS_NAME, Setup, check_writable, open_setup
 from openharness_client.wire import paths
 
 GRANT_TERMS = """\
 To go on with another agent's work, an agent runs `ohctl brief`, `show`, `recall` or `recap`. They
 print from sessions and change nothing. You can let the agents run these commands unasked, and
-search sessions, in all your projects."""
+search sessions, in all your projects. The commands also reach any host that you add."""
 
 
 def run(args: argparse.Namespace) -> int:
-    def perform(dry_run: bool) -> list[Finding]:
-        with open_ledger(paths.state_dir(), dry_run=dry_run) as ledger:
-            return install(ledger, choices)
+    def run_install(dry_run: bool) -> list[Finding]:
+        with open_setup(paths.state_dir(), dry_run=dry_run) as setup:
+            return install(setup, choices)
 
     asking = output.has_terminal() and not (args.yes or args.dry_run or args.json)
     agents = targets.named_agents(args.agent) or targets.installed_agents()
     project = _project(args.project)
-    for flag, wish in (("--keep-history", args.keep_history), ("--hooks", args.hooks)):
-        if project and wish is not None:
+    for flag, choice in (("--keep-history", args.keep_history), ("--hooks", args.hooks)):
+        if project and choice is not None:
             raise InvalidParams(f"{flag} changes your own settings, so it goes without --project")
-    if trouble := attempt("state", None, lambda: check_writable(paths.state_dir())):
-        return setup_output.report(trouble, as_json=args.json)
+    if failure := attempt("state", None, lambda: check_writable(paths.state_dir())):
+        return setup_output.report(failure, as_json=args.json)
     readers = _readers(agents, project, args.allow_read, asking=asking)
     keep = args.keep_history
     if keep is None and asking and not project:
         keep = _ask_about_history(agents)
     choices = Choices(agents, project, readers, keep, args.hooks, service=not args.no_service)
-    if asking and has(plan := perform(dry_run=True), "planned"):
+    if asking and has(plan := run_install(dry_run=True), "planned"):
         setup_output.report(plan, as_json=False)
-        if not setup_output.confirm("Go ahead?", default=True):
+        if not confirm("Go ahead?", default=True):
             output.note("Nothing was changed.")
             return 1
-    done = perform(args.dry_run)
+    done = run_install(args.dry_run)
     code = setup_output.report(done, as_json=args.json)
     if not args.json:
-        print("\n" + "\n".join(_closing_words(done, choices, dry_run=args.dry_run)))
+        print("\n" + "\n".join(_closing_lines(done, choices, dry_run=args.dry_run)))
     return code
 
 
@@ -64,14 +65,14 @@ def _project(name: str | None) -> Path | None:
 def _readers(
     agents: list[Agent], project: Path | None, allow_read: bool | None, *, asking: bool
 ) -> list[Agent]:
-    """An earlier grant stands until `--no-allow-read`."""
+    """Return the agents that may read sessions. An earlier grant lasts until `--no-allow-read`."""
     if allow_read is not None:
         return agents if allow_read else []
-    grants = Ledger(paths.state_dir(), dry_run=True).record.read_grants
+    grants = Setup(paths.state_dir(), dry_run=True).record.read_grants
     others = [agent for agent in agents if scope_of(agent, project) not in grants]
     if asking and others:
         output.note(GRANT_TERMS)
-        if setup_output.confirm("Allow it?", default=False):
+        if confirm("Allow it?"):
             return agents
     return [agent for agent in agents if agent not in others]
 
@@ -80,14 +81,12 @@ def _ask_about_history(agents: list[Agent]) -> bool | None:
     deleting = {agent: days for agent in agents if (days := history.days_kept(agent))}
     for agent, days in deleting.items():
         output.note(f"{agent.label} deletes a session after {days:g} days.")
-    if deleting and setup_output.confirm(
-        "Turn that off? OpenHarness keeps no copy.", default=False
-    ):
+    if deleting and confirm("Turn that off? OpenHarness keeps no copy."):
         return True
     return None
 
 
-def _closing_words(done: list[Finding], choices: Choices, *, dry_run: bool) -> list[str]:
+def _closing_lines(done: list[Finding], choices: Choices, *, dry_run: bool) -> list[str]:
     if dry_run:
         return ["This was a dry run: nothing was changed."]
     lines = [] if has(done, "changed") else ["Nothing was changed."]
@@ -99,7 +98,7 @@ def _closing_words(done: list[Finding], choices: Choices, *, dry_run: bool) -> l
         lines.append(f"Not fully set up: {', '.join(sorted(failed))}. See the errors above.")
     if len(choices.readers) < len(choices.agents):
         lines.append("To let the agents read each other's sessions unasked, add --allow-read.")
-    if not (choices.project or Ledger(paths.state_dir(), dry_run=True).record.hooked_agents):
+    if not (choices.project or Setup(paths.state_dir(), dry_run=True).record.hooked_agents):
         lines.append("To have them told when they work on the same files, add --hooks.")
     if ready := [agent for agent in choices.agents if agent.name not in failed]:
         other = ready[0].label if len(ready) > 1 else "the last session"

@@ -9,6 +9,7 @@ import threading
 import time
 
 from openharness_client import Client, InvalidParams
+from openharness_client.cli.commands import dispatch
 from openharness_client.wire.connection import (
     GREETING,
     READ_BYTES,
@@ -27,9 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.request and (argv := _accept(args.request)):
-        from openharness_client.main import main
-
-        return main(argv)
+        return dispatch.run(argv)
     client = Client()
     connection = client.connect()
     daemon = socket.socket(fileno=os.dup(connection.incoming))
@@ -46,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _accept(encoded: str) -> list[str]:
-    """Return the command to run in place of the relay, if any."""
+    """Apply the request of `ohctl --host`, and return its command line, if it has one."""
     try:
         request = json.loads(base64.b64decode(encoded))
         os.environ.update(request["env"])

@@ -1,23 +1,9 @@
-"""What `init`, `uninstall` and `doctor` ask and report."""
-
-import sys
+"""What `init`, `uninstall` and `doctor` print."""
 
 from openharness_client.cli import output
 from openharness_client.setup.findings import Finding, has
 
 _STYLES = {"ok": "green", "changed": "green", "warning": "yellow", "error": "bold red"}
-
-
-def confirm(question: str, *, default: bool) -> bool:
-    while True:
-        sys.stdout.flush()
-        print(question, "[Y/n] " if default else "[y/N] ", end="", file=sys.stderr, flush=True)
-        line = sys.stdin.readline()
-        answer = line.strip().lower()
-        if not answer:
-            return default and bool(line)  # the end of input is no consent
-        if answer in ("y", "yes", "n", "no"):
-            return answer.startswith("y")
 
 
 def report(findings: list[Finding], *, as_json: bool) -> int:

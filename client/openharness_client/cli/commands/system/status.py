@@ -1,9 +1,14 @@
+from __future__ import annotations
+
 import argparse
+from typing import TYPE_CHECKING
 
 from openharness_client import Client
 from openharness_client.cli import arguments
 from openharness_client.cli.output import note, print_fields, print_json, print_table, tilde
-from openharness_client.results import RootStatus
+
+if TYPE_CHECKING:
+    from openharness_client.results import RootStatus
 
 SUMMARY = "Show the daemon's state and the directories that it reads"
 EXAMPLE = "ohctl status --no-start --json"

@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 from openharness_client.cli import arguments, output
+from openharness_client.cli.asking import confirm
 from openharness_client.errors import InvalidParams
 from openharness_client.wire import paths
 
@@ -32,18 +33,18 @@ def run(args: argparse.Namespace) -> int:
     from openharness_client.cli.commands.system import setup_output
     from openharness_client.setup import targets
     from openharness_client.setup.findings import has
-    from openharness_client.setup.removal import Extent, uninstall
+    from openharness_client.setup.removal import Selection, uninstall
 
     project = Path(paths.as_on_disk(os.path.realpath(args.project))) if args.project else None
-    extent = Extent(targets.named_agents(args.agent), project)
-    if args.purge and not extent.is_everything:
+    selection = Selection(targets.named_agents(args.agent), project)
+    if args.purge and not selection.is_everything:
         raise InvalidParams("--purge deletes all data, so it goes without --agent and --project")
     if args.purge and output.has_terminal() and not (args.yes or args.dry_run):
         folder = output.harmless(output.tilde(paths.state_dir()))
-        if not setup_output.confirm(f"Delete {folder}? No job can be undone then.", default=False):
+        if not confirm(f"Delete {folder}? No job can be undone then."):
             output.note("Nothing was changed.")
             return 1
-    done = uninstall(extent, purge=args.purge, force=args.force, dry_run=args.dry_run)
+    done = uninstall(selection, purge=args.purge, force=args.force, dry_run=args.dry_run)
     code = setup_output.report(done, as_json=args.json)
     if not args.json and not has(done, "changed", "planned", "error"):
         print("There was nothing to take out.")

@@ -13,7 +13,7 @@ from openharness_client.setup.findings import SetupError
 
 # Old versions of Claude Code kept history in their settings, which reached tens of megabytes.
 LARGEST_FILE = 128 * 1024 * 1024
-LOCK_PATIENCE_SECONDS = 40
+LOCK_TIMEOUT_SECONDS = 40
 # A holder touches its lock every few seconds, so one this old belongs to a dead process.
 STALE_LOCK_SECONDS = 30
 
@@ -41,9 +41,9 @@ def digest(text: str) -> str:
 
 
 def replace(path: Path, old: str | None, new: str | None, mode: int = 0o600) -> bool:
-    """Go from `old` to `new` (None: no file) in one step; False if someone else wrote first.
+    """Replace `old` by `new` in one step, and return False if someone else wrote first.
 
-    A symlink stays and its target changes. `mode` is for a new file.
+    None stands for no file. A symlink stays and its target changes. `mode` is for a new file.
     """
     if new is None:
         unchanged = read(path) == old
@@ -53,10 +53,10 @@ def replace(path: Path, old: str | None, new: str | None, mode: int = 0o600) -> 
     target = path.resolve()
     if old is not None and not os.access(target, os.W_OK):
         raise SetupError("it is read-only", fix="make it writable, or edit it as in docs/setup.md")
-    with _draft(target, new, mode) as draft:
+    with _temporary_copy(target, new, mode) as copy:
         unchanged = read(path) == old
         if unchanged:
-            os.replace(draft, target)
+            os.replace(copy, target)
     return unchanged
 
 
@@ -64,12 +64,12 @@ def back_up(path: Path, text: str, folder: Path) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     prefix = f"{path.name.lstrip('.')}.{time.strftime('%Y%m%d-%H%M%S')}."
     descriptor, name = tempfile.mkstemp(prefix=prefix, suffix=".bak", dir=folder)
-    _write_out(descriptor, text)
+    _write_and_sync(descriptor, text)
     return Path(name)
 
 
 def remove_if_empty(folders: list[str]) -> list[str]:
-    """Return the folders that are still there."""
+    """Remove the empty ones among these folders, and return those that are still there."""
     for folder in sorted(folders, reverse=True):
         with contextlib.suppress(OSError):
             os.rmdir(folder)
@@ -79,8 +79,8 @@ def remove_if_empty(folders: list[str]) -> list[str]:
 @contextlib.contextmanager
 def lock_folder(lock: Path) -> Iterator[None]:
     """Hold a lock of the kind that Node programs take: a folder that exists while it is held."""
-    deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
-    while not _take(lock):
+    deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
+    while not _try_lock(lock):
         if time.monotonic() > deadline:
             raise SetupError(f"another program holds {lock}", fix="run this again")
         time.sleep(0.01)
@@ -90,7 +90,7 @@ def lock_folder(lock: Path) -> Iterator[None]:
         remove_if_empty([str(lock)])
 
 
-def _take(lock: Path) -> bool:
+def _try_lock(lock: Path) -> bool:
     try:
         lock.mkdir()
     except FileExistsError:
@@ -102,11 +102,11 @@ def _take(lock: Path) -> bool:
 
 
 @contextlib.contextmanager
-def _draft(target: Path, text: str, mode: int) -> Iterator[str]:
-    """A finished copy beside the target, with its owner and mode."""
+def _temporary_copy(target: Path, text: str, mode: int) -> Iterator[str]:
+    """Write the text to a temporary file beside the target, with the target's owner and mode."""
     descriptor, name = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
     try:
-        _write_out(descriptor, text)
+        _write_and_sync(descriptor, text)
         with contextlib.suppress(FileNotFoundError, PermissionError):
             status = target.stat()
             mode = stat.S_IMODE(status.st_mode)
@@ -117,7 +117,7 @@ def _draft(target: Path, text: str, mode: int) -> Iterator[str]:
         Path(name).unlink(missing_ok=True)
 
 
-def _write_out(descriptor: int, text: str) -> None:
+def _write_and_sync(descriptor: int, text: str) -> None:
     with open(descriptor, "wb") as file:
         file.write(text.encode())
         file.flush()
