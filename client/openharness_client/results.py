@@ -310,6 +310,8 @@ class Status(TypedDict):
     pendingFiles: int
     unreadable: int
     """Files that cannot be read or are in an unknown format; `daemon.diagnose` names them."""
+    skippedRecords: NotRequired[int]
+    """Records of session files that were damaged, too large or not understood."""
     roots: list[RootStatus]
     runningJobs: list[str]
     problems: list[str]

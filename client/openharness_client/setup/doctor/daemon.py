@@ -45,8 +45,9 @@ def check_daemon(state_dir: str) -> list[Finding]:
         finding = Finding("daemon", "error", f"running, but failing: {error}", fix=fix)
         return [finding, *check_roots([])]
     roots = status["roots"]
+    files = _file_findings(problems, status.get("skippedRecords", 0))
     findings = _check_status(status) + check_roots(roots) + check_watches(roots)
-    return findings + _format_findings(warnings) + _file_findings(problems) + others
+    return findings + _format_findings(warnings) + files + others
 
 
 def _check_access(client: Client) -> list[Finding]:
@@ -78,7 +79,8 @@ def _check_without_daemon(state_dir: str) -> list[Finding]:
     findings = _problem_findings(state_dir, report["problems"]) + _format_findings(
         report["warnings"]
     )
-    return [*findings, *_file_findings(report["files"]), *history.check(report["sessions"])]
+    files = _file_findings(report["files"], report.get("skippedRecords", 0))
+    return [*findings, *files, *history.check(report["sessions"])]
 
 
 def _check_status(status: Status) -> list[Finding]:
@@ -97,12 +99,17 @@ def _format_findings(warnings: list[str]) -> list[Finding]:
     return [Finding("formats", "warning", line, fix=fix) for line in warnings]
 
 
-def _file_findings(problems: list[FileProblem]) -> list[Finding]:
+def _file_findings(problems: list[FileProblem], skipped_records: int) -> list[Finding]:
     problems = sorted(problems, key=lambda problem: problem["kind"] != "unreadable")
     findings = [_file_finding(problem) for problem in problems[:MOST_FILES_NAMED]]
     if more := len(problems) - len(findings):
         fix = "list them all with `ohctl call daemon.diagnose`"
         findings.append(Finding("files", "warning", f"and {more:,} more", fix=fix))
+    if skipped_records:
+        # A torn line is normal, and a changed format has a warning of its own.
+        count = "1 record" if skipped_records == 1 else f"{skipped_records:,} records"
+        message = f"{count} skipped as damaged, too large or not understood"
+        findings.append(Finding("files", "ok", message))
     return findings or [Finding("files", "ok", "every session file is readable and understood")]
 
 
