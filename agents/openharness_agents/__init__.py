@@ -7,11 +7,10 @@ are imported when `AGENTS` is first used.
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from openharness_agents.contract.agent import Agent
 
     AGENTS: dict[str, Agent]

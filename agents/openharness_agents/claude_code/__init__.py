@@ -1,15 +1,15 @@
 """Claude Code."""
 
+import json
 import os
 import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from openharness_agents import home_of
 from openharness_agents.contract.agent import Agent
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     import psutil
 
     from openharness_agents.contract.agent import InUse
@@ -48,6 +48,17 @@ class ClaudeCode(Agent):
     session_variable = "CLAUDE_CODE_SESSION_ID"
     directory_variable = "CLAUDE_PROJECT_DIR"
     hides_text_results = True
+    project_files = (
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        ".mcp.json",
+        ".claude/CLAUDE.md",
+        ".claude/settings.json",
+        ".claude/settings.local.json",
+        ".claude/hooks",
+        ".claude/rules",
+        ".claude/skills",
+    )
     project_settings = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
     ancestor_settings = (".mcp.json",)
     repository_settings = (".claude/settings.local.json",)
@@ -63,7 +74,7 @@ class ClaudeCode(Agent):
         rules = (f"--allowedTools={rule}" for rule in shell_rules(allowed))
         return [self.command, *rules, *extra, "--", prompt]
 
-    def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
+    def own_session(self, env: Mapping[str, str], meta: Mapping[str, object]) -> str | None:
         # After `/clear` or `/resume`, an MCP server's variable still names the earlier session.
         if at_start := super().own_session(env, meta):
             return _entry_of(os.getppid(), home_of(self.name, env)).get("sessionId", at_start)
@@ -82,8 +93,6 @@ class ClaudeCode(Agent):
 
 def _entry_of(pid: int, root: str, since: float = 0) -> dict[str, str]:
     """What a process says about itself. An older file is from an earlier process with its pid."""
-    import json
-
     path = f"{root}/sessions/{pid}.json"
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:

@@ -1,11 +1,11 @@
 """Codex CLI."""
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 from openharness_agents.contract.agent import Agent
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     import psutil
 
     from openharness_agents.contract.agent import InUse
@@ -42,6 +42,7 @@ class Codex(Agent):
     colour = "cyan"
     resume_word = "resume"
     session_variable = "CODEX_THREAD_ID"
+    project_files = ("AGENTS.md", "AGENTS.override.md", ".codex/config.toml")
     reads_anywhere = True
     uses_login_shell = True
     project_settings = (".codex/config.toml", ".codex/hooks.json")
@@ -52,7 +53,7 @@ class Codex(Agent):
     ) -> list[str]:
         return [self.command, *extra, "--", prompt]  # Its sandbox lets any command read.
 
-    def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
+    def own_session(self, env: Mapping[str, str], meta: Mapping[str, object]) -> str | None:
         return str(meta.get("threadId") or "") or super().own_session(env, meta)
 
     def sessions_in_use(self, process: "psutil.Process", root: str) -> "InUse | None":

@@ -6,12 +6,10 @@ Commands that must start quickly import this and each agent's `__init__`, so bot
 from __future__ import annotations
 
 import importlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
-
     import psutil
 
     from openharness_agents.contract.launcher import Launcher
@@ -56,6 +54,8 @@ class Agent:
     """Whether it asks before any command that takes an outside path from a tool's result."""
     hides_text_results = False
     """Whether its model sees only the structured content of an MCP result."""
+    project_files: tuple[str, ...] = ()
+    """The instructions and settings that it reads in a project, and that git may ignore."""
     project_settings: tuple[str, ...] = ()
     """The files in a project that can give the agent hooks or MCP servers. `*` is a wildcard."""
     ancestor_settings: tuple[str, ...] = ()

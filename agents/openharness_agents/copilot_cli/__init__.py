@@ -1,10 +1,10 @@
 """GitHub Copilot CLI."""
 
 import os
+from typing import TYPE_CHECKING
 
 from openharness_agents.contract.agent import Agent
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     import psutil
 
@@ -30,6 +30,7 @@ class CopilotCli(Agent):
         "The end of a command in the background is known only if the model reads it.",
         "It reads a project's settings only if you trust the project.",
     )
+    project_files = ("AGENTS.md", ".github/copilot-instructions.md")
     project_settings = (
         *(".mcp.json", ".github/mcp.json", ".github/lsp.json", ".github/hooks/*.json"),
         *(".github/copilot/settings.json", ".github/copilot/settings.local.json"),

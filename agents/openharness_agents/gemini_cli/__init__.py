@@ -37,6 +37,7 @@ class GeminiCli(Agent):
     )
     colour = "magenta"
     asks_about_outside_paths = True
+    project_files = ("GEMINI.md", ".geminiignore", ".gemini/settings.json")
     project_settings = (".gemini/settings.json",)
     project_skills = (".gemini/skills", ".agents/skills")
 

@@ -1,14 +1,13 @@
 """OpenCode."""
 
 import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from openharness_agents import roots_of
 from openharness_agents.contract.agent import Agent
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     import psutil
 
     from openharness_agents.contract.agent import InUse
@@ -29,6 +28,7 @@ class OpenCode(Agent):
     programs = ("*/opencode2", "*/opencode2.exe")
     colour = "green"
     resume_word = "--session"
+    project_files = ("AGENTS.md", "opencode.json", "opencode.jsonc")
     reads_anywhere = True
     project_settings = ancestor_settings = _SETTINGS
     project_skills = (".opencode/skills", ".agents/skills")
@@ -67,7 +67,7 @@ class OpenCode(Agent):
         variable, flags = grant(allowed, extra, scratch)
         return ["env", variable, self.command, *flags, *extra, f"--prompt={prompt}"]
 
-    def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
+    def own_session(self, env: Mapping[str, str], meta: Mapping[str, object]) -> str | None:
         """Version 1 names no session, but has stored the message that makes the call."""
         named = meta.get("ai.opencode/sessionID") or env.get("OPENCODE_SESSION_ID")
         if named or "OPENCODE_PID" not in env:

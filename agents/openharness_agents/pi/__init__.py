@@ -1,13 +1,10 @@
 """Pi."""
 
 import os
+from collections.abc import Mapping
 
 from openharness_agents import home_of
 from openharness_agents.contract.agent import Agent
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
 
 
 class Pi(Agent):
@@ -39,6 +36,7 @@ class Pi(Agent):
         "As a teammate it loads your extensions but not their tools, `codemode` or the project's "
         "`.pi` folder. It has no tools for the web.",
     )
+    project_files = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md")
     reads_anywhere = True
 
     def is_home(self, root: str) -> bool:
@@ -52,7 +50,7 @@ class Pi(Agent):
     ) -> list[str]:
         return [self.command, *extra, "--", prompt]  # Pi never asks before a command.
 
-    def own_session(self, env: "Mapping[str, str]", meta: "Mapping[str, object]") -> str | None:
+    def own_session(self, env: Mapping[str, str], meta: Mapping[str, object]) -> str | None:
         if self.session_variable in env or "PI_CODING_AGENT" not in env:
             return super().own_session(env, meta)
         from openharness_agents.pi.source import session_just_written

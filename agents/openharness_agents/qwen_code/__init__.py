@@ -1,10 +1,10 @@
 """Qwen Code."""
 
 import os
+from typing import TYPE_CHECKING
 
 from openharness_agents.contract.agent import Agent, Unsupported
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     import psutil
 
@@ -19,6 +19,7 @@ class QwenCode(Agent):
     programs = ("*/qwen-code/cli*.js", "*/qwen-code/lib/cli*.js", "*/qwen-code/dist/cli*.js")
     colour = "bright_magenta"
     session_variable = "QWEN_CODE_SESSION_ID"
+    project_files = ("QWEN.md", ".qwenignore", ".qwen/settings.json")
     project_settings = (".qwen/settings.json", ".mcp.json")
     project_skills = (".qwen/skills",)
     tested_version = "0.24.4"
