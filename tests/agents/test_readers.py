@@ -187,3 +187,30 @@ def test_a_session_at_rest_gets_a_checkpoint_only_if_large_or_once_it_goes_on(
 
     assert (bool(at_rest), bool(reading.checkpoint)) == (is_saved, True)
     assert reading.summary == read(transcript).summary
+
+
+def test_a_later_prompt_ends_the_question_of_an_answer(tmp_path):
+    rollout = Codex(tmp_path, "/p").prompt("Tidy it").answer("Shall I delete it?")
+    assert summary(rollout).question
+
+    rollout.prompt("Yes").tool("rm old.py", "")
+    rollout.add({"type": "event_msg", "payload": {"type": "task_complete"}})
+
+    assert (summary(rollout).state, summary(rollout).question) == ("finished", None)
+
+
+def test_a_plan_that_is_no_file_does_not_cost_the_session(tmp_path):
+    plan = tmp_path / ".codex/attachments/0199a000-0000-7000-8000-000000000000/approved-plan.md"
+    plan.mkdir(parents=True)
+
+    assert summary(Codex(tmp_path, "/p").prompt(f"Read the approved plan at {plan}")).messages == 1
+
+
+@line_writers
+def test_skipped_records_are_counted_once_across_checkpoints(tmp_path, writer):
+    transcript = large(writer(tmp_path, "/p")).add_bytes(b'{"type":"us\n')
+    first = read(transcript)
+    transcript.add_bytes(b"torn\n").add({"id": "no type", "type": "user", "$set": 1}).answer("end")
+
+    assert (first.skipped, read(transcript).skipped) == (1, 3)
+    assert read(transcript, first.checkpoint).skipped == 3

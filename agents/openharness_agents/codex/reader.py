@@ -162,7 +162,8 @@ class CodexReader(CodexTools):
     def _from_user(self, item: Record) -> None:
         if self.first_prompt and not (self.keep or self.open_plan or self.background):
             # The message's words can change no fact that the index keeps.
-            self._turn_has_prompt, self.state = self._marks_turns, "working"
+            self._turn_has_prompt = self._marks_turns
+            self.saw_prompt("")
             return
         texts = texts_in(item.get("content"))
         text = user_text.typed(texts) or "[picture]"

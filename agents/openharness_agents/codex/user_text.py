@@ -5,7 +5,7 @@ import re
 
 from openharness_agents.contract.fields import without_elements
 from openharness_agents.contract.links import plan_key
-from openharness_agents.sources.records import Record, open_regular
+from openharness_agents.sources.records import Record, Unreadable, open_regular
 
 CONTEXT_TAGS = (
     "environment_context|user_instructions|skill|turn_aborted|subagent_notification"
@@ -56,7 +56,7 @@ def attached_plan(prompt: str, root: str) -> str | None:
     try:
         with open_regular(path) as file:
             return plan_key(file.read(LONGEST_PLAN).decode(errors="replace"))
-    except OSError:
+    except (OSError, Unreadable):
         return None
 
 

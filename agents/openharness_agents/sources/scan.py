@@ -81,7 +81,7 @@ def read(
     file_format = source.format_of(path)
     if file_format == "sqlite":
         return _read_rows(cast("DatabaseSource", source), path, saved, budget)
-    earlier = [(part, os.stat(part.path).st_size) for part in source.parts(path, False)[:-1]]
+    earlier = [(file, os.stat(file.path).st_size) for file in source.parts(path, False)[:-1]]
     with source.open(path) as stream:
         if file_format != "jsonl":
             return _read_whole(source, path, stream, earlier, budget)
@@ -109,15 +109,15 @@ def peek(source: Source, path: str) -> Origin | None:
     return None
 
 
-def landmarks(source: Source, parts: list[Part]) -> Landmarks:
+def landmarks(source: Source, files: list[Part]) -> Landmarks:
     """What an outline points to. A span's line has `LINES_PER_PART` added for each earlier file."""
-    reader = source.reader(parts[-1].path, LANDMARKS)
+    reader = source.reader(files[-1].path, LANDMARKS)
 
     def records() -> Iterator[Found]:
-        for number, part in enumerate(parts):
+        for number, file in enumerate(files):
             reverted_from = None
-            for record, (line, offset, length), raw in source.records(part.path):
-                if reverted_from is None and part.kept is not None and offset >= part.kept:
+            for record, (line, offset, length), raw in source.records(file.path):
+                if reverted_from is None and file.kept is not None and offset >= file.kept:
                     reverted_from = reader.entries_made
                 yield record, (number * LINES_PER_PART + line, offset, length), raw
             if reverted_from is not None:
@@ -142,11 +142,11 @@ def _start(
     """A reader that has read the session's earlier files. Of reverted turns it has the edits."""
     _afford(None if earlier else size, budget)
     reader = source.reader(path)
-    for part, _ in earlier:
-        whole = source.reader(part.path)
-        for found in source.records(part.path):
+    for file, _ in earlier:
+        whole = source.reader(file.path)
+        for found in source.records(file.path):
             whole.feed([found])
-            if part.kept is None or found[1][1] < part.kept:
+            if file.kept is None or found[1][1] < file.kept:
                 reader.feed([found])
         whole.finish()
         if reader.stretches:
