@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from openharness_agents import AGENTS
 from openharness_agents.contract import hook
 from openharness_agents.contract.commands import prefix_pattern, spellings
 from openharness_agents.contract.launcher import Assignment
 from openharness_agents.contract.permissions import Permissions
+from tests.support.projects import write
 
 
 def prefixes(*allow):
@@ -128,3 +130,53 @@ def test_the_hook_records_a_refusal_and_refuses_what_it_cannot_read(assignment):
     calls = [json.dumps({"tool_name": name, "tool_input": {}}) for name in ("wait", "mcp__a__b")]
     assert [code(text) for text in (*calls, "{")] == [0, 2, 2]
     assert assignment.refusals() == ["mcp__a__b"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "given", "is_refused"),
+    [
+        ("read", {"file_path": "src/../.ENV"}, True),
+        ("read", {"path": "vault/a"}, True),
+        ("read", {"path": "link"}, True),
+        ("Bash", {"command": "ls && head -1 'src/.env' | wc"}, True),
+        ("read", {"file_path": ".env.example"}, False),
+        ("Bash", {"command": "make test ENV=.env && cat README.md"}, False),
+    ],
+)
+def test_the_hook_refuses_a_read_that_names_a_disallowed_file(tmp_path, tool, given, is_refused):
+    copy, project = tmp_path / "copy", tmp_path / "app"
+    copy.mkdir()
+    (copy / "link").symlink_to(".env")
+    disallowed = ["Read(.env)", f"Read(/{project}/vault/**)"]
+    permissions = Permissions("acceptEdits", None, ["make test"], disallowed=disallowed)
+    command = Assignment("", None, permissions, {}, tmp_path, copy, project).hook_command("read")
+    call = json.dumps({"tool_name": tool, "tool_input": given}).encode()
+    done = subprocess.run(["sh", "-c", command], input=call, env={}, capture_output=True)
+    assert (done.returncode, b"not approved" in done.stderr) == (2 * is_refused, is_refused)
+
+
+@pytest.mark.parametrize(
+    ("agent", "path", "text", "expected"),
+    [
+        (
+            "qwen-code",
+            ".qwen/settings.json",
+            '// Mine\n{"permissions": {"deny": ["Read(/PROJECT/mine/**)"]}}',
+            "Read(./mine/",
+        ),
+        (
+            "gemini-cli",
+            ".gemini/policies/a.toml",
+            "[[rule]]\ntoolName = 'read_file'\ndecision = 'deny'\nargsPattern = 'PROJECT/mine/'",
+            "/copy/mine/",
+        ),
+    ],
+)
+def test_a_users_rule_that_names_the_project_is_given_for_the_copy_too(
+    tmp_path, agent, path, text, expected
+):
+    scratch, copy, project = tmp_path / "scratch", tmp_path / "copy", tmp_path / "app"
+    write(tmp_path, {path: text.replace("PROJECT", str(project)), "scratch/a": ""})
+    permissions, env = Permissions("acceptEdits", None, []), {"HOME": str(tmp_path)}
+    AGENTS[agent].launcher.command(Assignment("", None, permissions, env, scratch, copy, project))
+    assert any(expected in file.read_text() for file in scratch.iterdir() if file.is_file())

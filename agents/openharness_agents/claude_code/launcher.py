@@ -67,7 +67,7 @@ class ClaudeLauncher(Launcher):
                     rules["deny"].append(f"Edit(/{folder}/**)")
             # It runs `rm` and `cp` unasked, and checks the paths of `mv` in the same way.
             rules["allow"].append("Bash(mv *)")
-        rules["deny"] += [twin for rule in rules["deny"] for twin in _in_the_copy(rule, assignment)]
+        rules["deny"] += assignment.rules_for_the_copy(rules["deny"])
         settings: dict[str, Any] = {
             "permissions": rules,
             "sandbox": {"autoAllowBashIfSandboxed": False},
@@ -144,14 +144,6 @@ def _withheld(permissions: Permissions) -> Iterator[str]:
             yield from (f"Read({glob})" for glob in globs.choices(pattern))
         elif not (name in EDIT_TOOLS and pattern):
             yield rule
-
-
-def _in_the_copy(rule: str, assignment: Assignment) -> list[str]:
-    """A rule for a path in the user's project, made to hold in the teammate's copy of it."""
-    found = re.fullmatch(r"(Read|Edit)\((.+)\)", rule)
-    if not found or assignment.directory == assignment.project:
-        return []
-    return [f"{found[1]}(./{glob})" for glob in assignment.globs_inside(found[2])]
 
 
 def _hook_settings(assignment: Assignment) -> dict[str, Any]:

@@ -48,6 +48,8 @@ class Rules(NamedTuple):
     editable: str = NOTHING
     protected: str = NOTHING
     """The exceptions to `editable`. They match in any letter case, as names do on some disks."""
+    unreadable: str = NOTHING
+    """The files that no tool or reading command may name. They too match in any letter case."""
     allowed: Sequence[str] | None = ()
     """The beginnings of the allowed commands. None allows any command."""
     forbidden: str = NOTHING
@@ -69,6 +71,14 @@ class Rules(NamedTuple):
             re.fullmatch(self.protected, name, re.S | re.I) for name in names
         )
 
+    def is_unreadable(self, path: str) -> bool:
+        """Whether the path, or the file to which it leads, may not be read."""
+        if self.unreadable == NOTHING:
+            return False
+        plain = os.path.normpath(os.path.join(self.directory, os.path.expanduser(path)))
+        names = {self._name_of(plain), self._name_of(os.path.realpath(plain))}
+        return any(re.fullmatch(self.unreadable, name, re.S | re.I) for name in names)
+
     def _name_of(self, path: str) -> str:
         """The path relative to the directory, or the whole path if it lies outside.
 
@@ -82,6 +92,8 @@ class Rules(NamedTuple):
 
     def may_run(self, command: str) -> bool:
         if re.search(rf"(^|[;&|(`\n])\s*({self.forbidden})", command):
+            return False
+        if self.unreadable != NOTHING and any(map(self.is_unreadable, _words_read(command))):
             return False
         if self.allowed is None or command in self.allowed:
             return True
@@ -108,6 +120,9 @@ class Rules(NamedTuple):
             return None if self.may_run(command) else f"shell: {command}"
         if tool in _EDIT_TOOLS:
             return None if path and self.may_edit(path) else f"{tool}: {path}"
+        path = path or given.get("path")
+        if isinstance(path, str) and self.is_unreadable(path):
+            return f"{tool}: {path}"
         return None if re.fullmatch(self.tools, tool) else tool
 
 
@@ -127,6 +142,11 @@ def _simple_commands(line: str) -> list[list[str]]:
 def _only_reads(words: list[str]) -> bool:
     is_known = " " not in words[0] and _READING.fullmatch(" ".join(words))
     return bool(is_known) and not any(map(_WRITING_OPTION.match, words))
+
+
+def _words_read(line: str) -> list[str]:
+    """The arguments of the commands that only read. Any of them may name a file."""
+    return [word for words in _simple_commands(line) if _only_reads(words) for word in words[1:]]
 
 
 def main(folder: str) -> int:

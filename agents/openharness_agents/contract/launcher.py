@@ -23,6 +23,7 @@ from openharness_agents.contract.progress import Progress
 
 _OUTSIDE = "/.*"
 _GIT = "**/.git"
+_PATH_RULE = re.compile(r"((?:read|edit|write)\w*)\((.+)\)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,18 @@ class Assignment:
             return self._regexes(written)
         return [*self._regexes(written), re.escape(str(repository_of(self.project))) + _OUTSIDE]
 
-    def globs_inside(self, glob: str) -> list[str]:
+    def unreadable(self) -> list[str]:
+        """Regular expressions for the files that may not be read."""
+        return self._regexes(_widened(self.permissions.unreadable()))
+
+    def rules_for_the_copy(self, rules: Iterable[str]) -> list[str]:
+        """For each rule such as `Read(//home/me/app/.env)`, the same rule for the copy."""
+        if self.directory == self.project:
+            return []
+        found = filter(None, map(_PATH_RULE.fullmatch, rules))
+        return [f"{rule[1]}(./{glob})" for rule in found for glob in self._globs_inside(rule[2])]
+
+    def _globs_inside(self, glob: str) -> list[str]:
         """What an absolute glob covers in the user's project, as globs from the directory."""
         folders = {str(self.project), str(self.directory.resolve())}
         found = (globs.below(path, folder) for path in self._absolute(glob) for folder in folders)
@@ -78,7 +90,7 @@ class Assignment:
         found: list[str] = []
         for glob in written:
             absolute = self._absolute(glob)
-            for relative in self.globs_inside(glob) if absolute else [glob]:
+            for relative in self._globs_inside(glob) if absolute else [glob]:
                 found += globs.regexes(relative)
             found += [f"/{regex}" for path in absolute for regex in globs.regexes(path)]
         return list(dict.fromkeys(found))
@@ -103,6 +115,7 @@ class Assignment:
             directory=str(self.directory.resolve()),
             editable=_either(self.editable()),
             protected=_either(self.protected()),
+            unreadable=_either(self.unreadable()),
             allowed=None if any_command else permissions.allowed_prefixes(),
             forbidden=_either(map(prefix_pattern, permissions.forbidden_prefixes())),
             tools=f"(?!({denied})$)({harmless_tools}|{allowed})",
@@ -174,7 +187,8 @@ class Launcher(ABC):
 
     def loopholes(self, permissions: Permissions) -> list[Loophole]:
         """What the CLI, as `command` starts it, lets a teammate do beyond these permissions."""
-        return [Loophole.PATTERNS] if permissions.other_patterns() else []
+        found = [Loophole.PATTERNS] if permissions.other_patterns() else []
+        return [*found, Loophole.INDIRECT_READS] if permissions.unreadable() else found
 
 
 def launchers() -> dict[str, Launcher]:

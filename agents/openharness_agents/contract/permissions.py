@@ -57,6 +57,10 @@ class Loophole(enum.Enum):
         "cannot enforce `allow`: it runs any command, in a sandbox where none can write"
     )
     PATTERNS = "enforces a tool's pattern, as in Read(src/**), only for commands and edits"
+    INDIRECT_READS = (
+        "refuses a read that names a file of Read(…) in `disallowedTools`, but a search of its "
+        "folder, a wildcard or a program can still show that file"
+    )
 
 
 @dataclass(frozen=True)
@@ -131,6 +135,10 @@ class Permissions:
         """Globs of the files that may not be edited, whatever `editable` says."""
         return _globs(_patterns(self.disallowed, *EDIT_TOOLS))
 
+    def unreadable(self) -> list[str]:
+        """Globs of the files that may not be read."""
+        return _globs(_patterns(self.disallowed, "Read"))
+
     def allowed_commands(self) -> list[str]:
         """The allowed commands as they were written. Each may also take further arguments."""
         if not self.has_tool(SHELL_TOOL):
@@ -165,7 +173,8 @@ class Permissions:
     def other_patterns(self) -> list[str]:
         """The rules with a pattern that the methods above do not account for."""
         understood = re.compile(rf"[^(]*|({'|'.join(EDIT_TOOLS)})\(.*|{SHELL_TOOL}\([^*].*")
-        rules = [*(self.tools or ()), *self.disallowed]
+        disallowed = (rule for rule in self.disallowed if tool_name(rule) != "Read")
+        rules = [*(self.tools or ()), *disallowed]
         return [rule for rule in rules if not understood.fullmatch(rule)]
 
 

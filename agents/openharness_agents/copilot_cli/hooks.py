@@ -73,7 +73,7 @@ def _judge(tool: str, given: Any, command: str, servers: Sequence[str]) -> Json:
 
 def _translated(tool: str, given: Any, servers: Sequence[str]) -> Json:
     """The call in the form that the shared `hook.py` takes."""
-    name, fields = tool, {}
+    name, fields = tool, given if isinstance(given, dict) else {}
     if tool in calls.SHELLS:
         name, fields = "Bash", {"command": given["command"]}
     elif tool == "apply_patch":

@@ -78,7 +78,9 @@ class GeminiLauncher(Launcher):
         permissions, policy = assignment.permissions, assignment.scratch / "policy.toml"
         if "," in str(policy):  # The path would be split there, and the rules silently lost.
             raise Unsupported(f"Gemini CLI cannot load rules from a path with a comma: {policy}")
-        rules = [*_tool_rules(permissions), *_edit_rules(assignment), *_users_refusals(assignment)]
+        rules = [*_tool_rules(permissions), *_edit_rules(assignment), *_read_rules(assignment)]
+        for rule in _users_refusals(assignment):
+            rules += [rule, *_for_the_copy(rule, assignment)]
         policy.write_text(tomlkit.dumps({"rule": rules}), encoding="utf-8")
         # With auto_edit, an allowed command's output may be redirected into a file.
         mode = "auto_edit" if permissions.edits_freely else "default"
@@ -116,26 +118,39 @@ def _edit_rules(assignment: Assignment) -> Iterator[Rule]:
     permissions, directory = assignment.permissions, _as_json(str(assignment.directory))
     yield {"toolName": list(EDIT_TOOLS), **_DENY_THE_REST}
     for path in map(_in_json, assignment.editable()):
-        yield _edit_rule(rf"(|\./){path}", _ALLOW)
-        yield _edit_rule(f"{directory}/{path}", _ALLOW_INSIDE)
+        yield _path_rule(rf"(|\./){path}", _ALLOW)
+        yield _path_rule(f"{directory}/{path}", _ALLOW_INSIDE)
     if not permissions.edits_freely:
         # Given a relative path that is not there, `replace` looks for it in every folder.
-        yield _edit_rule('[^"]*', _DENY_ABSOLUTE) | {"toolName": "replace"}
+        yield _path_rule('[^"]*', _DENY_ABSOLUTE, "replace")
     if not (permissions.bypasses and permissions.edits_freely):
-        yield _edit_rule('/[^"]*', _DENY_ABSOLUTE)
-    yield _edit_rule(_MISLEADING_PATH, _DENY | {"denyMessage": _ABSOLUTE_WHY})
+        yield _path_rule('/[^"]*', _DENY_ABSOLUTE)
+    yield _path_rule(_MISLEADING_PATH, _DENY | {"denyMessage": _ABSOLUTE_WHY})
     links = (f"{re.escape(link)}(|/.*)" for link in _unsafe_links(assignment))
     for regex in (*assignment.protected(), *links):
-        for path in {_in_json(unicodedata.normalize(form, regex)) for form in ("NFC", "NFD")}:
-            yield _edit_rule(rf"(?i:(|\./){path})", _DENY_ABSOLUTE)
+        for path in _spellings(regex):
+            yield _path_rule(rf"(?i:(|\./){path})", _DENY_ABSOLUTE)
             if not regex.startswith("/"):
-                yield _edit_rule(f"(?i:{directory}/{path})", _DENY)
+                yield _path_rule(f"(?i:{directory}/{path})", _DENY)
 
 
-def _edit_rule(path: str, decision: Mapping[str, object]) -> Rule:
+def _read_rules(assignment: Assignment) -> Iterator[Rule]:
+    directory = _as_json(str(assignment.directory))
+    for regex in assignment.unreadable():
+        for path in _spellings(regex):
+            yield _path_rule(rf"(?i:(|\./|{directory}/){path})", _DENY, "read_file")
+
+
+def _spellings(regex: str) -> set[str]:
+    """A path's expression for a policy, in both of Unicode's forms."""
+    return {_in_json(unicodedata.normalize(form, regex)) for form in ("NFC", "NFD")}
+
+
+def _path_rule(path: str, decision: Mapping[str, object], tool: str | None = None) -> Rule:
+    """A rule for the calls of one tool, or of both edit tools, whose file matches `path`."""
     if len(path) > LONGEST_RULE:
         raise Unsupported(f"Gemini CLI cannot load a rule for so long a path: {path[:200]}…")
-    return {"toolName": list(EDIT_TOOLS), "argsPattern": f'{_FILE}{path}"', **decision}
+    return {"toolName": tool or list(EDIT_TOOLS), "argsPattern": f'{_FILE}{path}"', **decision}
 
 
 def _in_json(regex: str) -> str:
@@ -173,6 +188,16 @@ def _users_refusals(assignment: Assignment) -> Iterator[Rule]:
             for rule in tomlkit.loads(path.read_text(encoding="utf-8-sig")).unwrap()["rule"]:
                 if rule["decision"] in ("deny", "ask_user") and "toolName" in rule:
                     yield rule | _DENY
+
+
+def _for_the_copy(rule: Rule, assignment: Assignment) -> Iterator[Rule]:
+    """A rule of the user's that names the project's path, rewritten to name the copy."""
+    pattern, directory = str(rule.get("argsPattern", "")), _as_json(str(assignment.directory))
+    # The rule is a regular expression, so any character of the path may be escaped in it.
+    project = "".join(rf"\\?{re.escape(character)}" for character in str(assignment.project))
+    in_copy = re.sub(rf"{project}(?![\w-])", lambda _: directory, pattern)
+    if assignment.directory != assignment.project and in_copy != pattern:
+        yield rule | {"argsPattern": in_copy}
 
 
 LAUNCHER = GeminiLauncher()

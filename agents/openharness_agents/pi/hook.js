@@ -19,7 +19,8 @@ export default function (pi) {
   const hook = process.env.OPENHARNESS_PI_HOOK;
   pi.on("tool_call", ({ toolName, input }, { cwd }) => {
     const edits = toolName === "write" || toolName === "edit";
-    const file = edits ? fileOf(input.path, cwd) : undefined;
+    const reads = (toolName === "read" || toolName === "grep") && input.path;
+    const file = edits || reads ? fileOf(input.path, cwd) : undefined;
     // Pi would go on to other spellings of the name, and edit a file that was not judged.
     if (toolName === "edit" && !lstatSync(file, { throwIfNoEntry: false })) {
       return { block: true, reason: `There is no file ${file}; spell its name as it is listed.` };
@@ -28,7 +29,7 @@ export default function (pi) {
     if (edits && /^@|[^\S ]/.test(input.path)) input.path = pathToFileURL(file).href;
     const call = {
       tool_name: NAMES.get(toolName) ?? toolName,
-      tool_input: edits ? { file_path: file } : { command: input.command },
+      tool_input: { file_path: file, command: input.command },
     };
     const judged = spawnSync("/bin/sh", ["-c", hook], { input: JSON.stringify(call) });
     // A hook that ends before it reads also gives a broken pipe, which says less.

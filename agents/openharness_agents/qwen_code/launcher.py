@@ -4,16 +4,20 @@ Its own rules only add to the user's, so our hook judges each call. No flag give
 gets one as it would from an administrator, in settings that outrank the user's and the project's.
 """
 
+import contextlib
 import json
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import pyjson5
 
 from openharness_agents import home_of
 from openharness_agents.contract.agent import Unsupported
 from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import SHELL_TOOL, Permissions, ToolTable
+from openharness_agents.contract.permissions import SHELL_TOOL, ToolTable
 from openharness_agents.mentions import as_explained_text
 from openharness_agents.qwen_code.progress import QwenProgress
 from openharness_agents.qwen_code.reader import SHELL
@@ -71,7 +75,7 @@ class QwenLauncher(Launcher):
         defaults = assignment.env.get(_MANAGED_DEFAULTS) or managed.parent / "system-defaults.json"
         _refuse_sandbox(assignment, managed, Path(defaults))
         permissions, ours = assignment.permissions, assignment.scratch / "qwen-settings.json"
-        ours.write_text(json.dumps(_settings(managed, permissions)), encoding="utf-8")
+        ours.write_text(json.dumps(_settings(managed, assignment)), encoding="utf-8")
         tools = "|".join(permissions.granted(_TOOLS))
         if permissions.gets_every_tool and not permissions.disallowed:
             tools = ".*"
@@ -84,8 +88,9 @@ class QwenLauncher(Launcher):
         return Command(arguments, as_explained_text(assignment.prompt), env)
 
 
-def _settings(managed: Path, permissions: Permissions) -> dict[str, Any]:
+def _settings(managed: Path, assignment: Assignment) -> dict[str, Any]:
     """The administrator's settings with ours added, since our file takes the place of theirs."""
+    permissions = assignment.permissions
     # The command is in a variable, since Qwen Code would replace any `$word` of it here.
     hook = {"type": "command", "command": "$OPENHARNESS_HOOK", "timeout": 900}
     # What passes the hook must not be asked about. The user's `deny` and `ask` still count.
@@ -99,6 +104,7 @@ def _settings(managed: Path, permissions: Permissions) -> dict[str, Any]:
         rules = settings.setdefault("permissions", {})
         rules.setdefault("allow", []).extend(allowed)
         rules.setdefault("deny", []).extend(() if permissions.bypasses else _WITHHELD)
+        rules["deny"] += assignment.rules_for_the_copy(_users_refusals(assignment))
         for section, values in _SETTINGS.items():
             settings.setdefault(section, {}).update(values)
     except (OSError, ValueError, AttributeError) as error:
@@ -106,10 +112,25 @@ def _settings(managed: Path, permissions: Permissions) -> dict[str, Any]:
     return settings
 
 
+def _users_files(assignment: Assignment) -> list[Path]:
+    """The user's settings file and the project's, if they exist."""
+    folders = (Path(home_of("qwen-code", assignment.env)), assignment.directory / ".qwen")
+    return [file for folder in folders if (file := folder / "settings.json").is_file()]
+
+
+def _users_refusals(assignment: Assignment) -> Iterator[str]:
+    """The rules in those files that deny or ask."""
+    for file in _users_files(assignment):
+        with contextlib.suppress(
+            OSError, ValueError, AttributeError, TypeError, pyjson5.Json5Exception
+        ):
+            rules = pyjson5.decode(file.read_text("utf-8-sig")).get("permissions", {})
+            yield from map(str, [*rules.get("deny", ()), *rules.get("ask", ())])
+
+
 def _refuse_sandbox(assignment: Assignment, *managed: Path) -> None:
     """The hook cannot run in Qwen Code's sandboxes, and only the user may turn a sandbox off."""
-    own = (Path(home_of("qwen-code", assignment.env)), assignment.directory / ".qwen")
-    files = [*managed, *(folder / "settings.json" for folder in own)]
+    files = [*managed, *_users_files(assignment)]
     causes = [str(f) for f in files if f.is_file() and _SANDBOX_SETTING.search(f.read_bytes())]
     if assignment.env.get("QWEN_SANDBOX", "").lower() not in ("", "0", "false"):
         causes.append("QWEN_SANDBOX")

@@ -36,7 +36,7 @@ def test_a_fallback_that_stays_wider_must_pass_the_gate(tmp_path):
         team.fallback_permissions(mate, "codex")
     team, mate = load(tmp_path, header, fallback=["codex"])
     assert team.fallback_permissions(mate, "codex").only_allowed
-    assert f"NOTE: Codex CLI {Loophole.PATTERNS.value}" in describe(team)
+    assert f"NOTE: Codex CLI {Loophole.INDIRECT_READS.value}" in describe(team)
 
 
 def test_an_agent_without_a_launcher_is_no_fallback(tmp_path, monkeypatch):

@@ -43,6 +43,8 @@ function judgeCommand({ command, workdir }) {
   return judge("Bash", { command: move + command })
 }
 
+const pathIn = (input) => ({ path: input?.path ?? input?.filePath })
+
 // OpenCode names an MCP tool SERVER_TOOL.
 const prefixOf = (server) => server.replace(/[^\w-]/g, "_") + "_"
 
@@ -72,7 +74,7 @@ async function setup(context) {
   await context.tool.hook("execute.before", async ({ tool, input }) => {
     announce(tool, input)
     if (["shell", "bash"].includes(tool)) return judgeCommand(input)
-    if (!EDITS.includes(tool)) return judge(hookName(tool, await servers()), {})
+    if (!EDITS.includes(tool)) return judge(hookName(tool, await servers()), pathIn(input))
   })
   await context.permission.hook("evaluate", async (request) => {
     const { action, resources } = request
@@ -154,7 +156,7 @@ async function server({ client }) {
       if (tool === "bash") return judgeCommand(args)
       if (tool === "apply_patch") return judge(tool, { command: args.patchText })
       if (EDITS.includes(tool)) return judge("Write", { file_path: args.filePath })
-      return judge(hookName(tool, servers), {})
+      return judge(hookName(tool, servers), pathIn(args))
     },
 
     // At a usage limit OpenCode would wait in silence until the reset, which may take days.
