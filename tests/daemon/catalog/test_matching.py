@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 import unicodedata
 from datetime import UTC, datetime
@@ -36,6 +37,23 @@ def test_directories_that_look_alike_stay_apart(sandbox, writer):
 
     for cwd, transcript in written.items():
         assert relations(sandbox, cwd) == {transcript.id: "exact"}
+
+
+def test_a_directory_in_another_letter_case_counts_only_where_the_disk_ignores_case(sandbox):
+    """The session may be from before the project was renamed from `App` to `app`."""
+    project = sandbox.repo("app")
+    launch(sandbox, before=project.with_name("App"), after=project)
+    if sys.platform == "linux":
+        assert relations(sandbox, project) == {"after": "exact"}
+        if not shutil.which("cc"):
+            pytest.skip("needs a C compiler")
+        [source] = Path(__file__).parents[2].rglob("ignore_case.c")
+        sandbox.run("cc", "-shared", "-fPIC", "-o", sandbox.home / "case.so", source)
+        sandbox.ohctl("daemon", "stop")
+        sandbox.run("openharnessd", "--detach", env={"LD_PRELOAD": sandbox.home / "case.so"})
+
+    for asked in (project, project.with_name("APP")):
+        assert relations(sandbox, asked) == {"before": "exact", "after": "exact"}
 
 
 def test_a_folder_may_have_any_name(sandbox):

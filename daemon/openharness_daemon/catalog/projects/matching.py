@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from openharness_client.results import Relation, Scope
+from openharness_client.wire.paths import as_on_disk
 from openharness_daemon.catalog.changes.nodes import Place
 from openharness_daemon.catalog.projects import repos
 from openharness_daemon.catalog.projects.atlas import Atlas, digest_of
@@ -73,14 +74,13 @@ class ProjectMatcher:
 
     def matches(self) -> dict[Place, Match]:
         found = dict(self._forgotten_worktrees())
-        tops = tuple(self.areas)
-        for directory, places in self._atlas.by_directory(self.canonical).items():
-            if directory.startswith(tops) and (match := self._match(directory)):
+        for directory, places in self._directories_in_areas():
+            if match := self._match(directory):
                 for place in places:
-                    if place not in found or found[place].relation != "exact":  # it may have two
-                        found[place] = match._replace(
-                            cwd=self._atlas.cwd_of.get(place.id, directory)
-                        )
+                    # A session that was relocated has two directories, and an exact match wins.
+                    if place not in found or found[place].relation != "exact":
+                        cwd = self._atlas.cwd_of.get(place.id, directory)
+                        found[place] = match._replace(cwd=cwd)
         for spelling in set(self._known_spellings()) if self._atlas.hidden else ():
             places = self._atlas.hidden.get(digest_of(spelling), [])
             if places and (match := self._match(self.canonical(spelling))):
@@ -133,6 +133,19 @@ class ProjectMatcher:
             for cwd in {self._atlas.cwd_of[place.id] for place in places} - {directory}
             if self.canonical(cwd) == directory
         }
+
+    def _directories_in_areas(self) -> Iterator[tuple[str, list[Place]]]:
+        """Yield the launch directories that begin like one of the areas, as the disk spells them.
+
+        On a disk that ignores letter case, a session may have recorded `App` for `app`.
+        """
+        tops = tuple(self.areas)
+        folded_tops = tuple(top.casefold() for top in tops)
+        for directory, places in self._atlas.by_directory(self.canonical).items():
+            if directory.startswith(tops):
+                yield directory, places
+            elif directory.casefold().startswith(folded_tops):
+                yield as_on_disk(directory), places
 
     def _forgotten_worktrees(self) -> Iterator[tuple[Place, Match]]:
         """Of a worktree that the daemon never saw, only the remote and the commit are left."""
