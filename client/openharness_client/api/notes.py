@@ -23,6 +23,7 @@ class Notes(Namespace):
         *,
         roots: builtins.list[shapes.AgentRoot] | None = None,
         files: builtins.list[str] | None = None,
+        continues: str | None = None,
         search_path: str | None = None,
     ) -> str | None:
         """The line that `ohctl hook` gives a session, or null. Each fact is given once."""

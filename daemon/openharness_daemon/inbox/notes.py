@@ -42,7 +42,7 @@ class Notes:
         self._catalog, self._userdata, self._roots = catalog, userdata, roots
         self._session_id, self._cancelled = session_id, cancelled
 
-    def at_start(self, directory: str) -> list[Fact]:
+    def at_start(self, directory: str, continues: str | None) -> list[Fact]:
         """Newest first. To wait for an answer is part of working, and no new fact."""
         others = neighbours.in_working_tree(
             self._catalog, self._roots, directory, self._session_id, self._cancelled
@@ -54,6 +54,7 @@ class Notes:
                 int(datetime.fromisoformat(other["updatedAt"]).timestamp()),
             )
             for other in others
+            if other["sessionId"] != continues
         ]
         return [fact for fact in facts if self._given_at(fact.other, fact.subject) is None]
 

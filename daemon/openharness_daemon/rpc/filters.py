@@ -114,7 +114,7 @@ class Period(WithRoots):
 
 class Filter(Period):
     branch: str | None = None
-    """Only sessions on this git branch."""
+    """Only sessions that worked on this git branch at any time."""
     state: Annotated[State, AnyCase] | None = None
     """Only sessions in this state. A subscriber hears only of those that come into it."""
     subagents: bool = False

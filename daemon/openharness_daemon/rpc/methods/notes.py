@@ -23,6 +23,8 @@ class NoteParams(WithRoots):
     """Its directory."""
     files: Annotated[list[AbsolutePath], Field(max_length=MOST_FILES)] | None = None
     """The files that it has just edited. Without them, it has just started."""
+    continues: Annotated[str, Field(max_length=LONGEST_ID)] | None = None
+    """The id of the session that it was started to take over, which it need not be told of."""
     ohctl: AbsolutePath
     """The path of `ohctl`, for the command that the note names."""
     search_path: str = ""
@@ -37,7 +39,7 @@ def take(call: Call, params: NoteParams) -> str | None:
         daemon.catalog, daemon.userdata, params.root_names, params.session_id, call.cancelled
     )
     if files is None:
-        facts = notes.at_start(params.project)
+        facts = notes.at_start(params.project, params.continues)
     else:
         facts = notes.after_edit(files)
         facts = [fact for fact in facts if fact.subject == facts[0].subject]
