@@ -160,7 +160,6 @@ class Catalog:
             found = search.run(targets)[page]
         best = [rows[number] for number, _ in found]
         sessions = self.presented(lambda: [(row, presenter.session(row, display)) for row in best])
-        self.give_memory_back()
         return [
             {
                 **session,
@@ -191,7 +190,6 @@ class Catalog:
 
         # A call may count for a session of another project, which a fork here only copied.
         counted = self.ask(dataclasses.replace(query, everything=True), cancelled, count)
-        self.give_memory_back()
         return report(counted, by, cancelled)
 
     def spent(

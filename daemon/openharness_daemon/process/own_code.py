@@ -3,6 +3,7 @@
 Modules that load late, workers, data files and a teammate's hook all come from that copy.
 """
 
+import contextlib
 import functools
 import logging
 import os
@@ -25,7 +26,7 @@ def run_from_copy(state_dir: str) -> None:
         if _digest([os.path.join(copy, package) for package in PACKAGES]) != digest():
             shutil.rmtree(copy, ignore_errors=True)
             for package in PACKAGES:
-                shutil.copytree(_folder(package), os.path.join(copy, package))
+                shutil.copytree(_folder(package), os.path.join(copy, package), copy_function=_copy)
     except OSError as error:
         log.warning("cannot copy the code, so an upgrade needs a restart: %.300s", error)
         shutil.rmtree(copy, ignore_errors=True)
@@ -48,6 +49,15 @@ def environment() -> dict[str, str]:
 def digest() -> int:
     """It changes with any of our files, also where the version stays, as in a git install."""
     return _digest([_folder(package) for package in PACKAGES])
+
+
+def _copy(source: str, target: str) -> None:
+    """Copy a file. Bytecode is linked, which is quicker, since Python never changes it in place."""
+    if source.endswith(".pyc"):
+        with contextlib.suppress(OSError):
+            os.link(source, target)
+            return
+    shutil.copy2(source, target)
 
 
 def _folder(package: str) -> str:

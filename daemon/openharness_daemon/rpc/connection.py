@@ -4,6 +4,7 @@ import contextlib
 import logging
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterable
 
 from openharness_client.errors import InvalidRequest, OpenHarnessError
@@ -18,6 +19,8 @@ MOST_DISCARDED = 16 * LONGEST_REQUEST
 # Requests longer than one read share this many places, which bounds their memory in all.
 LARGE_REQUEST_PLACES = 12
 MOST_SUBSCRIPTIONS = 8
+# A request that takes longer than this may have held much memory.
+SLOW_REQUEST_SECONDS = 0.02
 
 log = logging.getLogger(__name__)
 _large_requests = threading.BoundedSemaphore(LARGE_REQUEST_PLACES)
@@ -92,9 +95,12 @@ class ServedClient:
             self._answer(last)
 
     def _answer(self, line: bytes) -> None:
+        began = time.monotonic()
         try:
             self._send(dispatch.answer(line, self))
         finally:
+            if time.monotonic() - began > SLOW_REQUEST_SECONDS:
+                self.daemon.catalog.give_memory_back()
             while self._after_reply:
                 self._after_reply.pop(0)()
 

@@ -1,9 +1,11 @@
 """An answer reflects every write that returned before the request was sent."""
 
+import contextlib
 import os
 import random
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +62,31 @@ def test_a_write_that_the_folder_never_hears_of(sandbox, others):
     for project in ("/p", None, "/p"):
         transcript.turn()
         assert newest(sandbox, project=project) == state_of(transcript)
+
+
+def is_watched(sandbox, path):
+    descriptors = Path(f"/proc/{sandbox.daemon_pid()}/fdinfo")
+    with contextlib.suppress(FileNotFoundError):  # A descriptor may be closed meanwhile.
+        return any(
+            f" ino:{path.stat().st_ino:x} " in fd.read_text() for fd in descriptors.iterdir()
+        )
+
+
+@linux_only
+def test_a_file_with_a_watch_of_its_own_is_never_stale(sandbox):
+    """A query does not `stat` such a file, so its events must tell of every change."""
+    linked, replaced, twice = (Claude(sandbox.home, "/p").turn() for _ in range(3))
+    os.link(twice.path, twice.path.with_name("second-name.jsonl"))
+    sandbox.call("sessions.list")
+    wait_until(lambda: all(is_watched(sandbox, one.path) for one in (linked, replaced, twice)))
+
+    shutil.copy(replaced.path, sandbox.home / "copy").replace(replaced.path)
+    for transcript in (linked, replaced, twice):
+        os.link(transcript.path, elsewhere := sandbox.home / transcript.id)
+        transcript.path = elsewhere
+        for _ in range(2):
+            transcript.turn()
+            assert newest(sandbox) == state_of(transcript)
 
 
 def test_a_rewrite_of_the_same_size_and_mtime(sandbox):

@@ -34,6 +34,22 @@ def test_a_session_that_loses_messages_is_listed_with_a_warning(sandbox, writer,
     assert "2 of its records are not understood" in sandbox.ohctl("doctor", check=False).stdout
 
 
+def test_a_side_file_that_is_not_understood_is_named_until_it_is_mended(sandbox):
+    registry = sandbox.home / ".gemini/projects.json"
+    registry.parent.mkdir()
+    registry.write_text('{"projects": ["secret"]}')
+
+    for _ in range(2):
+        [problem] = sandbox.call("daemon.diagnose")
+        assert (problem["path"], problem["reason"]) == (
+            str(registry),
+            "its content is not understood",
+        )
+
+    registry.write_text('{"projects": {}}')
+    assert sandbox.call("daemon.diagnose") == []
+
+
 def test_no_record_of_a_recorded_session_is_misread():
     counts = {}
     for home in (SAMPLES / "home", *SAMPLES.glob("*/home")):

@@ -6,11 +6,17 @@ from openharness_agents.contract.fields import WRONG_SHAPE
 from openharness_agents.sources import sqlite
 from openharness_agents.sources.database import DatabaseSource
 from openharness_agents.sources.records import Locked, UnknownFormat, Unreadable
-from openharness_daemon.catalog.changes.nodes import Database, File, is_just_written, stable_id
-from openharness_daemon.catalog.index.indexer import Indexer
+from openharness_daemon.catalog.changes.nodes import (
+    Database,
+    File,
+    Listener,
+    is_just_written,
+    stable_id,
+)
 
 
-def catch_up(database: Database, status: os.stat_result, indexer: Indexer) -> None:
+def catch_up(database: Database, status: os.stat_result, listener: Listener) -> None:
+    """List the database again if it has changed, and report the sessions that differ."""
     source, problems = database.root.source, database.root.problems
     assert isinstance(source, DatabaseSource)
     stamp = hash(sqlite.stamp(database.path))
@@ -21,7 +27,7 @@ def catch_up(database: Database, status: os.stat_result, indexer: Indexer) -> No
     database.unknown_format = None
     try:
         versions, database.unknown_format = source.listing(database.path)
-    except Locked as error:  # its sessions stay as they were last seen
+    except Locked as error:  # The sessions stay as they were last seen.
         database.stamp, problems[database.path] = None, str(error)
         return
     except UnknownFormat as error:
@@ -31,16 +37,16 @@ def catch_up(database: Database, status: os.stat_result, indexer: Indexer) -> No
     earlier, database.versions = database.versions, versions
     for name in {name for name, _ in earlier.items() ^ versions.items()}:
         if name in versions:
-            _update(database, str(name), stable_id(versions[name]), indexer)
+            _update(database, str(name), stable_id(versions[name]), listener)
         else:
-            indexer.removed(file := database.files.pop(str(name)))
-            database.root.placeless.discard(file)
+            listener.removed(file := database.files.pop(str(name)))
+            database.root.unassigned_files.discard(file)
 
 
-def _update(database: Database, name: str, version: int, indexer: Indexer) -> None:
+def _update(database: Database, name: str, version: int, listener: Listener) -> None:
     if not (file := database.files.get(name)):
         file = database.files[name] = File(database, name)
-        indexer.found(file)
+        listener.found(file)
     if file.signature != version:
         file.signature = version
-        indexer.changed(file, 0)
+        listener.changed(file, 0)

@@ -1,11 +1,12 @@
-"""The daemon's picture of the agents' folders: roots, folders, files, and the places they name."""
+"""The agents' folders and files, as the daemon keeps them in memory."""
 
 import functools
 import hashlib
 import operator
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Protocol
 
 from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.source import SideFacts, Source
@@ -17,36 +18,40 @@ COARSE_TICK_NANOSECONDS = 2_000_000_000
 
 
 def stable_id(*parts: object) -> int:
-    """A row id that is the same in every run, so that memory and database need no mapping."""
+    """Return a row id that is the same in every run, so that no mapping has to be stored."""
     digest = hashlib.blake2b(ascii(parts).encode(), digest_size=8).digest()
     return int.from_bytes(digest, signed=True)
 
 
-# These change with every write. The ctime catches a writer that restores the mtime.
-_marks = operator.attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
+# These fields change with every write. The ctime catches a writer that restores the mtime.
+_change_marks = operator.attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 
 
 def signature(status: os.stat_result) -> int:
-    return hash(_marks(status))
+    """Return a number that changes when the file does."""
+    return hash(_change_marks(status))
 
 
 def signatures(paths: list[str]) -> list[int | None]:
-    """None for a path that cannot be reached. Without a loop in Python it takes a third less."""
+    """Return each path's signature, or None where `stat` fails.
+
+    Using `map` takes a third less time than a loop, so the slow way is kept for a failure.
+    """
     try:
-        return list(map(hash, map(_marks, map(os.stat, paths))))
+        return list(map(hash, map(_change_marks, map(os.stat, paths))))
     except OSError:
         return [None] if len(paths) == 1 else [signatures([path])[0] for path in paths]
 
 
 def is_just_written(status: os.stat_result) -> bool:
-    """Whether a further change could still leave the signature as it is."""
+    """Tell whether the file is so new that another write could leave its signature unchanged."""
     is_coarse = status.st_ctime_ns % 1_000_000_000 == 0
     tick = COARSE_TICK_NANOSECONDS if is_coarse else TICK_NANOSECONDS
     return abs(time.time_ns() - status.st_ctime_ns) < tick
 
 
 class Place:
-    """The files of one root that share an origin."""
+    """A directory in which sessions of one root were launched, with their files."""
 
     __slots__ = ("files", "id", "origin", "root")
 
@@ -60,18 +65,19 @@ class Place:
 class File:
     """A session's file, a side file, or one session in a database."""
 
-    __slots__ = ("folder", "name", "places", "signature", "size")
+    __slots__ = ("folder", "name", "places", "signature", "size", "watch")
 
     def __init__(self, folder: "Folder", name: str) -> None:
         self.folder = folder
         self.name = name
         self.signature: int | None = None
         self.size = 0
+        self.watch: int | None = None
         self.places: tuple[Place, ...] = ()
 
     @property
     def path(self) -> str:
-        """Keeping it would double the memory that a file takes."""
+        """The path is computed, because storing it would double a file's memory."""
         return self.folder.path_of(self.name)
 
     @property
@@ -83,7 +89,6 @@ class Folder:
     __slots__ = (
         "files",
         "folders",
-        "handle",
         "inode",
         "only_subagents",
         "parent",
@@ -91,6 +96,7 @@ class Folder:
         "path",
         "root",
         "stamp",
+        "watch",
     )
 
     def __init__(self, root: "Root", parent: "Folder | None", name: str = "") -> None:
@@ -99,10 +105,11 @@ class Folder:
         self.parts: tuple[str, ...] = (*parent.parts, name) if parent else ()
         self.path: str = parent.path_of(name) if parent else root.path
         self.inode = (0, 0)
+        """The device and the inode number."""
         self.only_subagents = False
         self.stamp: int | None = None
-        """The signature at the last listing; None if that listing cannot be trusted."""
-        self.handle: int | None = None
+        """The signature at the last listing, or None if that listing cannot be trusted."""
+        self.watch: int | None = None
         self.files: dict[str, File] = {}
         self.folders: dict[str, Folder] = {}
 
@@ -115,15 +122,16 @@ class Folder:
             yield from child.walk()
 
     def is_attached(self) -> bool:
+        """Tell whether the folder is still in its parent, and was not dropped or replaced."""
         return not self.parent or self.parent.folders.get(self.parts[-1]) is self
 
 
 Hint = tuple[Folder, tuple[str, ...]]
-"""A path below a folder. An empty one says that events were lost."""
+"""A watcher's report: a folder, and a path below it. An empty path means that events were lost."""
 
 
 class Database(Folder):
-    """Its files are the sessions in it."""
+    """An agent's database, treated as a folder whose files are the sessions in it."""
 
     def __init__(self, root: "Root", parent: Folder, name: str) -> None:
         super().__init__(root, parent, name)
@@ -134,32 +142,38 @@ class Database(Folder):
         return f"{self.path}#{name}"
 
     def read_again(self, file: File, at_once: bool) -> None:
-        """A session that could not be read gets another try when the database is next listed."""
+        """Give a session that could not be read another try when the database is next listed."""
         file.signature = self.versions[file.name] = None
         if at_once:
             self.stamp = None
 
 
 class Root:
+    """A directory in which one agent keeps its sessions."""
+
     def __init__(self, agent: Agent, path: str) -> None:
         self.id = stable_id(agent.name, path)
         self.agent = agent
         self.path = path
         self.tops: dict[str, str] = {}
+        """The paths at which the sessions begin, by name. They are the entries of `top`."""
         self.top = Folder(self, None)
-        self.unfollowed: set[Folder] = set()
-        """Folders that the journal does not cover."""
-        self.placeless: set[File] = set()
-        """Side files, and files that have not shown whose they are."""
-        self.doubtful: set[tuple[Folder, str]] = set()
-        """Entries that can change with no event in their folder, such as symlinks."""
+        self.polled_folders: set[Folder] = set()
+        """The folders that inotify does not cover."""
+        self.unassigned_files: set[File] = set()
+        """The side files, and the session files whose launch directory is not known yet."""
+        self.polled_entries: set[tuple[Folder, str]] = set()
+        """The entries that can change with no event in their folder, such as symlinks."""
+        self.unwatched_files: dict[File, None] = {}
+        """The files without a watch of their own, as an ordered set."""
         self.problems: dict[str, str] = {}
+        """Why a path cannot be read, by path."""
         self.places: dict[Origin, Place] = {}
         self.side_facts: dict[str, SideFacts] = {}
         self.titles: dict[str, str] = {}
-        """From all the side files, by session id."""
+        """The titles from all side files, by session id."""
         self.version = 0
-        """Goes up when the places or the side files' directories change."""
+        """This goes up when the launch directories change, also those that side files name."""
 
     @functools.cached_property
     def source(self) -> Source:
@@ -167,19 +181,22 @@ class Root:
 
     @property
     def unknown_formats(self) -> dict[str, str]:
-        """The databases in which the agent writes what we do not understand, and the sign."""
+        """The databases whose format is not understood, each with the reason."""
         databases = (one for one in self.top.folders.values() if isinstance(one, Database))
         return {one.path: one.unknown_format for one in databases if one.unknown_format}
 
     def put(self, file: File, origins: "list[Origin]") -> None:
-        """Make these the file's origins."""
+        """Put the file under these origins, and take it out of any other."""
         for origin in origins:
             if origin not in self.places:
                 self.places[origin] = Place(self, origin)
                 self.version += 1
             self.places[origin].files.add(file)
         earlier, file.places = file.places, tuple({self.places[origin] for origin in origins})
-        (self.placeless.discard if origins else self.placeless.add)(file)
+        if origins:
+            self.unassigned_files.discard(file)
+        else:
+            self.unassigned_files.add(file)
         for place in earlier:
             if place not in file.places:
                 place.files.discard(file)
@@ -188,12 +205,27 @@ class Root:
                     self.version += 1
 
     def set_side_facts(self, path: str, facts: SideFacts) -> dict[str, str]:
-        """Return the titles that this changes, as they were."""
+        """Store what a side file says. Return the old titles of the sessions that it renames."""
         before = self.side_facts.pop(path, SideFacts())
         if any(facts):
             self.side_facts[path] = facts
-        self.version += before.directories != facts.directories
+        if before.directories != facts.directories:
+            self.version += 1
         renamed = {session for session, _ in before.titles.items() ^ facts.titles.items()}
         for session in renamed:
             self.titles[session] = facts.titles.get(session, "")
         return {session: before.titles.get(session, "") for session in renamed}
+
+
+class Listener(Protocol):
+    """Is told of the changes to session files. The indexer is the one listener."""
+
+    def found(self, file: File, /) -> None:
+        """The file was not known before. It is also reported as changed if it must be read."""
+
+    def changed(self, file: File, appended_bytes: int, /) -> None: ...
+
+    def removed(self, file: File, /) -> None: ...
+
+    def renamed(self, root: Root, earlier: Mapping[str, str], /) -> None:
+        """A side file changed these sessions' titles. `earlier` has the old ones, by id."""

@@ -1,20 +1,19 @@
-"""Finds out which session files appeared, changed or went. It reads none of them."""
+"""Finds out which session files appeared, changed or went, without reading them."""
 
-import contextlib
 import errno
-import itertools
 import os
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from openharness_agents.contract.fields import WRONG_SHAPE
 from openharness_agents.contract.source import Kind, SideFacts
 from openharness_agents.sources.records import Unreadable
-from openharness_daemon.catalog.changes.journal import Journal, is_available
+from openharness_daemon.catalog.changes.inotify import Inotify, is_available
 from openharness_daemon.catalog.changes.nodes import (
     Database,
     File,
     Folder,
+    Listener,
     Place,
     Root,
     is_just_written,
@@ -22,11 +21,9 @@ from openharness_daemon.catalog.changes.nodes import (
     signatures,
 )
 from openharness_daemon.catalog.changes.unknown_files import UnknownFiles
-from openharness_daemon.catalog.index.indexer import Indexer
 
-FEWEST_WORTH_FOLLOWING = 100
-# Watches are shared with the user's editor, and old kernels allow only 8,192.
-MOST_FOLLOWED_FILES = 2048
+# A smaller project's files are checked with `stat` so quickly that watches would gain nothing.
+FEWEST_WORTH_WATCHING = 100
 # Checking this many files adds less than half to the time of a command.
 MOST_ALWAYS_CHECKED = 3000
 FOLDERS = (Kind.FOLDER, Kind.SUBAGENT_FOLDER)
@@ -34,108 +31,118 @@ ABSENT = (errno.ENOENT, errno.ENOTDIR)
 
 
 class Tree:
-    def __init__(self, indexer: Indexer) -> None:
-        self._indexer = indexer
-        self.journal: Journal[Folder | File] = Journal()
-        self._followed: dict[File, int] = {}
+    """Keeps the roots' folders and files in step with the disk. Use it under the catalog's lock."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self.journal = Inotify()
         self._just_written: set[File] = set()
+        """Files that must be read once more, because a later write may leave their signature."""
         self._roots: set[Root] = set()
         self.unknown_files = UnknownFiles()
         self.shape = 0
-        """Goes up when a folder that needs a watch of its own appears or goes."""
+        """This goes up when a folder appears or goes that watchdog has to watch separately."""
 
     def add_root(self, root: Root) -> None:
         self._roots.add(root)
-        self._check_uncovered_entries(root)
+        self._check_polled_entries(root)
 
     def remove_root(self, root: Root) -> None:
         self._roots.remove(root)
         self._empty(root.top)
 
     def catch_up(self, roots: Iterable[Root], subagents: bool = True) -> None:
-        """Notice every file that came or went, and every write that the journal covers."""
+        """Notice every file that came or went, and every write that inotify reports."""
         self.take_events(roots)
-        every = subagents or is_available()
+        check_all = subagents or is_available()
         for root in roots:
-            self._check_folders([one for one in root.unfollowed if every or not one.only_subagents])
+            polled = root.polled_folders
+            self._check_folders([one for one in polled if check_all or not one.only_subagents])
 
     def take_events(self, roots: Iterable[Root]) -> None:
-        """The cheap part of `catch_up`, whose cost does not grow with the number of sessions."""
+        """Do the part of `catch_up` whose cost does not grow with the number of sessions."""
         just_written, self._just_written = self._just_written, set()
         self.check_files(just_written, forced=True)
-        drained = self.journal.drain()
-        for node in drained.ended:
-            self._reopen(node)
-        if drained.overflowed:
-            self._follow_again()
-        for node, name in drained.changed:
-            if isinstance(node, File):
-                self.check_files([node])
-            elif name and node.is_attached():
-                self._check_entry(node, name)
+        events = self.journal.drain()
+        for node in events.ended:
+            self._renew_watch(node)
+        if events.overflowed:
+            self._renew_watches()
+        for folder, name in events.entries:
+            if folder.is_attached():
+                self._check_entry(folder, name)
+        self.check_files(events.files)
         for root in roots:
-            self._check_uncovered_entries(root)
+            self._check_polled_entries(root)
 
     def sweep(self, root: Root) -> None:
-        """List every folder again, trusting nothing."""
-        for folder in root.top.walk():
-            if folder.parent and folder.is_attached() and not isinstance(folder, Database):
-                self._list(folder)
+        """List every folder again, in case an event was missed."""
+        for folder in _directories(root):
+            self._list(folder)
 
     def check_all_files(self, root: Root) -> None:
-        self.check_files([file for folder in root.top.walk() for file in folder.files.values()])
+        """Notice every write that `catch_up` cannot, as one through a hard link."""
+        self.check_files(root.unwatched_files)
+
+    def watch_all_files(self, root: Root) -> None:
+        """Give each file a watch of its own, which spares `check_all_files` a `stat` for it.
+
+        If there are too few watches for that, they are kept for the projects that are asked about.
+        """
+        if len(root.unwatched_files) <= self.journal.spare_file_watches:
+            watched = [file for file in list(root.unwatched_files) if self._watch_file(file)]
+            self.check_files(watched)  # A write may have come just before the watch.
+            root.unwatched_files = root.unwatched_files.copy()  # The copy takes less memory.
 
     def check_unfollowed_files(self, roots: Iterable[Root]) -> None:
-        folders = (folder for root in roots for folder in root.unfollowed)
+        folders = (folder for root in roots for folder in root.polled_folders)
         self.check_files([file for folder in folders for file in folder.files.values()])
 
     def check_undecided_files(self, roots: Sequence[Root], renamed: Iterable[Place]) -> None:
-        """Check the files that a write could bring into any project, where no journal tells.
+        """Check the polled files that a write could bring into any project.
 
-        A session names its launch directory once, so a file that has shown it stays where it is,
-        unless it also gets another folder. Only a rewrite in place could undo that. No agent does
-        so and the watcher would report it, so a very large catalog leaves those files out.
+        A session names its launch directory once. After that, only a rewrite in place could move it
+        to another project, unless it is in a renamed folder. No agent rewrites a file so, and
+        watchdog would report it, so a very large catalog skips the files whose directory is known.
         """
-        unfollowed = sum(len(folder.files) for root in roots for folder in root.unfollowed)
-        if is_available() or unfollowed <= MOST_ALWAYS_CHECKED:
+        polled = sum(len(folder.files) for root in roots for folder in root.polled_folders)
+        if is_available() or polled <= MOST_ALWAYS_CHECKED:
             self.check_unfollowed_files(roots)
             return
-        self.check_files([file for root in roots for file in root.placeless])
+        self.check_files([file for root in roots for file in root.unassigned_files])
         self.check_files([file for place in renamed for file in place.files])
 
     def check_project_files(self, files: set[File]) -> None:
-        """A large project's files are followed one by one, which spares the next query a `stat`."""
+        """Notice every write to a project's files. A large project's files also get watches."""
         if not is_available():
             parents = {file.folder for file in files}
             self._check_folders(
                 [one for top in parents for one in top.walk() if one.only_subagents]
             )
-        if len(files) < FEWEST_WORTH_FOLLOWING or not is_available():
-            self.check_files(files)
-            return
-        unfollowed = files.difference(self._followed)
-        for file in itertools.islice(unfollowed, MOST_FOLLOWED_FILES - len(self._followed)):
-            if file.folder.handle and (handle := self.journal.follow_file(file.path, file)):
-                self._followed[file] = handle
-        self.check_files(unfollowed)
+        unwatched = [file for file in files if not file.watch]
+        if len(unwatched) >= FEWEST_WORTH_WATCHING:
+            for file in unwatched:
+                self._watch_file(file)
+        self.check_files(unwatched)
 
-    def release_files(self) -> None:
-        for file in list(self._followed):
-            self._unfollow_file(file)
+    def unwatch_files(self) -> None:
+        for file in self.journal.watched_files():
+            self._unwatch_file(file)
 
     def check_files(self, files: Iterable[File], forced: bool = False) -> None:
-        """Also catches what no event reports, such as a write through a hard link."""
-        # A database is checked as a whole.
+        """Check the files with `stat`. With `forced`, report each as changed in any case."""
+        # The sessions in a database are checked through that database.
         suspects = [file for file in files if type(file.folder) is not Database]
         if not forced:
-            now = signatures([file.folder.path_of(file.name) for file in suspects])
-            suspects = [one for one, its in zip(suspects, now, strict=True) if its != one.signature]
+            current = signatures([file.folder.path_of(file.name) for file in suspects])
+            pairs = zip(suspects, current, strict=True)
+            suspects = [file for file, now in pairs if now != file.signature]
         for file in suspects:
             if file.folder.is_attached():
                 self._check_entry(file.folder, file.name, forced)
 
     def check_below(self, folder: Folder, parts: Iterable[str]) -> None:
-        """Follow up a watcher's hint."""
+        """Check each entry on a path below the folder, as a watcher's hint names it."""
         for name in parts:
             if not folder.is_attached():
                 return
@@ -144,46 +151,44 @@ class Tree:
                 return
             folder = folder.folders[name]
 
-    def _check_uncovered_entries(self, root: Root) -> None:
-        # An agent that is not installed costs this one look, and its source is never loaded.
+    def _check_polled_entries(self, root: Root) -> None:
+        # An agent that is not installed costs one `stat`, and its source is never loaded.
         tops = {} if _is_absent(root.path) else root.source.tops(root.path)
         if tops != root.tops:
             self._empty(root.top)
             root.tops = tops
         for name in root.tops:
             self._check_entry(root.top, name)
-        for folder, name in list(root.doubtful):
+        for folder, name in list(root.polled_entries):
             if folder.is_attached():
                 self._check_entry(folder, name)
             else:
-                root.doubtful.discard((folder, name))
+                root.polled_entries.discard((folder, name))
 
-    def _follow_again(self) -> None:
-        """Lost events may include the end of a watch, so each one is made anew."""
-        self.release_files()
+    def _renew_watches(self) -> None:
+        """Add every watch again, because the lost events may have included the end of one."""
+        self.unwatch_files()
         for root in self._roots:
-            for folder in root.top.walk():
-                if folder.parent and folder.is_attached() and not isinstance(folder, Database):
-                    self._reopen(folder)
+            for folder in _directories(root):
+                self._renew_watch(folder)
 
-    def _reopen(self, node: Folder | File) -> None:
+    def _renew_watch(self, node: Folder | File) -> None:
         if isinstance(node, File):
-            self._unfollow_file(node)
+            self._unwatch_file(node)
         elif node.is_attached():
-            self._unfollow(node)
+            self._unwatch_folder(node)
             self._open(node)
             self.shape += 1
 
     def _check_folders(self, folders: list[Folder]) -> None:
-        """A folder's own times change when a name in it comes or goes, but not with a write."""
+        """List the folders whose times changed. They change when an entry comes or goes."""
         for folder, now in zip(folders, signatures([one.path for one in folders]), strict=True):
-            if (now is None or now != folder.stamp) and folder in folder.root.unfollowed:
+            if (now is None or now != folder.stamp) and folder in folder.root.polled_folders:
                 self._list(folder)
 
     def _open(self, folder: Folder) -> None:
-        folder.handle = self.journal.follow(folder.path, folder.inode[0], folder)
-        if folder.handle is None:
-            folder.root.unfollowed.add(folder)
+        if not self.journal.watch_folder(folder):
+            folder.root.polled_folders.add(folder)
         self._list(folder)
 
     def _list(self, folder: Folder) -> None:
@@ -195,7 +200,7 @@ class Tree:
             folder.stamp = None if is_just_written(status) else signature(status)
         except OSError as error:
             names, folder.stamp = [], None
-            folder.root.unfollowed.add(folder)
+            folder.root.polled_folders.add(folder)
             if error.errno not in ABSENT:
                 problems[folder.path] = os.strerror(error.errno or 0)
         for name in {*names, *folder.files, *folder.folders}:
@@ -216,7 +221,10 @@ class Tree:
             self._update_file(folder, name, kind, status, forced)
 
     def _status(self, folder: Folder, name: str, kind: Kind) -> os.stat_result | None:
-        """The entry's status, through a symlink; None if it is not there or not of its kind."""
+        """Return the entry's status, following a symlink, or None if it is missing or unusable.
+
+        The root's `problems` and `polled_entries` are brought up to date as well.
+        """
         root, path = folder.root, folder.path_of(name)
         status, problem, is_link = None, None, False
         try:
@@ -226,18 +234,20 @@ class Tree:
         except OSError as error:
             status = None
             problem = None if error.errno in ABSENT else os.strerror(error.errno or 0)
-        if status and not (stat.S_ISDIR if kind in FOLDERS else stat.S_ISREG)(status.st_mode):
-            status, problem = None, None if kind in FOLDERS else "not a regular file"
+        if status and kind in FOLDERS:
+            status = status if stat.S_ISDIR(status.st_mode) else None
+        elif status and not stat.S_ISREG(status.st_mode):
+            status, problem = None, "not a regular file"
         if status and not name.isascii() and name != name.encode(errors="replace").decode():
             status, problem = None, "its name is not UTF-8"
         if problem:
             root.problems[path] = problem
-        elif root.problems and not (status and name in folder.folders):
-            root.problems.pop(path, None)
+        elif root.problems and not (status and (name in folder.folders or name in folder.files)):
+            root.problems.pop(path, None)  # A known entry keeps its problem until it is read again.
         if folder.parent and (is_link or problem):
-            root.doubtful.add((folder, name))
-        elif root.doubtful:
-            root.doubtful.discard((folder, name))
+            root.polled_entries.add((folder, name))
+        elif root.polled_entries:
+            root.polled_entries.discard((folder, name))
         return status
 
     def _update_folder(
@@ -253,17 +263,17 @@ class Tree:
             folder = parent.folders[name] = Folder(parent.root, parent, name)
             folder.inode, folder.only_subagents = inode, kind is Kind.SUBAGENT_FOLDER
             self._open(folder)
-        if not parent.parent or (parent, name) in parent.root.doubtful:
+        if not parent.parent or (parent, name) in parent.root.polled_entries:
             self.shape += 1
 
     def _update_database(self, parent: Folder, name: str, status: os.stat_result | None) -> None:
-        from openharness_daemon.catalog.changes import databases  # few agents keep one
+        from openharness_daemon.catalog.changes import databases  # Few agents keep one.
 
         if status:
             database = parent.folders.get(name) or Database(parent.root, parent, name)
             assert isinstance(database, Database)
             parent.folders[name] = database
-            databases.catch_up(database, status, self._indexer)
+            databases.catch_up(database, status, self._listener)
         elif name in parent.folders:
             self._drop_folder(parent.folders[name])
 
@@ -277,41 +287,51 @@ class Tree:
             return
         if not file:
             file = folder.files[name] = File(folder, name)
-            folder.root.placeless.add(file)
+            folder.root.unassigned_files.add(file)
+            folder.root.unwatched_files[file] = None
             if kind is Kind.SESSION_FILE:
-                self._indexer.found(file)
+                self._listener.found(file)
         current, growth = signature(status), status.st_size - file.size
         unchanged = current == file.signature
         file.signature, file.size = current, status.st_size
         if unchanged and not forced:
             return
-        self._unfollow_file(file)  # the name may now stand for another inode
+        self._unwatch_file(file)  # The name may now stand for another inode.
         if is_just_written(status):
             self._just_written.add(file)
         if kind is Kind.SIDE_FILE:
             self._read_side_file(file)
         else:
-            self._indexer.changed(file, growth if growth > 0 or unchanged else file.size)
+            self._listener.changed(file, growth if growth > 0 or unchanged else file.size)
 
     def _read_side_file(self, file: File) -> None:
         root, facts = file.folder.root, SideFacts()
-        with contextlib.suppress(OSError, Unreadable, *WRONG_SHAPE):
+        root.problems.pop(file.path, None)
+        try:
             facts = root.source.read_side_file(file.path)
+        except OSError as error:
+            if error.errno not in ABSENT:
+                root.problems[file.path] = os.strerror(error.errno or 0)
+        except Unreadable as error:
+            root.problems[file.path] = str(error)
+        except WRONG_SHAPE:
+            root.problems[file.path] = "its content is not understood"
         if earlier := root.set_side_facts(file.path, facts):
-            self._indexer.renamed(root, earlier)
+            self._listener.renamed(root, earlier)
 
     def _drop_file(self, file: File) -> None:
         root = file.folder.root
         self._just_written.discard(file)
-        self._unfollow_file(file)
+        self._unwatch_file(file)
         root.set_side_facts(file.path, SideFacts())
-        self._indexer.removed(file)
-        root.placeless.discard(file)
+        self._listener.removed(file)
+        root.unassigned_files.discard(file)
+        root.unwatched_files.pop(file, None)
 
     def _drop_folder(self, folder: Folder) -> None:
         assert folder.parent
         del folder.parent.folders[folder.parts[-1]]
-        self._unfollow(folder)
+        self._unwatch_folder(folder)
         self._empty(folder)
 
     def _empty(self, folder: Folder) -> None:
@@ -323,14 +343,26 @@ class Tree:
         for path in [path for path in problems if f"{path}/".startswith(f"{folder.path}/")]:
             del problems[path]
 
-    def _unfollow_file(self, file: File) -> None:
-        if handle := self._followed.pop(file, None):
-            self.journal.unfollow(handle, file)
+    def _watch_file(self, file: File) -> bool:
+        if is_watched := self.journal.watch_file(file):
+            del file.folder.root.unwatched_files[file]
+        return is_watched
 
-    def _unfollow(self, folder: Folder) -> None:
-        folder.root.unfollowed.discard(folder)
-        if folder.handle is not None:
-            self.journal.unfollow(folder.handle, folder)
+    def _unwatch_file(self, file: File) -> None:
+        if file.watch:
+            self.journal.unwatch_file(file)
+            file.folder.root.unwatched_files[file] = None
+
+    def _unwatch_folder(self, folder: Folder) -> None:
+        folder.root.polled_folders.discard(folder)
+        self.journal.unwatch_folder(folder)
+
+
+def _directories(root: Root) -> Iterator[Folder]:
+    """Yield the root's folders that are real directories. One that went meanwhile is skipped."""
+    for folder in root.top.walk():
+        if folder.parent and folder.is_attached() and not isinstance(folder, Database):
+            yield folder
 
 
 def _is_absent(path: str) -> bool:

@@ -1,4 +1,4 @@
-"""The work between queries: reading ahead, watching, sweeping, and remembering repositories."""
+"""Background work between queries: reading ahead, polling, and giving memory back."""
 
 import contextlib
 import ctypes
@@ -8,17 +8,17 @@ import sys
 import threading
 import time
 
-from openharness_daemon.catalog.changes import journal
+from openharness_daemon.catalog.changes import inotify
 from openharness_daemon.catalog.changes.nodes import Hint, Root
 from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.errors import Cancelled
 
-# An agent writes several records in a row; they are read together.
+# An agent writes several records in a row, and this pause lets them be read together.
 SETTLE_SECONDS = 0.1
 IDLE_SECONDS = 10.0
 ACTIVE_SECONDS = 1.0
 SWEEP_SECONDS = 300.0
-# The share of a core that sweeps, and polling for a subscriber, may take.
+# Sweeps, and polling for a subscriber, may take these shares of a core.
 SWEEP_SHARE = 1 / 3000
 POLL_SHARE = 1 / 20
 MOST_HINTS = 10_000
@@ -30,7 +30,7 @@ class Upkeep:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._watcher = None
-        if not journal.is_available():
+        if not inotify.is_available():
             from openharness_daemon.catalog.changes.watcher import Watcher
 
             self._watcher = Watcher(self._on_hint)
@@ -39,7 +39,7 @@ class Upkeep:
         self._hints_lock = threading.Lock()
         self._next_sweep = time.monotonic() + SWEEP_SECONDS
         self._next_poll = 0.0
-        self._asked_for_commit: set[str] = set()
+        self._tried_first_commit: set[str] = set()
         self._needs_rest = True
         self._is_quiet = False
 
@@ -52,11 +52,11 @@ class Upkeep:
             self._watcher.close()
 
     def watch_problem(self, root: Root) -> str | None:
-        """Call it under the index's lock."""
+        """Return why the root is not watched, if it is not. Call it under the index's lock."""
         self._watch()
         if self._watcher:
             return self._watcher.problems.get(root)
-        return self._index.tree.journal.problem if root.unfollowed else None
+        return self._index.tree.journal.problem if root.polled_folders else None
 
     def _wake_on_events(self) -> None:
         while self._index.tree.journal.wait() and not self._index.closed:
@@ -78,7 +78,7 @@ class Upkeep:
             except Cancelled:
                 return
             except Exception:
-                log.exception("upkeep failed")
+                log.exception("maintenance failed")
             is_active = self._needs_rest or index.feed.backlogs
             self._is_quiet = not index.has_work.wait(ACTIVE_SECONDS if is_active else IDLE_SECONDS)
             if not self._is_quiet:
@@ -90,7 +90,7 @@ class Upkeep:
         is_first = not index.open_roots
         index.roots()
         roots = list(index.open_roots.values())
-        self._follow_hints()
+        self._apply_hints()
         index.tree.take_events(roots)
         self._poll_and_sweep(roots)
         index.indexer.advance()
@@ -101,10 +101,10 @@ class Upkeep:
             index.store.commit_now_and_then()
         else:
             index.store.commit()
-            index.atlas(roots)  # which remembers the repositories of new sessions
-            self._rest()
+            index.atlas(roots)  # This records the repositories of new sessions.
+            self._rest(roots)
 
-    def _follow_hints(self) -> None:
+    def _apply_hints(self) -> None:
         with self._hints_lock:
             hints, self._hints = self._hints, set()
         for folder, parts in hints:
@@ -115,11 +115,12 @@ class Upkeep:
     def _poll_and_sweep(self, roots: list[Root]) -> None:
         began = time.monotonic()
         if began >= self._next_sweep:
-            self._index.tree.release_files()
+            if not self._index.tree.journal.spare_file_watches:
+                self._index.tree.unwatch_files()  # The projects in use then get the watches.
             for root in roots:
                 self._index.tree.sweep(root)
-            self._watched_shape = None  # a watch that failed may succeed now
-            self._asked_for_commit.clear()
+            self._watched_shape = None  # A watch that failed may succeed now.
+            self._tried_first_commit.clear()
             cost = time.monotonic() - began
             self._next_sweep = began + max(SWEEP_SECONDS, cost / SWEEP_SHARE)
         elif self._index.feed.backlogs and began >= self._next_poll:
@@ -135,21 +136,23 @@ class Upkeep:
 
     def _learn_first_commits(self) -> None:
         history = self._index.history
-        for repository in set(history.lacking_first_commit()) - self._asked_for_commit:
-            self._asked_for_commit.add(repository)
+        for repository in set(history.lacking_first_commit()) - self._tried_first_commit:
+            self._tried_first_commit.add(repository)
             history.learn_first_commit(repository)
 
-    def _rest(self) -> None:
-        """Give memory back once nothing has happened for a round."""
+    def _rest(self, roots: list[Root]) -> None:
+        """Once nothing has happened for a round, prepare for the next query and release memory."""
         if self._needs_rest and self._is_quiet:
             self._needs_rest = False
+            for root in roots:
+                self._index.tree.watch_all_files(root)
             self._index.store.rest()
-            _give_memory_back()
+            _release_memory()
 
 
-def _give_memory_back() -> None:
+def _release_memory() -> None:
     """Python and glibc both keep freed memory for later unless they are told otherwise."""
-    # This cache holds a few names from each query, and each keeps a megabyte from going back.
+    # This cache keeps a few names from each query, and each name can pin a megabyte of heap.
     if sys.version_info >= (3, 13):
         sys._clear_internal_caches()
     else:

@@ -1,7 +1,7 @@
-"""Hints from watchdog, for a system without a journal.
+"""Hints from watchdog, for a system without inotify.
 
-They arrive late or never, so no answer rests on them. They let files be read ahead of a query,
-and subscribers hear at once.
+Hints may arrive late or never, so no answer depends on them. They let the daemon read files ahead
+of a query, and tell subscribers at once.
 """
 
 import contextlib
@@ -13,7 +13,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
-from openharness_daemon.catalog.changes.journal import advice_on
+from openharness_daemon.catalog.changes.inotify import limit_advice
 from openharness_daemon.catalog.changes.nodes import Database, Folder, Hint, Root
 
 # Opens and closes are left out, or the daemon's own reads would come back as events.
@@ -45,7 +45,7 @@ class Watcher:
         """Watch each root's session folders as they are now, and nothing else."""
         wanted: dict[str, list[Folder]] = {}
         for root in roots:
-            linked = (parent.folders.get(name) for parent, name in root.doubtful)
+            linked = (parent.folders.get(name) for parent, name in root.polled_entries)
             tops = (one for one in root.top.folders.values() if not isinstance(one, Database))
             for folder in filter(None, (*tops, *linked)):
                 # watchdog does not follow a symlink.
@@ -73,7 +73,7 @@ class Watcher:
         try:
             watch = self._observer.schedule(handler, path, recursive=True, event_filter=EVENTS)
         except OSError as error:
-            return advice_on(error)
+            return limit_advice(error)
         self._watches[path] = (folders, watch)
         return None
 
