@@ -43,17 +43,6 @@ class ClaudeLauncher(Launcher):
         r"CLAUDECODE|AI_AGENT|CLAUDE_(PID|EFFORT|PROJECT_DIR|ENV_FILE)"
         r"|CLAUDE_CODE_(ENTRYPOINT|EXECPATH|SSE_PORT|(SESSION|CHILD|MESSAGING|STARTER|PERSONS)_.*)"
     )
-    project_files = (
-        "CLAUDE.md",
-        "CLAUDE.local.md",
-        ".mcp.json",
-        ".claude/CLAUDE.md",
-        ".claude/settings.json",
-        ".claude/settings.local.json",
-        ".claude/hooks",
-        ".claude/rules",
-        ".claude/skills",
-    )
 
     def command(self, assignment: Assignment) -> Command:
         permissions = assignment.permissions

@@ -26,7 +26,6 @@ class CodexLauncher(Launcher):
     login_hint = "run `codex login`"
     own_models = re.compile(r"^(gpt|o\d)|codex", re.IGNORECASE)
     nesting_marks = re.compile(r"CODEX_(THREAD_ID|SESSION_ID|TOOL_CALL_ID|CI|SANDBOX.*)")
-    project_files = ("AGENTS.md", "AGENTS.override.md", ".codex/config.toml")
 
     def command(self, assignment: Assignment) -> Command:
         permissions = assignment.permissions

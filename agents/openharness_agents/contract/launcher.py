@@ -179,8 +179,6 @@ class Launcher(ABC):
     """Matches the names of the models that belong to this agent."""
     nesting_marks: re.Pattern[str]
     """Matches the variables that the CLI sets for its child processes."""
-    project_files: tuple[str, ...] = ()
-    """The files that the CLI reads in a project, and that git may ignore."""
 
     @abstractmethod
     def command(self, assignment: Assignment) -> Command: ...

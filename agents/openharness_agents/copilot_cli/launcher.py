@@ -26,7 +26,6 @@ class CopilotLauncher(Launcher):
     login_hint = "run `copilot login`"
     own_models = re.compile("(?!)")  # Copilot CLI offers the models of several vendors.
     nesting_marks = re.compile(r"COPILOT_(AGENT_SESSION_ID|CLI|CLI_BINARY_VERSION|CLI_RESOLVED_.*)")
-    project_files = ("AGENTS.md", ".github/copilot-instructions.md")
 
     def command(self, assignment: Assignment) -> Command:
         permissions, session_id = assignment.permissions, str(uuid.uuid4())

@@ -72,7 +72,6 @@ class GeminiLauncher(Launcher):
     nesting_marks = re.compile(
         r"GEMINI_CLI(_(IN_SHELL|NESTED_SESSION|ACTIVE_APPROVAL_MODE|NO_RELAUNCH|IDE_.*))?"
     )
-    project_files = ("GEMINI.md", ".geminiignore", ".gemini/settings.json")
 
     def command(self, assignment: Assignment) -> Command:
         permissions, policy = assignment.permissions, assignment.scratch / "policy.toml"

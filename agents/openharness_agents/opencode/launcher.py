@@ -53,7 +53,6 @@ class OpenCodeLauncher(Launcher):
     login_hint = "run `opencode auth login`"
     own_models = re.compile(r"^[\w.-]+/.")  # PROVIDER/MODEL
     nesting_marks = re.compile(r"OPENCODE(_PID|_SESSION_ID|_TERMINAL)?")
-    project_files = ("AGENTS.md", "opencode.json", "opencode.jsonc")
 
     def command(self, assignment: Assignment) -> Command:
         permissions, agent = assignment.permissions, f"teammate-{assignment.key}"

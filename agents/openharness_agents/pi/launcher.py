@@ -21,7 +21,6 @@ class PiLauncher(Launcher):
     nesting_marks = re.compile(
         r"PI_(CODING_AGENT|SESSION_(ID|FILE)|PROVIDER|MODEL|REASONING_LEVEL)|OPENHARNESS_PI_HOOK"
     )
-    project_files = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md")
 
     def command(self, assignment: Assignment) -> Command:
         permissions = _with_pi_names(assignment.permissions)

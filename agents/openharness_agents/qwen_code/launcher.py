@@ -68,7 +68,6 @@ class QwenLauncher(Launcher):
         r"QWEN_CODE(_(SESSION_ID|PROMPT_ID|AGENT_ID|PROJECT_DIR|CLI|MODEL(_IDENTITY)?|LAUNCHER_PID"
         r"|STARTUP_VERSION|(IDE|PRIVATE|MESSAGING|MANAGED_NPM)_.*))?"
     )
-    project_files = ("QWEN.md", ".qwenignore", ".qwen/settings.json")
 
     def command(self, assignment: Assignment) -> Command:
         managed = Path(assignment.env.get(_MANAGED) or f"{_MANAGED_FOLDER}/settings.json")

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from openharness_agents import AGENTS
 from openharness_agents.contract import globs
-from openharness_agents.contract.launcher import launchers
 from openharness_daemon.teams.agent_file import AgentFile
 from openharness_daemon.teams.files import read_text
 from openharness_daemon.teams.manifest import INHERIT, Manifest, Phase, Teammate
@@ -54,7 +54,7 @@ def is_documentation(path: str) -> bool:
 
 def instruction_files(project: Path, settings: Iterable[Setting]) -> list[str]:
     """Globs of the files that would instruct a later agent, which manager-docs may not edit."""
-    usual = {path for launcher in launchers().values() for path in launcher.project_files}
+    usual = {path for agent in AGENTS.values() for path in agent.project_files}
     paths = {path for path in usual if path.endswith(".md")}
     for setting in settings:
         if _NAMING_KEY.match(setting.key):

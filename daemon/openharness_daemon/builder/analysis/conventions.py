@@ -12,8 +12,7 @@ from openharness_daemon.builder.analysis.model import Conventions, Package, abri
 INSTRUCTION_FILES = tuple(
     path
     for agent in AGENTS.values()
-    if agent.has("launcher")
-    for path in agent.launcher.project_files
+    for path in agent.project_files
     if re.fullmatch(r"(.*/)?\w+\.md", path)
 )
 # A prompt quotes the firmest rules and points to the file for the rest.
