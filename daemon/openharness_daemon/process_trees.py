@@ -12,15 +12,18 @@ from openharness_agents.running import UNSEEN
 # Every process of a job inherits this variable, so it is found even after its parents are gone.
 MARK = "OH_JOB"
 
-GRACE_SECONDS = 3.0  # Git, for one, removes its lock files when it is asked to end.
-KILL_PATIENCE_SECONDS = 20.0
+GRACE_SECONDS = 3.0  # SIGKILL follows SIGTERM this late, so that git can remove its lock files.
+GIVE_UP_SECONDS = 20.0
 
 
 def end(sessions: Collection[int], mark: str | None = None) -> bool:
-    """End the processes in these sessions or with this mark, and their descendants, if any."""
-    began = time.monotonic()
+    """End the processes in these sessions or with this mark, and their descendants.
+
+    Return whether there were any.
+    """
+    began, pause = time.monotonic(), 0.005
     known: set[psutil.Process] = set()
-    while time.monotonic() < began + KILL_PATIENCE_SECONDS:
+    while time.monotonic() < began + GIVE_UP_SECONDS:
         alive = _find(sessions, mark, known)
         if not alive:
             break
@@ -31,19 +34,36 @@ def end(sessions: Collection[int], mark: str | None = None) -> bool:
                 elif process not in known:
                     process.terminate()
         known |= alive
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(2 * pause, 0.1)
     return bool(known)
 
 
 def is_same(pid: int, created: float) -> bool:
-    """A pid alone may have been given to another process since."""
+    """Tell whether the pid still belongs to the process that was created at that time."""
     try:
         return abs(psutil.Process(pid).create_time() - created) < 0.05
     except psutil.Error:
         return False
 
 
-def session_of(process: psutil.Process) -> int | None:
+def live_sessions(pid: int, known: Collection[int]) -> set[int]:
+    """Add the sessions that the process's descendants lead to the known ones, and drop empty ones.
+
+    macOS hides the environment of system programs, so only their session identifies them.
+    """
+    sessions, live = set(known), {pid}
+    with contextlib.suppress(*UNSEEN):
+        children = psutil.Process(pid).children(recursive=True)
+        sessions.update(child.pid for child in children if _session_of(child) == child.pid)
+    for session in sessions:
+        with contextlib.suppress(OSError):  # An empty session's number may be given out again.
+            os.killpg(session, 0)
+            live.add(session)
+    return live
+
+
+def _session_of(process: psutil.Process) -> int | None:
     try:
         return os.getsid(process.pid)
     except OSError:
@@ -61,7 +81,7 @@ def _find(
                 if process.status() == psutil.STATUS_ZOMBIE:
                     continue
                 children.setdefault(process.ppid(), []).append(process)
-            if process in known or session_of(process) in sessions or _is_marked(process, mark):
+            if process in known or _session_of(process) in sessions or _is_marked(process, mark):
                 found.append(process)
     for process in found:
         found += children.pop(process.pid, [])

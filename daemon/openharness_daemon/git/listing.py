@@ -1,59 +1,91 @@
-"""Which files a working tree has, by the rules of its repository. Nothing here writes."""
+"""Lists the files of a working tree, by the rules of its repository. Nothing here writes."""
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from openharness_daemon.git import GitError, disk
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import SUBMODULE, name_some
 
-# Untracked files go into every snapshot and every copy. Source trees stay far below this; a
-# forgotten data set or dependency folder does not.
+# Untracked files go into every snapshot and every copy. A source tree stays far below these
+# limits, but a data set or a dependency folder that is missing from .gitignore does not.
 MAX_UNTRACKED_BYTES = 2 * 1024**3
 MAX_UNTRACKED_FILES = 200_000
 
 
-def files(repo: Repo) -> list[str]:
-    """Those that are tracked, or untracked and not ignored, also in submodules."""
-    found = []
-    for prefix, inner in with_submodules(repo):
-        new = [path for path in untracked(inner) if not path.endswith("/")]
-        check_size(inner.top, new)
-        found += [prefix + path for path in (*inner.fields("ls-files", "-z"), *new)]
+class Listing(NamedTuple):
+    """The paths of one repository that git does not ignore."""
+
+    tracked: list[str]
+    untracked: list[str]  # An untracked repository is one entry, which ends with a slash.
+    submodules: list[str]
+    unmerged: set[str]
+
+
+def read(repo: Repo) -> Listing:
+    found = Listing([], [], [], set())
+    for line in repo.fields("ls-files", "-t", "--stage", "-o", "--exclude-standard", "-z"):
+        if line.startswith("?"):
+            found.untracked.append(line[2:])
+            continue
+        header, _, path = line.partition("\t")
+        _, mode, _, stage = header.split()
+        found.tracked.append(path)
+        if mode == SUBMODULE:
+            found.submodules.append(path)
+        if stage != "0":
+            found.unmerged.add(path)
     return found
 
 
-def untracked(repo: Repo) -> list[str]:
-    """Only a repository within the tree is listed as a folder, with a slash at its end."""
-    return repo.fields("ls-files", "-o", "--exclude-standard", "-z")
-
-
-def ignored(repo: Repo) -> list[str]:
-    """A folder stands for all that is in it. An untracked repository counts as ignored."""
-    listed = repo.fields("ls-files", "-o", "-i", "--exclude-standard", "--directory", "-z")
-    listed += [path for path in untracked(repo) if path.endswith("/")]
-    paths = {path.removesuffix("/") for path in listed}
-    # Git also lists a folder that merely has nothing but ignored files, followed by those.
-    return sorted(paths - {above for path in paths for above in disk.folders_above(path)})
-
-
-def with_submodules(repo: Repo, prefix: str = "") -> Iterator[tuple[str, Repo]]:
-    """Each repository with its folder from the top, as in `lib/`; inner ones come first."""
-    for line in repo.fields("ls-files", "--stage", "-z"):
-        if line.startswith(SUBMODULE) and (inner := repo.inner(path := line.partition("\t")[2])):
+def with_submodules(repo: Repo, prefix: str = "") -> Iterator[tuple[str, Repo, Listing]]:
+    """Yield each repository, inner ones first, with its folder from the top, as in `lib/`."""
+    listed = read(repo)
+    for path in listed.submodules:
+        if inner := repo.inner(path):
             yield from with_submodules(inner, f"{prefix}{path}/")
-    yield prefix, repo
+    yield prefix, repo, listed
+
+
+def files(repo: Repo) -> list[str]:
+    """The files that are tracked, or untracked and not ignored, also in submodules."""
+    return [
+        prefix + path
+        for prefix, inner, listed in with_submodules(repo)
+        for path in own_files(inner, listed)
+    ]
+
+
+def own_files(repo: Repo, listed: Listing) -> list[str]:
+    new = [path for path in listed.untracked if not path.endswith("/")]
+    check_size(repo.top, new)
+    return listed.tracked + new
+
+
+def ignored(repo: Repo, listed: Listing | None = None) -> list[str]:
+    """A folder stands for all that is in it. An untracked repository counts as ignored."""
+    found = repo.fields("ls-files", "-o", "-i", "--exclude-standard", "--directory", "-z")
+    found += [path for path in (listed or read(repo)).untracked if path.endswith("/")]
+    paths = {path.removesuffix("/") for path in found}
+    # Git also lists a folder that is not ignored itself, if all of its files are.
+    return sorted(paths - {above for path in paths for above in disk.folders_above(path)})
 
 
 def check_ready(repo: Repo) -> None:
     """Refuse a tree that a job cannot start from."""
-    check_merged(repo)
-    check_size(repo.top, untracked(repo))
+    listed = read(repo)
+    _refuse_unmerged(listed.unmerged)
+    check_size(repo.top, listed.untracked)
 
 
 def check_merged(repo: Repo) -> None:
-    if unmerged := {line.partition("\t")[2] for line in repo.fields("ls-files", "-u", "-z")}:
-        raise GitError(f"a merge is unresolved in {name_some(unmerged)}: finish or abort it first")
+    _refuse_unmerged({line.partition("\t")[2] for line in repo.fields("ls-files", "-u", "-z")})
+
+
+def _refuse_unmerged(paths: set[str]) -> None:
+    if paths:
+        raise GitError(f"a merge is unresolved in {name_some(paths)}: finish or abort it first")
 
 
 def check_size(top: Path, paths: list[str]) -> None:

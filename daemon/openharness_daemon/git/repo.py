@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,10 +16,13 @@ from openharness_daemon.git import GitError, GitHungError, run_git
 from openharness_daemon.subprocesses import Finished, never
 
 MINIMUM_VERSION = (2, 38)  # merge-tree --write-tree
-# A job that is stopped still needs git to keep its work, so only a call that drags on is ended.
-PATIENCE_SECONDS = 4.0
-BLOBS_AT_ONCE = 32  # they are held in memory together
+# A stopped job still needs git to save its work, so a call is ended only after this long.
+GRACE_SECONDS = 4.0
+BLOBS_AT_ONCE = 32  # This many are held in memory together.
 DETACHED = "a detached HEAD"
+
+# Each git program whose version has passed the check, with its modification time.
+_recent_programs: set[tuple[str, float]] = set()
 
 
 class NoRepositoryError(Exception):
@@ -32,16 +36,18 @@ class Repo:
     common_dir: Path
     scratch: Path
     env: Mapping[str, str] = field(repr=False)
-    umask: int = 0o022  # the user's, which the daemon does not share
+    umask: int = 0o022  # The user's umask differs from the daemon's.
     variables: Mapping[str, str] = field(default_factory=dict)
-    seconds: float = 600  # for each call; a filter may have to download large files
+    seconds: float = 600  # This limits each call. A filter may have to download large files.
     stopped: Callable[[], bool] = never
+    # Objects never change, so the output of a diff between two ids can be reused.
+    diffs: dict[tuple[str, str], list[str]] = field(default_factory=dict, repr=False)
 
     def call(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> Finished:
         # Naming both directories keeps git from falling through to an enclosing repository
         # when a teammate has removed the .git of its copy.
         place = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}
-        patient_until = time.monotonic() + PATIENCE_SECONDS
+        grace_ends = time.monotonic() + GRACE_SECONDS
         try:
             return run_git(
                 *args,
@@ -50,8 +56,8 @@ class Repo:
                 variables={**place, **self.variables},
                 stdin=stdin,
                 ok=ok,
-                seconds=max(self.seconds, PATIENCE_SECONDS),
-                cancelled=lambda: self.stopped() and time.monotonic() > patient_until,
+                seconds=max(self.seconds, GRACE_SECONDS),
+                cancelled=lambda: self.stopped() and time.monotonic() > grace_ends,
                 umask=self.umask,
             )
         except Cancelled:
@@ -110,7 +116,7 @@ class Repo:
         return self.text("commit-tree", "--no-gpg-sign", *parents, tree, stdin=text)
 
     def as_user(self) -> "Repo":
-        """Where git does not know who the user is, a commit is still ours."""
+        """Commit in the user's name, or in ours where git does not know the user."""
         identity = {}
         for field_name in ("NAME", "EMAIL"):
             configured = self.text("config", f"user.{field_name}", ok=(0, 1))
@@ -120,7 +126,7 @@ class Repo:
         return self.with_variables(**identity)
 
     def identity(self) -> str:
-        """A move within a disk keeps it, and another clone has another."""
+        """A text that stays when the repository moves within a disk, and differs for a clone."""
         made = self.common_dir / "description"  # Only `git init` writes it.
         return f"{self.git_dir.stat().st_ino} {made.stat().st_mtime_ns if made.exists() else 0}"
 
@@ -164,13 +170,24 @@ def locate(project: Path, env: Mapping[str, str], scratch: Path, umask: int = 0o
 
 
 def _paths(folder: Path, env: Mapping[str, str], *options: str) -> list[Path]:
-    """Each is asked for by itself, since a path may hold a line break."""
-    answers = (run_git("rev-parse", option, cwd=folder, env=env).stdout for option in options)
-    return [(folder / os.fsdecode(said).removesuffix("\n")).resolve() for said in answers]
+    """Ask `git rev-parse` for one path for each option."""
+
+    def ask(*asked: str) -> str:
+        return os.fsdecode(run_git("rev-parse", *asked, cwd=folder, env=env).stdout)[:-1]
+
+    paths = ask(*options).split("\n")
+    if len(paths) != len(options):  # A path holds a line break.
+        paths = [ask(option) for option in options]
+    return [(folder / path).resolve() for path in paths]
 
 
 def _check_version(env: Mapping[str, str]) -> None:
+    program = shutil.which("git", path=env.get("PATH"))
+    if program and (program, os.path.getmtime(program)) in _recent_programs:
+        return
     said = run_git("--version", cwd="/", env=env).stdout.decode(errors="replace").strip()
     if tuple(map(int, re.findall(r"\d+", said)[:2])) < MINIMUM_VERSION:
         found, needed = said.replace("version ", ""), ".".join(map(str, MINIMUM_VERSION))
         raise GitError(f"{found} is too old: jobs need git {needed} or later")
+    if program:
+        _recent_programs.add((program, os.path.getmtime(program)))

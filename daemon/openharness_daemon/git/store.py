@@ -39,7 +39,7 @@ def at(path: Path, scratch: Path, env: Mapping[str, str]) -> Repo:
 
 
 def create(store: Repo, object_format: str) -> None:
-    """Do nothing if it is there."""
+    """Create the store, unless it exists."""
     with _CREATING:
         if (attributes := store.git_dir / "info" / "attributes").exists():
             return
@@ -54,31 +54,34 @@ def create(store: Repo, object_format: str) -> None:
 
 
 def view(store: Repo, top: Path, index: Path, settings: Mapping[str, str]) -> Repo:
-    """The folder `top` as the store's working tree. The index spares reading a file twice."""
+    """The store with the folder `top` as its working tree. The index caches unchanged files."""
     variables = {"GIT_INDEX_FILE": str(index), "GIT_CONFIG_COUNT": str(len(settings))}
     for number, (name, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
     return replace(store, top=top).with_variables(**variables)
 
 
-def snapshot(tree: Repo, paths: Iterable[str]) -> str:
-    """Record those of the paths that are files in a `view`, and no others."""
+def snapshot(tree: Repo, paths: Iterable[str], indexed: Iterable[str] | None = None) -> str:
+    """Record the files at these paths of a `view`, and no others.
+
+    A caller that has just listed the view's index passes that as `indexed`.
+    """
     wanted = set(paths)
     try:
-        return _record(tree, wanted)
+        return _record(tree, wanted, indexed)
     except GitHungError:
         raise
     except GitError:  # Git fails on a file that is cut short or removed while it reads it.
-        return _record(tree, wanted)
+        return _record(tree, wanted, None)
 
 
 def snapshot_of(store: Repo, top: Path, paths: Iterable[str]) -> str:
     """A snapshot of a few files in any folder."""
     with store.temp_dir() as directory:
-        return snapshot(view(store, top, directory / "index", {}), paths)
+        return snapshot(view(store, top, directory / "index", {}), paths, indexed=())
 
 
-def _record(tree: Repo, paths: set[str]) -> str:
+def _record(tree: Repo, paths: set[str], indexed: Iterable[str] | None) -> str:
     found = disk.statuses(tree.top, paths)
     respelled = disk.spellings(tree.top, found)
     present = {
@@ -86,7 +89,7 @@ def _record(tree: Repo, paths: set[str]) -> str:
         for path in found
         if os.access(f"{tree.top}/{path}", os.R_OK, follow_symlinks=False)
     }
-    gone = set(tree.fields("ls-files", "-z")) - present
+    gone = set(tree.fields("ls-files", "-z") if indexed is None else indexed) - present
     tree.for_paths("update-index", "--force-remove", "--stdin", paths=gone)
     # With --remove, a file may vanish between the listing and this call.
     options = ("--add", "--remove", "--replace", "--stdin")

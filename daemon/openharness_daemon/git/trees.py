@@ -27,17 +27,19 @@ class ConflictError(Exception):
 
 
 def name_some(paths: Collection[str], most: int = 5) -> str:
+    """List the first few paths for a message, as in `a, b and 3 more`."""
     named = ", ".join(sorted(paths)[:most])
     return f"{named} and {len(paths) - most} more" if len(paths) > most else named
 
 
 def changes(repo: Repo, old: str, new: str) -> list[FileChange]:
+    """`old` and `new` are object ids, and never refs."""
     if old == new:
         return []
-    fields = repo.fields(
-        "diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", old, new
-    )
-    found = []
+    if (old, new) not in repo.diffs:
+        options = ("-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none")
+        repo.diffs[old, new] = repo.fields("diff-tree", *options, old, new)
+    fields, found = repo.diffs[old, new], []
     for header, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _ = header[1:].split()
         found.append(FileChange(path, _entry(old_mode, old_id), _entry(new_mode, new_id)))
@@ -59,8 +61,10 @@ def entries(repo: Repo, tree: str) -> dict[str, TreeEntry]:
 
 def merge(repo: Repo, base: str, ours: str, theirs: str) -> str:
     """Return a tree with what both sides changed since `base`, or raise ConflictError."""
-    if base in (ours, theirs):
-        return theirs if base == ours else ours
+    if base == ours:
+        return theirs
+    if base == theirs:
+        return ours
     root = repo.commit(base)
     sides = [repo.commit(side, root) for side in (ours, theirs)]
     done = repo.call(

@@ -44,6 +44,7 @@ class JobContext:
         self.stop: Halt | None = None
         self.lock = threading.RLock()
         self._jobs = jobs
+        self._kept: dict[str, str] = {}
 
     def repository(self) -> Repo:
         repo = self._around(self.job.repository)
@@ -99,7 +100,9 @@ class JobContext:
     def keep(self, snapshot: str, *name: object) -> str:
         """Keep a snapshot until the job expires, and return its ref."""
         ref = self.job.ref(*name) if name else self.job.ref("snapshots", snapshot)
-        self.store.set_refs({ref: snapshot})
+        if self._kept.get(ref) != snapshot:
+            self.store.set_refs({ref: snapshot})
+            self._kept[ref] = snapshot
         return ref
 
     def save(self) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from openharness_daemon.errors import Ambiguous, NotFound
@@ -80,6 +81,9 @@ class JobStore:
     def held_or_ended_since(self, moment: float) -> list[Record]:
         ended = "unixepoch(coalesce(record ->> 'ended_at', record ->> 'created_at'))"
         return self._records(f"record ->> 'held' OR {ended} + 1 >= ? ORDER BY number DESC", moment)
+
+    def with_ids(self, ids: Iterable[str]) -> list[Record]:
+        return self._records("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
 
     def last_summary(self, project: str, team: str) -> Record | None:
         where = "project = ? AND team = ? ORDER BY number DESC LIMIT 1"

@@ -39,11 +39,16 @@ def run_check(context: JobContext, command: str, cwd: Path, env: Mapping[str, st
 
 
 @contextlib.contextmanager
-def _restored(copy: PrivateCopy, snapshot: str) -> Iterator[None]:
-    """The next round must not pass or fail by what this one has left."""
-    folders = copy.folders_without_files()
-    yield
-    copy.reset(copy.snapshot(), snapshot)
+def _restored(copy: PrivateCopy, snapshot: str) -> Iterator[list[str]]:
+    """Reset the copy afterwards, so that one round's leftovers cannot affect the next.
+
+    The list that this yields is then filled with the new files that were removed.
+    """
+    folders, removed = copy.folders_without_files(), list[str]()
+    yield removed
+    current = copy.snapshot()
+    removed += [file.path for file in trees.changes(copy.view, current, snapshot) if not file.new]
+    copy.reset(current, snapshot)
     for folder in sorted(copy.folders_without_files() - folders, reverse=True):
         with contextlib.suppress(OSError):
             os.rmdir(folder)
@@ -73,11 +78,10 @@ class Checks:
                 reason = f"no teammate was launched, since the check `{check.command}` {cause}"
                 raise Halt("failed", f"{reason}: {said}".strip(": "), "checks")
 
-    def on_result(self) -> list[Check]:
+    def on_result(self, tree: str | None) -> list[Check]:
         """Run them on the team's work, unless they have passed on it. Return those that failed."""
         if not self.commands:
             return []
-        tree = self._snapshot()
         if tree and tree == self._passed_on:
             return []
         if not self._job.in_place:
@@ -133,11 +137,10 @@ class Checks:
 
     def _run_round(self, number: int, before: str | None) -> list[Check]:
         if before and not self._job.in_place:
-            with _restored(self._workspace.copy, before):
+            with _restored(self._workspace.copy, before) as outputs:
                 checks = self._run_all(number, self._workspace.copy)
-                if number == 0:
-                    known = trees.entries(self._context.store, before)
-                    self._job.check_outputs = sorted({*self._workspace.copy.files()} - {*known})
+            if number == 0:
+                self._job.check_outputs = outputs
         else:
             checks = self._run_all(number, None)
             if before:

@@ -45,9 +45,11 @@ class Proof:
     def failed_checks(self) -> list[Check]:
         """Set `verified`, and return what failed, with the yardstick as it is or else as it was."""
         job, has_work = self._job, self.has_work()
-        yardstick = self._yardstick() if job.repository else None
+        self._workspace.check_present()
+        current = self._workspace.snapshot() if job.repository else None
+        yardstick = self._yardstick(current) if current else None
         job.yardstick_changed = job.shown(yardstick.changed()) if yardstick else self._by_stamps()
-        failed = self._checks.on_result()
+        failed = self._checks.on_result(current)
         to_repeat = yardstick.checks_to_repeat() if yardstick and not failed else []
         if yardstick and to_repeat and (old := yardstick.as_it_was()) != self._passed_on:
             self._workspace.context.log("the team changed the yardstick; checking with the old one")
@@ -71,8 +73,10 @@ class Proof:
             return f"the team changed {trees.name_some(binding)}, which has no snapshot"
         return None
 
-    def _yardstick(self) -> Yardstick:
-        job, store, current = self._job, self._workspace.context.store, self._workspace.snapshot()
+    def _yardstick(self, current: str) -> Yardstick:
+        job, store = self._job, self._workspace.context.store
+        if job.result and job.result.after == current:
+            return Yardstick(store, job.result.before, current, self._rules)
         # The oldest version of each file that the job changed is laid over the tree as it is.
         originals: dict[str, trees.TreeEntry | None] = {}
         for change in reversed(job.landed if job.in_place else [*filter(None, [job.result])]):

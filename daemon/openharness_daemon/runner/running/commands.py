@@ -1,11 +1,16 @@
 """Runs a program for a job: an agent's CLI, the setup command or a check."""
 
 import re
+import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
+from openharness_daemon import subprocesses
+from openharness_daemon.process_trees import MARK
 from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.states import Failure, Halt
 from openharness_daemon.runner.running.processes import Supervised
@@ -55,9 +60,13 @@ def run(
 
     context.check_stop()
     code, failure = None, None
-    with Supervised(argv, cwd, {**env, "PWD": str(cwd)}, job.options.umask, on_event) as process:
+    env, stderr = {**env, "PWD": str(cwd)}, subprocess.PIPE if on_event else subprocess.STDOUT
+    with (
+        subprocesses.started(argv, cwd, env, job.options.umask, stderr) as child,
+        Supervised(child, env[MARK], on_event, None) as process,
+    ):
         with context.changing():  # so that the next daemon finds it, should this one die
-            job.processes[process.pid] = process.created
+            job.processes[child.pid] = psutil.Process(child.pid).create_time()
         try:
             code = process.run(stdin.encode(errors="replace"), check)
             how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
@@ -66,7 +75,7 @@ def run(
             how, failure = str(limit), limit.failure
         finally:
             with context.lock:
-                del job.processes[process.pid]
+                del job.processes[child.pid]
     output = _TERMINAL_CODE.sub("", process.tail)
     last_words = " ".join(context.redact.end_of(output, 600).split())
     return Ended(code, how, output, last_words, failure, process.left_running and code is not None)

@@ -1,4 +1,4 @@
-"""Runs a teammate's or a check's process within its limits, and ends all that it started."""
+"""Feeds and reads a long-running process, within limits, and ends all that it started."""
 
 import contextlib
 import os
@@ -6,61 +6,43 @@ import re
 import selectors
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import IO
 
-import psutil
-
 from openharness_agents.contract.progress import EVENT_MARK
-from openharness_agents.running import UNSEEN
 from openharness_daemon import process_trees
 from openharness_daemon.runner.job.states import Halt
 
 # An hour of real work prints a few megabytes in some thousand events.
 MOST_BYTES = 256 * 1024**2
 MOST_LINES = 1_000_000
-LONGEST_LINE = 32 * 1024**2  # an event may hold an image; a longer one is skipped
+LONGEST_LINE = 32 * 1024**2  # An event may hold an image. A longer line is skipped.
 TAIL_BYTES = 16 * 1024
 TICK_SECONDS = 0.2
-LOOK_SECONDS = 1.0
+LOOK_SECONDS = 1.0  # New sessions among its descendants are noted this often.
 _MARKED_EVENT = re.compile(re.escape(EVENT_MARK.encode()) + rb"(.*)\n")
 
 
 class Supervised:
-    """A process in a session of its own. Its output is read as it comes, and never stored.
+    """A started process whose output is read as it comes, and never stored.
 
-    `on_event` gets each line of JSON on stdout, and each marked one on stderr. Without it, all
-    output counts as plain text.
+    `on_event` gets each line of JSON on stdout, and each marked line on stderr. `on_text` gets
+    the rest of the output, in pieces.
     """
 
     def __init__(
         self,
-        argv: Sequence[str],
-        cwd: Path,
-        env: Mapping[str, str],
-        umask: int,
+        process: subprocess.Popen[bytes],
+        mark: str,
         on_event: Callable[[bytes], None] | None,
+        on_text: Callable[[bytes], None] | None,
     ) -> None:
-        pipe = subprocess.PIPE
-        self._process = subprocess.Popen(
-            argv,
-            cwd=cwd,
-            env=env,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe if on_event else subprocess.STDOUT,
-            bufsize=0,
-            start_new_session=True,
-            umask=umask,
-        )
-        self._mark, self._on_event = env[process_trees.MARK], on_event
+        self._process, self._mark, self._on_event, self._on_text = process, mark, on_event, on_text
         self.left_running = False
-        self.pid = self._process.pid
-        self.created = psutil.Process(self.pid).create_time()
-        self._sessions, self._next_look = {self.pid}, 0.0
+        self._has_ended = False
+        self._sessions, self._next_look = {process.pid}, time.monotonic() + LOOK_SECONDS
         self._unsent = memoryview(b"")
-        self._line: bytearray | None = bytearray()  # None while skipping one that is too long
+        self._line: bytearray | None = bytearray()  # It is None while a long line is skipped.
         self._tail = b""
         self._bytes = self._lines = 0
 
@@ -68,16 +50,16 @@ class Supervised:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.left_running |= process_trees.end(self._sessions, self._mark)
+        self._end_tree()
         self._process.__exit__(None, None, None)
 
     @property
     def tail(self) -> str:
-        """The end of what it printed that was no event."""
+        """The end of the output, without the events."""
         return self._tail.decode(errors="replace")
 
     def run(self, stdin: bytes, check: Callable[[], None]) -> int:
-        """Return the exit code. `check` raises to give up."""
+        """Return the exit code. `check` is called often, and raises to give up."""
         process, self._unsent = self._process, memoryview(stdin)
         assert process.stdin
         with selectors.DefaultSelector() as selector:
@@ -85,7 +67,6 @@ class Supervised:
             selector.register(process.stdin, selectors.EVENT_WRITE, process.stdin)
             for stream in filter(None, (process.stdout, process.stderr)):
                 selector.register(stream, selectors.EVENT_READ, stream)
-            orphans_ended = False
             while selector.get_map():
                 check()
                 self._follow_sessions()
@@ -94,32 +75,24 @@ class Supervised:
                     if not self._serve(key.data):
                         selector.unregister(key.data)
                         key.data.close()
-                if orphans_ended and not ready:
+                if self._has_ended and not ready:
                     break
-                if not orphans_ended and process.poll() is not None:
-                    # What it left running in the background would hold the pipes open.
-                    self.left_running |= process_trees.end(self._sessions, self._mark)
-                    orphans_ended = True
+                if process.poll() is not None:
+                    self._end_tree()  # A child in the background would hold the pipes open.
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return process.wait(TICK_SECONDS)
             check()
 
+    def _end_tree(self) -> None:
+        if not self._has_ended:
+            self.left_running = process_trees.end(self._sessions, self._mark)
+            self._has_ended = True
+
     def _follow_sessions(self) -> None:
-        """macOS hides the environment of system programs, so their session must give them away."""
-        if time.monotonic() < self._next_look:
-            return
-        self._next_look = time.monotonic() + LOOK_SECONDS
-        sessions = {self.pid}
-        with contextlib.suppress(*UNSEEN):
-            children = psutil.Process(self.pid).children(recursive=True)
-            leaders = (child for child in children if process_trees.session_of(child) == child.pid)
-            self._sessions.update(leader.pid for leader in leaders)
-        for session in self._sessions:
-            with contextlib.suppress(OSError):  # the number of an empty one may be given out again
-                os.killpg(session, 0)
-                sessions.add(session)
-        self._sessions = sessions
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + LOOK_SECONDS
+            self._sessions = process_trees.live_sessions(self._process.pid, self._sessions)
 
     def _serve(self, stream: IO[bytes]) -> bool:
         """Move one piece of data, and return whether more may follow."""
@@ -142,7 +115,7 @@ class Supervised:
         return bool(data)
 
     def _without_events(self, data: bytes) -> bytes:
-        """Passes on the marked events. They are short, so the pipe keeps each in one piece."""
+        """Pass the marked events on. They are short, so the pipe keeps each in one piece."""
         if not self._on_event:
             return data
         for event in _MARKED_EVENT.findall(data):
@@ -165,3 +138,5 @@ class Supervised:
 
     def _remember(self, data: bytes) -> None:
         self._tail = (self._tail + data)[-TAIL_BYTES:]
+        if self._on_text:
+            self._on_text(data)

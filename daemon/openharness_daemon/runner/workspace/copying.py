@@ -28,18 +28,20 @@ def create(
     if isinstance(source, PrivateCopy):
         recorded, ignored = source.files(), source.ignored()
     else:
-        recorded = listing.files(user_tree.repo)
-        ignored = [prefix + path for prefix, repo in repos for path in listing.ignored(repo)]
+        recorded, ignored = [], []
+        for prefix, repo, listed in repos:
+            recorded += [prefix + path for path in listing.own_files(repo, listed)]
+            ignored += [prefix + path for path in listing.ignored(repo, listed)]
     needless = [path for path in ignored if os.path.basename(path) in files.CACHES]
     needless += _state_directory(source.top, user_tree.repo)
     optional = {*ignored, *(path for path in recorded if _leads_out(source.top, path))}
     too_large = left_out.too_large(source.top, optional.difference(needless), wanted)
-    skipped = {*needless, *too_large, *(f"{prefix}.git" for prefix, _ in repos)}
+    skipped = {*needless, *too_large, *(f"{prefix}.git" for prefix, _, _ in repos)}
     starts = ["", *left_out.wanted_within(source.top, too_large, wanted)]
     copied = files.copy_tree(source.top, top, starts, skipped, check_stop, ignored=ignored)
     for venv in copied.venvs:
         toolchains.relocate(source.top / venv, top / venv, source.top, top)
-    for prefix, repo in repos:
+    for prefix, repo, _ in repos:
         clone.attach(repo, top / prefix)
     (folder / "excludes").write_bytes(_excludes(user_tree.repo))
     lacking = dict.fromkeys(too_large, left_out.TOO_LARGE) | copied.left_out
@@ -47,7 +49,7 @@ def create(
     state = CopyState(
         name=top.name,
         settings=user_tree.settings,
-        submodules=[prefix for prefix, _ in repos if prefix],
+        submodules=[prefix for prefix, _, _ in repos if prefix],
         ignored=sorted({*ignored, *altered}),
         left_out=[*needless, *lacking],
         links=source.links() if isinstance(source, PrivateCopy) else {},
@@ -60,7 +62,7 @@ def create(
             path: Link(entry, files.form_of(top / path)) for path, entry in originals.items()
         }
     copy = PrivateCopy(folder, user_tree.view, state)
-    return copy, copy.record(set(recorded) - altered), lacking
+    return copy, copy.record(set(recorded) - altered, indexed=()), lacking
 
 
 def _state_directory(top: Path, repo: Repo) -> list[str]:

@@ -49,19 +49,22 @@ class PrivateCopy:
         """It is the user's HEAD if nothing was uncommitted."""
         return clone.own_repo(self.view, self.top).resolve(clone.START_REF)
 
-    def files(self, also: Iterable[str] = ()) -> list[str]:
-        """Those that a snapshot would read. `also` are further ones that git would ignore."""
+    def files(self) -> list[str]:
+        """The files that a snapshot would read."""
+        return self._files(listing.read(self.view))
+
+    def _files(self, listed: listing.Listing, added: Iterable[str] = ()) -> list[str]:
         ignored, new = set(self._state.ignored), []
-        for path in (*listing.untracked(self.view), *also):
+        for path in (*listed.untracked, *added):
             if not ignored.isdisjoint([path, *disk.folders_above(path)]):
                 continue
             if not path.endswith("/"):
                 new.append(path)
-            elif inner := self._repository_at(path):  # Its files are work like any other.
+            elif inner := self._repository_at(path):  # A new repository's files are work too.
                 new += [path + file for file in listing.files(inner)]
         listing.check_size(self.top, new)
         changed_links = self._state.links.keys() - self.links().keys()
-        return [*self.view.fields("ls-files", "-z"), *new, *changed_links]
+        return [*listed.tracked, *new, *changed_links]
 
     def links(self) -> dict[str, Link]:
         """Those that no teammate has removed or changed."""
@@ -74,16 +77,19 @@ class PrivateCopy:
         return sorted(path for path in found if found.isdisjoint(disk.folders_above(path)))
 
     def snapshot(self, also: Iterable[str] = ()) -> str:
-        return self.record([*self.files(), *also])
+        listed = listing.read(self.view)
+        return self.record([*self._files(listed), *also], listed.tracked)
 
-    def record(self, paths: Iterable[str]) -> str:
+    def record(self, paths: Iterable[str], indexed: Iterable[str]) -> str:
         """A snapshot of these files, with the links as the user has them."""
         originals = {path: link.original for path, link in self.links().items()}
-        return trees.build(self.view, originals, store.snapshot(self.view, {*paths} - {*originals}))
+        others = store.snapshot(self.view, {*paths} - {*originals}, indexed)
+        return trees.build(self.view, originals, others)
 
     def work_since(self, before: str) -> tuple[str, list[FileChange]]:
         """Return a snapshot, and the changes in it that are the teammates' work."""
-        after = self.record(self.files(self._added_with_git()))
+        listed = listing.read(self.view)
+        after = self.record(self._files(listed, self._added_with_git()), listed.tracked)
         changes = trees.changes(self.view, before, after)
         # A teammate may have broken its repository, and that must not cost its work.
         with contextlib.suppress(GitError):
@@ -155,7 +161,9 @@ class PrivateCopy:
             options = ("--cached", "--name-only", "--no-renames", "--diff-filter=A", "-z")
             with contextlib.suppress(GitError):
                 paths = own.fields("diff-index", *options, clone.START_REF)
-                found += [prefix + p for p in (*paths, *(listing.untracked(own) if prefix else ()))]
+                if prefix:
+                    paths += listing.read(own).untracked
+                found += [prefix + path for path in paths]
         return found
 
     def _repository_at(self, folder: str) -> Repo | None:

@@ -204,7 +204,8 @@ class Workspace:
         repo = self.context.store
         paths = [change.path for change in trees.changes(repo, before, after)]
         result = Change(before=before, after=after, paths=paths, permissions=permissions)
-        self.context.keep(as_commit(repo, result), "result")
+        if paths or self.job.result:
+            self.context.keep(as_commit(repo, result), "result")
         self.job.result = result
 
     def note_ignored_changes(self, copy: PrivateCopy) -> list[str]:
