@@ -11,10 +11,10 @@ from openharness_agents import shell, threads
 from openharness_agents.contract.agent import Agent
 from openharness_agents.contract.entry import LASTING, Entry, EntryKind
 from openharness_agents.contract.reader import Reader
-from openharness_agents.contract.source import Part
+from openharness_agents.contract.source import Part, Source
 from openharness_agents.contract.summary import Summary
 from openharness_agents.sources import locate
-from openharness_agents.sources.records import LONGEST_RECORD, Found, Unreadable
+from openharness_agents.sources.records import LONGEST_RECORD, Found, Record, Span, Unreadable
 from openharness_client.errors import NotFound, OpenHarnessError
 from openharness_client.setup.grants import SHOW_VARIABLE, ohctl_command
 
@@ -26,7 +26,7 @@ MOST_SUBAGENTS = 1000
 
 
 class Conversation:
-    """Opens only what lies in an agent's own store, whatever path it is given or led to."""
+    """A session. Only files in an agent's own store are opened, whatever a path or a link says."""
 
     def __init__(self, path: str, env: Mapping[str, str] = os.environ) -> None:
         """`env` tells where the stores are."""
@@ -34,22 +34,27 @@ class Conversation:
         self.agent, self.path = _located(path, env)
         self._source = self.agent.source
         self.name = self.path
-        """What the commands that a brief suggests call it."""
+        """The session's path or id, as the commands that a brief suggests give it."""
         self._facts: Summary | None = None
 
     @property
+    def is_named_by_id(self) -> bool:
+        """A brief then names the thread's sessions by id too, as an agent may ask about a path."""
+        return self.name != self.path
+
+    @property
     def facts(self) -> Summary:
-        """Free after `fold`; otherwise it reads the session."""
+        """The session's summary. This reads the session, unless `fold` has done so."""
         if not self._facts:
             self.fold(set(), list)
         assert self._facts
         return self._facts
 
     def fold(self, kinds: Kinds, gather: Callable[[Iterator[Entry]], Result]) -> Result:
-        """Run `gather` over the entries that stand.
+        """Run `gather` over the entries that the user has not rewound.
 
-        A rewind shows only after the entries that it takes back. So that nothing need be held
-        meanwhile, a session with one is read twice.
+        A rewind is recorded after the entries that it takes back. A session with a rewind is
+        therefore read twice, so that no entries need be held in memory.
         """
         with self._reading():
             result, readers = self._pass(kinds, gather, [])
@@ -61,22 +66,22 @@ class Conversation:
         return result
 
     def last_turn(self, kinds: Kinds) -> list[Entry] | None:
-        """Parses only the end of the file. None if the turn does not begin in this file."""
+        """The last turn, parsed from the file's end. None if it does not begin in this file."""
         size, first_line = FIRST_TAIL_BYTES, 0
         with self._reading():
             while first_line != 1:
                 first_line = self._source.line_at(self.path, -size)
                 reader = self._source.reader(self.path, kinds)
                 entries = list(reader.entries(self._source.records(self.path, None, first_line)))
-                standing = list(filter(reader.stands, entries))
-                for index in reversed(range(len(standing))):
-                    if standing[index].kind == "prompt":
-                        return standing[index:]
+                kept = list(filter(reader.stands, entries))
+                for index in reversed(range(len(kept))):
+                    if kept[index].kind == "prompt":
+                        return kept[index:]
                 size *= 4
         return None
 
     def at_line(self, line: int, kinds: Kinds) -> list[Entry]:
-        """The entries of the record on that line of this one file. Parses no other."""
+        """The entries of the record on that line of the session's own file."""
         with self._reading():
             found = next(self._source.records(self.path, None, line), None)
         if not found or found[1][0] > line:
@@ -84,10 +89,11 @@ class Conversation:
                 f"line {line} of {self.path} is past the end, damaged, unfinished, "
                 f"or longer than {LONGEST_RECORD >> 20} MB"
             )
-        return self._source.reader(self.path, kinds).entries_of(*found[:2])
+        with self._reading():
+            return entries_in_record(self._source, self.path, *found[:2], kinds)
 
     def subagents(self) -> Iterator[Summary]:
-        """Also their own subagents. One that cannot be read is passed over."""
+        """The summaries of its subagents, and of theirs. An unreadable one is skipped."""
         waiting, seen = [(self.path, self.facts.session_id)], {self.path}
         while waiting and len(seen) < MOST_SUBAGENTS:
             for path in sorted(set(self._source.subagents(*waiting.pop())) - seen):
@@ -116,7 +122,7 @@ class Conversation:
         return reading_command("show", self.name)
 
     def flags_for(self, entry: Entry, turn: int) -> str:
-        """Those with which `show` prints the entry. A line names a place in one file only."""
+        """The flags with which `show` prints the entry. `--line` reaches only the latest file."""
         return f"--line {entry.span[0]}" if entry.path == self.path else f"--turn {max(1, turn)}"
 
     @functools.cached_property
@@ -127,7 +133,7 @@ class Conversation:
     def _pass(
         self, kinds: Kinds, gather: Callable[[Iterator[Entry]], Result], before: list[Reader]
     ) -> tuple[Result, list[Reader]]:
-        """Each part has a reader of its own. `before` holds those of an earlier pass."""
+        """Read each file with a reader of its own. `before` holds the readers of a first pass."""
         readers: list[Reader] = []
 
         def read(part: Part, found: Iterator[Found]) -> Iterator[Entry]:
@@ -159,9 +165,25 @@ class Conversation:
             raise OpenHarnessError(f"cannot read {self.path}: {cause}") from None
 
 
+def entries_in_record(
+    source: Source, path: str, record: Record, span: Span, kinds: Kinds
+) -> list[Entry]:
+    """The entries of one record. Earlier records are parsed only for the text of a plan."""
+    entries = source.reader(path, kinds).entries_of(record, span)
+    # A plan of one line may only name a file, whose text an earlier record holds.
+    if not any(entry.verdict and "\n" not in entry.text for entry in entries):
+        return entries
+    earlier = _before(span[1] + 1, source.records(path))
+    texts = {plan.id: plan.text for plan in source.reader(path, {"plan"}).entries(earlier)}
+    return [
+        entry._replace(text=texts.get(entry.id, entry.text)) if entry.verdict else entry
+        for entry in entries
+    ]
+
+
 @functools.lru_cache(maxsize=256)
 def reading_command(verb: str, session: str) -> str:
-    """`show` or `brief`, as the caller must type it."""
+    """The command line of `show` or `brief` for a session, as the caller must type it."""
     show = os.environ.get(SHOW_VARIABLE) or f"{ohctl_command()} show "
     return f" {verb} ".join(show.rsplit(" show ", 1)) + shell.quote(session)
 
@@ -178,7 +200,7 @@ def _before(end: int, found: Iterator[Found]) -> Iterator[Found]:
 
 
 def _facts_of(readers: list[Reader]) -> Summary | None:
-    """The last part names the session. Until it has a turn, an earlier one tells how it stands."""
+    """The last file's summary. Until that file has a turn, the state is an earlier file's."""
     last = readers[-1]
     for earlier in reversed(readers[:-1]):
         last.first_prompt = earlier.first_prompt or last.first_prompt

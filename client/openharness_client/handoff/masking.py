@@ -10,6 +10,7 @@ from openharness_client.handoff.text import printable
 
 MASK = "[masked]"
 
+# Keys of well-known services begin with these.
 _PREFIXES = (
     r"gh[pousr]_|github_pat_|glpat-|hf_|npm_|pypi-|xox[a-z]-|xapp-|ya29\.|AIza|GOCSPX-|[srp]k[-_]"
     r"|whsec_|gsk_|xai-|pplx-|r8_|nvapi-|tvly-|do[opr]_v1_|shp(?:at|ss|ca)_|lin_api_|ntn_|sbp_"
@@ -22,7 +23,8 @@ _NAME = (
     r"|(?:api|access|account|private|secret)[ _-]?key))"
 )
 _VARIABLE = r"(?:(?<!PRIMARY)(?<!FOREIGN)_KEY|_PASS|_PWD|PASSWORD|SECRET|_TOKEN)"
-# Quotes, which JSON inside JSON escapes, a type or Markdown's emphasis may stand around the sign.
+# This joins a name to its value. Quotes (escaped, in nested JSON), a type annotation or Markdown's
+# emphasis may surround the sign.
 _IS = (
     r"""[\\"'`*\]]{0,4}(?:: str\w{0,3})?[ \t]{0,20}(?::=|=>|[:=：]| ist?:?|是)\*{0,2}[ \t]{0,20}"""
 )
@@ -36,8 +38,25 @@ _SNAKE_CASE = r"(?:[a-z\d]{1,12}_){3,9}[a-z\d]{1,12}\b"
 _WORD = r"""[^\s"'`<>|,;()\[\]{}\\，。]{5,200}[^\s"'`<>|,;()\[\]{}\\，。.:]"""
 _NO_CODE = r"(?![\w.]{1,200}[(\[])"
 
-# Each rule has the words without which it cannot match, since compiling all of them takes longer
-# than reading a small session. A pattern's one group is the secret.
+# In a sentence, a word of plain letters is taken for the password unless it reads as English there,
+# as in "the password is wrong", "… is hashed" or "… is always …".
+_ORDINARY_WORD = (
+    r"(?i:[a-z-]*(?:ed|ing|ly|[ai]ble|ive|al|ent|ary|ous|ure|less|tion|thing|where)"
+    r"|also|already|always|never|only|just|still|then|there|here|very|more|most|either|neither"
+    r"|about|above|below|from|inside|into|over|under|with|within|without|like|that|this|what|their"
+    r"|your|same|both|part|some|wrong|right|(?:in)?correct|(?:in)?valid|empty|blank|weak|strong"
+    r"|short(?:er)?|long(?:er)?|good|fine|okay|safe|plain(?:text)?|random|unique|unset|default"
+    r"|(?:un)?known|hidden|shown|given|taken|written|chosen|broken|kept|read|lost|left|gone|held)"
+)
+_PLAIN_WORD = rf"(?!{_ORDINARY_WORD}\b)([A-Za-z][A-Za-z_-]{{3,200}})(?![^\s,.;)]|\.\w)"
+# A password may follow a user's name and a slash, as in "admin / X". A role there is no password.
+_ACCOUNT = r"\b(?:[Aa]dmin|[Aa]dministrator|root|[\w.+-]{1,60}@[\w.-]{1,60})"
+_LOGIN = r"\b(?i:log ?in|sign in|credentials|creds)(?:(?: \S{1,40}){0,4}?(?::| with| as| are| is)) "
+_ROLE = r"(?i:user|editor|viewer|member|owner|guest|staff|manager|moderator|non-\w+|sudo|home)s?\b"
+_AFTER_SLASH = rf"(?!{_ROLE}|\S{{1,200}} /)([^\s\"'`<>|,;()/]{{3,200}}[^\s\"'`<>|,;()/.:])(?![\w/])"
+
+# A rule is a pattern, whose one group is the secret, and the words without which it cannot match.
+# The words spare most compiling, which takes longer than reading a small session.
 _PASSWORDS = ("passw", "passp", "de passe", "pwd", *_TRANSLATIONS)
 _NAMED = (*_PASSWORDS, "secret", "token", "key", "credential")
 _RULES = (
@@ -90,6 +109,17 @@ _RULES = (
         rf"{_HAS_DIGIT}{_NO_CODE}(?!\S{{0,200}}&\w{{1,40}}=)({_WORD})",
     ),
     (_PASSWORDS, rf"(?m){_PASSWORD}\*{{0,2}}[:：]\*{{0,2}} ({_WORD})$"),
+    (
+        _PASSWORDS,
+        rf"{_PASSWORD}(?: (?:for|of|to)(?: \S{{1,40}}){{1,3}}?)? (?:is|was) {_PLAIN_WORD}",
+    ),
+    (
+        ("password",),
+        r"(?i:\b(?:(?:re)?set|changed?)(?: \S{1,40}){0,3}? password to"
+        rf"|\b(?:user|username|as) \S{{1,60}} (?:and|with)(?: the)? password) {_PLAIN_WORD}",
+    ),
+    ((" / ",), rf"(?<!/ )(?:{_ACCOUNT}|{_LOGIN}[\w.-]{{1,40}}) / {_AFTER_SLASH}"),
+    (("admin/", "root/"), rf"{_LOGIN}(?:admin|root)/(?!\S{{1,200}}\.\w){_AFTER_SLASH}"),
     (_NAMED, rf"{_NAME}{_IS}{_QUOTE}({_QUOTED}{{4,}})"),
     (_NAMED, rf"{_NAME}=(?!=){_NO_CODE}({_BARE}{{4,}})"),
     (
@@ -103,24 +133,25 @@ _RULES = (
         rf"{_VARIABLE}(?:{_IS}{_QUOTE}({_QUOTED}{{8,}})|(?:=|: ){_NO_CODE}({_BARE}{{8,}}))",
     ),
 )
+# These values only stand for a secret, and are left as they are.
 _PLACEHOLDER = (
     r"\$(?:[{(]|[A-Z_][A-Z\d_]*$|[a-z_]+$)|\{\{|[{<%][\w ./|-]+[}>%]$|\[masked\]|[*xX.…]+$"
     r"|(?i:your[_ -])|process\.env\.|os\.environ|\w{1,8}-\.\.\.$"
     r"|(?:self|this|settings|config|args|options|req|user)\.[A-Za-z_.]+$"
     r"|(?i:none|null|true|false|undefined|string|required|optional|include|same-origin|omit)$"
 )
-# Whatever stands between, a random word soon after one of these is a credential.
+# A random-looking word soon after one of these is a credential, whatever stands between the two.
 _HINTS = (*_NAMED, "auth", "cookie", "_pat", "_pass")
 HINT_CHARACTERS = 40
 _LONG_WORD = r"(?<![\w/+.-])[A-Za-z\d][\w+/-]{15,}+={0,2}(?!\.\w)"
 
 
 def masked(text: str) -> str:
-    """Mask before cutting: half a key no longer looks like one."""
+    """Printable text without credentials. Call it before cutting, as half a key is not noticed."""
     text = printable(text)
     lower = text.lower()
-    for signs, pattern in _RULES:
-        if any(sign in lower for sign in signs):
+    for words, pattern in _RULES:
+        if any(word in lower for word in words):
             text = re.sub(pattern, _without_secret, text)
     if any(hint in lower for hint in _HINTS):
         text = re.sub(_LONG_WORD, _without_random_word, text)
@@ -130,7 +161,8 @@ def masked(text: str) -> str:
 def _without_random_word(match: re.Match[str]) -> str:
     word = match[0]
     before = match.string[max(0, match.start() - HINT_CHARACTERS) : match.start()].lower()
-    if not any(hint in before for hint in _HINTS) or re.fullmatch(r"[\da-f]{40}", word):  # a commit
+    is_commit = re.fullmatch(r"[\da-f]{40}", word)
+    if is_commit or not any(hint in before for hint in _HINTS):
         return word
     # A name is made of words, while a random one changes between cases and digits all the time.
     runs = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", word)

@@ -1,4 +1,8 @@
-"""A session's directory as it is now. git writes nothing and runs no program of the config's."""
+"""Reads how a session's directory stands now.
+
+An agent may run `brief` without asking, in a repository that nobody has vetted. So git writes and
+fetches nothing here, and runs no hook, filter or other program that a config names.
+"""
 
 import contextlib
 import os
@@ -13,7 +17,7 @@ MOST_COMMITS = 20
 SLACK_SECONDS = 2
 
 _SETTINGS = ("core.fsmonitor=", "core.hooksPath=/dev/null", "log.showSignature=false")
-# The last two keep a partial clone from fetching.
+# The last two variables keep a partial clone from fetching.
 _VARIABLES = {
     "LC_ALL": "C",
     "GIT_OPTIONAL_LOCKS": "0",
@@ -27,30 +31,35 @@ class GitFailed(Exception):
 
 
 class Repository:
-    """It is read in the background, so a disk that hangs costs `SECONDS` and nothing else."""
+    """A thread reads it, so a disk that hangs costs only `SECONDS`. Call `wait` before use."""
 
     def __init__(
         self, directory: str, since: float, edited: Iterable[str], env: Mapping[str, str]
     ) -> None:
         self._directory, self._since, self._edited = directory, since + SLACK_SECONDS, edited
         # git's own variables could point at another repository.
-        kept = {k: v for k, v in env.items() if k[:4] != "GIT_" or k.startswith("GIT_CONFIG_")}
-        self._env = kept | _VARIABLES
+        self._env = {
+            name: value
+            for name, value in env.items()
+            if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_")
+        } | _VARIABLES
         self._deadline = time.monotonic() + SECONDS
         self._settings = list(_SETTINGS)
         self.problem: str | None = f"It could not be read within {SECONDS:g} s."
         self.branch = ""
         self.uncommitted: list[str] = []
-        """Each with git's two letters of status."""
+        """Each uncommitted file, after git's two letters of status."""
+        self.write_times: dict[str, float] = {}
+        """When each of those files was last written, by its absolute path."""
         self.commits: list[str] = []
-        """Those made since, latest first, each as its hash and subject."""
+        """The hash and subject of each commit made since the session, latest first."""
         self.changed: list[str] = []
         """The edited files that have changed since, or are gone."""
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
     def wait(self) -> None:
-        """A moment past the deadline, so that a git that hangs is ended before we exit."""
+        """Wait a moment past the deadline, so that a git that hangs is ended before we exit."""
         self._reader.join(self._deadline + 0.2 - time.monotonic())
 
     def _read(self) -> None:
@@ -62,6 +71,7 @@ class Repository:
             self._switch_filters_off()
             self._read_status()
             self._read_commits()
+            self._read_write_times()
             self.problem = None
         except (GitFailed, OSError) as error:
             is_none = "not a git repository" in str(error)
@@ -85,7 +95,7 @@ class Repository:
                 self._settings += (f"{name}.clean=", f"{name}.process=", f"{name}.required=false")
 
     def _read_status(self) -> None:
-        # Inside a submodule git would obey that one's config.
+        # git must not look inside a submodule, where it would obey the submodule's config.
         branch, *self.uncommitted = self._git(
             "status", "--porcelain", "-z", "--branch", "--no-ahead-behind", "--no-renames",
             "--untracked-files=normal", "--ignore-submodules=dirty",
@@ -93,11 +103,23 @@ class Repository:
         self.branch = branch.removeprefix("## ").partition("...")[0].split(" on ")[-1]
 
     def _read_commits(self) -> None:
-        with contextlib.suppress(GitFailed):  # a new repository has no commit
+        with contextlib.suppress(GitFailed):  # A new repository has no commit.
             since, most = f"--max-age={int(self._since)}", f"--max-count={MOST_COMMITS}"
             self.commits = self._git("log", "-z", "--format=%h %s", since, most)
 
-    def _git(self, *arguments: str) -> list[str]:
+    def _read_write_times(self) -> None:
+        if not self.uncommitted:
+            return
+        # git names the files from the top of the working tree.
+        (way_up,) = self._git("rev-parse", "--show-cdup", separator="\n") or [""]
+        times = {}
+        for item in self.uncommitted:
+            path = os.path.normpath(os.path.join(self._directory, way_up, item[3:]))
+            with contextlib.suppress(OSError):
+                times[path] = os.lstat(path).st_mtime
+        self.write_times = times
+
+    def _git(self, *arguments: str, separator: str = "\0") -> list[str]:
         settings = (word for setting in self._settings for word in ("-c", setting))
         done = subprocess.run(
             ["git", "--no-pager", "-C", self._directory, *settings, *arguments],
@@ -108,4 +130,4 @@ class Repository:
         )
         if done.returncode:
             raise GitFailed(done.stderr.decode(errors="replace").partition("\n")[0])
-        return os.fsdecode(done.stdout).split("\0")[:-1]
+        return os.fsdecode(done.stdout).split(separator)[:-1]

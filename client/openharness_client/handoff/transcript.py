@@ -1,7 +1,7 @@
 """A session's entries as a person reads them."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from openharness_agents.contract.entry import Entry, EntryKind
@@ -13,10 +13,15 @@ from openharness_client.times import timestamp
 KINDS: frozenset[EntryKind] = frozenset(
     ("prompt", "reply", "answer", "tool", "result", "plan", "compaction", "error", "end")
 )
-# An outline points at edits, and a search at notices.
+# `--line` prints these too, since an outline points at edits and a search at notices.
 AT_A_LINE: frozenset[EntryKind] = KINDS | {"edit", "notice"}
 CALL_CHARACTERS = 160
 ABOUT_CHARACTERS = 600
+# This much of a call is masked before it is cut, since masking does not notice half a key.
+CLEANED_CHARACTERS = 2000
+
+Clean = Callable[[str], str]
+"""`printable`, or `masking.masked`, which also hides credentials."""
 
 
 class Passage(NamedTuple):
@@ -27,12 +32,12 @@ class Passage(NamedTuple):
     at: str | None
     line: int
     in_file: str
-    """Empty for the session's own path."""
+    """The file that holds the entry, or "" if that is the session's own path."""
     call_id: str = ""
     outcome: str = ""
-    """Of a result, or the verdict on a written plan."""
+    """A result's outcome, or the verdict on a written plan."""
     detail: str = ""
-    """A call's diff or arguments, or a result's output. Only in full."""
+    """A call's diff or arguments, or a result's output. Only `--full` gives it."""
     about: str = ""
     """What a reply answers."""
 
@@ -44,15 +49,17 @@ class Passage(NamedTuple):
         return fields | {"line": self.line} | {name: one for name, one in optional.items() if one}
 
 
-def whole(conversation: Conversation, full: bool) -> list[Passage]:
-    passages = conversation.fold(KINDS, lambda entries: _passages(conversation, entries, full))
+def whole(conversation: Conversation, full: bool, clean: Clean = printable) -> list[Passage]:
+    passages = conversation.fold(KINDS, lambda found: _passages(conversation, found, full, clean))
     return _with_accepted_plan(conversation, passages)
 
 
-def turn(conversation: Conversation, number: int, full: bool) -> tuple[list[Passage], int | None]:
-    """Turns count from 1, or back from -1. Also gives the turn's own number, where it is known."""
+def turn(
+    conversation: Conversation, number: int, full: bool, clean: Clean = printable
+) -> tuple[list[Passage], int | None]:
+    """A turn's passages, and its number if known. `number` counts from 1, or back from -1."""
     if number == -1 and (last := conversation.last_turn(KINDS)):
-        return _with_accepted_plan(conversation, _passages(conversation, last, full)), None
+        return _with_accepted_plan(conversation, _passages(conversation, last, full, clean)), None
     wanted = number
     if number < 0:
         wanted += 1 + conversation.fold({"prompt"}, lambda prompts: sum(1 for _ in prompts))
@@ -68,31 +75,36 @@ def turn(conversation: Conversation, number: int, full: bool) -> tuple[list[Pass
     chosen, turns = conversation.fold(KINDS, gather)
     if not 1 <= wanted <= turns:
         raise NotFound(f"there is no turn {number}; the session has {turns}")
-    passages = _passages(conversation, chosen, full)
+    passages = _passages(conversation, chosen, full, clean)
     return _with_accepted_plan(conversation, passages) if wanted == turns else passages, wanted
 
 
 def turn_at(conversation: Conversation, second: float) -> int:
+    """The number of the turn that was under way in that second."""
+
     def count(prompts: Iterator[Entry]) -> int:
         return sum((prompt.at or 0) < second + 1 for prompt in prompts)
 
     return max(1, conversation.fold({"prompt"}, count))
 
 
-def at_line(conversation: Conversation, line: int) -> list[Passage]:
-    if passages := _passages(conversation, conversation.at_line(line, AT_A_LINE), full=True):
+def at_line(conversation: Conversation, line: int, clean: Clean = printable) -> list[Passage]:
+    entries = conversation.at_line(line, AT_A_LINE)
+    if passages := _passages(conversation, entries, full=True, clean=clean):
         return passages
     raise NotFound(f"line {line} of {conversation.path} holds no part of the conversation")
 
 
-def _passages(conversation: Conversation, entries: Iterable[Entry], full: bool) -> list[Passage]:
-    """A plan stands once, where it was proposed, with the verdict that it got later."""
+def _passages(
+    conversation: Conversation, entries: Iterable[Entry], full: bool, clean: Clean
+) -> list[Passage]:
+    """A plan is given once, where it was proposed, with the verdict that it got later."""
     passages: list[Passage] = []
     proposals: dict[tuple[str, str], int] = {}
     for entry in entries:
         kind, text, outcome, detail = entry.kind, entry.text, "", ""
         if kind == "tool":
-            subject = one_line(text, CALL_CHARACTERS)
+            subject = one_line(clean(text[:CLEANED_CHARACTERS]), CALL_CHARACTERS)
             text = f"{entry.tool}: {subject}" if subject else entry.tool
             detail = _in_full(entry) if full else ""
         elif kind == "result":
@@ -116,16 +128,17 @@ def _passages(conversation: Conversation, entries: Iterable[Entry], full: bool) 
                 continue
             kind, text = "error", "Stopped by the user."
         at = timestamp(entry.at) if entry.at else None
-        text, detail = printable(text), printable(detail).rstrip()
+        text = printable(text) if kind == "tool" or text == outcome else clean(text)
+        detail = clean(detail).rstrip() if detail else ""
         in_file = "" if entry.path == conversation.path else entry.path
-        about = one_line(printable(entry.about), ABOUT_CHARACTERS) if kind == "reply" else ""
+        about = one_line(clean(entry.about), ABOUT_CHARACTERS) if kind == "reply" else ""
         place = (at, entry.span[0], in_file)
         passages.append(Passage(kind, text, *place, entry.id, outcome, detail, about))
     return passages
 
 
 def _with_accepted_plan(conversation: Conversation, passages: list[Passage]) -> list[Passage]:
-    """`passages` end where the session does, and so may its plan, accepted into a new session."""
+    """Correct the end of a session whose last plan the user accepted into a new session."""
     for index in reversed(range(len(passages))):
         passage = passages[index]
         if passage.kind in ("prompt", "reply"):
@@ -133,7 +146,7 @@ def _with_accepted_plan(conversation: Conversation, passages: list[Passage]) -> 
         if passage.kind == "plan" and passage.outcome:
             if passage.outcome != "approved" and conversation.plan_was_accepted:
                 passages[index] = passage._replace(outcome="approved")
-                # What follows is the refusal and the interruption that never were.
+                # The agent recorded the acceptance as a refusal and an interruption.
                 rest = [one for one in passages[index + 1 :] if one.kind != "error"]
                 passages[index + 1 :] = [
                     one._replace(text="ok", outcome="ok") if one.outcome == "refused" else one
@@ -157,7 +170,7 @@ def _in_full(call: Entry) -> str:
 
 
 def _diff(arguments: dict[str, object]) -> str:
-    """Most agents' edit tools take these arguments."""
+    """A diff made from the arguments that most agents' edit tools take."""
     edits = arguments.get("edits")
     lines: list[str] = []
     for edit in edits if isinstance(edits, list) else [arguments]:

@@ -12,15 +12,15 @@ from openharness_agents.contract.entry import EntryKind
 
 BY_USER: frozenset[EntryKind] = frozenset(("prompt", "reply"))
 SAID: frozenset[EntryKind] = BY_USER | {"answer", "plan"}
-# More than this in one entry is a pasted file or a log.
+# An entry that is longer than this holds a pasted file or a log.
 LONGEST_ENTRY = 100_000
-# Marks count as letters, or the vowels of Indic scripts would split a word.
+# Marks (M*) count as letters, so that the vowel signs of Indic scripts do not split a word.
 TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
 MOST_TERMS = 64
 CORRECTED_LENGTHS = range(4, 40)
-LIKENESS = 0.8
+LEAST_SIMILARITY = 0.8
 
-FILLER = frozenset(
+STOP_WORDS = frozenset(
     """
     a about after again ago all also am an and any are aren as at back be because been before being
     between both but by can come conclude concluded could couldn d decide decided decision did didn
@@ -39,30 +39,30 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
     "\uac00-\ud7af\U00020000-\U0003ffff"
 )
-_HUMP = re.compile("[A-Z](?<=[a-z0-9][A-Z])|[A-Z](?<=[A-Z]{3})(?=[a-z]{2})")
+_CAMEL_CASE_JOINT = re.compile("[A-Z](?<=[a-z0-9][A-Z])|[A-Z](?<=[A-Z]{3})(?=[a-z]{2})")
 _LONGEST_WORD = 80
 
 
 def indexable(text: str) -> str:
-    """With the parts of each camelCase name added, and each unspaced character as a word."""
+    """The text with its camelCase names' parts added, and unspaced characters made into words."""
     if not text.isascii():
         text = re.sub(f"[{_UNSPACED}]", r" \g<0> ", _normal(text))
-    names = {_word_around(text, hump.start()) for hump in _HUMP.finditer(text)}
-    return f"{text} {_HUMP.sub(_spaced, ' '.join(sorted(names)))}" if names else text
+    names = {_word_around(text, joint.start()) for joint in _CAMEL_CASE_JOINT.finditer(text)}
+    return f"{text} {_CAMEL_CASE_JOINT.sub(_spaced, ' '.join(sorted(names)))}" if names else text
 
 
 def terms_of(question: str) -> list[str]:
-    """What to look for, in order: words, and phrases with a space between their words."""
+    """The words and phrases to look for, in order. A phrase has a space between its words."""
     terms: list[str] = []
     for chunk in _normal(question).split():
         for number, run in enumerate(re.split(f"([{_UNSPACED}]+)", chunk)):
             terms += _pairs(run) if number % 2 else _words(run)
     unique = list(dict.fromkeys(terms))
-    return ([term for term in unique if not _is_filler(term)] or unique)[:MOST_TERMS]
+    return ([term for term in unique if not _is_stop_word(term)] or unique)[:MOST_TERMS]
 
 
 class Index:
-    """A table of words named `texts`. Nothing of it reaches the disk, not even while it sorts."""
+    """An FTS5 table named `texts`. Nothing of it reaches the disk, not even during a sort."""
 
     def __init__(self, *columns: str) -> None:
         self.db = apsw.Connection(":memory:")
@@ -75,7 +75,7 @@ class Index:
         )
 
     def phrases_for(self, terms: Sequence[str]) -> list[str]:
-        """The terms as FTS5 phrases. One that no text holds is corrected, or else left out."""
+        """The terms as FTS5 phrases. A term that no text holds is corrected, or else left out."""
         found = (next(filter(self._occurs, self._spellings(term)), None) for term in terms)
         return list(dict.fromkeys(filter(None, found)))
 
@@ -83,7 +83,10 @@ class Index:
         return bool(self.db.execute("SELECT 1 FROM texts(?) LIMIT 1", (phrase,)).get)
 
     def _spellings(self, term: str) -> Iterator[str]:
-        """A term holds only letters, digits and spaces, so none of it can be read as syntax."""
+        """The term, then the term as a prefix, then the most similar indexed word.
+
+        A term holds only letters, digits and spaces, so FTS5 cannot read any of it as syntax.
+        """
         yield f'"{term}"'
         if len(term) not in CORRECTED_LENGTHS or not term.isalpha():
             return
@@ -102,12 +105,15 @@ class Index:
             known = self.db.execute(
                 "SELECT term FROM stems WHERE term BETWEEN ?1 AND ?1 || char(1114111)", (stem[0],)
             )
-            for meant in difflib.get_close_matches(stem, [one for (one,) in known], 1, LIKENESS):
-                yield from (f'"{meant}"', f'"{meant}"*')  # a stem may be cut once more
+            for meant in difflib.get_close_matches(
+                stem, [one for (one,) in known], 1, LEAST_SIMILARITY
+            ):
+                # The query is stemmed again, which may shorten a stem, so try it as a prefix too.
+                yield from (f'"{meant}"', f'"{meant}"*')
 
 
-def best_of(texts: Sequence[str], terms: Sequence[str], shunned: int | None = None) -> int:
-    """The index of the text that holds the most terms. Of equals, `shunned` comes last."""
+def best_of(texts: Sequence[str], terms: Sequence[str], last_choice: int | None = None) -> int:
+    """The index of the text that holds the most terms. `last_choice` loses every tie."""
     index, held = Index("text"), [(0, 0.0)] * len(texts)
     with contextlib.closing(index.db) as db, db:
         rows = enumerate(map(indexable, texts))
@@ -115,17 +121,17 @@ def best_of(texts: Sequence[str], terms: Sequence[str], shunned: int | None = No
         for phrase in index.phrases_for(terms):
             for number, rank in db.execute("SELECT rowid, rank FROM texts(?)", (phrase,)):
                 held[number] = (held[number][0] + 1, held[number][1] - rank)
-    return max(range(len(texts)), key=lambda n: (held[n][0], n != shunned, held[n][1]))
+    return max(range(len(texts)), key=lambda n: (held[n][0], n != last_choice, held[n][1]))
 
 
 def _normal(text: str) -> str:
-    """SQLite refuses half an emoji, and would take the mark that colours one for a letter."""
+    """SQLite refuses a lone surrogate, and takes an emoji's variation selector for a letter."""
     whole = text.encode(errors="replace").decode()
     return unicodedata.normalize("NFKC", whole.replace("\ufe0f", " "))
 
 
-def _spaced(hump: re.Match[str]) -> str:
-    return f" {hump[0]}"
+def _spaced(joint: re.Match[str]) -> str:
+    return f" {joint[0]}"
 
 
 def _word_around(text: str, position: int) -> str:
@@ -134,10 +140,10 @@ def _word_around(text: str, position: int) -> str:
 
 
 def _words(chunk: str) -> list[str]:
-    """A name or a path counts as a whole, and by its parts."""
+    """The terms in a run without spaces. A name or a path gives a phrase, and also its parts."""
     kept = (one if unicodedata.category(one)[0] in "LNM" else " " for one in chunk)
     words = "".join(kept).split()
-    parts = _HUMP.sub(_spaced, " ".join(words)).split()
+    parts = _CAMEL_CASE_JOINT.sub(_spaced, " ".join(words)).split()
     is_contraction = "'" in chunk or "’" in chunk
     whole = [] if is_contraction or not words else [" ".join(words), " ".join(parts)]
     return [term.lower() for term in (*whole, *words, *parts)]
@@ -148,6 +154,6 @@ def _pairs(run: str) -> list[str]:
     return list(map(" ".join, itertools.pairwise(run))) or [run]
 
 
-def _is_filler(term: str) -> bool:
+def _is_stop_word(term: str) -> bool:
     """Hiragana alone is nearly always grammar."""
-    return term in FILLER or all("\u3041" <= one <= "\u309f" for one in term.replace(" ", ""))
+    return term in STOP_WORDS or all("\u3041" <= one <= "\u309f" for one in term.replace(" ", ""))

@@ -31,6 +31,18 @@ def checks(session):
     return [(one["command"], one["outcome"]) for one in facts(session.path)["checks"]]
 
 
+def test_a_test_file_that_is_run_as_a_script_passes_only_if_it_says_so():
+    command = "python tests/test_x.py"
+
+    assert judged(command, "..\n------\nRan 2 tests in 0.001s\n\nOK") == "passed"
+    assert judged(command, PASSED) == "passed"
+    assert judged(command, "Traceback (most recent call last):\nAssertionError", 1) == "failed"
+    assert judged(f"{command} | tail", "Ran 2 tests in 0.001s\n\nFAILED (failures=1)") == "failed"
+    # A file of pytest's kind only defines its tests, and exits with 0.
+    assert judged(command) == judged(f"{command} && echo OK", "OK") == "unknown"
+    assert not steps_of("cat tests/test_x.py; python -m py_compile test_x.py; python testing.py")
+
+
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run['command']} {run['exitCode']}")
 def test_a_real_run_is_told_from_its_output_where_the_status_is_hidden(run):
     command, output, code = run["command"], run["output"], run["exitCode"]
@@ -69,6 +81,9 @@ def test_no_part_of_a_failing_runs_output_is_called_passed(run):
         ("bash -lc 'cd web && npx vitest run'", "tests"),
         ("(cd web; pnpm run test:unit)", "tests"),
         ("./gradlew test", "tests"),
+        ("python tests/test_x.py", "tests"),
+        ("uv run python3 -u parser_test.py -v", "tests"),
+        ("node src/parser.test.mjs", "tests"),
         ("sh scripts/run_tests.sh", "tests"),
         ("make -C test lint build", "lint build"),
         ("ruff format . && ruff check . &&\n  pytest", "lint tests"),

@@ -272,3 +272,16 @@ def test_a_bare_reply_keeps_its_question_in_any_language(tmp_path, answer, reply
         session.prompt(f"{number} {'word ' * 130}").answer("OK")
 
     assert kept in brief(session.path)
+
+
+def test_a_brief_that_is_asked_for_by_id_names_its_threads_sessions_by_id(sandbox):
+    first = Session(sandbox.home, "/p").prompt("Never use tabs").run("pytest", "1 failed in 1s", 1)
+    second = Session(sandbox.home, "/p")
+    second.prompt(takeover.prompt("a Claude Code", f"ohctl brief {first.id}")).answer("Done")
+
+    earlier, later = (sandbox.ohctl("brief", one.id).stdout for one in (first, second))
+
+    assert f"ohctl brief {second.id}`" in earlier
+    assert f"ohctl show {first.id}`" in later
+    assert f"ohctl show {first.id} --line" in later
+    assert ".jsonl" not in earlier + later

@@ -35,7 +35,9 @@ def test_the_next_agent_is_told_to_run_the_brief_and_gets_no_text(sandbox, start
     start = started(*command[:3], f"--message={command[4]}", "--", "--model", "x y", cwd=app)
 
     assert start["cwd"] == str(app)
-    assert f"ohctl brief {session.path}\n" in start["argv"][-1]
+    # Gemini CLI would ask before a command with a path from outside the project.
+    assert f"ohctl brief {session.id if agent == 'gemini' else session.path}\n" in start["argv"][-1]
+    assert start["env"]["OPENHARNESS_CONTINUES"] == session.id
     assert start["argv"][-1].endswith("\n\n--mind 'the' $gap")
     assert "--model x y" in " ".join(start["argv"][:-1])
     stored = [path.read_bytes() for path in sandbox.state_dir.rglob("*") if path.is_file()]

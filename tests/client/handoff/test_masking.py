@@ -56,6 +56,17 @@ def test_a_cut_lays_no_part_of_a_key_bare(tmp_path, max_bytes):
     assert "x9Kd2" not in brief(transcript.path, max_bytes)
 
 
+def test_show_masks_unless_told_not_to_since_a_brief_sends_the_next_agent_there(sandbox):
+    transcript = Claude(sandbox.home, "/p").prompt(f"Deploy with ghp_{SECRET}")
+    transcript.tool(f"{'x ' * 70}ghp_{SECRET}", f"API_KEY={SECRET}").answer("Done")
+
+    for flags in (["--full"], ["--json"], ["--line", 1], ["--turn", -1], ["--turn", 1]):
+        shown = sandbox.ohctl("show", transcript.path, *flags).stdout
+        assert MASK in shown
+        assert "x9Kd2" not in shown
+    assert sandbox.ohctl("show", transcript.path, "--full", "--unmasked").stdout.count(SECRET) == 3
+
+
 def test_a_listing_masks_the_prompts_that_it_shows(sandbox):
     transcript = Claude(sandbox.home, "/p").prompt(f"Deploy with ghp_{SECRET}").answer("Done")
 
@@ -148,7 +159,21 @@ def test_a_password_in_an_address_may_hold_a_slash():
 
 
 @pytest.mark.parametrize(
-    "form", ["**Password:** {}", "login --password {} now", "ALTER USER a PASSWORD '{}';"]
+    "form",
+    [
+        "**Password:** {}",
+        "login --password {} now",
+        "ALTER USER a PASSWORD '{}';",
+        "the password is {}",
+        "The password for the staging box is {}. Use it.",
+        "my passphrase was {}, I think",
+        "I changed the admin password to {} today",
+        "log in as user bob with password {}",
+        "use admin / {} to get in",
+        "login: bob / {}",
+        "sign in with admin/{}.",
+        "me@example.com / {}",
+    ],
 )
 def test_a_password_needs_no_digit(form):
     assert masked(form.format("correcthorse")) == form.format(MASK)
@@ -183,6 +208,10 @@ def test_a_random_word_near_a_credentials_name_is_masked(form, value):
         "hf_hub_download_with_retries_v2, pk_customer_orders_2024_partition",
         f"The token fix is in {'1d1b57a0c9' * 4}, for the key getOAuth2ClientFromConfig",
         "all tests pass 100%, pass user1 to it, and pass: 12",
+        "The password is hashed, the password is always required, a password is invalid",
+        "if the password is too short, or the password was missing; enter the password to continue",
+        "admin / editor / viewer roles, an admin / user split, the login page in admin/views.py",
+        "the login / logout flow, and sign in / sign out",
     ],
 )
 def test_ordinary_code_is_not_masked(text):

@@ -45,6 +45,22 @@ def test_it_tells_what_is_uncommitted_and_what_happened_since(sandbox, patient):
     )
 
 
+def test_a_file_that_a_shell_command_changed_counts_as_edited_after_a_check(sandbox, patient):
+    app = sandbox.repo("app")
+    transcript = Claude(sandbox.home, sandbox.folder("app/src")).prompt("Go")
+    transcript.tool("pytest", "2 passed in 0.01s")
+    (app / "README.md").write_text("changed before the check")
+    os.utime(app / "README.md", BEFORE)
+    assert "files edited after it: none" in brief(transcript.path)
+
+    transcript.tool("sed -i s/a/b/ ../README.md", "")
+    (app / "README.md").write_text("changed after it")
+    assert "files edited after it: 1" in brief(transcript.path)
+
+    transcript.edit(app / "README.md")
+    assert "files edited after it: 1" in brief(transcript.path)
+
+
 @pytest.mark.parametrize(
     "key",
     ["core.fsmonitor", "filter.a.b.clean", "filter.a.b.process", "filter.c=d.clean", "gpg.program"],

@@ -15,7 +15,7 @@ from openharness_client.handoff.state import present_state
 from openharness_client.times import timestamp
 
 DEFAULT_BYTES = 8000
-# A heading, and the line that says what is left out below it.
+# This is enough for a heading and the line that says what is left out below it.
 NOTE_BYTES = 150
 
 
@@ -72,35 +72,40 @@ class Brief:
     def _body(self, room: int) -> str:
         if self._repository:
             self._repository.wait()
-        said = Statements(self._digest)
-        own_words, all_words = said.usual_sizes(room)
-        the = Sections(self._digest, self._checks, self.directory, self._repository)
-        # The sections in their order, each with its share of the room before any gets more.
+        statements = Statements(self._digest)
+        own_words, all_words = statements.usual_sizes(room)
+        sections = Sections(self._thread, self._checks, self.directory, self._repository)
+        # The sections are printed in this order. Each gets its share before any gets more.
         shares = {
-            the.refused_plan: 0.06,
-            the.plan: the.outline_size() / room + 0.001,
-            the.earlier_plan: 0.04,
-            the.todos: 0.12,
-            the.answer: 0.18,
-            the.remark: 0.05,
-            the.reports: 0.1,
-            the.checks: 0.16,
-            the.calls: 0.06,
-            the.files: 0.12,
-            the.commits: 0.05,
-            the.repository: 0.1,
-            the.summary: 0.1,
+            sections.refused_plan: 0.06,
+            sections.plan: sections.outline_size() / room + 0.001,
+            sections.earlier_plan: 0.04,
+            sections.todos: 0.12,
+            sections.answer: 0.18,
+            sections.remark: 0.05,
+            sections.reports: 0.1,
+            sections.checks: 0.16,
+            sections.calls: 0.06,
+            sections.files: 0.12,
+            sections.commits: 0.05,
+            sections.repository: 0.1,
+            sections.summary: 0.1,
         }
-        claims = [
-            (said.render, min(own_words, room // 2)),
+        # Room is given out in this order, which is that of importance to the next agent.
+        allowances = [
+            (statements.render, min(own_words, room // 2)),
             # However much the user said, a failing check shows, and each cut is named.
-            (the.checks, 2 * NOTE_BYTES),
-            *((section, NOTE_BYTES) for section in shares if section != the.calls),
-            (the.answer, 2 * NOTE_BYTES),
-            (said.render, max(own_words, min(all_words, room // 2))),
+            (sections.checks, 2 * NOTE_BYTES),
+            *((section, NOTE_BYTES) for section in shares if section != sections.calls),
+            (sections.answer, 2 * NOTE_BYTES),
+            # The user's words from earlier sessions may fill half of the brief before the rest.
+            (statements.render, max(own_words, min(all_words, room // 2))),
             *((section, int(room * share)) for section, share in shares.items()),
-            (said.render, all_words),
-            *((section, room // 3) for section in (the.answer, the.files, said.render)),
-            *((section, room) for section in (the.plan, said.render, *shares)),
+            (statements.render, all_words),
+            *(
+                (section, room // 3)
+                for section in (sections.answer, sections.files, statements.render)
+            ),
+            *((section, room) for section in (sections.plan, statements.render, *shares)),
         ]
-        return fit([said.render, *shares], claims, room)
+        return fit([statements.render, *shares], allowances, room)

@@ -24,8 +24,8 @@ LONGEST_REMARK = 300
 _ANNOUNCEMENT = re.compile(r"\b(?:[Ll]et me (?!know)|[Ll]et's |I'll |I will |I need to )")
 
 
-class Placed(NamedTuple):
-    """An entry with its place in the thread."""
+class ThreadEntry(NamedTuple):
+    """An entry, with the session and the turn that it belongs to."""
 
     entry: Entry
     session: Conversation
@@ -37,39 +37,41 @@ class Placed(NamedTuple):
 
 
 class Digest:
+    """A *statement* is a prompt or a reply. A *remark* is an answer that only announces a call."""
+
     def __init__(self, session: Conversation, entries: Iterator[Entry]) -> None:
         self.session = session
         self.turns = self.statement_count = self.commit_count = 0
-        self.first_statement: Placed | None = None
-        self.statements: collections.deque[Placed] = collections.deque(maxlen=MOST_STATEMENTS)
+        self.first_statement: ThreadEntry | None = None
+        self.statements: collections.deque[ThreadEntry] = collections.deque(maxlen=MOST_STATEMENTS)
         """The latest prompts and replies."""
-        self.answer: Placed | None = None
-        """The last one that does more than announce a call."""
+        self.answer: ThreadEntry | None = None
+        """The last answer that is no remark."""
         self.remark: Entry | None = None
-        """A later announcement, in the last turn."""
-        self.plan: Placed | None = None
-        self.approved_plan: Placed | None = None
-        self.todos: Placed | None = None
-        self.summary: Placed | None = None
+        """A remark after that answer, in the last turn."""
+        self.plan: ThreadEntry | None = None
+        self.approved_plan: ThreadEntry | None = None
+        self.todos: ThreadEntry | None = None
+        self.summary: ThreadEntry | None = None
         self.error: Entry | None = None
         self.open_calls: dict[str, Entry] = {}
-        """Those of the last turn that have no result."""
+        """The last turn's calls that have no result."""
         self.calls: collections.deque[tuple[Entry, Entry]] = collections.deque(maxlen=MOST_CALLS)
-        """The last ones of the last turn, with their results."""
+        """The last turn's latest calls, with their results."""
         self.subagents: dict[str, Entry] = {}
-        """Those that were left working in the background."""
+        """The results that say that a subagent goes on in the background."""
         self.reports: collections.deque[Entry] = collections.deque(maxlen=MOST_REPORTS)
         self.runs = Runs()
         self.files: dict[str, Moment] = {}
-        """When each was last edited."""
+        """When each file was last edited."""
         self.commits: collections.deque[Entry] = collections.deque(maxlen=MOST_COMMITS)
-        self._said = ""
+        self._last_said = ""
         self._last_edit: Moment = (0, 0)
         for entry in entries:
             self._take(entry)
 
     def add_earlier(self, earlier: "Digest") -> None:
-        """Take in the session that this one continues."""
+        """Merge in the digest of the session that this one continues."""
         self.first_statement = earlier.first_statement or self.first_statement
         self.statements = collections.deque(
             [*earlier.statements, *self.statements], MOST_STATEMENTS
@@ -94,7 +96,7 @@ class Digest:
         return any(call.span > entry.span for call in calls)
 
     def approve_plan(self) -> None:
-        """The user accepted it into a new session, of which this one records nothing."""
+        """Mark the plan as accepted into a new session, which this session does not record."""
         if self.plan and not self.plan.entry.reason:
             self._plan(self.plan.entry._replace(verdict="approved"))
 
@@ -113,16 +115,16 @@ class Digest:
         elif kind == "prompt":
             self._prompt(entry)
         elif kind == "reply":
-            self._statement(Placed(entry, self.session, self.turns))
+            self._statement(ThreadEntry(entry, self.session, self.turns))
         elif kind == "commit":
             self.commit_count += 1
             self.commits.append(entry)
         elif kind == "plan" and entry.verdict:
             self._plan(entry)
         elif kind == "plan":
-            self.todos = Placed(entry, self.session, self.turns)
+            self.todos = ThreadEntry(entry, self.session, self.turns)
         elif kind == "compaction":
-            self.summary = Placed(entry, self.session, self.turns)
+            self.summary = ThreadEntry(entry, self.session, self.turns)
         elif kind == "error":
             self.error = entry
 
@@ -143,26 +145,27 @@ class Digest:
                 self.reports.append(result)
 
     def _answer(self, answer: Entry) -> None:
-        self._said = text = answer.text
+        self._last_said = text = answer.text
         if len(text) < LONGEST_REMARK and _announces(text):
             self.remark = answer
         else:
-            self.answer, self.remark = Placed(answer, self.session, self.turns), None
+            self.answer, self.remark = ThreadEntry(answer, self.session, self.turns), None
 
     def _prompt(self, prompt: Entry) -> None:
-        if self.remark and not self.called_after(self.remark):  # it ended its turn after all
-            self.answer = Placed(self.remark, self.session, self.turns)
+        if self.remark and not self.called_after(self.remark):
+            # No call followed the remark, so it was the turn's final answer.
+            self.answer = ThreadEntry(self.remark, self.session, self.turns)
         self.turns += 1
-        if handed := takeover.parse(prompt.text):
-            prompt = prompt._replace(text=handed.message)
+        if handoff := takeover.parse(prompt.text):
+            prompt = prompt._replace(text=handoff.message)
         if prompt.text:
-            self._statement(Placed(prompt, self.session, self.turns, self._said))
-        self._said, self.remark = "", None
+            self._statement(ThreadEntry(prompt, self.session, self.turns, self._last_said))
+        self._last_said, self.remark = "", None
         self.open_calls.clear()
         self.calls.clear()
         self.reports.clear()
 
-    def _statement(self, statement: Placed) -> None:
+    def _statement(self, statement: ThreadEntry) -> None:
         self.first_statement = self.first_statement or statement
         self.statements.append(statement)
         self.statement_count += 1
@@ -170,10 +173,10 @@ class Digest:
     def _plan(self, plan: Entry) -> None:
         before = self.plan
         if before and (before.entry.id, before.entry.text) == (plan.id, plan.text):
-            # The plan stands on the line of its proposal.
+            # This record holds only the verdict, so keep pointing at the proposal.
             self.plan = before._replace(entry=plan._replace(span=before.entry.span))
         else:
-            self.plan = Placed(plan, self.session, self.turns)
+            self.plan = ThreadEntry(plan, self.session, self.turns)
         if plan.verdict == "approved":
             self.approved_plan = self.plan
 

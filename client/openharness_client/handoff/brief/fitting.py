@@ -9,30 +9,30 @@ from openharness_client.handoff.masking import masked
 from openharness_client.handoff.text import one_line
 
 Section = Callable[[int], str]
-"""Gives at most that many bytes, or nothing if that is too few to be of use."""
+"""Renders a section in at most the given number of bytes, or as "" if those are too few."""
 
 # Some agents cut a tool's line at 2,000 characters, and people read briefs too.
 LONGEST_LINE = 700
 WRAPPED_LINE = 400
 LINE_CHARACTERS = 200
 SHORTEST_EXCERPT = 40
-# This much beyond a cut is masked too, since half a key no longer looks like one.
+# This many characters beyond a cut are masked too, since masking does not notice half a key.
 MARGIN = 2000
 
 
-def fit(sections: Sequence[Section], claims: Iterable[tuple[Section, int]], room: int) -> str:
-    """Each claim in turn lets its section grow to that many bytes, as far as there is room."""
+def fit(sections: Sequence[Section], allowances: Iterable[tuple[Section, int]], room: int) -> str:
+    """Each allowance in turn lets its section grow to that many bytes, as far as there is room."""
     texts = dict.fromkeys(sections, "")
-    for section, most in claims:
+    for section, most in allowances:
         own = size(texts[section])
         if (allowed := min(most, own + room)) > own and (text := section(allowed)):
             texts[section], room = text, room + own - size(text)
-    _masked.cache_clear()  # the daemon writes briefs too, and must keep no text
+    _masked.cache_clear()  # The daemon writes briefs too, and must keep no text.
     return "".join(texts.values())
 
 
 def largest(render: Callable[[int], str], values: range, room: int) -> str:
-    """What `render` gives for the greatest value at which that fits."""
+    """The text that `render` gives for the greatest value with which it fits the room."""
     if not values:
         return ""
     if size(text := render(values[-1])) <= room:
@@ -62,7 +62,7 @@ def line(text: str, longest: int = LINE_CHARACTERS) -> str:
 
 
 def shortened(text: str, characters: int, flags: str) -> str:
-    """Quoted, so that it cannot pass for a part of the brief. A long text loses its middle."""
+    """The text, quoted so that it cannot pass for the brief's own. A long one loses its middle."""
     if len(text) <= _with_margin(characters):
         text = _masked(text).strip()
     if len(text) <= characters + SHORTEST_EXCERPT:
@@ -80,7 +80,7 @@ def excerpt(heading: str, text: str, flags: str, room: int) -> str:
 
 
 def listing(heading: str, items: Iterable[str], total: int, flags: str, room: int) -> str:
-    """As many of the first items as fit. `total` counts those that are not given, too."""
+    """A section with as many items as fit. `total` may count more than `items` holds."""
     if not total:
         return ""
     opening, lines = f"\n## {heading}\n", []
@@ -123,7 +123,7 @@ def _wrapped(text: str) -> Iterator[str]:
 
 
 def _with_margin(characters: int) -> int:
-    """In steps, so that the many tries of a fitting mask one text only a few times."""
+    """The length is rounded up, so that the many tries of `largest` share the masking's cache."""
     return (characters // MARGIN + 2) * MARGIN
 
 

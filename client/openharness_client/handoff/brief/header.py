@@ -1,15 +1,17 @@
 """The first lines of a brief: which session it is, and how it stands."""
 
+import contextlib
 from collections.abc import Iterator
 
 from openharness_agents.contract.entry import Entry
 from openharness_agents.contract.links import Link
 from openharness_agents.contract.state import UNDER_WAY, State
 from openharness_agents.threads import Member
+from openharness_client.errors import OpenHarnessError
 from openharness_client.handoff.brief.digest import Digest
 from openharness_client.handoff.brief.fitting import LINE_CHARACTERS, line
 from openharness_client.handoff.brief.thread import Thread
-from openharness_client.handoff.conversation import reading_command
+from openharness_client.handoff.conversation import Conversation, reading_command
 from openharness_client.handoff.text import one_line, printable
 from openharness_client.times import timestamp
 
@@ -42,7 +44,8 @@ def header(
     yield ""
     if successor:
         where = f"{successor.agent.a_label} session ({LINKS[successor.link]})"
-        yield f"- The work went on in {where}. Read `{reading_command('brief', successor.path)}`"
+        name = _name_of(successor, session)
+        yield f"- The work went on in {where}. Read `{reading_command('brief', name)}`"
     resets = f"; the limit resets at {timestamp(facts.resets_at)}" if facts.resets_at else ""
     yield f"- State: {_meaning(state, facts.state)}{resets}"
     if state in ("limited", "failed") and digest.error:
@@ -65,6 +68,13 @@ def header(
 
 def call_line(call: Entry, directory: str | None) -> str:
     return line(f"{call.tool}: {call.text.removeprefix(f'{directory}/')}")
+
+
+def _name_of(successor: Member, session: Conversation) -> str:
+    if session.is_named_by_id:
+        with contextlib.suppress(OpenHarnessError):
+            return line(Conversation(successor.path, session.env).facts.session_id)
+    return successor.path
 
 
 def _meaning(state: State | None, recorded: State | None) -> str:
@@ -98,5 +108,5 @@ def _continues(thread: Thread) -> Iterator[str]:
         more = f", and {len(thread.earlier) - 1} before that" if thread.earlier[1:] else ""
         name = f"{line(nearest.facts.session_id)} of {nearest.agent.label}"
         yield f"- It continues session {name} ({LINKS[link]}){more}. This brief covers them all."
-    if thread.gap:
-        yield f"- The work began in an earlier session, which {thread.gap}."
+    if thread.why_incomplete:
+        yield f"- The work began in an earlier session, which {thread.why_incomplete}."

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 from openharness_client.handoff.brief import fitting
 
-# A plan or a summary is read this far.
+# Only this many characters of a plan or a summary are read.
 LONGEST_TEXT = 100_000
 STEP_CHARACTERS = 160
+# These are the ranks of a plan's lines. The highest rank is left out first.
 HEADING, STEP, POINT, DETAIL, CODE = range(5)
 
 _STEP = r" ?(?:\d+[.)] |[-*] \[.\] |\*\*(?:Step|Phase|Task|\d))"
 _TITLE = r"(?m)^(?:\d+\. \**([^\n:*]{3,40})\**:\**|#{1,3} (.{3,60})|[ \t]*<(\w{3,40})>) *$"
 _PENDING = r"(?i)pending|next.step|current.(?:work|plan)|task.state|in.progress|remaining|to.?do"
 _ASKED = r"(?i)request|intent|goal|objective|constraint|instruction|preference|overview"
-# Agents wrap a summary in words to the model, which must not reach the next one.
+# Agents wrap a summary in orders to their model, which the next agent must not obey.
 _TO_THE_MODEL = (
     r"(?m)^[ \t]*(?:This session is being continued|If you need specific details from before"
     r"|(?:Please c|C)ontinue (?:the conversation|with the last task)|Resume (?:directly|the prior)"
@@ -23,7 +24,7 @@ _TO_THE_MODEL = (
 
 
 class Plan:
-    """All its headings and steps come before any detail."""
+    """A plan that is shortened keeps all its headings and steps before any detail."""
 
     def __init__(self, heading: str, text: str, flags: str) -> None:
         self._opening, self._flags = f"\n## {heading}\n", flags
@@ -66,7 +67,7 @@ def _ranked(plan: str) -> Iterator[tuple[int, str]]:
 
 
 def pending_and_asked(summary: str) -> str:
-    """The parts of a summary with such titles, or all of one that has none."""
+    """The parts of a summary that tell what is pending and what was asked, or else all of it."""
     text = re.sub(_TO_THE_MODEL, "", summary[-LONGEST_TEXT:])
     titles = list(re.finditer(_TITLE, text))
     ends = [*(title.start() for title in titles[1:]), len(text)]

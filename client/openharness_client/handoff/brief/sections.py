@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterable
 
 from openharness_agents.contract.entry import Entry
 from openharness_client.handoff.brief import fitting, prose
-from openharness_client.handoff.brief.digest import Digest, Placed
+from openharness_client.handoff.brief.digest import ThreadEntry
 from openharness_client.handoff.brief.fitting import excerpt, line, listing
 from openharness_client.handoff.brief.header import call_line
+from openharness_client.handoff.brief.thread import Thread
 from openharness_client.handoff.checks.commands import steps_of
 from openharness_client.handoff.checks.latest import Check
 from openharness_client.handoff.checks.outcome import failure_in
 from openharness_client.handoff.conversation import reading_command
-from openharness_client.handoff.repository import Repository
+from openharness_client.handoff.repository import SLACK_SECONDS, Repository
 from openharness_client.handoff.text import one_line, printable
 
 CLOSED = ("completed", "cancelled")
@@ -29,16 +30,18 @@ _TODO_TOOLS = r"(?i)todo|task_?(?:create|update)|update_plan"
 
 
 class Sections:
-    """Each public method is a `Section`."""
+    """Each public method that takes `room` is a `fitting.Section`."""
 
     def __init__(
         self,
-        digest: Digest,
+        thread: Thread,
         checks: list[Check],
         directory: str | None,
         repository: Repository | None,
     ) -> None:
-        self._digest, self._checks, self._repository = digest, checks, repository
+        self._digest = digest = thread.digest
+        self._earlier_sessions = {session.path: session for session in thread.earlier}
+        self._checks, self._repository = checks, repository
         self._directory = directory
         self._inside = os.path.join(directory or "\0", "")
         latest, approved = digest.plan, digest.approved_plan
@@ -99,7 +102,7 @@ class Sections:
 
         def render(characters: int) -> str:
             return "\n## What its subagents reported in the last turn\n" + "".join(
-                f"- {line(one.about)}{' (failed)' * one.failed}:\n"
+                f"- {line(one.about)}{' (failed)' if one.failed else ''}:\n"
                 + fitting.shortened(one.text, characters, self._flags_of(one))
                 for one in reports
             )
@@ -125,13 +128,13 @@ class Sections:
         return whole or listing(heading, brief, len(checks), "--full", room)
 
     def calls(self, room: int) -> str:
-        """Checks and to-do lists have their own sections, and a repeated call stands once."""
+        """Checks and to-do lists have their own sections. A repeated call is listed once."""
         results: dict[str, list[Entry]] = {}
         for call, result in reversed(self._digest.calls):
             if not (steps_of(result.command) or re.search(_TODO_TOOLS, call.tool)):
                 results.setdefault(call_line(call, self._directory), []).append(result)
         items = [
-            f"- {call}{f' ({len(own)} times)' * (len(own) > 1)}{_outcome(own[0])}"
+            f"- {call}{f' ({len(own)} times)' if len(own) > 1 else ''}{_outcome(own[0])}"
             for call, own in list(results.items())[:MOST_CALLS]
         ]
         heading = "Last calls of the last turn, latest first"
@@ -165,7 +168,7 @@ class Sections:
                     text += f"- {title} ({len(items):,}):\n"
                     text += "".join(f"  - {shown(one)}\n" for one in items[:most])
             is_cut = any(len(items) > most for items, _ in lists.values())
-            return text + "[the rest is left out: ask git]\n" * is_cut
+            return f"{text}[the rest is left out: ask git]\n" if is_cut else text
 
         return fitting.largest(render, range(room // 8), room)
 
@@ -181,7 +184,7 @@ class Sections:
         summary = self._digest.summary
         return prose.pending_and_asked(summary.entry.text) if summary else ""
 
-    def _written_plan(self, plan: Placed) -> prose.Plan:
+    def _written_plan(self, plan: ThreadEntry) -> prose.Plan:
         status = "approved by the user" if plan.entry.verdict == "approved" else "proposed"
         heading = f"Plan, {status} {self._when(plan)}"
         if plan.entry.verdict == "proposed":
@@ -190,35 +193,44 @@ class Sections:
 
     def _check(self, check: Check, lines: int) -> str:
         result = check.result
-        edited = sum(moment > check.moment for moment in self._digest.files.values())
         notes = [f"`{self._flags_of(result)}`"]
         if result.outcome == "running":
             notes.append("it had not ended")
         if check.failed_before:
             notes.append(f"an earlier run failed: `{self._flags_of(check.failed_before)}`")
-        notes.append(f"files edited after it: {edited or 'none'}")
+        notes.append(f"files edited after it: {len(self._edited_after(check)) or 'none'}")
         text = f"- {_verdict(check)}: {line(result.command)} ({'; '.join(notes)})"
         if lines and check.outcome == "failed":
             text += _indented(failure_in(fitting.end_of(result.text, OUTPUT_CHARACTERS), lines))
         return text
 
+    def _edited_after(self, check: Check) -> set[str]:
+        """What a shell command or the user changed shows only in the uncommitted files' times."""
+        edited = {path for path, moment in self._digest.files.items() if moment > check.moment}
+        if self._repository and (ended := check.result.at):
+            times = self._repository.write_times
+            edited |= {path for path, time in times.items() if time > ended + SLACK_SECONDS}
+        return edited
+
     def _path(self, path: str) -> str:
         return one_line(printable(path.removeprefix(self._inside)), MOST_PATH_CHARACTERS)
 
-    def _when(self, placed: Placed) -> str:
-        is_own = placed.session is self._digest.session
-        return f"in turn {placed.turn}" if is_own else "in an earlier session"
+    def _when(self, item: ThreadEntry) -> str:
+        is_own = item.session is self._digest.session
+        return f"in turn {item.turn}" if is_own else "in an earlier session"
 
-    def _flags(self, placed: Placed, by_turn: bool = False) -> str:
-        """For an earlier session it is the whole command."""
-        entry, session, turn = placed.entry, placed.session, placed.turn
+    def _flags(self, item: ThreadEntry, by_turn: bool = False) -> str:
+        """The flags with which `show` prints the entry; for another session, the whole command."""
+        entry, session, turn = item.entry, item.session, item.turn
         flags = f"--turn {turn}" if by_turn and turn else session.flags_for(entry, turn)
         return flags if session is self._digest.session else f"{session.show_command()} {flags}"
 
     def _flags_of(self, entry: Entry) -> str:
-        is_own = entry.path == self._digest.session.path
         flags = f"--line {entry.span[0]}"
-        return flags if is_own else f"{reading_command('show', entry.path)} {flags}"
+        if entry.path == self._digest.session.path:
+            return flags
+        earlier = self._earlier_sessions.get(entry.path)
+        return f"{reading_command('show', earlier.name if earlier else entry.path)} {flags}"
 
 
 def _verdict(check: Check) -> str:

@@ -3,34 +3,38 @@
 import re
 
 from openharness_client.handoff.brief import fitting
-from openharness_client.handoff.brief.digest import Digest, Placed
+from openharness_client.handoff.brief.digest import Digest, ThreadEntry
 from openharness_client.handoff.brief.fitting import end_of, line, size
 
 HEADING = "\n## What the user said, in order\n"
+# A statement of up to this length is not shortened.
 ORDINARY_CHARACTERS = 600
-# The detail is the number of characters that stay of a long statement or of a question.
+# The *detail* is how many characters are kept of a long statement, or of the question before one.
 LEAST_DETAIL = 80
 USUAL_DETAIL = 200
 LONGEST_QUESTION = 240
-BARE_CHARACTERS = 60
+SHORT_CHARACTERS = 60
 # Options are looked for in this much of the end of an answer.
 ANSWER_CHARACTERS = 6000
 MOST_OPTIONS = 4
 
-_ASSENT = (
+_YES_OR_NO = (
     r"(?i)\W*(?:y|ye[sap]h?|yup|no|nope|ok(?:ay)?|sure|right|correct|agreed|both|all|sounds"
     r"|go|do|please|proceed|continue|let'?s|lgtm)\b"
 )
+# These words suggest that the user states a rule, which the next agent must know.
 _RULE = (
     r"(?i)\b(?:never|always|must|only|don'?t|do not|no|avoid|instead|keep|stop|prefer"
     r"|nie|nicht|keine?|immer|jamais|pas|toujours|nunca|não|si?empre|не|никогда|всегда)\b"
     r"|不要|必须|禁止|必ず|ないで"
 )
+# This matches a line of an answer that offers an option, with the option's label.
 _OPTION = (
     r"(?m)^[#*| -]{0,8}"
     r"((?:(?i:op[ct]i[oó]n|approach|variante?|вариант|方案|选项|案) ?(\d\d?|[A-F])(?a:\b)"
     r"|(\d\d?|[A-F])\**(?:[.:)：、]| \|)(?a:(?!\w))).*)"
 )
+# This matches such a label in what the user then says.
 _CHOICE = r"(?a)(?<![\w#./-])(\d\d?|[A-F]|(?<=[Oo]ption )[a-f])(?![\w/'-]|\.\w)"
 
 
@@ -42,15 +46,15 @@ class Statements:
             self._all.insert(0, digest.first_statement)
         between = range(len(self._all) - 2, 0, -1)
         ends = dict.fromkeys((len(self._all) - 1, 0) if self._all else ())
-        self._by_worth = [*ends, *sorted(between, key=self._worth)]
+        self._by_priority = [*ends, *sorted(between, key=self._priority)]
 
     def usual_sizes(self, room: int) -> tuple[int, int]:
-        """What it takes to hold those of ordinary length, and a little of each long one.
+        """The bytes for all statements of ordinary length, and a little of each long one.
 
-        The first size is for this session's and the thread's first, the second for the thread's.
+        The first size covers this session and the thread's first statement, the second the thread.
         """
         kept = self._fitting(room)
-        own = [one for one in kept if not one or self._all[one].session is self._digest.session]
+        own = [one for one in kept if one == 0 or self._all[one].session is self._digest.session]
         return size(self._text(own, USUAL_DETAIL)), size(self._text(kept, USUAL_DETAIL))
 
     def render(self, room: int) -> str:
@@ -65,22 +69,22 @@ class Statements:
             lambda most: self._text(kept, LEAST_DETAIL, most), range(20, ORDINARY_CHARACTERS), room
         )
 
-    def _worth(self, index: int) -> tuple[bool, ...]:
-        """Sorts first what is left out last: this session's, the short ones, and decisions."""
+    def _priority(self, index: int) -> tuple[bool, ...]:
+        """A sort key. Statements of this session, short ones and decisions are left out last."""
         entry, is_own = self._all[index].entry, self._all[index].session is self._digest.session
         is_long = len(entry.text) > ORDINARY_CHARACTERS
         decides = entry.kind == "reply" or bool(re.search(_RULE, entry.text[:ORDINARY_CHARACTERS]))
         return is_long or not is_own, not (is_own or decides), is_long, not decides
 
     def _fitting(self, room: int) -> list[int]:
-        """The first and the newest, and as many others as fit with the least detail."""
+        """The indexes of the first and newest statements, and of as many others as can fit."""
         count, left = 0, room
         while count < len(self._all) and (count < 2 or left > 0):
-            left -= size(self._item(self._by_worth[count], LEAST_DETAIL, None))
+            left -= size(self._item(self._by_priority[count], LEAST_DETAIL, None))
             count += 1
-        while count > 2 and size(self._text(self._by_worth[:count], LEAST_DETAIL)) > room:
+        while count > 2 and size(self._text(self._by_priority[:count], LEAST_DETAIL)) > room:
             count -= 1
-        return self._by_worth[:count]
+        return self._by_priority[:count]
 
     def _text(self, kept: list[int], detail: int, most: int | None = None) -> str:
         pieces, session = [HEADING], self._digest.session
@@ -110,8 +114,8 @@ class Statements:
         return f"- Turn {statement.turn}{context}:\n{fitting.shortened(text, most, flags)}"
 
 
-def _what_it_answers(statement: Placed, characters: int) -> str:
-    """Where room is short, only for a statement that cannot be understood without that."""
+def _what_it_answers(statement: ThreadEntry, characters: int) -> str:
+    """The question or call before a statement that cannot be understood without it."""
     entry, answer = statement.entry, statement.answer
     if entry.kind == "reply":
         if not entry.about:
@@ -122,10 +126,12 @@ def _what_it_answers(statement: Placed, characters: int) -> str:
     if not answer or len(entry.text) > ORDINARY_CHARACTERS or entry.text[0] == "/":
         return ""
     options = _options_named(entry.text, answer)
-    is_short, assents = len(entry.text) <= BARE_CHARACTERS, re.match(_ASSENT, entry.text)
+    is_short, is_yes_or_no = len(entry.text) <= SHORT_CHARACTERS, re.match(_YES_OR_NO, entry.text)
     was_asked = re.search("[?？؟]", answer[-LONGEST_QUESTION:])
-    is_bare = options or (is_short and (assents or was_asked or len(entry.text.split()) <= 3))
-    if not (is_bare or (assents and was_asked and characters > LEAST_DETAIL)):
+    needs_context = options or (
+        is_short and (is_yes_or_no or was_asked or len(entry.text.split()) <= 3)
+    )
+    if not (needs_context or (is_yes_or_no and was_asked and characters > LEAST_DETAIL)):
         return ""
     end = " ".join(end_of(answer, characters).split())
     if len(answer) > characters:
@@ -136,9 +142,9 @@ def _what_it_answers(statement: Placed, characters: int) -> str:
 
 def _options_named(text: str, answer: str) -> list[str]:
     """For "go with B" or "fix 1 and 3", the answer's lines that begin with those labels."""
-    if len(text) > 3 * BARE_CHARACTERS or not (labels := re.findall(_CHOICE, text)):
+    if len(text) > 3 * SHORT_CHARACTERS or not (labels := re.findall(_CHOICE, text)):
         return []
-    # Of several lists the last one was offered, unless another is called a list of options.
+    # Where a label occurs twice the last one counts, but "Option 2" outranks a bare "2.".
     items = re.findall(_OPTION, end_of(answer, ANSWER_CHARACTERS))
     items.sort(key=lambda item: bool(item[1]))
     by_label = {named or bare: item for item, named, bare in items}

@@ -17,7 +17,7 @@ MOST_SESSIONS = 100
 Item = TypeVar("Item")
 
 
-class OutOfTime(Exception):
+class LimitReached(Exception):
     pass
 
 
@@ -25,34 +25,38 @@ class Thread:
     def __init__(self, session: Conversation) -> None:
         self.digest = session.fold(KINDS, functools.partial(Digest, session))
         self.earlier: list[Conversation] = []
-        """The nearest one comes first."""
-        self.gap: str | None = None
-        """Why the thread's beginning is missing."""
+        """The sessions that this one continues, nearest first."""
+        self.why_incomplete: str | None = None
+        """What is wrong with the first session that could not be added."""
         self._deadline = float("inf")
         self._add_subagents(session)
         self._deadline = time.monotonic() + SECONDS
         try:
             self._go_back(session)
         except OpenHarnessError:
-            self.gap = "cannot be read"
-        except OutOfTime:
-            self.gap = f"is beyond the limit of {MOST_SESSIONS} sessions or {SECONDS:g} s"
+            self.why_incomplete = "cannot be read"
+        except LimitReached:
+            self.why_incomplete = (
+                f"is beyond the limit of {MOST_SESSIONS} sessions or {SECONDS:g} s"
+            )
 
     def _go_back(self, later: Conversation) -> None:
         seen = {later.path}
         while later.facts.continues:
             member = threads.predecessor(later.agent, later.path, later.facts, later.env)
             if not member:
-                # A fork holds its history, so it lacks nothing.
-                self.gap = None if later.facts.link == "fork" else "was not found"
+                # A fork holds a copy of its history, so nothing is missing.
+                self.why_incomplete = None if later.facts.link == "fork" else "was not found"
                 return
             if member.path in seen:
                 return
             if len(seen) >= MOST_SESSIONS:
-                raise OutOfTime
+                raise LimitReached
             seen.add(member.path)
             later = Conversation(member.path, later.env)
             digest = later.fold(KINDS, functools.partial(self._digest_in_time, later))
+            if self.digest.session.is_named_by_id:
+                later.name = later.facts.session_id
             self.earlier.append(later)
             if member.link == "plan":
                 digest.approve_plan()
@@ -65,7 +69,7 @@ class Thread:
 
     def _in_time(self, item: Item) -> Item:
         if time.monotonic() > self._deadline:
-            raise OutOfTime
+            raise LimitReached
         return item
 
     def _add_subagents(self, session: Conversation) -> None:

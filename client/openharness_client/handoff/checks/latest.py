@@ -11,7 +11,7 @@ from openharness_client.handoff.checks.outcome import END_CHARACTERS, Outcome, o
 from openharness_client.handoff.checks.tools import SELECTION, Kind
 
 Moment = tuple[float, int]
-"""A time, and the number of the entry, which orders those of one time."""
+"""A time, and an entry's number, which orders entries that have the same time."""
 
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "unknown", "passed")
 RUNS_KEPT = 8
@@ -23,7 +23,7 @@ class Check(NamedTuple):
     result: Entry
     moment: Moment
     failed_before: Entry | None = None
-    """The failure that an unknown run, or one of other tests, may not have mended."""
+    """An earlier failure that may still hold, as this run is unknown or selected other tests."""
 
 
 class _Run(NamedTuple):
@@ -56,29 +56,28 @@ class Runs:
             self._runs[kind] = collections.deque([*runs, *self._runs[kind]], RUNS_KEPT)
 
     def latest(self) -> list[Check]:
-        """Oldest first. A command that is the latest of two kinds stands once."""
+        """The latest checks, oldest first. A command that ran two kinds is listed once."""
         merged: dict[Moment, Check] = {}
         for kind in sorted(self._runs):
-            for check in self._standing(kind):
+            for check in self._latest_of(kind):
                 other = merged.setdefault(check.moment, check)
                 if other is not check and other.outcome == check.outcome:
                     merged[check.moment] = other._replace(kinds=(*other.kinds, kind))
                 else:
-                    merged[check.moment] = min(other, check, key=_rank)
+                    merged[check.moment] = min(other, check, key=_severity_order)
         return [merged[moment] for moment in sorted(merged)]
 
-    def _standing(self, kind: Kind) -> Iterator[Check]:
-        """The latest run, and another tool's failure on the same files, as of ruff before mypy."""
+    def _latest_of(self, kind: Kind) -> Iterator[Check]:
+        """The latest run, and other tools' failures with no edit since, as of ruff before mypy."""
         runs = ((run, outcome_of(run.result, kind)) for run in reversed(self._runs[kind]))
         judged = ((run, outcome) for run, outcome in runs if outcome)
         if not (first := next(judged, None)):
             return
         latest, outcome = first
         if outcome == "unknown":
-            known = (
-                run.result if how == "failed" else None for run, how in judged if how != outcome
-            )
-            yield Check((kind,), outcome, latest.result, latest.moment, next(known, None))
+            known, its_outcome = next((one for one in judged if one[1] != "unknown"), first)
+            failure = known.result if its_outcome == "failed" else None
+            yield Check((kind,), outcome, latest.result, latest.moment, failure)
             return
         is_partial = (kind, outcome) == ("tests", "passed") and _selected_in(latest)
         missed = self._failure_elsewhere() if is_partial else None
@@ -98,8 +97,8 @@ class Runs:
         for run in reversed(self._runs["tests"]):
             result = run.result
             if outcome_of(result, "tests") == "failed":
-                told = result.command + result.text[-END_CHARACTERS:]
-                return None if any(name in told for name in selected) else result
+                mentioned = result.command + result.text[-END_CHARACTERS:]
+                return None if any(name in mentioned for name in selected) else result
             if not (names := _selected_in(run)):
                 break
             selected |= names
@@ -117,5 +116,5 @@ def _programs_of(run: _Run, kind: Kind) -> set[str | None]:
     return {step.program if step.tool else None for step in steps if step.kind == kind}
 
 
-def _rank(check: Check) -> int:
+def _severity_order(check: Check) -> int:
     return WORST_FIRST.index(check.outcome)

@@ -1,4 +1,10 @@
-"""Tells from a command's exit status and output how a check ended. In doubt it is unknown."""
+"""Tells from a command's exit status and output how a check ended.
+
+A tool's words for a failure count whatever the exit status is. Otherwise the status decides, if it
+is the check's own or the command echoes it. Where a pipe, `;` or `|| true` hides the status, the
+tool's closing line shows success, unless a filter or a time limit may have hidden a failure.
+Anything else is unknown.
+"""
 
 import itertools
 import re
@@ -18,7 +24,7 @@ END_CHARACTERS = 100_000
 LINE_CHARACTERS = 300
 # An agent trims the blank lines around an output, and `head` may have counted this many.
 BLANK_LINES = 4
-# A time limit or a signal ended the command.
+# These exit statuses mean that a time limit or a signal ended the command.
 KILLED = (124, 130, 137, 143)
 
 # Task runners and containers put a name in front of each line.
@@ -42,8 +48,10 @@ def outcome_of(result: Entry, kind: Kind) -> Outcome | None:
     if any(step.is_stashed for step in own):
         return "unknown"
     statuses = [_status(step, result, output) for step in own]
-    if all(status == 0 for status in statuses) and all(_sums_up_well(one, output) for one in own):
-        return "passed"  # whatever else the tests have printed
+    if all(status == 0 for status in statuses) and all(
+        _has_passing_summary(one, output) for one in own
+    ):
+        return "passed"  # Any error in the output is one that the tests have logged.
     if failed := _failed_kinds(output, steps):
         if kind in failed:
             return "failed"
@@ -61,11 +69,11 @@ def outcome_of(result: Entry, kind: Kind) -> Outcome | None:
 
 
 def failure_in(output: str, most: int) -> list[str]:
-    """The lines that say what failed, and the last ones. Passing packages may stand between."""
+    """The lines of a failed run that say what failed, and its last lines."""
     lines = [line for line in _readable(output).split("\n") if line.strip()]
-    passing = _line(tool.passed for tool in tools.TOOLS)
+    passing = _line_pattern(tool.passed for tool in tools.TOOLS)
     lines = [line for line in lines if not passing.match(line)]
-    failing = _line([tools.DOUBT, *(tool.failed for tool in tools.TOOLS)])
+    failing = _line_pattern([tools.POSSIBLE_ERROR, *(tool.failed for tool in tools.TOOLS)])
     first = next((index for index, line in enumerate(lines) if failing.match(line)), len(lines))
     if first >= len(lines) - most:
         return lines[-most:]
@@ -73,7 +81,13 @@ def failure_in(output: str, most: int) -> list[str]:
 
 
 def _status(step: Step, result: Entry, output: str) -> int | None:
-    """The step's exit status, where the command's own or a line that it echoes proves it."""
+    """The step's exit status, if that is known and proves how the check ended."""
+    status = _exit_status(step, result, output)
+    return None if status == 0 and step.tool and step.tool.may_run_nothing else status
+
+
+def _exit_status(step: Step, result: Entry, output: str) -> int | None:
+    """It is known from the whole command's status, or from a line that the command echoes."""
     if step.sets_status and not result.failed:
         return 0
     if not (echo := step.echo) or step.hides_runs:
@@ -81,26 +95,28 @@ def _status(step: Step, result: Entry, output: str) -> int | None:
     lines = list(re.finditer(f"(?m)^{echo.pattern}$", output))
     if len(lines) != echo.total:
         return None
-    status = int(lines[echo.place][1]) if lines[0].lastindex else 0
-    return status if echo.is_next or not status else None
+    status = int(lines[echo.position][1]) if lines[0].lastindex else 0
+    return status if echo.follows_directly or not status else None
 
 
-def _sums_up_well(step: Step, output: str) -> bool:
+def _has_passing_summary(step: Step, output: str) -> bool:
     tool = step.tool
     return bool(
-        tool and _line([tool.passed]).search(output) and not _line([tool.failed]).search(output)
+        tool
+        and _line_pattern([tool.passed]).search(output)
+        and not _line_pattern([tool.failed]).search(output)
     )
 
 
 def _failed_kinds(output: str, steps: tuple[Step, ...]) -> set[Kind]:
-    """A compiler's error fails the tests too, so an unexpected kind counts against all."""
+    """A failure of a kind that was not run, such as a compiler's error, fails all that were."""
     ran = {step.kind for step in steps}
     shown = {
         kind
         for kind in {tool.kind for tool in tools.TOOLS}
-        if _line(tool.failed for tool in tools.TOOLS if tool.kind == kind).search(output)
+        if _line_pattern(tool.failed for tool in tools.TOOLS if tool.kind == kind).search(output)
     }
-    if "tests" in shown & ran:  # so what had to pass before them did
+    if "tests" in shown & ran:  # The tests ran, so the steps that they depend on have passed.
         before = itertools.takewhile(lambda step: step.kind != "tests", steps)
         shown -= {step.kind for step in before if step.sets_status}
     if shown & ran:
@@ -109,7 +125,7 @@ def _failed_kinds(output: str, steps: tuple[Step, ...]) -> set[Kind]:
     targets = re.findall(tools.FAILED_TARGET, output)
     if targets and (named := {step.kind for step in steps_of(f"make {targets[-1]}")} & ran):
         return named
-    return ran if shown or _line([tools.TASK_FAILED]).search(output) else set()
+    return ran if shown or _line_pattern([tools.TASK_FAILED]).search(output) else set()
 
 
 def _shows_success(step: Step, output: str, unproven: list[Step]) -> bool:
@@ -123,38 +139,43 @@ def _shows_success(step: Step, output: str, unproven: list[Step]) -> bool:
     if not step.tool:
         is_alone = sum(one.kind == step.kind for one in unproven) == 1
         return is_whole and is_alone and _task_shows_success(step, output)
-    # One closing line cannot speak for two runs.
+    # Each run of the tool needs a closing line of its own.
     runs = sum(one.tool is not None and one.tool.passed == step.tool.passed for one in unproven)
-    closings = list(_line([step.tool.passed]).finditer(output))
+    closings = list(_line_pattern([step.tool.passed]).finditer(output))
     if len(closings) < runs:
         return False
-    if step.tool.sums_up:  # before its closing line, an error is one that a test has logged
-        return not _line([tools.DOUBT]).search(output, closings[0].end() if runs == 1 else 0)
-    return is_whole and runs == 1 and not _line([tools.DOUBT]).search(output)
+    if step.tool.passed_covers_all:
+        # An error before the closing line is one that a test has logged.
+        return not _line_pattern([tools.POSSIBLE_ERROR]).search(
+            output, closings[0].end() if runs == 1 else 0
+        )
+    return is_whole and runs == 1 and not _line_pattern([tools.POSSIBLE_ERROR]).search(output)
 
 
 def _task_shows_success(step: Step, output: str) -> bool:
     for runners, passed in tools.TASKS_PASSED.items():
         if re.fullmatch(runners, step.program):
-            return bool(_line([passed]).search(output))
+            return bool(_line_pattern([passed]).search(output))
     if script := re.fullmatch(_ONLY_THE_SCRIPT, output):
         inner = steps_of(script[1])
         return bool(inner) and all(
             one.sets_status and one.lines_seen and _is_silent(one) for one in inner
         )
-    closings = list(_line(t.passed for t in tools.TOOLS if t.kind == step.kind).finditer(output))
-    if not closings or _line([tools.DOUBT]).search(output):
+    closings = list(
+        _line_pattern(t.passed for t in tools.TOOLS if t.kind == step.kind).finditer(output)
+    )
+    if not closings or _line_pattern([tools.POSSIBLE_ERROR]).search(output):
         return False
     after = output[closings[-1].end() :].split("\n")[1:]
-    tells = re.fullmatch(tools.RUNNERS_THAT_TELL, step.program)
-    return bool(tells) or all(map(_line([tools.TRAILER]).match, after))
+    reports_failure = re.fullmatch(tools.RUNNERS_THAT_REPORT_FAILURE, step.program)
+    return bool(reports_failure) or all(map(_line_pattern([tools.TRAILER]).match, after))
 
 
 def _is_silent(step: Step) -> bool:
     return bool(step.tool and step.tool.is_silent)
 
 
-def _line(patterns: Iterable[str]) -> re.Pattern[str]:
+def _line_pattern(patterns: Iterable[str]) -> re.Pattern[str]:
     return re.compile(f"(?m)^{_PREFIX}(?:{'|'.join(filter(None, patterns)) or '(?!)'})")
 
 

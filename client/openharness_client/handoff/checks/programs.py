@@ -1,4 +1,4 @@
-"""Tells which checks a simple command runs, behind whatever starts it."""
+"""Tells which checks a simple command runs, also behind wrappers such as `uv run`."""
 
 import functools
 import itertools
@@ -11,10 +11,10 @@ from openharness_client.handoff.checks.tools import Kind, Tool
 
 
 def checks_in(typed: list[str]) -> Iterator[tuple[Kind, Tool | None, str]]:
-    """Each with its program. The tool is None for a task or a script of the project."""
+    """Each check's kind, tool and program. A task or a script of the project has no tool."""
     words = _unwrapped(typed)
     line = _line(words)
-    if not words or re.match(tools.IDLE, line):
+    if not words or re.match(tools.CHECKS_NOTHING, line):
         return
     program = line.partition(" ")[0]
     if tool := _tool(words):
@@ -30,7 +30,7 @@ def is_wrapper(words: list[str]) -> bool:
 
 
 def _line(words: list[str]) -> str:
-    """Without the program's folder and version, and with one space after each word."""
+    """The command as patterns see it: no folder or version, and one space after each word."""
     first = words[0] if words else ""
     program = first if "=" in first else os.path.basename(first).partition("@")[0]
     return "".join(f"{word.replace(' ', '_')} " for word in (program, *words[1:]))
@@ -42,7 +42,7 @@ def _unwrapped(words: list[str]) -> list[str]:
         if not (wrapper := re.match(rf"(?:{tools.WRAPPERS}|\w+=\S*) ", line)):
             break
         inner = _after_options(words[wrapper[0].count(" ") :])
-        if re.match(tools.WRAPPERS_WITH_A_PLACE, line) and not _is_known(inner):
+        if re.match(tools.WRAPPERS_WITH_A_TARGET, line) and not _is_known(inner):
             inner = inner[1:]
         if re.match(rf"(?:{tools.TASK_RUNNERS}) ", line) and not _is_known(inner):
             break
@@ -87,9 +87,11 @@ def _kinds_of_tasks(program: str, words: list[str]) -> list[Kind]:
         and not (re.fullmatch(tools.TASK_OPTIONS, before) or (program, before) == ("npm", "-w"))
         for name in word.split(",")
     ]
-    own = next((own for runners, own in tools.OWN_TASKS if re.fullmatch(runners, program)), {})
+    own = next(
+        (own for runners, own in tools.TASKS_BY_RUNNER if re.fullmatch(runners, program)), {}
+    )
     if re.fullmatch(tools.PACKAGE_MANAGERS, program):
-        if names[:1] == ["ci"]:  # without `run` it installs
+        if names[:1] == ["ci"]:  # `npm ci` installs, unlike `npm run ci`.
             return []
         names = [name for name in names if name not in ("run", "run-script", "workspace")][:1]
     kinds = [kind for name in names or [""] for kind in own.get(name) or _kinds_named(name, own)]
@@ -98,24 +100,23 @@ def _kinds_of_tasks(program: str, words: list[str]) -> list[Kind]:
 
 
 def _kinds_named(name: str, own: tools.Tasks) -> tuple[Kind, ...]:
-    """Of a task such as `test:unit` or `integrationTest`."""
+    """The kinds of check that a task's name suggests, such as `test:unit` or `integrationTest`."""
     parts = _parts(name)
     if {"fmt", "format"} & set(parts):
         return ("lint",) if "check" in parts else ()
-    if not tools.CHORES.isdisjoint(parts):
+    if not tools.PREPARATION_WORDS.isdisjoint(parts):
         return ()
     # In `check-types` the other word says what is checked.
-    telling = sorted((part for part in parts if part in tools.TASKS), key="check".__eq__)
-    return (own.get(telling[0]) or (tools.TASKS[telling[0]],))[:1] if telling else ()
+    known = sorted((part for part in parts if part in tools.TASKS), key=lambda one: one == "check")
+    return (own.get(known[0]) or (tools.TASKS[known[0]],))[:1] if known else ()
 
 
 def _kind_of_script(path: str) -> Kind | None:
-    """Of one such as `run_tests.sh`."""
+    """The kind of check that a script's name suggests, such as `run_tests.sh`."""
     name = os.path.basename(path)
     is_a_task = {"run", "all", "sh", "py"}.issuperset(set(_parts(name)) - tools.TASKS.keys())
-    return (
-        next(iter(_kinds_named(name, {})), None) if is_a_task and re.search("[./]", path) else None
-    )
+    kinds = _kinds_named(name, {}) if is_a_task and re.search("[./]", path) else ()
+    return kinds[0] if kinds else None
 
 
 def _parts(name: str) -> list[str]:

@@ -18,32 +18,32 @@ _OPENERS = ("{", "for", "while", "until", "if")
 _CLOSERS = ("}", "done", "fi")
 
 
-class Simple(NamedTuple):
-    """The end of a group is one too, with the group's redirections and operator."""
+class SimpleCommand(NamedTuple):
+    """The end of a group counts as a command too, with the group's redirections and operator."""
 
     words: list[str]
     operator: str
-    """The one that follows it."""
+    """The operator that follows the command."""
     group_size: int = 0
-    """For the end of a group, how many of those before it are inside."""
+    """For the end of a group, how many of the commands before it are inside the group."""
 
 
-def split(command: str) -> list[Simple]:
+def split(command: str) -> list[SimpleCommand]:
     if "<<" in command:
         command = re.sub(_HERE_DOCUMENT, r"\2", command)
     splitter = _Splitter()
     for token in re.findall(_TOKEN, command.replace("\\\n", " ")):
         splitter.take(token)
     splitter.take(";")
-    return splitter.simples
+    return splitter.commands
 
 
 class _Splitter:
     def __init__(self) -> None:
-        self.simples: list[Simple] = []
+        self.commands: list[SimpleCommand] = []
         self._words: list[str] = []
         self._groups: list[tuple[int, bool]] = []
-        """Where each open one starts, and whether `$(` captures its output."""
+        """Where each open group starts, and whether `$(` captures its output."""
         self._group_size = 0
 
     def take(self, token: str) -> None:
@@ -53,7 +53,7 @@ class _Splitter:
         elif token == ")" or (token in _CLOSERS and is_first):
             self._close_group(token)
         elif token == "(" or (token in _OPENERS and is_first):
-            self._groups.append((len(self.simples), "".join(self._words[-1:]).endswith("$")))
+            self._groups.append((len(self.commands), "".join(self._words[-1:]).endswith("$")))
         elif token[0] != "#" and len(self._words) < MOST_WORDS:
             self._words.append(
                 token[1:-1] if token[0] in "'\"" and token[0] == token[-1] else token
@@ -64,29 +64,30 @@ class _Splitter:
         self._words = [token]
         if self._groups:
             start, is_captured = self._groups.pop()
-            self._group_size = len(self.simples) - start
+            self._group_size = len(self.commands) - start
             self._words += [">"] * is_captured
             if token in (")", "}") and self._group_size:
                 self._pass_status_on()
 
     def _pass_status_on(self) -> None:
-        if self.simples[-1].operator != "&":
-            self.simples[-1] = self.simples[-1]._replace(operator="&&")
+        """A group exits with its last command's status, as if `&&` joined that to its end."""
+        if self.commands[-1].operator != "&":
+            self.commands[-1] = self.commands[-1]._replace(operator="&&")
 
     def _end(self, operator: str) -> None:
         words, size = self._words, self._group_size
         self._words, self._group_size = [], 0
         script, rest = _inner_script(words)
         if script and (inner := split(script)):
-            self.simples += inner
+            self.commands += inner
             self._pass_status_on()
             words, size = [")", *rest], len(inner)
         if words:
-            self.simples.append(Simple(words, operator, size))
+            self.commands.append(SimpleCommand(words, operator, size))
 
 
 def _inner_script(words: list[str]) -> tuple[str, list[str]]:
-    """That of `bash -c '…'` or of `OUT=$(…)`, and the redirections that apply to it."""
+    """The script in `bash -c '…'` or in `OUT=$(…)`, and the redirections that apply to it."""
     if len(words) == 1 and (captured := re.fullmatch(r'(?s)\w+="?\$\((.*)\)"?', words[0])):
         return captured[1], [">"]
     shell = next(

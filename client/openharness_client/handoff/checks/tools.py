@@ -7,18 +7,20 @@ Tasks = dict[str, tuple[Kind, ...]]
 
 
 class Tool(NamedTuple):
-    """Each pattern of output matches from the start of a line, without its indent."""
+    """All its texts are patterns. Those of output match from the start of a line, less indent."""
 
     kind: Kind
     command: str
-    """Matches the first words of a command, whose program has no folder."""
+    """It matches the first words of a command, in which the program has no folder."""
     failed: str = ""
     passed: str = ""
-    """Its closing line, which counts only if no tool's `failed` matches."""
-    sums_up: bool = True
-    """False if `passed` speaks of one package only, so that all the output must be seen."""
+    """The closing line of a successful run. It counts only if no tool's `failed` matches."""
+    passed_covers_all: bool = True
+    """False if `passed` is about one package only, so that all the output must be seen."""
     is_silent: bool = False
     """It prints nothing when it passes."""
+    may_run_nothing: bool = False
+    """An exit status of 0 proves nothing, so only the closing line shows success."""
 
 
 _COUNT = r"[1-9]\d*"
@@ -27,6 +29,9 @@ _CARGO = r"cargo(?: [+-]\S+)*"
 _CARGO_ERROR = r"error(?:\[E\d+\]|: could not compile)"
 _CARGO_DONE = r"Finished .* target\(s\)"
 _GO_ERROR = r"(?:vet: )?\S+\.go:\d+:\d+: "
+_PYTEST_PASSED = rf"(?:=+ )?{_COUNT} passed\b.* in \d"
+_UNITTEST_PASSED = rf"Ran {_COUNT} tests? in \S+\s+OK\b"
+_NODE_PASSED = r"[#ℹ] fail 0$"
 
 # The first row whose command matches is the tool.
 TOOLS = (
@@ -38,21 +43,28 @@ TOOLS = (
         r"|(?:FAILED|ERROR) \S+\.py(?:::| - |$)"
         r"|=+ (?:FAILURES|ERRORS) =|!{3,} (?:Keyboard|Interrupt|_pytest)|INTERNALERROR>"
         r"|FAIL Required test coverage|ERROR: Coverage failure",
-        rf"(?:=+ )?{_COUNT} passed\b.* in \d",
+        _PYTEST_PASSED,
     ),
     Tool(
         "tests",
         r"unittest|(?:manage\.py|django-admin) test|runtests\.py",
         r"FAILED \((?:failures|errors|unexpected)|(?:FAIL|ERROR): \w+ \(",
-        rf"Ran {_COUNT} tests? in \S+\s+OK\b",
+        _UNITTEST_PASSED,
     ),
-    Tool("tests", r"go test|gotestsum", r"--- FAIL: |FAIL\b", r"ok +\t", sums_up=False),
+    # A test file that is run as a script may only define its tests.
+    Tool(
+        "tests",
+        r"(?:test_\w+|\w+_test)\.py|[\w.-]+\.(?:test|spec)\.[cm]?[jt]s",
+        passed=f"{_UNITTEST_PASSED}|{_PYTEST_PASSED}|{_NODE_PASSED}",
+        may_run_nothing=True,
+    ),
+    Tool("tests", r"go test|gotestsum", r"--- FAIL: |FAIL\b", r"ok +\t", passed_covers_all=False),
     Tool(
         "tests",
         rf"{_CARGO} (?:test|t|nextest)",
         r"test result: FAILED|test \S+ \.\.\. FAILED|error: (?:\w*test|test run|\d+ targets?) fail",
         r"test result: ok\.",
-        sums_up=False,
+        passed_covers_all=False,
     ),
     Tool(
         "tests",
@@ -66,14 +78,20 @@ TOOLS = (
         rf"(?:Tests|Test Files) +{_COUNT} failed|Errors +{_COUNT} error|ERROR: Coverage",
         r"Test Files +\d+ passed.*\n.*Tests +\d+ passed.*\n.*(?:Start at|Type Errors +no)",
     ),
-    Tool("tests", r"mocha", rf"{_COUNT} failing$", r"\d+ passing \(\w+\)\s*\Z", sums_up=False),
-    Tool("tests", r"node(?: \S+)* --test", rf"[#ℹ] (?:fail|cancelled) {_COUNT}$", r"[#ℹ] fail 0$"),
+    Tool(
+        "tests",
+        r"mocha",
+        rf"{_COUNT} failing$",
+        r"\d+ passing \(\w+\)\s*\Z",
+        passed_covers_all=False,
+    ),
+    Tool("tests", r"node(?: \S+)* --test", rf"[#ℹ] (?:fail|cancelled) {_COUNT}$", _NODE_PASSED),
     Tool(
         "tests",
         r"playwright test",
         rf"{_COUNT} (?:failed|interrupted)$",
         r"\d+ passed \([\d.]+m?[sm]\)$",
-        sums_up=False,
+        passed_covers_all=False,
     ),
     Tool("tests", r"bun test", rf"{_COUNT} fail$", r"0 fail$"),
     Tool(
@@ -114,7 +132,7 @@ TOOLS = (
     Tool("build", r"(?:dotnet|swift|bazel|next) build|cmake --build|ninja", _COMPILER_ERROR),
 )
 
-# These run a task of the project, whose name tells its kind. Any tool may be behind it.
+# These programs run a task of the project, whose name tells its kind. Any tool may be behind it.
 PACKAGE_MANAGERS = r"npm|pnpm|yarn|bun|pdm|hatch|pixi|rye"
 TASK_RUNNERS = (
     rf"{PACKAGE_MANAGERS}|g?make|just|task|mise|rake|turbo|nx|poe|[tn]ox|gradlew?|mvnw?|sbt"
@@ -126,14 +144,15 @@ TASK_FAILED = (
     r"|BUILD FAIL|Failed to execute goal|Tests run: \d+, Failures: (?:[1-9]|0, Errors: [1-9])"
     rf"|\d+ tests completed, {_COUNT} failed"
 )
-# The closing lines of the runners that speak for all their tasks.
+# These runners print a closing line that covers all their tasks.
 TASKS_PASSED = {
     r"gradlew?": r"BUILD SUCCESSFUL in \d",
     r"mvnw?": r"BUILD SUCCESS$",
     r"tox": r"congratulations :\)",
 }
-# The others may fail without a word, so only a `TRAILER` may follow a tool's closing line there.
-RUNNERS_THAT_TELL = r"g?make|just|task|mise|pnpm|turbo|nox"
+# These runners print a line when a task fails. Any other may fail silently, so its task has passed
+# only if nothing but a `TRAILER` follows a tool's closing line.
+RUNNERS_THAT_REPORT_FAILURE = r"g?make|just|task|mise|pnpm|turbo|nox"
 TRAILER = (
     r"$|Tests: |Snapshots: |Time: |Ran \w+ |Duration |Start at |[#ℹ] \w+ [\d.]+$"
     r"|npm notice|Done in |\d+ expect\(\)|.*\|.*\||% Coverage report"
@@ -144,8 +163,8 @@ TASKS: dict[str, Kind] = {
     **dict.fromkeys(("build", "compile", "assemble"), "build"),
     **dict.fromkeys(("test", "tests", "pytest", "spec", "e2e", "check", "verify", "ci"), "tests"),
 }
-# Where a runner's custom differs. The empty name is its default task.
-OWN_TASKS: tuple[tuple[str, Tasks], ...] = (
+# These runners give some names another meaning than `TASKS` does. "" is the default task.
+TASKS_BY_RUNNER: tuple[tuple[str, Tasks], ...] = (
     (r"g?make", {"": ("build",), "all": ("build",)}),
     (r"[tn]ox", {"": ("tests",), "py": ("tests",)}),
     (r"npm|pnpm|yarn|bun|turbo|nx", {"t": ("tests",), "check": ("lint",), "typecheck": ("build",)}),
@@ -154,27 +173,27 @@ OWN_TASKS: tuple[tuple[str, Tasks], ...] = (
 )
 SKIPS_TESTS = r" (?:-DskipTests(?:=true)?|-Dmaven\.test\.skip=true|-x test) "
 # A task with one of these in its name only prepares a check, as `clean-test` does.
-CHORES = frozenset(
+PREPARATION_WORDS = frozenset(
     ("clean", "install", "setup", "deps", "up", "down", "migrate", "seed", "reset", "start", "stop")
 )
 # The word after one of these is no task.
 TASK_OPTIONS = r"-[CfxF]|-pl|--(?:filter|prefix|dir|cwd)|(?:--)?workspace"
 
 _OPTIONS = r"(?: -\S+(?: [^\s-]\S*)??)*"
-# These name a container or a folder before the command.
-WRAPPERS_WITH_A_PLACE = rf"(?:docker|podman)(?:[ -]compose)?{_OPTIONS} (?:exec|run)|direnv exec"
-# These only start the command that follows their options.
+# These wrappers name a container or a folder before the command.
+WRAPPERS_WITH_A_TARGET = rf"(?:docker|podman)(?:[ -]compose)?{_OPTIONS} (?:exec|run)|direnv exec"
+# A wrapper only starts the command that follows its options.
 WRAPPERS = (
     rf"(?:uv|poetry|pipenv|pipx|coverage|conda|(?:micro)?mamba){_OPTIONS} run"
-    rf"|(?:npm|bundle|mise){_OPTIONS} exec|nix develop|{WRAPPERS_WITH_A_PLACE}"
+    rf"|(?:npm|bundle|mise){_OPTIONS} exec|nix develop|{WRAPPERS_WITH_A_TARGET}"
     rf"|(?:pnpm|yarn|bun|pdm|hatch|pixi|rye)(?: workspace \S+)?(?:{_OPTIONS} (?:run|exec|dlx|x))?"
     r"|npx|bunx|uvx|python[\d.]*|node|php|(?:ba|z)?sh|(?:cross-|dot)?env|time|g?timeout|nice|nohup"
     r"|stdbuf|sudo|xvfb-run|then|else|elif|do|!"
 )
 # The value of one of these may be the name of a tool.
 NAMING_OPTIONS = ("--with", "--extra", "--group", "--from", "--package", "-p")
-# Such a command checks nothing.
-IDLE = (
+# A command with one of these flags only prints information.
+CHECKS_NOTHING = (
     r".* (?:-h|--?list|--(?:help|version|collect-only|co|dry-run|init|fixtures|markers|listTests"
     r"|showConfig|print-config)) |(?:g?make(?: \S+)* -n|tsc -v|[tn]ox -[al]|vitest list) "
 )
@@ -184,10 +203,10 @@ SELECTION = (
     r"| (test:[\w:-]+)"
 )
 FAILED_TARGET = r"make(?:\[\d+\])?: \*\*\* \[(?:\S+ )?([\w-]+)\]"
-# With one of these a runner goes on after a failure, and its last lines do not tell of it.
+# With one of these flags a runner goes on after a failure, which its last lines then do not show.
 KEEP_GOING_FLAGS = frozenset(("--workspaces", "-ws", "--no-bail"))
-# These prove no failure, but output that holds one proves no success either.
-DOUBT = (
+# Such a line proves no failure, but output that holds one proves no success either.
+POSSIBLE_ERROR = (
     r"(?i:error\b|fatal\b|panic:|Traceback |Killed|Terminated|Segmentation fault"
     r"|(?:=+ )?no tests ran)"
 )

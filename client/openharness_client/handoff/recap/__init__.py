@@ -27,7 +27,7 @@ MOST_BRANCHES_NAMED = 4
 
 
 class Recap:
-    """Only the threads that get their details are read whole."""
+    """A session is read whole only if its thread gets more than a line or two."""
 
     def __init__(
         self,
@@ -49,11 +49,12 @@ class Recap:
     def markdown(self, max_bytes: int = DEFAULT_BYTES) -> str:
         opening = self._opening()
         self._room = room = max_bytes - size(opening) - LEFT_OUT_BYTES
-        is_open = [item for item in self._items if item.is_open]
-        self._grow(is_open, LISTED)
-        self._grow(is_open, OUTCOME)
+        # Open threads get room first, then every thread's outcome, then decisions and commits.
+        open_items = [item for item in self._items if item.is_open]
+        self._grow(open_items, LISTED)
+        self._grow(open_items, OUTCOME)
         self._grow(self._items, OUTCOME, spare=int(room * (1 - LISTED_SHARE)))
-        self._grow(is_open, SHORT)
+        self._grow(open_items, SHORT)
         self._grow(self._items, OUTCOME)
         self._grow(sorted(self._texts, key=lambda item: not item.has_changed_files), SHORT)
         self._grow(list(self._texts), FULL)
@@ -64,19 +65,18 @@ class Recap:
         return [item.as_json() for item in self._items if item in self._texts]
 
     def left_out(self) -> list[str]:
-        """The id of each one's last session."""
+        """The id of the last session of each thread that did not fit."""
         return [item.last["sessionId"] for item in self._items if item not in self._texts]
 
     def _grow(self, items: Iterable[Item], detail: int, spare: int = 0) -> None:
-        """Give each in turn that much detail, until one does not fit."""
+        """Give each item in turn that much detail, until one does not fit."""
         for item in items:
             if item.detail >= detail:
                 continue
             headings = {item.headings[:1], item.headings} - self._headings
             text = item.text(detail)
-            needed = size(text + "".join(one[-1] for one in headings)) - size(
-                self._texts.get(item, "")
-            )
+            new_headings = "".join(one[-1] for one in headings)
+            needed = size(new_headings + text) - size(self._texts.get(item, ""))
             if needed > self._room - spare:
                 return
             self._texts[item], item.detail = text, detail
@@ -99,7 +99,7 @@ class Recap:
 
     def _body(self) -> str:
         sections: dict[str, dict[str, str]] = collections.defaultdict(dict)
-        for item in filter(self._texts.__contains__, self._items):
+        for item in (one for one in self._items if one in self._texts):
             section, branch = item.headings
             sections[section][branch] = sections[section].get(branch, "") + self._texts[item]
         return "".join(

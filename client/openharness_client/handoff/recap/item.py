@@ -15,6 +15,8 @@ from openharness_client.handoff.conversation import Conversation
 from openharness_client.handoff.text import gist
 from openharness_client.results import Session, Thread
 
+# These are the levels of detail. OUTCOME adds the last answer, and SHORT and FULL add decisions
+# and commits.
 ABSENT, LISTED, OUTCOME, SHORT, FULL = range(5)
 KINDS: frozenset[EntryKind] = frozenset(("prompt", "reply", "answer", "commit", "plan", "error"))
 CHARACTERS = {LISTED: 60, OUTCOME: 60, SHORT: 120, FULL: 240}
@@ -44,7 +46,7 @@ class Item:
 
     @functools.cached_property
     def headings(self) -> tuple[str, str]:
-        """Those of its section and of its branch in there."""
+        """The heading of the item's section, and that of its branch within the section."""
         section = "Open" if self.is_open else "Closed"
         return f"\n## {section}\n", f"### {line(self.branch, 80)}\n"
 
@@ -52,10 +54,15 @@ class Item:
         job, first = self.thread["job"], self.thread["sessions"][0]
         digest = self._digest if detail >= SHORT and not job else None
         said = digest.first_statement if digest else None
-        asked = job["task"] if job else said.entry.text if said else self._caption(first)
+        if job:
+            asked = job["task"]
+        elif said:
+            asked = said.entry.text
+        else:
+            asked = self._caption(first)
         lines = [f"- {self._facts()}: {_quoted(asked, CHARACTERS[detail])}"]
         if digest:
-            lines += self._account(digest, CHARACTERS[detail], MOST_NAMED[detail])
+            lines += self._details(digest, CHARACTERS[detail], MOST_NAMED[detail])
         elif detail >= SHORT and not job:
             lines.append("Its file cannot be read.")
         elif detail == OUTCOME and not job and self._outcome:
@@ -97,7 +104,7 @@ class Item:
 
     @functools.cached_property
     def _digest(self) -> Digest | None:
-        """None if a file has gone or changed beyond reading since the daemon saw it."""
+        """None if a file has gone or become unreadable since the daemon saw it."""
         first, *others = self.thread["sessions"]
         whole = None
         try:
@@ -113,7 +120,7 @@ class Item:
 
     @functools.cached_property
     def _outcome(self) -> str:
-        """It reads no more than the last turn."""
+        """The line that tells how the thread ended. Only the last turn is read for it."""
         try:
             turn = self._opened(self.last).last_turn(KINDS) or []
         except OpenHarnessError:
@@ -126,7 +133,7 @@ class Item:
             label, text = "It asks", asked
         return f"{label}: {_quoted(text, OUTCOME_CHARACTERS)}"
 
-    def _account(self, digest: Digest, characters: int, most: int) -> Iterator[str]:
+    def _details(self, digest: Digest, characters: int, most: int) -> Iterator[str]:
         # A fork repeats the history of its original.
         replies = {one.entry.text: one for one in digest.statements if one.entry.kind == "reply"}
         for reply in list(replies.values())[-most:]:
@@ -145,13 +152,11 @@ class Item:
         commits = list({one.id: one for one in digest.commits if one.id in own}.values())
         if commits:
             named = (f"{one.id[:7]} {line(one.text, characters // 2)}" for one in commits[-most:])
-            yield f"Commits: {'…; ' * (len(commits) > most)}{'; '.join(named)}"
+            yield f"Commits: {'…; ' if len(commits) > most else ''}{'; '.join(named)}"
 
     def _ending(self, digest: Digest, characters: int) -> Iterator[str]:
-        state, prompts = (
-            self.last["state"],
-            [s for s in digest.statements if s.entry.kind == "prompt"],
-        )
+        state = self.last["state"]
+        prompts = [one for one in digest.statements if one.entry.kind == "prompt"]
         answer = digest.remark or (digest.answer and digest.answer.entry)
         if len(prompts) > 1:
             length = characters if self.is_open else characters // 2
@@ -169,7 +174,7 @@ class Item:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _title(plan: str, characters: int) -> str:
@@ -177,5 +182,5 @@ def _title(plan: str, characters: int) -> str:
 
 
 def _quoted(text: str, characters: int) -> str:
-    """On one line, so that it cannot pass for a part of the recap."""
+    """The text in quotes on one line, so that it cannot pass for a part of the recap."""
     return f'"{line(gist(start_of(text, 8 * characters)), characters)}"'

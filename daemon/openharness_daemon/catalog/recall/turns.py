@@ -51,8 +51,9 @@ def turns_of(session: Wanted) -> list[Turn]:
         if not turns or turns[-1].number != max(1, number):
             turns.append(Turn(max(1, number), entry.at or 0, "" if turns else session.title, []))
         said, place, text = turns[-1].said, (entry.path, entry.span), entry.text[:LONGEST_ENTRY]
-        # A plan comes again with its verdict, and an accepted one is in the prompt too.
-        if entry.kind != "plan" or not any(text[:1000] in one.text for one in said):
+        # A plan comes again with its verdict, perhaps in the next turn, or is part of the prompt.
+        recent = (one.text for turn in turns[-2:] for one in turn.said)
+        if entry.kind != "plan" or not any(text[:1000] in one for one in recent):
             said.append(Said(text, entry.kind in BY_USER, place))
         if (
             entry.kind == "reply"

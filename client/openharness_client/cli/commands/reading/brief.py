@@ -1,15 +1,10 @@
-from __future__ import annotations
-
+import argparse
 import sys
-from typing import TYPE_CHECKING
 
 from openharness_client.cli import arguments
 from openharness_client.cli.commands.reading import choosing
 from openharness_client.cli.output import print_json
 from openharness_client.handoff.brief import DEFAULT_BYTES, Brief
-
-if TYPE_CHECKING:
-    import argparse
 
 SUMMARY = "Print what the next agent needs in order to go on with a session"
 EXAMPLE = """ohctl brief

@@ -2,6 +2,7 @@ import argparse
 import sys
 
 from openharness_client.cli import arguments
+from openharness_client.cli.commands import dispatch
 from openharness_client.errors import OpenHarnessError
 
 SUMMARY = "Pick a session on one screen, with its brief, and show, resume or hand it off"
@@ -17,11 +18,10 @@ def run(args: argparse.Namespace) -> int:
         raise OpenHarnessError("`browse` needs a terminal; in a script, use `ohctl sessions`")
     from openharness_client.cli.commands.reading.browser import Browser
     from openharness_client.cli.progress import PatientClient
-    from openharness_client.main import main
 
     filters = arguments.filters(args)
     # A bad flag, or the wait for the first index, shows before the screen is taken over.
     PatientClient().sessions.list(**filters, limit=1)
     browser = Browser(filters)
     command = browser.run()
-    return main(command) if command else browser.return_code or 0
+    return dispatch.run(command) if command else browser.return_code or 0

@@ -34,7 +34,7 @@ COLUMNS = {"AGENT": 11, "UPDATED": 8, "STATE": 11, "PROJECT": 14, "TITLE": 200}
 
 
 class Browser(App[list[str]]):
-    """Ends with the `ohctl` command that the user chose, if any."""
+    """`run` returns the `ohctl` command that the user chose, if any."""
 
     TITLE = "ohctl browse"
     ENABLE_COMMAND_PALETTE = False
@@ -60,7 +60,7 @@ class Browser(App[list[str]]):
         self._sessions: list[Session] = []
         self._shown: list[Session] = []
         self._recalled: list[Session] = []
-        """Those that say something about what was typed, best first."""
+        """The sessions that `recall` finds for what was typed, best first."""
         self._captions: dict[str, str] = {}
         self._projects: dict[str, str] = {}
         self._reasons: dict[str, str] = {}
@@ -99,18 +99,18 @@ class Browser(App[list[str]]):
 
     def action_resume(self) -> None:
         if self.chosen:
-            self.exit(["resume", *self._naming(self.chosen)])
+            self.exit(["resume", *self._arguments_for(self.chosen)])
 
     def action_handoff(self) -> None:
         def hand_to(agent: str | None) -> None:
             if agent and session:
-                self.exit(["handoff", "--to", agent, *self._naming(session)])
+                self.exit(["handoff", "--to", agent, *self._arguments_for(session)])
 
         if session := self.chosen:
             self.push_screen(AgentChoice(), hand_to)
 
-    def _naming(self, session: Session) -> list[str]:
-        """The project reveals a directory of which the agent recorded only a hash."""
+    def _arguments_for(self, session: Session) -> list[str]:
+        """`--project` supplies the directory where the agent recorded only a hash of it."""
         return [session["sessionId"], f"--project={session['cwd'] or '.'}"]
 
     @work
@@ -145,7 +145,7 @@ class Browser(App[list[str]]):
         try:
             self._recalled = await asyncio.to_thread(self._recall, self._filter.value)
         except InvalidParams:
-            return  # nothing, or only punctuation, is typed
+            return  # The user has typed nothing, or only punctuation.
         except OpenHarnessError as error:
             self.notify(harmless(str(error)), markup=False)
         self._fill()
@@ -166,7 +166,7 @@ class Browser(App[list[str]]):
     def _fill(self) -> None:
         before = self.chosen
         words = self._filter.value.casefold().split()
-        self._shown = [one for one in self._sessions if self._holds(one, words)]
+        self._shown = [one for one in self._sessions if self._matches(one, words)]
         current = {one["path"]: one for one in self._sessions}
         listed = {one["path"] for one in self._shown}
         self._shown += [
@@ -179,7 +179,7 @@ class Browser(App[list[str]]):
             self._table.move_cursor(row=paths.index(before["path"]))
         self._update_preview()
 
-    def _holds(self, session: Session, words: list[str]) -> bool:
+    def _matches(self, session: Session, words: list[str]) -> bool:
         fields = (session["sessionId"], session["agent"], session["state"], session["gitBranch"])
         known = (self._reasons.get(session["path"]), self._projects.get(session["path"]))
         text = " ".join(
@@ -253,7 +253,7 @@ async def _read(text_of: Callable[[Session], str], session: Session) -> str:
 def _brief(session: Session) -> str:
     with Client(start=False) as client:
         text = Brief(choosing.opened(client, session), session["cwd"]).markdown()
-    # Its title, its notice and the command that prints the rest are for an agent.
+    # The brief's title, its notice and the command that prints the rest are for an agent.
     lines = text.partition("\n\n")[2].splitlines(keepends=True)
     return "".join(line for line in lines if not line.startswith(READ_MORE))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import functools
 import os
 from typing import TYPE_CHECKING
@@ -14,8 +15,6 @@ from openharness_client.errors import DaemonUnavailable, InvalidParams, NotFound
 from openharness_client.handoff.conversation import Conversation
 
 if TYPE_CHECKING:
-    import argparse
-
     from openharness_client.results import Session
 
 
@@ -40,19 +39,19 @@ def is_path(session: str | None) -> bool:
 
 
 def id_of(session: str | None) -> str | None:
-    """For a command that goes through the daemon in any case."""
+    """Turn a path into its session's id, for a command that asks the daemon in any case."""
     return Conversation(str(session)).facts.session_id if is_path(session) else session
 
 
 def choose(session: str | None, project: str, agent: str | None) -> tuple[Conversation, str | None]:
-    """With the session's directory if the daemon, which a path does without, named one."""
+    """The session, and its directory if the daemon was asked. A path needs no daemon."""
     if is_path(session):
         conversation, directory = Conversation(str(session)), None
     else:
         client = PatientClient()
         try:
             listed = find(client, session, project, agent)
-        except DaemonUnavailable as error:  # as in a sandbox
+        except DaemonUnavailable as error:  # A sandbox may block the socket.
             from openharness_agents.threads import path_of
 
             if session and (path := path_of(session)):
@@ -65,7 +64,7 @@ def choose(session: str | None, project: str, agent: str | None) -> tuple[Conver
 
 
 def opened(client: Client, session: Session) -> Conversation:
-    """The daemon may know a root that this shell does not."""
+    """Open a listed session, also if it is in a root that only the daemon's environment names."""
     root = client.sessions.resume_command(session["sessionId"])["root"]
     env = {**os.environ, **variables_for(session["agent"], root)}
     conversation = Conversation(session["path"], env)
@@ -100,7 +99,10 @@ def _worktree_of(directory: str) -> str | None:
 
 
 def callers_sessions(client: Client) -> list[str]:
-    """An agent that names no session is found among this process's ancestors."""
+    """The ids of the sessions from which an agent runs this command.
+
+    Most agents name theirs in the environment. The others are found among our parent processes.
+    """
     import psutil
 
     from openharness_agents.running import Processes, ask_processes

@@ -1,4 +1,4 @@
-"""Becomes an agent's CLI, or prints the command that would."""
+"""Replaces this process with an agent's CLI, or prints the command line for that."""
 
 import argparse
 import os
@@ -23,7 +23,7 @@ def start(argv: list[str], directory: str, variables: dict[str, str], *, only_pr
     program = os.path.abspath(program)
     os.chdir(directory)
     sys.stdout.flush()
-    # Python ignores it, and exec would pass that on.
+    # Python ignores SIGPIPE, and the agent would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     return os.execve(program, argv, {**os.environ, **variables, "PWD": directory})
 
@@ -51,7 +51,7 @@ def directory_for(client: Client, resumption: Resumption, way_out: str) -> str:
 
 
 def _project_of(client: Client, session_id: str) -> str | None:
-    """Only a project knows which worktrees and places it once had."""
+    """The project of a session whose directory is gone. Each project is asked if it has it."""
     for path in filter(os.path.isdir, (project["path"] for project in client.projects.list())):
         relation = client.sessions.get(session_id, project=path, outline=False)["relation"]
         is_inside = relation == "subdirectory" and os.path.exists(f"{path}/.git")

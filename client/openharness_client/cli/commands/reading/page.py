@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 from openharness_client.cli.output import harmless, styled
 from openharness_client.handoff.transcript import Passage
 
-# Laying Markdown out takes time that grows faster than the text.
+# A longer text is printed as it is, since the time to lay Markdown out grows faster than the text.
 LONGEST_MARKDOWN = 50_000
 STYLES = {"heading": "bold cyan", "prompt": "bold", "call": "dim", "failure": "red"}
 DIFF_STYLES = {"+": "green", "-": "red"}
@@ -25,7 +25,7 @@ class Block(NamedTuple):
 
 
 def blocks(passages: list[Passage], agent: str, turn: int | None) -> Iterator[Block]:
-    """Each call is one line, with the outcome of its results. `turn` numbers the first prompt."""
+    """Lay passages out, each call on one line with its outcome. `turn` numbers the first prompt."""
     results: dict[str, list[Passage]] = {one.call_id: [] for one in passages if one.kind == "tool"}
     for passage in passages:
         if passage.kind == "result" and passage.outcome and passage.call_id in results:
@@ -38,7 +38,8 @@ def blocks(passages: list[Passage], agent: str, turn: int | None) -> Iterator[Bl
             where = filter(None, (label, passage.at, _place(passage)))
             yield Block("heading", f"## User ({', '.join(where)})")
             yield Block("prompt", text)
-            turn, speaker, prompt_line = turn and turn + 1, None, passage.line
+            turn = turn + 1 if turn else None
+            speaker, prompt_line = None, passage.line
             continue
         if kind == "reply":
             about = f', replying to "{passage.about}"' if passage.about else ""
@@ -53,14 +54,15 @@ def blocks(passages: list[Passage], agent: str, turn: int | None) -> Iterator[Bl
             yield from _call(passage, results[passage.call_id])
         elif kind == "result" and passage.call_id not in results:
             yield Block("call", f"- Result: {text}")
-            yield from [Block("output", passage.detail)] if passage.detail else ()
+            if passage.detail:
+                yield Block("output", passage.detail)
         elif kind == "error":
             yield Block("failure", f"- {text}")
         elif kind == "plan":
             title = f"Plan, {passage.outcome}" if passage.outcome else "To-do list"
             # A prompt that holds the plan has just printed it.
-            is_told = passage.line == prompt_line
-            yield Block("markdown", f"**{title}**\n\n{'' if is_told else text}".strip())
+            is_in_prompt = passage.line == prompt_line
+            yield Block("markdown", f"**{title}**\n\n{'' if is_in_prompt else text}".strip())
         elif kind == "compaction":
             yield Block("markdown", f"**The conversation so far was compacted**\n\n{text}".strip())
         elif kind == "answer":
@@ -86,7 +88,7 @@ def _call(call: Passage, results: list[Passage]) -> Iterator[Block]:
 
 
 def _spaced(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Indents what belongs to a call, and leaves a line between all but one call and the next."""
+    """Indent what belongs to a call, and put a blank line between blocks, except between calls."""
     was_listed = None
     for role, text in blocks:
         is_listed = role not in ("heading", "prompt", "markdown")
@@ -141,6 +143,6 @@ def _pager() -> Iterator[IO[str]]:
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, env=env, encoding=sys.stdout.encoding, errors="replace"
     ) as pager:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the pager's
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # The pager handles Ctrl-C.
         assert pager.stdin
         yield pager.stdin

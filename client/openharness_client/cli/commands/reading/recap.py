@@ -5,7 +5,7 @@ import sys
 from openharness_client.cli import arguments, snippets
 from openharness_client.cli.output import print_json
 from openharness_client.cli.progress import PatientClient
-from openharness_client.errors import NotFound
+from openharness_client.errors import DaemonUnavailable, NotFound
 from openharness_client.handoff.conversation import Conversation
 from openharness_client.handoff.recap import DEFAULT_BYTES, Recap
 from openharness_client.results import Session
@@ -39,7 +39,11 @@ def run(args: argparse.Namespace) -> None:
         prompt = session.get("firstPrompt")
         return session["title"] or (snippets.text_at(session, prompt) if prompt else "")
 
-    threads = client.threads.list(project=args.project, since=args.since, branch=args.branch)
+    try:
+        threads = client.threads.list(project=args.project, since=args.since, branch=args.branch)
+    except DaemonUnavailable as error:
+        way_out = "in a sandbox, use the MCP tool get_agent_sessions and each `briefCommand`"
+        raise DaemonUnavailable(f"{error}; {way_out}") from None
     branch = f", branch {args.branch}" if args.branch else ""
     recap = Recap(f"{args.project}{branch}, since {args.since}", threads, opened, caption)
     text = recap.markdown(args.max_bytes)

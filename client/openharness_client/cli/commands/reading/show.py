@@ -6,6 +6,8 @@ from openharness_client.cli.commands.reading import choosing, page
 from openharness_client.cli.output import print_json
 from openharness_client.errors import InvalidParams
 from openharness_client.handoff import transcript
+from openharness_client.handoff.masking import masked
+from openharness_client.handoff.text import printable
 
 SUMMARY = "Read a session: its prompts, answers and tool calls"
 EXAMPLE = """ohctl show
@@ -31,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--at", metavar="TIME", type=moment, help="only the turn that was under way at that time"
     )
     parser.add_argument("--full", action="store_true", help="add the tools' output and diffs")
+    parser.add_argument("--unmasked", action="store_true", help="print credentials as they are")
     arguments.add_json(parser)
 
 
@@ -38,15 +41,17 @@ def run(args: argparse.Namespace) -> None:
     if args.turn == 0 or (args.line is not None and args.line < 1):
         raise InvalidParams("turns and lines count from 1; --turn -1 is the last turn")
     conversation, _ = choosing.choose(args.session, args.project, args.agent)
+    # A brief tells the next agent to run this command, and the output then goes to its vendor.
+    clean = printable if args.unmasked else masked
     first_turn: int | None = 1
     if args.at is not None:
         args.turn = transcript.turn_at(conversation, args.at)
     if args.line:
-        passages, first_turn = transcript.at_line(conversation, args.line), None
+        passages, first_turn = transcript.at_line(conversation, args.line, clean), None
     elif args.turn:
-        passages, first_turn = transcript.turn(conversation, args.turn, args.full)
+        passages, first_turn = transcript.turn(conversation, args.turn, args.full, clean)
     else:
-        passages = transcript.whole(conversation, args.full)
+        passages = transcript.whole(conversation, args.full, clean)
     if args.json:
         print_json([passage.as_json() for passage in passages])
         return
