@@ -105,7 +105,7 @@ class _Index:
     def _recalled(self, row: int, score: float, terms: list[str]) -> Recalled:
         session, (number, _, _, said) = self._turns[row]
         # The prompt is shown in any case, and what was decided comes after it.
-        best = said[words.best_of([one.text for one in said], terms, shunned=0)]
+        best = said[words.best_of([one.text for one in said], terms, last_choice=0)]
         prompt = next((one.place for one in said if one.by_user), None)
         return Recalled(session, number, score, best.place, prompt, said[-1].place)
 
