@@ -1,4 +1,4 @@
-"""The parts of a running daemon, put together."""
+"""The parts of a running daemon, which every method's handler can reach."""
 
 from pathlib import Path
 

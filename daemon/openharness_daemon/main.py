@@ -21,7 +21,7 @@ def main() -> int:
         while not endpoint.claim():
             if not args.replace:
                 print(f"openharnessd: already running for {state_dir}", file=sys.stderr)
-                return 0  # a service manager would restart a failure for ever
+                return 0  # After a failure, a service manager would try again for ever.
             _stop_running_daemon(state_dir)
         endpoint.listen()
         if args.detach:
@@ -55,14 +55,16 @@ def _stop_running_daemon(state_dir: str) -> None:
     try:
         launch.stop(state_dir)
     except OpenHarnessError:
-        notify_ready()  # the other one serves meanwhile, and a job outlasts any start timeout
+        # The other daemon has a job, which may outlast systemd's time limit for a start.
+        notify_ready()
         time.sleep(JOB_POLL_SECONDS)
 
 
 def _detach(endpoint: Endpoint) -> None:
-    """Leave the starter's process tree, so that whatever ends that tree spares the daemon."""
+    """Fork and leave the caller's process tree, so that ending that tree spares the daemon."""
     child = os.fork()
-    # Both record it: the starter may look once the parent ends, a client once the child answers.
+    # Parent and child both record the child's pid, because the caller may read it as soon as the
+    # parent ends, and a client as soon as the child answers.
     endpoint.record_owner(child or os.getpid())
     if child:
         os._exit(0)

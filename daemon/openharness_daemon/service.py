@@ -46,10 +46,10 @@ def _run(endpoint: Endpoint, stopping: threading.Event) -> None:
     try:
         daemon.start()
         notify_ready()
-        # After the start, so that workers index while pydantic loads.
+        # The server is imported after the start, so that workers can index while pydantic loads.
         from openharness_daemon.rpc.server import Server
 
-        gc.freeze()  # what is loaded stays, so later collections need not go through it
+        gc.freeze()  # What is loaded by now stays, so later collections may skip it.
         Server(daemon, stopping).run()
     finally:
         endpoint.close()
@@ -68,7 +68,7 @@ def _start_log(state_dir: str) -> None:
     ]
     if sys.stderr.isatty():
         handlers.append(logging.StreamHandler())
-    logging.raiseExceptions = False  # a full disk must not make logging fail as well
+    logging.raiseExceptions = False  # A full disk must not make logging fail as well.
     logging.basicConfig(
         level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", handlers=handlers
     )

@@ -1,4 +1,4 @@
-"""Which session belongs to which project. `catalog.Catalog` is the way in.
+"""The catalog of all sessions and their projects. `catalog.Catalog` is its interface.
 
 Workers import single modules of this package, so it imports nothing itself.
 """

@@ -1,4 +1,4 @@
-"""The catalog's answers. Each one first passes the index's barrier, so none is stale."""
+"""The catalog's queries. Each first waits for the index to catch up, so no answer is stale."""
 
 import collections
 import contextlib
@@ -22,13 +22,13 @@ from openharness_daemon.catalog.index.index import Index, RootNames
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects.history import History
 from openharness_daemon.catalog.query import project_list as projects
-from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.catalog.query.selection import Query, Selection, select
 from openharness_daemon.catalog.query.subscription import Subscription
 from openharness_daemon.catalog.usage.report import report
-from openharness_daemon.catalog.usage.tally import Tally, tally
+from openharness_daemon.catalog.usage.totals import Totals, add_up
 from openharness_daemon.errors import Ambiguous, NotFound
 from openharness_daemon.process.userdata import UserData
+from openharness_daemon.subprocesses import never
 
 if TYPE_CHECKING:
     from openharness_daemon.catalog.content.grep import Occurrence, Wanted
@@ -40,7 +40,7 @@ Cancel = Callable[[], bool]
 
 
 class Catalog:
-    """Safe to use from any thread."""
+    """A catalog is safe to use from any thread."""
 
     def __init__(self, state_dir: Path, userdata: UserData) -> None:
         self.history = History(userdata)
@@ -69,22 +69,37 @@ class Catalog:
                 rows = selection.with_newest_of_each_agent(rows, page.stop)
             return [(row, selection.presenter.session(row, display)) for row in rows]
 
-        return [_shown(row, session) for row, session in self.ask(query, cancelled, pick)]
+        return [
+            _with_first_prompt(row, session) for row, session in self.ask(query, cancelled, pick)
+        ]
 
     def presented(self, present: Callable[[], list[tuple[Row, Session]]]) -> list[Session]:
-        """For rows of an earlier `ask`, which were chosen further without the lock."""
-        return [_shown(row, session) for row, session in self._index.locked(present)]
+        """Run `present` under the lock, and then add the first prompts without the lock."""
+        return [_with_first_prompt(row, session) for row, session in self._index.locked(present)]
+
+    def sessions_with_ids(
+        self, selection: Selection, row_ids: list[int], display: bool
+    ) -> dict[int, Session]:
+        """Return the sessions of these rows, in this order. One that is gone is left out."""
+
+        def present() -> list[tuple[Row, Session]]:
+            presenter = selection.presenter
+            rows = {row.id: row for row in selection.store.with_ids(presenter.roots, row_ids)}
+            ordered = [rows[row_id] for row_id in row_ids if row_id in rows]
+            return [(row, presenter.session(row, display)) for row in ordered]
+
+        return {row.id: _with_first_prompt(row, session) for row, session in self.locked(present)}
 
     def locked(self, work: Callable[[], Answer]) -> Answer:
-        """For going on with the selection of an earlier `ask`."""
+        """Run the work under the lock, as is needed to use the selection of an earlier `ask`."""
         return self._index.locked(work)
 
     def give_memory_back(self) -> None:
-        """Soon, after work that held a row for every session."""
+        """Have the daemon release its freed memory as soon as it is idle."""
         self._index.has_work.set()
 
     def latest(self, query: Query, cancelled: Cancel) -> Session | None:
-        """The newest session; an archived one or a teammate's only if there is no other."""
+        """Return the newest session, or if all are archived or teammates, the newest of those."""
 
         def pick(selection: Selection) -> Session | None:
             presenter, newest = selection.presenter, None
@@ -99,10 +114,10 @@ class Catalog:
     def get(
         self, prefix: str, query: Query, cancelled: Cancel
     ) -> tuple[Session, list[results.Subagent]]:
-        """The session whose id is or starts with this, and its subagents."""
+        """Return the session whose id starts with the prefix, and its subagents."""
 
         def pick(selection: Selection) -> tuple[Session, list[results.Subagent]]:
-            row = _only(prefix, selection)
+            row = _unique_row(prefix, selection)
             children = selection.store.children(selection.presenter.roots, row.session_id)
             return selection.presenter.session(row), [
                 {"sessionId": one.session_id, "path": one.path, "updatedAt": timestamp(one.updated)}
@@ -116,7 +131,7 @@ class Catalog:
 
     def resumption(self, prefix: str, query: Query, cancelled: Cancel) -> results.Resumption:
         def pick(selection: Selection) -> results.Resumption:
-            row = _only(prefix, selection)
+            row = _unique_row(prefix, selection)
             root = selection.presenter.root_of(row)
             return {
                 "sessionId": row.session_id,
@@ -136,37 +151,39 @@ class Catalog:
         from openharness_daemon.catalog.content.search import Search
 
         def stretches_of(numbers: list[int]) -> list[Stretches | None]:
-            ids = [rows[number].id for number in numbers]
-            return list(map(self.locked(lambda: self._index.store.stretches(ids)).get, ids))
+            ids = [row_ids[number] for number in numbers]
+            stored = self.locked(lambda: self._index.store.stretches(ids))
+            return [stored.get(row_id) for row_id in ids]
 
+        # One match more than is shown tells whether there are more.
         one_more = wanted._replace(most=wanted.most + 1, sessions=page.stop or 0)
         search = Search(one_more, stretches_of, cancelled)
 
-        def pick(selection: Selection) -> tuple[Presenter, list[Row], list[Target]]:
+        def pick(selection: Selection) -> tuple[Selection, list[int], list[Target]]:
             presenter = selection.presenter
-            presenter.running.under_way()  # now, or an agent may finish and go meanwhile
-            rows = list(selection.rows())
-            return presenter, rows, [target(presenter, *one) for one in enumerate(rows)]
-
-        def target(presenter: Presenter, number: int, row: Row) -> Target:
-            in_title = search.words_in(presenter.title_of(row))
-            agent = presenter.agent_of(row)
-            return Target(agent, row.path, row.session_id, row.size, in_title, number)
+            # The processes are looked at now, because an agent may finish during the search.
+            presenter.running.under_way()
+            # Only the ids are kept, since the rows of a whole catalog take much memory.
+            ids, targets = [], []
+            for number, row in enumerate(selection.rows()):
+                agent, in_title = presenter.agent_of(row), search.words_in(presenter.title_of(row))
+                ids.append(row.id)
+                targets.append(Target(agent, row.path, row.session_id, row.size, in_title, number))
+            return selection, ids, targets
 
         with contextlib.closing(search):
             if query == Query(query.roots):
                 search.prepare(*self.locked(self._index.store.files_and_bytes))
-            presenter, rows, targets = self.ask(query, cancelled, pick)
-            found = search.run(targets)[page]
-        best = [rows[number] for number, _ in found]
-        sessions = self.presented(lambda: [(row, presenter.session(row, display)) for row in best])
+            selection, row_ids, targets = self.ask(query, cancelled, pick)
+            hits = {row_ids[number]: hit for number, hit in search.run(targets)[page]}
+        found = self.sessions_with_ids(selection, list(hits), display)
         return [
             {
                 **session,
-                "matches": [_match(session, match) for match in hit.matches[: wanted.most]],
-                "moreMatches": len(hit.matches) > wanted.most,
+                "matches": [_match(session, one) for one in hits[row_id].matches[: wanted.most]],
+                "moreMatches": len(hits[row_id].matches) > wanted.most,
             }
-            for session, (_, hit) in zip(sessions, found, strict=True)
+            for row_id, session in found.items()
         ]
 
     def subscribe(self, query: Query, cancelled: Cancel) -> Subscription:
@@ -183,44 +200,44 @@ class Catalog:
         zone: tzinfo | None,
         session_id: str | None = None,
     ) -> results.UsageSummary:
-        def count(selection: Selection) -> Tally:
-            homes = projects.homes(self._index, selection) if by == "project" else {}
-            paths = {place.id: home for place, home in homes.items()}
-            return tally(selection, by, zone, paths, session_id)
+        def count(selection: Selection) -> Totals:
+            found = projects.project_paths(self._index, selection) if by == "project" else {}
+            paths = {place.id: path for place, path in found.items()}
+            return add_up(selection, by, zone, paths, session_id)
 
         # A call may count for a session of another project, which a fork here only copied.
         counted = self.ask(dataclasses.replace(query, everything=True), cancelled, count)
         return report(counted, by, cancelled)
 
     def spent(
-        self, session_id: str, roots: RootNames, cancelled: Cancel = bool
+        self, session_id: str, roots: RootNames, cancelled: Cancel = never
     ) -> results.Spending:
-        """One session's share of all usage, with its subagents'."""
+        """Return the tokens and cost of one session and its subagents."""
         usage = self.usage(Query(roots), cancelled, "agent", None, session_id)
-        if not usage["rows"]:  # its agent may have made calls and recorded none
+        if not usage["rows"]:  # The agent may have made calls without recording them.
             usage["total"]["costUsd"] = None
         return usage["total"]
 
     def find(self, session_id: str, roots: RootNames) -> Session | None:
-        """The session with exactly this id."""
+        """Return the session with exactly this id."""
 
         def pick(selection: Selection) -> Session | None:
             row = selection.presenter.row_with_id(session_id)
             return selection.presenter.session(row) if row else None
 
-        return self.ask(Query(roots), bool, pick)
+        return self.ask(Query(roots), never, pick)
 
     def files_written(self, session_id: str, roots: RootNames) -> list[str]:
-        """The real paths that a session and its subagents edited."""
+        """Return the real paths of the files that a session and its subagents edited."""
 
         def pick(selection: Selection) -> list[str]:
             row = selection.presenter.row_with_id(session_id)
             return sorted(selection.edits_with_subagents(row)) if row else []
 
-        return self.ask(Query(roots), bool, pick)
+        return self.ask(Query(roots), never, pick)
 
     def edit_counts(self, project: str, roots: RootNames) -> dict[str, int]:
-        """How many of the project's sessions edited each file, by its path in the project."""
+        """Count the project's sessions that edited each file, by the file's relative path."""
 
         def count(selection: Selection) -> dict[str, int]:
             here, counts = selection.project, collections.Counter[str]()
@@ -230,10 +247,10 @@ class Catalog:
                 counts.update({os.path.relpath(path, here.path) for path in paths if path})
             return {path: number for path, number in counts.items() if not path.startswith("../")}
 
-        return self.ask(Query(roots, project), bool, count)
+        return self.ask(Query(roots, project), never, count)
 
     def health(self, roots: RootNames) -> Health:
-        """Waits for nothing, so that it can show the progress of the first index."""
+        """Report without waiting for the index, so that its progress can be shown."""
         return self._index.locked(lambda: health(self._index, self._upkeep, roots))
 
     def warnings(self, roots: RootNames, search_path: str, wait: bool) -> list[str]:
@@ -247,10 +264,14 @@ class Catalog:
         )
 
     def ask(self, query: Query, cancelled: Cancel, pick: Callable[[Selection], Answer]) -> Answer:
+        """Bring the index up to date for the query, and call `pick` under the lock.
+
+        `pick` may be called more than once, so it must be safe to repeat.
+        """
         return self._index.locked(lambda: pick(select(self._index, query, cancelled)))
 
 
-def _only(prefix: str, selection: Selection) -> Row:
+def _unique_row(prefix: str, selection: Selection) -> Row:
     roots, most = selection.presenter.roots, CANDIDATES_SHOWN + 1
     rows = selection.store.with_id_prefix(roots, prefix, most)
     rows = rows or selection.store.with_id_prefix(roots, prefix.lower(), most)
@@ -271,8 +292,8 @@ def _match(session: Session, match: "Occurrence") -> results.TextMatch:
     return found
 
 
-def _shown(row: Row, session: Session) -> Session:
-    """For a table, add the place of the first prompt. It reads the file, so hold no lock."""
+def _with_first_prompt(row: Row, session: Session) -> Session:
+    """Add a pointer to the first prompt, for a table. This reads the file, so hold no lock."""
     if "shortId" in session and not session["title"] and row.first_prompt:
         session["firstPrompt"] = outline.first_prompt(session, row.first_prompt)
     return session

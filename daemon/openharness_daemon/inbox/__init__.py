@@ -1,1 +1,1 @@
-"""What needs a person, and what happened: views of the catalog and of the stored jobs."""
+"""The inbox, the threads of a recap, and the notes that agents get about each other."""

@@ -16,11 +16,13 @@ Key = tuple[str, str, str]
 
 def id_of(row: InboxRow) -> str:
     session, job = row["session"], row["job"]
-    return session["sessionId"] if session else job["id"] if job else ""
+    if session:
+        return session["sessionId"]
+    return job["id"] if job else ""
 
 
 def key_of(row: InboxRow) -> Key:
-    """An overlap changes with its files, and not with every message of a session that works."""
+    """Return a key that changes when the row does. An overlap changes only with its files."""
     messages = row["session"] and row["session"]["messages"]
     version = sorted(row["files"]) if row["files"] else (row["at"], messages)
     return id_of(row), row["reason"], hashlib.sha256(repr(version).encode()).hexdigest()

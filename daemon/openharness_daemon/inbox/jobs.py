@@ -23,7 +23,7 @@ def summary(job: Record) -> JobSummary:
 
 
 def job_rows(jobs: Iterable[Record], since: float, ended_since: float) -> Iterator[InboxRow]:
-    """A held result counts however old it is."""
+    """Yield a row for each job that needs the user. A held result counts however old it is."""
     for job in jobs:
         at = datetime.fromisoformat(job["ended_at"] or job["created_at"]).timestamp()
         is_open = job.get("held") or (at >= since and awaits_user(job))
@@ -39,7 +39,7 @@ def job_rows(jobs: Iterable[Record], since: float, ended_since: float) -> Iterat
 
 
 def _command(job: Record) -> str:
-    """`show` says why it stopped, and lists the ways to go on."""
+    """Return the command to run next. By default that is `show`, which lists the ways on."""
     if job["state"] == "succeeded":
         return f"ohctl jobs apply {job['id']}"
     only_stopped = job["state"] == "interrupted" or job.get("failure") == "limit"

@@ -18,10 +18,10 @@ from openharness_daemon.runner.job.store import JobStore
 def rows(
     daemon: Daemon, query: Query, ended_since: float, display: bool, cancelled: Cancel
 ) -> list[InboxRow]:
-    """The most urgent first, and of those with one reason the newest."""
-    away = dismissals.dismissed(daemon.userdata)
+    """Return the inbox: the most urgent reason first, and for each reason the newest first."""
+    dismissed = dismissals.dismissed(daemon.userdata)
     found = _all_rows(daemon, query, ended_since, display, cancelled)
-    found = [row for row in found if not (away and dismissals.key_of(row) in away)]
+    found = [row for row in found if not (dismissed and dismissals.key_of(row) in dismissed)]
     found.sort(key=lambda row: row["at"], reverse=True)
     return sorted(found, key=lambda row: REASONS.index(row["reason"]))
 

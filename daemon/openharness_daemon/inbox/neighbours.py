@@ -1,4 +1,4 @@
-"""Sessions that share a working tree or a file. The inbox and the notes to agents rest on this."""
+"""Finds the sessions that share a working tree or a file, for the inbox and the notes."""
 
 import collections
 import os
@@ -32,7 +32,7 @@ class Edit(NamedTuple):
 def in_working_tree(
     catalog: Catalog, roots: RootNames, directory: str, session_id: str, cancelled: Cancel
 ) -> list[Session]:
-    """Other threads that work there, or lately stopped unfinished and were not continued."""
+    """Return the other threads' sessions that work in this tree, or lately stopped unfinished."""
 
     def pick(selection: Selection) -> list[Session]:
         presenter, canonical = selection.presenter, Canonical()
@@ -44,7 +44,7 @@ def in_working_tree(
             and not (row.archived or presenter.job_of(row))
             and _working_tree(presenter.present_directory_of(row) or "/", canonical) == tree
             and thread_of(presenter, row.session_id) != thread
-            and (state in UNDER_WAY or not went_on(presenter, row))
+            and (state in UNDER_WAY or not was_continued(presenter, row))
         ]
 
     query = Query(roots, directory, since=time.time() - UNFINISHED_SECONDS, is_hint=True)
@@ -54,7 +54,7 @@ def in_working_tree(
 def edits_by_others(
     catalog: Catalog, roots: RootNames, files: Iterable[str], session_id: str, cancelled: Cancel
 ) -> list[Edit]:
-    """What other running threads did to these files, committed or not, newest first."""
+    """Return other running threads' edits of these files, committed or not, newest first."""
     wanted = set(map(Canonical(), files))
 
     def pick(selection: Selection) -> list[Edit]:
@@ -69,7 +69,7 @@ def edits_by_others(
 
 
 def running_edits(selection: Selection, display: bool = False) -> list[Edit]:
-    """Of the sessions that an agent has open now, in any project."""
+    """Return the edits of the sessions that an agent has open now, in any project."""
     presenter, canonical = selection.presenter, Canonical()
     edits: list[Edit] = []
     for main in presenter.running.open_sessions(selection.rows()):
@@ -83,28 +83,26 @@ def running_edits(selection: Selection, display: bool = False) -> list[Edit]:
                 file = canonical(os.path.join(cwd, path))
                 latest[file] = max([latest.get(file, 0), *times])
         if latest:
-            session, thread = (
-                presenter.session(main, display),
-                thread_of(presenter, main.session_id),
-            )
+            session = presenter.session(main, display)
+            thread = thread_of(presenter, main.session_id)
             edits += [Edit(session, thread, file, at) for file, at in latest.items() if at]
     return edits
 
 
 def shared(edits: list[Edit]) -> list[Edit]:
-    """Those of files that several threads have edited."""
+    """Return the edits of the files that more than one thread has edited."""
     threads = collections.Counter(file for file, _ in {(one.file, one.thread) for one in edits})
     return [edit for edit in edits if threads[edit.file] > 1]
 
 
 def uncommitted(edits: list[Edit], cancelled: Cancel) -> list[Edit]:
-    """Those made in a working tree after their file's last commit. It runs git, so hold no lock."""
+    """Return the edits made after their file's last commit. This runs git, so hold no lock."""
     canonical, by_top, found = Canonical(), collections.defaultdict(list), []
     for edit in edits:
         cwd = canonical(edit.session["cwd"] or "/")
         if checkout := repos.checkout_around(os.path.dirname(edit.file), canonical):
             by_top[checkout.top].append(edit)
-        elif is_within(edit.file, cwd) and not repos.never_widens(cwd, canonical):
+        elif is_within(edit.file, cwd) and not repos.is_home_or_root(cwd, canonical):
             found.append(edit)
     for top, some in by_top.items():
         since = min(edit.at for edit in some)
@@ -114,7 +112,7 @@ def uncommitted(edits: list[Edit], cancelled: Cancel) -> list[Edit]:
 
 
 def lineage(presenter: Presenter, session_id: str) -> tuple[str, list[Row]]:
-    """The id of its thread's first session, or of its job, and the sessions back to there."""
+    """Return the id of the thread's first session or of its job, and the rows back to there."""
     rows: list[Row] = []
     while (row := presenter.row_with_id(session_id)) and row not in rows:
         rows.append(row)
@@ -127,8 +125,8 @@ def thread_of(presenter: Presenter, session_id: str) -> str:
     return lineage(presenter, session_id)[0]
 
 
-def went_on(presenter: Presenter, row: Row) -> bool:
-    """Whether another session took over, and the user has not come back to this one since."""
+def was_continued(presenter: Presenter, row: Row) -> bool:
+    """Tell whether another session took over, and the user has not returned to this one."""
     return any(later.updated >= row.updated for later in presenter.successors(row))
 
 

@@ -1,4 +1,4 @@
-"""The words of a note. Whatever comes from a file is cut down to characters that cannot act."""
+"""Writes a note. Text from a file is limited to characters that mean nothing to a shell."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from openharness_agents.contract.agent import Agent
 from openharness_client.setup.grants import brief_command
 from openharness_daemon.inbox.notes import Fact
 
-# A note may have 80. `_TOKEN` counted up to 4 fewer than the tokenizer o200k_base.
+# A note may have 80 tokens, and `_TOKEN` counted up to 4 fewer than the tokenizer o200k_base.
 MOST_TOKENS = 76
 LONGEST_NAME = 40
 STATES = {
@@ -20,12 +20,15 @@ STATES = {
     "failed": "failed here",
 }
 
-_UNUSUAL = re.compile(r"[^\w./@+#-]")
+_UNSAFE = re.compile(r"[^\w./@+#-]")
 _TOKEN = re.compile(r"[ /]?[A-Z]?[a-z]{1,7}|\d{1,3}|.")
 
 
-def worded(facts: list[Fact], reader: Agent, directory: str, ohctl: str) -> str:
-    """The first fact, and how many others there are. A long path gives way to the id."""
+def note_text(facts: list[Fact], reader: Agent, directory: str, ohctl: str) -> str:
+    """Describe the first fact, and count the others.
+
+    The command in the note names the other session by its path, or by its id if the path is long.
+    """
     other, subject, at = facts[0]
     who, more = f"{AGENTS[other['agent']].a_label} session", len(facts) - 1
     if os.path.isabs(subject):
@@ -37,15 +40,15 @@ def worded(facts: list[Fact], reader: Agent, directory: str, ohctl: str) -> str:
     choices = [
         f"{note} See: {brief_command(reader, {'sessionId': session_id, 'path': address}, ohctl)}"
         for address in (other["path"], session_id)
-        if not _UNUSUAL.search(address + session_id)
+        if not _UNSAFE.search(address + session_id)
     ]
     fitting = (one for one in choices if len(_TOKEN.findall(one)) <= MOST_TOKENS)
     return next(fitting, choices[-1] if choices else note)
 
 
 def _name(file: str, directory: str) -> str:
-    """With `?` and `*` in place of what is left out, it still matches the file in a shell."""
-    name = _UNUSUAL.sub("?", file.removeprefix(os.path.join(os.path.realpath(directory), "")))
+    """Return a short, safe name. `?` and `*` stand for what is left out, as in a shell."""
+    name = _UNSAFE.sub("?", file.removeprefix(os.path.join(os.path.realpath(directory), "")))
     room = LONGEST_NAME if name.isascii() else LONGEST_NAME // 3
     return name if len(name) <= room else f"*{name[-room:]}"
 

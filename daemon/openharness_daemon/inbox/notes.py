@@ -43,7 +43,7 @@ class Notes:
         self._session_id, self._cancelled = session_id, cancelled
 
     def at_start(self, directory: str, continues: str | None) -> list[Fact]:
-        """Newest first. To wait for an answer is part of working, and no new fact."""
+        """Return the new facts, newest first. A waiting session counts as working."""
         others = neighbours.in_working_tree(
             self._catalog, self._roots, directory, self._session_id, self._cancelled
         )
@@ -59,34 +59,37 @@ class Notes:
         return [fact for fact in facts if self._given_at(fact.other, fact.subject) is None]
 
     def after_edit(self, files: list[str]) -> list[Fact]:
-        """Newest first. Once the edit that was told of is committed, a later one is a new fact."""
+        """Return the new facts, newest first.
+
+        Another session's edits of a file are reported once. After the reported edit has been
+        committed, a later edit is a new fact.
+        """
         edits = neighbours.edits_by_others(
             self._catalog, self._roots, files, self._session_id, self._cancelled
         )
-        told = [self._given_at(edit.session, edit.file) for edit in edits]
-        # Each edit that is news, and the same as it was last told, where it was.
-        pairs = [
-            (edit, at and edit._replace(at=at))
-            for edit, at in zip(edits, told, strict=True)
-            if edit.at != at
-        ]
-        fresh = neighbours.uncommitted(
-            [one for pair in pairs for one in pair if one], self._cancelled
-        )
+        unreported: list[tuple[neighbours.Edit, neighbours.Edit | None]] = []
+        for edit in edits:
+            at = self._given_at(edit.session, edit.file)
+            if at != edit.at:
+                unreported.append((edit, edit._replace(at=at) if at else None))
+        both = [edit for pair in unreported for edit in pair if edit]
+        uncommitted = neighbours.uncommitted(both, self._cancelled)
         return [
             Fact(edit.session, edit.file, edit.at)
-            for edit, earlier in pairs
-            if edit in fresh and earlier not in fresh
+            for edit, reported in unreported
+            if edit in uncommitted and reported not in uncommitted
         ]
 
     def give(self, facts: list[Fact]) -> bool:
-        """False if the hook has given up, or if another of the same session was quicker."""
+        """Record the facts as given. Return False if the hook has gone, or another was quicker."""
         with self._userdata.transaction(SCHEMA) as db:
             first = facts[0]
             if self._cancelled() or self._given_at(first.other, first.subject) == first.at:
                 return False
             db.execute("DELETE FROM notes_given WHERE at < ?", (time.time() - KEPT_SECONDS,))
-            rows = [(self._session_id, one.other["sessionId"], *one[1:]) for one in facts]
+            rows = [
+                (self._session_id, one.other["sessionId"], one.subject, one.at) for one in facts
+            ]
             db.executemany("REPLACE INTO notes_given VALUES (?, ?, ?, ?)", rows)
         return True
 

@@ -11,7 +11,7 @@ from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.catalog.query.selection import Selection
-from openharness_daemon.inbox.neighbours import Edit, went_on
+from openharness_daemon.inbox.neighbours import Edit, was_continued
 
 _REASONS: dict[str | None, Reason] = {
     "waiting": "waiting",
@@ -22,16 +22,16 @@ _REASONS: dict[str | None, Reason] = {
 
 
 def reason_of(presenter: Presenter, row: Row) -> Reason | None:
-    """A job speaks for its teammates."""
+    """Return why the session needs the user, if it does. A teammate is left to its job's row."""
     if row.archived or presenter.job_of(row):
         return None
     state = presenter.state_of(row)
     reason = "question" if state == "finished" and row.question else _REASONS.get(state)
-    return None if reason and state not in UNDER_WAY and went_on(presenter, row) else reason
+    return None if reason and state not in UNDER_WAY and was_continued(presenter, row) else reason
 
 
 def session_rows(selection: Selection, ended_since: float, display: bool) -> list[InboxRow]:
-    """An agent that still waits counts however long ago it asked."""
+    """Return the sessions' rows. An agent that still waits counts however long ago it asked."""
     presenter, query = selection.presenter, selection.query
     chosen = dict.fromkeys(selection.store.unsettled(presenter.roots, query.since, ended_since))
     chosen |= dict.fromkeys(presenter.running.open_sessions(chosen))
@@ -54,7 +54,7 @@ def session_rows(selection: Selection, ended_since: float, display: bool) -> lis
 
 
 def overlap_rows(edits: list[Edit]) -> list[InboxRow]:
-    """A row for each session, with the files that it shares, the last edited first."""
+    """Return a row for each session, with the files that it shares, the last edited first."""
     by_session: dict[str, list[Edit]] = collections.defaultdict(list)
     for edit in sorted(edits, key=lambda edit: (-edit.at, edit.file)):
         by_session[edit.session["sessionId"]].append(edit)
@@ -67,7 +67,7 @@ def overlap_rows(edits: list[Edit]) -> list[InboxRow]:
 
 
 def add_first_prompts(catalog: Catalog, presenter: Presenter, sessions: list[Session]) -> None:
-    """It reads the files, so hold no lock."""
+    """Add `firstPrompt` to the sessions. This reads their files, so hold no lock."""
     rows = ((presenter.row_with_id(session["sessionId"]), session) for session in sessions)
     catalog.presented(lambda: [(row, session) for row, session in rows if row])
 

@@ -1,4 +1,4 @@
-"""A project's sessions, gathered into threads. `ohctl recap` adds the words."""
+"""Gathers a project's sessions into threads. `ohctl recap` reads their text itself."""
 
 import collections
 import dataclasses
@@ -12,7 +12,7 @@ from openharness_daemon.catalog.projects.canonical import Canonical
 from openharness_daemon.catalog.query.present import Presenter
 from openharness_daemon.catalog.query.selection import Query, Selection
 from openharness_daemon.catalog.usage.report import report
-from openharness_daemon.catalog.usage.tally import Tally, branch_at, tally
+from openharness_daemon.catalog.usage.totals import Totals, add_up, branch_at
 from openharness_daemon.daemon import Daemon
 from openharness_daemon.inbox import dismissals
 from openharness_daemon.inbox.jobs import job_rows, summary
@@ -24,25 +24,29 @@ SHORTEST_HASH = 7
 
 
 def threads(daemon: Daemon, query: Query, cancelled: Callable[[], bool]) -> list[Thread]:
-    """Those that were active in the period, newest first, each from its beginning."""
+    """Return the threads that were active in the period, newest first, each from its beginning."""
     jobs = {job["id"]: job for job in JobStore(daemon.userdata).newest(None, 0, 0)}
-    away = dismissals.dismissed(daemon.userdata)
+    dismissed = dismissals.dismissed(daemon.userdata)
 
-    def pick(selection: Selection) -> tuple[Presenter, dict[str, Thread], Tally]:
+    def pick(selection: Selection) -> tuple[Presenter, dict[str, Thread], Totals]:
         presenter = selection.presenter
         members: dict[str, set[Row]] = collections.defaultdict(set)
         for row in list(selection.rows()):
             name, rows = lineage(presenter, row.session_id)
             members[name].update(rows)
-        waits = [
+        open_rows = [
             *session_rows(selection, math.inf, False),
             *job_rows(jobs.values(), -math.inf, math.inf),
         ]
-        inbox = {dismissals.id_of(one): one for one in waits if dismissals.key_of(one) not in away}
+        inbox = {
+            dismissals.id_of(one): one
+            for one in open_rows
+            if dismissals.key_of(one) not in dismissed
+        }
         found = {name: _thread(selection, name, rows, inbox) for name, rows in members.items()}
         for name in found.keys() & jobs.keys():
             found[name]["job"] = summary(jobs[name])
-        return presenter, found, _tally(selection, members)
+        return presenter, found, _totals(selection, members)
 
     presenter, found, counted = daemon.catalog.ask(query, cancelled, pick)
     add_first_prompts(daemon.catalog, presenter, [one["sessions"][0] for one in found.values()])
@@ -53,7 +57,7 @@ def threads(daemon: Daemon, query: Query, cancelled: Callable[[], bool]) -> list
 
 
 def _drop_foreign_commits(threads: Iterable[Thread]) -> None:
-    """An agent also commits in other repositories. It runs git, so hold no lock."""
+    """Remove the commits that were made in other repositories. This runs git, so hold no lock."""
     canonical, by_repository = Canonical(), collections.defaultdict(list)
     for thread in (one for one in threads if one["commits"]):
         directory = canonical(thread["sessions"][-1]["cwd"] or "/")
@@ -79,20 +83,20 @@ def _thread(selection: Selection, name: str, rows: set[Row], inbox: dict[str, In
     at, last = max(changes, key=lambda change: change[0], default=(math.inf, ordered[-1]))
     branch = branch_at(last.git_branch, last.branches_left, at + 1)
     names = (name, *(row.session_id for row in ordered))
-    waits = [inbox[one] for one in names if one in inbox]
+    open_rows = [inbox[one] for one in names if one in inbox]
     return {
         "sessions": [selection.presenter.session(row, True) for row in ordered],
         "job": None,
         "branch": branch or next(filter(None, (row.git_branch for row in ordered[::-1])), None),
-        "reason": waits[-1]["reason"] if waits else None,
+        "reason": open_rows[-1]["reason"] if open_rows else None,
         "filesEdited": len(set[str]().union(*map(selection.edits_with_subagents, ordered))),
         "commits": list(dict.fromkeys(commit.id for _, commit in commits)),
         "costUsd": None,
     }
 
 
-def _tally(selection: Selection, members: dict[str, set[Row]]) -> Tally:
-    """All that each thread has spent, also before the period."""
-    ever = dataclasses.replace(selection, query=Query(selection.query.roots))
+def _totals(selection: Selection, members: dict[str, set[Row]]) -> Totals:
+    """Add up all that each thread has spent, also before the period."""
+    all_time = dataclasses.replace(selection, query=Query(selection.query.roots))
     threads = {row.session_id: name for name, rows in members.items() for row in rows}
-    return tally(ever, "session", None, {}, None, threads)
+    return add_up(all_time, "session", None, {}, groups=threads)

@@ -1,1 +1,1 @@
-"""The daemon as a process: start, stop, lock, log, workers and the user's database."""
+"""What every part of the daemon builds on: its lock, its workers and the user's database."""

@@ -1,4 +1,4 @@
-"""For `ohctl doctor` while no daemon runs: print what a daemon would report, as JSON.
+"""Prints as JSON what a daemon would report, for `ohctl doctor` while no daemon runs.
 
 It works on copies of the databases, so the state directory stays as it is.
 """
@@ -16,10 +16,11 @@ from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.index import store
 from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.process import userdata
+from openharness_daemon.subprocesses import never
 
 
 def check(state_dir: Path, scratch: Path) -> dict[str, object]:
-    # With the catalog's copy, only the files that changed since are read.
+    # With a copy of the catalog, only the files that have changed since have to be read.
     for name in (store.FILE_NAME, userdata.FILE_NAME):
         for file in (name, f"{name}-wal"):
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
@@ -27,17 +28,24 @@ def check(state_dir: Path, scratch: Path) -> dict[str, object]:
     original = userdata.UserData(state_dir)
     problems = original.problems()
     with contextlib.closing(userdata.UserData(scratch)) as copy:
-        copy.has("jobs")  # opens it, which checks it
+        copy.has("jobs")  # This opens the copy, which checks it for damage.
         if copy.problems():
             problems.append(f"{original.path} is damaged; the daemon will set it aside")
         with contextlib.closing(Catalog(scratch, copy)) as catalog:
-            files = catalog.diagnose((), lambda: False)
-            sessions = catalog.sessions(Query(), slice(0, None), lambda: False)
+            files = catalog.diagnose((), never)
+            sessions = catalog.sessions(Query(), slice(0, None), never)
             warnings = catalog.warnings((), os.environ.get("PATH", ""), wait=True)
-    return {"problems": problems, "files": files, "sessions": sessions, "warnings": warnings}
+            skipped = catalog.health(()).skipped_records
+    return {
+        "skippedRecords": skipped,
+        "problems": problems,
+        "files": files,
+        "sessions": sessions,
+        "warnings": warnings,
+    }
 
 
 if __name__ == "__main__":
     logging.disable()
-    with tempfile.TemporaryDirectory(prefix="openharness-checkup-") as folder:
+    with tempfile.TemporaryDirectory(prefix="openharness-doctor-") as folder:
         print(json.dumps(check(Path(sys.argv[1]), Path(folder))))

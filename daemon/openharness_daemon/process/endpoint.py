@@ -9,7 +9,7 @@ import time
 from openharness_client.version import VERSION
 from openharness_client.wire.paths import LOCK_NAME, LONGEST_SOCKET_PATH, SOCKET_NAME, socket_path
 
-# A client that looks whether a daemon runs holds the lock for an instant.
+# A client that checks for a running daemon holds the lock for an instant, so we try again.
 CLAIM_ATTEMPTS = 10
 CLAIM_PAUSE_SECONDS = 0.01
 SHORT_DIRECTORY_PREFIX = "/tmp/openharness-"
@@ -26,7 +26,7 @@ class Endpoint:
         self._lock = -1
 
     def claim(self) -> bool:
-        """Take the lock, for the life of the process. False if another daemon has it."""
+        """Take the lock for the life of the process. Return False if another daemon has it."""
         os.makedirs(self.state_dir, mode=0o700, exist_ok=True)
         if os.stat(self.state_dir).st_uid != os.geteuid():
             raise PermissionError("it belongs to another user; set OPENHARNESS_HOME")
@@ -42,7 +42,7 @@ class Endpoint:
         return False
 
     def record_owner(self, pid: int) -> None:
-        """One write of a fixed size, so that a reader never sees half of it."""
+        """Write the pid and version in one write of a fixed size, so that no reader sees half."""
         os.pwrite(self._lock, f"{pid} {VERSION}".ljust(RECORD_BYTES).encode() + b"\n", 0)
 
     def listen(self) -> None:
@@ -58,7 +58,7 @@ class Endpoint:
         self.listener.listen(socket.SOMAXCONN)
 
     def holds_lock(self) -> bool:
-        """False once the state directory was deleted: another daemon may then start."""
+        """Return False once the lock file has been deleted, since another daemon may then start."""
         try:
             return os.path.samestat(os.stat(self._lock_path), os.fstat(self._lock))
         except OSError:
@@ -84,7 +84,10 @@ class Endpoint:
 
 
 def notify_ready() -> None:
-    """Tell systemd. Its address leaves the environment, so that no child speaks for the service."""
+    """Tell systemd that the daemon is ready.
+
+    The variable is removed from the environment, so that no child process can notify systemd.
+    """
     if address := os.environ.pop("NOTIFY_SOCKET", ""):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link, contextlib.suppress(OSError):
             link.sendto(b"READY=1", f"\0{address[1:]}" if address[0] == "@" else address)

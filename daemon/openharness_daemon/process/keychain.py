@@ -5,7 +5,7 @@ import sys
 
 
 def login_note() -> str:
-    """What a `login` failure should add on this machine; empty for nothing."""
+    """Return the text to add to a `login` failure on this machine, which may be empty."""
     if sys.platform != "darwin" or not os.environ.get("SSH_CONNECTION"):
         return ""
     return (

@@ -20,7 +20,10 @@ log = logging.getLogger(__name__)
 
 
 def run_from_copy(state_dir: str) -> None:
-    """The caller holds the daemon's lock. On a full disk, the installed files have to do."""
+    """Copy the code into the state directory, and import from there from now on.
+
+    The caller must hold the daemon's lock. If the copy fails, the installed files are used.
+    """
     copy = os.path.join(state_dir, CODE_NAME)
     try:
         if _digest([os.path.join(copy, package) for package in PACKAGES]) != digest():
@@ -37,7 +40,7 @@ def run_from_copy(state_dir: str) -> None:
 
 
 def environment() -> dict[str, str]:
-    """With this environment, another Python process runs the same code."""
+    """Return an environment in which another Python process runs the same code."""
     parent = os.path.dirname(_folder("openharness_daemon"))
     if os.path.basename(parent) != CODE_NAME:
         return dict(os.environ)
@@ -47,7 +50,10 @@ def environment() -> dict[str, str]:
 
 @functools.cache
 def digest() -> int:
-    """It changes with any of our files, also where the version stays, as in a git install."""
+    """Return a checksum of our files.
+
+    It can change while the version stays, as in a git install.
+    """
     return _digest([_folder(package) for package in PACKAGES])
 
 
@@ -74,7 +80,7 @@ def _digest(folders: list[str]) -> int:
 
 
 def _files(folder: str) -> Iterator[str]:
-    """Python's caches and an editor's hidden files are left out."""
+    """Yield the folder's files, but for Python's caches and an editor's hidden files."""
     for parent, folders, names in os.walk(folder):
         folders[:] = set(folders) - {"__pycache__"}
         yield from (f"{parent}/{name}" for name in names if not name.startswith("."))

@@ -14,8 +14,9 @@ import orjson
 
 from openharness_agents.contract.agent import Agent
 
-VERSION_SECONDS, BRIEF_SECONDS = 10, 0.05
-# npm's link leads at most this far below the top of a package.
+VERSION_SECONDS = 10
+QUICK_SECONDS = 0.05
+# The program that npm links to is at most this many folders below its package.json.
 PACKAGE_DEPTH = 3
 
 _VERSION = re.compile(r"(\d{1,4})\.\d{1,9}\.\d{1,9}")
@@ -24,13 +25,13 @@ _lock = threading.Lock()
 
 
 def untested(agents: Iterable[Agent], search_path: str, wait: bool) -> dict[str, str]:
-    """By agent, each version whose major number is beyond the tested one.
+    """Return the version of each agent whose major version is newer than the tested one.
 
     Without `wait`, a program that is slow to answer is left for a later call.
     """
     folders = os.pathsep.join(filter(os.path.isabs, search_path.split(os.pathsep)))
     lookups = {agent: _lookup(agent.command, folders) for agent in agents if agent.tested_version}
-    found, seconds = {}, VERSION_SECONDS if wait else BRIEF_SECONDS
+    found, seconds = {}, VERSION_SECONDS if wait else QUICK_SECONDS
     for agent, lookup in lookups.items():
         if lookup:
             lookup.join(max(0, lookup.began + seconds - time.monotonic()))
@@ -47,7 +48,8 @@ def _lookup(command: str, search_path: str) -> "_Lookup | None":
         status = os.stat(program)
         identity = (program, status.st_ino, status.st_ctime_ns)
         if identity not in _lookups:
-            (lookup := _Lookup(Path(program), search_path)).start()
+            lookup = _Lookup(Path(program), search_path)
+            lookup.start()
             _lookups[identity] = lookup
         return _lookups[identity]
     return None
@@ -62,9 +64,9 @@ class _Lookup(threading.Thread):
 
     def run(self) -> None:
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            self.version = _VERSION.search(self._of_its_package() or self._as_it_says())
+            self.version = _VERSION.search(self._version_of_package() or self._version_printed())
 
-    def _of_its_package(self) -> str:
+    def _version_of_package(self) -> str:
         for folder in self._program.resolve().parents[:PACKAGE_DEPTH]:
             with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
                 package = orjson.loads((folder / "package.json").read_bytes())
@@ -72,8 +74,8 @@ class _Lookup(threading.Thread):
                     return str(package["version"])
         return ""
 
-    def _as_it_says(self) -> str:
-        """It gets a home of its own, since some agents write there whatever they are asked."""
+    def _version_printed(self) -> str:
+        """Run `--version` in a temporary home, because some agents write there in any case."""
         import tempfile
 
         with tempfile.TemporaryDirectory(prefix="openharness-", ignore_cleanup_errors=True) as home:

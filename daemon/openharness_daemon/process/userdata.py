@@ -1,4 +1,4 @@
-"""The database of what cannot be derived again: jobs, approvals, links, repositories once seen."""
+"""The user's database: jobs, approvals, links and all else that cannot be derived again."""
 
 import contextlib
 import logging
@@ -30,7 +30,7 @@ class Schema:
 
 
 class UserData:
-    """Safe to use from any thread. Opened on first use."""
+    """The connection is opened on first use, and is safe to use from any thread."""
 
     def __init__(self, state_dir: Path) -> None:
         self.path = state_dir / FILE_NAME
@@ -40,7 +40,7 @@ class UserData:
 
     @contextlib.contextmanager
     def transaction(self, schema: Schema) -> Iterator[apsw.Connection]:
-        """A durable transaction on tables that are up to date. Transactions may nest."""
+        """Bring the component's tables up to date and begin a transaction. These may nest."""
         with self._connection() as db:
             if schema.component not in self._migrated:
                 self._migrate(db, schema)
@@ -48,7 +48,7 @@ class UserData:
                 yield db
 
     def has(self, component: str) -> bool:
-        """Whether the component ever stored anything, told without importing it."""
+        """Tell whether the component has ever stored anything, without importing it."""
         with self._connection() as db:
             return bool(_version(db, component))
 
@@ -103,7 +103,7 @@ class UserData:
                 " (component TEXT PRIMARY KEY, version INTEGER NOT NULL)"
             )
         except apsw.Error:
-            # Closing would fold the log into a damaged file and delete it.
+            # An ordinary close would write the log into the damaged file, and then delete the log.
             db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
             db.close(force=True)
             raise
@@ -122,7 +122,7 @@ class UserData:
                     "REPLACE INTO versions VALUES (?, ?)",
                     (schema.component, len(schema.migrations)),
                 )
-        if not db.in_transaction:  # an enclosing transaction may yet roll the tables back
+        if not db.in_transaction:  # An enclosing transaction may yet roll the tables back.
             self._migrated.add(schema.component)
 
     def _set_aside(self, cause: Exception) -> Path:

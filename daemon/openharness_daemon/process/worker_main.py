@@ -7,7 +7,7 @@ import pickle
 import signal
 import sys
 
-# Parsing makes many objects and few cycles, so the collector would look often and in vain.
+# Parsing makes many objects and few cycles, so frequent garbage collections would be wasted.
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 

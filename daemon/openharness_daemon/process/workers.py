@@ -16,9 +16,10 @@ from typing import Self, TypeVar, TypeVarTuple, cast
 
 from openharness_daemon.errors import Cancelled, OpenHarnessError
 from openharness_daemon.process import own_code
+from openharness_daemon.subprocesses import never
 
 CANCEL_POLL_MILLISECONDS = 50
-# Beyond this the disk is the limit, and each worker costs memory.
+# With more workers the disk is the limit, and each worker costs memory.
 MOST_WORKERS = 16
 HEAVY_TURNS = 3
 
@@ -71,9 +72,9 @@ class Worker:
         self,
         function: Callable[[*Arguments], Result],
         *arguments: *Arguments,
-        cancelled: Callable[[], bool] = bool,
+        cancelled: Callable[[], bool] = never,
     ) -> Result:
-        """Return or raise what the function does. After `Cancelled`, make no further call."""
+        """Call the function in the worker. After `Cancelled`, the worker must not be used again."""
         replied = select.poll()
         replied.register(self._replies, select.POLLIN)
         try:
@@ -94,7 +95,7 @@ class Worker:
 def run_in_worker(
     function: Callable[[*Arguments], Result],
     *arguments: *Arguments,
-    cancelled: Callable[[], bool] = bool,
+    cancelled: Callable[[], bool] = never,
 ) -> Result:
     """Run one call in a process of its own. Arguments, result and exceptions must pickle."""
     with Worker() as worker:
@@ -103,7 +104,7 @@ def run_in_worker(
 
 @contextlib.contextmanager
 def heavy_turn(cancelled: Callable[[], bool]) -> Iterator[None]:
-    """Wait for one of the few turns at work that may hold a huge record in memory."""
+    """Limit how many requests at once do work that may hold a huge record in memory."""
     while not _heavy_turns.acquire(timeout=CANCEL_POLL_MILLISECONDS / 1000):
         if cancelled():
             raise Cancelled

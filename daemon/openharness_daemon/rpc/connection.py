@@ -14,16 +14,16 @@ from openharness_daemon.rpc import dispatch
 from openharness_daemon.rpc.framing import LONGEST_REQUEST, Framer
 
 RECEIVE_BYTES = 1 << 16
-# A client that is still on the same refused line after this much is sent away.
+# A client that sends this much more of a refused line is disconnected.
 MOST_DISCARDED = 16 * LONGEST_REQUEST
-# Requests longer than one read share this many places, which bounds their memory in all.
-LARGE_REQUEST_PLACES = 12
+# Only this many requests may be longer than one read at a time, which bounds their memory.
+MOST_LARGE_REQUESTS = 12
 MOST_SUBSCRIPTIONS = 8
 # A request that takes longer than this may have held much memory.
 SLOW_REQUEST_SECONDS = 0.02
 
 log = logging.getLogger(__name__)
-_large_requests = threading.BoundedSemaphore(LARGE_REQUEST_PLACES)
+_large_requests = threading.BoundedSemaphore(MOST_LARGE_REQUESTS)
 
 
 class ServedClient:
@@ -35,7 +35,7 @@ class ServedClient:
         self._writing = threading.RLock()
         self._after_reply: list[Callable[[], None]] = []
         self._background: list[threading.Thread] = []
-        self._has_large_place = False
+        self._has_large_slot = False
 
     def serve(self) -> None:
         with self._client:
@@ -43,12 +43,13 @@ class ServedClient:
                 with contextlib.suppress(OSError, Cancelled):
                     self._answer_requests()
             finally:
-                self._leave_large_place()
+                self._release_large_slot()
             # A client that has closed only its sending side, as socat does, still listens.
             for thread in self._background:
                 thread.join()
 
     def cancelled(self) -> bool:
+        """Tell whether the client has gone. Sending nothing fails only then."""
         try:
             self._client.send(b"", socket.MSG_DONTWAIT)
         except BlockingIOError:
@@ -105,6 +106,7 @@ class ServedClient:
                 self._after_reply.pop(0)()
 
     def _send(self, pieces: Iterable[bytes]) -> None:
+        """Send one line. The lock is taken at its first piece, and held until its end."""
         with contextlib.ExitStack() as whole_line:
             for piece in pieces:
                 whole_line.enter_context(self._writing)
@@ -115,14 +117,14 @@ class ServedClient:
 
     def _account_for_partial_line(self) -> None:
         if self._framer.held <= RECEIVE_BYTES:
-            self._leave_large_place()
-        elif not self._has_large_place:
-            self._has_large_place = _large_requests.acquire(timeout=1)
-            if not self._has_large_place:
+            self._release_large_slot()
+        elif not self._has_large_slot:
+            self._has_large_slot = _large_requests.acquire(timeout=1)
+            if not self._has_large_slot:
                 self._framer.refuse()
                 self._refuse(OpenHarnessError("too many large requests at once; try again"))
 
-    def _leave_large_place(self) -> None:
-        if self._has_large_place:
-            self._has_large_place = False
+    def _release_large_slot(self) -> None:
+        if self._has_large_slot:
+            self._has_large_slot = False
             _large_requests.release()

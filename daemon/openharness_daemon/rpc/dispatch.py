@@ -19,7 +19,7 @@ from openharness_daemon.errors import Cancelled
 from openharness_daemon.rpc.registry import Call, find_method
 
 LARGEST_BATCH = 1000
-# Each value of a parsed request takes up to 30 times the bytes that spell it.
+# A parsed value takes up to 30 times as much memory as its JSON.
 MOST_VALUES = 200_000
 DENIED = (
     "the daemon may not open {}; check its permissions. On macOS, give the daemon's Python Full "
@@ -59,12 +59,12 @@ def answer(line: bytes, call: Call) -> Iterator[bytes]:
 
 
 def refusal(error: OpenHarnessError) -> bytes:
-    """The answer to a line whose id cannot be told."""
+    """Return the error answer to a line whose id is not known."""
     return _failure(None, error) + b"\n"
 
 
 def encode(value: object) -> bytes:
-    return orjson.dumps(value, default=_plain)
+    return orjson.dumps(value, default=_as_json)
 
 
 def _has_too_many_values(line: bytes) -> bool:
@@ -77,26 +77,26 @@ def _has_too_many_values(line: bytes) -> bool:
 def _reply(request: Any, call: Call) -> bytes | None:
     if not isinstance(request, dict):
         return _failure(None, InvalidRequest("a request is a JSON object"))
-    identity = request.get("id")
-    if isinstance(identity, bool | list | dict):
+    request_id = request.get("id")
+    if isinstance(request_id, bool | list | dict):
         return _failure(None, InvalidRequest("id must be a string, a number or null"))
     if request.get("jsonrpc") != "2.0" or not isinstance(request.get("method"), str):
-        return _failure(identity, InvalidRequest('a request has "jsonrpc": "2.0" and a "method"'))
+        return _failure(request_id, InvalidRequest('a request has "jsonrpc": "2.0" and a "method"'))
     try:
-        reply = encode({"jsonrpc": "2.0", "id": identity, "result": _result(request, call)})
+        reply = encode({"jsonrpc": "2.0", "id": request_id, "result": _result(request, call)})
     except Cancelled:
         raise
     except OpenHarnessError as error:
-        reply = _failure(identity, error)
+        reply = _failure(request_id, error)
     except PermissionError as error:
-        reply = _failure(identity, OpenHarnessError(DENIED.format(error.filename or "a file")))
+        reply = _failure(request_id, OpenHarnessError(DENIED.format(error.filename or "a file")))
     except OSError as error:
         log.exception("%s failed", request["method"])
-        reply = _failure(identity, OpenHarnessError(str(error)))
+        reply = _failure(request_id, OpenHarnessError(str(error)))
     except Exception as error:
         log.exception("%s failed", request["method"])
         cause = f"internal error ({type(error).__name__}); see {call.daemon.state_dir}/daemon.log"
-        reply = _failure(identity, InternalError(cause))
+        reply = _failure(request_id, InternalError(cause))
     return reply if "id" in request else None
 
 
@@ -110,16 +110,16 @@ def _result(request: dict[str, Any], call: Call) -> object:
     return method.handler(call, method.params.from_request(params))
 
 
-def _failure(identity: object, error: OpenHarnessError) -> bytes:
+def _failure(request_id: object, error: OpenHarnessError) -> bytes:
     # A message may quote a file name that is not UTF-8.
     message = str(error).encode(errors="backslashreplace").decode()
     body: dict[str, object] = {"code": error.code, "message": message}
     if error.data is not None:
         body["data"] = error.data
-    return encode({"jsonrpc": "2.0", "id": identity, "error": body})
+    return encode({"jsonrpc": "2.0", "id": request_id, "error": body})
 
 
-def _plain(value: object) -> object:
+def _as_json(value: object) -> object:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json", by_alias=True)
     raise TypeError

@@ -54,9 +54,9 @@ class Result(BaseModel):
 def _describe(error: ValidationError) -> str:
     problems = []
     for problem in error.errors(include_url=False, include_input=False)[:MOST_ERRORS_SHOWN]:
-        place = ".".join(str(step)[:80] for step in problem["loc"])
+        location = ".".join(str(step)[:80] for step in problem["loc"])
         message = problem["msg"].removeprefix("Value error, ")
-        problems.append(f"{place}: {message}" if place else message)
+        problems.append(f"{location}: {message}" if location else message)
     return "; ".join(problems)
 
 

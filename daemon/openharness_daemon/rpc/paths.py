@@ -1,4 +1,8 @@
-"""A path in a request, before the disk is asked for its letter case."""
+"""A path in a request, before the disk is asked for its letter case.
+
+This is apart from `params` because a running daemon of 0.2.1 imports today's `filters` in order to
+stop, while its own older `params` is still loaded.
+"""
 
 import os
 from typing import Annotated
@@ -17,5 +21,5 @@ def _absolute(path: str) -> str:
     return "/" + os.path.normpath(expanded).lstrip("/")
 
 
-# Each request names every root, and to look up their letter case would slow it by a tenth.
+# Every request names all roots, and looking up their letter case would slow it by a tenth.
 RootPath = Annotated[str, Field(max_length=LONGEST_PATH), AfterValidator(_absolute)]

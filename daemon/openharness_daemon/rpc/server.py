@@ -18,10 +18,10 @@ from openharness_daemon.rpc.connection import ServedClient
 from openharness_daemon.rpc.dispatch import refusal
 
 MOST_CONNECTIONS = 512
-MOST_TURNED_AWAY = 64
+MOST_REFUSED = 64
 FILES_PER_CONNECTION = 4
 OPEN_FILES_WANTED = FILES_PER_CONNECTION * MOST_CONNECTIONS
-# A thread's stack takes 8 MiB of addresses, and the rest is left for the work itself.
+# A thread's stack takes 8 MiB of address space, and the rest is left for its work.
 ADDRESSES_PER_CONNECTION = 32 << 20
 HOUSEKEEPING_SECONDS = 2.0
 ACCEPT_PAUSE_SECONDS = 0.1
@@ -38,7 +38,7 @@ class Server:
         self._most_connections = _most_connections()
         self._served: set[socket.socket] = set()
         self._woken, self._wake = socket.socketpair()
-        self._turned_away: collections.deque[socket.socket] = collections.deque()
+        self._refused: collections.deque[socket.socket] = collections.deque()
 
     def run(self) -> None:
         """Serve until a signal or a client asks to stop."""
@@ -51,8 +51,8 @@ class Server:
                 self._accept()
             if self._woken in ready:
                 self._woken.recv(1024)
-            while len(self._turned_away) > (MOST_TURNED_AWAY if ready else 0):
-                self._turned_away.popleft().close()
+            while len(self._refused) > (MOST_REFUSED if ready else 0):
+                self._refused.popleft().close()
             self._keep_reachable()
 
     def _stop(self) -> None:
@@ -67,12 +67,14 @@ class Server:
             self._stopping.wait(ACCEPT_PAUSE_SECONDS)
             return
         if _peer_uid(client) != os.geteuid():
-            self._turn_away(client, "this daemon serves only the user who started it")
-        elif (served := len(self._served)) >= self._most_connections or not self._admit(client):
-            self._turn_away(client, f"the daemon already serves {served} connections; close some")
+            self._refuse(client, "this daemon serves only the user who started it")
+        elif (served := len(self._served)) >= self._most_connections or not self._start_serving(
+            client
+        ):
+            self._refuse(client, f"the daemon already serves {served} connections; close some")
 
-    def _admit(self, client: socket.socket) -> bool:
-        """False if the system allows no further thread."""
+    def _start_serving(self, client: socket.socket) -> bool:
+        """Serve the client in a new thread. Return False if the system allows no more threads."""
         self._served.add(client)
         try:
             threading.Thread(target=self._serve, args=(client,), daemon=True).start()
@@ -81,9 +83,9 @@ class Server:
             return False
         return True
 
-    def _turn_away(self, client: socket.socket, reason: str) -> None:
-        """It stays open a while, or the client's request would fail before it reads the reason."""
-        self._turned_away.append(client)
+    def _refuse(self, client: socket.socket, reason: str) -> None:
+        """Send the reason. The socket stays open a while, so that the client gets to read it."""
+        self._refused.append(client)
         with contextlib.suppress(OSError):
             client.send(refusal(OpenHarnessError(reason)), socket.MSG_DONTWAIT)
             client.shutdown(socket.SHUT_WR)
@@ -117,7 +119,7 @@ def _peer_uid(client: socket.socket) -> int | None:
 
 
 def _most_connections() -> int:
-    """It is lower where the process's own limits would be reached first."""
+    """Return the limit on connections, which is lower if the process has low limits itself."""
     costs = {
         resource.RLIMIT_NOFILE: FILES_PER_CONNECTION,
         resource.RLIMIT_AS: ADDRESSES_PER_CONNECTION,

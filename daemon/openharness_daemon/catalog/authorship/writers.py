@@ -1,4 +1,4 @@
-"""Gives each line of a file the edits that come in question for it."""
+"""Attributes each line of a file to the edits that may have written it."""
 
 import bisect
 import collections
@@ -7,17 +7,21 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from openharness_daemon.catalog.authorship import traces
-from openharness_daemon.catalog.authorship.evidence import Clue, Inquiry, latest_of_each
+from openharness_daemon.catalog.authorship import activity
+from openharness_daemon.catalog.authorship.activity import Edit
+from openharness_daemon.catalog.authorship.evidence import (
+    Attribution,
+    CommitEvidence,
+    latest_of_each,
+)
 from openharness_daemon.catalog.authorship.lines import (
     WORD,
     Lines,
-    Recent,
+    RecentEdits,
     Written,
     distant_writers,
     lines_of,
 )
-from openharness_daemon.catalog.authorship.traces import Edit
 from openharness_daemon.catalog.authorship.writes import key, writes_of
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.index.schema import Row
@@ -31,38 +35,42 @@ class Writers:
         self,
         catalog: Catalog,
         selection: Selection,
-        inquiry: Inquiry,
+        evidence: CommitEvidence,
         cancelled: Callable[[], bool],
     ) -> None:
-        self._catalog, self._selection, self._inquiry = catalog, selection, inquiry
+        self._catalog, self._selection, self._evidence = catalog, selection, evidence
         self._cancelled = cancelled
 
     def of_lines(
         self, file: Lines, hunks: Sequence[Hunk], commits: Mapping[str, Commit]
-    ) -> dict[int, list[Clue]]:
-        """By the index of the line. It looks further away only for what is still unexplained."""
+    ) -> dict[int, list[Attribution]]:
+        """Return the attributions of each line, by its index.
+
+        The edits since the file's last commit are tried first. For the lines that they do not
+        explain, the file's earlier edits are tried, and then the edits of other files.
+        """
         groups: dict[tuple[Commit | None, str], list[int]] = collections.defaultdict(list)
         for hunk in hunks:
             groups[commits.get(hunk.commit or ""), hunk.path] += indexes_of(hunk)
-        own = list(self._written(self._inquiry.traces.edits))
+        own = list(self._written(self._evidence.activity.edits))
         by_edit: dict[tuple[Row, int], list[Written]] = collections.defaultdict(list)
         for written in own:
-            by_edit[written.clue.row, written.clue.at].append(written)
+            by_edit[written.attribution.row, written.attribution.at].append(written)
         with_text = {row for row, _ in by_edit}
 
-        found: dict[int, list[Clue]] = {}
+        found: dict[int, list[Attribution]] = {}
         unexplained: dict[int, float] = {}  # Each line has the time of its commit.
         for (commit, path), indexes in groups.items():
-            edits = sorted(self._inquiry.edits(commit, path), key=lambda edit: edit.at)
-            recent = Recent(file, (w for edit in edits for w in by_edit[edit.row, edit.at]))
+            edits = sorted(self._evidence.edits(commit, path), key=lambda edit: edit.at)
+            recent = RecentEdits(file, (w for edit in edits for w in by_edit[edit.row, edit.at]))
             # An edit in another worktree may never have reached this one.
             here = (edit for edit in edits if commit or not edit.elsewhere)
             by_time = latest_of_each(edit for edit in here if edit.row not in with_text)
             for index in indexes:
-                clue = recent.writer_of(index)
-                found[index] = [clue] if clue else by_time
+                attribution = recent.writer_of(index)
+                found[index] = [attribution] if attribution else by_time
                 if not found[index] and WORD.search(file.texts[index]):
-                    unexplained[index] = self._inquiry.moment(commit)
+                    unexplained[index] = self._evidence.moment(commit)
 
         if unexplained:
             found |= distant_writers(file, unexplained, own, lambda path: ())
@@ -74,7 +82,7 @@ class Writers:
         return found
 
     def _written(self, edits: Mapping[str, Iterable[Edit]]) -> Iterator[Written]:
-        """Each call that names one of these files goes with its session's next edit of it."""
+        """Pair each tool call that names one of the files with its session's next edit of it."""
         times: dict[Row, dict[str, list[tuple[int, str]]]] = {}
         for path, of_file in edits.items():
             for row, at, _ in of_file:
@@ -89,11 +97,11 @@ class Writers:
                 done = by_name[write.name]
                 if (following := bisect.bisect_left(done, (int(write.at), ""))) < len(done):
                     at, path = done[following]
-                    yield Written(Clue(row, "edited", at), write, path)
+                    yield Written(Attribution(row, "edited", at), write, path)
 
     def _written_before(self, moments: Collection[float]) -> Iterator[Written]:
-        """What the last sessions before each of these moments wrote, into any file."""
-        edits = self._catalog.locked(lambda: traces.edits_before(self._selection, moments))
+        """Return what the last sessions before each of these moments wrote, into any file."""
+        edits = self._catalog.locked(lambda: activity.edits_before(self._selection, moments))
         return self._written(edits)
 
 
@@ -108,7 +116,9 @@ def _keys_in(path: str) -> set[str]:
         return set()
 
 
-def _join_wordless_lines(hunk: range, texts: Sequence[str], found: dict[int, list[Clue]]) -> None:
+def _join_wordless_lines(
+    hunk: range, texts: Sequence[str], found: dict[int, list[Attribution]]
+) -> None:
     """A blank line or a lone bracket goes with the line before it, or else with the next."""
     worded = {index for index in hunk if WORD.search(texts[index])}
     neighbour = min(worded, default=None)

@@ -20,14 +20,14 @@ _IGNORED = dict.fromkeys(map(ord, " \t\r\ufeff'\"`,;"))
 
 
 class Write(NamedTuple):
-    """What one call added."""
+    """What one tool call added to a file."""
 
     at: float
     name: str
     """The file's name, without its folder."""
     text: str
     is_whole_file: bool
-    """Such a call repeats the lines that were there before."""
+    """Whether the call wrote the whole file, and so repeats the lines that were there."""
 
 
 def key(line: str) -> str:
@@ -36,9 +36,9 @@ def key(line: str) -> str:
 
 @functools.lru_cache(maxsize=256)
 def writes_of(agent: str, session: str, version: object, names: frozenset[str]) -> list[Write]:
-    """The calls that name one of these files, oldest first. `version` is for the cache."""
+    """Return the calls that name one of these files, oldest first. `version` keys the cache."""
     source, writes = AGENTS[agent].source, []
-    # JSON may escape any other name, so that every record has to be parsed.
+    # JSON may escape a name with other characters, so such a name makes every record be parsed.
     marks = [name.encode() if re.fullmatch(r"[\w .-]+", name, re.ASCII) else b"" for name in names]
     with contextlib.suppress(OSError, Unreadable):
         for part in source.parts(session, False):
@@ -52,7 +52,7 @@ def writes_of(agent: str, session: str, version: object, names: frozenset[str]) 
 
 
 def _added(call: Entry) -> tuple[str, bool] | None:
-    """None if the call does not tell what it wrote."""
+    """Return the added text and whether it is a whole file, or None if the call does not tell."""
     if call.command and not call.diff:
         return None
     patches = (text for text in strings_in(call.values) if text.startswith(_PATCH_OPENING))
@@ -65,16 +65,20 @@ def _added(call: Entry) -> tuple[str, bool] | None:
 
 
 def _lines_under(names: re.Pattern[str], value: object) -> Iterator[str]:
-    pairs = value.items() if isinstance(value, dict) else ()
-    for name, item in [("", item) for item in value] if isinstance(value, list) else pairs:
-        if isinstance(item, str) and names.fullmatch(name):
-            yield from item.removesuffix("\n").split("\n")
-        else:
+    """Yield the lines of each string, at any depth, whose key matches the pattern."""
+    if isinstance(value, list):
+        for item in value:
             yield from _lines_under(names, item)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if isinstance(item, str) and names.fullmatch(name):
+                yield from item.removesuffix("\n").split("\n")
+            else:
+                yield from _lines_under(names, item)
 
 
 def _without(new: Sequence[str], old: Sequence[str]) -> str:
-    """A replacement quotes the lines around it, which somebody else may have written."""
+    """Return the new lines less the old ones, which a replacement quotes but did not write."""
     quoted, added = collections.Counter(old), []
     for line in new:
         quoted[line] -= 1

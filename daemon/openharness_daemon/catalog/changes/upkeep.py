@@ -136,7 +136,7 @@ class Upkeep:
 
     def _learn_first_commits(self) -> None:
         history = self._index.history
-        for repository in set(history.lacking_first_commit()) - self._tried_first_commit:
+        for repository in set(history.without_first_commit()) - self._tried_first_commit:
             self._tried_first_commit.add(repository)
             history.learn_first_commit(repository)
 

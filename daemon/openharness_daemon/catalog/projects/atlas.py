@@ -1,4 +1,4 @@
-"""Every directory in which sessions were launched, with the places that stand for it."""
+"""A map of all directories in which sessions were launched."""
 
 import hashlib
 import os
@@ -18,18 +18,18 @@ def digest_of(directory: str) -> str:
 
 
 class Atlas:
-    """A view of some roots, valid until one of them gets a new place or side fact."""
+    """The launch directories of some roots. It is valid until a root's `version` changes."""
 
     def __init__(self, roots: Sequence[Root]) -> None:
         self.key = self.key_of(roots)
         self.places = {place.id: place for root in roots for place in root.places.values()}
         self.cwd_of: dict[int, str] = {}
-        self.hidden: dict[str, list[Place]] = {}
-        """Places known only by the hash of their directory."""
+        self.by_hash: dict[str, list[Place]] = {}
+        """The launch directories that are known only by a hash, by that hash."""
         self.renamed: list[Place] = []
-        """Places whose folder is named after another directory than their sessions recorded."""
+        """The launch directories whose folder of sessions is named after another directory."""
         self.orphans: list[Place] = []
-        """Places whose directory was gone when they were read, but which name a commit."""
+        """The launch directories that were gone when read, but whose sessions name a commit."""
         self._by_cwd: dict[str, list[Place]] = {}
         self._resolved: dict[str, list[Place]] = {}
         self._resolved_at: float | None = None
@@ -39,11 +39,14 @@ class Atlas:
     def key_of(roots: Sequence[Root]) -> tuple[tuple[Root, int], ...]:
         return tuple((root, root.version) for root in roots)
 
-    def by_directory(self, canonical: Canonical, anew: bool = True) -> dict[str, list[Place]]:
-        """Without `anew`, what was resolved a moment ago will do."""
+    def by_directory(self, canonical: Canonical, fresh: bool = True) -> dict[str, list[Place]]:
+        """Group the launch directories by canonical path.
+
+        Unless `fresh`, a recent result will do.
+        """
         now = time.monotonic()
         is_recent = self._resolved_at is not None and now - self._resolved_at < RESOLUTION_SECONDS
-        if (anew and len(self._by_cwd) <= ALWAYS_RESOLVED) or not is_recent:
+        if (fresh and len(self._by_cwd) <= ALWAYS_RESOLVED) or not is_recent:
             self._resolved, self._resolved_at = {}, now
             for cwd, places in self._by_cwd.items():
                 self._resolved.setdefault(canonical(cwd), []).extend(places)
@@ -53,7 +56,7 @@ class Atlas:
         named = {
             (root, folder): directory
             for root in roots
-            # The file nearest to the folder has the last word.
+            # Where two side files name a folder's directory, the one nearer to the folder wins.
             for _, facts in sorted(root.side_facts.items(), key=lambda item: item[0].count("/"))
             for folder, directory in facts.directories.items()
         }
@@ -65,8 +68,9 @@ class Atlas:
                 self.renamed.append(place)
             cwd = cwd or by_digest.get(digest or "")
             if not cwd and digest:
-                self.hidden.setdefault(digest, []).append(place)
-            # A marker that someone edited after a move no longer fits the hash, and still counts.
+                self.by_hash.setdefault(digest, []).append(place)
+            # After a move, a user may have edited the side file. It counts although the hash
+            # differs.
             if cwd := cwd or named.get((place.root, folder or "")):
                 self.cwd_of[place.id] = cwd
                 self._by_cwd.setdefault(cwd, []).append(place)

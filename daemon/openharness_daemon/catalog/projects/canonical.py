@@ -3,12 +3,12 @@
 import os
 import unicodedata
 
-# As many as Linux follows.
+# Linux follows this many symlinks in one path.
 MOST_LINKS = 40
 
 
 class Canonical:
-    """Like `realpath`, for many paths that share parents. It remembers, so keep it briefly."""
+    """A quick `realpath` for many paths that share parents. It caches, so keep it only briefly."""
 
     def __init__(self) -> None:
         self._known = {"/": "/", "": "/"}
@@ -38,7 +38,7 @@ class Canonical:
         except (OSError, ValueError):
             return path
         if path in self._following or len(self._following) >= MOST_LINKS:
-            return path  # a loop
+            return path  # The links form a loop.
         self._following.add(path)
         resolved = self(target if target.startswith("/") else f"{parent}/{target}")
         self._following.remove(path)
@@ -46,7 +46,7 @@ class Canonical:
 
 
 def _spelling(parent: str, name: str) -> str:
-    """Composed, unless the disk has the directory under another form only, or has two."""
+    """Return the name in composed Unicode form, unless only another form leads to this entry."""
     composed = unicodedata.normalize("NFC", name)
     decomposed = unicodedata.normalize("NFD", name)
     if composed == decomposed == name:
@@ -64,12 +64,12 @@ def _inode(path: str) -> int | None:
 
 
 def is_within(path: str, directory: str) -> bool:
-    """Whether the path is the directory or below it. `/a/app` is not above `/a/app-2`."""
+    """Tell whether the path is the directory or below it. `/a/app-2` is not below `/a/app`."""
     return path.startswith(directory) and (
         len(path) == len(directory) or path[len(directory)] == "/" or directory == "/"
     )
 
 
 def rebase(path: str, old: str, new: str) -> str:
-    """The path's counterpart under another directory."""
+    """Return the path with its beginning `old` replaced by `new`."""
     return os.path.normpath(os.path.join(new, path[len(old) :].lstrip("/")))

@@ -1,4 +1,4 @@
-"""Whether a repository holds a commit. Only git can tell, and git may hang, so no lock waits."""
+"""Tells whether a repository holds a commit. Git may hang, so it never runs under a lock."""
 
 import math
 import time
@@ -8,40 +8,44 @@ from typing import TypeVar
 from openharness_daemon.catalog.projects import repos
 
 # A commit that is missing may yet be fetched, and a git that hung may recover.
-DOUBT_SECONDS = 60
+RECHECK_SECONDS = 60
 
 Answer = TypeVar("Answer")
 
 
-class Unasked(Exception):
-    """The work needs git. The arguments are a repository and a list of commits."""
+class NeedsGit(Exception):
+    """Git must be asked first. The arguments are a repository and a list of commits."""
 
 
 class Commits:
-    """Safe to use from any thread."""
+    """A cache of git's answers, which is safe to use from any thread."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[str, object, str], tuple[bool | None, float]] = {}
+        """Git's answer and when it expires, by repository, fingerprint and commit."""
 
     def held(self, repository: str, commits: Collection[str]) -> dict[str, bool | None]:
-        """None for a commit where git gave no answer. Call it within `patiently`."""
+        """Tell for each commit whether the repository holds it, or None if git did not answer.
+
+        It raises `NeedsGit` for what is not cached, so call it within `patiently`.
+        """
         identity, now = repos.fingerprint(repository), time.monotonic()
         known = {one: self._known.get((repository, identity, one), (None, 0)) for one in commits}
-        if unasked := [commit for commit, (_, until) in known.items() if until < now]:
-            raise Unasked(repository, unasked)
+        if unknown := [commit for commit, (_, until) in known.items() if until < now]:
+            raise NeedsGit(repository, unknown)
         return {commit: is_held for commit, (is_held, _) in known.items()}
 
     def patiently(self, work: Callable[[], Answer]) -> Answer:
-        """Run work that takes locks. When it needs git, run git without them, and start again."""
+        """Run work that takes locks. If it needs git, run git without the locks and start again."""
         while True:
             try:
                 return work()
-            except Unasked as question:
-                self._ask(*question.args)
+            except NeedsGit as request:
+                self._ask(*request.args)
 
     def _ask(self, repository: str, commits: list[str]) -> None:
         identity, found = repos.fingerprint(repository), repos.commits_among(repository, commits)
         for commit in commits:
             is_held = None if found is None else commit in found
-            until = math.inf if is_held else time.monotonic() + DOUBT_SECONDS
+            until = math.inf if is_held else time.monotonic() + RECHECK_SECONDS
             self._known[repository, identity, commit] = (is_held, until)

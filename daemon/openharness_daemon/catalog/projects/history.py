@@ -1,4 +1,4 @@
-"""What the disk may forget: worktrees and repositories once seen, links, and jobs' sessions."""
+"""Remembers what the disk may stop showing: worktrees, repositories, links and jobs' sessions."""
 
 import logging
 import math
@@ -23,7 +23,7 @@ SCHEMA = Schema(
         CREATE TABLE checkouts (top BLOB PRIMARY KEY, repository BLOB NOT NULL);
         CREATE TABLE handovers (top BLOB NOT NULL, repository BLOB NOT NULL, until REAL NOT NULL);
         CREATE TABLE repositories (
-            path BLOB PRIMARY KEY, inode TEXT NOT NULL, born TEXT, first_commit TEXT
+            path BLOB PRIMARY KEY, inode TEXT NOT NULL, created TEXT, first_commit TEXT
         );
         CREATE TABLE links (old TEXT PRIMARY KEY, new TEXT NOT NULL);
         CREATE TABLE job_sessions (
@@ -41,13 +41,13 @@ Period = tuple[float, float]
 log = logging.getLogger(__name__)
 
 
-class Sighting(NamedTuple):
+class SeenRepository(NamedTuple):
     fingerprint: Fingerprint
     first_commit: str | None
 
 
-class Handover(NamedTuple):
-    """A path was this repository's worktree until another repository took it."""
+class FormerOwner(NamedTuple):
+    """A repository that had a worktree at `top`, until another repository took that path."""
 
     top: str
     repository: str
@@ -56,14 +56,19 @@ class Handover(NamedTuple):
 
 @dataclass
 class Memory:
-    """The tables in memory, since every query reads them. Each dict is replaced, not changed."""
+    """A copy of the tables, since every query reads them.
+
+    Other threads read the dicts without a lock, so a dict is replaced and never changed.
+    """
 
     checkouts: dict[str, str]
-    handovers: tuple[Handover, ...]
-    """Oldest first."""
-    repositories: dict[str, Sighting]
+    """The git directory of each worktree that was seen, by the top of the worktree."""
+    former_owners: tuple[FormerOwner, ...]
+    """The oldest comes first."""
+    repositories: dict[str, SeenRepository]
     links: dict[str, str]
     jobs: dict[tuple[str, str], str]
+    """The id of the job, by a teammate's agent and session id."""
 
 
 class History:
@@ -72,7 +77,7 @@ class History:
         self._memory: Memory | None = None
         self.commits = Commits()
         self._replaced: dict[str, tuple[str, set[str]]] = {}
-        """Git directories that were made anew, with the earlier first commit and worktrees."""
+        """The git directories that were made anew, each with its old first commit and worktrees."""
 
     @property
     def memory(self) -> Memory:
@@ -96,7 +101,7 @@ class History:
         canonical = Canonical()
         if canonical(old) == canonical(new):
             raise InvalidParams(f"old and new are the same directory, {new}")
-        if repos.never_widens(canonical(old), canonical):
+        if repos.is_home_or_root(canonical(old), canonical):
             raise InvalidParams(f"old is {old}, which holds every project; name one below it")
         with self._userdata.transaction(SCHEMA) as db:
             db.execute("REPLACE INTO links VALUES (?, ?)", (old, new))
@@ -115,55 +120,63 @@ class History:
         return stored, new
 
     def saw(self, checkouts: Iterable[Checkout]) -> None:
-        """Note worktrees and their repositories. It writes only what is news."""
+        """Record these worktrees and their repositories. Only what is new is written."""
         memory, seen = self.memory, dict(checkouts)
         tops = {top: git for top, git in seen.items() if memory.checkouts.get(top) != git}
-        sightings = {}
+        repositories = {}
         for repository in set(seen.values()):
             fingerprint, known = repos.fingerprint(repository), memory.repositories.get(repository)
             if fingerprint and (not known or known.fingerprint != fingerprint):
-                sightings[repository] = Sighting(fingerprint, None)
+                repositories[repository] = SeenRepository(fingerprint, None)
                 if known and known.first_commit:
                     earlier = {top for top, git in memory.checkouts.items() if git == repository}
                     self._replaced[repository] = (known.first_commit, earlier - seen.keys())
-        if tops or sightings:
-            self._note(tops, sightings)
+        if tops or repositories:
+            self._record(tops, repositories)
 
     def settle_replacement(self, repository: str) -> None:
-        """An unrelated repository that takes a path does not take the old one's worktrees."""
+        """If an unrelated repository has replaced this one, detach the old one's worktrees."""
         if replaced := self._replaced.get(repository):
             commit, tops = replaced
             is_related = self.commits.held(repository, [commit])[commit]
             if is_related is not None:
                 self._replaced.pop(repository, None)
             if is_related is False:
-                self._note(dict.fromkeys(tops, NO_REPOSITORY), {})
+                self._record(dict.fromkeys(tops, NO_REPOSITORY), {})
 
     def periods(self, top: str, repositories: set[str]) -> list[Period]:
-        """When the path was a worktree of one of these repositories."""
+        """Return the periods in which the path was a worktree of one of these repositories.
+
+        Where two repositories used a path in turn, a session belongs to the one that had the path
+        when the session began.
+        """
         periods, start = [], -math.inf
-        for handover in self.memory.handovers:
-            if handover.top == top:
-                if handover.repository in repositories:
-                    periods.append((start, handover.until))
-                start = handover.until
+        for owner in self.memory.former_owners:
+            if owner.top == top:
+                if owner.repository in repositories:
+                    periods.append((start, owner.until))
+                start = owner.until
         if self.memory.checkouts.get(top) in repositories:
             periods.append((start, math.inf))
         return periods
 
-    def lacking_first_commit(self) -> list[str]:
+    def without_first_commit(self) -> list[str]:
         return [path for path, seen in self.memory.repositories.items() if not seen.first_commit]
 
     def learn_first_commit(self, repository: str) -> None:
-        """Runs git, which takes seconds in a large repository: keep it off a query's path."""
+        """Ask git for the first commit. That can take seconds, so a listing must not call it."""
         self.commits.patiently(lambda: self.settle_replacement(repository))
         fingerprint = self.memory.repositories[repository].fingerprint
         commit = repos.first_commit(repository) if os.path.isdir(repository) else None
         if commit and repos.fingerprint(repository) == fingerprint:
-            self._note({}, {repository: Sighting(fingerprint, commit)})
+            self._record({}, {repository: SeenRepository(fingerprint, commit)})
 
-    def former_homes(self, checkout: Checkout) -> list[str]:
-        """Git directories, now gone, under which this very repository was seen."""
+    def former_git_dirs(self, checkout: Checkout) -> list[str]:
+        """Return the git directories, now gone, from which this very repository was moved.
+
+        The fingerprint and the first commit must both agree, so another clone does not count, and
+        neither does a move to another disk.
+        """
         repository = checkout.repository
         current = self.memory.repositories.get(repository)
         return [
@@ -176,32 +189,34 @@ class History:
             and self._same_history(repository, seen)
         ]
 
-    def _same_history(self, repository: str, seen: Sighting) -> bool:
+    def _same_history(self, repository: str, seen: SeenRepository) -> bool:
         commit = seen.first_commit
         is_held = self.commits.held(repository, [commit])[commit] if commit else None
-        return seen.fingerprint.born is not None if is_held is None else is_held
+        if is_held is None:  # Without git's answer, only a full fingerprint is proof enough.
+            return seen.fingerprint.created is not None
+        return is_held
 
-    def _note(self, tops: dict[str, str], sightings: dict[str, Sighting]) -> None:
-        """A full disk must not fail the query that happened to notice something."""
+    def _record(self, tops: dict[str, str], repositories: dict[str, SeenRepository]) -> None:
+        """Store what was seen. A failure is only logged, so that it does not fail a query."""
         memory, encode = self.memory, os.fsencode
-        handovers = [
-            Handover(top, memory.checkouts[top], repos.made_at(top))
+        former_owners = [
+            FormerOwner(top, memory.checkouts[top], repos.made_at(top))
             for top, repository in tops.items()
             if repository and top in memory.checkouts
         ]
         try:
             with self._userdata.transaction(SCHEMA) as db:
                 memory.checkouts = memory.checkouts | tops
-                memory.handovers = (*memory.handovers, *handovers)
-                for top, repository, until in handovers:
+                memory.former_owners = (*memory.former_owners, *former_owners)
+                for top, repository, until in former_owners:
                     values = (encode(top), encode(repository), until)
                     db.execute("INSERT INTO handovers VALUES (?, ?, ?)", values)
-                memory.repositories = memory.repositories | sightings
+                memory.repositories = memory.repositories | repositories
                 for top, repository in tops.items():
                     db.execute(
                         "REPLACE INTO checkouts VALUES (?, ?)", (encode(top), encode(repository))
                     )
-                for repository, (fingerprint, commit) in sightings.items():
+                for repository, (fingerprint, commit) in repositories.items():
                     row = (encode(repository), *fingerprint, commit)
                     db.execute("REPLACE INTO repositories VALUES (?, ?, ?, ?)", row)
         except OpenHarnessError as error:
@@ -213,12 +228,12 @@ def _load(db: apsw.Connection) -> Memory:
     return Memory(
         {text(top): text(git) for top, git in db.execute("SELECT * FROM checkouts")},
         tuple(
-            Handover(text(top), text(git), until)
+            FormerOwner(text(top), text(git), until)
             for top, git, until in db.execute("SELECT * FROM handovers ORDER BY rowid")
         ),
         {
-            text(path): Sighting(Fingerprint(inode, born), commit)
-            for path, inode, born, commit in db.execute("SELECT * FROM repositories")
+            text(path): SeenRepository(Fingerprint(inode, created), commit)
+            for path, inode, created, commit in db.execute("SELECT * FROM repositories")
         },
         dict(db.execute("SELECT * FROM links")),
         {(agent, key): job for agent, key, job in db.execute("SELECT * FROM job_sessions")},

@@ -15,8 +15,9 @@ from openharness_daemon.catalog.projects.canonical import Canonical, is_within, 
 from openharness_daemon.catalog.projects.history import History, Period
 from openharness_daemon.catalog.projects.repos import Checkout
 
-# Links may form a loop that would make ever longer paths.
+# Links between projects may form a loop that makes ever longer paths, and these limits end it.
 MOST_FORMER_AREAS = 256
+DEEPEST_AREA = 64
 ALWAYS = ((-math.inf, math.inf),)
 
 
@@ -24,6 +25,7 @@ class Match(NamedTuple):
     relation: Relation
     cwd: str
     periods: tuple[Period, ...] = ALWAYS
+    """A session belongs to the project only if it began in one of these periods."""
 
     def covers(self, started: float) -> bool:
         return self.periods is ALWAYS or any(start <= started < end for start, end in self.periods)
@@ -40,7 +42,7 @@ class Area(NamedTuple):
 
 
 class ProjectMatcher:
-    """A project as the disk shows it now. Made anew for each query."""
+    """A project as the disk shows it now. Each query makes a new one."""
 
     def __init__(self, asked: str, scope: Scope, atlas: Atlas, history: History) -> None:
         self.asked = asked
@@ -48,7 +50,7 @@ class ProjectMatcher:
         self.path = self.canonical(asked)
         self._atlas = atlas
         self._history = history
-        if scope == "repo" and repos.never_widens(self.path, self.canonical):
+        if scope == "repo" and repos.is_home_or_root(self.path, self.canonical):
             scope = "exact"
         self._is_exact = scope == "exact"
         self._checkout = None
@@ -60,20 +62,21 @@ class ProjectMatcher:
         if self._checkout:
             self._add_worktrees(self._checkout)
         if scope == "repo":
-            self._add_former_places()
+            self._add_former_locations()
 
     def check_access(self) -> None:
-        """Raises `PermissionError`: a project that the daemon may not open would seem smaller."""
+        """Raise `PermissionError` if the project is closed to us, since it would seem smaller."""
         for directory in (self.path, *(self._checkout or ())):
             try:
                 os.scandir(directory).close()
             except PermissionError:
                 raise
             except OSError:
-                pass  # a project need not exist
+                pass  # A project need not exist.
 
     def matches(self) -> dict[Place, Match]:
-        found = dict(self._forgotten_worktrees())
+        """Return each launch directory that belongs to the project, with how it belongs."""
+        found = dict(self._unseen_worktrees())
         for directory, places in self._directories_in_areas():
             if match := self._match(directory):
                 for place in places:
@@ -81,22 +84,22 @@ class ProjectMatcher:
                     if place not in found or found[place].relation != "exact":
                         cwd = self._atlas.cwd_of.get(place.id, directory)
                         found[place] = match._replace(cwd=cwd)
-        for spelling in set(self._known_spellings()) if self._atlas.hidden else ():
-            places = self._atlas.hidden.get(digest_of(spelling), [])
+        for spelling in set(self._known_spellings()) if self._atlas.by_hash else ():
+            places = self._atlas.by_hash.get(digest_of(spelling), [])
             if places and (match := self._match(self.canonical(spelling))):
                 found |= dict.fromkeys(places, match._replace(cwd=spelling))
         return found
 
     def relation(self, directory: str) -> Relation | None:
-        """How a canonical directory relates to the project; None if it is no part of it."""
+        """Return how a canonical directory relates to the project, or None if it is outside."""
         if directory == self.path:
             return "exact"
         return None if self._is_exact else self._relation_by_area(directory)
 
     def holds(self, file: str) -> bool:
-        """Whether a canonical path lies in the project. Its subdirectories count in any scope."""
+        """Tell whether a canonical path is in the project. Subdirectories count in any scope."""
         directory = os.path.dirname(file)
-        if self._is_exact and repos.never_widens(self.path, self.canonical):
+        if self._is_exact and repos.is_home_or_root(self.path, self.canonical):
             return directory == self.path
         return self._relation_by_area(directory) is not None
 
@@ -107,7 +110,7 @@ class ProjectMatcher:
         return area.relation
 
     def same_file(self, path: str) -> set[str]:
-        """A canonical path, with its counterparts in the other worktrees and former places."""
+        """Return a canonical path with its counterparts in other worktrees and former locations."""
         if not (area := self._area_of(path)):
             return {path}
         here = rebase(path, area.path, area.counterpart)
@@ -120,12 +123,12 @@ class ProjectMatcher:
         return same
 
     def counterpart(self, path: str) -> str | None:
-        """The same file in the worktree that was asked for."""
+        """Return the same file's path in the worktree that was asked for."""
         area = self._area_of(path)
         return rebase(path, area.path, area.counterpart) if area else None
 
     def spellings(self, path: str) -> set[str]:
-        """A canonical path as sessions wrote it before their directory became a symlink."""
+        """Return the path as sessions spelled it before their directory became a symlink."""
         return {
             rebase(path, directory, cwd) if is_within(path, directory) else cwd
             for directory, places in self._atlas.by_directory(self.canonical).items()
@@ -147,8 +150,13 @@ class ProjectMatcher:
             elif directory.casefold().startswith(folded_tops):
                 yield as_on_disk(directory), places
 
-    def _forgotten_worktrees(self) -> Iterator[tuple[Place, Match]]:
-        """Of a worktree that the daemon never saw, only the remote and the commit are left."""
+    def _unseen_worktrees(self) -> Iterator[tuple[Place, Match]]:
+        """Match the worktrees that were removed before the daemon ever saw them.
+
+        Only the remote and the commit that a session recorded are left. The remote must be one of
+        the repository's (or neither has any), and the repository must hold the commit. A deleted
+        clone looks the same, so it matches too.
+        """
         if not (self._checkout and self._atlas.orphans):
             return
         repository = self._checkout.repository
@@ -180,24 +188,24 @@ class ProjectMatcher:
         present = filter(None, (repos.checkout_at(top, canonical) for top in tops))
         history.saw([*(checkout._replace(top=top) for top in tops - known.keys()), *present])
         history.settle_replacement(checkout.repository)
-        former = history.former_homes(checkout)
+        former = history.former_git_dirs(checkout)
         self._repositories = {checkout.repository, *former}
-        owners = (*history.memory.checkouts.items(), *(one[:2] for one in history.memory.handovers))
+        owners = list(history.memory.checkouts.items())
+        owners += [(owner.top, owner.repository) for owner in history.memory.former_owners]
         for top in {top for top, repository in owners if repository in self._repositories}:
-            if top not in self.areas and not repos.never_widens(top, canonical):
-                self._add_worktree(
-                    top, checkout, "moved" if f"{top}/.git" in former else "worktree"
-                )
+            if top not in self.areas and not repos.is_home_or_root(top, canonical):
+                relation: Relation = "moved" if f"{top}/.git" in former else "worktree"
+                self._add_worktree(top, checkout, relation)
 
     def _add_worktree(self, top: str, checkout: Checkout, relation: Relation) -> None:
-        """A worktree that is gone still counts, but not for what has happened at its path since."""
+        """Add a worktree. A removed one still counts, but not for what came to its path later."""
         periods = self._history.periods(top, self._repositories)
         if not repos.is_gone(top) and not repos.checkout_at(top, self.canonical):
             periods = [period for period in periods if period[1] < math.inf]
         if periods:
             self.areas[top] = Area(top, relation, checkout.top, tuple(periods))
 
-    def _add_former_places(self) -> None:
+    def _add_former_locations(self) -> None:
         links = self._history.memory.links
         moves = [(self.canonical(old), self.canonical(new)) for old, new in links.items()]
         moves += self._renamed_folders()
@@ -207,16 +215,20 @@ class ProjectMatcher:
             for old, new in moves:
                 if is_within(new, area.path):
                     former = Area(old, "moved", rebase(new, area.path, area.counterpart))
-                elif is_within(area.path, new):  # a folder of projects has moved
+                elif is_within(area.path, new):  # A folder of projects has moved.
                     former = Area(rebase(area.path, new, old), "moved", area.counterpart)
                 else:
                     continue
-                if former.path not in self.areas and former.path.count("/") < 64:
+                if former.path not in self.areas and former.path.count("/") < DEEPEST_AREA:
                     self.areas[former.path] = former
                     unvisited.append(former)
 
     def _renamed_folders(self) -> Iterator[tuple[str, str]]:
-        """Someone who moves a project renames its folder of sessions to match."""
+        """Yield the old and new path of each move that a renamed folder of sessions reveals.
+
+        A user who moves a project may rename the agent's folder to match. That counts only if the
+        old directory is gone.
+        """
         names = {self.asked: self.path, self.path: self.path}
         names |= {area.path: area.path for area in self.areas.values() if area.relation != "moved"}
         for place in self._atlas.renamed:
@@ -247,7 +259,7 @@ class ProjectMatcher:
         return Checkout(top, repository) if repository and repos.is_gone(top) else None
 
     def _known_spellings(self) -> Iterator[str]:
-        """Directories that a session known only by a hash may have been launched in."""
+        """Yield the directories whose hash a session of this project may have recorded."""
         lineage = [self.path]
         while lineage[-1] not in self.areas:
             lineage.append(os.path.dirname(lineage[-1]))

@@ -11,7 +11,7 @@ _WORKTREES = re.compile(r"/\.(?:[\w-]+/)?worktrees/")
 
 
 def project_around(cwd: str, known: Mapping[str, str], canonical: Canonical) -> str:
-    """`known` has the repository of each worktree that was once seen."""
+    """Return the project's directory. `known` has the repository of each worktree once seen."""
 
     def former(top: str) -> repos.Checkout | None:
         return repos.Checkout(top, known[top]) if known.get(top) and repos.is_gone(top) else None
@@ -19,4 +19,4 @@ def project_around(cwd: str, known: Mapping[str, str], canonical: Canonical) -> 
     if checkout := repos.checkout_around(canonical(cwd), canonical, former):
         return repos.main_top(checkout, canonical).encode(errors="replace").decode()
     outer = _WORKTREES.split(cwd)[0] or "/"
-    return cwd if repos.never_widens(outer, canonical) else outer
+    return cwd if repos.is_home_or_root(outer, canonical) else outer

@@ -1,4 +1,4 @@
-"""Git repositories and their worktrees, told from the disk. Only commits need git itself."""
+"""Finds git repositories and worktrees from the disk. Git runs only to ask about commits."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ from openharness_daemon.catalog.projects.canonical import Canonical, is_within
 from openharness_daemon.git import COPY_OF, OFFLINE, GitError, run_git
 from openharness_daemon.git.metadata import common_git_dir, linked_git_dir, read_metadata
 
-# As long as a query waits for git.
+# A query waits this long for git.
 QUERY_SECONDS = 5
 
 _BARE = re.compile(r"^\s*bare\s*=\s*true", re.MULTILINE | re.IGNORECASE)
@@ -30,14 +30,15 @@ class Checkout(NamedTuple):
 
 
 class Fingerprint(NamedTuple):
-    """What a move keeps and another clone does not have."""
+    """Identifies a repository. A move keeps it, and another clone has a different one."""
 
     inode: str
-    born: str | None
-    """The mtime of a file that only `git init` writes: a new clone may get a freed inode."""
+    created: str | None
+    """The mtime of a file that only `git init` writes, since a new clone may reuse an inode."""
 
 
-def never_widens(directory: str, canonical: Canonical) -> bool:
+def is_home_or_root(directory: str, canonical: Canonical) -> bool:
+    """These two directories hold every project, so neither counts as a project's top."""
     return directory in ("/", canonical(os.path.expanduser("~")))
 
 
@@ -46,8 +47,11 @@ def checkout_around(
     canonical: Canonical,
     former: Callable[[str], Checkout | None] = lambda top: None,
 ) -> Checkout | None:
-    """A dotfiles repository at the home directory or `/` does not count."""
-    while not never_widens(directory, canonical):
+    """Return the nearest checkout at or above the directory, but none at home or at `/`.
+
+    `former` can supply a checkout that has since been removed.
+    """
+    while not is_home_or_root(directory, canonical):
         if checkout := checkout_at(directory, canonical) or former(directory):
             return checkout
         directory = os.path.dirname(directory)
@@ -67,12 +71,12 @@ def checkout_at(top: str, canonical: Canonical) -> Checkout | None:
     if common := common_git_dir(git):
         git = canonical(common)
     elif not os.path.exists(git) and os.path.dirname(git).endswith("/worktrees"):
-        git = os.path.dirname(os.path.dirname(git))  # pruned, or the repository has moved
+        git = os.path.dirname(os.path.dirname(git))  # It was pruned, or the repository moved.
     return Checkout(top, git)
 
 
 def is_gone(top: str) -> bool:
-    """An editor or an agent may have put its hidden folder back where a worktree was."""
+    """Tell whether a worktree was removed. An editor may have put a hidden folder back there."""
     try:
         return all(name.startswith(".") and name != ".git" for name in os.listdir(top))
     except OSError:
@@ -80,7 +84,7 @@ def is_gone(top: str) -> bool:
 
 
 def made_at(top: str) -> float:
-    """When the checkout was made, by a file that git writes only then."""
+    """Return when the checkout was made, by a file that git writes only then."""
     for path in (f"{top}/.git/description", f"{top}/.git"):
         with contextlib.suppress(OSError):
             return os.stat(path).st_mtime
@@ -88,7 +92,7 @@ def made_at(top: str) -> float:
 
 
 def main_top(checkout: Checkout, canonical: Canonical) -> str:
-    """The directory that stands for the repository: its first worktree, or a bare one itself."""
+    """Return the repository's main worktree, or for a bare repository its own directory."""
     parent, name = os.path.split(checkout.repository)
     if name == ".git" or checkout_at(parent, canonical) == (parent, checkout.repository):
         return parent
@@ -135,7 +139,7 @@ def first_commit(repository: str) -> str | None:
 
 
 def commits_among(repository: str, commits: list[str]) -> set[str] | None:
-    """Those of the hashes that the repository holds; None if git does not say."""
+    """Return the full ids of the commits that the repository holds, or None if git fails."""
     asked = "\n".join(commits).encode()
     said = _git(repository, "cat-file", "--batch-check", stdin=asked, seconds=QUERY_SECONDS)
     return None if said is None else set(re.findall(r"(\w+) commit ", said))

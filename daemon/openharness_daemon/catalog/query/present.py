@@ -18,7 +18,7 @@ SHORTEST_ID = 8
 
 
 class Presenter:
-    """Knows the project of one query. Use it under the catalog's lock."""
+    """Describes rows for one query. Use it under the catalog's lock."""
 
     def __init__(
         self, index: Index, roots: Sequence[Root], project: str | None, matches: dict[Place, Match]
@@ -50,22 +50,20 @@ class Presenter:
         return match.cwd if match else self._atlas.cwd_of.get(row.place)
 
     def present_directory_of(self, row: Row) -> str | None:
-        """Where its agent now keeps the session."""
+        """Return the directory to which the session was moved, or else its launch directory."""
         return self._atlas.places[row.place].origin.relocated or self.cwd_of(row)
 
     def title_of(self, row: Row) -> str | None:
-        return (
-            None
-            if row.subagent
-            else row.title or self.root_of(row).titles.get(row.session_id) or None
-        )
+        if row.subagent:
+            return None
+        return row.title or self.root_of(row).titles.get(row.session_id) or None
 
     def job_of(self, row: Row) -> str | None:
         return self._jobs.get((self.agent_of(row), row.parent_id or row.session_id))
 
     def state_of(self, row: Row) -> State | None:
-        """To accept a plan into a new session, an agent breaks off the turn that proposed it."""
         state = self.running.state_of(row)
+        # When a plan is accepted into a new session, the agent interrupts the turn that made it.
         if state == "interrupted" and row.open_plan:
             accepted = (one for one in self.successors(row) if one.link == "plan")
             if any(row.updated <= (one.started or one.updated) for one in accepted):
@@ -73,7 +71,7 @@ class Presenter:
         return state
 
     def predecessor_of(self, row: Row) -> str | None:
-        """An id, which the evidence may give even after that session is gone."""
+        """Return the id of the session that this one continues, even if that one is deleted."""
         if not row.continues:
             return None
         key = key_of(row.continues)
@@ -123,13 +121,13 @@ class Presenter:
         return session
 
     def differs_from(self, other: "Presenter") -> bool:
-        """Whether sessions that both know have joined or left the project, as through a link."""
+        """Tell whether a directory that both know has joined or left the project, as by a link."""
         moved = self.matches.keys() ^ other.matches.keys()
         return any(place in self._atlas.places and place in other._atlas.places for place in moved)
 
     def launched_in(self, directory: str, since: float) -> Iterator[Row]:
         """The main sessions of a canonical directory, newest first."""
-        known = self._atlas.by_directory(Canonical(), anew=False)
+        known = self._atlas.by_directory(Canonical(), fresh=False)
         places = [place.id for place in known.get(directory, ())]
         places += [place for place, match in self.matches.items() if match.cwd == directory]
         return self._store.newest(self.roots, places, False, since)
@@ -144,7 +142,7 @@ class Presenter:
 
     def successors(self, row: Row) -> list[Row]:
         found = self._store.successors(self.roots, keys_of(row.session_id, row.path, row.open_plan))
-        return found and [one for one in found if self.predecessor_of(one) == row.session_id]
+        return [one for one in found if self.predecessor_of(one) == row.session_id]
 
     def _project_of(self, cwd: str) -> str:
         if cwd not in self._projects:

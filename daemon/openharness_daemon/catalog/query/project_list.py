@@ -14,29 +14,29 @@ from openharness_daemon.catalog.query.selection import Selection
 
 
 def summarise(index: Index, selection: Selection) -> list[results.Project]:
-    """Newest first. Sessions known only by a hash that no project explains are left out."""
+    """List the projects, newest first. Sessions known only by an unexplained hash are left out."""
     roots = selection.presenter.roots
     atlas = index.atlas(roots)
-    home_of = homes(index, selection)
+    path_of = project_paths(index, selection)
     counts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     newest: dict[str, float] = {}
     for place_id, count, updated in index.store.totals_by_place(roots):
         place = atlas.places[place_id]
-        if home := home_of.get(place):
-            counts[home][place.root.agent.name] += count
-            newest[home] = max(updated, newest.get(home, updated))
+        if path := path_of.get(place):
+            counts[path][place.root.agent.name] += count
+            newest[path] = max(updated, newest.get(path, updated))
     return [
         {
-            "path": os.fsencode(home).decode(errors="replace"),
-            "sessions": dict(sorted(counts[home].items())),
-            "updatedAt": timestamp(newest[home]),
+            "path": os.fsencode(path).decode(errors="replace"),
+            "sessions": dict(sorted(counts[path].items())),
+            "updatedAt": timestamp(newest[path]),
         }
-        for home in sorted(newest, key=newest.__getitem__, reverse=True)
+        for path in sorted(newest, key=newest.__getitem__, reverse=True)
     ]
 
 
-def homes(index: Index, selection: Selection) -> dict[Place, str]:
-    """The project that each place is listed under."""
+def project_paths(index: Index, selection: Selection) -> dict[Place, str]:
+    """Return the path of the project under which each launch directory is listed."""
     canonical, atlas = Canonical(), index.atlas(selection.presenter.roots)
     found: dict[Place, str] = {}
     top_of: dict[str, str] = {}
@@ -48,7 +48,7 @@ def homes(index: Index, selection: Selection) -> dict[Place, str]:
     memory, tops = index.history.memory, set(top_of.values())
     tops |= {os.path.dirname(git) for git in memory.repositories if git.endswith("/.git")}
     tops |= {canonical(new) for new in memory.links.values()}
-    # Only the project itself knows its former worktrees and places.
+    # Only a project's matcher knows its removed worktrees and its former locations.
     for top in sorted(filter(os.path.isdir, tops)):
         for place, match in ProjectMatcher(top, "repo", atlas, index.history).matches().items():
             if match.relation in ("worktree", "moved") or place not in found:

@@ -35,14 +35,14 @@ class Query:
     exclude: frozenset[str] = frozenset()
     confine_to: str | None = None
     everything: bool = False
-    """The answer depends on the sessions of other projects too."""
+    """Whether the answer depends on the sessions of other projects too."""
     is_hint: bool = False
-    """The project only reveals hashes, so it does not matter if it cannot be opened."""
+    """Whether the project serves only to explain hashes, and so need not be accessible."""
 
 
 @dataclass
 class Selection:
-    """A query over a store that is current. Use it under the catalog's lock."""
+    """A query over a store that is up to date. Use it under the catalog's lock."""
 
     query: Query
     store: Store
@@ -53,7 +53,7 @@ class Selection:
     _canonical: Canonical = field(default_factory=Canonical)
 
     def rows(self) -> Iterator[Row]:
-        """Newest first."""
+        """Return the matching rows, newest first."""
         query, running = self.query, self.presenter.running
         rows: Iterator[Row] = filter(self.admits, self._candidates())
         if query.running:
@@ -74,7 +74,7 @@ class Selection:
         )
 
     def with_newest_of_each_agent(self, rows: list[Row], limit: int) -> list[Row]:
-        """Let the oldest rows give way to the newest session of each agent that has none."""
+        """Replace the oldest rows by the newest session of each agent that has none among them."""
         agent_of = self.presenter.agent_of
         agents = {root.agent.name for root in self.presenter.roots if root.places}
         if len(rows) < limit or agents <= set(map(agent_of, rows)):
@@ -114,7 +114,7 @@ class Selection:
         return filter(presenter.match_of, rows) if self.project else rows
 
     def _editors_of(self, targets: set[str]) -> set[Row]:
-        """The sessions that edited one of these files, or a file in one of these directories."""
+        """Return the sessions that edited one of these files, or a file in such a directory."""
 
         def counts(row: Row, path: str) -> bool:
             if not any(is_within(path, target) for target in targets):
@@ -135,7 +135,10 @@ class Selection:
         return self.with_ancestors(editors)
 
     def _own_edits(self, row: Row, paths: list[str]) -> set[str]:
-        """Absolute. What a fork only copied counts for the session that did it, while it exists."""
+        """Return the absolute paths that the session itself edited.
+
+        An edit that a fork only copied counts for the original, as long as the original exists.
+        """
         cwd = self.presenter.cwd_of(row) or self._revealed.get(row.place)
         edits = {path for path in paths if path.startswith("/")}
         if cwd and len(edits) < len(paths):
@@ -147,11 +150,12 @@ class Selection:
 
     @functools.cached_property
     def _revealed(self) -> dict[int, str]:
+        """The launch directories that only the repository around `query.file` explains."""
         matches = self.file_project.matches() if self.file_project else {}
         return {place.id: match.cwd for place, match in matches.items()}
 
     def with_ancestors(self, rows: set[Row]) -> set[Row]:
-        """A subagent's edits count for its parent too."""
+        """Add the rows' parents, because a subagent's edits count for its parent too."""
         pending = [row for row in rows if row.parent_id]
         while pending:
             parent = self.presenter.row_with_id(pending.pop().parent_id or "")
@@ -162,7 +166,7 @@ class Selection:
 
 
 def select(index: Index, query: Query, cancelled: Callable[[], bool]) -> Selection:
-    """Pass the barrier that the query needs. Call it under the index's lock."""
+    """Wait until the index has all that the query needs. Call it under the index's lock."""
     roots = index.roots(query.roots)
     if query.project and not (query.file or query.visited or query.everything):
         matched = index.settle_project(

@@ -8,23 +8,27 @@ from openharness_daemon.catalog.changes.feed import Backlog
 from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.selection import Selection, selection_of
+from openharness_daemon.subprocesses import never
 
 CHANGES_AT_A_TIME = 100
-# How soon a subscriber that left, or a project that changed shape, is noticed.
+# A subscriber that left, or a project that gained or lost a directory, is noticed this soon.
 WAIT_SECONDS = 2.0
-# How soon it is noticed that a working agent has gone, or waits for its user.
+# While an agent works, its exit or its wait for the user is noticed this soon.
 WATCH_SECONDS = 0.5
 
 
 class Subscription:
-    """Make it under the index's lock, right after the barrier."""
+    """Create it under the index's lock, right after `select`, so that no change is missed."""
 
     def __init__(self, index: Index, selection: Selection) -> None:
         self._index = index
-        self._selection = self._checked = selection
+        self._selection = selection
+        """The view from before the changes in the backlog."""
+        self._checked = selection
+        """The view at the last look."""
         self._backlog = Backlog(selection.presenter.roots)
         self._under_way = selection.presenter.running.under_way()
-        """As the subscriber was last told."""
+        """The state of each session under way, as it was last sent, by identity."""
         index.feed.backlogs.append(self._backlog)
         index.has_work.set()
 
@@ -33,7 +37,7 @@ class Subscription:
             self._index.feed.backlogs.remove(self._backlog)
 
     def next_changes(self) -> list[Change]:
-        """Waits a little for some; may return none."""
+        """Wait briefly for changes, and return them. The list may be empty."""
         return self._index.locked(self._next_changes)
 
     def _next_changes(self) -> list[Change]:
@@ -53,7 +57,7 @@ class Subscription:
         return changes
 
     def _look(self) -> Selection:
-        """The present view. Sessions whose agent has come or gone join the backlog."""
+        """Return the current view, and add to the backlog each session whose agent came or went."""
         index, backlog = self._index, self._backlog
         now = selection_of(index, self._selection.query, backlog.roots)
         running = now.presenter.running
@@ -63,7 +67,7 @@ class Subscription:
                 backlog.before.setdefault(identity, self._row(identity))
         rows = map(self._row, list(itertools.islice(backlog.before, CHANGES_AT_A_TIME)))
         if any(row and row.state in UNDER_WAY and not running.holds(row) for row in rows):
-            index.settle_all(backlog.roots, bool)  # the agent may have finished before it went
+            index.settle_all(backlog.roots, never)  # The agent may have finished before it exited.
             now = selection_of(index, now.query, backlog.roots)
             now.presenter.running = running
         return now
@@ -71,11 +75,13 @@ class Subscription:
     def _change(self, identity: int, now: Selection) -> Change | None:
         row, earlier_row = self._row(identity), self._backlog.before.pop(identity)
         was = earlier_row.state if earlier_row else None
+        # An open turn whose agent was not running was reported as interrupted.
         was = self._under_way.pop(identity, "interrupted" if was in UNDER_WAY else was)
         state = now.presenter.state_of(row) if row else None
         if state in UNDER_WAY:
             self._under_way[identity] = state
-        # A session that is gone may have taken its place along, so the earlier view describes it.
+        # The last session of a launch directory takes it along, so the earlier view must describe
+        # it.
         before, after = _if_wanted(earlier_row, self._selection, now), _if_wanted(row, now)
         if before and not after:
             return {"change": "removed", "session": before[1].presenter.session(before[0])}
@@ -92,8 +98,11 @@ class Subscription:
 
 
 def _enters(change: Change, state: State | None) -> bool:
+    """Tell whether the session comes into this state. Without a state, every change counts."""
+    if not state:
+        return True
     session = change["session"]
-    return not state or bool("previousState" in change and session and session["state"] == state)
+    return "previousState" in change and session is not None and session["state"] == state
 
 
 def _if_wanted(row: Row | None, *views: Selection) -> tuple[Row, Selection] | None:

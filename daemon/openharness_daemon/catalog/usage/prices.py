@@ -1,6 +1,7 @@
 """Prices at the providers' API rates, from the data that genai-prices ships. No network is used.
 
-The library takes half a second and 30 MB to load, so a worker asks it, once for each SKU.
+A SKU names a model with its provider and speed. The library takes half a second and 30 MB to load,
+so a worker asks it, once for each SKU.
 """
 
 import contextlib
@@ -18,26 +19,30 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
 Tariff = list[tuple[float, list[Sequence[float]]]]
-"""Newest first: from when on, and for each of `CONTEXT_SIZES`, the dollars for each of `Tokens`."""
+"""A SKU's prices, newest first.
+
+Each has its start time and the dollars per token, which are indexed by `CONTEXT_SIZES` and then in
+the order of `Tokens`.
+"""
 
 FREE: Tariff = [(-math.inf, [(0, 0, 0, 0, 0)] * len(CONTEXT_SIZES))]
-# It resells most models, so its prices stand in for those of a maker that the library lacks.
+# OpenRouter resells most models, so its prices stand in for a maker that the library lacks.
 RESELLER = "openrouter"
 _LOCAL_PROVIDER = re.compile(r"ollama|lm.?studio|llama.?cpp|vllm|mlx|foundry.local|local")
-# The name of a model that one runs oneself, such as `deepseek-r1:14b`. A cloud's may end in `:0`.
+# This matches a model that the user runs, such as `deepseek-r1:14b`, but not a cloud's `name:0`.
 _DOWNLOADED = re.compile(r":(?!\d+$)|gguf")
 
 _tariffs: dict[str, Tariff] = {}
 
 
 def learn(skus: Iterable[str], cancelled: Callable[[], bool]) -> None:
-    """It may run a worker, so hold no lock."""
+    """Look up the prices that are not known yet. This may run a worker, so hold no lock."""
     if unknown := list(set(skus) - _tariffs.keys()):
         _tariffs.update(run_in_worker(_look_up, unknown, cancelled=cancelled))
 
 
 def cost(sku: str, at: float, size: int, tokens: Tokens) -> float | None:
-    """In dollars, for a SKU that was learnt; None if it has no price."""
+    """Return the cost in dollars, or None if there is no price. `learn` must have had the SKU."""
     for start, rates in _tariffs[sku]:
         if start <= at:
             return float(sum(map(operator.mul, rates[size], tokens)))
@@ -54,13 +59,14 @@ def _tariff_of(name: str, provider: str, speed: str) -> Tariff:
         return FREE
     if not (model := _find(name, provider)):
         return []
-    if name.endswith("-fast") and "fast" not in model.id:  # the library matched it by its start
+    # The library matched only the beginning of the name, so it found the standard model.
+    if name.endswith("-fast") and "fast" not in model.id:
         speed = "fast"
     return _tariff(model, speed)
 
 
 def _find(name: str, provider: str) -> "ModelInfo | None":
-    """In the provider's list, or else in the maker's, or else in the reseller's."""
+    """Find the model in the provider's list, or else in the maker's, or else in the reseller's."""
     from genai_prices.data_snapshot import get_snapshot
 
     def listed(name: str, provider: str | None) -> "ModelInfo | None":

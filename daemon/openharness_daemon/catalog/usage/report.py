@@ -1,4 +1,4 @@
-"""Puts prices to a tally of tokens."""
+"""Puts prices to the totals of tokens."""
 
 import collections
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from openharness_agents.contract.calls import Tokens, parts_of, total
 from openharness_client.results import Grouping, Spending, UsageRow, UsageSummary
 from openharness_daemon.catalog.usage import prices
-from openharness_daemon.catalog.usage.tally import PERIODS, Tally
+from openharness_daemon.catalog.usage.totals import PERIODS, Totals
 
 NOTE = "Cost is an estimate at API prices; a subscription is billed otherwise."
 
@@ -18,13 +18,15 @@ class _Priced(NamedTuple):
     cost: float | None
 
 
-def report(tally: Tally, by: Grouping, cancelled: Callable[[], bool]) -> UsageSummary:
-    """Periods come oldest first, and other rows dearest first. It may run a worker."""
-    prices.learn((sku for _, sku, _, _ in tally), cancelled)
+def report(totals: Totals, by: Grouping, cancelled: Callable[[], bool]) -> UsageSummary:
+    """Make the rows: periods oldest first, and other rows dearest first. It may run a worker."""
+    prices.learn((sku for _, sku, _, _ in totals), cancelled)
     parts: dict[str, list[_Priced]] = collections.defaultdict(list)
-    for (key, sku, day, size), tokens in tally.items():
+    for (key, sku, day, size), tokens in totals.items():
         parts[key].append(_Priced(sku, tokens, prices.cost(sku, day, size, tokens)))
-    rows: list[UsageRow] = [{"key": _text(key), **_spending(parts[key])} for key in sorted(parts)]
+    rows: list[UsageRow] = [
+        {"key": _as_utf8(key), **_spending(parts[key])} for key in sorted(parts)
+    ]
     if by not in PERIODS:
         rows.sort(key=lambda row: -(row["costUsd"] or 0))
     whole = _spending([part for some in parts.values() for part in some])
@@ -46,8 +48,8 @@ def _spending(parts: Sequence[_Priced]) -> Spending:
 
 def _label(sku: str) -> str:
     model, _, speed = parts_of(sku)
-    return _text(f"{model} ({speed})" if speed else model)
+    return _as_utf8(f"{model} ({speed})" if speed else model)
 
 
-def _text(name: str) -> str:
+def _as_utf8(name: str) -> str:
     return name.encode(errors="replace").decode()

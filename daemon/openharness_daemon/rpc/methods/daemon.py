@@ -7,7 +7,7 @@ from openharness_daemon.rpc.filters import WithRoots
 from openharness_daemon.rpc.params import Params, Result
 from openharness_daemon.rpc.registry import Call, method
 
-# Goes up only if a release breaks a client of the one before. New fields and methods do not.
+# This goes up only if a release breaks the previous release's clients, and not for additions.
 PROTOCOL = 1
 
 
@@ -26,6 +26,7 @@ def status(call: Call, params: WithRoots) -> Status:
         "indexing": health.pending_files > 0,
         "pendingFiles": health.pending_files,
         "unreadable": health.unreadable,
+        "skippedRecords": health.skipped_records,
         "roots": health.roots,
         "runningJobs": daemon.jobs.running_jobs(),
         "problems": health.problems + daemon.userdata.problems(),
@@ -70,5 +71,5 @@ def stop(call: Call, params: StopParams) -> Stopping:
         raise OpenHarnessError(
             f"job {', '.join(jobs)} is running; wait for it, cancel it, or stop with --force"
         )
-    call.after_reply(call.stop_daemon)  # the process may be gone before a later write
+    call.after_reply(call.stop_daemon)  # Otherwise the process could end before it answers.
     return Stopping(pid=os.getpid())

@@ -29,7 +29,7 @@ Environment = dict[str, Annotated[str, Field(pattern=r"^[^\x00]*$")]]
 
 
 def _pairs(given: Any) -> Any:
-    """A repeated flag's `KEY=VALUE` texts are as good as an object."""
+    """Accept the `KEY=VALUE` texts of a repeated flag in place of an object."""
     texts = [given] if isinstance(given, str) else given
     if not isinstance(texts, list):
         return given
@@ -136,7 +136,7 @@ def activate(call: Call, params: ActivateParams) -> results.Gated:
 
 
 def _check_git(call: Call, project: Path, params: WithEnv) -> list[str]:
-    """Raises where a job could not use git, and warns where it would go without."""
+    """Raise if git would fail a job, and return a warning if the project has no repository."""
     try:
         locate(project, params.environment(), call.daemon.state_dir / "scratch")
     except NoRepositoryError as error:

@@ -23,7 +23,8 @@ from openharness_daemon.teams.discovery import choose_team, find_teams, project_
 from openharness_daemon.teams.manifest import MODEL, NOT_BLANK, Glob, Manifest
 from openharness_daemon.teams.team import Team, load_team
 
-LONGEST_TASK = 500_000  # characters; more than a model takes in beside its other input
+# These are characters, and more than a model takes in beside its other input.
+LONGEST_TASK = 500_000
 LONGEST_CHECK = 10_000
 MOST_CHECKS = 100
 LONGEST_WAIT = 30 * 24 * 3600
@@ -163,7 +164,7 @@ def start(call: Call, params: StartParams) -> Job | DryRun:
 
 
 def _session(call: Call, params: StartParams) -> Session:
-    """Two agents must not go on with one piece of work, and its files must be in this tree."""
+    """Find the session to go on with. It must have stopped, and its files must be in this tree."""
     query = Query(roots_of(params.environment()), params.project, everything=True, is_hint=True)
     session, _ = call.daemon.catalog.get(params.from_session or "", query, call.cancelled)
     name, directory = session["sessionId"], session["cwd"]
@@ -210,7 +211,7 @@ def _team(call: Call, params: StartParams, earlier: Job | None, session: Session
 
 
 def _proposed(call: Call, project: Path, params: StartParams) -> dict[str, Any]:
-    """The Builder is slow to load, and only this needs it."""
+    """Return the checks and setup that the Builder proposes. It is slow to load, so only here."""
     from openharness_daemon.builder.analysis.analyze import analyze
     from openharness_daemon.builder.planning.checks import checks_and_setup
 

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from openharness_agents import AGENTS
 from openharness_client.setup.grants import ohctl_command
-from openharness_daemon.inbox.note_text import worded
+from openharness_daemon.inbox.note_text import note_text
 from openharness_daemon.inbox.notes import Notes
 from openharness_daemon.rpc.filters import WithRoots
 from openharness_daemon.rpc.params import AbsolutePath, AgentName
@@ -46,4 +46,4 @@ def take(call: Call, params: NoteParams) -> str | None:
     if not (facts and notes.give(facts)):
         return None
     ohctl = ohctl_command(agent, {"PATH": params.search_path}, params.ohctl)
-    return worded(facts, agent, params.project, ohctl)
+    return note_text(facts, agent, params.project, ohctl)

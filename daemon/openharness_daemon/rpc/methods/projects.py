@@ -53,13 +53,13 @@ def _repositories(call: Call, paths: list[str]) -> list[Repository]:
         checkout = repos.checkout_around(canonical(path), canonical)
         if checkout and (git := checkout.repository) not in found:
             history.saw([checkout])
-            if git in history.lacking_first_commit():
+            if git in history.without_first_commit():
                 history.learn_first_commit(git)
-            sighting = history.memory.repositories.get(git)
+            seen = history.memory.repositories.get(git)
             found[git] = {
                 "path": os.fsencode(checkout.top).decode(errors="replace"),
                 "remotes": sorted(url for url in repos.remotes(git) if url[:1].isalnum()),
-                "firstCommit": sighting.first_commit if sighting else None,
+                "firstCommit": seen.first_commit if seen else None,
             }
     return list(found.values())
 

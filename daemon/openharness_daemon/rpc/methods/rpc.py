@@ -34,7 +34,7 @@ def document() -> dict[str, Any]:
     definitions = shared["$defs"]
     names = {known.name: schemas[known.name, "validation"]["items"]["$ref"] for known in methods}
     params = {name: definitions[ref.rpartition("/")[2]] for name, ref in names.items()}
-    # Parameters are inlined, and the types of internal fields are left over.
+    # The parameters are inlined, so only the definitions that are still referred to are kept.
     references = str([definitions, [schemas[name, "serialization"] for name in results]])
     used = {name: body for name, body in definitions.items() if f"/{name}'" in references}
     return {
@@ -55,7 +55,7 @@ def document() -> dict[str, Any]:
 
 
 def _described(annotation: Any) -> TypeAdapter[Any]:
-    """Only a container takes a config, which the typed dicts inside it then inherit."""
+    """Wrap the type in a list, since only a container takes a config for the typed dicts in it."""
     return TypeAdapter(list[annotation], config=ConfigDict(use_attribute_docstrings=True))
 
 

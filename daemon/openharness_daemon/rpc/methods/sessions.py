@@ -120,7 +120,8 @@ def get(call: Call, params: GetParams) -> OutlinedSession:
     outlined = cast(OutlinedSession, session)
     if params.outline:
         outlined["outline"] = make_outline(session, subagents, None, 0, call.cancelled)
-    if params.outline if params.usage is None else params.usage:
+    with_usage = params.outline if params.usage is None else params.usage
+    if with_usage:
         outlined["usage"] = catalog.spent(session["sessionId"], params.root_names, call.cancelled)
     return outlined
 

@@ -12,8 +12,9 @@ from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.selection import Selection
 from openharness_daemon.git.history import Commit
 
-MOST_FILES_LOOKED_UP = 20  # for more, it is quicker to go through all edits in the repository
-# Each of these sessions is a transcript to read, for lines that may have been moved.
+# For more files than this, it is quicker to go through all edits in the repository.
+MOST_FILES_LOOKED_UP = 20
+# The transcript of each of these sessions is read, to find lines that were moved between files.
 MOST_SESSIONS_BEFORE = 10
 LONGEST_SECONDS_BEFORE = 30 * 86400
 
@@ -21,29 +22,34 @@ LONGEST_SECONDS_BEFORE = 30 * 86400
 class Edit(NamedTuple):
     row: Row
     at: int
-    elsewhere: bool  # in another worktree
+    elsewhere: bool
+    """Whether the edit was made in another worktree."""
 
 
-class Traces(NamedTuple):
-    edits: dict[str, list[Edit]]  # by path from the top of the repository
+class Activity(NamedTuple):
+    edits: dict[str, list[Edit]]
+    """The edits of each file, by its path from the top of the repository."""
     commits: list[tuple[Row, MadeCommit]]
 
 
-def gather(selection: Selection, files: Collection[str], commits: Collection[Commit]) -> Traces:
-    """Call it under the catalog's lock. The selection's project is the top of the repository."""
+def gather(selection: Selection, files: Collection[str], commits: Collection[Commit]) -> Activity:
+    """Collect the edits of these files, and the recorded commits that may be among these.
+
+    Call it under the catalog's lock. The selection's project must be the top of the repository.
+    """
     edits: dict[str, list[Edit]] = {}
     for path, edit in _edits(selection, files):
         edits.setdefault(path, []).append(edit)
     presenter = selection.presenter
     subjects = {checksum(commit.subject) for commit in commits}
     made = selection.store.commits(presenter.roots, presenter.matches, subjects) if commits else []
-    # A session from elsewhere counts only with the very id, since subjects repeat.
+    # A session of another project counts only if it has the very id, since subjects repeat.
     starts = {commit.id[:7] for commit in commits}
-    return Traces(edits, [(r, c) for r, c in made if presenter.match_of(r) or c.id[:7] in starts])
+    return Activity(edits, [(r, c) for r, c in made if presenter.match_of(r) or c.id[:7] in starts])
 
 
 def edits_before(selection: Selection, moments: Collection[float]) -> dict[str, list[Edit]]:
-    """By absolute path, all edits of the last sessions that edited the project before each moment.
+    """Return the edits, by absolute path, of the project's last sessions before each moment.
 
     Call it under the catalog's lock.
     """
