@@ -161,7 +161,7 @@ class Caller:
         except OSError as error:
             cause = error.strerror or str(error)
             if error.errno == errno.EPERM:  # A file's permissions would give EACCES.
-                cause = "this command's sandbox forbids connections to sockets"
+                cause += ", as when a sandbox forbids connections to sockets"
             message = f"cannot reach the daemon in {self.state_dir}: {cause}"
             raise DaemonUnavailable(message) from error
 
