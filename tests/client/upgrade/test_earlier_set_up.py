@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from openharness_client.setup.editing.files import digest
+from openharness_client.setup.files import digest
 from tests.client.setup.support import (
     GEMINI,
     PERMISSIONS,
