@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict, final
 
-from openharness_client import results
-
 
 @final
 class AgentRoot(TypedDict):
@@ -241,12 +239,3 @@ class Undo(TypedDict):
     reverted: list[str]
     left: list[str]
     earlierRefs: list[str]
-
-
-@final
-class openharness_client__results__Change(TypedDict):
-    change: Literal["added", "updated", "removed", "missed"]
-    session: results.Session | None
-    previousState: (
-        Literal["working", "waiting", "finished", "interrupted", "limited", "failed"] | None
-    )

@@ -1,4 +1,4 @@
-"""The one way to run git. `repo` addresses a working tree with it."""
+"""The daemon's one way to run git, with fixed settings and a time limit."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ _SETTINGS = (
     # No hook or file monitor of the user's runs.
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
-    # What git does.
+    # These fix what git does.
     "core.splitIndex=false",
     "core.safecrlf=false",
     "core.ignoreStat=false",
@@ -23,7 +23,7 @@ _SETTINGS = (
     "merge.renames=true",
     "submodule.recurse=false",
     "i18n.commitEncoding=UTF-8",
-    # What git prints. Prefer plumbing commands with -z, which few settings reach.
+    # These fix what git prints. Prefer plumbing commands with -z, which few settings reach.
     "color.ui=false",
     "core.abbrev=12",
     "core.quotePath=true",
@@ -70,7 +70,7 @@ def run_git(
     cancelled: Callable[[], bool] = subprocesses.never,
     umask: int = -1,
 ) -> subprocesses.Finished:
-    """`env` is the user's and is filtered; `variables` are ours. Raises GitError or Cancelled."""
+    """Git gets the user's `env`, filtered, and our `variables`. Raises GitError or Cancelled."""
     kept = {k: v for k, v in env.items() if k[:4] != "GIT_" or _SETTING_VARIABLE.fullmatch(k)}
     name = next((f"git {word}" for word in args if not word.startswith("-")), "git")
     try:

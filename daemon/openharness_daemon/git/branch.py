@@ -31,21 +31,25 @@ def create(
     """Return the commit, which has the change alone, merged onto `parent`. Raises ConflictError."""
     files = trees.changes(store, *change)
     with user_repo.temp_dir() as objects:
-        # Objects are made aside, so that the repository gains only those of the commit.
-        aside = user_repo.with_variables(GIT_OBJECT_DIRECTORY=str(objects))
+        # Objects are made in a temporary folder, so that the repository gains only the commit's.
+        building = user_repo.with_variables(GIT_OBJECT_DIRECTORY=str(objects))
         (objects / "info").mkdir()
         (objects / "info" / "alternates").write_bytes(bytes(user_repo.common_dir / "objects"))
-        onto = aside.text("rev-parse", f"{parent}^{{tree}}") if parent else trees.build(aside, {})
-        _refuse_submodules(aside, onto, [file.path for file in files])
+        onto = (
+            building.text("rev-parse", f"{parent}^{{tree}}")
+            if parent
+            else trees.build(building, {})
+        )
+        _refuse_submodules(building, onto, [file.path for file in files])
         # A file outside a sparse checkout is in no snapshot, and yet it is not new.
         hidden = {line[2:] for line in user_repo.fields("ls-files", "-t", "-z") if line[0] == "S"}
         before = {file.path: file.old for file in files if file.old or file.path not in hidden}
         rules = {p: e for p, e in trees.entries(store, change[1]).items() if Path(p).name == _RULES}
-        old = _as_committed(aside, store, before, onto, rules)
-        new = _as_committed(aside, store, {file.path: file.new for file in files}, onto, rules)
-        commit = aside.as_user().commit(trees.merge(aside, old, onto, new), parent, message)
+        old = _as_committed(building, store, before, onto, rules)
+        new = _as_committed(building, store, {file.path: file.new for file in files}, onto, rules)
+        commit = building.as_user().commit(trees.merge(building, old, onto, new), parent, message)
         wanted = f"{commit}\n^{parent}\n" if parent else f"{commit}\n"
-        pack = aside.call("pack-objects", "-q", "--revs", "--stdout", stdin=wanted.encode())
+        pack = building.call("pack-objects", "-q", "--revs", "--stdout", stdin=wanted.encode())
     user_repo.call("unpack-objects", "-q", stdin=pack.stdout)
     user_repo.call("branch", "--no-track", "--", name, commit)
     return commit
@@ -57,7 +61,7 @@ def _refuse_submodules(repo: Repo, tree: str, paths: list[str]) -> None:
     }
     if inside := submodules.intersection(above for p in paths for above in disk.folders_above(p)):
         raise GitError(
-            f"a branch cannot hold the changes in the submodule {trees.name_some(inside)}; "
+            f"a branch cannot hold the changes in the submodule {trees.short_list(inside)}; "
             "apply without --branch"
         )
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from openharness_daemon.git import COPY_OF, OFFLINE
 from openharness_daemon.git.repo import Repo
 
-# These tie a repository to its place, run the user's programs, or are already resolved.
-_LEFT_BEHIND = re.compile(
+# These settings are not copied. They name a path, run a program, or include a file that was read.
+_NOT_COPIED = re.compile(
     r"core\.(worktree|bare|hookspath|fsmonitor|splitindex|untrackedcache|sharedrepository)"
     r"|extensions\.(worktreeconfig|refstorage|relativeworktrees)|include(if\..*)?\.path"
     r"|remote\..*\.pushurl|lfs\.storage",
@@ -28,13 +28,13 @@ _OWN_SETTINGS = {
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
-START_REF = "refs/openharness/start"  # the copy as the job found it
+START_REF = "refs/openharness/start"  # It names the commit that the copy began with.
 _OF_THE_REPOSITORY = ("info/exclude", "info/attributes", "shallow")
 _OF_THE_CHECKOUT = ("index", "sharedindex.*", "info/sparse-checkout", "git-crypt/keys/*")
 
 
 def attach(user_repo: Repo, top: Path) -> None:
-    """What is uncommitted becomes a commit there, so `git reset` or `clean` cannot take it out."""
+    """Create `top/.git`, and commit uncommitted work there, so that `git reset` cannot drop it."""
     git_dir = top / ".git"
     for folder in ("objects/info", "refs"):
         (git_dir / folder).mkdir(parents=True)
@@ -79,7 +79,7 @@ def _settings(user_repo: Repo) -> bytes:
         name, has_value, value = setting.partition("\n")
         # A global file may give an identity to the user's folder alone.
         is_wanted = scope in ("local", "worktree") or name in ("user.name", "user.email")
-        if is_wanted and not _LEFT_BEHIND.fullmatch(name):
+        if is_wanted and not _NOT_COPIED.fullmatch(name):
             settings.append((name, value if has_value else "true"))
         if name.startswith("remote.") and name.endswith(".url"):
             settings.append((f"{name.removesuffix('.url')}.pushurl", os.devnull))

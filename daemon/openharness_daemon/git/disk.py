@@ -36,7 +36,7 @@ def file_status(top: Path, path: str) -> os.stat_result | None:
 
 
 def spellings(top: Path, paths: Iterable[str]) -> dict[str, str]:
-    """Of the paths that exist only since the disk ignores letter case, how it spells them."""
+    """Map each path that exists only in another letter case to its spelling on disk."""
 
     @functools.cache
     def names_in(folder: str) -> dict[str, str]:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from openharness_daemon.errors import NotFound
 from openharness_daemon.git import OFFLINE, GitError, run_git
 
-SECONDS = 120  # blaming a large file with a long history is slow
+SECONDS = 120  # Blaming a large file with a long history is slow.
 QUICK_SECONDS = 5
-MOST_PATHS_NAMED = 500  # the command line has a limit; past this, git lists every path
+MOST_PATHS_NAMED = 500  # A command line is limited, so past this git lists every path.
 _AMEND = "commit (amend)"
-_COMMIT_FORMAT = "--format=%H%n%T%n%P%n%ae%n%at%n%ct%n:%s"  # an empty last line would be left out
+# The colon keeps the last line, which git would leave out for an empty subject.
+_COMMIT_FORMAT = "--format=%H%n%T%n%P%n%ae%n%at%n%ct%n:%s"
 
 
 class Commit(NamedTuple):
@@ -30,8 +31,8 @@ class Commit(NamedTuple):
 class Hunk(NamedTuple):
     line: int
     length: int
-    commit: str | None  # None for lines that are not committed
-    path: str  # the file's name in that commit
+    commit: str | None  # It is None for lines that are not committed.
+    path: str  # This is the file's name in that commit.
     author: str = ""
 
 
@@ -58,7 +59,7 @@ class Log:
         return set(self.shallow_file.read_text().split()) if self.shallow_file.exists() else set()
 
     def resolve(self, revision: str) -> str:
-        # In two steps, since `:/text` would take the suffix for a part of its text.
+        # This takes two steps, since `:/text` would take the suffix for a part of its text.
         for suffix in ("", "^{commit}"):
             asked = ("--verify", "-q", "--end-of-options", revision + suffix)
             found = self._text("rev-parse", *asked, ok=(0, 1, 128)).strip()
@@ -69,7 +70,7 @@ class Log:
         return revision
 
     def commits(self, ids: Collection[str]) -> list[Commit]:
-        """Those that the repository has. An id may be cut short."""
+        """Return the commits that the repository has. An id may be abbreviated."""
         if not ids:
             return []
         asked = "".join(f"{one}\n" for one in ids)
@@ -83,7 +84,7 @@ class Log:
         return found
 
     def files_of(self, commit: str) -> list[str]:
-        """Of a merge, only those that differ from every parent."""
+        """List a commit's files. For a merge, list only those that differ from every parent."""
         options = ("-r", "-z", "-c", "--root", "--no-commit-id", "--no-renames", "--name-only")
         return self._text("diff-tree", *options, commit).split("\0")[:-1]
 
@@ -107,7 +108,7 @@ class Log:
         return {line.split()[0] for line in lines if line.partition(" ")[2].startswith(_AMEND)}
 
     def blame(self, path: str, line: int | None) -> list[Hunk] | None:
-        """None for a file that git does not know yet."""
+        """Return None for a file that git does not know yet."""
         only = (f"-L{line},{line}",) if line else ()
         try:
             said = self._text("blame", "--incremental", "--no-textconv", *only, "--", path)
@@ -145,7 +146,7 @@ class Log:
 def last_commit_times(
     top: str, files: Collection[str], since: int, cancelled: Callable[[], bool]
 ) -> dict[str, int]:
-    """For those of the absolute paths that were committed since then. Empty if git cannot tell."""
+    """Map absolute paths to the time of their last commit since then. Empty if git fails."""
     named = files if len(files) <= MOST_PATHS_NAMED else ()
     options = ("-z", "--name-only", "--no-renames", "--root", "--no-follow", "--format=/%ct")
     try:
@@ -161,7 +162,7 @@ def last_commit_times(
     times: dict[str, int] = {}
     at = 0
     for field in os.fsdecode(done.stdout).split("\0"):
-        if field.startswith("/"):  # no path in a repository does
+        if field.startswith("/"):  # No path in a repository starts with a slash.
             at = int(field[1:])
         else:
             times.setdefault(os.path.join(top, field.removeprefix("\n")), at)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from openharness_daemon.git import GitError, disk
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.git.trees import SUBMODULE, name_some
+from openharness_daemon.git.trees import SUBMODULE, short_list
 
 # Untracked files go into every snapshot and every copy. A source tree stays far below these
 # limits, but a data set or a dependency folder that is missing from .gitignore does not.
@@ -85,7 +85,7 @@ def check_merged(repo: Repo) -> None:
 
 def _refuse_unmerged(paths: set[str]) -> None:
     if paths:
-        raise GitError(f"a merge is unresolved in {name_some(paths)}: finish or abort it first")
+        raise GitError(f"a merge is unresolved in {short_list(paths)}: finish or abort it first")
 
 
 def check_size(top: Path, paths: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Two renames that the `os` module lacks, and that leave no moment for a write to get lost."""
+"""Two atomic renames that `os` lacks. With them, a concurrent save is never overwritten."""
 
 import ctypes
 import errno

@@ -22,11 +22,11 @@ class FileChange(NamedTuple):
 
 class ConflictError(Exception):
     def __init__(self, paths: list[str]) -> None:
-        super().__init__(name_some(paths))
+        super().__init__(short_list(paths))
         self.paths = paths
 
 
-def name_some(paths: Collection[str], most: int = 5) -> str:
+def short_list(paths: Collection[str], most: int = 5) -> str:
     """List the first few paths for a message, as in `a, b and 3 more`."""
     named = ", ".join(sorted(paths)[:most])
     return f"{named} and {len(paths) - most} more" if len(paths) > most else named

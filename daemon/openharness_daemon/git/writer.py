@@ -1,7 +1,7 @@
 """Brings a working tree from one snapshot to another, without overwriting anything unseen.
 
 `prepare` lists the writes. Once the caller has recorded them, `apply` or `roll_back` can be
-repeated until it is through.
+repeated until it completes.
 """
 
 import contextlib
@@ -22,21 +22,21 @@ class Write(NamedTuple):
     path: str
     old: TreeEntry | None
     new: TreeEntry | None
-    permissions: int | None  # of the file that is replaced, or that the new one is to have
+    permissions: int | None  # They are the replaced file's, or those to give a new file.
 
 
 class BlockedError(Exception):
-    """Something that no snapshot shows is in the way."""
+    """A file that no snapshot has, such as an ignored one, is in the way."""
 
 
-class MovedError(Exception):
+class ChangedError(Exception):
     """A file changed after the snapshot was taken."""
 
 
 def prepare(
     tree: Repo, before: str, after: str, permissions: Mapping[str, int] | None = None
 ) -> list[Write]:
-    """`permissions` are for files that `before` does not have."""
+    """List the writes between two snapshots. `permissions` are for the files that are new."""
     changes = trees.changes(tree, before, after)
     found = disk.statuses(tree.top, (change.path for change in changes))
     writes = []
@@ -63,7 +63,7 @@ def apply(
     _remove_leftovers(top, writes)
     todo = [write for write in writes if not disk.holds(top, write.path, write.new)]
     if moved := [write.path for write in todo if not disk.holds(top, write.path, write.old)]:
-        raise MovedError(trees.name_some(moved))
+        raise ChangedError(trees.short_list(moved))
     _check_obstacles(top, todo)
     try:
         staged = _stage(tree, todo, durable)
@@ -79,7 +79,7 @@ def apply(
 
 
 def roll_back(tree: Repo, writes: Sequence[Write], spared: Collection[str] = ()) -> None:
-    """Take back what `apply` wrote, but for the files that somebody has changed since."""
+    """Take back what `apply` wrote, except in the files that somebody has changed since."""
     top = tree.top
     _remove_leftovers(top, writes)
     touched = [write for write in writes if not disk.holds(top, write.path, write.old)]
@@ -127,7 +127,8 @@ def _is_folder(path: Path) -> bool:
 def _stage(tree: Repo, writes: Sequence[Write], durable: bool) -> dict[Write, Path]:
     """Put each new file, under a temporary name, in the nearest folder that exists."""
     staged, files = {}, {write: write.new for write in writes if write.new}
-    spelled = disk.spellings(tree.top, (write.path for write in files))  # Their folders may go.
+    # The folder of a file that is renamed to another letter case may be removed.
+    spelled = disk.spellings(tree.top, (write.path for write in files))
     contents = tree.blobs([new.id for new in files.values()])
     for (write, new), content in zip(files.items(), contents, strict=True):
         above = [] if write.path in spelled else disk.folders_above(write.path)
@@ -144,7 +145,9 @@ def _stage(tree: Repo, writes: Sequence[Write], durable: bool) -> dict[Write, Pa
 def _permissions(mode: str, bits: int) -> int:
     if (mode == EXECUTABLE) == bool(bits & stat.S_IXUSR):
         return bits
-    return bits | (bits & 0o444) >> 2 if mode == EXECUTABLE else bits & ~0o111
+    if mode == EXECUTABLE:
+        return bits | ((bits & 0o444) >> 2)  # Whoever may read the file may run it.
+    return bits & ~0o111
 
 
 def _create(path: Path, content: bytes, permissions: int, durable: bool) -> None:
@@ -163,7 +166,7 @@ def _put_in_place(top: Path, write: Write, temp: Path) -> None:
     """The old file is checked again once it is out of the way, so that no save can slip in."""
     target = top / write.path
     if not disk.holds(top, write.path, write.old):
-        raise MovedError(write.path)
+        raise ChangedError(write.path)
     try:
         if not write.old:
             renames.rename_to_new(temp, target)
@@ -171,21 +174,21 @@ def _put_in_place(top: Path, write: Write, temp: Path) -> None:
             os.replace(temp, target)
         elif not disk.holds(temp.parent, temp.name, write.old):
             renames.exchange(temp, target)
-            raise MovedError(write.path)
+            raise ChangedError(write.path)
     except (FileExistsError, FileNotFoundError):
-        raise MovedError(write.path) from None
+        raise ChangedError(write.path) from None
 
 
 def _remove(top: Path, write: Write) -> None:
     target = top / write.path
     aside = target.with_name(_temp_name(write.path))
     if not disk.holds(top, write.path, write.old):
-        raise MovedError(write.path)
+        raise ChangedError(write.path)
     os.rename(target, aside)
     if not disk.holds(aside.parent, aside.name, write.old):
         with contextlib.suppress(FileExistsError):  # A still newer save has come.
             renames.rename_to_new(aside, target)
-        raise MovedError(write.path)
+        raise ChangedError(write.path)
     aside.unlink()
 
 
@@ -193,7 +196,7 @@ def _make_folders(tree: Repo, path: str) -> None:
     for folder in (tree.top / above for above in disk.folders_above(path)):
         if not folder.exists():
             folder.mkdir()
-            folder.chmod(folder.stat().st_mode & stat.S_ISGID | 0o777 & ~tree.umask)
+            folder.chmod((folder.stat().st_mode & stat.S_ISGID) | (0o777 & ~tree.umask))
     if _is_folder(tree.top / path):
         for emptied, _, _ in os.walk(tree.top / path, topdown=False):
             os.rmdir(emptied)

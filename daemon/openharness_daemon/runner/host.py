@@ -13,7 +13,7 @@ from openharness_daemon.runner.job.store import JobStore
 if TYPE_CHECKING:
     from openharness_daemon.runner.runner import Runner
 
-UPKEEP_SECONDS = 6 * 3600
+MAINTENANCE_SECONDS = 6 * 3600
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +27,10 @@ class RunnerHost:
 
     def start(self) -> None:
         self._clear_scratch()
-        threading.Thread(target=self._keep_up, name="job upkeep", daemon=True).start()
+        threading.Thread(target=self._maintain, name="job maintenance", daemon=True).start()
 
     def get(self) -> "Runner":
-        """Returns once the jobs that a crash left behind are settled."""
+        """Return the Runner, once it has cleaned up the jobs that a crash left behind."""
         with self._loading:
             if not self._runner:
                 from openharness_daemon.runner.runner import Runner
@@ -52,15 +52,15 @@ class RunnerHost:
         trash.empty(self._state_dir)  # The copies in it hold the user's secrets.
 
     def _clear_scratch(self) -> None:
-        """A trial that is cut off leaves its copy there."""
+        """A trial that is cut off leaves its copy in the scratch folder."""
         trash.throw_away(self._state_dir / "scratch", self._state_dir)
 
-    def _keep_up(self) -> None:
+    def _maintain(self) -> None:
         trash.empty(self._state_dir)
         while not self._closed.is_set():
             try:
-                if self._userdata.path.exists() and JobStore(self._userdata).needs_upkeep():
-                    self.get().keep_up()
+                if self._userdata.path.exists() and JobStore(self._userdata).needs_maintenance():
+                    self.get().maintain()
             except Exception:
                 log.exception("old jobs could not be cleared up")
-            self._closed.wait(UPKEEP_SECONDS)
+            self._closed.wait(MAINTENANCE_SECONDS)

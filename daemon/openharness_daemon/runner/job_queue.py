@@ -1,4 +1,4 @@
-"""Which jobs run and which wait. One job at a time is to land in a project's directory."""
+"""Decides which jobs run and which wait. Jobs that land in one project run one at a time."""
 
 import contextlib
 import logging
@@ -13,9 +13,10 @@ from openharness_daemon.runner.job.records import Job, iso_time
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.running.execution import Execution
 
-SHUTDOWN_PATIENCE_SECONDS = 45
+SHUTDOWN_SECONDS = 45
 CLIENT_CHECK_SECONDS = 1.0
-CLOCK_CHECK_SECONDS = 30.0  # A timer stands still while the machine sleeps, and the clock goes on.
+# A timer stops while the machine sleeps, so a waiting job looks at the clock this often.
+CLOCK_CHECK_SECONDS = 30.0
 
 log = logging.getLogger(__name__)
 
@@ -35,29 +36,32 @@ class JobQueue:
 
     def __init__(self) -> None:
         self.lock = threading.Condition()
-        self.active: dict[str, Execution] = {}  # queued and running, oldest first
-        self.busy: dict[str, JobContext] = {}  # running, or being undone, applied or cleared up
-        self._unsaved: dict[str, JobContext] = {}  # ended while the database could not be written
-        self._closing = self._has_alarm = False
+        # These jobs are queued or running, oldest first.
+        self.active: dict[str, Execution] = {}
+        # These jobs are running, or are reserved for an undo, an apply or a cleanup.
+        self.busy: dict[str, JobContext] = {}
+        # These jobs ended while the database could not be written.
+        self._unsaved: dict[str, JobContext] = {}
+        self._closing = self._has_timer = False
 
     def add(self, execution: Execution) -> None:
         context = execution.context
         with self.lock:
             self._check_open()
-            context.move("queued")
+            context.recorder.move("queued")
             self._unsaved.pop(context.job.id, None)
             self.active[context.job.id] = execution
             if other := self._ahead_of(context.job):
-                context.log(f"waits for job {other}")
+                context.recorder.log(f"waits for job {other}")
             self._dispatch()
 
     def live(self, job_id: str) -> Job | None:
-        """The job, where memory may be ahead of the database."""
+        """Return the job from memory, if it may be newer there than in the database."""
         if execution := self.active.get(job_id):
             return execution.context.job
         if context := self._unsaved.get(job_id):
             with contextlib.suppress(OpenHarnessError):
-                context.save()
+                context.recorder.save()
                 self._unsaved.pop(job_id, None)
             return context.job
         return None
@@ -75,16 +79,18 @@ class JobQueue:
                 self.lock.wait(min(left, CLIENT_CHECK_SECONDS))
 
     @contextlib.contextmanager
-    def occupying(self, load: Callable[[], JobContext], *, writes: bool) -> Iterator[JobContext]:
-        """Keep others away from a job that has ended, and if it `writes`, from its project."""
+    def reserving(self, load: Callable[[], JobContext], *, writes: bool) -> Iterator[JobContext]:
+        """Reserve a job that has ended for the caller. With `writes`, reserve its project too."""
         with self.lock:
             self._check_open()
             context = load()
             job = context.job
             if job.id in self.active:
                 raise OpenHarnessError(f"job {job.id} is {job.state}; wait or cancel it")
-            in_the_way = writes and self._occupant(job, lambda other: other.in_place)
-            if other := job.id if job.id in self.busy else in_the_way:
+            other = job.id if job.id in self.busy else None
+            if writes and not other:
+                other = self._busy_nearby(job, lambda running: running.in_place)
+            if other:
                 raise OpenHarnessError(f"job {other} is at work there; wait for it or cancel it")
             self.busy[job.id] = context
         try:
@@ -97,20 +103,20 @@ class JobQueue:
 
     def halt(self, job_id: str, halt: Halt) -> None:
         if context := self.busy.get(job_id):
-            context.stop = context.stop or halt
+            context.stop.request(halt)
         else:
             self.end(self.active[job_id].context, halt)
 
     def end(self, context: JobContext, halt: Halt | None) -> None:
-        with self.lock:  # whoever sees the final state finds the project free
+        with self.lock:  # A caller that sees the final state then finds the project free.
             for teammate in context.job.teammates:
                 if teammate.state == "pending":
                     teammate.move("skipped")
             try:
                 if halt:
-                    context.move(halt.state, str(halt), halt.failure)
+                    context.recorder.move(halt.state, str(halt), halt.failure)
                 else:
-                    context.move("succeeded")
+                    context.recorder.move("succeeded")
             except OpenHarnessError as error:
                 log.error("job %s ended, but that is not stored yet: %s", context.job.id, error)
                 self._unsaved[context.job.id] = context
@@ -122,20 +128,22 @@ class JobQueue:
             waiting = {job_id: execution.context for job_id, execution in self.active.items()}
             for job_id, context in (self.busy | waiting).items():
                 self.halt(job_id, interruption(context.job, "was stopped"))
-            self.lock.wait_for(lambda: not self.busy, SHUTDOWN_PATIENCE_SECONDS)
+            self.lock.wait_for(lambda: not self.busy, SHUTDOWN_SECONDS)
 
     def _check_open(self) -> None:
         if self._closing:
             raise OpenHarnessError("the daemon is stopping; try again")
 
     def _ahead_of(self, job: Job) -> str | None:
-        """A job starts from the result of the one before it, if both are to land."""
+        """The job that must end first, since this one starts from its result."""
         if job.after in self.active:
             return job.after
-        return self._occupant(job, lambda other: other.options.lands) if job.options.lands else None
+        if job.options.lands:
+            return self._busy_nearby(job, lambda running: running.options.lands)
+        return None
 
-    def _occupant(self, job: Job, counts: Callable[[Job], bool]) -> str | None:
-        """Who is being written to the job's project, or runs there and `counts`."""
+    def _busy_nearby(self, job: Job, counts: Callable[[Job], bool]) -> str | None:
+        """Find a job in the same project that is reserved, or that is running and `counts`."""
         own = Path(job.project)
         for other in (context.job for context in self.busy.values()):
             is_near = own.is_relative_to(other.project) or Path(other.project).is_relative_to(own)
@@ -157,11 +165,11 @@ class JobQueue:
         if (shown := iso_time(until) if until else None) != context.job.waits_until:
             context.job.waits_until = shown
             if shown:
-                context.log(f"waits for a usage limit to reset, until {shown}")
+                context.recorder.log(f"waits for a usage limit to reset, until {shown}")
             with contextlib.suppress(OpenHarnessError):
-                context.save()
-        if until and not self._has_alarm:
-            self._has_alarm = True
+                context.recorder.save()
+        if until and not self._has_timer:
+            self._has_timer = True
             threading.Thread(target=self._wake_in_time, name="usage limits", daemon=True).start()
         return bool(until)
 
@@ -171,7 +179,7 @@ class JobQueue:
                 next_time = min(execution.waits_until() or 0 for execution in waiting)
                 self.lock.wait(min(max(next_time - time.time(), 0), CLOCK_CHECK_SECONDS))
                 self._dispatch()
-            self._has_alarm = False
+            self._has_timer = False
 
     def _waiting(self) -> list[Execution]:
         queued = (execution for key, execution in self.active.items() if key not in self.busy)
@@ -181,17 +189,19 @@ class JobQueue:
         context, halt = execution.context, execution.run()
         with self.lock:
             waits = halt and halt.failure == "limit" and context.job.options.on_limit == "wait"
-            if waits and not (context.stop or self._closing) and context.job.is_settled():
+            if waits and context.stop.reason:
+                self.end(context, context.stop.reason)
+            elif waits and not self._closing and context.job.is_cleaned_up():
                 self._queue_again(context)
             else:
-                self.end(context, context.stop if waits and context.stop else halt)
+                self.end(context, halt)
 
     def _queue_again(self, context: JobContext) -> None:
         for teammate in context.job.teammates:
             if teammate.failure == "limit":
                 teammate.move("pending")
         with contextlib.suppress(OpenHarnessError):  # The next save reports a full disk.
-            context.move("queued")
+            context.recorder.move("queued")
         del self.busy[context.job.id]
         self._dispatch()
 

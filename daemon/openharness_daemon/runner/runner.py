@@ -1,4 +1,4 @@
-"""What can be asked of the daemon's jobs."""
+"""The operations on jobs that the socket offers: start, resume, cancel, apply, undo and so on."""
 
 import contextlib
 import logging
@@ -12,20 +12,24 @@ from openharness_agents import roots_of
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import store
+from openharness_daemon.git.repo import Repo
 from openharness_daemon.process.userdata import UserData
 from openharness_daemon.process_trees import MARK
 from openharness_daemon.runner import trash, trial, upgrade
-from openharness_daemon.runner.job.context import JobContext, explain
+from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import Job, Options, Trial, now
 from openharness_daemon.runner.job.states import ACTIVE, Halt, check_transition
+from openharness_daemon.runner.job.stopping import explain
 from openharness_daemon.runner.job.store import JobStore, Record
 from openharness_daemon.runner.job_queue import JobQueue, interruption
-from openharness_daemon.runner.planning import renewal
+from openharness_daemon.runner.planning import resumption
 from openharness_daemon.runner.planning.plan import JobPlan, make_plan
 from openharness_daemon.runner.running import teardown
 from openharness_daemon.runner.running.execution import Execution
 from openharness_daemon.runner.running.limits import UsageLimits
-from openharness_daemon.runner.workspace import diffs, landing
+from openharness_daemon.runner.workspace import diffs
+from openharness_daemon.runner.workspace.branching import make_branch
+from openharness_daemon.runner.workspace.landing import DoesNotFitError, check_undoable
 from openharness_daemon.runner.workspace.workspace import Workspace
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.team import Team
@@ -42,31 +46,36 @@ class Runner:
         self.queue = JobQueue()
 
     def recover(self) -> None:
-        """Settle what an earlier daemon left. Call it before anything else."""
-        for record in self.store.unsettled():
-            teardown.end_survivors(context := self._context(_job(record), os.environ))
-            context.save()
+        """Clean up the jobs that an earlier daemon left. Call this before anything else."""
+        for record in self.store.needing_cleanup():
+            context = self._context(_job(record), os.environ)
+            teardown.end_processes(context.job)
+            context.recorder.save()
         self._move_old_snapshots()
-        for record in self.store.unsettled():
+        for record in self.store.needing_cleanup():
             context = self._context(job := _job(record), os.environ)
             if job.to_import is None:
-                teardown.settle(Workspace(context))
+                teardown.clean_up(context, Workspace(context))
             if job.state in ACTIVE:
-                has_ended = job.ready and (job.options.hold or job.applied_branch or not job.result)
+                is_done = job.ready and (job.options.hold or job.applied_branch or not job.result)
                 what = "ended" if job.waits_until else "ended while the job was under way"
-                self.queue.end(context, None if has_ended else interruption(job, what))
+                self.queue.end(context, None if is_done else interruption(job, what))
             else:
-                context.save()
+                context.recorder.save()
 
-    def keep_up(self) -> None:
+    def maintain(self) -> None:
+        """Import the jobs of earlier versions, and drop the snapshots of expired jobs."""
         self._move_old_snapshots()
         for record in self.store.expired():
             with (
                 contextlib.suppress(OpenHarnessError),
-                self._occupying(record["id"], needs_files=False) as workspace,
+                self._reserving(record["id"], needs_files=False) as workspace,
             ):
-                teardown.expire(workspace.context)
-                self._drop_if_unused(workspace.context)
+                has_store = workspace.job.store and workspace.store.git_dir.exists()
+                teardown.expire(workspace.job, workspace.store if has_store else None)
+                workspace.recorder.save()
+                if has_store:
+                    self._drop_if_unused(workspace.job, workspace.store)
 
     def plan(
         self, team: Team, options: Options, env: Mapping[str, str], has_held_work: bool = False
@@ -77,7 +86,7 @@ class Runner:
     def try_out(self, team: Team, env: Mapping[str, str], cancelled: Callable[[], bool]) -> Trial:
         """Run an approved team's setup and checks once in a copy."""
         plan = self.plan(team, Options(), env)
-        return trial.try_out(plan, self.store, self._catalog, self._state_dir, env, cancelled)
+        return trial.try_out(plan, self._catalog, self._state_dir, env, cancelled)
 
     def start(
         self,
@@ -115,13 +124,11 @@ class Runner:
         if plan.repo:
             job.repository, job.branch = str(plan.repo.top), plan.repo.checkout()
             job.head, job.identity = plan.repo.resolve("HEAD"), plan.repo.identity()
-            job.store = str(self._state_dir / "stores" / store.name_for(plan.repo))
+            job.store = self._store_for(plan.repo)
         with self.queue.lock:
             for other in (execution.context.job for execution in self.queue.active.values()):
-                if options.branch and (other.store, other.options.branch) == (
-                    job.store,
-                    options.branch,
-                ):
+                is_same_branch = options.branch and other.options.branch == options.branch
+                if is_same_branch and other.store == job.store:
                     raise OpenHarnessError(f"job {other.id} is to make the branch {options.branch}")
             self._enqueue(self._context(job, env), plan)
         return job
@@ -137,7 +144,7 @@ class Runner:
         message: str | None,
     ) -> Job:
         """Queue a job again, with the team as it is approved now."""
-        job = self._settled(job_id, env)
+        job = self._cleaned_up(job_id, env)
         options = job.options.changed(changed_options)
         has_held_work = job.held or any(teammate.unmerged for teammate in job.teammates)
         plan = self._checked(self.plan(team, options, env, has_held_work), env)
@@ -146,8 +153,8 @@ class Runner:
             context = self._context(job := self.get(job_id).model_copy(deep=True), env)
             if job_id in self.queue.busy and job_id not in self.queue.active:
                 raise OpenHarnessError(f"job {job_id} is being undone, applied or discarded")
-            renewal.check_resumable(job, plan)
-            renewal.renew(job, plan, message and context.redact(message))
+            resumption.check_resumable(job, plan)
+            resumption.prepare(job, plan, message and context.recorder.redact(message))
             job.options, job.branch = options, branch
             job.roots = list(dict.fromkeys([*roots_of(env), *job.roots]))
             for planned in plan.teammates():
@@ -182,67 +189,64 @@ class Runner:
     ) -> Job:
         job = self.get(prefix)
         check_transition(job.id, job.state, "undone")
-        with self._occupying(job.id, env, writes=True) as workspace:
-            context = workspace.context
-            landing.check_undoable(context.job)
-            landing.undo(
-                context, workspace.user_tree, everything=everything, this_branch=this_branch
-            )
-        return context.job
+        with self._reserving(job.id, env, writes=True) as workspace:
+            check_undoable(workspace.job)
+            workspace.landing().undo(everything=everything, this_branch=this_branch)
+        return workspace.job
 
     def apply(self, prefix: str, env: Mapping[str, str], branch: str | None) -> Job:
-        with self._occupying(self.get(prefix).id, env, writes=not branch) as workspace:
+        with self._reserving(self.get(prefix).id, env, writes=not branch) as workspace:
             _check_held(job := workspace.job)
             try:
                 if branch:
-                    landing.make_branch(workspace.context, workspace.user_tree, branch)
+                    user_repo = workspace.user_tree.repo
+                    make_branch(workspace.recorder, user_repo, workspace.store, branch)
                 else:
-                    landing.land(workspace.context, workspace.user_tree)
-            except landing.DoesNotFitError as error:
-                way_out = (
-                    ""
-                    if branch
-                    else f"; `ohctl jobs apply {job.id} --branch NAME` makes it a branch"
-                )
-                raise OpenHarnessError(f"{error}; the job is still held{way_out}") from None
+                    workspace.landing().land()
+            except DoesNotFitError as error:
+                message = f"{error}; the job is still held"
+                if not branch:
+                    message += f"; `ohctl jobs apply {job.id} --branch NAME` makes it a branch"
+                raise OpenHarnessError(message) from None
         return job
 
     def discard(self, prefix: str, env: Mapping[str, str]) -> Job:
-        with self._occupying(self.get(prefix).id, env, needs_files=False) as workspace:
-            if not workspace.job.unfinished:
-                _check_held(workspace.job)
-            landing.discard(workspace.context)
-        return workspace.job
+        with self._reserving(self.get(prefix).id, env, needs_files=False) as workspace:
+            job = workspace.job
+            if not job.unfinished:
+                _check_held(job)
+            job.discarded, job.ready = True, False
+            workspace.recorder.release("the result was discarded")
+        return job
 
     def found_from(self, prefix: str, folder: str | None, env: Mapping[str, str]) -> Job:
-        """A job whose repository was moved is found again, when it is asked for from there."""
+        """Return the job. If its project was moved to `folder`, update its paths first."""
         job = self.get(prefix)
-        is_there = folder and folder == job.project
-        if folder and job.repository and not is_there and job.state not in ACTIVE:
+        if folder and folder != job.project and job.repository and job.state not in ACTIVE:
             with (
                 contextlib.suppress(OpenHarnessError),
-                self.queue.occupying(lambda: self._context(job, env), writes=False) as context,
+                self.queue.reserving(lambda: self._context(job, env), writes=False) as context,
             ):
-                context.follow_to(folder)
+                context.repository.follow_to(folder)
         return self.get(job.id)
 
     def diff(self, prefix: str, env: Mapping[str, str], teammate: str | None) -> bytes:
         job = self.get(prefix)
         if job.to_import is not None:
-            job = self._settled(job.id, env)
+            job = self._cleaned_up(job.id, env)
         changes = diffs.of_teammate(job, teammate) if teammate else job.changes()
         if not (changes and all(change.ref in job.lasting_refs for change in changes)):
             diffs.check_recorded(job, "shown")
-        return diffs.patch(self._context(job, env).store, changes)
+        return diffs.patch(self._context(job, env).snapshots.store, changes)
 
     def _enqueue(self, context: JobContext, plan: JobPlan) -> None:
-        def recall(job_id: str) -> tuple[Job, bytes]:
+        def load_earlier(job_id: str) -> tuple[Job, bytes]:
             with contextlib.suppress(OpenHarnessError):  # It ran outside git, or has expired.
                 patch = self.diff(job_id, context.env, None)
                 return self.get(job_id), patch
             return self.get(job_id), b""
 
-        self.queue.add(Execution(context, plan, self._approvals, self._limits, recall))
+        self.queue.add(Execution(context, plan, self._approvals, self._limits, load_earlier))
 
     def _context(self, job: Job, env: Mapping[str, str]) -> JobContext:
         return JobContext(job, self.store, self._catalog, self._state_dir, env)
@@ -254,32 +258,41 @@ class Runner:
             raise OpenHarnessError("; ".join(plan.obstacles))
         return plan
 
-    def _settled(self, job_id: str, env: Mapping[str, str]) -> Job:
+    def _cleaned_up(self, job_id: str, env: Mapping[str, str]) -> Job:
         job = self.get(job_id)
-        if job.is_settled() and job.to_import is None:
+        if job.is_cleaned_up() and job.to_import is None:
             return job
-        with self._occupying(job_id, env) as workspace:
+        with self._reserving(job_id, env) as workspace:
             return workspace.job
 
     def _move_old_snapshots(self) -> None:
         for record in self.store.to_import():
             try:
-                with self.queue.occupying(self._loader(record["id"]), writes=False) as context:
-                    upgrade.move_snapshots(context)
+                with self.queue.reserving(self._loader(record["id"]), writes=False) as context:
+                    self._import(context)
             except Exception as error:  # The next command for that job tries again.
                 log.warning("the snapshots of job %s were not moved: %s", record["id"], error)
 
-    def _drop_if_unused(self, context: JobContext) -> None:
-        """The store goes with its last job."""
-        if not (context.job.store and context.store.git_dir.exists()) or context.store.refs():
+    def _import(self, context: JobContext) -> None:
+        user_repo = context.repository.get()
+        context.job.store = context.job.store or self._store_for(user_repo)
+        upgrade.move_snapshots(context.recorder, user_repo, context.snapshots, context.folder)
+        trash.throw_away(context.folder, self._state_dir)
+
+    def _store_for(self, user_repo: Repo) -> str:
+        return str(self._state_dir / "stores" / store.name_for(user_repo))
+
+    def _drop_if_unused(self, job: Job, job_store: Repo) -> None:
+        """Delete a store once its last job has expired."""
+        if job_store.refs():
             return
         with self.queue.lock:
-            others = (self.queue.busy[key].job for key in self.queue.busy.keys() - {context.job.id})
-            if all(other.store != context.job.store for other in others):
-                trash.throw_away(context.store.git_dir, context.state_dir)
+            others = (context.job for key, context in self.queue.busy.items() if key != job.id)
+            if all(other.store != job.store for other in others):
+                trash.throw_away(job_store.git_dir, self._state_dir)
 
     @contextlib.contextmanager
-    def _occupying(
+    def _reserving(
         self,
         job_id: str,
         env: Mapping[str, str] = os.environ,
@@ -287,14 +300,19 @@ class Runner:
         writes: bool = False,
         needs_files: bool = True,
     ) -> Iterator[Workspace]:
-        """A job that has ended, with all that it left recorded, for this caller alone."""
-        with self.queue.occupying(self._loader(job_id, env), writes=writes) as context:
-            if context.job.to_import is not None and (needs_files or context.is_in_its_place()):
-                upgrade.move_snapshots(context)
+        """Reserve a job that has ended, after importing it and cleaning it up as needed."""
+        with self.queue.reserving(self._loader(job_id, env), writes=writes) as context:
+            job = context.job
+            if job.to_import is not None and (needs_files or context.repository.is_unmoved()):
+                self._import(context)
             with contextlib.closing(Workspace(context)) as workspace:
                 try:
-                    if context.job.to_import is None:
-                        teardown.ensure_settled(workspace)
+                    # A full disk may have prevented the cleanup when the job ended.
+                    if job.to_import is None and not job.is_cleaned_up():
+                        teardown.clean_up(context, workspace)
+                        context.recorder.save()
+                        if not job.is_cleaned_up():
+                            raise OpenHarnessError(job.warnings[-1])
                     yield workspace
                 except OSError as error:
                     raise OpenHarnessError(explain(error)) from error
@@ -310,10 +328,10 @@ def _job(record: Record) -> Job:
 def _check_held(job: Job) -> None:
     if job.held:
         return
-    if job.discarded or job.applied_branch:
-        cause = (
-            "it was discarded" if job.discarded else f"it became the branch {job.applied_branch}"
-        )
+    if job.discarded:
+        cause = "it was discarded"
+    elif job.applied_branch:
+        cause = f"it became the branch {job.applied_branch}"
     else:
         cause = "its work is in your tree" if job.landed or job.in_place else "it has no work"
     raise OpenHarnessError(f"job {job.id} is not held: {cause}")

@@ -6,35 +6,17 @@ from pathlib import Path
 
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import Cancelled
-from openharness_daemon.runner import trash
-from openharness_daemon.runner.job.context import JobContext, explain
-from openharness_daemon.runner.job.records import Job, Options, Teammate, Trial, now
-from openharness_daemon.runner.job.store import JobStore
+from openharness_daemon.runner.commands import Commands
+from openharness_daemon.runner.job.context import JobContext
+from openharness_daemon.runner.job.records import Job, Options, Trial, now
+from openharness_daemon.runner.job.stopping import StopSignal, explain
 from openharness_daemon.runner.planning.plan import JobPlan
-from openharness_daemon.runner.proving.checks import run_check
+from openharness_daemon.runner.verification.checks import run_check
 from openharness_daemon.runner.workspace.workspace import Workspace
-
-
-class _Unstored(JobContext):
-    cancelled: Callable[[], bool]
-
-    def save(self) -> None:
-        """A trial is no job, so it has no record."""
-
-    def log(self, message: str, teammate: Teammate | None = None) -> None:
-        """Nor has it a log."""
-
-    def check_stop(self) -> None:
-        if self.cancelled():
-            raise Cancelled
-
-    def store_path(self) -> Path:
-        return self.folder / "store"
 
 
 def try_out(
     plan: JobPlan,
-    jobs: JobStore,
     catalog: Catalog,
     state_dir: Path,
     env: Mapping[str, str],
@@ -52,24 +34,29 @@ def try_out(
         created_at=now(),
         repository=str(plan.repo.top),
     )
-    context = _Unstored(job, jobs, catalog, state_dir, env)
-    # The next daemon clears the scratch folder, should this one die.
-    context.folder, context.cancelled = context.scratch / job.id, cancelled
+    context = JobContext(job, None, catalog, state_dir, env)
+    context.stop = StopSignal(cancelled)
+    context.folder = context.scratch / job.id  # If this daemon dies, the next one deletes it.
+    context.snapshots = context.snapshots_at(context.folder / "store")
+    recorder, commands = context.recorder, Commands(context.recorder, context.stop)
     workspace = Workspace(context, team.worktree_include)
     try:
         context.folder.mkdir(parents=True)
         workspace.open_copy()
         directory, environment = workspace.directory, workspace.environment_for("trial")
         if command := team.manifest.setup:
-            trial.setup = run_check(context, command, directory, environment)
+            trial.setup = run_check(recorder, commands, command, directory, environment)
         if not trial.setup or trial.setup.passed:
-            trial.checks = [run_check(context, c, directory, environment) for c in plan.checks]
+            trial.checks = [
+                run_check(recorder, commands, check, directory, environment)
+                for check in plan.checks
+            ]
     except Cancelled:
         raise
     except Exception as error:
         trial.error = explain(error)
     finally:
-        trash.delete(context.folder)
+        workspace.throw_away(context.folder)
         workspace.close()
     trial.warnings = job.warnings
     return trial

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from openharness_daemon.git import GitError, renames, store, trees, writer
 from openharness_daemon.git.listing import check_ready
 from openharness_daemon.git.repo import NoRepositoryError, locate
-from openharness_daemon.runner.workspace import copying
-from openharness_daemon.runner.workspace.user_tree import UserTree
+from openharness_daemon.runner.copies import copying
+from openharness_daemon.runner.copies.user_tree import UserTree
 from tests.support.sandbox import Sandbox
 from tests.support.working_tree import files_of, numbered, write
 
@@ -36,7 +36,9 @@ class Bench:
 
     def branch_off(self):
         folder, wanted = self.sandbox.home / "copy", pathspec.GitIgnoreSpec([])
-        self.copy, self.base, _ = copying.create(folder, self.users, self.users, wanted, bool)
+        self.copy, self.base, _ = copying.create(
+            folder, self.users, self.users, wanted, lambda: None
+        )
         return self.copy.top
 
     def prepare(self):
@@ -129,7 +131,7 @@ def test_a_save_just_before_the_rename_is_not_overwritten(sandbox, monkeypatch, 
         return rename(*arguments)
 
     monkeypatch.setattr(renames, "_rename", after_a_save)
-    with pytest.raises(writer.MovedError):
+    with pytest.raises(writer.ChangedError):
         writer.apply(bench.repo, writes)
     assert (bench.root / name).read_text() == "mine"
 
@@ -140,7 +142,7 @@ def test_an_edit_after_the_journal_stops_the_write(sandbox):
     writes = bench.prepare()
     write(bench.root, {"b": "user"})
     files = files_of(bench.root)
-    with pytest.raises(writer.MovedError):
+    with pytest.raises(writer.ChangedError):
         writer.apply(bench.repo, writes)
     assert files_of(bench.root) == files
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openharness_agents.contract import globs
+from openharness_daemon.runner.job.environment import Redactor, for_teammates
 from openharness_daemon.runner.planning import schedule
-from openharness_daemon.runner.running.environment import Redactor, for_teammates
 from openharness_daemon.teams.manifest import Teammate
 
 NOWHERE = Path("/nonexistent")

@@ -9,17 +9,20 @@ from openharness_daemon.git.writer import Write
 Purpose = Literal["land", "undo"]
 
 
-class Change(BaseModel):
+class TreeChange(BaseModel):
     """The difference between two snapshots."""
 
     before: str
     after: str
     paths: list[str]
-    permissions: dict[str, int] = {}  # of private files, for when they are written anew
-    ref: str | None = None  # where it is kept, if it is set aside
-    # These apply to a change that is in the user's tree.
-    unnamed: list[str] = []  # the paths that changed beside the user, with no edit tool's record
-    folders: list[str] = []  # those that were there, empty, before it added files to them
+    permissions: dict[str, int] = {}
+    """The modes of files that others may not read, which a snapshot does not record."""
+    ref: str | None = None
+    """The ref that keeps the change, if it is not part of the result."""
+    unnamed: list[str] = []
+    """In the user's tree: the paths that no edit tool wrote, so the user may have changed them."""
+    folders: list[str] = []
+    """In the user's tree: the folders that were empty before, and that an undo must leave."""
     undone: bool = False
 
 
@@ -28,24 +31,28 @@ class Step(BaseModel):
 
     before: str
     teammates: list[str]
-    edited: dict[str, list[str]] = {}  # what each one's edit tools wrote
-    # These apply to the user's own tree, as it was before.
+    edited: dict[str, list[str]] = {}
+    """The paths that each teammate's edit tools wrote."""
     permissions: dict[str, int] = {}
+    """In the user's tree: the modes of private files before the step."""
     ignored: list[str] = []
+    """In the user's tree: the paths that were ignored before the step."""
 
 
 class PendingWrite(BaseModel):
-    """Files are being written to the user's tree. It is stored first, for the case of a crash."""
+    """A write to the user's tree. It is stored before it begins, so a crash cannot lose it."""
 
     purpose: Purpose
     checkout: str | None
-    change: Change
+    change: TreeChange
     writes: list[Write]
-    spared: list[str] = []  # folders that stay even if they become empty
+    spared: list[str] = []
+    """The folders that stay even if they become empty."""
 
 
 class Stamps(BaseModel):
     """The sizes and times of the files before a job outside git, which has no snapshots."""
 
-    of_all: str  # a digest
+    of_all: str
+    """One digest over every file."""
     of_yardstick: dict[str, str]

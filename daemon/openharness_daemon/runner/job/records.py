@@ -1,7 +1,7 @@
 """A job, as it is stored and as the socket shows it.
 
 It is stored as JSON, so a new field needs a default. Paths in a change are relative to the top
-of the repository; those shown to people, to the project.
+of the repository, and paths that the socket shows are relative to the project.
 """
 
 import os
@@ -15,12 +15,13 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import SkipJsonSchema
 
 from openharness_daemon.git.repo import DETACHED
-from openharness_daemon.git.trees import name_some
-from openharness_daemon.runner.job.changes import Change, PendingWrite, Stamps, Step
+from openharness_daemon.git.trees import short_list
+from openharness_daemon.runner.job.changes import PendingWrite, Stamps, Step, TreeChange
 from openharness_daemon.runner.job.states import (
     ACTIVE,
     TEAMMATE_TRANSITIONS,
     Failure,
+    Halt,
     JobState,
     TeammateState,
     Verdict,
@@ -30,11 +31,12 @@ from openharness_daemon.runner.job.states import (
 FORMAT = 3
 
 T = TypeVar("T")
-Internal = Annotated[T, Field(exclude=True), SkipJsonSchema()]  # stored, but not shown
+# Such a field is stored, but the socket does not show it.
+Internal = Annotated[T, Field(exclude=True), SkipJsonSchema()]
 
 
-class Shown(BaseModel):
-    """snake_case here and in storage, camelCase on the socket. Docstrings describe the fields."""
+class PublicModel(BaseModel):
+    """Fields are in snake_case here and in storage, and in camelCase on the socket."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -88,22 +90,25 @@ class Options(BaseModel):
         return not (self.hold or self.branch)
 
     def changed(self, given: Mapping[str, Any]) -> "Options":
-        """The lists of checks and of globs grow, unless `no_checks` is given anew."""
-        checks = [*([] if given.get("no_checks") else self.check), *given.get("check", ())]
+        """Checks and globs are added to the earlier ones. `no_checks` drops the earlier checks."""
+        earlier = [] if given.get("no_checks") else self.check
+        checks = [*earlier, *given.get("check", ())]
         may_change = [*self.may_change, *given.get("may_change", ())]
         return self.model_copy(update={**given, "check": checks, "may_change": may_change})
 
 
 class Attempt(BaseModel):
-    """A run of a teammate that has not been cleared up yet."""
+    """A run of a teammate that has not been cleaned up yet."""
 
     key: str
     has_worktree: bool = False
-    base: str | None = None  # the worktree as the teammate found it
-    edited: list[str] = []  # real paths that its edit tools wrote
+    base: str | None = None
+    """The snapshot of the worktree as the teammate found it."""
+    edited: list[str] = []
+    """The real paths that its edit tools wrote."""
 
 
-class AgentAndModel(Shown):
+class AgentAndModel(PublicModel):
     agent: str
     model: str | None = None
     """Null for the agent's own default."""
@@ -162,16 +167,20 @@ class Teammate(AttemptRecord, ScheduledTeammate):
     conflicts: list[str] = []
     """The files in which its result conflicts."""
     kept_refs: list[str] = []
-    """Refs in the job's `store` with work of its that is not in the job's result."""
+    """Refs in the job's `store` that keep this teammate's work which is not in the result."""
     kept_path: str | None = None
     """Where its files are, if they could not be stored."""
     writes: Internal[list[str] | None] = None
     reviews: Internal[bool] = False
-    silent: Internal[bool] = False  # its latest report has no verdict
-    seen_revision: Internal[int] = 0  # the job's `revision` when it was last launched
+    silent: Internal[bool] = False
+    """Its latest report has no verdict."""
+    seen_revision: Internal[int] = 0
+    """The job's `revision` when it was last launched."""
     attempt: Internal[Attempt | None] = None
-    changes: Internal[list[Change]] = []  # its parts of the job's work
-    unmerged: Internal[Change | None] = None  # its latest work, where that is no such part
+    changes: Internal[list[TreeChange]] = []
+    """Its parts of the job's result."""
+    unmerged: Internal[TreeChange | None] = None
+    """Its latest work, if that is not part of the job's result."""
     awaits_merge: Internal[bool] = False
 
     @property
@@ -197,6 +206,10 @@ class Teammate(AttemptRecord, ScheduledTeammate):
         self.report = self.verdict = self.resets_at = self.session_id = self.session_path = None
         self.conflicts, self.denied_permissions, self.awaits_merge = [], [], False
 
+    def add_kept_ref(self, ref: str) -> None:
+        if ref not in self.kept_refs:
+            self.kept_refs.append(ref)
+
     def add_cost(self, dollars: float) -> None:
         self.cost_usd = round((self.cost_usd or 0) + dollars, 6)
 
@@ -205,12 +218,13 @@ class Teammate(AttemptRecord, ScheduledTeammate):
 
     def record_attempt(self) -> None:
         record = AttemptRecord(**self.model_dump(include=set(AttemptRecord.model_fields)))
-        tokens = self.tokens and self.tokens - sum(past.tokens or 0 for past in self.history)
-        record.tokens, record.cost_usd = tokens, self.latest_cost() or None
+        if self.tokens:
+            record.tokens = self.tokens - sum(past.tokens or 0 for past in self.history)
+        record.cost_usd = self.latest_cost() or None
         self.history.append(record)
 
 
-class Check(Shown):
+class Check(PublicModel):
     """One run of one check."""
 
     command: str
@@ -231,7 +245,7 @@ class Check(Shown):
         return self.exit_code == 0
 
 
-class Trial(Shown):
+class Trial(PublicModel):
     """What a job would meet before its first teammate."""
 
     setup: Check | None = None
@@ -242,7 +256,7 @@ class Trial(Shown):
     warnings: list[str] = []
 
 
-class Undo(Shown):
+class Undo(PublicModel):
     saved_ref: str
     """The ref, in the job's `store`, of the tree as it was before the undo."""
     reverted: list[str]
@@ -252,7 +266,7 @@ class Undo(Shown):
     """Refs that hold those files as they were before, oldest first."""
 
 
-class Job(Shown):
+class Job(PublicModel):
     id: str
     project: str
     team: str
@@ -264,7 +278,9 @@ class Job(Shown):
     failure: Failure | None = None
     """The kind of error, where the state is `failed`."""
     verified: bool | None = None
-    """True if all checks passed on the very tree that landed or is held, false if one failed."""
+    """True if all checks passed on the very tree that landed or is held, false if one failed.
+    It becomes null when the result is applied to a tree that has changed, or made a branch that
+    lacks uncommitted work."""
     why_unverified: str | None = None
     """Why `verified` is null although the work is done."""
     checks: list[Check] = []
@@ -299,39 +315,55 @@ class Job(Shown):
     format: Internal[int] = FORMAT
     options: Internal[Options]
     repository: Internal[str | None] = None
-    identity: Internal[str | None] = None  # of that repository, when the job began
-    branch: Internal[str | None] = None  # the user's, on which it began or landed
-    head: Internal[str | None] = None  # the commit that was checked out when it last started
-    was_dirty: Internal[bool] = False  # the copy had files that a branch would lack
+    identity: Internal[str | None] = None
+    """The repository's `Repo.identity` when the job began."""
+    branch: Internal[str | None] = None
+    """The user's branch on which the job began or landed."""
+    head: Internal[str | None] = None
+    """The commit that was checked out when the job last started."""
+    was_dirty: Internal[bool] = False
+    """The copy had uncommitted work, which a branch would lack."""
     roots: Internal[list[tuple[str, str]]] = []
     has_copy: Internal[bool] = False
-    built_in: Internal[dict[str, Any] | None] = None  # the manifest of a team that has no file
-    # The result of the job before, where that is not in the user's tree, and its commit if any.
-    inherited: Internal[Change | None] = None
+    built_in: Internal[dict[str, Any] | None] = None
+    """The manifest of a team that has no file."""
+    inherited: Internal[TreeChange | None] = None
+    """The result of the job that this one follows up, if that has not landed."""
     stacked_on: Internal[str | None] = None
+    """The commit of the job that this one follows up, if that made a branch."""
     branch_commit: Internal[str | None] = None
-    revision: Internal[int] = 0  # it counts the changes that a reviewer must see
-    check_outputs: Internal[list[str]] = []  # the files that the checks made before any work
+    revision: Internal[int] = 0
+    """Counts the changes that a reviewer must see."""
+    check_outputs: Internal[list[str]] = []
+    """The files that the checks created before any teammate ran."""
     told_of_yardstick: Internal[bool] = False
     stamps: Internal[Stamps | None] = None
     step: Internal[Step | None] = None
-    result: Internal[Change | None] = None  # work that is not in the user's tree
-    ready: Internal[bool] = False  # the work is done and has passed, and only has to land
+    result: Internal[TreeChange | None] = None
+    """The work that is not in the user's tree yet."""
+    ready: Internal[bool] = False
+    """The work is done and has passed, and only has to land."""
     pending_write: Internal[PendingWrite | None] = None
-    landed: Internal[list[Change]] = []  # what it changed in the user's tree, oldest first
-    lasting_refs: Internal[list[str]] = []  # those that an earlier version promised to keep
-    to_import: Internal[dict[str, Any] | None] = None  # see `upgrade`; empty once it is read
+    landed: Internal[list[TreeChange]] = []
+    """What the job changed in the user's tree, oldest first."""
+    lasting_refs: Internal[list[str]] = []
+    """The refs that an earlier version promised never to expire."""
+    to_import: Internal[dict[str, Any] | None] = None
+    """An earlier version's record of snapshots; see `upgrade`. It is empty once it is read."""
     rounds_left: Internal[int] = 0
-    feedback: Internal[str | None] = None  # what the current fix round is to mend
-    messages: Internal[list[str]] = []  # from the user, oldest first
-    processes: Internal[dict[int, float]] = {}  # the id and start time of each that is running
+    feedback: Internal[str | None] = None
+    """What the current fix round is to mend."""
+    messages: Internal[list[str]] = []
+    """The user's messages to the team, oldest first."""
+    processes: Internal[dict[int, float]] = {}
+    """The pid and the start time of each running command."""
     expires_at: Internal[float | None] = None
     expired: Internal[bool] = False
 
     @computed_field
     @property
     def cost_usd(self) -> float | None:
-        costs = [mate.cost_usd for mate in self.teammates if mate.cost_usd is not None]
+        costs = [each.cost_usd for each in self.teammates if each.cost_usd is not None]
         return round(sum(costs), 6) if costs else None
 
     @computed_field
@@ -340,14 +372,14 @@ class Job(Shown):
         """What the job changed, relative to the project."""
         if not self.repository:
             return sorted({path for teammate in self.teammates for path in teammate.files_changed})
-        return self.shown({path for change in self.changes() for path in change.paths})
+        return self.project_paths({path for change in self.changes() for path in change.paths})
 
     @computed_field
     @property
     def other_changes(self) -> list[str]:
         """For a job in the project directory, those of `filesChanged` that no teammate's
         transcript names. A shell command changed them, or the user did."""
-        return self.shown({path for change in self.landed for path in change.unnamed})
+        return self.project_paths({path for change in self.landed for path in change.unnamed})
 
     @computed_field
     @property
@@ -358,6 +390,8 @@ class Job(Shown):
     @computed_field
     @property
     def unfinished(self) -> bool:
+        """It is queued or running, or it stopped short and has not been resumed, applied or
+        discarded since."""
         return self.state in ACTIVE or awaits_user(vars(self))
 
     def why_no_follow_up(self) -> str | None:
@@ -369,10 +403,10 @@ class Job(Shown):
             return f"the result of job {self.id} is not kept any more, so it cannot be followed up"
         return None
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[TreeChange]:
         return [*self.landed, *self.not_landed()]
 
-    def not_landed(self) -> list[Change]:
+    def not_landed(self) -> list[TreeChange]:
         return [change for change in (self.inherited, self.result) if change]
 
     def ref(self, *parts: object) -> str:
@@ -381,18 +415,26 @@ class Job(Shown):
     def teammate(self, key: str) -> Teammate:
         return next(teammate for teammate in self.teammates if teammate.key == key)
 
-    def shown(self, paths: Iterable[str]) -> list[str]:
+    def project_paths(self, paths: Iterable[str]) -> list[str]:
         """Turn paths from the top of the repository into paths from the project."""
         top = self.repository or self.project
         return sorted(os.path.relpath(os.path.join(top, path), self.project) for path in paths)
 
-    def name_some(self, paths: Iterable[str]) -> str:
-        return name_some(self.shown(paths))
+    def short_list(self, paths: Iterable[str]) -> str:
+        return short_list(self.project_paths(paths))
 
     def began_on(self, checkout: str) -> bool:
         """Version 0.1.0 did not record the commit of a detached HEAD."""
         return checkout == self.branch if self.branch else checkout.startswith(DETACHED)
 
-    def is_settled(self) -> bool:
+    def over_budget(self) -> Halt | None:
+        limit, spent = self.options.max_cost, self.cost_usd or 0
+        if limit is None or spent < limit:
+            return None
+        reason = f"the cost limit of ${limit:g} is reached (${spent:g} spent); raise --max-cost"
+        return Halt("failed", reason, "cost")
+
+    def is_cleaned_up(self) -> bool:
+        """Whether no attempt, copy, step or write is left that a crash would leave half done."""
         attempts = any(teammate.attempt for teammate in self.teammates)
         return not (attempts or self.has_copy or self.step or self.pending_write)

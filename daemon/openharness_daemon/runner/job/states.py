@@ -50,15 +50,15 @@ TEAMMATE_TRANSITIONS: dict[TeammateState, tuple[TeammateState, ...]] = {
     "skipped": ("pending",),
 }
 ACTIVE: tuple[JobState, ...] = ("queued", "running")
-STOPPED_SHORT: tuple[JobState, ...] = ("failed", "conflict", "interrupted")
+FAILED_STATES: tuple[JobState, ...] = ("failed", "conflict", "interrupted")
 _VERBS = {"queued": "resumed"}
 
 
 def awaits_user(job: Mapping[str, Any]) -> bool:
-    """It has stopped short, and was not dealt with. An earlier version stored fewer fields."""
+    """Whether a stored job failed and was not dealt with. Old records lack some fields."""
     has_landed = job.get("landed") and not (job.get("in_place") or job.get("held"))
     is_over = has_landed or job.get("applied_branch") or job.get("discarded") or job.get("expired")
-    return job["state"] in STOPPED_SHORT and not is_over
+    return job["state"] in FAILED_STATES and not is_over
 
 
 def check_transition(job_id: str, old: JobState, new: JobState) -> None:

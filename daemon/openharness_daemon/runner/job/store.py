@@ -1,4 +1,4 @@
-"""Jobs and their logs in the user's database. Light to import: a starting daemon asks it."""
+"""Jobs and their logs in the user's database. A starting daemon loads this, so it stays light."""
 
 import json
 import os
@@ -43,8 +43,8 @@ class JobStore:
     def __init__(self, userdata: UserData) -> None:
         self._userdata = userdata
 
-    def save(self, record: Record, *, unsettled: bool) -> None:
-        """`unsettled` marks a job that a crash would leave something to clear up for."""
+    def save(self, record: Record, *, needs_cleanup: bool) -> None:
+        """The next daemon cleans up each job with `needs_cleanup`, whose column is `unsettled`."""
         self._run(
             "INSERT INTO jobs (id, project, team, unsettled, expires_at, to_import, record)"
             " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
@@ -53,10 +53,10 @@ class JobStore:
             record["id"],
             os.fsencode(record["project"]),
             record["team"],
-            unsettled,
+            needs_cleanup,
             record["expires_at"],
             record["to_import"] is not None,
-            json.dumps(record, default=vars),  # unlike orjson, it keeps names that are not UTF-8
+            json.dumps(record, default=vars),  # Unlike orjson, json keeps non-UTF-8 file names.
         )
 
     def find(self, prefix: str) -> Record:
@@ -92,7 +92,7 @@ class JobStore:
             return summary | {"createdAt": record["created_at"], "endedAt": record["ended_at"]}
         return None
 
-    def unsettled(self) -> list[Record]:
+    def needing_cleanup(self) -> list[Record]:
         return self._records("unsettled ORDER BY number")
 
     def expired(self) -> list[Record]:
@@ -103,7 +103,7 @@ class JobStore:
         records = self._records("to_import ORDER BY number")
         return [record for record in records if os.path.isdir(record["project"])]
 
-    def needs_upkeep(self) -> bool:
+    def needs_maintenance(self) -> bool:
         due = self._run("SELECT 1 FROM jobs WHERE unsettled OR expires_at < ?", time.time())
         return bool(due or self.to_import())
 
@@ -126,7 +126,7 @@ class JobStore:
         return [json.loads(text) for (text,) in rows]
 
     def _run(self, statement: str, *values: Any) -> list[Any]:
-        # Asking must not create the tables, or the daemon could not tell that it has no jobs.
+        # A query must not create the tables, since their absence tells that there are no jobs.
         if statement.startswith("SELECT") and not self._userdata.has(SCHEMA.component):
             return []
         with self._userdata.transaction(SCHEMA) as db:

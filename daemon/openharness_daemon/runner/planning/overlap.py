@@ -1,4 +1,4 @@
-"""Whether the `writes` of two teammates can meet. In doubt, they can."""
+"""Tells whether the `writes` of two teammates can overlap. In doubt, the answer is yes."""
 
 import os
 import re
@@ -14,28 +14,28 @@ _WILDCARD = re.compile(r"[*?]|\[.+?\]+|\\.")
 
 def same_file(ours: Iterable[str], theirs: Iterable[str], project: Path) -> tuple[str, str] | None:
     """A glob of each side, such that one file could match both."""
-    return _meeting(ours, theirs, project, slice(None))
+    return _overlapping(ours, theirs, project, slice(None))
 
 
 def same_folder(
     ours: Iterable[str], theirs: Iterable[str], project: Path
 ) -> tuple[str, str] | None:
     """A glob of each side, such that one folder could hold a file of both."""
-    return _meeting(ours, theirs, project, slice(-1))
+    return _overlapping(ours, theirs, project, slice(-1))
 
 
-def _meeting(
+def _overlapping(
     ours: Iterable[str], theirs: Iterable[str], project: Path, part: slice
 ) -> tuple[str, str] | None:
     sides = (
-        [(glob, pattern[part]) for glob in side for pattern in _likely(glob, project)]
+        [(glob, pattern[part]) for glob in side for pattern in _likely_patterns(glob, project)]
         for side in (ours, theirs)
     )
     pairs = product(*sides)
-    return next(((one, other) for (one, a), (other, b) in pairs if _align(a, b)), None)
+    return next(((one, other) for (one, a), (other, b) in pairs if _match_one_path(a, b)), None)
 
 
-def _likely(glob: str, project: Path) -> list[Pattern]:
+def _likely_patterns(glob: str, project: Path) -> list[Pattern]:
     """A plain name may be a file or a folder. The disk tells which, or else its extension."""
     patterns = globs.patterns(glob)
     for names in [names for names in patterns if names + EVERYTHING in patterns]:
@@ -46,8 +46,8 @@ def _likely(glob: str, project: Path) -> list[Pattern]:
     return [tuple(name.lower() for name in pattern) for pattern in patterns]
 
 
-def _align(one: Pattern, other: Pattern) -> bool:
-    """Whether some path can be read as both: a search over pairs of positions."""
+def _match_one_path(one: Pattern, other: Pattern) -> bool:
+    """Whether some path matches both patterns. This searches over pairs of positions in them."""
     seen, open_pairs = set(), [(0, 0)]
     while open_pairs:
         i, j = pair = open_pairs.pop()

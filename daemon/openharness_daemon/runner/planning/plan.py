@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from openharness_agents import AGENTS, roots_of
@@ -13,7 +13,7 @@ from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, branch
 from openharness_daemon.git.listing import check_ready
 from openharness_daemon.git.repo import NoRepositoryError, Repo, locate
-from openharness_daemon.runner.job.records import Options, ScheduledTeammate, Shown, Teammate
+from openharness_daemon.runner.job.records import Options, PublicModel, ScheduledTeammate, Teammate
 from openharness_daemon.runner.planning import schedule
 from openharness_daemon.runner.planning.schedule import Placement
 from openharness_daemon.teams import manager_docs, manifest
@@ -31,7 +31,7 @@ class PlannedTeammate(ScheduledTeammate):
     """The agents that would take over at a usage limit, in order."""
 
 
-class DryRun(Shown):
+class DryRun(PublicModel):
     project: str
     team: str
     task: str
@@ -64,19 +64,19 @@ class TeammatePlan:
     permissions: Permissions
     notes: list[str]
     checks: list[str]
-    # These are the same teammate on other agents.
+    # Each fallback is a plan for the same teammate on another agent.
     fallbacks: "list[TeammatePlan]" = field(default_factory=list)
-    unusable_fallbacks: list[str] = field(default_factory=list)  # each with its reason
+    unusable_fallbacks: list[str] = field(default_factory=list)  # Each text gives the reason.
 
     @property
     def may_write(self) -> bool:
         return bool(self.permissions.editable())
 
     @property
-    def is_to_write(self) -> bool:
-        """Whether the task's changes are expected of it."""
-        is_aide = self.record.reviews or self.spec.name == manager_docs.NAME
-        return self.may_write and self.phase.name != "plan" and not is_aide
+    def is_writer(self) -> bool:
+        """Whether this teammate is expected to make the task's changes."""
+        only_assists = self.record.reviews or self.spec.name == manager_docs.NAME
+        return self.may_write and self.phase.name != "plan" and not only_assists
 
     @property
     def agents(self) -> list[str]:
@@ -89,7 +89,7 @@ class JobPlan:
     checks: list[str]
     repo: Repo | None = None
     in_place: bool = True
-    outside_git: str | None = None  # the reason
+    outside_git: str | None = None  # It says why the job runs without git.
     waves: list[list[TeammatePlan]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
@@ -135,7 +135,7 @@ def make_plan(
     scratch: Path,
     has_held_work: bool = False,
 ) -> JobPlan:
-    checks = [*([] if options.no_checks else team.manifest.checks), *options.check]
+    checks = options.check if options.no_checks else [*team.manifest.checks, *options.check]
     plan = JobPlan(team, list(dict.fromkeys(checks)), warnings=team.warnings())
     in_git = _find_repository(plan, env, scratch, options.branch)
     if not (options.lands or in_git):
@@ -172,7 +172,7 @@ def make_plan(
 
 
 def _reviews(planned: TeammatePlan, team: list[TeammatePlan]) -> bool:
-    """A reviewer is named so, or only reads what an earlier wave has written."""
+    """A reviewer has `review` in its name, or only reads what an earlier wave has written."""
     if planned.phase.name == "plan":
         return False
     if "review" in planned.spec.name.lower():
@@ -201,12 +201,11 @@ def _find_repository(
 
 
 def _check_state_directory(repo: Repo) -> None:
-    """A snapshot of the project would otherwise hold the snapshots."""
+    """A state directory in the project must be ignored, or each snapshot would hold the store."""
     state_dir = repo.scratch.parent
-    if (
-        state_dir.is_relative_to(repo.top)
-        and repo.call("check-ignore", "-q", str(state_dir), ok=(0, 1)).returncode
-    ):
+    if not state_dir.is_relative_to(repo.top):
+        return
+    if repo.call("check-ignore", "-q", str(state_dir), ok=(0, 1)).returncode != 0:
         raise GitError(f"the state directory {state_dir} lies in the project; add it to .gitignore")
 
 
@@ -223,7 +222,7 @@ def _plan_teammate(
     placement: Placement,
     models: dict[str, str],
 ) -> TeammatePlan:
-    """It joins the wave that the plan gets next."""
+    """Plan a teammate of the wave that is added to the plan next."""
     model = models.get(teammate.agent) if teammate.model == INHERIT else teammate.model
     record = Teammate(
         name=teammate.name,
@@ -242,7 +241,7 @@ def _plan_teammate(
 def _add_fallbacks(
     plan: JobPlan, planned: TeammatePlan, options: Options, env: Mapping[str, str]
 ) -> None:
-    """One that cannot be used is no obstacle, since it may never be needed."""
+    """A fallback that cannot be used is only a warning, since it may never be needed."""
     teammate = planned.spec
     _, *agents = dict.fromkeys([teammate.agent, *teammate.fallback, *options.fallback])
     for agent in agents:
@@ -255,34 +254,26 @@ def _add_fallbacks(
                 plan.warnings.append(reason)
             continue
         is_own = AGENTS[agent].launcher.own_models.search(options.model or "")
-        stand_in = teammate.model_copy(update={"agent": agent})
+        spec = teammate.model_copy(update={"agent": agent})
         model = options.model if is_own else None
         planned.fallbacks.append(
-            TeammatePlan(
-                planned.phase,
-                stand_in,
-                planned.record,
-                model,
-                permissions,
-                planned.notes,
-                planned.checks,
-            )
+            replace(planned, spec=spec, model=model, permissions=permissions, fallbacks=[])
         )
 
 
 def _inherited_models(
     plan: JobPlan, chosen: str | None, env: Mapping[str, str], catalog: Catalog
 ) -> dict[str, str]:
-    """What `inherit` means for each agent. One that is left out uses its own default."""
+    """What `inherit` means for each agent. An agent with no entry uses its own default."""
     teammates = [teammate for phase in plan.team.phases() for teammate in phase.teammates]
-    heirs = {teammate.agent for teammate in teammates if teammate.model == INHERIT}
-    models = {agent: model for agent in heirs if (model := _caller_model(agent, env, catalog))}
+    inheriting = {teammate.agent for teammate in teammates if teammate.model == INHERIT}
+    models = {agent: model for agent in inheriting if (model := _caller_model(agent, env, catalog))}
     if chosen and chosen != INHERIT:
         owners = {name for name, it in launchers().items() if it.own_models.search(chosen)}
         # A name that no vendor claims, such as a local model's, is safe with one agent only.
-        takers = heirs & owners if owners or len(heirs) > 1 else heirs
-        models |= dict.fromkeys(takers, chosen)
-        if others := sorted(heirs - takers):
+        receiving = inheriting & owners if owners or len(inheriting) > 1 else inheriting
+        models |= dict.fromkeys(receiving, chosen)
+        if others := sorted(inheriting - receiving):
             plan.warnings.append(
                 f"--model {chosen} is not known as a model of {' or '.join(others)}, and is not "
                 "used there; name a teammate's model in the manifest"

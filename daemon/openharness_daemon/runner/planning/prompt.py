@@ -11,7 +11,7 @@ from openharness_daemon.teams.team import Team
 
 Occasion = Literal["limit", "stop", "review"]
 
-LONGEST_PATCH = 20_000  # bytes; the files themselves are there to be read
+LONGEST_PATCH = 20_000  # It counts bytes. A teammate can read the rest in the files.
 LONGEST_REVIEWED_PATCH = 100_000
 MOST_FILES_NAMED = 100
 ASK_AGAIN = (
@@ -32,7 +32,7 @@ class Material(NamedTuple):
 
     restore: Callable[[str], str]  # It gives back what was masked for storage.
     background: str | None = None
-    unmerged: bytes = b""  # the patch of an earlier attempt whose work is not in the tree
+    unmerged: bytes = b""  # This is the patch of an earlier attempt that is not in the tree.
     to_review: bytes = b""
 
 
@@ -55,7 +55,7 @@ def feedback(
 
 
 def takeover(agent: str, path: str, brief: str, occasion: Occasion) -> str:
-    """What comes before the message, for a teammate whose work another session began."""
+    """The opening of the message for a teammate whose work another session began."""
     began = f"{AGENTS[agent].label} began this work"
     if occasion == "review":
         text = f"{began}. Its part is not in the diff below, so read the files that it edited."
@@ -92,7 +92,7 @@ def _sections(team: Team, plan: TeammatePlan, job: Job, material: Material) -> I
         earlier = other.wave != teammate.wave or teammate.attempts
         finished = other.state in ("succeeded", "pending") and other.verdict != "blocked"
         if job.feedback and other.verdict == "changes":
-            continue  # the fix round quotes it
+            continue  # The fix round's feedback quotes this report.
         if other.report and other is teammate:
             yield _report("your_last_report", other, restore)
         elif other.report and earlier and finished and not other.awaits_merge:
@@ -139,7 +139,11 @@ def _rules(plan: TeammatePlan, job: Job) -> Iterator[str]:
     spec, teammate = plan.spec, plan.record
     yield f"Do your role's part of the task in the {plan.phase.name} phase; others do the rest."
     yield "Nobody can answer while you work. Decide, and say in your report what you assumed."
-    peers = [m.name for m in job.teammates if m.wave == teammate.wave and m is not teammate]
+    peers = [
+        other.name
+        for other in job.teammates
+        if other.wave == teammate.wave and other is not teammate
+    ]
     if teammate.verdict == "changes" or (teammate.reviews and teammate.verdict == "done"):
         yield "The work may have changed since your review. Look at it again, as it is now."
     elif job.feedback:

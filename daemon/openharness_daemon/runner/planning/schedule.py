@@ -1,4 +1,4 @@
-"""Who runs with whom, and who needs a worktree."""
+"""Decides which teammates run at the same time, and which of them need a worktree."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class Placement(NamedTuple):
 
 
 def waves(teammates: list[Teammate]) -> list[list[Teammate]]:
-    """Order one phase. A dependency on a name that is not in it is on an earlier phase."""
+    """Order the teammates of one phase. A dependency outside the list is in an earlier phase."""
     groups: list[list[Teammate]] = []
     for teammate in teammates:
         if groups and teammate.isolation and groups[-1][-1].isolation:
@@ -30,7 +30,7 @@ def waves(teammates: list[Teammate]) -> list[list[Teammate]]:
     for group in groups:
         while rest := [teammate for teammate in group if teammate.name in waiting]:
             wave = [teammate for teammate in rest if not needs(teammate)]
-            if not wave:  # all wait for somebody further down, who therefore goes first
+            if not wave:  # All depend on a teammate that is listed later, so that one goes first.
                 wave = [rest[0]]
                 while needed := needs(wave[0]):
                     wave = needed[:1]
@@ -41,7 +41,7 @@ def waves(teammates: list[Teammate]) -> list[list[Teammate]]:
 
 
 def place(teammate: Teammate, wave: list[Teammate], project: Path) -> Placement:
-    """Judge collisions under L1_optional."""
+    """Give a teammate a worktree if its `writes` could collide with another's in its wave."""
     others = [other for other in wave if other is not teammate]
     if not others:
         return Placement(False, "runs alone")

@@ -1,4 +1,4 @@
-"""Whether a team's approval still holds, at the moments when something is about to run."""
+"""Checks that a team's approval still holds, just before something runs."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ class ApprovedSettings:
     """A CLI loads the project's hooks from disk, where a teammate may have put new ones."""
 
     def __init__(self, team: Team, directory: Path | None = None) -> None:
-        """With `directory`, those that are now in that copy of the project count as approved."""
+        """With `directory`, the settings that are now in that copy count as approved."""
         if directory:
             team = team.model_copy(update={"settings": project_settings(directory, team.agents)})
         self._team, self._is_copy = team, bool(directory)

@@ -1,1 +1,1 @@
-"""Taking a job through its steps, and its teammates' processes."""
+"""Takes a job through its stages, and launches its teammates."""

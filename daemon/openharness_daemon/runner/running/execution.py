@@ -1,6 +1,6 @@
 """Takes a job through its stages: a copy is made, the team works, and the result lands.
 
-A resumed job starts at the first stage again, so each passes over what is already done.
+A resumed job starts at the first stage again, so each stage skips what is already done.
 """
 
 from collections.abc import Callable
@@ -8,27 +8,28 @@ from itertools import groupby
 from pathlib import Path
 
 from openharness_daemon.git import listing, trees, writer
-from openharness_daemon.runner.job.changes import Change
+from openharness_daemon.runner.job.changes import TreeChange
 from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import Job
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning import prompt, trust
 from openharness_daemon.runner.planning.plan import JobPlan, TeammatePlan
 from openharness_daemon.runner.planning.trust import ApprovedSettings
-from openharness_daemon.runner.proving.checks import Checks
-from openharness_daemon.runner.proving.proof import Proof
-from openharness_daemon.runner.proving.verification import Verification, causes
-from openharness_daemon.runner.running import commands, teardown
+from openharness_daemon.runner.running import teardown
+from openharness_daemon.runner.running.fix_rounds import FixRounds, describe_failures
 from openharness_daemon.runner.running.limits import UsageLimits
-from openharness_daemon.runner.running.run import Run
+from openharness_daemon.runner.running.run import JobRun
 from openharness_daemon.runner.running.wave import Wave
-from openharness_daemon.runner.workspace import landing, resuming
-from openharness_daemon.runner.workspace.workspace import Workspace, merge_into
+from openharness_daemon.runner.verification.checks import Checks
+from openharness_daemon.runner.verification.verifier import Verifier
+from openharness_daemon.runner.workspace import follow_up, resuming
+from openharness_daemon.runner.workspace.branching import make_branch
+from openharness_daemon.runner.workspace.landing import DoesNotFitError
 from openharness_daemon.teams.approvals import Approvals
 
 
 class Execution:
-    """`recall` gives the job that this one follows up, with its patch."""
+    """`load_earlier` returns the job that this one follows up, with its patch."""
 
     def __init__(
         self,
@@ -36,10 +37,12 @@ class Execution:
         plan: JobPlan,
         approvals: Approvals,
         limits: UsageLimits,
-        recall: Callable[[str], tuple[Job, bytes]],
+        load_earlier: Callable[[str], tuple[Job, bytes]],
     ) -> None:
         self.context, self._job = context, context.job
-        self._plan, self._approvals, self._limits, self._recall = plan, approvals, limits, recall
+        self._recorder, self._stop = context.recorder, context.stop
+        self._plan, self._approvals, self._limits = plan, approvals, limits
+        self._load_earlier = load_earlier
 
     def waits_until(self) -> float | None:
         """When the next teammate's agent is free again, for a job that waits at a limit."""
@@ -53,69 +56,41 @@ class Execution:
     def run(self) -> Halt | None:
         """Return why the job did not succeed, once nothing of it is left running."""
         team = self._plan.team
-        self._workspace = Workspace(self.context, team.worktree_include)
-        self._run = Run(team, self._workspace, ApprovedSettings(team), self._limits)
-        checks = Checks(self._workspace, self._plan.checks, team.manifest.setup)
-        self._proof = Proof(self._workspace, checks, team.manifest.protected)
+        self._run = JobRun(self.context, team, self._limits)
+        self._workspace = self._run.workspace
+        checks = Checks(self._workspace, self._run.commands, self._plan.checks, team.manifest.setup)
+        self._verifier = Verifier(self._workspace, checks, team.manifest.protected)
         try:
             self._begin()
             if not self._job.in_place:
                 self._make_copy()
-            self._proof.before_work()
+            self._verifier.before_work()
             self._work()
             if not self._job.in_place:
                 self._deliver()
-        except landing.DoesNotFitError as error:
+        except DoesNotFitError as error:
             return Halt("conflict", str(error))
         except Exception as error:
-            return self.context.ending(error)
+            return self._stop.halt_for(error)
         finally:
-            teardown.settle(self._workspace)
+            teardown.clean_up(self.context, self._workspace)
         return None
 
     def _begin(self) -> None:
-        context, job = self.context, self._job
+        job = self._job
         first_run = not job.started_at
-        context.move("running")
+        self._recorder.move("running")
         self._workspace.check_present()
         trust.check_not_revoked(self._plan.team, self._approvals)
         if first_run and job.repository:  # It may have been queued for a long time.
             job.branch = self._workspace.user_tree.repo.checkout()
         if job.after:
-            self._follow_up(*self._recall(job.after))
-
-    def _follow_up(self, earlier: Job, patch: bytes) -> None:
-        job = self._job
-        if obstacle := earlier.why_no_follow_up():
-            raise Halt("failed", obstacle)
-        self._run.background = prompt.earlier_job(earlier, patch)
-        changes = earlier.not_landed()
-        if job.result or job.landed or not any(change.paths for change in changes):
-            return
-        if earlier.store != job.store:
-            self.context.warn(
-                f"job {earlier.id} is of another repository, so its files are not here"
-            )
-            return
-        repo = self._workspace.user_tree.repo
-        if commit := earlier.branch_commit:
-            if not repo.call(
-                "merge-base", "--is-ancestor", commit, "HEAD", ok=(0, 1, 128)
-            ).returncode:
-                return  # The user has checked that branch out, or merged it.
-            if repo.resolve(f"refs/heads/{earlier.applied_branch}") != commit:
-                self.context.warn(
-                    f"it starts from job {earlier.id}, without later commits on its branch"
-                )
-        paths = sorted({path for change in changes for path in change.paths})
-        permissions = {path: bits for c in changes for path, bits in c.permissions.items()}
-        before, after = changes[0].before, changes[-1].after
-        job.inherited = Change(before=before, after=after, paths=paths, permissions=permissions)
-        job.stacked_on, job.in_place = earlier.branch_commit, False
-        # A stacked branch has the files that the checks see only if both began alike.
-        job.was_dirty = bool(job.stacked_on) and (
-            earlier.was_dirty or earlier.head != self._workspace.user_tree.repo.resolve("HEAD")
-        )
+            earlier, patch = self._load_earlier(job.after)
+            if obstacle := earlier.why_no_follow_up():
+                raise Halt("failed", obstacle)
+            self._run.background = prompt.earlier_job(earlier, patch)
+            user_repo = self._workspace.user_tree.repo if job.repository else None
+            follow_up.inherit(self._recorder, earlier, user_repo)
 
     def _make_copy(self) -> None:
         workspace, team = self._workspace, self._plan.team
@@ -124,11 +99,11 @@ class Execution:
         as_copied = ApprovedSettings(team, directory)
         resuming.restore(workspace, base)
         as_copied.check(directory)
-        self.context.log(f"works in a private copy, {directory}")
-        env = workspace.environment_for("setup")
+        self._recorder.log(f"works in a private copy, {directory}")
+        env = workspace.environment_for("setup")  # This also prepares the virtual environments.
         if command := team.manifest.setup:
-            self.context.log("running the setup command")
-            commands.set_up(self.context, command, directory, env)
+            self._recorder.log("running the setup command")
+            self._run.commands.set_up(command, directory, env)
         self._run.settings = ApprovedSettings(team, directory)
 
     def _work(self) -> None:
@@ -137,24 +112,27 @@ class Execution:
             for wave in waves:
                 Wave(self._run, wave).run()
                 done = [*done, *wave]
-            Verification(self._run, done, self._proof).run()
+            FixRounds(self._run, done, self._verifier).run()
 
     def _deliver(self) -> None:
-        context, job = self.context, self._job
-        context.check_stop()
-        with context.changing():
+        job = self._job
+        self._stop.check()
+        with self._recorder.changing():
             job.ready = True
         if not job.options.hold:
-            context.repository()  # It raises if another project has taken the folder's place.
+            self.context.repository.get()  # This raises if another project has replaced the folder.
         if job.options.lands:
             self._land()
         elif job.options.branch and not job.files_changed:
-            context.warn("no branch was made, since nothing changed")
+            self._recorder.warn("no branch was made, since nothing changed")
         elif job.options.branch:
-            landing.make_branch(context, self._workspace.user_tree, job.options.branch)
+            workspace = self._workspace
+            make_branch(
+                self._recorder, workspace.user_tree.repo, workspace.store, job.options.branch
+            )
 
     def _land(self) -> None:
-        context, job, workspace = self.context, self._job, self._workspace
+        job, workspace = self._job, self._workspace
         if not job.began_on(checkout := workspace.user_tree.repo.checkout()):
             raise Halt(
                 "failed",
@@ -163,28 +141,28 @@ class Execution:
             )
         if job.verified:
             self._check_with_users_changes()
-        context.check_stop()
-        landing.land(context, workspace.user_tree)
+        self._stop.check()
+        workspace.landing().land()
 
     def _check_with_users_changes(self) -> None:
-        """What is to land is the merge with the user's tree, and that may have changed."""
+        """If the user's tree has changed, run the checks again on its merge with the result."""
         job, workspace, result = self._job, self._workspace, self._job.result
         assert result
         listing.check_merged(workspace.user_tree.repo)
         if (current := workspace.user_tree.snapshot(result.paths)) == result.before:
             return
-        self.context.keep(current)
+        workspace.snapshots.keep(current)
         try:
             merged = trees.merge(workspace.user_tree.view, result.before, current, result.after)
-            theirs = Change(before=result.after, after=merged, paths=[])
-            merge_into(workspace.copy, theirs, workspace.snapshot())
-        except (trees.ConflictError, writer.BlockedError, writer.MovedError):
-            return  # Landing names the conflict, or else ends unverified.
-        with self.context.changing():
+            theirs = TreeChange(before=result.after, after=merged, paths=[])
+            workspace.copy.merge(theirs, workspace.snapshot())
+        except (trees.ConflictError, writer.BlockedError, writer.ChangedError):
+            return  # Landing then reports the conflict, or marks the job unverified.
+        with self._recorder.changing():
             workspace.set_result(current, merged, result.permissions)
             job.verified, job.ready = None, False
-        self.context.log("your tree changed meanwhile, so the checks run on the two together")
-        if failed := self._proof.failed_checks():
-            reason = f"together with what you changed meanwhile, {causes(failed, [])}"
+        self._recorder.log("your tree changed meanwhile, so the checks run on the two together")
+        if failed := self._verifier.failed_checks():
+            reason = f"together with what you changed meanwhile, {describe_failures(failed, [])}"
             raise Halt("failed", reason, "tests" if failed[0].old_yardstick else "checks")
         job.ready = True

@@ -12,61 +12,68 @@ from openharness_agents.contract.launcher import Assignment
 from openharness_agents.contract.permissions import FORBIDDEN_COMMANDS, FORBIDDEN_IN_PLACE
 from openharness_agents.contract.progress import Activity, ToolUse
 from openharness_daemon.process.keychain import login_note
-from openharness_daemon.runner.job.context import JobContext
+from openharness_daemon.runner.commands import Commands, Ended
+from openharness_daemon.runner.job.recorder import Recorder
 from openharness_daemon.runner.job.records import Attempt, iso_time
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.planning.plan import TeammatePlan, find_cli
-from openharness_daemon.runner.running import commands, transcripts
+from openharness_daemon.runner.running.transcripts import Transcripts
 
-LONGEST_REPORT = 100_000  # characters; the transcript has all of it
+LONGEST_REPORT = 100_000  # It counts characters. The transcript has the whole report.
 MOST_CALLS_LOGGED = 4000
 MOST_DENIALS = 100
 
 
-class CliRun:
+class Launch:
     def __init__(
-        self, context: JobContext, plan: TeammatePlan, attempt: Attempt, cwd: Path
+        self,
+        recorder: Recorder,
+        commands: Commands,
+        transcripts: Transcripts,
+        plan: TeammatePlan,
+        attempt: Attempt,
+        cwd: Path,
     ) -> None:
-        self._context, self._plan, self._attempt, self._cwd = context, plan, attempt, cwd
+        self._recorder, self._job = recorder, recorder.job
+        self._commands, self._transcripts = commands, transcripts
+        self._plan, self._attempt, self._cwd = plan, attempt, cwd
         self._teammate = plan.record
         self._agent = AGENTS[plan.spec.agent]
         self._progress = self._agent.launcher.progress()
         self._tokens_before = self._teammate.tokens or 0
         self._calls = self._edits = 0
 
-    def run(self, prompt: str, env: Mapping[str, str]) -> None:
-        """Raises Halt unless the CLI reports success. Either way, what it did is recorded."""
-        context, attempt = self._context, self._attempt
+    def run(self, prompt: str, env: Mapping[str, str], scratch: Path) -> None:
+        """Record what the CLI does, and raise Halt unless it reports success."""
         program = find_cli(self._agent.name, env)
-        forbid = FORBIDDEN_COMMANDS + (FORBIDDEN_IN_PLACE if context.job.in_place else ())
+        forbid = FORBIDDEN_COMMANDS + (FORBIDDEN_IN_PLACE if self._job.in_place else ())
         permissions = replace(self._plan.permissions, forbid=forbid)
-        scratch = context.folder / "attempts" / attempt.key
         scratch.mkdir(parents=True, exist_ok=True)
-        model, project = self._plan.model, Path(context.job.project)
+        model, project = self._plan.model, Path(self._job.project)
         assignment = Assignment(prompt, model, permissions, env, scratch, self._cwd, project)
         command = self._agent.launcher.command(assignment)
         self._progress.session_id = command.session_id
         argv, env = [program, *command.arguments], {**env, **command.env}
         try:
-            ended = commands.run(context, argv, self._cwd, env, command.stdin, self._read)
+            ended = self._commands.run(argv, self._cwd, env, command.stdin, self._read)
         finally:
             self._progress.denied += assignment.refusals()
             self._record_result()
         if self._calls and not self._progress.tells_exit_codes:
-            for end in transcripts.commands(context, self._teammate):
+            for end in self._transcripts.commands(self._teammate):
                 self._log(end)
         if self._progress.edited and assignment.hook_never_ran():
             cause = "did not run the hook that holds it to its permissions"
-            way_on = "see its changes with `ohctl jobs diff`, and check that its hooks are enabled"
-            raise Halt("failed", f"{self._agent.label} {cause}; {way_on}")
+            advice = "see its changes with `ohctl jobs diff`, and check that its hooks are enabled"
+            raise Halt("failed", f"{self._agent.label} {cause}; {advice}")
         if ended.code is None:
             raise Halt("failed", ended.how, ended.failure)
         if not self._progress.succeeded:
             raise self._failure(ended.code, ended)
 
-    def _failure(self, code: int, ended: commands.Ended) -> Halt:
+    def _failure(self, code: int, ended: Ended) -> Halt:
         progress, label = self._progress, self._agent.label
-        said = self._context.redact(progress.error or ended.last_words)[:1000]
+        said = self._recorder.redact(progress.error or ended.summary)[:1000]
         trouble = progress.trouble(code)
         if progress.succeeded is None and (words := progress.logged_out_words) and words in said:
             trouble = "login"
@@ -80,9 +87,9 @@ class CliRun:
         return Halt("failed", f"{label} {what}: {said}".strip(": ") + hint, trouble)
 
     def _read(self, line: bytes) -> None:
-        context, teammate, progress = self._context, self._teammate, self._progress
+        teammate, progress = self._teammate, self._progress
         activities = []
-        # An event of a shape that we do not know costs that event only.
+        # An event of an unknown shape is skipped.
         with contextlib.suppress(
             ValueError, LookupError, TypeError, AttributeError, RecursionError
         ):
@@ -93,14 +100,12 @@ class CliRun:
             teammate.tokens = self._tokens_before + progress.tokens
         if progress.session_id and not teammate.session_id:
             teammate.session_id = str(progress.session_id)
-            context.catalog.history.remember_job_session(
-                teammate.agent, teammate.session_id, context.job.id
-            )
-            context.save()
+            self._transcripts.link_to_job(teammate.agent, teammate.session_id)
+            self._recorder.save()
         edited = {os.path.realpath(self._cwd / path) for path in progress.edited[self._edits :]}
         self._edits = len(progress.edited)
         if edited:
-            with context.changing():
+            with self._recorder.changing():
                 self._attempt.edited += sorted(edited.difference(self._attempt.edited))
 
     def _log(self, activity: Activity) -> None:
@@ -113,23 +118,25 @@ class CliRun:
             command, code = activity
             ending = "refused or cut off" if code is None else f"exit code {code}"
             line = f"ran `{self._one_line(command)}`: {ending}"
-        self._context.log(line, self._teammate)
+        self._recorder.log(line, self._teammate)
 
     def _one_line(self, text: object) -> str:
-        short = self._context.redact(str(text)).removeprefix(f"{self._cwd}/")[:500]
+        short = self._recorder.redact(str(text)).removeprefix(f"{self._cwd}/")[:500]
         return short.replace("\n", " ⏎ ")
 
+    def _relative(self, text: str) -> str:
+        """An absolute path in a copy would lead the next teammate to a folder that is gone."""
+        return text if self._job.in_place else text.replace(f"{self._cwd}/", "")
+
     def _record_result(self) -> None:
-        teammate, progress, redact = self._teammate, self._progress, self._context.redact
-        # A path in a copy would lead the next teammate to a folder that is gone.
-        inside = "\0" if self._context.job.in_place else f"{self._cwd}/"
-        report = redact(progress.report.replace(inside, ""))
-        if len(report) > LONGEST_REPORT:  # its end holds the verdict
+        teammate, progress, redact = self._teammate, self._progress, self._recorder.redact
+        report = redact(self._relative(progress.report))
+        if len(report) > LONGEST_REPORT:  # The end is kept, since it holds the verdict.
             report = f"{report[: LONGEST_REPORT - 2000]}\n…\n{report[-1997:]}"
         teammate.report = report or None
-        denied = (redact(call.replace(inside, ""))[:300] for call in progress.denied)
+        denied = (redact(self._relative(call))[:300] for call in progress.denied)
         teammate.denied_permissions = list(dict.fromkeys(denied))[:MOST_DENIALS]
         if progress.cost_usd is not None:
             teammate.add_cost(progress.cost_usd)
         for call in teammate.denied_permissions:
-            self._context.log(f"denied {call}", teammate)
+            self._recorder.log(f"denied {call}", teammate)

@@ -17,7 +17,7 @@ class UsageLimits:
         self._lock = threading.Lock()
 
     def reached(self, agent: str, resets_at: float | None) -> None:
-        """A time of reset that has passed counts as unknown."""
+        """Record that an agent is at its limit. A reset time in the past counts as unknown."""
         with self._lock:
             now = time.time()
             if resets_at and resets_at > now:
@@ -33,6 +33,6 @@ class UsageLimits:
             self._pauses.pop(agent, None)
 
     def until(self, agents: Iterable[str]) -> float | None:
-        """When the first of them can work again; None if one can now."""
+        """When the first of these agents can work again, or None if one can now."""
         earliest = min(self._until.get(agent, 0) for agent in agents)
         return earliest if earliest > time.time() else None

@@ -1,1 +1,1 @@
-"""Where a job works, and how its result reaches the user's files."""
+"""Collects what teammates change, and brings a job's result to the user's files."""

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openharness_daemon.runner.proving import verdicts
+from openharness_daemon.runner.verification import verdicts
 
 WORDS = st.sampled_from(["done", "blocked", "changes"])
 DRESSES = st.sampled_from(

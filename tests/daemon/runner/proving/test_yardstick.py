@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openharness_daemon.git import store, trees
-from openharness_daemon.runner.proving.named_files import NamedFiles
-from openharness_daemon.runner.proving.yardstick import Rules, Yardstick
+from openharness_daemon.runner.verification.named_files import NamedFiles
+from openharness_daemon.runner.verification.yardstick import Rules, Yardstick
 from tests.support.jobs import mate
 from tests.support.stand_in import ScriptedProject, shell
 from tests.support.working_tree import write
@@ -129,7 +129,7 @@ def test_what_the_old_yardstick_has_of_a_file(sandbox, path, new, checked):
     for files in (OLD, OLD | {path: new}):
         write(folder := sandbox.folder("files"), files)
         snapshots.append(store.snapshot_of(repo, folder, files))
-    old = Yardstick(repo, *snapshots, Rules(".", ["true"], [], [])).as_it_was()
+    old = Yardstick(repo, *snapshots, Rules(".", ["true"], [], [])).with_old_files()
     entry = trees.entries(repo, old).get(path)
     assert (entry and next(repo.blobs([entry.id])).decode()) == (new if checked is ... else checked)
 

@@ -188,7 +188,8 @@ DIES = """
 import os, sys
 if "openharness_daemon.main" in sys.orig_argv or sys.orig_argv[1].endswith("openharnessd"):
     from openharness_daemon.git import writer
-    from openharness_daemon.runner.workspace import landing
+    from openharness_daemon.runner.job.recorder import Recorder
+    from openharness_daemon.runner.workspace.landing import Landing
     module, name, calls = {}, "{}", iter(range(99))
     real = getattr(module, name)
     def dies(*args, **options):
@@ -209,14 +210,14 @@ def start_daemon_that_dies(sandbox, module, function, call):
 @pytest.mark.parametrize(
     ("moment", "lands"),
     [
-        (("landing", "_record", 0), False),
-        (("landing", "finish", 0), True),
+        (("Landing", "_record", 0), False),
+        (("Landing", "_finish", 0), True),
         (("writer", "_create", 1), True),
         (("writer", "_remove", 0), True),
         (("writer", "_put_in_place", 0), True),
         (("writer", "_put_in_place", 2), True),
-        (("landing", "_mark_landed", 0), True),
-        (("landing", "release", 0), True),
+        (("Landing", "_mark_landed", 0), True),
+        (("Recorder", "release", 0), True),
     ],
 )
 def test_a_kill_at_any_step_of_landing_leaves_all_or_nothing(project, sandbox, moment, lands):

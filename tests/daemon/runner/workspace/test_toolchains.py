@@ -2,7 +2,7 @@
 
 import pytest
 
-from openharness_daemon.runner.workspace.toolchains import for_copy
+from openharness_daemon.runner.copies.toolchains import for_copy
 from tests.support.projects import contents, write
 from tests.support.venvs import SHOP, install
 

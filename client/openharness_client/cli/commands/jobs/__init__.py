@@ -1,3 +1,5 @@
+"""`ohctl jobs` and its actions."""
+
 import argparse
 import base64
 import functools
@@ -78,7 +80,10 @@ def run(args: argparse.Namespace) -> int | None:
 
 
 def _print(job: Job, args: argparse.Namespace, for_people: Callable[[Job], None]) -> None:
-    (print_json if args.json else for_people)(job)
+    if args.json:
+        print_json(job)
+    else:
+        for_people(job)
 
 
 def _here(args: argparse.Namespace) -> dict[str, Any]:
@@ -124,7 +129,7 @@ def _diff(client: Client, args: argparse.Namespace) -> None:
     elif sys.stdout.isatty():
         for line in patch["diff"].removesuffix("\n").split("\n"):
             say(line.expandtabs(), _DIFF_STYLES.get(line[:1]))
-    else:  # exact, for `git apply`
+    else:  # `git apply` needs the exact bytes.
         exact = patch["diffBase64"]
         sys.stdout.buffer.write(base64.b64decode(exact) if exact else patch["diff"].encode())
 
@@ -136,7 +141,7 @@ def _wait(client: Client, args: argparse.Namespace) -> int:
 
 
 def _unfinished(client: Client, args: argparse.Namespace) -> list[Job]:
-    """Oldest first."""
+    """Return the project's unfinished jobs, oldest first."""
     jobs = client.jobs.list(project=args.project, limit=0)
     return [job for job in reversed(jobs) if job["unfinished"]]
 
@@ -166,11 +171,11 @@ def _resume(client: Client, args: argparse.Namespace) -> int:
             resumed.append(resume(job["id"]))
         except OpenHarnessError as error:
             note(harmless(f"ohctl: job {job['id']} was not resumed: {error}"))
+    code = 0 if len(resumed) == len(stopped) else 1
     if args.wait:
-        code = progress.wait_for_all(client, resumed, None, as_json=args.json)
-        return code or int(len(resumed) < len(stopped))
+        return progress.wait_for_all(client, resumed, None, as_json=args.json) or code
     progress.print_all(resumed, as_json=args.json)
-    return int(len(resumed) < len(stopped))
+    return code
 
 
 def _apply(client: Client, args: argparse.Namespace) -> None:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import TypeVar
 
-from openharness_client.cli.commands.harness.dialogue import confirm
+from openharness_client.cli.asking import confirm
 from openharness_client.cli.output import harmless, note
 from openharness_client.errors import OpenHarnessError
 

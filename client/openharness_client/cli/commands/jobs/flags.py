@@ -41,7 +41,12 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         type=duration,
         help="time for each teammate or check (default: 30m)",
     )
-    add("--max-cost", metavar="USD", type=dollars, help="launch nobody once this much is spent")
+    add(
+        "--max-cost",
+        metavar="USD",
+        type=dollars,
+        help="launch nobody once this much is spent; a running teammate can pass it",
+    )
     add("--max-parallel", metavar="N", type=int, help="teammates at once (default: 8)")
     add(
         "--on-conflict",
@@ -49,7 +54,12 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         help="whether a teammate whose result conflicts runs once more (default: retry)",
     )
     add("--allow-bypass", action="store_true", help="accept the mode bypassPermissions")
-    add("--check", metavar="CMD", action="append", help="a further command that must exit 0")
+    add(
+        "--check",
+        metavar="CMD",
+        action="append",
+        help="a further command that must exit 0; with --agent, it replaces the proposed tests",
+    )
     add("--no-checks", action="store_true", help="skip all checks but those given here")
     add(
         "--fallback",
@@ -71,7 +81,8 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run_params(args: argparse.Namespace) -> dict[str, Any]:
-    os.umask(umask := os.umask(0o077))
+    umask = os.umask(0o077)  # The only way to read the umask is to set it.
+    os.umask(umask)
     return {
         "yes": args.yes,
         "model": args.model,

@@ -1,4 +1,4 @@
-"""Following a job until it ends."""
+"""Follows a job until it ends, and shows its progress."""
 
 import argparse
 import contextlib
@@ -15,10 +15,10 @@ from openharness_client.cli.commands.jobs.report import ACTIVE
 from openharness_client.cli.output import harmless, note, print_json
 
 REFRESH_SECONDS = 0.5
-IDLE_SECONDS = 10  # while the job waits for a usage limit
-STATUS_SECONDS = 60  # between status lines, where there is no terminal to redraw
+IDLE_SECONDS = 10  # A job that waits for a usage limit is refreshed less often.
+STATUS_SECONDS = 60  # Without a terminal, a status line is printed this often.
 _WIDE_TERMINAL = 80
-_WIDE_COLUMNS = ("PHASE", "AGENT", "TOKENS")  # left out below that, so state, time and cost fit
+_WIDE_COLUMNS = ("PHASE", "AGENT", "TOKENS")  # A narrower terminal leaves these out.
 
 Show = Callable[[Job, list[LogEntry]], None]
 
@@ -74,15 +74,15 @@ def _watch(client: Client, job_id: str, seconds: float | None) -> Job:
 def follow(client: Client, job_id: str, show: Show, seconds: float | None = None) -> Job:
     """Show the job and its new log entries, until it ends or the time is up."""
     deadline = time.monotonic() + (math.inf if seconds is None else seconds)
-    seen, patience = 0, 0.0
+    seen, timeout = 0, 0.0
     while True:
-        job = client.jobs.wait(job_id, timeout=patience)
+        job = client.jobs.wait(job_id, timeout=timeout)
         entries = client.jobs.logs(job["id"], offset=seen)
         seen += len(entries)
         show(job, entries)
         pause = IDLE_SECONDS if job["waitsUntil"] else REFRESH_SECONDS
-        patience = min(pause, deadline - time.monotonic())
-        if job["state"] not in ACTIVE or patience <= 0:
+        timeout = min(pause, deadline - time.monotonic())
+        if job["state"] not in ACTIVE or timeout <= 0:
             return job
 
 
@@ -92,7 +92,7 @@ def _plain() -> Show:
     def show(job: Job, entries: list[LogEntry]) -> None:
         nonlocal last_status
         starts = [at for at, entry in enumerate(entries) if entry["message"] == "job queued"]
-        for entry in entries[max(starts, default=0) :]:  # not what came before a resume
+        for entry in entries[max(starts, default=0) :]:  # Skip what came before a resume.
             if _is_milestone(entry):
                 note(report.log_line(entry))
         if time.monotonic() > last_status + STATUS_SECONDS and not job["waitsUntil"]:

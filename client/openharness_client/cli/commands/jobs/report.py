@@ -1,4 +1,4 @@
-"""Jobs as people read them."""
+"""Prints jobs for people: the list, a job's summary, and the plan of a dry run."""
 
 import shlex
 from collections.abc import Iterable, Iterator
@@ -25,7 +25,7 @@ STYLES = {
     **dict.fromkeys(("cancelled", "interrupted"), "yellow"),
     **dict.fromkeys(("queued", "pending", "skipped", "undone"), "dim"),
 }
-_WAYS_ON: dict[str | None, list[tuple[str, str]]] = {
+_ADVICE: dict[str | None, list[tuple[str, str]]] = {
     "checks": [
         ("resume", "check again, with more fix rounds"),
         ("resume --message TEXT", "the same, with your advice"),
@@ -71,19 +71,18 @@ def row(teammate: Teammate) -> list[str]:
 def total_cost(job: Job) -> str:
     """A plus sign says that the cost of some teammate is not known."""
     is_partial = any(each["endedAt"] and each["costUsd"] is None for each in job["teammates"])
-    return cost(job) + "+" * (is_partial and job["costUsd"] is not None)
+    return f"{cost(job)}+" if is_partial and job["costUsd"] is not None else cost(job)
 
 
 def headline(job: Job) -> str:
-    verified = job["state"] == "succeeded" and bool(job["verified"])
-    proof = ["verified"] * verified + ["held"] * (_result(job) == "held")
+    facts: list[str] = [job["state"]]
+    if job["state"] == "succeeded" and job["verified"]:
+        facts.append("verified")
+    if _result(job) == "held":
+        facts.append("held")
     if job["waitsUntil"]:
-        proof.append(f"waits for a usage limit until {_local(job['waitsUntil'])}")
-    facts = [
-        job["state"],
-        *proof,
-        *(fact for fact in (elapsed(job), total_cost(job)) if fact != "-"),
-    ]
+        facts.append(f"waits for a usage limit until {_local(job['waitsUntil'])}")
+    facts += [fact for fact in (elapsed(job), total_cost(job)) if fact != "-"]
     return f"Job {job['id']} ({job['team']}): {', '.join(facts)}"
 
 
@@ -94,35 +93,29 @@ def log_line(entry: LogEntry) -> str:
 
 
 def print_list(jobs: list[Job], *, with_project: bool) -> None:
-    headers = [
-        "ID",
-        "STATE",
-        "VERIFIED",
-        "RESULT",
-        "TEAM",
-        "STARTED",
-        "COST",
-        *["PROJECT"] * with_project,
-        "TASK",
-    ]
-    rows = [
-        [
-            *(job["id"], job["state"], {True: "yes", False: "no", None: "-"}[job["verified"]]),
-            *(_result(job), job["team"], relative_time(job["createdAt"]), total_cost(job)),
-            *[tilde(job["project"])] * with_project,
-            job["task"][:200],
-        ]
-        for job in jobs
-    ]
+    headers = ["ID", "STATE", "VERIFIED", "RESULT", "TEAM", "STARTED", "COST"]
+    headers += ["PROJECT", "TASK"] if with_project else ["TASK"]
+    rows = []
+    for job in jobs:
+        verified = {True: "yes", False: "no", None: "-"}[job["verified"]]
+        cells = [job["id"], job["state"], verified, _result(job), job["team"]]
+        cells += [relative_time(job["createdAt"]), total_cost(job)]
+        if with_project:
+            cells.append(tilde(job["project"]))
+        rows.append([*cells, job["task"][:200]])
     print_table(headers, rows, shrink=("PROJECT", "TASK"), styles=STYLES)
 
 
 def _result(job: Job) -> str:
-    """Where the job's work is."""
-    if job["state"] in (*ACTIVE, "undone") or not job["filesChanged"]:
-        return "held" if job["held"] and job["state"] not in ACTIVE else "-"
-    if job["held"] or job["appliedBranch"]:
-        return "held" if job["held"] else "branch"
+    """Say where the job's work is."""
+    if job["state"] in ACTIVE:
+        return "-"
+    if job["held"]:
+        return "held"
+    if job["state"] == "undone" or not job["filesChanged"]:
+        return "-"
+    if job["appliedBranch"]:
+        return "branch"
     return "discarded" if job["discarded"] and not job["inPlace"] else "landed"
 
 
@@ -138,8 +131,8 @@ def print_started(job: Job) -> None:
 
 
 def print_summary(job: Job, *, in_full: bool = False) -> None:
-    for alarm in _alarms(job):
-        say(alarm, "yellow")
+    for notice in _notices(job):
+        say(notice, "yellow")
     say(headline(job), "bold")
     if job["error"]:
         say(job["error"], "red")
@@ -154,7 +147,8 @@ def print_summary(job: Job, *, in_full: bool = False) -> None:
     _print_block(
         "Files that it would change" if job["held"] else "Files changed", job["filesChanged"], most
     )
-    _print_block("They are a commit on the branch", [*filter(None, [job["appliedBranch"]])])
+    if job["appliedBranch"]:
+        _print_block("They are a commit on the branch", [job["appliedBranch"]])
     if job["state"] == "succeeded" and not job["filesChanged"]:
         say()
         say("No change to a file was recorded.", "yellow")
@@ -190,11 +184,14 @@ def _print_checks(job: Job, in_full: bool) -> None:
         return f"{check['command']}: {result} ({when}, {check['seconds']:.1f} s){note}"
 
     rounds = job["fixRounds"]
-    title = f"Checks, with {rounds} fix round{'s' * (rounds > 1)}" if rounds else "Checks"
+    noun = "fix round" if rounds == 1 else "fix rounds"
+    title = f"Checks, with {rounds} {noun}" if rounds else "Checks"
     _print_block(title, [line(check) for check in (job["checks"] if in_full else latest)])
     _print_block("Existing tests, or their configuration, that it changed", job["yardstickChanged"])
     _print_why_unverified(job)
-    for check in latest if job["verified"] is False else ():
+    if job["verified"] is not False:
+        return
+    for check in latest:
         lines = (check["output"] or "").expandtabs().splitlines()
         shown = lines if in_full else lines[-OUTPUT_LINES_IN_SUMMARY:]
         _print_block(f"The end of the output of {check['command']}", shown)
@@ -206,7 +203,7 @@ def _print_why_unverified(job: Job) -> None:
         say(f"Not verified: {job['whyUnverified'] or 'no check ran on the result'}.", "dim")
 
 
-def _alarms(job: Job) -> Iterator[str]:
+def _notices(job: Job) -> Iterator[str]:
     for teammate in job["teammates"]:
         for call in teammate["deniedPermissions"]:
             yield f"{teammate['name']} was denied {call}"
@@ -260,7 +257,7 @@ def _next_commands(job: Job, in_full: bool) -> Iterator[str]:
             commands.append(("resume --fallback AGENT", "have another agent go on now"))
     elif job["state"] != "undone":
         if job["state"] != "succeeded":
-            commands += _WAYS_ON.get(job["failure"], [("resume", "redo what did not succeed")])
+            commands += _ADVICE.get(job["failure"], [("resume", "redo what did not succeed")])
         if not in_full:
             commands.append(("show", "read the reports"))
         if job["held"] and not job["filesChanged"]:
@@ -271,10 +268,13 @@ def _next_commands(job: Job, in_full: bool) -> Iterator[str]:
         elif job["undoable"] and job["filesChanged"]:
             undo = "undo --all" if job["otherChanges"] else "undo"
             commands += [("diff", "review the changes"), (undo, "take them out")]
-    width = max((len(words) for words, _ in commands), default=0) + len(job["id"]) + 14
+    lines = {}
     for words, purpose in commands:
         verb, _, flags = words.partition(" ")
-        yield f"ohctl jobs {verb} {job['id']} {flags}".ljust(width) + f"# {purpose}"
+        lines[f"ohctl jobs {verb} {job['id']} {flags}".rstrip()] = purpose
+    width = max(map(len, lines), default=0)
+    for line, purpose in lines.items():
+        yield f"{line:{width}}  # {purpose}"
 
 
 def print_released(job: Job) -> None:
@@ -287,8 +287,8 @@ def print_released(job: Job) -> None:
         say(f"The result of job {job['id']} is discarded.")
         return
     _print_why_unverified(job)
-    unproved = [f"the result did not pass: {job['error']}"] if job["error"] else []
-    _print_block("Warnings", unproved + job["warnings"])
+    failure = [f"the result did not pass: {job['error']}"] if job["error"] else []
+    _print_block("Warnings", failure + job["warnings"])
 
 
 def print_undone(job: Job) -> None:
@@ -301,8 +301,8 @@ def print_undone(job: Job) -> None:
 
 def print_dry_run(plan: DryRun) -> None:
     say(f"{plan['team']} in {tilde(plan['project'])} (a dry run: nothing is started)", "bold")
-    for number, members in groupby(plan["teammates"], key=lambda teammate: teammate["wave"]):
-        wave = list(members)
+    for number, teammates in groupby(plan["teammates"], key=lambda teammate: teammate["wave"]):
+        wave = list(teammates)
         title = f"Wave {number}, {wave[0]['phase']}" + (", in parallel" if wave[1:] else "")
         _print_block(
             title, [line for teammate in wave for line in _planned(teammate, plan["inPlace"])]

@@ -1,11 +1,11 @@
-"""The caller's environment: what a teammate gets of it, and keeping its values out of storage."""
+"""Filters the caller's environment for teammates, and keeps its values out of storage."""
 
 import re
 from collections.abc import Mapping
 
 from openharness_agents.contract.launcher import launchers
 
-# These tie git to one repository. They are set when `ohctl run` is called from a git hook.
+# These variables tie git to one repository. They are set when a git hook calls `ohctl run`.
 _GIT_PLACE = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|NAMESPACE|.*OBJECT_DIRECTOR(Y|IES))"
 )
@@ -39,7 +39,7 @@ class Redactor:
         return masked
 
     def restore(self, masked: str) -> str:
-        """The text for a teammate, who needs a folder's name even if a variable has it too.
+        """Unmask a text for a teammate, who needs a folder's name even if a variable holds it.
 
         Only a variable that is named like a credential stays masked.
         """

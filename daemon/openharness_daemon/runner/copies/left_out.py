@@ -1,4 +1,4 @@
-"""Chooses the ignored files that a copy does without, where they are too large."""
+"""Chooses which ignored files to leave out of a copy, if together they are too large."""
 
 import os
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from pathlib import Path
 import pathspec
 
 from openharness_daemon.git import disk
-from openharness_daemon.runner.workspace.files import Walk
+from openharness_daemon.runner.copies.files import Walk
 
 # Dependencies and local databases stay below this; data sets and build caches may not.
 MOST_IGNORED_BYTES = 2 * 1024**3
@@ -17,12 +17,12 @@ TOO_LARGE = (
     ".worktreeinclude can ask for it"
 )
 MOST_PARTS = 100  # A folder with more entries is left out whole.
-# A part of a folder that has one of these is of no use.
+# A folder that has one of these is useless in part, so it is copied whole or not at all.
 _INDIVISIBLE = frozenset({".git", "pyvenv.cfg", "CACHEDIR.TAG", ".package-lock.json", ".pnpm"})
 
 
 def too_large(top: Path, optional: Iterable[str], wanted: pathspec.GitIgnoreSpec) -> list[str]:
-    """The largest of these files and folders, or of their parts, until the rest is in the limit."""
+    """Pick the largest of these paths, or of their parts, until the rest is within the limit."""
 
     def shares(paths: Iterable[str]) -> dict[str, float]:
         unasked = (p for p in paths if not (wanted.match_file(p) or wanted.match_file(f"{p}/")))

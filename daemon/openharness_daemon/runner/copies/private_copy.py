@@ -13,7 +13,8 @@ from openharness_daemon.git import GitError, clone, disk, listing, store, trees,
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import FileChange, TreeEntry
 from openharness_daemon.runner import trash
-from openharness_daemon.runner.workspace import corrections, files, toolchains
+from openharness_daemon.runner.copies import corrections, files, toolchains
+from openharness_daemon.runner.job.changes import TreeChange
 
 
 class Link(NamedTuple):
@@ -24,7 +25,7 @@ class Link(NamedTuple):
 
 
 class CopyState(BaseModel):
-    """It lies beside the copy, so that the next daemon can still take the work out."""
+    """This is saved beside the copy, so that after a crash its work can still be collected."""
 
     name: str
     settings: dict[str, str]
@@ -32,7 +33,7 @@ class CopyState(BaseModel):
     ignored: list[str]  # These stay out of the result, even if a teammate changes .gitignore.
     left_out: list[str]
     links: dict[str, Link]
-    fingerprints: dict[str, str] | None = None  # of the ignored files, while teammates work
+    fingerprints: dict[str, str] | None = None  # They are kept while teammates work.
 
 
 class PrivateCopy:
@@ -46,7 +47,7 @@ class PrivateCopy:
             self._save()
 
     def first_commit(self) -> str | None:
-        """It is the user's HEAD if nothing was uncommitted."""
+        """The commit that the copy began with. It is the user's HEAD if nothing was uncommitted."""
         return clone.own_repo(self.view, self.top).resolve(clone.START_REF)
 
     def files(self) -> list[str]:
@@ -67,7 +68,7 @@ class PrivateCopy:
         return [*listed.tracked, *new, *changed_links]
 
     def links(self) -> dict[str, Link]:
-        """Those that no teammate has removed or changed."""
+        """The links that no teammate has removed or changed."""
         links = self._state.links.items()
         return {path: link for path, link in links if files.form_of(self.top / path) == link.form}
 
@@ -109,17 +110,23 @@ class PrivateCopy:
         paths = [write.path for write in writes]
         if writes:
             writer.apply(self.view, writes, durable=False)
-            self.snapshot(paths)  # From now on they count, whatever .gitignore says.
+            self.snapshot(paths)  # This puts them in the index, even if .gitignore hides them.
         return paths
 
+    def merge(self, change: TreeChange, current: str) -> TreeChange:
+        """Merge a change into the copy, whose snapshot is `current`. Return what that changed."""
+        after = trees.merge(self.view, change.before, current, change.after)
+        paths = self.reset(current, after, change.permissions)
+        return TreeChange(before=current, after=after, paths=paths, permissions=change.permissions)
+
     def folders_without_files(self) -> set[str]:
-        """No snapshot has these, and a check may need them."""
+        """List the untracked folders. A snapshot lacks empty ones, and a check may need them."""
         listed = self.view.fields("ls-files", "-o", "--exclude-standard", "--directory", "-z")
         unignored = (at for at in listed if at[-1] == "/" and at[:-1] not in self._state.ignored)
         return {folder for at in unignored for folder, _, _ in os.walk(self.top / at)}
 
     def watch_ignored(self) -> None:
-        """Call it before a teammate starts, so that its changes to ignored files can be told."""
+        """Fingerprint the ignored files before a teammate starts, so that its changes show."""
         if self._state.fingerprints is None:
             self._state.ignored = ignored = self.ignored()
             self._state.fingerprints = {path: files.fingerprint(self.top, path) for path in ignored}
@@ -140,7 +147,7 @@ class PrivateCopy:
         return changed
 
     def copy_again(self, source: Path, paths: list[str], check_stop: Callable[[], None]) -> None:
-        """Make these ignored files and folders as the user has them."""
+        """Replace these ignored files and folders with new copies of the user's."""
         skipped = set(self._state.left_out)
         starts = [path for path in paths if self._remove(path) and path not in skipped]
         copied = files.copy_tree(source, self.top, starts, skipped, check_stop, ignored=starts)
@@ -154,7 +161,7 @@ class PrivateCopy:
                 self._remove(path)
 
     def _added_with_git(self) -> list[str]:
-        """A file counts if `git add -f` has named it, or its submodule does not ignore it."""
+        """List the files that `git add -f` named, and the new files in submodules."""
         found = []
         for prefix in ("", *self._state.submodules):
             own = clone.own_repo(self.view, self.top / prefix)
@@ -172,7 +179,7 @@ class PrivateCopy:
         return None
 
     def _remove(self, path: str) -> bool:
-        """Return False, with nothing done, where a teammate has put a file or link above it."""
+        """Delete a path. Return False, and do nothing, if a parent is now a file or a link."""
         if disk.statuses(self.top, disk.folders_above(path)):
             return False
         if disk.file_status(self.top, path):

@@ -9,9 +9,9 @@ from openharness_daemon.git.trees import SYMLINK, FileChange
 
 
 def restore_crlf(copy: Repo, changes: list[FileChange]) -> bool:
-    """An agent writes LF into a CRLF file. Git would hide that, so nobody would mend it.
+    """Restore CRLF in files where an agent wrote LF, and return whether there were any.
 
-    A change of nothing but the line endings is meant, and stays. Return whether any was rewritten.
+    Git's conversion would hide the mixed endings. A change of only the endings is meant, and stays.
     """
     edited = {c.path: c.old.id for c in changes if c.old and c.new and c.new.mode != SYMLINK}
     wanted = {}
@@ -27,7 +27,7 @@ def restore_crlf(copy: Repo, changes: list[FileChange]) -> bool:
 
 
 def _converted(repo: Repo, paths: list[str]) -> list[str]:
-    """Those whose line endings git converts, unless it is to check them out with LF."""
+    """The paths whose line endings git converts, except those that it checks out with LF."""
     values = repo.for_paths("check-attr", "--stdin", "text", "eol", paths=paths)[2::3]
     is_automatic = repo.setting("core.autocrlf", "bool-or-str") == "true"
     return [
@@ -38,7 +38,7 @@ def _converted(repo: Repo, paths: list[str]) -> list[str]:
 
 
 def make_links_relative(top: Path, changes: list[FileChange]) -> bool:
-    """A link that names the copy would dangle in the user's tree. Return whether there was one."""
+    """Rewrite links that name the copy, since they would dangle. Return whether there were any."""
     links = (top / c.path for c in changes if c.new and c.new.mode == SYMLINK)
     absolute = {link: link.readlink() for link in links if link.readlink().is_relative_to(top)}
     for link, target in absolute.items():

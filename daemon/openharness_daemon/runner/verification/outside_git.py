@@ -1,15 +1,16 @@
 """Outside git there are no snapshots, so the files' sizes and times must tell what changed."""
 
+import contextlib
 import hashlib
 import os
 from itertools import islice
 
 from openharness_agents.contract import globs
 from openharness_daemon.git.listing import MAX_UNTRACKED_FILES
-from openharness_daemon.runner.proving import table
-from openharness_daemon.runner.proving.named_files import NamedFiles
-from openharness_daemon.runner.proving.yardstick import Rules
-from openharness_daemon.runner.workspace.files import CACHES
+from openharness_daemon.runner.copies.files import CACHES
+from openharness_daemon.runner.verification import conventions
+from openharness_daemon.runner.verification.named_files import NamedFiles
+from openharness_daemon.runner.verification.yardstick import Rules
 
 
 def stamps(project: str) -> dict[str, str]:
@@ -18,10 +19,9 @@ def stamps(project: str) -> dict[str, str]:
     for parent, folders, names in islice(os.walk(project), MAX_UNTRACKED_FILES):
         folders[:] = [name for name in folders if _is_own(os.path.join(parent, name))]
         for path in (os.path.join(parent, name) for name in names):
-            status = os.lstat(path) if os.path.lexists(path) else None
-            found[os.path.relpath(path, project)] = (
-                f"{status and (status.st_size, status.st_mtime_ns)}"
-            )
+            with contextlib.suppress(OSError):  # The file may have just been removed.
+                status = os.lstat(path)
+                found[os.path.relpath(path, project)] = str((status.st_size, status.st_mtime_ns))
     return found
 
 
@@ -46,8 +46,8 @@ def yardstick(project: str, files: dict[str, str], rules: Rules) -> dict[str, st
     return {
         path: stamp
         for path, stamp in files.items()
-        if table.is_test(path)
-        or table.is_configuration(path)
+        if conventions.is_test(path)
+        or conventions.is_configuration(path)
         or path in named
         or globs.covers(rules.protected, path)
     }

@@ -8,9 +8,9 @@ import pathspec
 
 from openharness_daemon.git import clone, listing, store, trees
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.runner.workspace import files, left_out, toolchains
-from openharness_daemon.runner.workspace.private_copy import CopyState, Link, PrivateCopy
-from openharness_daemon.runner.workspace.user_tree import UserTree
+from openharness_daemon.runner.copies import files, left_out, toolchains
+from openharness_daemon.runner.copies.private_copy import CopyState, Link, PrivateCopy
+from openharness_daemon.runner.copies.user_tree import UserTree
 
 
 def create(
@@ -20,9 +20,9 @@ def create(
     wanted: pathspec.GitIgnoreSpec,
     check_stop: Callable[[], None],
 ) -> tuple[PrivateCopy, str, dict[str, str]]:
-    """Return the copy, its first snapshot, and what it lacks with the reasons.
+    """Return the copy, its first snapshot, and each path that it lacks with the reason.
 
-    `wanted` are the ignored files that it gets whatever their size.
+    `wanted` matches the ignored files that are copied whatever their size.
     """
     top, repos = folder / user_tree.top.name, list(listing.with_submodules(user_tree.repo))
     if isinstance(source, PrivateCopy):
@@ -66,7 +66,7 @@ def create(
 
 
 def _state_directory(top: Path, repo: Repo) -> list[str]:
-    """It may lie in the project, and the copy is made inside it."""
+    """The state directory's path, if it lies in the project. A copy must not contain itself."""
     state_dir = repo.scratch.parent
     return [str(state_dir.relative_to(top))] if state_dir.is_relative_to(top) else []
 

@@ -1,4 +1,4 @@
-"""Makes a job that has stopped fit to run again, by the team's plan as it now is."""
+"""Prepares a stopped job's record for another run, by the team's current plan."""
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.runner.job.records import Job, Teammate
@@ -17,7 +17,7 @@ def check_resumable(job: Job, plan: JobPlan) -> None:
         raise OpenHarnessError("the project's repository has changed; start a new job")
 
 
-def renew(job: Job, plan: JobPlan, message: str | None) -> None:
+def prepare(job: Job, plan: JobPlan, message: str | None) -> None:
     job.teammates, job.verified = _carried_over(job.teammates, plan.teammates()), None
     job.in_place, job.ready, job.told_of_yardstick = plan.in_place, False, False
     if job.in_place:
@@ -26,13 +26,15 @@ def renew(job: Job, plan: JobPlan, message: str | None) -> None:
     if job.failure in ("checks", "tests", "review") or not job.fix_rounds:
         job.rounds_left = plan.team.manifest.fix_rounds
     if job.failure == "unchanged":
-        for planned in filter(lambda planned: planned.is_to_write, plan.teammates()):
-            planned.record.move("pending")
+        for planned in plan.teammates():
+            if planned.is_writer:
+                planned.record.move("pending")
     if message:
         job.messages.append(message)
         job.rounds_left = max(1, job.rounds_left)
     if not (job.rounds_left and any(planned.may_write for planned in plan.teammates())):
-        for teammate in job.teammates:  # no fix round will come, but the user may have mended it
+        # No fix round can follow, but the user may have mended what a reviewer objected to.
+        for teammate in job.teammates:
             if teammate.verdict == "changes" and not teammate.awaits_merge:
                 teammate.move("pending")
 

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
-from openharness_daemon.runner.proving import table
+from openharness_daemon.runner.verification import conventions
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _CHECKING_TARGET = re.compile("test|check|lint|spec|verify", re.IGNORECASE)
@@ -40,24 +40,26 @@ class NamedFiles:
         first, *arguments = words
         program = re.sub(r"(?<=[a-z])[\d.]+$", "", os.path.basename(first))
         plain = [word for word in arguments if not word.startswith("-")]
-        if program in table.WRAPPERS or re.match(r"\w+=|-|\d|(if|then|else|do|!|\{)$", first):
+        if program in conventions.WRAPPERS or re.match(r"\w+=|-|\d|(if|then|else|do|!|\{)$", first):
             if arguments:
                 self._command(arguments, directory)
-        elif program in table.SHELLS and "-c" in arguments:
+        elif program in conventions.SHELLS and "-c" in arguments:
             self._follow("".join(plain[:1]), directory)
-        elif program in table.INTERPRETERS and "-m" in arguments[:-1]:
+        elif program in conventions.INTERPRETERS and "-m" in arguments[:-1]:
             self._command(arguments[arguments.index("-m") + 1 :], directory)
-        elif program in table.RUNNERS or (program in table.INTERPRETERS and "--test" in arguments):
+        elif program in conventions.RUNNERS or (
+            program in conventions.INTERPRETERS and "--test" in arguments
+        ):
             # A module with doctests is the code under test as well.
             has_doctests = "doctest" in " ".join(words)
             files = (word.partition("::")[0] for word in plain)
             tests = (file for file in files if not (has_doctests and file.endswith(".py")))
             self.paths.update(_joined(directory, file) for file in tests)
-        elif program in table.SHELLS | table.INTERPRETERS:
+        elif program in conventions.SHELLS | conventions.INTERPRETERS:
             # An option's value may come first, as in `bash -o pipefail ci.sh`.
             scripts = [word for word in plain if self._read(_joined(directory, word))]
             self._script("".join((scripts or plain)[:1]), directory)
-        elif program in table.PACKAGE_MANAGERS:
+        elif program in conventions.PACKAGE_MANAGERS:
             self._package_scripts(plain, _option(arguments, directory, "--prefix", "-C"))
         elif program in ("make", "$(MAKE)"):
             self._make(plain, _option(arguments, directory, "-C"))
@@ -77,7 +79,7 @@ class NamedFiles:
                 self._follow(scripts.get(name, ""), directory)
 
     def _make(self, targets: list[str], directory: str) -> None:
-        """A prerequisite that only builds is left out, since the job may rightly change that."""
+        """Follow the targets' recipes. A prerequisite that only builds is the job's to change."""
         text = next(filter(None, (self._read(_joined(directory, n)) for n in _MAKEFILES)), "")
         named = [
             target

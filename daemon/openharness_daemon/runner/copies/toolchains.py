@@ -1,8 +1,8 @@
 """Makes the tools that run in a copy use the copy's code, and leave the user's alone.
 
 A Python virtual environment names its own place and, with an editable install, the checkout's.
-So one that was copied is pointed at the copy. One that was not, since it is too large or lies
-outside the project, gets a thin stand-in that borrows its packages.
+A copied environment is therefore pointed at the copy. An environment that was not copied, because
+it is too large or lies outside the project, gets a thin stand-in that imports its packages.
 """
 
 import contextlib
@@ -14,10 +14,10 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-# These name one place for the installed packages or the build output of every checkout.
+# These variables name one place for the installed packages or the build output of every checkout.
 _SHARED = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR")
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "GOWORK")
-# Otherwise these would install into the system's Python, or leave an environment in a cache.
+# Without these, Poetry and Pipenv would install into the system's Python, or into a cache.
 _IN_PROJECT = {
     "POETRY_VIRTUALENVS_CREATE": "true",
     "POETRY_VIRTUALENVS_IN_PROJECT": "true",
@@ -74,7 +74,7 @@ def _editable_outside_venvs(env: Mapping[str, str], top: Path) -> list[str]:
     for file in files:
         with contextlib.suppress(OSError):
             for line in os.fsdecode(file.read_bytes()).splitlines():
-                if line.startswith("MAPPING"):  # setuptools lists each package with its folder
+                if line.startswith("MAPPING"):  # setuptools lists each package with its folder.
                     found += (Path(at).parent for at in re.findall("'(/[^']*)'", line))
                 elif line.startswith("/"):
                     found.append(Path(line))
@@ -147,4 +147,4 @@ def _borrow(venv: Path, copy: Path, top: Path, copy_top: Path) -> None:
                 shutil.copy(file, own)
     relocate(venv, copy, top, copy_top)
     for borrowed, own in packages.items():
-        (own / "0-borrowed.pth").write_bytes(bytes(borrowed) + b"\n")  # The others may need it.
+        (own / "0-borrowed.pth").write_bytes(bytes(borrowed) + b"\n")  # It must load first.

@@ -7,34 +7,37 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from openharness_daemon.git import trees
-from openharness_daemon.runner import trash
-from openharness_daemon.runner.job.changes import Change
-from openharness_daemon.runner.job.context import JobContext
+from openharness_daemon.runner.commands import CANNOT_START, Commands
+from openharness_daemon.runner.copies.private_copy import PrivateCopy
+from openharness_daemon.runner.job.changes import TreeChange
+from openharness_daemon.runner.job.recorder import Recorder
 from openharness_daemon.runner.job.records import Check
 from openharness_daemon.runner.job.states import Halt
-from openharness_daemon.runner.proving import table
-from openharness_daemon.runner.running import commands
-from openharness_daemon.runner.workspace.private_copy import PrivateCopy
+from openharness_daemon.runner.verification import conventions
 from openharness_daemon.runner.workspace.workspace import Workspace
 
-LONGEST_OUTPUT = 6000  # characters; test runners put what failed at the end
+LONGEST_OUTPUT = (
+    6000  # This many characters are kept from the end, where test runners list failures.
+)
 
 
-def run_check(context: JobContext, command: str, cwd: Path, env: Mapping[str, str]) -> Check:
-    context.log(f"checking `{command}`")
+def run_check(
+    recorder: Recorder, commands: Commands, command: str, cwd: Path, env: Mapping[str, str]
+) -> Check:
+    recorder.log(f"checking `{command}`")
     began = time.monotonic()
-    ended = commands.run_shell(context, command, cwd, env)
+    ended = commands.shell(command, cwd, env)
     check = Check(
         command=command,
         round=0,
         exit_code=ended.code,
         seconds=round(time.monotonic() - began, 3),
         ending=ended.how,
-        output=None if ended.code == 0 else context.redact.end_of(ended.output, LONGEST_OUTPUT),
+        output=None if ended.code == 0 else recorder.redact.end_of(ended.output, LONGEST_OUTPUT),
     )
-    context.log(f"the check `{command}` {'passed' if check.passed else check.ending}")
+    recorder.log(f"the check `{command}` {'passed' if check.passed else check.ending}")
     if ended.left_running:
-        context.warn(f"the check `{command}` left processes running, which were ended")
+        recorder.warn(f"the check `{command}` left processes running, which were ended")
     return check
 
 
@@ -57,21 +60,25 @@ def _restored(copy: PrivateCopy, snapshot: str) -> Iterator[list[str]]:
 
 
 class Checks:
-    def __init__(self, workspace: Workspace, to_run: list[str], setup: str | None) -> None:
-        self._workspace, self._context, self._job = workspace, workspace.context, workspace.job
+    def __init__(
+        self, workspace: Workspace, runner: Commands, to_run: list[str], setup: str | None
+    ) -> None:
+        self._workspace, self._recorder, self._job = workspace, workspace.recorder, workspace.job
+        self._runner = runner
         self.commands, self._setup = to_run, setup
-        self._passed_on: str | None = None  # the snapshot of the last round, if all passed
-        self._installed: list[trees.FileChange] | None = None  # see `_dependency_changes`
+        self._passed_on: str | None = None  # All checks last passed on this snapshot.
+        # These were the changes to dependency files when `setup` last ran.
+        self._installed: list[trees.FileChange] | None = None
 
     def before_work(self) -> None:
-        """Run them once before any teammate."""
+        """Run the checks once before any teammate, as round 0."""
         job = self._job
         self._installed = self._dependency_changes()
         if any(teammate.attempts for teammate in job.teammates) or not self.commands:
             return
         job.checks = []
         for check in self._run_round(0, self._snapshot()):
-            if check.exit_code is None or check.exit_code in commands.CANNOT_START:
+            if check.exit_code is None or check.exit_code in CANNOT_START:
                 job.verified = False
                 cause = check.ending if check.exit_code is None else "cannot start"
                 said = " ".join((check.output or "").split())[-200:]
@@ -79,7 +86,7 @@ class Checks:
                 raise Halt("failed", f"{reason}: {said}".strip(": "), "checks")
 
     def on_result(self, tree: str | None) -> list[Check]:
-        """Run them on the team's work, unless they have passed on it. Return those that failed."""
+        """Run the checks on the team's work, unless they passed on it. Return the failed ones."""
         if not self.commands:
             return []
         if tree and tree == self._passed_on:
@@ -90,19 +97,19 @@ class Checks:
         self._passed_on = None if failed else tree
         return failed
 
-    def on_snapshot(self, snapshot: str, to_run: list[str]) -> list[Check]:
-        """Run them on other files than the team's, in a copy. Return those that failed."""
+    def on_old_yardstick(self, snapshot: str, to_run: list[str]) -> list[Check]:
+        """Run checks on the snapshot that has the old yardstick, and return the failed ones."""
         workspace, number = self._workspace, self._next_round()
-        folder = self._context.folder / "yardstick"
+        folder = workspace.folder / "yardstick"
         if self._job.in_place:
             copy, current = workspace.make_copy(folder, workspace.user_tree)
         else:
             copy, current = workspace.copy, workspace.snapshot()
-        self._context.keep(snapshot)
+        workspace.snapshots.keep(snapshot)
         with _restored(copy, current):
             copy.reset(current, snapshot)
             checks = self._run_all(number, copy, with_old_yardstick=to_run)
-        trash.throw_away(folder, self._context.state_dir)
+        workspace.throw_away(folder)
         return [check for check in checks if not check.passed]
 
     def _snapshot(self) -> str | None:
@@ -113,27 +120,28 @@ class Checks:
         return 1 + max((check.round for check in self._job.checks), default=0)
 
     def _renew_ignored_files(self) -> None:
-        """What the team did to ignored files does not land, so the checks must not pass by it."""
-        workspace, context = self._workspace, self._context
+        """Undo the team's changes to ignored files. They do not land, so no check may rely on them.
+
+        `setup` then runs again, as it does when the team has changed the project's dependencies.
+        """
+        workspace, recorder = self._workspace, self._recorder
         dependencies = self._dependency_changes()
-        # With no `setup`, only the team can have installed a package that it added.
+        # With no `setup`, nothing could install a new dependency again, so the packages stay.
         restored = workspace.restore_ignored(keep_packages=bool(dependencies and not self._setup))
         if self._setup and (restored or dependencies != self._installed):
-            context.log("running the setup command again")
+            recorder.log("running the setup command again")
             env = workspace.environment_for("setup")
-            ended = commands.run_shell(context, self._setup, workspace.directory, env)
+            ended = self._runner.shell(self._setup, workspace.directory, env)
             if ended.code != 0:
-                context.warn(
-                    f"on the team's work, the setup command {ended.how}: {ended.last_words}"
-                )
+                recorder.warn(f"on the team's work, the setup command {ended.how}: {ended.summary}")
         self._installed = dependencies
 
     def _dependency_changes(self) -> list[trees.FileChange]:
         result = self._job.result
-        if not (result and any(map(table.names_dependencies, result.paths))):
+        if not (result and any(map(conventions.names_dependencies, result.paths))):
             return []
-        changes = trees.changes(self._context.store, result.before, result.after)
-        return [change for change in changes if table.names_dependencies(change.path)]
+        changes = trees.changes(self._workspace.store, result.before, result.after)
+        return [change for change in changes if conventions.names_dependencies(change.path)]
 
     def _run_round(self, number: int, before: str | None) -> list[Check]:
         if before and not self._job.in_place:
@@ -156,23 +164,26 @@ class Checks:
             copy.clear_caches()
         for command in with_old_yardstick or self.commands:
             env = workspace.environment_for("checks", copy)
-            checks.append(check := run_check(self._context, command, directory, env))
-            with self._context.changing():
+            checks.append(check := run_check(self._recorder, self._runner, command, directory, env))
+            with self._recorder.changing():
                 check.round, check.old_yardstick = number, bool(with_old_yardstick)
                 self._job.checks.append(check)
         return checks
 
     def _report_changes(self, before: str) -> None:
-        """In the user's own directory, what the checks changed stays."""
-        job, context, after = self._job, self._context, self._workspace.snapshot()
-        changes = trees.changes(context.store, before, after)
+        """Warn of what the checks changed in the user's own directory, where it is not undone."""
+        job, recorder, workspace = self._job, self._recorder, self._workspace
+        after = workspace.snapshot()
+        changes = trees.changes(workspace.store, before, after)
         said = "while the checks ran, which does not count as the job's change"
         if new := [change.path for change in changes if not change.old]:
-            context.warn(f"{job.name_some(new)} appeared {said}")
+            recorder.warn(f"{job.short_list(new)} appeared {said}")
         if old := [change.path for change in changes if change.old]:
-            ref = context.keep(before)
-            context.warn(f"{job.name_some(old)} changed {said}; the tree before is {ref}")
-        # A formatter's edit of the job's own lines would otherwise stand in the way of every undo.
+            ref = workspace.snapshots.keep(before)
+            recorder.warn(f"{job.short_list(old)} changed {said}; the tree before is {ref}")
+        # A formatter's edit of the job's files is recorded, or it would conflict with every undo.
         if both := sorted({path for change in job.landed for path in change.paths} & {*old}):
-            context.keep(formatted := trees.restrict(context.store, before, after, both))
-            job.landed.append(Change(before=before, after=formatted, paths=both, unnamed=both))
+            workspace.snapshots.keep(
+                formatted := trees.restrict(workspace.store, before, after, both)
+            )
+            job.landed.append(TreeChange(before=before, after=formatted, paths=both, unnamed=both))

@@ -18,7 +18,7 @@ MOST_BYTES = 256 * 1024**2
 MOST_LINES = 1_000_000
 LONGEST_LINE = 32 * 1024**2  # An event may hold an image. A longer line is skipped.
 TAIL_BYTES = 16 * 1024
-TICK_SECONDS = 0.2
+TICK_SECONDS = 0.1
 LOOK_SECONDS = 1.0  # New sessions among its descendants are noted this often.
 _MARKED_EVENT = re.compile(re.escape(EVENT_MARK.encode()) + rb"(.*)\n")
 

@@ -13,24 +13,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from openharness_daemon.git import disk
+from openharness_daemon.git.metadata import linked_git_dir
 
-# Programs make these anew, and what they hold may name the user's paths.
+# These caches are not copied: programs rebuild them, and they may name the user's paths.
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
-_NOISE = CACHES | {".cache", ".vite", ".vite-temp"}  # Test runners write these as they go.
+_UNWATCHED = CACHES | {".cache", ".vite", ".vite-temp"}  # Test runners write these.
 # A build folder with one of these would build the user's sources, and write beside them.
 _BUILD_SETTINGS = frozenset({"CMakeCache.txt", "meson-private"})
-_TIES = _BUILD_SETTINGS | {".git"}
+_TIE_MARKERS = _BUILD_SETTINGS | {".git"}
 MOST_THREADS = 4
 FILES_AT_ONCE = 200
 _FICLONE = 0x40049409
-NO_FILES = "0 0"  # the fingerprint of nothing
+NO_FILES = "0 0"  # This is the fingerprint of a path with no files.
 
 
 class Item(NamedTuple):
-    path: str  # from the top
+    path: str  # It is relative to the top of the tree.
     source: str
     status: os.stat_result
-    link: str | None = None  # what a symlink is to say in the copy
+    link: str | None = None  # A symlink gets this target in the copy.
 
 
 class Walk:
@@ -45,9 +46,9 @@ class Walk:
     ) -> None:
         self._top, self._ignored = str(top), set(ignored)
         self._avoided = [top, target or top]
-        self._followed: dict[str, str] = {}  # where each folder outside was put
+        self._followed: dict[str, str] = {}  # It maps an outside path to its place in the copy.
         self.changed_links: list[str] = []
-        self.left_out: dict[str, str] = {}  # each with its reason
+        self.left_out: dict[str, str] = {}  # It maps each path to the reason.
 
     def items(self, start: str = "", skipped: Collection[str] = ()) -> Iterator[Item]:
         """A folder comes before what is in it."""
@@ -55,11 +56,12 @@ class Walk:
         while pending:
             path, source, root = pending.pop()
             try:
-                item: Item | None = Item(path, source, os.lstat(source))
-                if item and stat.S_ISLNK(item.status.st_mode):
-                    item = self._through_link(item, root)
-                    root = item.source if item else root
-                if item and stat.S_ISDIR(item.status.st_mode):
+                item = Item(path, source, os.lstat(source))
+                if stat.S_ISLNK(item.status.st_mode):
+                    if not (replacement := self._through_link(item, root)):
+                        continue
+                    item, root = replacement, replacement.source
+                if stat.S_ISDIR(item.status.st_mode):
                     prefix, names = f"{path}/" if path else "", os.listdir(item.source)
                     if self._is_tied_to_the_users_tree(item, names):
                         continue
@@ -68,26 +70,28 @@ class Walk:
                         for name in names
                         if prefix + name not in skipped
                     ]
-                if item:
-                    yield item
+                yield item
             except (FileNotFoundError, NotADirectoryError):
                 continue  # The user has just removed it.
             except PermissionError:
                 self.left_out[path] = "you may not read it"
 
     def _is_tied_to_the_users_tree(self, folder: Item, names: list[str]) -> bool:
-        """Another worktree would commit to the user's branch, and a build would write beside it."""
-        if _TIES.isdisjoint(names) or self._ignored.isdisjoint(
+        """Whether an ignored folder is a git worktree or a build folder of the user's tree.
+
+        A copy of it would still commit to the user's branch, or build the user's sources.
+        """
+        if _TIE_MARKERS.isdisjoint(names) or self._ignored.isdisjoint(
             [folder.path, *disk.folders_above(folder.path)]
         ):
             return False
         if not _BUILD_SETTINGS.isdisjoint(names):
             self.left_out[folder.path] = "it is set up to build your own tree"
             return True
-        git = Path(folder.source, ".git")
-        return git.is_file() and git.read_bytes().startswith(b"gitdir: /")
+        return os.path.isabs(linked_git_dir(folder.source) or "")
 
     def _through_link(self, link: Item, root: str) -> Item | None:
+        """Decide what the copy gets for a symlink: a link, the link's target, or nothing."""
         text, real = os.readlink(link.source), os.path.realpath(link.source)
         named = Path(os.path.normpath(os.path.join(os.path.dirname(link.source), text)))
         if not os.path.isabs(text) and named.is_relative_to(root):
@@ -112,7 +116,7 @@ class Walk:
 
 
 def _is_safe_to_share(link: Item, real: str) -> bool:
-    """Nobody writes to a device or to a read-only place, and Python must stay where it is."""
+    """A link may stay if it leads to a device, a read-only place, or a venv's interpreter."""
     in_venv = os.path.exists(f"{os.path.dirname(os.path.dirname(link.source))}/pyvenv.cfg")
     is_data = os.path.isdir(real) or os.path.isfile(real)
     return not (is_data and os.access(real, os.W_OK)) or (in_venv and os.path.isfile(real))
@@ -120,8 +124,8 @@ def _is_safe_to_share(link: Item, real: str) -> bool:
 
 class Copied(NamedTuple):
     venvs: list[str]
-    changed_links: list[str]  # those that the copy has in another form
-    left_out: dict[str, str]  # each with its reason
+    changed_links: list[str]  # The copy has these symlinks in another form.
+    left_out: dict[str, str]  # It maps each path to the reason.
 
 
 def copy_tree(
@@ -199,14 +203,14 @@ class _FileCopier:
 
 
 def form_of(path: Path) -> str | None:
-    """What a symlink says; an empty text for anything else, and None for nothing."""
+    """Return a symlink's target, an empty text for any other file, and None if there is none."""
     if path.is_symlink():
         return os.readlink(path)
     return "" if path.exists() else None
 
 
 def fingerprint(top: Path, path: str) -> str:
-    """It changes when a file at or below the path is written, added or removed."""
+    """Return a text that changes when a file at or below the path is written, added or removed."""
     place = f"{top}/{path}"
     statuses = _below(place) if os.path.isdir(place) and not os.path.islink(place) else []
     statuses += disk.statuses(top, [path]).values()
@@ -220,6 +224,6 @@ def _below(folder: str) -> list[os.stat_result]:
             for entry in entries:
                 if not entry.is_dir(follow_symlinks=False):
                     found.append(entry.stat(follow_symlinks=False))
-                elif entry.name not in _NOISE:
+                elif entry.name not in _UNWATCHED:
                     pending.append(entry.path)
     return found

@@ -7,20 +7,20 @@ from openharness_agents.contract import globs
 from openharness_daemon.git import trees
 from openharness_daemon.runner.job.changes import Stamps
 from openharness_daemon.runner.job.records import Check
-from openharness_daemon.runner.proving import outside_git, table
-from openharness_daemon.runner.proving.checks import Checks
-from openharness_daemon.runner.proving.yardstick import Rules, Yardstick
+from openharness_daemon.runner.verification import conventions, outside_git
+from openharness_daemon.runner.verification.checks import Checks
+from openharness_daemon.runner.verification.yardstick import Rules, Yardstick
 from openharness_daemon.runner.workspace.workspace import Workspace
 from openharness_daemon.teams import manager_docs
 
 
-class Proof:
+class Verifier:
     def __init__(self, workspace: Workspace, checks: Checks, protected: Sequence[str]) -> None:
         self._workspace, self._checks, self._job = workspace, checks, workspace.job
         job = workspace.job
         directory = os.path.relpath(job.project, job.repository or job.project)
         self._rules = Rules(directory, checks.commands, protected, job.options.may_change)
-        self._passed_on: str | None = None  # the last snapshot with the old yardstick that passed
+        self._passed_on: str | None = None  # The old yardstick last passed on this snapshot.
 
     def before_work(self) -> None:
         job = self._job
@@ -36,30 +36,36 @@ class Proof:
         if job.stamps:
             return outside_git.digest(outside_git.stamps(job.project)) != job.stamps.of_all
         own = (change for change in job.changes() if change is not job.inherited)
-        for path in job.shown({path for change in own for path in change.paths}):
-            authors = {mate.name for mate in job.teammates if path in mate.files_changed}
+        for path in job.project_paths({path for change in own for path in change.paths}):
+            authors = {
+                teammate.name for teammate in job.teammates if path in teammate.files_changed
+            }
             if authors != {manager_docs.NAME}:
                 return True
         return False
 
     def failed_checks(self) -> list[Check]:
-        """Set `verified`, and return what failed, with the yardstick as it is or else as it was."""
+        """Set `verified`. Return the checks that failed, with the new yardstick or the old one."""
         job, has_work = self._job, self.has_work()
         self._workspace.check_present()
         current = self._workspace.snapshot() if job.repository else None
         yardstick = self._yardstick(current) if current else None
-        job.yardstick_changed = job.shown(yardstick.changed()) if yardstick else self._by_stamps()
+        job.yardstick_changed = (
+            job.project_paths(yardstick.changed()) if yardstick else self._by_stamps()
+        )
         failed = self._checks.on_result(current)
         to_repeat = yardstick.checks_to_repeat() if yardstick and not failed else []
-        if yardstick and to_repeat and (old := yardstick.as_it_was()) != self._passed_on:
-            self._workspace.context.log("the team changed the yardstick; checking with the old one")
-            failed = self._checks.on_snapshot(old, to_repeat)
+        if yardstick and to_repeat and (old := yardstick.with_old_files()) != self._passed_on:
+            self._workspace.recorder.log(
+                "the team changed the yardstick; checking with the old one"
+            )
+            failed = self._checks.on_old_yardstick(old, to_repeat)
             self._passed_on = None if failed else old
-        doubt = None if failed else self._doubt(yardstick, has_work)
-        job.verified, job.why_unverified = None if doubt else not failed, doubt
+        reason = None if failed else self._why_unverified(yardstick, has_work)
+        job.verified, job.why_unverified = None if reason else not failed, reason
         return failed
 
-    def _doubt(self, yardstick: Yardstick | None, has_work: bool) -> str | None:
+    def _why_unverified(self, yardstick: Yardstick | None, has_work: bool) -> str | None:
         job = self._job
         if not self._checks.commands:
             none = "there is no check; `checks` in the manifest, or --check, names one"
@@ -67,19 +73,22 @@ class Proof:
         if not has_work:
             return "the team changed nothing"
         if yardstick and (lost := yardstick.lost_doctests()):
-            return f"the team changed or removed doctests in {job.name_some(lost)}"
-        binding = [p for p in job.yardstick_changed if not globs.covers(self._rules.may_change, p)]
-        if binding and not yardstick:
-            return f"the team changed {trees.name_some(binding)}, which has no snapshot"
+            return f"the team changed or removed doctests in {job.short_list(lost)}"
+        forbidden = [
+            p for p in job.yardstick_changed if not globs.covers(self._rules.may_change, p)
+        ]
+        if forbidden and not yardstick:
+            return f"the team changed {trees.short_list(forbidden)}, which has no snapshot"
         return None
 
     def _yardstick(self, current: str) -> Yardstick:
-        job, store = self._job, self._workspace.context.store
+        job, store = self._job, self._workspace.store
         if job.result and job.result.after == current:
             return Yardstick(store, job.result.before, current, self._rules)
         # The oldest version of each file that the job changed is laid over the tree as it is.
         originals: dict[str, trees.TreeEntry | None] = {}
-        for change in reversed(job.landed if job.in_place else [*filter(None, [job.result])]):
+        own = [job.result] if job.result else []
+        for change in reversed(job.landed if job.in_place else own):
             files = trees.changes(store, change.before, change.after)
             originals |= {file.path: file.old for file in files}
         return Yardstick(store, trees.build(store, originals, current), current, self._rules)
@@ -88,5 +97,5 @@ class Proof:
         job = self._job
         old = job.stamps.of_yardstick if job.stamps else {}
         new = outside_git.yardstick(job.project, outside_git.stamps(job.project), self._rules)
-        added = [path for path in new.keys() - old.keys() if table.is_configuration(path)]
+        added = [path for path in new.keys() - old.keys() if conventions.is_configuration(path)]
         return sorted([*added, *(path for path in old if new.get(path) != old[path])])

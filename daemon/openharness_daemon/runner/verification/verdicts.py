@@ -1,9 +1,9 @@
-"""The line that a teammate ends its report with."""
+"""Reads the verdict with which a teammate ends its report."""
 
 import re
 
-LONGEST_ENDING = 2000  # characters of a report that are searched, or quoted
-LONGEST_CLOSING = 300  # characters that may follow `done`; after more, it was only quoted
+LONGEST_ENDING = 2000  # Only this many characters at the end of a report are searched.
+LONGEST_CLOSING = 300  # A `done` that more characters follow was only a quotation.
 KNOWN = ("done", "blocked", "changes")
 
 _LABEL = r"(?:(?:final|overall|my) )?verdict"
@@ -17,7 +17,7 @@ _CONDITION = re.compile(r"[^\w\n.]*(with|but|if|once|unless|except|pending|after
 
 
 def read(report: str) -> str | None:
-    """The word of its last verdict, in lower case. That may be none of the known ones."""
+    """Return the word of the report's last verdict, in lower case. It may be an unknown one."""
     ending = report[-LONGEST_ENDING:]
     own = [found for found in _AT_A_START.finditer(ending) if not _is_quoted(found)]
     if not (found := own[-1] if own else _AT_THE_END.search(ending)):
@@ -32,9 +32,9 @@ def read(report: str) -> str | None:
 
 
 def _is_quoted(found: re.Match[str]) -> bool:
-    """It stands in a quotation, and the report goes on below that.
+    """Whether the verdict stands in a quotation, and the report goes on below that.
 
-    A code block is the usual way to write an objection, so only a `done` there is doubted.
+    A code block is the usual way to write an objection, so there only `done` can be a quotation.
     """
     before, rest = found.string[: found.start()], found.string[found.end() :]
     if (before + found[0]).count("```") % 2 and (found[1] or "").lower() == "done":
@@ -42,7 +42,7 @@ def _is_quoted(found: re.Match[str]) -> bool:
     return found[0].startswith(">") and bool(re.search(r"\n[^>\n]*\w", rest))
 
 
-def gist(report: str) -> str:
+def excerpt(report: str) -> str:
     """The end of a report on one line, for an error message."""
     text = re.sub(rf"(?i){_LABEL}{_KNOWN}", "", report[-LONGEST_ENDING:])
     text = " ".join(text.split()).rstrip("*_`#> ")

@@ -32,8 +32,8 @@ def starts_a_package(path: str) -> bool:
     return _is_among("package_files", path)
 
 
-def takes_over(test: str) -> bool:
-    return any(re.search(pattern, test) for pattern in _DATA["takes_over"])
+def subverts_the_run(test: str) -> bool:
+    return any(re.search(pattern, test) for pattern in _DATA["subverts_the_run"])
 
 
 def runs_no_tests(check: str) -> bool:
@@ -52,5 +52,5 @@ def _names_a_runner(command: str) -> bool:
 
 
 def _is_among(kind: str, path: str) -> bool:
-    """The path is from the project, and may lead to a folder above it."""
+    """The path is relative to the project, and may lead to a folder above it."""
     return globs.covers((f"**/{glob}" for glob in _DATA[kind]), re.sub(r"^(\.\./)+", "", path))

@@ -15,8 +15,8 @@ from openharness_agents.contract import globs
 from openharness_daemon.git import trees
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import FileChange, TreeEntry
-from openharness_daemon.runner.proving import old_versions, table
-from openharness_daemon.runner.proving.named_files import NamedFiles
+from openharness_daemon.runner.verification import conventions, old_versions
+from openharness_daemon.runner.verification.named_files import NamedFiles
 
 _PYTHON_EXAMPLE = r">>> .*(?:\n(?![ \t]*(?:>>> |\"\"\"|'''|$)).*)*"
 _DOCTEST = re.compile(rf"^[ \t]*(?:{_PYTHON_EXAMPLE}|//[/!] +assert.*)", re.MULTILINE)
@@ -24,7 +24,7 @@ _DOCTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini", "Ma
 
 
 class Rules(NamedTuple):
-    """The globs are from the project, whose folder from the repository's top is `directory`."""
+    """The globs are relative to the project, which lies at `directory` in the repository."""
 
     directory: str
     checks: Sequence[str]
@@ -33,34 +33,40 @@ class Rules(NamedTuple):
 
 
 class Yardstick:
-    """What the change from the snapshot `before` to `after` did to it."""
+    """Tells how the change from the snapshot `before` to `after` affected the yardstick."""
 
     def __init__(self, store: Repo, before: str, after: str, rules: Rules) -> None:
         self._store, self._before, self._after, self._rules = store, before, after, rules
         self._changes = trees.changes(store, before, after)
-        self._changed = [change for change in self._changes if self._is_part_of_it(change)]
+        self._changed = [change for change in self._changes if self._affects_yardstick(change)]
         self._forbidden = [change for change in self._changed if not self._may_change(change.path)]
 
     def changed(self) -> list[str]:
-        """All of its files that changed, also those that the user has let the team change."""
+        """The yardstick's changed files, including those that `--may-change` allows."""
         return [change.path for change in self._changed]
 
     def checks_to_repeat(self) -> list[str]:
-        """Those that the change could have made pass. None, if the job left the yardstick alone."""
+        """The checks that the changed yardstick could have made pass.
+
+        A linter is repeated only if settings changed, since old tests tell it nothing.
+        """
+        if not self._forbidden:
+            return []
         only_tests = all(self._is_test_code(change.path) for change in self._forbidden)
         return [
             check
-            for check in (self._rules.checks if self._forbidden else ())
-            if not (only_tests and table.runs_no_tests(check)) and not self._runs_new_files(check)
+            for check in self._rules.checks
+            if not (only_tests and conventions.runs_no_tests(check))
+            and not self._runs_new_files(check)
         ]
 
-    def as_it_was(self) -> str:
+    def with_old_files(self) -> str:
         """A snapshot of the new code with the old yardstick."""
         files = dict.fromkeys(self._new_tests()) | {c.path: self._old(c) for c in self._forbidden}
         return trees.build(self._store, files, self._after)
 
     def lost_doctests(self) -> list[str]:
-        """Source files whose examples were changed or dropped. Those cannot be put back."""
+        """The source files whose doctests were changed or removed, which cannot be put back."""
         checks, put_back = self._rules.checks, set(self.changed())
         settings = (self._read(self._in_project(name)) for name in _DOCTEST_SETTINGS)
         has_doctests = any("doctest" in text for text in (*checks, *settings))
@@ -82,19 +88,27 @@ class Yardstick:
             if not _examples(self._text(old)) <= _examples(self._text(new))
         ]
 
-    def _is_part_of_it(self, change: FileChange) -> bool:
-        path, shown = change.path, self._shown(change.path)
-        if globs.covers(self._rules.protected, shown):
+    def _affects_yardstick(self, change: FileChange) -> bool:
+        path, relative = change.path, self._from_project(change.path)
+        if globs.covers(self._rules.protected, relative):
             return True
         if os.path.basename(path) == ".gitignore":
             return self._hides_files(change)
-        return self._was_part_of_it(change) if change.old else self._adds_to_it(change)
+        return self._was_in_yardstick(change) if change.old else self._extends_yardstick(change)
 
-    def _was_part_of_it(self, change: FileChange) -> bool:
-        path, shown, name = change.path, self._shown(change.path), os.path.basename(change.path)
+    def _was_in_yardstick(self, change: FileChange) -> bool:
+        path, relative, name = (
+            change.path,
+            self._from_project(change.path),
+            os.path.basename(change.path),
+        )
         if name == "package.json" and "no test specified" in self._text(change.old):
-            return self._has_tests  # npm's placeholder measures nothing.
-        if table.is_test(shown) or table.is_configuration(shown) or name in table.PRODUCT_KEYS:
+            return self._has_tests  # npm's placeholder script tests nothing.
+        if (
+            conventions.is_test(relative)
+            or conventions.is_configuration(relative)
+            or name in conventions.PRODUCT_KEYS
+        ):
             return True
         if name.startswith("test") and name.endswith(".py"):  # unittest finds `testcart.py`.
             return "TestCase" in self._text(change.old) or path in self._named.paths
@@ -103,19 +117,21 @@ class Yardstick:
             return bool(tests) and tests != old_versions.RUST_TESTS.findall(self._text(change.new))
         return path in self._named.paths
 
-    def _adds_to_it(self, change: FileChange) -> bool:
-        path, shown = change.path, self._shown(change.path)
-        if table.starts_a_package(shown):  # A package of new files has no say over the old ones.
+    def _extends_yardstick(self, change: FileChange) -> bool:
+        path, relative = change.path, self._from_project(change.path)
+        if conventions.starts_a_package(relative):  # A wholly new package affects no old file.
             return any(
                 file.startswith(os.path.join(os.path.dirname(path), "")) for file in self._files
             )
-        if table.is_configuration(shown) or path in self._named.make_targets:
+        if conventions.is_configuration(relative) or path in self._named.make_targets:
             return True
-        is_new_test = table.is_test(shown) and path not in self._named.paths and self._has_tests
-        return is_new_test and table.takes_over(self._text(change.new))
+        is_new_test = (
+            conventions.is_test(relative) and path not in self._named.paths and self._has_tests
+        )
+        return is_new_test and conventions.subverts_the_run(self._text(change.new))
 
     def _hides_files(self, change: FileChange) -> bool:
-        """Linters pass over what git ignores."""
+        """Whether a .gitignore now hides existing files, which linters would then skip."""
         known = set(self._text(change.old).splitlines())
         added = (line for line in self._text(change.new).splitlines() if line not in known)
         folder = os.path.join(os.path.dirname(change.path), "")
@@ -126,28 +142,28 @@ class Yardstick:
             return True
 
     def _may_change(self, path: str) -> bool:
-        return globs.covers(self._rules.may_change, self._shown(path))
+        return globs.covers(self._rules.may_change, self._from_project(path))
 
     def _is_test_code(self, path: str) -> bool:
-        shown = self._shown(path)
-        is_setting = table.is_configuration(shown) or path in self._named.paths
-        return (table.is_test(shown) or path.endswith(".rs")) and not is_setting
+        relative = self._from_project(path)
+        is_setting = conventions.is_configuration(relative) or path in self._named.paths
+        return (conventions.is_test(relative) or path.endswith(".rs")) and not is_setting
 
     def _runs_new_files(self, check: str) -> bool:
         """A check that names only the team's own tests has no old version."""
         named = NamedFiles([check], self._rules.directory, self._read).paths
         added = {change.path for change in self._changes if not change.old}
-        return bool(named) and named <= added and table.is_one_test_run(check)
+        return bool(named) and named <= added and conventions.is_one_test_run(check)
 
     def _new_tests(self) -> Iterable[str]:
-        """They may need the new configuration, and a renamed test would be there twice."""
+        """The new tests to leave out. They may need new settings, or repeat a renamed test."""
         added = (change.path for change in self._changes if not change.old and self._has_tests)
-        tests = (path for path in added if table.is_test(self._shown(path)))
+        tests = (path for path in added if conventions.is_test(self._from_project(path)))
         return (path for path in tests if not (path in self._named.paths or self._may_change(path)))
 
     def _old(self, change: FileChange) -> TreeEntry | None:
         path, old, new = change
-        if not (old and new) or table.is_test(self._shown(path)):
+        if not (old and new) or conventions.is_test(self._from_project(path)):
             return old
         name, new_text = os.path.basename(path), self._text(new)
         text = old_versions.with_new_product(name, self._text(old), new_text)
@@ -162,7 +178,7 @@ class Yardstick:
 
     @cached_property
     def _has_tests(self) -> bool:
-        return any(table.is_test(self._shown(path)) for path in self._files)
+        return any(conventions.is_test(self._from_project(path)) for path in self._files)
 
     @cached_property
     def _named(self) -> NamedFiles:
@@ -175,7 +191,7 @@ class Yardstick:
         content = next(self._store.blobs([entry.id])) if entry else b""
         return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
-    def _shown(self, path: str) -> str:
+    def _from_project(self, path: str) -> str:
         return os.path.relpath(f"/{path}", f"/{self._rules.directory}")
 
     def _in_project(self, name: str) -> str:

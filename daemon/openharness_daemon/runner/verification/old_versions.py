@@ -1,4 +1,4 @@
-"""The old version of a file that holds both a part of the yardstick and a part of the product."""
+"""Restores the yardstick's part of a file that also holds a part of the product."""
 
 import contextlib
 import json
@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from openharness_daemon.runner.proving import table
+from openharness_daemon.runner.verification import conventions
 
 # Rust keeps unit tests in the source file. Each item ends with a brace in the first column.
 RUST_TESTS = re.compile(
@@ -24,8 +24,8 @@ _MAKE_INPUTS = re.compile(
 
 
 def with_new_product(name: str, old: str, new: str) -> str | None:
-    """The old text with those new parts that belong to the product; None to take it as it was."""
-    if name in table.PRODUCT_KEYS:
+    """Return the old text with the product's new parts, or None to use the old text whole."""
+    if name in conventions.PRODUCT_KEYS:
         return _with_new_values(name, old, new)
     if name.endswith(".rs"):
         return _with_old_tests(old, new)
@@ -35,7 +35,7 @@ def with_new_product(name: str, old: str, new: str) -> str | None:
 
 
 def _with_old_tests(old: str, new: str) -> str | None:
-    """Each takes the place of a new one, so that a check of the format still passes."""
+    """Put each old test module where a new one is, so that a format check still passes."""
     if not (tests := RUST_TESTS.findall(old)):
         return None
     text = RUST_TESTS.sub(lambda _: tests.pop(0) if tests else "", new)
@@ -43,7 +43,7 @@ def _with_old_tests(old: str, new: str) -> str | None:
 
 
 def _with_new_inputs(old: str, new: str) -> str:
-    """A list of sources or libraries may grow."""
+    """Keep a Makefile's new list of sources or libraries, if that only grew."""
     grown = {found[1]: found for found in _MAKE_INPUTS.finditer(new)}
 
     def choose(found: re.Match[str]) -> str:
@@ -58,8 +58,8 @@ def _with_new_values(name: str, old: str, new: str) -> str | None:
     parse: Any = json.loads if is_json else tomlkit.loads
     with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError, TOMLKitError):
         document, source = parse(old), parse(new)
-        for dotted in table.PRODUCT_KEYS[name]:
-            _take(document, source, dotted)
+        for dotted in conventions.PRODUCT_KEYS[name]:
+            _copy_key(document, source, dotted)
         if document == source:
             return new
         if not is_json:
@@ -69,7 +69,7 @@ def _with_new_values(name: str, old: str, new: str) -> str | None:
     return None
 
 
-def _take(document: Any, source: Any, dotted: str) -> None:
+def _copy_key(document: Any, source: Any, dotted: str) -> None:
     """A key with a plus sign takes the new value only if that keeps all of the old one."""
     *tables, key = dotted.removeprefix("+").split(".")
     for part in tables:

@@ -1,1 +1,0 @@
-"""What a job must show before it has succeeded: checks that pass, and nobody who objects."""

@@ -1,0 +1,1 @@
+"""Decides whether a job's work is verified, from its checks and its teammates' verdicts."""
