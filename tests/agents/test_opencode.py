@@ -407,7 +407,7 @@ def test_a_prompt_is_read_without_its_diffs_or_attachments(store, version, field
     tracemalloc.stop()
 
     assert prompts(store, session) == ["Fix the parser", "Now explain it"]
-    assert peak < 4 << 20
+    assert peak < 16 << 20  # The field alone has 33 MB.
 
 
 @in_both

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from openharness_agents import AGENTS
-from openharness_agents.sources import scan
+from openharness_agents.sources import dialogue, scan
 from openharness_agents.sources.records import LONGEST_RECORD
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, OldGemini
 
@@ -214,3 +214,40 @@ def test_skipped_records_are_counted_once_across_checkpoints(tmp_path, writer):
 
     assert (first.skipped, read(transcript).skipped) == (1, 3)
     assert read(transcript, first.checkpoint).skipped == 3
+
+
+def test_doctor_counts_skipped_records_without_a_warning(sandbox):
+    transcript = Claude(sandbox.home, "/p").turn().add_bytes(b"torn\n")
+    transcript.add({"type": "user", "message": "no object"}).turn()
+
+    assert "not understood" not in sandbox.ohctl("sessions").stderr
+    assert sandbox.json("status")["skippedRecords"] == 2
+    assert "2 records skipped as damaged" in sandbox.ohctl("doctor", check=False).stdout
+
+
+def conversation(transcript):
+    """The standing prompts and answers, by the marked records alone, and those records' bytes."""
+    source, path = AGENTS[transcript.agent].source, str(transcript.path)
+    records = list(dialogue.records(source, path, read(transcript).stretches))
+    reader = source.reader(path, ("prompt", "answer"))
+    entries = list(reader.entries(records))
+    return [one.text for one in entries if reader.stands(one)], b"".join(one[2] for one in records)
+
+
+@pytest.mark.parametrize("writer", [Claude, Codex, Gemini, OldGemini])
+def test_the_conversation_is_read_without_the_tool_traffic(tmp_path, writer):
+    transcript = writer(tmp_path, "/p").prompt("one").tool("ls", "traffic").answer("two")
+
+    texts, raw = conversation(transcript)
+
+    assert texts == ["one", "two"]
+    assert b"traffic" not in raw
+
+
+def test_a_rewind_to_a_tool_call_keeps_the_conversation_before_it(tmp_path):
+    chat = Gemini(tmp_path, "/p").prompt("one").answer("two").prompt("three").tool("ls", "x")
+    records = map(json.loads, chat.path.read_text().splitlines())
+    call = next(record for record in records if "toolCalls" in record)
+    chat.answer("undone").add({"$rewindTo": call["id"]})
+
+    assert conversation(chat)[0] == ["one", "two", "three"]

@@ -35,10 +35,10 @@ class Facts:
         "_last_answer", "_made", "archived", "background", "branches", "branches_left", "calls",
         "commits", "continues", "copied_calls", "copied_from", "cwd", "damaged", "earlier_calls",
         "edit_times", "entries_made", "files_written", "first_prompt", "git_branch", "has_reply",
-        "history_id", "inherited", "keep", "link", "messages", "misread", "model", "open_plan",
-        "parent_id", "path", "preference", "question", "recognised", "resets_at", "session_id",
-        "span", "started", "state", "stretches", "subagent", "time", "title", "updated",
-        "wants_usage",
+        "history_id", "inherited", "joins_ranges", "keep", "link", "messages", "misread", "model",
+        "open_plan", "parent_id", "path", "preference", "question",
+        "recognised", "resets_at", "session_id", "span", "started", "state", "stretches",
+        "subagent", "time", "title", "updated", "wants_usage",
     )  # fmt: skip
 
     def __init__(self, path: str, keep: Collection[EntryKind] = ()) -> None:
@@ -91,6 +91,8 @@ class Facts:
         """The tool calls whose subagents still work. Until they end, the session is working."""
         self.stretches: Stretches | None = None
         """A reader that calls `saw_dialogue` starts this as an empty list."""
+        self.joins_ranges = True
+        """Whether adjacent records may share a range. Only lines can be told apart again."""
         self.entries_made = 0
         self._made: list[Entry] = []
 
@@ -184,7 +186,7 @@ class Facts:
             last_start, last_end = stretches[-2], stretches[-1]
             if offset < last_end:  # The record is marked already.
                 return
-            if offset <= last_end + 1 and offset - last_start < LONGEST_RANGE:
+            if offset <= last_end + 1 and offset - last_start < LONGEST_RANGE and self.joins_ranges:
                 stretches[-1] = offset + length
                 return
         stretches += (line, offset, offset + length)

@@ -35,6 +35,14 @@ _REFUSED = re.compile(
 _FEEDBACK = re.compile(r"Plan rejected\. User feedback: (.*)\n\nThe plan is stored", re.DOTALL)
 
 
+def is_conversation(call: Record) -> bool:
+    """Whether the call may hold a question, a plan, a subagent's answer or the user's reason."""
+    if call["name"] in EDIT_TOOLS and call.get("status") == "success":
+        return str(edited_path(call)).endswith(".md")  # A later call may propose it as a plan.
+    is_dialog = call["name"] in (ASK, PROPOSE, "write_todos", SUBAGENTS_END)
+    return is_dialog or call.get("status") != "success"
+
+
 def command_of(call: Record) -> str:
     return str((call.get("args") or {}).get("command", "")) if call["name"] == SHELL else ""
 

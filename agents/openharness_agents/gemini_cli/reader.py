@@ -92,6 +92,8 @@ class GeminiReader(Reader):
         """The calls that started commands, by process id. Only while entries are kept."""
         self._is_compacting = False
         self._is_cancelling = False
+        self.stretches = None if keep else []
+        self.joins_ranges = path.endswith(".jsonl")
 
     def read(self, record: Record) -> None:
         if "$set" in record:
@@ -100,6 +102,7 @@ class GeminiReader(Reader):
         elif "$rewindTo" in record:
             self._rewind(record["$rewindTo"])
         elif "$patch" in record:
+            self.saw_dialogue()
             patch = record["$patch"]
             self._rearrange(patch.get("removeIds") or [], patch.get("orderIds") or [])
         elif "id" in record:
@@ -129,6 +132,8 @@ class GeminiReader(Reader):
             self.session_id = self.path.rpartition("/")[2].partition(".")[0]
 
     def _metadata(self, fields: Record) -> None:
+        if self.joins_ranges:  # In a document, a field's span holds only its value.
+            self.saw_dialogue()
         if "sessionId" in fields:
             self.recognised = True
             self.session_id = clean(fields["sessionId"], LONGEST_NAME) or self.session_id
@@ -162,8 +167,10 @@ class GeminiReader(Reader):
         if kind == "gemini":
             role = self._from_model(record, texts, reported)
         elif kind == "user":
+            self.saw_dialogue()
             role = self._from_user(record, texts, reported)
         else:
+            self.saw_dialogue()
             role = self._from_cli(kind, "".join(texts))
         entries = range(before, self.entries_made)
         if earlier and self.keep:
@@ -210,6 +217,8 @@ class GeminiReader(Reader):
     def _from_model(self, record: Record, texts: list[str], reported: set[object]) -> int:
         self.model = record.get("model") or self.model
         text, made = "".join(texts), record.get("toolCalls") or ()
+        if text or any(map(calls.is_conversation, made)):
+            self.saw_dialogue()
         if self.keep and text.strip() and _first_time(reported, hash(text)):
             self.saw_answer(text, texts)
         elif not (self.keep or made):
@@ -220,7 +229,7 @@ class GeminiReader(Reader):
                 state = "waiting"
             elif call["name"] == SUBAGENTS_END and call.get("status") == "success":
                 state = "finished"
-            if self.keep or call["name"] in EDIT_TOOLS or may_commit(calls.command_of(call)):
+            if self._needs(call):
                 self._call(call.get("id") or f"{record['id']}-{index}", call, reported)
         self.state = state
         # After a text, the calls, if any follow, come with a later record.
@@ -234,6 +243,14 @@ class GeminiReader(Reader):
                 record["id"], self.model, given, output, cached, given_includes_cache=True
             )
         return REPLY
+
+    def _needs(self, call: Record) -> bool:
+        """Most calls give only a `tool` and a `result` entry, which few callers keep."""
+        if "tool" in self.keep or "result" in self.keep or call["name"] in EDIT_TOOLS:
+            return True
+        if self.keep and calls.is_conversation(call):
+            return True
+        return may_commit(calls.command_of(call))
 
     def _call(self, call_id: str, call: Record, reported: set[object]) -> None:
         tool, arguments, status = call["name"], call.get("args") or {}, call.get("status")
@@ -293,6 +310,7 @@ class GeminiReader(Reader):
 
     def _rewind(self, identity: str) -> None:
         """Withdraw that message and all later ones. An unknown id withdraws all, as in the CLI."""
+        self.stretches = None  # What is withdrawn depends on every message, so all must be read.
         if self._is_cancelling:  # Esc rewinds the turn too, but its work stays on disk.
             self._is_cancelling = False
             return
@@ -316,6 +334,8 @@ class GeminiReader(Reader):
         return False
 
     def _rearrange(self, removed: list[str], ordered: list[str]) -> None:
+        if removed:
+            self.stretches = None  # As after a rewind, every message must be read.
         if removed and self._is_cancelling:  # The CLI drops the call that the user refused.
             removed, self._is_cancelling = [], False
         if any(identity not in self._open for identity in (*removed, *ordered)):

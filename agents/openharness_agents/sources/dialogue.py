@@ -17,13 +17,17 @@ def records(
     if stretches is None:
         yield from source.records(path, wanted)
         return
+    is_document = source.format_of(path) == "json"
     with open_regular(path) as file:
         numbers = iter(stretches)
         for first_line, offset, end in zip(numbers, numbers, numbers, strict=True):
             stretch = os.pread(file.fileno(), end - offset, offset)
             if wanted and not wanted(stretch):
                 continue
-            for line, raw in enumerate(stretch.split(b"\n"), first_line):
+            # A range of a document is one record, which may span many lines.
+            for line, raw in enumerate(
+                [stretch] if is_document else stretch.split(b"\n"), first_line
+            ):
                 if (not wanted or wanted(raw)) and (record := parse_object(raw)):
                     yield record, (line, offset, len(raw)), raw
                 offset += len(raw) + 1

@@ -170,7 +170,8 @@ def _read_whole(
     reader.finish()
     size = os.stat(path).st_size if size is None else size
     understood = reader.is_understood() or cutter.is_empty
-    return Reading(reader.summary(), None, understood, size, size, reader.skipped)
+    stretches = reader.stretches if source.is_plain(path) else None
+    return Reading(reader.summary(), None, understood, size, size, reader.skipped, stretches)
 
 
 def _read_rows(
