@@ -181,6 +181,8 @@ class Indexer:
     def prioritize(self, tasks: list[ReadTask]) -> None:
         if len(tasks) < len(self._queued):  # If every task is urgent, the order stays.
             self._urgent |= {t.file: t for t in tasks if self._queued.get(t.file) is t}
+            if self._urgent:
+                self._changed.notify_all()
 
     def wait_for(self, tasks: list[ReadTask], cancelled: Callable[[], bool]) -> None:
         """Return once the store reflects these reads."""
