@@ -11,7 +11,7 @@ from openharness_agents.sources import scan
 from openharness_client import InvalidParams
 from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.catalog.recall import library, ranking
-from openharness_daemon.catalog.recall.turns import Wanted, turns_of
+from openharness_daemon.catalog.recall.turns import SessionToIndex, turns_of
 from tests.support.recordings import Recording
 from tests.support.samples import SAMPLES
 from tests.support.sandbox import Sandbox, is_gone, wait_until
@@ -200,12 +200,12 @@ def test_only_the_newest_are_ranked_past_the_limit_and_an_idle_worker_ends(tmp_p
 
     def ranked(*newest_first):
         def describe(keys):
-            return [Wanted(key, Claude.agent, paths[key], "", False, None) for key in keys]
+            return [SessionToIndex(key, Claude.agent, paths[key], "", False, None) for key in keys]
 
         held.update(dict.fromkeys(newest_first, 1), "basis", describe, bool)
         return held.is_whole, {one.session for one in held.worker.run(ranking.rank, ["walrus"], 5)}
 
-    with library.Libraries(bool).lend(Query(), bool) as held:
+    with library.WorkerPool(bool).borrow(Query(), bool) as held:
         assert ranked(2, 1, 0) == (False, {2, 1})
         assert ranked(3, 2, 1, 0) == (False, {3, 2})
         os.rename(paths[0], tmp_path / "away")
@@ -220,7 +220,7 @@ def test_the_places_in_the_catalog_hold_every_recorded_reply_and_plan(agent, fol
     paths = list(map(str, SAMPLES.glob(f"*/home/{folder}/*/**/*.jsonl")))
     assert paths
     for path in paths:
-        whole = Wanted(0, agent, path, "", False, None)
+        whole = SessionToIndex(0, agent, path, "", False, None)
         stretches = scan.read(AGENTS[agent].source, path).stretches
         assert stretches is not None
         assert turns_of(whole._replace(stretches=stretches)) == turns_of(whole), path

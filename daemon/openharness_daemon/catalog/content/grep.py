@@ -1,4 +1,8 @@
-"""Looks for words in one session after another. Runs in the daemon or in a worker."""
+"""Looks for words in one session after another, in the daemon or in a worker.
+
+A search for several words is *ranked*. Each word gets the rank of the best place that holds it,
+and the session with the lowest sum of ranks comes first.
+"""
 
 import bisect
 import functools
@@ -22,12 +26,12 @@ from openharness_agents.sources.records import (
 from openharness_daemon.catalog.content.literal import OVERLAP_BYTES, Literal
 from openharness_daemon.errors import Cancelled
 
-# Small enough to stay in the processor's cache between the read and the search.
+# A chunk of this size stays in the processor's cache between the read and the search.
 CHUNK_BYTES = 256 << 10
-GONE = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError, Unreadable)
+UNREADABLE = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError, Unreadable)
 
 TITLE, PROMPT, ANSWER, TOOLS = range(4)
-"""Where a word stands, best first."""
+"""The ranks of the places where a word can be, best first."""
 RANKS: dict[EntryKind, int] = {
     "prompt": PROMPT,
     "reply": PROMPT,
@@ -41,11 +45,13 @@ KINDS: dict[str, frozenset[EntryKind]] = {
 }
 
 Location = tuple[str, Span]
-Standing = tuple[int, int]
-"""A score and a target's number. The lower one wins, so of equal scores the newer."""
+SortKey = tuple[int, int]
+"""A score and a target's number. The lower key wins, so the newer session wins a tie."""
 
 
 class Target(NamedTuple):
+    """A session to search."""
+
     agent: str
     path: str
     session_id: str = ""
@@ -53,19 +59,20 @@ class Target(NamedTuple):
     in_title: tuple[int, ...] = ()
     """The numbers of the words that its title holds."""
     number: int = 0
+    """Its position among the targets, which are ordered newest first."""
     stretches: Stretches | None = None
 
 
 class Wanted(NamedTuple):
     words: tuple[str, ...]
-    """Literals, all of which a session must hold."""
+    """A session must hold all of these literals."""
     most: int
-    """Matches for each session."""
+    """The most matches to give for one session."""
     ranked: bool = False
     within: str | None = None
     """One of `KINDS`."""
     sessions: int = 0
-    """How many are asked for; 0 for all."""
+    """How many sessions are asked for, or 0 for all."""
 
     def best_score(self, target: Target) -> int:
         return PROMPT * (len(self.words) - len(target.in_title)) if self.ranked else 0
@@ -87,25 +94,28 @@ class Hit(NamedTuple):
 def search_sessions(
     wanted: Wanted,
     targets: list[Target],
-    leaders: Sequence[Standing] = (),
-    cancelled: Callable[[], bool] = bool,
+    best_so_far: Sequence[SortKey] = (),
+    cancelled: Callable[[], bool] = lambda: False,
 ) -> dict[int, Hit]:
-    """The targets that hold every word, by number, but for those that enough `leaders` beat."""
-    standings = list(leaders)
+    """The targets that hold every word, by number, less those that cannot be among the best."""
+    best_keys = list(best_so_far)
     sources = {name: AGENTS[name].source for name in {target.agent for target in targets}}
     buffer = memoryview(bytearray(CHUNK_BYTES))
-    greps = {name: _Grep(source, wanted, buffer, cancelled) for name, source in sources.items()}
+    searchers = {
+        name: _SessionSearcher(source, wanted, buffer, cancelled)
+        for name, source in sources.items()
+    }
     hits = {}
     with batch_of(sources.values()):
         for target in targets:
-            grep, is_full = greps[target.agent], 0 < wanted.sessions <= len(standings)
+            searcher, is_full = searchers[target.agent], 0 < wanted.sessions <= len(best_keys)
             try:
-                if is_full and not grep.may_beat(target, standings[wanted.sessions - 1]):
+                if is_full and not searcher.may_beat(target, best_keys[wanted.sessions - 1]):
                     continue
-                if hit := grep.hit(target):
+                if hit := searcher.hit(target):
                     hits[target.number] = hit
-                    bisect.insort(standings, (hit.score, target.number))
-            except GONE:
+                    bisect.insort(best_keys, (hit.score, target.number))
+            except UNREADABLE:
                 continue
     return hits
 
@@ -113,7 +123,7 @@ def search_sessions(
 _literal = functools.lru_cache(maxsize=64)(Literal)
 
 
-class _Grep:
+class _SessionSearcher:
     def __init__(
         self, source: Source, wanted: Wanted, buffer: memoryview, cancelled: Callable[[], bool]
     ) -> None:
@@ -122,36 +132,39 @@ class _Grep:
         self._kinds = KINDS.get(wanted.within or "", SEARCHED)
         self._buffer = buffer
         self._order = list(range(len(wanted.words)))
-        """The word that last ruled a session out comes first."""
+        """The words' numbers. The word that last ruled a session out is tried first."""
 
-    def may_beat(self, target: Target, rival: Standing) -> bool:
-        """Reads only the dialogue, and takes each word that it lacks to be in the tool traffic."""
+    def may_beat(self, target: Target, to_beat: SortKey) -> bool:
+        """A quick test that reads only the conversation, and assumes other words in tool output."""
         score = self._wanted.best_score(target)
         for number in self._order if self._wanted.ranked else ():
-            if number not in target.in_title and (score, target.number) < rival:
+            if number not in target.in_title and (score, target.number) < to_beat:
                 score += self._best_rank(target, self._literals[number]) - PROMPT
-                if (score, target.number) > rival:
+                if (score, target.number) > to_beat:
                     self._order.sort(key=lambda one: one != number)
                     return False
-        return (score, target.number) < rival
+        return (score, target.number) < to_beat
 
     def _best_rank(self, target: Target, literal: Literal) -> int:
         best = TOOLS
         for part in self._source.parts(target.path, inherited=False):
             reader = None
-            for record, span, _ in self._dialogue(target, part.path, literal):
+            for record, span, _ in self._conversation(target, part.path, literal):
                 reader = reader or self._source.reader(part.path, RANKS)
                 for entry in reader.entries_of(record, span):
-                    if RANKS[entry.kind] < best and _holding(literal, entry):
+                    if RANKS[entry.kind] < best and _matching_strings(literal, entry):
                         best = RANKS[entry.kind]
                 if best == PROMPT:
                     return best
         return best
 
-    def _dialogue(self, target: Target, path: str, literal: Literal) -> Iterator[Found]:
+    def _conversation(self, target: Target, path: str, literal: Literal) -> Iterator[Found]:
         if self._cancelled():
             raise Cancelled
         stretches = target.stretches if path == target.path else None
+        # Without known places the whole file would be parsed, and a scan often spares that.
+        if stretches is None and not self._may_contain(self._source.pieces, path, literal):
+            return iter(())
         return dialogue.records(self._source, path, stretches, literal.may_be_in)
 
     def hit(self, target: Target) -> Hit | None:
@@ -160,39 +173,45 @@ class _Grep:
         parts = source.parts(target.path, inherited=False)
         searches = []
         for number, literal in enumerate(self._literals):
-            own = [one for one in parts if self._may_hold(source.pieces, one.path, literal)]
-            beside = [path for path in results if self._may_hold(pieces_of, path, literal)]
-            if not (own or beside or number in target.in_title):
+            own = [one for one in parts if self._may_contain(source.pieces, one.path, literal)]
+            side_files = [path for path in results if self._may_contain(pieces_of, path, literal)]
+            if not (own or side_files or number in target.in_title):
                 return None
             anywhere = itertools.chain(
-                *(self._in_part(one.path, one.kept, literal) for one in own),
-                *(self._in_long_result(target, path, literal) for path in beside),
+                *(self._in_file(one.path, one.kept, literal) for one in own),
+                *(self._in_long_result(target, path, literal) for path in side_files),
             )
-            said = itertools.chain(*(self._in_part(*one[:2], literal, target) for one in own))
-            searches.append((anywhere, said))
+            in_conversation = itertools.chain(
+                *(self._in_file(one.path, one.kept, literal, target) for one in own)
+            )
+            searches.append((anywhere, in_conversation))
         score, found = 0, []
         for number, matches in enumerate(searches):
             found.append(best := self._best(*matches))
             if number not in target.in_title:
                 if not best:
                     return None
-                score += best[0].rank * self._wanted.ranked
+                score += best[0].rank if self._wanted.ranked else 0
         in_turn = itertools.chain.from_iterable(itertools.zip_longest(*found))
         return Hit(score, [match for match in in_turn if match][: self._wanted.most])
 
-    def _best(self, anywhere: Iterator[Occurrence], said: Iterator[Occurrence]) -> list[Occurrence]:
-        """Once there are enough, only a match in what was said can take another's place."""
+    def _best(
+        self, anywhere: Iterator[Occurrence], in_conversation: Iterator[Occurrence]
+    ) -> list[Occurrence]:
+        """One word's best matches. Once there are enough, only the conversation has better ones."""
         most = self._wanted.most
         first = list(itertools.islice(anywhere, most))
         if not self._wanted.ranked:
             return first
         best, seen = sorted(first, key=lambda one: one.rank), set(first)
-        while len(best) == most and best[0].rank != PROMPT and (match := next(said, None)):
+        while (
+            len(best) == most and best[0].rank != PROMPT and (match := next(in_conversation, None))
+        ):
             if match not in seen:
                 best = sorted([*best, match], key=lambda one: one.rank)[:most]
         return best
 
-    def _may_hold(
+    def _may_contain(
         self, pieces: Callable[..., Iterator[memoryview]], path: str, literal: Literal
     ) -> bool:
         for number, piece in enumerate(pieces(path, self._buffer, OVERLAP_BYTES)):
@@ -202,12 +221,12 @@ class _Grep:
                 raise Cancelled
         return False
 
-    def _in_part(
-        self, path: str, kept: int | None, literal: Literal, said_in: Target | None = None
+    def _in_file(
+        self, path: str, kept: int | None, literal: Literal, conversation_of: Target | None = None
     ) -> Iterator[Occurrence]:
-        """With `said_in`, records of nothing but tool traffic are left out."""
-        if said_in:
-            records = self._dialogue(said_in, path, literal)
+        """The matches before byte `kept`. `conversation_of` leaves out mere tool traffic."""
+        if conversation_of:
+            records = self._conversation(conversation_of, path, literal)
         else:
             records = self._source.records(path, literal.may_be_in)
         reader = self._source.reader(path, self._kinds)
@@ -218,10 +237,12 @@ class _Grep:
             if self._cancelled():
                 raise Cancelled
             entries = reader.entries_of(record, span)
-            is_passed = said_in and not any(entry.kind in RANKS for entry in entries)
-            found = _occurrences(literal, [] if is_passed else entries, raw)
-            for entry in entries if tentative else ():
-                tentative.pop(entry.text, None)
+            is_skipped = conversation_of and not any(entry.kind in RANKS for entry in entries)
+            found = _occurrences(literal, [] if is_skipped else entries, raw)
+            # A tentative entry counts only if no later record repeats its text.
+            if tentative:
+                for entry in entries:
+                    tentative.pop(entry.text, None)
             if entries and entries[0].tentative:
                 tentative[entries[0].text] = found
             else:
@@ -236,27 +257,28 @@ class _Grep:
             return sorted(one.path for one in entries if one.is_file(follow_symlinks=False))
 
     def _in_long_result(self, target: Target, path: str, literal: Literal) -> Iterator[Occurrence]:
-        """It counts for the session whose record names it, and a match points at that name."""
-        naming = next(self._in_part(target.path, None, Literal(os.path.basename(path))), None)
-        for raw, line, offset in text_lines(path) if naming else ():
+        """A match in a long result's own file points at the record that names this file."""
+        mention = next(self._in_file(target.path, None, Literal(os.path.basename(path))), None)
+        if not mention:
+            return
+        for raw, line, offset in text_lines(path):
             for start, end in literal.find_in_text(raw):
-                assert naming
-                yield Occurrence(TOOLS, naming.place, (path, (line, offset + start, end - start)))
+                yield Occurrence(TOOLS, mention.place, (path, (line, offset + start, end - start)))
 
 
 def _occurrences(literal: Literal, entries: list[Entry], raw: bytes) -> Iterator[Occurrence]:
-    """Where the literal stands in the entries of one record."""
-    holders = [(entry, texts) for entry in entries if (texts := _holding(literal, entry))]
-    if not holders:
+    """The literal's matches in the entries of one record."""
+    matching = [(entry, texts) for entry in entries if (texts := _matching_strings(literal, entry))]
+    if not matching:
         return
-    rank = min(RANKS.get(entry.kind, TOOLS) for entry, _ in holders)
+    rank = min(RANKS.get(entry.kind, TOOLS) for entry, _ in matching)
     path, (line, offset, _) = entries[0].path, entries[0].span
-    for start, end in literal.find(raw, [text for _, texts in holders for text in texts]):
+    for start, end in literal.find(raw, [text for _, texts in matching for text in texts]):
         place = (line + raw.count(b"\n", 0, start), offset + start, end - start)
         yield Occurrence(rank, (path, place))
 
 
-def _holding(literal: Literal, entry: Entry) -> list[str]:
+def _matching_strings(literal: Literal, entry: Entry) -> list[str]:
     """An agent may wrap a reply in words of its own, which are not the user's."""
     if entry.kind != "reply":
         return literal.matching([entry.values])

@@ -12,15 +12,16 @@ import stringzilla
 from openharness_agents.contract.entry import Encoded
 from openharness_agents.sources.records import parse_object
 
+# An *anchor* is the literal's longest piece that JSON rarely escapes. Raw bytes are scanned for it.
 LONGEST_ANCHOR = 48
-# An anchor may straddle two reads: up to 12 bytes a character as an escaped surrogate pair.
+# An anchor may straddle two reads. A character takes up to 12 bytes, as an escaped surrogate pair.
 OVERLAP_BYTES = 12 * LONGEST_ANCHOR
 
 Range = tuple[int, int]
 Finder = Callable[[str], Iterable[Range]]
 
 _OFTEN_ESCAPED = re.compile(r'["\\/\x00-\x1f]+')
-# A string that is never closed runs to the end, or each later quote would scan that far again.
+# An unclosed string matches to the end. Otherwise each later quote would start a scan that far.
 _STRING = re.compile(r'"((?>[^"\\]++|\\.)*+)"?(\s*:)?', re.DOTALL)
 _ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.", re.DOTALL)
 
@@ -39,7 +40,7 @@ class Literal:
         self._escape_opening = rb"\u00" if cased.isascii() else rb"\u"
 
     def may_be_in(self, raw: bytes | memoryview) -> bool:
-        """Quick, and never wrong when it says no."""
+        """A quick test of raw JSON. It may wrongly say yes, but never wrongly says no."""
         for anchor in self._anchors:
             if not anchor or stringzilla.utf8_uncased_search(raw, anchor) >= 0:
                 return True
@@ -47,17 +48,18 @@ class Literal:
         return first >= 0 and self._escaped.search(raw, first) is not None
 
     def matching(self, searchable: Iterable[object]) -> list[str]:
+        """The strings in these JSON values that hold the literal."""
         return [text for text in strings_in(searchable) if any(self._in_value(text))]
 
     def find(self, raw: bytes, matching: list[str]) -> Iterator[Range]:
-        """Where in a record's bytes the literal stands inside one of these strings."""
+        """The byte ranges in a record at which the literal occurs inside one of these strings."""
         return locate(raw, matching, self._in_value)
 
     def is_in(self, text: str) -> bool:
         return bool(self._pattern.search(text))
 
     def find_in_text(self, raw: bytes) -> Iterator[Range]:
-        """Where it stands in bytes that are plain text."""
+        """The byte ranges at which the literal occurs in plain text."""
         text = raw.decode(errors="surrogateescape") if self.may_be_in(raw) else ""
         return _in_bytes(text, (match.span() for match in self._pattern.finditer(text)))
 
@@ -85,7 +87,7 @@ def locate(raw: bytes, values: list[str], find: Finder) -> Iterator[Range]:
     as_given = {value: value for value in values}
 
     def find_if_wanted(value: str) -> Iterable[Range]:
-        # The record was parsed with invalid bytes replaced; here they stand for themselves.
+        # The parser replaced invalid bytes, but here they are kept so that offsets stay exact.
         key = value if value in remaining else _as_parsed(value)
         if not remaining[key]:
             return ()
@@ -97,6 +99,7 @@ def locate(raw: bytes, values: list[str], find: Finder) -> Iterator[Range]:
 
 
 def _in_bytes(text: str, ranges: Iterable[Range]) -> Iterator[Range]:
+    """Turn rising ranges of characters into ranges of bytes."""
     characters = size = 0
     for start, end in ranges:
         size += _size(text[characters:start])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from openharness_agents import AGENTS, shell
+from openharness_agents.contract.entry import Entry
 from openharness_agents.contract.source import Part
 from openharness_agents.contract.summary import Landmarks
 from openharness_agents.sources import scan
@@ -17,7 +18,7 @@ from openharness_client.times import timestamp
 from openharness_daemon.errors import NotFound, OpenHarnessError
 from openharness_daemon.process.workers import heavy_turn, run_in_worker
 
-ON_THE_SPOT_BYTES = 4 << 20
+MOST_BYTES_WITHOUT_WORKER = 4 << 20
 DEFAULT_PAGE = 50
 # With its session around it, a default outline stays under 8 KB.
 DEFAULT_BYTES = 6000
@@ -26,7 +27,7 @@ LONGEST_PROMPT_RECORD = 4 << 20
 SEVERAL_FILES = ". A pointer with `inFile` is a place in that earlier file of the session."
 
 
-class _Marks(NamedTuple):
+class _Scanned(NamedTuple):
     landmarks: Landmarks
     parts: list[Part]
     lines: int
@@ -40,18 +41,20 @@ def outline(
     cancelled: Callable[[], bool],
 ) -> Outline:
     name = (session["agent"], session["path"])
-    is_small = session["sizeBytes"] <= ON_THE_SPOT_BYTES and session["format"] != "jsonl.zst"
+    is_small = (
+        session["sizeBytes"] <= MOST_BYTES_WITHOUT_WORKER and session["format"] != "jsonl.zst"
+    )
     try:
         with heavy_turn(cancelled):
-            marks = _read(*name) if is_small else run_in_worker(_read, *name, cancelled=cancelled)
+            scanned = _read(*name) if is_small else run_in_worker(_read, *name, cancelled=cancelled)
     except FileNotFoundError:
         raise NotFound(f"{session['path']} has just been deleted or moved; ask again") from None
     except Unreadable as error:
         raise OpenHarnessError(f"cannot read {session['path']}: {error}") from None
     if limit is not None:
-        return _page(session, marks, subagents, offset, limit)
+        return _page(session, scanned, subagents, offset, limit)
     for size in range(DEFAULT_PAGE, 0, -1):
-        page = _page(session, marks, subagents, offset, size)
+        page = _page(session, scanned, subagents, offset, size)
         if len(orjson.dumps(page)) <= DEFAULT_BYTES:
             break
     return page
@@ -64,43 +67,49 @@ def pointer_into(session: Session, path: str, span: Span) -> Pointer:
 
 def first_prompt(session: Session, record: Span) -> Pointer | None:
     """Where the text of the first prompt begins, so that a client can show it."""
-    from openharness_daemon.catalog.content.literal import locate, strings_in
-
-    source, (line, offset, length) = AGENTS[session["agent"]].source, record
+    source, (_, offset, length) = AGENTS[session["agent"]].source, record
     if length > LONGEST_PROMPT_RECORD:
         return None
     with contextlib.suppress(OSError, Unreadable):
         for path, kept, _ in source.parts(session["path"], inherited=False):
             raw = source.fetch(path, offset, length) if kept is None or offset < kept else b""
-            for entry in source.reader(path, ["prompt"]).entries_of(
-                parse_object(raw) or {}, record
-            ):
-                holders = [one for one in strings_in(entry.values) if entry.text in one]
-                begin = holders[0].index(entry.text) if holders else 0
-                opening = [(begin, begin + min(len(entry.text), PROMPT_CHARACTERS))]
-                for start, end in locate(raw, holders[:1], lambda _: opening):  # noqa: B023
-                    record = (line + raw.count(b"\n", 0, start), offset + start, end - start)
-                return pointer_into(session, path, record)
+            prompts = source.reader(path, ["prompt"]).entries_of(parse_object(raw) or {}, record)
+            if prompts:
+                return pointer_into(session, path, _opening_of(prompts[0], raw))
     return None
 
 
-def _read(agent: str, path: str) -> _Marks:
+def _opening_of(prompt: Entry, raw: bytes) -> Span:
+    """The place of the prompt's first words in its record, or else the whole record."""
+    from openharness_daemon.catalog.content.literal import locate, strings_in
+
+    line, offset, _ = prompt.span
+    value = next((one for one in strings_in(prompt.values) if prompt.text in one), None)
+    if value is not None:
+        begin = value.index(prompt.text)
+        opening = [(begin, begin + min(len(prompt.text), PROMPT_CHARACTERS))]
+        for start, end in locate(raw, [value], lambda _: opening):
+            return line + raw.count(b"\n", 0, start), offset + start, end - start
+    return prompt.span
+
+
+def _read(agent: str, path: str) -> _Scanned:
     source = AGENTS[agent].source
     parts = source.parts(path, inherited=False)
-    return _Marks(scan.landmarks(source, parts), parts, source.line_at(path, -1))
+    return _Scanned(scan.landmarks(source, parts), parts, source.line_at(path, -1))
 
 
 def _page(
-    session: Session, marks: _Marks, subagents: list[Subagent], offset: int, limit: int
+    session: Session, scanned: _Scanned, subagents: list[Subagent], offset: int, limit: int
 ) -> Outline:
     def place(span: Span) -> Pointer:
         number, line = divmod(span[0], scan.LINES_PER_PART)
-        return pointer_into(session, marks.parts[number].path, (line, *span[1:]))
+        return pointer_into(session, scanned.parts[number].path, (line, *span[1:]))
 
     def turn(span: Span, at: float | None) -> Turn:
         return {**place(span), "at": None if at is None else timestamp(at)}
 
-    turns, last_answer, last_compaction, edits = marks.landmarks
+    turns, last_answer, last_compaction, edits = scanned.landmarks
     page = slice(offset, offset + limit if limit else None)
     longest = max(len(turns), len(edits), len(subagents))
     cwd = session["cwd"] or ""
@@ -110,8 +119,8 @@ def _page(
         "agent": session["agent"],
         "path": session["path"],
         "format": session["format"],
-        "readHint": _how_to_read(session) + (SEVERAL_FILES if marks.parts[1:] else ""),
-        "lines": marks.lines,
+        "readHint": _how_to_read(session) + (SEVERAL_FILES if scanned.parts[1:] else ""),
+        "lines": scanned.lines,
         "turns": [turn(*one) for one in turns[page]],
         "lastTurn": turn(*turns[-1]) if turns else None,
         "lastAnswer": place(last_answer) if last_answer else None,

@@ -12,14 +12,14 @@ from openharness_daemon.catalog.content.outline import pointer_into
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.selection import Query, Selection
 from openharness_daemon.catalog.recall import ranking
-from openharness_daemon.catalog.recall.library import Libraries, Library, Versions
-from openharness_daemon.catalog.recall.turns import Wanted
+from openharness_daemon.catalog.recall.library import IndexWorker, Versions, WorkerPool
+from openharness_daemon.catalog.recall.turns import SessionToIndex
 from openharness_daemon.errors import InvalidParams
 
 
 @functools.cache
-def _libraries(catalog: Catalog) -> Libraries:
-    return Libraries(catalog.give_memory_back)
+def _pool(catalog: Catalog) -> WorkerPool:
+    return WorkerPool(catalog.give_memory_back)
 
 
 def recall(
@@ -33,10 +33,10 @@ def recall(
     if not (terms := terms_of(question)):
         raise InvalidParams("question: it holds no word; `ohctl search` finds punctuation")
 
-    with _libraries(catalog).lend(query, cancelled) as library:
-        selection = _brought_up_to_date(library, catalog, query, cancelled)
-        found = library.worker.run(ranking.rank, terms, limit)
-        is_whole = library.is_whole
+    with _pool(catalog).borrow(query, cancelled) as indexer:
+        selection = _update_index(indexer, catalog, query, cancelled)
+        found = indexer.worker.run(ranking.rank, terms, limit)
+        is_whole = indexer.is_whole
 
     def present() -> list[tuple[Row, Session]]:
         presenter = selection.presenter
@@ -46,7 +46,7 @@ def recall(
     rows: list[Row] = []
     shown = cast(list[RecalledSession], catalog.presented(present))
     sessions = {row.id: session for row, session in zip(rows, shown, strict=True)}
-    found = [one for one in found if one.session in sessions]  # a file may have gone meanwhile
+    found = [one for one in found if one.session in sessions]  # A file may have gone meanwhile.
     for one in found:
         session = sessions[one.session]
         session.setdefault("turns", []).append(_turn(session, one, display))
@@ -55,35 +55,37 @@ def recall(
     return [sessions[key] for key in dict.fromkeys(one.session for one in found)]
 
 
-def _brought_up_to_date(
-    library: Library, catalog: Catalog, query: Query, cancelled: Callable[[], bool]
+def _update_index(
+    indexer: IndexWorker, catalog: Catalog, query: Query, cancelled: Callable[[], bool]
 ) -> Selection:
     def pick(selection: Selection) -> tuple[Selection, object, Versions | None]:
         presenter, store = selection.presenter, selection.store
-        presenter.running.under_way()  # now, or an agent may finish and go meanwhile
+        # Look at the processes now. Later, an agent that has finished would seem interrupted.
+        presenter.running.under_way()
         titles = [dict(root.titles) for root in presenter.roots]
         basis = (query, store.version, presenter.matches, titles)
-        if basis == library.basis and not query.state:  # a state also depends on the processes
+        # A filter by state also depends on the processes, which are no part of the basis.
+        if basis == indexer.basis and not query.state:
             return selection, basis, None
-        rows.clear()  # the catalog may start this again
+        rows.clear()  # The catalog may call this function again.
         rows.update((row.id, row) for row in selection.rows())
         signatures = store.signatures(rows)
         versions = {key: (signatures[key], presenter.title_of(row)) for key, row in rows.items()}
         return selection, basis, versions
 
-    def describe(keys: list[int]) -> list[Wanted]:
+    def describe(keys: list[int]) -> list[SessionToIndex]:
         stretches = catalog.locked(lambda: selection.store.stretches(keys))
-        return [wanted(rows[key], stretches.get(key)) for key in keys]
+        return [to_index(rows[key], stretches.get(key)) for key in keys]
 
-    def wanted(row: Row, stretches: Stretches | None) -> Wanted:
+    def to_index(row: Row, stretches: Stretches | None) -> SessionToIndex:
         agent, title = selection.presenter.agent_of(row), selection.presenter.title_of(row) or ""
         inherits = bool(row.history_id or row.subagent or row.link == "fork")
-        return Wanted(row.id, agent, row.path, title, inherits, stretches)
+        return SessionToIndex(row.id, agent, row.path, title, inherits, stretches)
 
     rows: dict[int, Row] = {}
     selection, basis, versions = catalog.ask(query, cancelled, pick)
     if versions is not None:
-        library.update(versions, basis, describe, cancelled)
+        indexer.update(versions, basis, describe, cancelled)
         catalog.give_memory_back()
     return selection
 

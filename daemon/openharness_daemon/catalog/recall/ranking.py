@@ -1,4 +1,4 @@
-"""The index of turns, and their ranking for a question. Runs in a worker, and ends with it."""
+"""The index of turns, and their ranking for a question. It lives in a worker's memory."""
 
 import collections
 import functools
@@ -11,16 +11,16 @@ from openharness_agents.contract.source import batch_of
 from openharness_agents.sources.records import Locked
 from openharness_client.handoff import words
 from openharness_daemon.catalog.recall import scoring
-from openharness_daemon.catalog.recall.turns import Location, Turn, Wanted, turns_of
+from openharness_daemon.catalog.recall.turns import Location, SessionToIndex, Turn, turns_of
 
-# What follows in a longer prompt was pasted rather than said.
+# Only this much of a prompt counts as the user's own words, since the rest was probably pasted.
 USER_CHARACTERS = 600
 TURNS_PER_SESSION = 2
-# So many turns more than are asked for get a full score.
+# BM25 picks this many candidates beyond the limit, and only those get the slower, full score.
 CANDIDATES, CANDIDATES_PER_SESSION = 80, 10
 
 Sizes = dict[int, int | None]
-"""The characters that each session took. None for one that is out of reach for now."""
+"""The characters that each session took, or None if it could not be read for now."""
 
 
 class Recalled(NamedTuple):
@@ -38,12 +38,13 @@ class _Index:
         self._db = self._words.db
         scoring.prepare(self._db)
         self._turns: dict[int, tuple[int, Turn]] = {}
-        """Each with its session, by its row."""
+        """The session and the turn in each row of the table."""
         self._rows: dict[int, range] = {}
-        self._heirs: set[int] = set()
+        self._inheriting: set[int] = set()
+        """The sessions that may begin with another session's turns."""
         self._next_row = 0
 
-    def add(self, sessions: list[Wanted], room: int) -> Sizes:
+    def add(self, sessions: list[SessionToIndex], room: int) -> Sizes:
         sizes: Sizes = {}
         with self._db, batch_of(AGENTS[name].source for name in {one.agent for one in sessions}):
             for session in sessions:
@@ -52,15 +53,17 @@ class _Index:
                 except (OSError, Locked):
                     sizes[session.id] = None
                     continue
-                except Exception:  # one odd file must not cost every answer
+                except Exception:  # One odd file must not fail every question.
                     turns = []
                 self._rows[session.id] = rows = range(self._next_row, self._next_row + len(turns))
                 self._next_row = rows.stop
                 self._turns |= zip(rows, ((session.id, turn) for turn in turns), strict=True)
                 self._write(None, rows)
                 if session.inherits:
-                    self._heirs.add(session.id)
-                sizes[session.id] = size = sum(len(one.text) for turn in turns for one in turn.said)
+                    self._inheriting.add(session.id)
+                sizes[session.id] = size = sum(
+                    len(one.text) for turn in turns for one in turn.messages
+                )
                 if (room := room - size) <= 0:
                     break
         return sizes
@@ -82,20 +85,20 @@ class _Index:
         phrases = self._words.phrases_for(terms)
         if not phrases:
             return []
-        likely = self._varied(scoring.likeliest(self._db, phrases), CANDIDATES_PER_SESSION)
+        likely = self._limited(scoring.by_bm25(self._db, phrases), CANDIDATES_PER_SESSION)
         scores = scoring.scores(
             self._db, phrases, list(itertools.islice(likely, CANDIDATES + limit))
         )
-        # A turn that a fork copied comes once, from the original. Of equals, the newer is first.
+        # A turn that a fork copied is given once, from the original. The newer turn wins a tie.
         unique: dict[object, int] = {}
-        for row in sorted(scores, key=lambda row: self._turns[row][0] in self._heirs):
+        for row in sorted(scores, key=lambda row: self._turns[row][0] in self._inheriting):
             turn = self._turns[row][1]
-            unique.setdefault((turn.at, *(said.text for said in turn.said)), row)
+            unique.setdefault((turn.at, *(one.text for one in turn.messages)), row)
         best = sorted(unique.values(), key=lambda row: (-scores[row], -self._turns[row][1].at))
-        rows = itertools.islice(self._varied(best, TURNS_PER_SESSION), limit)
+        rows = itertools.islice(self._limited(best, TURNS_PER_SESSION), limit)
         return [self._recalled(row, scores[row], terms) for row in rows]
 
-    def _varied(self, rows: Iterable[int], per_session: int) -> Iterator[int]:
+    def _limited(self, rows: Iterable[int], per_session: int) -> Iterator[int]:
         taken = collections.Counter[int]()
         for row in rows:
             taken[session := self._turns[row][0]] += 1
@@ -103,24 +106,24 @@ class _Index:
                 yield row
 
     def _recalled(self, row: int, score: float, terms: list[str]) -> Recalled:
-        session, (number, _, _, said) = self._turns[row]
+        session, (number, _, _, messages) = self._turns[row]
         # The prompt is shown in any case, and what was decided comes after it.
-        best = said[words.best_of([one.text for one in said], terms, last_choice=0)]
-        prompt = next((one.place for one in said if one.by_user), None)
-        return Recalled(session, number, score, best.place, prompt, said[-1].place)
+        best = messages[words.best_of([one.text for one in messages], terms, last_choice=0)]
+        prompt = next((one.place for one in messages if one.by_user), None)
+        return Recalled(session, number, score, best.place, prompt, messages[-1].place)
 
 
 def _columns(turn: Turn) -> Iterator[str]:
-    user = (one.text[:USER_CHARACTERS] for one in turn.said if one.by_user)
-    rest = (one.text[USER_CHARACTERS * one.by_user :] for one in turn.said)
+    user = (one.text[:USER_CHARACTERS] for one in turn.messages if one.by_user)
+    rest = (one.text[USER_CHARACTERS:] if one.by_user else one.text for one in turn.messages)
     return map(words.indexable, (turn.title, "\n".join(user), "\n".join(rest)))
 
 
 _index = functools.cache(_Index)
 
 
-def add(sessions: list[Wanted], room: int) -> Sizes:
-    """Stops once the sessions fill the room, which is in characters."""
+def add(sessions: list[SessionToIndex], room: int) -> Sizes:
+    """Index the sessions in order, until they have taken `room` characters."""
     return _index().add(sessions, room)
 
 

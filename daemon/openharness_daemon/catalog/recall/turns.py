@@ -1,4 +1,4 @@
-"""What was said in a session, turn by turn. Runs in a worker."""
+"""Reads what was said in a session, turn by turn. This runs in a worker."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,13 +8,13 @@ from openharness_agents import AGENTS
 from openharness_agents.contract.entry import Entry
 from openharness_agents.dialogs import PLAN_QUESTION
 from openharness_agents.sources import dialogue
-from openharness_agents.sources.records import Span, Stretches
+from openharness_agents.sources.records import Found, Span, Stretches
 from openharness_client.handoff.words import BY_USER, LONGEST_ENTRY, SAID
 
 Location = tuple[str, Span]
 
 
-class Wanted(NamedTuple):
+class SessionToIndex(NamedTuple):
     """A session, as the catalog knows it."""
 
     id: int
@@ -26,7 +26,7 @@ class Wanted(NamedTuple):
     stretches: Stretches | None
 
 
-class Said(NamedTuple):
+class Message(NamedTuple):
     text: str
     by_user: bool
     place: Location
@@ -34,14 +34,14 @@ class Said(NamedTuple):
 
 class Turn(NamedTuple):
     number: int
-    """As `ohctl show --turn` counts."""
+    """The number that `ohctl show --turn` takes."""
     at: float
     title: str
-    """The session's, in its first turn only."""
-    said: list[Said]
+    """The session's title in its first turn, and "" in the others."""
+    messages: list[Message]
 
 
-def turns_of(session: Wanted) -> list[Turn]:
+def turns_of(session: SessionToIndex) -> list[Turn]:
     turns: list[Turn] = []
     number = 0
     for entry, is_own in _entries(session):
@@ -50,27 +50,33 @@ def turns_of(session: Wanted) -> list[Turn]:
             continue
         if not turns or turns[-1].number != max(1, number):
             turns.append(Turn(max(1, number), entry.at or 0, "" if turns else session.title, []))
-        said, place, text = turns[-1].said, (entry.path, entry.span), entry.text[:LONGEST_ENTRY]
+        messages, place, text = (
+            turns[-1].messages,
+            (entry.path, entry.span),
+            entry.text[:LONGEST_ENTRY],
+        )
         # A plan comes again with its verdict, perhaps in the next turn, or is part of the prompt.
-        recent = (one.text for turn in turns[-2:] for one in turn.said)
+        recent = (one.text for turn in turns[-2:] for one in turn.messages)
         if entry.kind != "plan" or not any(text[:1000] in one for one in recent):
-            said.append(Said(text, entry.kind in BY_USER, place))
-        if (
-            entry.kind == "reply"
-            and entry.about.endswith(("?", "？"))
-            and entry.about != PLAN_QUESTION
-        ):
-            said.append(Said(entry.about[:LONGEST_ENTRY], False, place))
+            messages.append(Message(text, entry.kind in BY_USER, place))
+        # The question of a dialog is in no answer, but tells what the reply is about.
+        is_question = entry.about.endswith(("?", "？")) and entry.about != PLAN_QUESTION
+        if entry.kind == "reply" and is_question:
+            messages.append(Message(entry.about[:LONGEST_ENTRY], False, place))
     return turns
 
 
-def _entries(session: Wanted) -> Iterator[tuple[Entry, bool]]:
-    """Those that no rewind took back, each with whether the session itself holds it."""
+def _entries(session: SessionToIndex) -> Iterator[tuple[Entry, bool]]:
+    """The entries that were not rewound, each with whether it is the session's own."""
     source = AGENTS[session.agent].source
     for path, kept, is_own in source.parts(session.path, session.inherits):
         found = dialogue.records(source, path, session.stretches if path == session.path else None)
         if kept is not None:
-            found = itertools.takewhile(lambda one: one[1][1] < kept, found)  # noqa: B023
+            found = _before(kept, found)
         reader = source.reader(path, SAID)
         entries = list(reader.entries(found))
         yield from ((entry, is_own) for entry in entries if reader.stands(entry))
+
+
+def _before(offset: int, records: Iterator[Found]) -> Iterator[Found]:
+    return itertools.takewhile(lambda record: record[1][1] < offset, records)
