@@ -65,8 +65,11 @@ class Conversation:
             raise NotFound(f"{self.path} holds no conversation; see `ohctl sessions`")
         return result
 
-    def last_turn(self, kinds: Kinds) -> list[Entry] | None:
-        """The last turn, parsed from the file's end. None if it does not begin in this file."""
+    def from_last(self, openers: Kinds, kinds: Kinds) -> list[Entry] | None:
+        """The entries from the last one of a kind in `openers` on. Only the file's end is parsed.
+
+        None if there is no such entry in the session's latest file.
+        """
         size, first_line = FIRST_TAIL_BYTES, 0
         with self._reading():
             while first_line != 1:
@@ -75,7 +78,7 @@ class Conversation:
                 entries = list(reader.entries(self._source.records(self.path, None, first_line)))
                 kept = list(filter(reader.stands, entries))
                 for index in reversed(range(len(kept))):
-                    if kept[index].kind == "prompt":
+                    if kept[index].kind in openers:
                         return kept[index:]
                 size *= 4
         return None

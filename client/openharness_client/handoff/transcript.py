@@ -58,7 +58,7 @@ def turn(
     conversation: Conversation, number: int, full: bool, clean: Clean = printable
 ) -> tuple[list[Passage], int | None]:
     """A turn's passages, and its number if known. `number` counts from 1, or back from -1."""
-    if number == -1 and (last := conversation.last_turn(KINDS)):
+    if number == -1 and (last := conversation.from_last({"prompt"}, KINDS)):
         return _with_accepted_plan(conversation, _passages(conversation, last, full, clean)), None
     wanted = number
     if number < 0:

@@ -120,15 +120,14 @@ class Item:
 
     @functools.cached_property
     def _outcome(self) -> str:
-        """The line that tells how the thread ended. Only the last turn is read for it."""
+        """The line that tells how the thread ended. Only the file's end is read for it."""
         try:
-            turn = self._opened(self.last).last_turn(KINDS) or []
+            end = self._opened(self.last).from_last({"prompt", "answer"}, KINDS)
         except OpenHarnessError:
             return ""
-        answers = [entry.text for entry in turn if entry.kind == "answer"]
-        if not answers:
+        if not end or end[0].kind != "answer":
             return ""
-        label, text = "Ended" if self.last["state"] == "finished" else "Last said", answers[-1]
+        label, text = "Ended" if self.last["state"] == "finished" else "Last said", end[0].text
         if self.thread["reason"] == "question" and (asked := closing_question(end_of(text, 2000))):
             label, text = "It asks", asked
         return f"{label}: {_quoted(text, OUTCOME_CHARACTERS)}"

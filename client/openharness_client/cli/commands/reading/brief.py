@@ -2,7 +2,7 @@ import argparse
 import sys
 
 from openharness_client.cli import arguments
-from openharness_client.cli.commands.reading import choosing
+from openharness_client.cli.commands.reading import choosing, opening
 from openharness_client.cli.output import print_json
 from openharness_client.handoff.brief import DEFAULT_BYTES, Brief
 
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     arguments.check_max_bytes(args)
-    brief = Brief(*choosing.choose(args.session, args.project, args.agent))
+    brief = Brief(*opening.open_argument(args.session, args.project, args.agent))
     if args.json:
         print_json(brief.as_json(args.max_bytes))
     else:

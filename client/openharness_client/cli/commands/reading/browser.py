@@ -16,7 +16,7 @@ from textual.widgets.option_list import Option
 from openharness_agents import AGENTS
 from openharness_client import Client, InvalidParams, OpenHarnessError
 from openharness_client.cli import tables
-from openharness_client.cli.commands.reading import choosing, page
+from openharness_client.cli.commands.reading import opening, page
 from openharness_client.cli.output import harmless, relative_time, tilde
 from openharness_client.handoff import transcript
 from openharness_client.handoff.brief import Brief
@@ -252,7 +252,7 @@ async def _read(text_of: Callable[[Session], str], session: Session) -> str:
 
 def _brief(session: Session) -> str:
     with Client(start=False) as client:
-        text = Brief(choosing.opened(client, session), session["cwd"]).markdown()
+        text = Brief(opening.open_listed(client, session), session["cwd"]).markdown()
     # The brief's title, its notice and the command that prints the rest are for an agent.
     lines = text.partition("\n\n")[2].splitlines(keepends=True)
     return "".join(line for line in lines if not line.startswith(READ_MORE))
@@ -260,6 +260,6 @@ def _brief(session: Session) -> str:
 
 def _transcript(session: Session) -> str:
     with Client(start=False) as client:
-        conversation = choosing.opened(client, session)
+        conversation = opening.open_listed(client, session)
     blocks = page.blocks(transcript.whole(conversation, False), conversation.agent.label, 1)
     return "".join(page.plain_lines(blocks))

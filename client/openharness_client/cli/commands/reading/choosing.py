@@ -7,12 +7,10 @@ import functools
 import os
 from typing import TYPE_CHECKING
 
-from openharness_agents import AGENTS, find_agent, home_of, variables_for
+from openharness_agents import AGENTS, find_agent, home_of
 from openharness_agents.contract.agent import Agent
 from openharness_client import Client
-from openharness_client.cli.progress import PatientClient
-from openharness_client.errors import DaemonUnavailable, InvalidParams, NotFound
-from openharness_client.handoff.conversation import Conversation
+from openharness_client.errors import InvalidParams, NotFound
 
 if TYPE_CHECKING:
     from openharness_client.results import Session
@@ -40,36 +38,11 @@ def is_path(session: str | None) -> bool:
 
 def id_of(session: str | None) -> str | None:
     """Turn a path into its session's id, for a command that asks the daemon in any case."""
-    return Conversation(str(session)).facts.session_id if is_path(session) else session
+    if not is_path(session):
+        return session
+    from openharness_client.handoff.conversation import Conversation  # The readers load slowly.
 
-
-def choose(session: str | None, project: str, agent: str | None) -> tuple[Conversation, str | None]:
-    """The session, and its directory if the daemon was asked. A path needs no daemon."""
-    if is_path(session):
-        conversation, directory = Conversation(str(session)), None
-    else:
-        client = PatientClient()
-        try:
-            listed = find(client, session, project, agent)
-        except DaemonUnavailable as error:  # A sandbox may block the socket.
-            from openharness_agents.threads import path_of
-
-            if session and (path := path_of(session)):
-                return choose(path, project, agent)
-            way_out = "the session's path or its whole id needs no daemon"
-            raise DaemonUnavailable(f"{error}; {way_out}") from None
-        conversation, directory = opened(client, listed), listed["cwd"]
-    check_agent(conversation.agent.name, agent)
-    return conversation, directory
-
-
-def opened(client: Client, session: Session) -> Conversation:
-    """Open a listed session, also if it is in a root that only the daemon's environment names."""
-    root = client.sessions.resume_command(session["sessionId"])["root"]
-    env = {**os.environ, **variables_for(session["agent"], root)}
-    conversation = Conversation(session["path"], env)
-    conversation.name = session["sessionId"]
-    return conversation
+    return Conversation(str(session)).facts.session_id
 
 
 def find(client: Client, session_id: str | None, project: str, agent: str | None) -> Session:

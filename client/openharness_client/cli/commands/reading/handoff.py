@@ -1,8 +1,10 @@
+from __future__ import annotations
+
 import argparse
 import re
 import sys
 import time
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from openharness_agents import AGENTS, shell, variables_for
 from openharness_agents.contract import takeover
@@ -14,10 +16,12 @@ from openharness_client.cli.commands.system.hook import CONTINUES_VARIABLE
 from openharness_client.cli.output import note
 from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import NotFound, OpenHarnessError
-from openharness_client.results import Session
 from openharness_client.setup import grants
 from openharness_client.wire import paths
 from openharness_client.wire.hosts.known import Host
+
+if TYPE_CHECKING:
+    from openharness_client.results import Session
 
 SUMMARY = "Have another agent go on with a session; it gets the arguments after `--`"
 EXAMPLE = """ohctl handoff --to codex

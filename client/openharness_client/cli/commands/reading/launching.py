@@ -1,16 +1,21 @@
 """Replaces this process with an agent's CLI, or prints the command line for that."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import shutil
 import signal
 import sys
+from typing import TYPE_CHECKING
 
 from openharness_agents import shell
 from openharness_client import Client
 from openharness_client.cli.output import note
 from openharness_client.errors import OpenHarnessError
-from openharness_client.results import Resumption
+
+if TYPE_CHECKING:
+    from openharness_client.results import Resumption
 
 
 def start(argv: list[str], directory: str, variables: dict[str, str], *, only_print: bool) -> int:

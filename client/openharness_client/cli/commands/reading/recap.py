@@ -3,6 +3,7 @@ import contextlib
 import sys
 
 from openharness_client.cli import arguments, snippets
+from openharness_client.cli.commands.reading import opening
 from openharness_client.cli.output import print_json
 from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import DaemonUnavailable, NotFound
@@ -31,9 +32,7 @@ def run(args: argparse.Namespace) -> None:
     def opened(session: Session) -> Conversation:
         with contextlib.suppress(NotFound):
             return Conversation(session["path"])
-        from openharness_client.cli.commands.reading import choosing
-
-        return choosing.opened(client, session)
+        return opening.open_listed(client, session)
 
     def caption(session: Session) -> str:
         prompt = session.get("firstPrompt")

@@ -2,7 +2,7 @@ import argparse
 import sys
 
 from openharness_client.cli import arguments
-from openharness_client.cli.commands.reading import choosing, page
+from openharness_client.cli.commands.reading import choosing, opening, page
 from openharness_client.cli.output import print_json
 from openharness_client.errors import InvalidParams
 from openharness_client.handoff import transcript
@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.turn == 0 or (args.line is not None and args.line < 1):
         raise InvalidParams("turns and lines count from 1; --turn -1 is the last turn")
-    conversation, _ = choosing.choose(args.session, args.project, args.agent)
+    conversation, _ = opening.open_argument(args.session, args.project, args.agent)
     # A brief tells the next agent to run this command, and the output then goes to its vendor.
     clean = printable if args.unmasked else masked
     first_turn: int | None = 1
