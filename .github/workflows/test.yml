@@ -29,3 +29,5 @@ jobs:
       - if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: scripts/test
+      - run: scripts/set-up-tests
+      - run: scripts/test -m slow

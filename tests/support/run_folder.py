@@ -3,6 +3,7 @@
 With `--basetemp DIR`, the files of the tests that failed stay in DIR.
 """
 
+import contextlib
 import os
 import shutil
 import stat
@@ -12,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.leftovers import kill_processes, running_commands, temporary_files
+from tests.support.leftovers import SYSTEM_TMP, kill_processes, running_commands, temporary_files
 
 
 class RunFolder:
@@ -32,7 +33,9 @@ class RunFolder:
         self.left = running_commands(self.tests, self.older_pids)
         kill_processes(self.tests, self.older_pids)
         remove_tree(self.path)
-        # Elsewhere, a new file may belong to the developer's own agents or to another run.
+        with contextlib.suppress(OSError):  # All Codex servers share this folder.
+            (SYSTEM_TMP / f"codex-daemon-{os.getuid()}").rmdir()
+        # Outside CI, a new file may belong to the developer's own agents or to another run.
         if os.environ.get("CI") == "true":
             self.left += sorted(temporary_files() - self.older_files)
         if self.left:
