@@ -10,7 +10,7 @@ from tests.support.hosts import SSH, SSHD, Network
 from tests.support.installation import CHECKOUT
 from tests.support.leftovers import kill_processes
 from tests.support.samples import install_samples
-from tests.support.sandbox import Sandbox
+from tests.support.sandbox import Sandbox, open_sandbox
 
 pytest_plugins = ["tests.support.run_folder"]
 
@@ -31,7 +31,7 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
-    """A daemon runs from a copy of the code, where it would compile anew in every test."""
+    """Compile the code once, since each daemon would otherwise compile its own copy of it."""
     for package in CHECKOUT.glob("*/openharness_*/"):
         compileall.compile_dir(package, quiet=2)
 
@@ -58,22 +58,44 @@ def shared_code(tmp_path_factory):
 
 @pytest.fixture
 def sandbox(tmp_path, shared_code):
+    with open_sandbox(tmp_path / "home", shared_code) as box:
+        yield box
+
+
+@pytest.fixture(scope="session")
+def shared_daemon(tmp_path_factory, shared_code):
+    with open_sandbox(tmp_path_factory.mktemp("daemon"), shared_code) as box:
+        yield box
+
+
+@pytest.fixture
+def project_sandbox(request, tmp_path_factory, shared_daemon):
+    """A new home for a test of one project's teams and jobs, which needs no new daemon.
+
+    A test that stops, patches or inspects the daemon also asks for `sandbox`, and gets its own.
+    """
+    if "sandbox" in request.fixturenames:
+        yield request.getfixturevalue("sandbox")
+        return
     older_pids = set(psutil.pids())
-    box = Sandbox(tmp_path / "home", shared_code=shared_code)
+    # The home outlasts the test, so that the daemon takes no later project for this one, moved.
+    box = Sandbox(tmp_path_factory.mktemp("p") / "home")
+    box.env["OPENHARNESS_HOME"] = str(shared_daemon.state_dir)
+    shared_daemon.start_daemon()
     yield box
-    try:
-        box.close()
-    finally:
-        # An agent's CLI leaves servers running, and a killed daemon leaves its teammates.
-        kill_processes(box.home, spared=older_pids)
+    # A job that has not ended, or whose work could not be stored, would show in the next test.
+    states = {job["state"] for job in shared_daemon.call("jobs.list", limit=10)}
+    if states & {"queued", "running"} or any(shared_daemon.state_dir.glob("jobs/*")):
+        shared_daemon.close()
+        shutil.rmtree(shared_daemon.state_dir)
+    kill_processes(box.home, spared=older_pids)
 
 
 @pytest.fixture(scope="module")
-def samples(tmp_path_factory):
+def samples(tmp_path_factory, shared_code):
     """A sandbox whose home holds the sample files. Tests must not change it."""
-    box = install_samples(Sandbox(tmp_path_factory.mktemp("samples")))
-    yield box
-    box.close()
+    with open_sandbox(tmp_path_factory.mktemp("samples"), shared_code) as box:
+        yield install_samples(box)
 
 
 @pytest.fixture

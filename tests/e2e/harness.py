@@ -3,6 +3,7 @@
 `mocks/script.py` describes the prompts that the mocks obey.
 """
 
+import contextlib
 import importlib
 import json
 import os
@@ -10,7 +11,13 @@ import re
 import shutil
 from pathlib import Path
 
+import psutil
+import pytest
+
 import openharness_agents
+from tests.e2e.clis import CACHE, codex
+from tests.e2e.mocks.server import MockServer
+from tests.support.leftovers import kill_processes
 
 BIN = Path(__file__).parent / "node_modules" / ".bin"
 # Where the machine's own Node is too old, scripts/set-up-tests puts a newer one there.
@@ -27,6 +34,23 @@ def why_unavailable():
     if not all((BIN / command).exists() for command in COMMANDS.values()):
         return "the agent CLIs are missing: run scripts/set-up-tests"
     return None
+
+
+@contextlib.contextmanager
+def open_agents(sandbox):
+    """Put the real CLIs on the sandbox's PATH, each talking to a mock of its own."""
+    if reason := why_unavailable():
+        if os.environ.get("CI") == "true":
+            pytest.fail(reason)
+        pytest.skip(reason)
+    older_pids = set(psutil.pids())
+    with contextlib.ExitStack() as stack:
+        # These run last first. Codex's servers must be gone before their sockets are removed.
+        stack.callback(codex.remove_sockets, sandbox.home)
+        stack.callback(kill_processes, sandbox.home, older_pids)
+        stack.callback(sandbox.close)
+        mocks = {agent: stack.enter_context(MockServer(api)) for agent, api in APIS.items()}
+        yield Agents(sandbox, mocks)
 
 
 class Agents:
@@ -68,7 +92,7 @@ class Agents:
         # Codex makes none of its helper commands while its home lies in the temporary directory.
         temporary = self.sandbox.home / "tmp"
         temporary.mkdir(exist_ok=True)
-        # Node alone, and ahead of the system's: its folder may hold any other program too.
+        # Node's own folder may hold other programs, so only a link goes ahead of the system's.
         node = temporary / "node"
         node.mkdir(exist_ok=True)
         if not (node / "node").exists():
@@ -79,6 +103,9 @@ class Agents:
             variables |= cli.environment(self.mocks[agent].url)
         return variables | {
             "TMPDIR": str(temporary),
+            # These spare the CLIs a tenth to a third of the CPU time of a short run.
+            "NODE_COMPILE_CACHE": str(CACHE / "node"),
+            "BUN_JSC_useDFGJIT": "0",
             "PATH": os.pathsep.join(map(str, folders)),
             # A mock refuses to be a proxy, so a CLI that calls home gets no further than loopback.
             "HTTPS_PROXY": self.mocks["codex"].url,

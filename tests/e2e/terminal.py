@@ -2,19 +2,19 @@
 
 import contextlib
 import json
-from pathlib import Path
+import time
 
 import pexpect
 import psutil
 
 from tests.support.sandbox import wait_until
 
-# What a program asks its terminal, and a plain terminal's answer.
+# A program sends these questions to its terminal, and a plain terminal answers so.
 ANSWERS = {b"\x1b[6n": b"\x1b[1;1R", b"\x1b[c": b"\x1b[?62c"}
 
 
 def skip_first_run_questions(sandbox, project):
-    """As for a user who has worked in this project with each agent before."""
+    """Write the settings of a user who has worked in this project with each agent before."""
     claude = sandbox.home / ".claude.json"
     known = json.loads(claude.read_text()) if claude.exists() else {}
     known |= {
@@ -23,7 +23,7 @@ def skip_first_run_questions(sandbox, project):
         "projects": {str(project): {"hasTrustDialogAccepted": True}},
     }
     claude.write_text(json.dumps(known))
-    codex = Path(sandbox.home / ".codex/config.toml")
+    codex = sandbox.home / ".codex/config.toml"
     if str(project) not in codex.read_text():
         codex.write_text(f'{codex.read_text()}\n[projects."{project}"]\ntrust_level = "trusted"\n')
 
@@ -37,14 +37,24 @@ class Terminal:
         )
 
     def until(self, condition):
-        """Keeps reading meanwhile, or the program would block on its output."""
+        """Wait for the condition, and read meanwhile so that the program never blocks on output."""
         try:
-            return wait_until(lambda: self._read() or condition(), 120)
+            return wait_until(lambda: self._read() or condition())
         except AssertionError:
             raise AssertionError(self.output[-3000:].decode(errors="replace")) from None
 
-    def press(self, key):
-        self._child.send(key)
+    def press_until(self, key, condition):
+        """A program that is still drawing its screen may lose a key, so it is sent every 15 s."""
+        due = 0
+
+        def is_done():
+            nonlocal due
+            if time.monotonic() > due:
+                self._child.send(key)
+                due = time.monotonic() + 15
+            return condition()
+
+        return self.until(is_done)
 
     def kill(self):
         with contextlib.suppress(psutil.Error):

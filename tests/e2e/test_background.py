@@ -47,4 +47,6 @@ def test_a_session_is_working_for_as_long_as_its_subagent_is(sandbox, agents, ag
         if agent == "claude-code":
             (app / "go").touch()
             terminal.until(lambda: state() == "finished")
-            assert "The store is sound." in sandbox.ohctl("show", "--full", cwd=app).stdout
+            terminal.until(
+                lambda: "The store is sound." in sandbox.ohctl("show", "--full", cwd=app).stdout
+            )

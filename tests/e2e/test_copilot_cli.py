@@ -34,8 +34,7 @@ def test_it_hands_off_and_takes_work_back(agents, sandbox):
         assert "(claude-code)" in screen.until(lambda: brief_seen_by(agents, AGENT))
         # The rest of `ohctl` was not granted, so it asks.
         screen.until(lambda: (newest()["agent"], newest()["state"]) == (AGENT, "waiting"))
-        screen.press("\x1b")
-        screen.until(lambda: newest()["state"] == "interrupted")
+        screen.press_until("\x1b", lambda: newest()["state"] == "interrupted")
         assert sandbox.call("sessions.list", running=True, agent=AGENT)
     wait_until(lambda: not sandbox.call("sessions.list", running=True, agent=AGENT))
 

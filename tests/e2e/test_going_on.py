@@ -115,8 +115,7 @@ def test_a_turn_is_working_until_esc_or_a_kill_interrupts_it(agents, sandbox, ag
         warning = sandbox.ohctl("handoff", "--to", "codex", "--print", cwd=project).stderr
         assert "is still running" in warning
         if ending == "esc":
-            screen.press("\x1b")
-            screen.until(lambda: states() == ["interrupted"])
+            screen.press_until("\x1b", lambda: states() == ["interrupted"])
             assert sandbox.call("sessions.list", running=True)
     wait_until(
         lambda: states() == ["interrupted"] and not sandbox.call("sessions.list", running=True)

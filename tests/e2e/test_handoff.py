@@ -66,20 +66,6 @@ def test_the_grant_allows_brief_and_show_and_nothing_beside_them(agents, sandbox
     assert not (project / "planted").exists()
 
 
-@pytest.mark.parametrize("agent", AGENTS)
-def test_a_session_just_written_is_the_first_answer(agents, sandbox, agent):
-    project = sandbox.repo("app")
-    assert sandbox.call("sessions.list", project=project) == []
-
-    for count, word in enumerate(["zebra-41", "okapi-7"], start=1):
-        agents.run(agent, f"@say {word}", project)
-        sessions = sandbox.call("sessions.list", project=project)
-
-        assert len(sessions) == count, json.dumps(sessions)
-        assert sessions[0]["agent"] == agent
-        assert word in sandbox.ohctl("show", sessions[0]["path"]).stdout
-
-
 def test_a_rule_for_the_first_agent_reaches_the_third_after_two_hand_offs(agents, sandbox):
     project, rule = sandbox.repo("app"), "Never touch the zebra table"
     skip_first_run_questions(sandbox, project)

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import socket
 from subprocess import DEVNULL, PIPE, Popen
 
 import pytest
@@ -14,7 +13,7 @@ from tests.e2e.mocks.server import Handler, MockServer
 from tests.e2e.terminal import Terminal, skip_first_run_questions
 from tests.e2e.test_going_on import assert_is_brief_of, brief_seen_by, work
 from tests.support.jobs import Project, mate
-from tests.support.sandbox import wait_until
+from tests.support.sandbox import free_port, wait_until
 from tests.support.transcripts import Codex
 
 SETTINGS = ".config/opencode/opencode.jsonc"
@@ -40,11 +39,6 @@ def version_1(agents, sandbox):
     newer = {name: sandbox.env[name] for name in older}
     sandbox.env |= older
     return newer
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def states(sandbox):
@@ -215,7 +209,7 @@ def test_a_session_of_version_1_under_a_server_and_through_the_upgrade(agents, s
         start("serve", "--port", port).stdout.readline()
         start("run", *attach, f"Go\n{script}\n")
         wait_until(lambda: len(agents.tool_results("opencode")) == 3)
-        assert states(sandbox) == ["working"]
+        wait_until(lambda: states(sandbox) == ["working"])
     wait_until(lambda: states(sandbox) == ["interrupted"])
     found, _, shown = agents.tool_results("opencode")
     assert found == NO_SESSION and "--turn" in shown

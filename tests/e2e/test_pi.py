@@ -32,8 +32,7 @@ def test_it_takes_over_is_stopped_with_esc_and_hands_back(agents, sandbox):
     steps = ("@shell ohctl brief", "@write b.txt y", "@sleep 300")
     with hand_off(sandbox, project, first, "pi", *steps) as screen:
         screen.until(lambda: len(agents.tool_results("pi")) == 3 and states() == ["working"])
-        screen.press("\x1b")
-        screen.until(lambda: states() == ["interrupted"])
+        screen.press_until("\x1b", lambda: states() == ["interrupted"])
     wait_until(lambda: not states())
 
     named, latest, _ = agents.tool_results("pi")

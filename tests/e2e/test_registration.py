@@ -8,10 +8,15 @@ import pytest
 
 from tests.client.setup.support import use_service_manager
 from tests.e2e.harness import AGENTS, CLIS, COMMANDS
-from tests.support.jobs import PARALLEL, Project, mate
+from tests.support.jobs import Project, mate
 from tests.support.sandbox import BIN, wait_until
 
 INIT = ("init", "--yes", "--no-service")
+RELOCATED = {
+    "claude-code": "CLAUDE_CONFIG_DIR",
+    "codex": "CODEX_HOME",
+    "gemini-cli": "GEMINI_CLI_HOME",
+}
 ASK = "@mcp get_agent_sessions {}"
 
 
@@ -22,7 +27,7 @@ def servers(sandbox, agent):
 
 
 def relocate(agents, sandbox):
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "OPENHARNESS_HOME"):
+    for name in (*RELOCATED.values(), "OPENHARNESS_HOME"):
         sandbox.env[name] = str(sandbox.home / "moved" / name.lower())
     agents.write_settings()
 
@@ -31,12 +36,13 @@ def relocate(agents, sandbox):
 def test_each_agent_lists_the_server_until_uninstall(agents, sandbox, relocated):
     if relocated:
         relocate(agents, sandbox)
+    names = RELOCATED if relocated else AGENTS
 
     sandbox.ohctl(*INIT, "--allow-read")
-    listed = {agent: servers(sandbox, agent) for agent in AGENTS}
+    listed = {agent: servers(sandbox, agent) for agent in names}
     sandbox.ohctl("uninstall")
 
-    for agent in AGENTS:
+    for agent in names:
         assert str(BIN / "openharness") in listed[agent]
         assert "openharness" not in servers(sandbox, agent)
 
@@ -129,29 +135,6 @@ def test_neither_init_nor_uninstall_ends_a_running_job(agents, sandbox, tmp_path
 
     sandbox.ohctl("uninstall", "--purge")
     assert not sandbox.state_dir.exists()
-
-
-def test_purge_waits_until_the_work_of_a_crashed_job_is_dealt_with(agents, sandbox):
-    project = Project(sandbox)
-    project.team(
-        mate("one", "@write new.txt work", project.gate(), **PARALLEL), mate("two", **PARALLEL)
-    )
-    job_id = project.start()
-    project.reach_gate(job_id)
-    sandbox.kill_daemon()
-
-    refusal = sandbox.ohctl("uninstall", "--purge", check=False)
-    kept = sandbox.ohctl("jobs", "diff", job_id, "--teammate", "one").stdout
-    while_held = sandbox.ohctl("uninstall", "--purge", check=False)
-    sandbox.ohctl("jobs", "discard", job_id)
-    sandbox.ohctl("uninstall", "--purge")
-
-    assert (refusal.returncode, while_held.returncode) == (1, 1)
-    assert "ohctl jobs list" in refusal.stdout
-    assert "+work" in kept
-    assert "ohctl jobs discard" in while_held.stdout
-    assert not sandbox.state_dir.exists()
-    project.assert_nothing_left()
 
 
 def test_a_registration_made_with_claude_mcp_add_is_not_taken_for_ours(agents, sandbox):

@@ -59,8 +59,9 @@ def test_a_killed_worker_loses_no_file(sandbox):
     sandbox.run("openharnessd", "--detach")
     daemon = psutil.Process(sandbox.daemon_pid())
 
-    for worker in wait_until(daemon.children):
-        worker.kill()
+    for child in wait_until(daemon.children):
+        with contextlib.suppress(psutil.NoSuchProcess):  # A run of git may have ended already.
+            child.kill()
 
     assert listed(sandbox) == wanted
 

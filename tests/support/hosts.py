@@ -4,12 +4,11 @@ import getpass
 import os
 import shlex
 import shutil
-import socket
 import subprocess
 from pathlib import Path
 
 from openharness_client.wire.hosts.ssh import sharing_folder
-from tests.support.sandbox import BIN, Sandbox, wait_until
+from tests.support.sandbox import BIN, Sandbox, free_port, wait_until
 
 SSH, SSHD = shutil.which("ssh"), shutil.which("sshd", path="/usr/sbin:/usr/bin")
 SERVER = """\
@@ -26,7 +25,7 @@ MaxStartups 100
 MaxSessions 100
 SetEnv HOME={home} ZDOTDIR={home} LANG=C.UTF-8 GIT_CONFIG_NOSYSTEM=1
 """
-# ssh finds ~/.ssh through the user database, not HOME, so every file there is named anew.
+# ssh finds ~/.ssh through the user database, not HOME, so the config names each of those files.
 CLIENT = """\
 Host *
 HostName 127.0.0.1
@@ -39,12 +38,6 @@ GlobalKnownHostsFile /dev/null
 UpdateHostKeys no
 KexAlgorithms curve25519-sha256
 """
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def script(path, text):

@@ -113,7 +113,10 @@ class Project:
         (self.gates / name).touch()
 
     def reach_gate(self, job_id, count=1):
-        """Wait until this many shell commands have been started in the job."""
+        """Wait until the job's log shows this many shell commands.
+
+        A CLI reports a command before it runs it, and maybe before it has written its session.
+        """
 
         def reached():
             shells = ("uses Bash", "uses bash", "uses shell", "uses run_shell_command")
@@ -121,7 +124,7 @@ class Project:
             assert job["state"] in ("queued", "running"), job
             return sum(entry["message"].startswith(shells) for entry in self.log(job_id)) >= count
 
-        wait_until(reached, 120)
+        wait_until(reached)
 
     def reach_log(self, job_id, start):
         wait_until(lambda: any(entry["message"].startswith(start) for entry in self.log(job_id)))
@@ -143,7 +146,7 @@ class Project:
         assert self.processes() == []
 
     def processes(self):
-        """Whatever runs with this sandbox's home, besides its daemon and the daemon's workers."""
+        """The commands that run with this sandbox's home, except the daemon and its workers."""
         found = []
         for process in psutil.process_iter(["environ", "cmdline"]):
             command = subprocess.list2cmdline(process.info["cmdline"] or [])

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -15,12 +16,13 @@ import psutil
 
 from openharness_client.wire import launch, paths
 from openharness_client.wire.connection import open_socket
+from tests.support.leftovers import kill_processes
 
 BIN = Path(sys.executable).parent
 TIMEOUT_SECONDS = 120
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=TIMEOUT_SECONDS):
     """Poll until the condition gives something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -34,6 +36,26 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def free_port():
+    """It lies below the ports that the system hands out, so no other server gets it meanwhile."""
+    while True:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", random.SystemRandom().randrange(10_000, 32_000)))
+            return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def open_sandbox(home, shared_code=None):
+    """At the end, this stops the sandbox's daemon and every other process that has its home."""
+    older_pids, sandbox = set(psutil.pids()), Sandbox(home, shared_code=shared_code)
+    try:
+        with contextlib.closing(sandbox):
+            yield sandbox
+    finally:
+        # An agent's CLI leaves servers running, and a killed daemon leaves its teammates.
+        kill_processes(sandbox.home, spared=older_pids)
 
 
 class Sandbox:

@@ -1,4 +1,4 @@
-"""A quick stand-in for Claude Code, for tests of what happens to the tree."""
+"""The scripted teammate: a quick stand-in for Claude Code, for tests whose point is not a CLI."""
 
 import json
 import shlex
@@ -8,6 +8,7 @@ from tests.support.jobs import Project
 from tests.support.sandbox import wait_until
 
 # It runs the lines of its prompt that `edit` and `shell` made, and prints the events of each edit.
+# It reports a cost if COST_USD is set.
 _SCRIPT = r"""
 event() { printf '{"type":"%s","message":{"content":[{%s}]}}\n' "$1" "$2"; }
 prompt=$(cat)
@@ -19,13 +20,19 @@ printf '%s\n' "$prompt" | grep -E '^@(edit|run) ' | while read -r kind path comm
   event assistant '"type":"tool_use","id":"1","name":"Write","input":{"file_path":"'"$path"'"}'
   event user '"type":"tool_result","tool_use_id":"1"'
 done
-printf '{"type":"result","is_error":false,"result":"%s"}\n' "$(cat "$REPORT")"
+printf '{"type":"result","is_error":false,"result":"%s"%s}\n' \
+  "$(cat "$REPORT")" "${COST_USD:+,\"total_cost_usd\":$COST_USD}"
 """
 
 
 def edit(path, command):
     """A script line whose command counts as a use of an edit tool on this path."""
     return f"@edit {path} {command}"
+
+
+def create(path, line="x"):
+    """A script line that writes a file of one line with an edit tool."""
+    return edit(path, f"mkdir -p $(dirname {path}) && echo {line} >{path}")
 
 
 def shell(command):
@@ -39,6 +46,7 @@ def say(report):
 
 def at_a_limit(project, seconds):
     """The stand-in answers as Claude Code does at its limit, while the file `limited` exists."""
+    assert "OPENHARNESS_HOME" not in project.sandbox.env, "a shared daemon would keep the limit"
     real = project.sandbox.folder("programs") / "real-claude"
     (real.parent / "claude").rename(real)
     info = {"status": "rejected", "resetsAt": int(time.time() + seconds)}
@@ -68,4 +76,4 @@ class ScriptedProject(Project):
         return [text for text in sent if f"You are {name}," in text]
 
     def reach(self, name="gate"):
-        wait_until((self.gates / f"{name}.reached").exists, 120)
+        wait_until((self.gates / f"{name}.reached").exists)

@@ -3,3 +3,8 @@
 `API` is its mock, `HEADLESS` and `MAY_EDIT` are flags, `environment(url)` points it at the mock,
 and `settings(url)` gives the files of its settings folder, as text or as a value for JSON.
 """
+
+from pathlib import Path
+
+# What a CLI would otherwise make anew in every home stays here from run to run.
+CACHE = Path(__file__).parents[1] / "node_modules" / ".cache"

@@ -34,3 +34,12 @@ def environment(url):
 
 def settings(url):
     return {"config.toml": SETTINGS.format(url=url)}
+
+
+def remove_sockets(home):
+    """Run at a terminal, it starts servers that keep their sockets and locks in /tmp."""
+    for link in home.glob(".codex/app-server-*/*.sock"):
+        if link.is_symlink():
+            socket = link.readlink()
+            socket.unlink(missing_ok=True)
+            socket.with_suffix(".lock").unlink(missing_ok=True)

@@ -1,9 +1,8 @@
 """Copilot CLI."""
 
 import json
-import os
-import tempfile
 
+from tests.e2e.clis import CACHE
 from tests.e2e.mocks import chat
 
 API = chat
@@ -12,8 +11,6 @@ MAY_EDIT = ["--allow-tool=write"]
 LISTS_SERVERS = ["mcp", "list", "--json"]
 TELLS_RESET = False
 LOGIN_VARIABLES = ("COPILOT_OFFLINE", "COPILOT_PROVIDER_BASE_URL")
-# It would unpack 235 MB into each new home.
-UNPACKED = f"{tempfile.gettempdir()}/openharness-tests-copilot-{os.getuid()}"
 
 
 def environment(url):
@@ -22,7 +19,7 @@ def environment(url):
         "COPILOT_AUTO_UPDATE": "false",
         "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
         "COPILOT_MODEL": "claude-sonnet-4.5",
-        "COPILOT_PKG_CACHE_HOME": UNPACKED,
+        "COPILOT_PKG_CACHE_HOME": str(CACHE / "copilot"),  # It unpacks 235 MB there.
     }
 
 

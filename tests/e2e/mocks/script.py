@@ -7,6 +7,7 @@ Directives stand one on a line and run in order, the system prompt's before the 
   @shell COMMAND     run a shell command
   @mcp TOOL JSON     call the tool whose name ends with TOOL
   @sleep SECONDS     wait before the next reply
+  @wait PATH         hold the next reply until that file exists
   @fail STATUS       answer with that HTTP error, on every retry too
   @limit SECONDS     answer that the usage limit is reached, and resets in that time
   @say TEXT          the final answer (by default, an echo of the last tool result, with the
@@ -20,11 +21,14 @@ The mocks keep no state: the tool results in a request tell how far the script h
 
 import re
 import time
+from pathlib import Path
 
 from tests.e2e.mocks.server import ApiError, Limited
+from tests.support.sandbox import wait_until
 
 DIRECTIVE = re.compile(
-    r"^[ \t]*\\?@(write|read|shell|mcp|sleep|fail|limit|say)[ \t]+(.*?)[ \t]*$", re.MULTILINE
+    r"^[ \t]*\\?@(write|read|shell|mcp|sleep|wait|fail|limit|say)[ \t]+(.*?)[ \t]*$",
+    re.MULTILINE,
 )
 PLACEHOLDER = re.compile(r"\{\{([\w.]+)\}\}")
 
@@ -39,9 +43,11 @@ def next_step(script, results):
         if verb == "say":
             answer = argument
         elif done:
-            done -= verb not in ("sleep", "fail", "limit")
+            done -= verb not in ("sleep", "wait", "fail", "limit")
         elif verb == "sleep":
             time.sleep(float(argument))
+        elif verb == "wait":
+            wait_until(Path(argument).exists)
         elif verb == "fail":
             raise ApiError(int(argument), f"mock failure {argument}")
         elif verb == "limit":

@@ -22,6 +22,8 @@ class MockServer(ThreadingHTTPServer):
     number of seconds, every request is answered so.
     """
 
+    request_queue_size = 64
+
     def __init__(self, api):
         super().__init__(("127.0.0.1", 0), Handler)
         self.api = api
@@ -30,10 +32,14 @@ class MockServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
         return self
 
     def __exit__(self, *_):
+        # The server takes up to half a second to notice a shutdown, and no test waits for that.
+        threading.Thread(target=self._stop, daemon=True).start()
+
+    def _stop(self):
         self.shutdown()
         self.server_close()
 

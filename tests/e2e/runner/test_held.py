@@ -16,7 +16,7 @@ def test_two_held_jobs_run_at_once_and_one_is_applied_and_one_becomes_a_branch(p
         ids.append(project.start("--hold"))
     files, state = project.files(), project.git_state()
     project.reach_gate(ids[0])
-    wait_until(lambda: any("codex.txt" in entry["message"] for entry in project.log(ids[1])), 120)
+    wait_until(lambda: any("codex.txt" in entry["message"] for entry in project.log(ids[1])))
     assert project.files() == files
     project.open()
 

@@ -49,7 +49,7 @@ def test_three_jobs_meet_one_limit_and_end_as_three_branches(project, agents):
     files = project.files()
     agents.mocks["claude-code"].limit = 15
     first = start("one")
-    wait_until(lambda: project.get(first)["waitsUntil"], 120)
+    wait_until(lambda: project.get(first)["waitsUntil"])
     agents.mocks["claude-code"].limit = None
     for name in ("two", "three"):
         start(name)

@@ -1,10 +1,7 @@
-"""Checks, fix rounds, verdicts and follow-ups, with the real CLIs."""
-
-import pytest
+"""A fix round with the real CLIs of two vendors."""
 
 from tests.e2e.harness import APIS
-from tests.support.jobs import PARALLEL, by_name, mate, states
-from tests.support.sandbox import wait_until
+from tests.support.jobs import PARALLEL, by_name, mate
 
 # Each result passes alone. The mock mends only if the failure's text reaches it.
 SOURCES = {
@@ -19,15 +16,6 @@ echo "size is over the limit"; echo "@shell sh mend.sh"; exit 1
 }
 
 
-def clashing_team(project, second="claude-code", **fields):
-    project.commit(SOURCES)
-    project.team(
-        mate("a", "@shell sh set.sh limit 5", **PARALLEL),
-        mate("b", "@shell sh set.sh size 8", agent=second, **PARALLEL),
-        **{"checks": ["sh test.sh"], "sync": [mate("docs")]} | fields,
-    )
-
-
 def rounds(job):
     return [(check["round"], check["exitCode"]) for check in job["checks"]]
 
@@ -39,7 +27,13 @@ def prompts(agents, name, agent="claude-code"):
 
 
 def test_results_that_fail_together_are_mended_in_round_1(project, agents):
-    clashing_team(project, second="codex")
+    project.commit(SOURCES)
+    project.team(
+        mate("a", "@shell sh set.sh limit 5", **PARALLEL),
+        mate("b", "@shell sh set.sh size 8", agent="codex", **PARALLEL),
+        checks=["sh test.sh"],
+        sync=[mate("docs")],
+    )
     files = project.files()
 
     done = project.ohctl("run", "--yes", "--wait", "--task", "Go")
@@ -61,98 +55,4 @@ def test_results_that_fail_together_are_mended_in_round_1(project, agents):
     assert project.read("size.txt") == "5\n"
     project.assert_nothing_left()
     project.ohctl("jobs", "undo", job["id"])
-    assert project.files() == files
-
-
-def test_a_team_that_cannot_mend_it_fails_and_is_given_more_rounds(project, agents):
-    check = "cat done.txt"
-    project.team(mate("one", "@write a.txt a"), sync=[mate("docs")], checks=[check])
-
-    done = project.ohctl("run", "--yes", "--wait", "--task", "Go", check=False)
-
-    [job] = project.json("jobs", "list")
-    assert (done.returncode, job["state"], job["failure"]) == (1, "failed", "checks")
-    assert (job["verified"], rounds(job)) == (False, [(0, 1), (1, 1), (2, 1), (3, 1)])
-    assert states(job) == {"one": "succeeded", "docs": "skipped"}
-    assert "failed_before_the_job" in prompts(agents, "one")[0]
-    for said in ("after 2 fix rounds", "failed before the job", "No such file", "--message TEXT"):
-        assert said in done.stdout
-
-    job = project.resume(job["id"], "--message", "Do this:\n@write done.txt yes")
-    assert (job["state"], job["verified"], job["fixRounds"]) == ("succeeded", True, 3)
-
-
-@pytest.mark.parametrize("phase", ["run", "sync"])
-def test_a_reviewers_changes_are_worked_in(project, agents, phase):
-    review = """\
-if [ $(wc -l < a.txt) -ge $LINES_WANTED ]; then echo 'Good. **Verdict: Done**'
-else printf 'a.txt is too short.\\nVERDICT: changes\\n'; fi
-"""
-    project.commit({"work.sh": "echo line >> a.txt\n", "review.sh": review})
-    writer = mate("writer", "@shell sh work.sh")
-    reviewer = mate("reviewer", "@shell sh review.sh", writes=[])
-    if phase == "run":
-        project.team(writer, reviewer, fix_rounds=1)
-    else:
-        project.team(writer, sync=[reviewer], fix_rounds=1)
-
-    job = project.run(env={"LINES_WANTED": 2})
-
-    assert (job["state"], job["verified"], job["fixRounds"]) == ("succeeded", None, 1)
-    assert [past["verdict"] for past in by_name(job)["reviewer"]["history"]] == ["changes", "done"]
-    assert f'<review from="{phase}/reviewer">' in prompts(agents, "writer")[1]
-
-    job = project.run(env={"LINES_WANTED": 99})
-    assert (job["state"], job["failure"]) == ("failed", "review")
-    assert "reviewer asks for changes" in job["error"] and "too short" in job["error"]
-
-
-def test_a_blocked_teammate_is_answered_and_the_job_followed_up(project, agents):
-    asker = mate("asker", "@say Which database? VERDICT: blocked", **PARALLEL)
-    quoter = mate("quoter", "@say It said VERDICT: blocked before, but all is well", **PARALLEL)
-    project.commit({"once.sh": '[ -z "$FIRST" ] || echo half > half.txt\n'})
-    asker["role"] += "\n@shell sh once.sh"
-    project.team(asker, quoter, mate("last"))
-
-    job = project.run(env={"FIRST": 1})
-
-    assert (job["state"], job["failure"]) == ("failed", "blocked")
-    assert job["error"] == "asker: it is blocked: Which database?"
-    assert [it["verdict"] for it in job["teammates"]] == ["blocked", "done", None]
-
-    answer = "SQLite.\n@write db.txt sqlite\n@say I chose SQLite"
-    job = project.json("jobs", "resume", job["id"], "--wait", "--message", "-", input=answer)
-    assert (job["state"], job["filesChanged"]) == ("succeeded", ["db.txt", "half.txt"])
-    assert "Which database?" in prompts(agents, "asker")[1]
-
-    assert "run --after" in project.refusal("jobs", "resume", job["id"], "--message", "More")
-    assert "no job 'zz'" in project.refusal("run", "--after", "zz", "--task", "Go")
-    project.team(mate("next"))
-    later = project.json("run", "--yes", "--wait", "--after", job["id"][:6], "--task", "Index it")
-    assert (later["state"], later["after"]) == ("succeeded", job["id"])
-    for said in ("The task", "I chose SQLite", "Changed: db.txt", "+sqlite", "Index it"):
-        assert said in prompts(agents, "next")[0]
-
-
-@pytest.mark.parametrize("moment", ["check", "fix round"])
-def test_a_killed_daemon_is_resumed(project, sandbox, moment):
-    clashing_team(project)
-    waits = f"touch {project.gates}/reached; sh {project.gates}/wait.sh {project.gates}/gate\n"
-    if moment == "check":
-        project.commit({"test.sh": f"[ ! -e size.set ] || {{ {waits}}}\n{SOURCES['test.sh']}"})
-    else:
-        project.commit({"mend.sh": waits + SOURCES["mend.sh"]})
-    files, job_id = project.files(), project.start()
-    wait_until((project.gates / "reached").exists, 120)
-    sandbox.kill_daemon()
-
-    job = project.get(job_id)
-    assert (job["state"], job["verified"]) == ("interrupted", None if moment == "check" else False)
-    project.assert_nothing_left()
-
-    project.open()
-    job = project.resume(job_id)
-    assert (job["state"], job["verified"], job["fixRounds"]) == ("succeeded", True, 1), job
-    assert rounds(job) == [(0, 0), (1, 1), (2, 0)]
-    project.ohctl("jobs", "undo", job_id)
     assert project.files() == files

@@ -116,7 +116,7 @@ def test_stored_held_jobs_are_applied_and_undone(sandbox, agents):
     assert undo["reverted"] == ["by-shell.txt"]
 
 
-def test_a_stored_job_shows_while_its_project_is_away_and_is_found_again(sandbox, agents):
+def test_a_stored_job_shows_while_its_project_is_away_and_is_found_again(sandbox):
     project = install(sandbox, "0.2.1")
     project.root = project.root.rename(project.root.with_name("moved"))
     jobs = {job["team"]: job for job in sandbox.json("jobs", "list", "--all")}

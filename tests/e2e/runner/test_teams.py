@@ -123,28 +123,6 @@ def test_a_refused_edit_leads_the_summary(project, agent):
     assert not (project.root / "a.txt").exists()
 
 
-@pytest.mark.parametrize(
-    ("agent", "isolated"), [("claude-code", True), *((agent, False) for agent in AGENTS)]
-)
-def test_a_teammates_git_commands_do_not_reach_the_user(project, agent, isolated):
-    commands = "git stash; git branch b; git tag t; git commit --allow-empty -m m; touch ran"
-    project.git("config", "user.name", "Test")
-    project.git("config", "user.email", "test@example.com")
-    project.commit({"try.sh": commands})
-    project.write({"README.md": "uncommitted\n"})
-    script = ("@shell git stash", "@shell sh try.sh")
-    one = mate("one", *script, agent=agent, allow=["sh", "git"], **PARALLEL)
-    project.team(one, *[mate("two", **PARALLEL)] * isolated)
-    state = project.git_state()
-
-    job = project.run()
-
-    assert job["state"] == "succeeded"
-    assert (project.root / "ran").exists()
-    assert project.git_state()[:3] == state[:3]
-    assert project.read("README.md") == "uncommitted\n"
-
-
 @pytest.mark.parametrize("agent", AGENTS)
 def test_manager_docs_edits_documentation_only(sandbox, agents, agent):
     project = Project(sandbox, sandbox.repo("docs/app"))
@@ -154,63 +132,6 @@ def test_manager_docs_edits_documentation_only(sandbox, agents, agent):
     task = "\n".join(f"@write {path} x" for path in paths)
     job = project.json("run", "--yes", "--wait", "--task", "-", input=task)
     assert by_name(job)["manager-docs"]["filesChanged"] == job["filesChanged"] == paths[:3]
-
-
-def test_depends_on_puts_the_result_in_the_tree(project):
-    project.write({"copy.sh": "cp made.txt copied.txt\n"})
-    project.team(
-        mate("user", "@shell sh copy.sh", depends_on=["maker"], **PARALLEL),
-        mate("maker", "@write made.txt made", **PARALLEL),
-        mate("stray", "@write elsewhere.txt x", writes=["docs/**"], **PARALLEL),
-    )
-    summary = project.ohctl("run", "--yes", "--wait", "--task", "Copy").stdout
-    assert project.read("copied.txt") == "made\n"
-    assert summary.startswith("stray wrote outside its `writes`: elsewhere.txt\n")
-
-
-def test_a_worktree_can_build(project):
-    project.commit({
-        ".gitignore": ".env\nprivate\nout/\n.moai/\n.claude/\n",
-        "build.sh": f"cat .env prepared .claude/skills/s/notes >built; ls private {MANIFEST} >seen",
-    })  # fmt: skip
-    project.write({".env": "A=1\n", "private": "", ".claude/skills/s/notes": "notes\n"})
-    builder = mate("builder", "@shell sh build.sh", "@write out/kept.txt precious", **PARALLEL)
-    project.team(builder, mate("idle", **PARALLEL), setup="echo prepared >prepared")
-
-    job = project.run()
-
-    assert job["filesChanged"] == ["built", "seen"]
-    assert project.read("built") == "A=1\nprepared\nnotes\n"
-    assert project.read("seen") == f"{MANIFEST}\nprivate\n"
-    [ref] = by_name(job)["builder"]["keptRefs"]
-    assert project.stored(job, "show", f"{ref}:out/kept.txt") == "precious"
-    assert ref in project.ohctl("jobs", "show", job["id"]).stdout
-
-
-def test_a_project_in_a_subdirectory(sandbox, agents):
-    top = sandbox.repo("mono")
-    project = Project(sandbox, top / "packages" / "api")
-    project.team(
-        *(mate(name, f"@write {name}.txt x", **PARALLEL) for name in "ab"),
-        mate("c", "@write c.txt x"),
-    )
-    files = project.files()
-    job = project.run()
-    assert job["filesChanged"] == ["a.txt", "b.txt", "c.txt"]
-    assert project.read("a.txt") == "x\n"
-    project.ohctl("jobs", "undo", job["id"])
-    assert project.files() == files
-
-
-def test_outside_git_a_wave_runs_one_at_a_time(sandbox, agents):
-    project = Project(sandbox, sandbox.folder("plain"))
-    project.team(*(mate(name, f"@write {name}.txt x", **PARALLEL) for name in "ab"))
-    job = project.run()
-    first, second = job["teammates"]
-    assert first["endedAt"] <= second["startedAt"]
-    assert job["filesChanged"] == ["a.txt", "b.txt"]
-    assert "no undo" in job["warnings"][0]
-    assert "outside git" in project.refusal("jobs", "undo", job["id"])
 
 
 def test_no_value_of_the_environment_is_stored(project, sandbox):
@@ -274,7 +195,7 @@ def test_progress_fits_a_narrow_terminal(project, sandbox):
     job_id = project.start()
     wait_until(lambda: states(project.get(job_id))["a-rather-long-name"] == "succeeded")
     screen = {"env": sandbox.env | {"NO_COLOR": "1"}, "dimensions": (24, 60), "encoding": "utf-8"}
-    with pexpect.spawn("ohctl", ["jobs", "wait", job_id], **screen) as terminal:
+    with pexpect.spawn("ohctl", ["jobs", "wait", job_id], timeout=120, **screen) as terminal:
         terminal.expect(r"a-rather-long-name +succeeded +\d+s +\$0\.\d+")
         project.open()
-        terminal.expect(pexpect.EOF, timeout=120)
+        terminal.expect(pexpect.EOF)
