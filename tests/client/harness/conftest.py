@@ -31,5 +31,5 @@ class Shop:
 
 
 @pytest.fixture
-def shop(sandbox):
-    return Shop(sandbox)
+def shop(project_sandbox):
+    return Shop(project_sandbox)

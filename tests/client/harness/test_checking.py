@@ -58,7 +58,7 @@ def test_nothing_runs_without_a_yes(shop):
     assert not mark.exists()
 
 
-def test_ctrl_c_ends_the_commands_and_keeps_the_team(shop):
+def test_ctrl_c_ends_the_commands_and_keeps_the_team(shop, sandbox):
     pid = shop.sandbox.home / "pid"
     argv = ["ohctl", "harness", "build", "--json", *answer(f"echo $$ >{pid}; exec sleep 600")]
     with subprocess.Popen(

@@ -7,7 +7,7 @@ import pytest
 
 from openharness_client.wire.hosts import known
 from tests.support.conditions import patched_python
-from tests.support.hosts import free_port, script
+from tests.support.hosts import script
 from tests.support.sandbox import BIN
 from tests.support.transcripts import Claude
 
@@ -93,8 +93,8 @@ def test_a_hung_host_is_given_up_on(sandbox, network, dev):
     network.alias("mute", f"Port {dev.port}")
     add(sandbox, "mute", script(dev.home / "mute", GREET + "; read never"))
     sandbox.ohctl("--host", "dev", "status")
-    with socket.create_server(("127.0.0.1", port := free_port())):  # it accepts, and says nothing
-        network.alias("hung", f"Port {port}")
+    with socket.create_server(("127.0.0.1", 0)) as hung:  # it accepts, and says nothing
+        network.alias("hung", f"Port {hung.getsockname()[1]}")
         add(sandbox, "hung")
 
         hosts, said = ask_all(sandbox, env={"OPENHARNESS_HOST_TIMEOUT": 8})

@@ -9,12 +9,12 @@ RUN = ("run", "--task", "Go")
 
 
 @pytest.fixture
-def project(sandbox):
+def project(project_sandbox):
     """Its CLIs only leave a trace of having been launched."""
-    project = Project(sandbox)
+    project = Project(project_sandbox)
     for command in ("claude", "codex", "gemini"):
         env = project.program(command, f"touch {project.root}/launched")
-    sandbox.env.update(env)
+    project_sandbox.env.update(env)
     project.team(mate("one"))
     yield project
     assert not (project.root / "launched").exists()
@@ -96,9 +96,11 @@ def test_inherit_never_takes_another_vendors_model(project, model, expected):
         {"env": {"A=": ""}},
     ],
 )
-def test_a_bad_parameter_is_named(project, sandbox, bad):
+def test_a_bad_parameter_is_named(project, bad):
     with pytest.raises(InvalidParams, match=next(iter(bad))):
-        sandbox.call("jobs.start", **{"project": project.root, "task": "Go", "yes": True} | bad)
+        project.sandbox.call(
+            "jobs.start", **{"project": project.root, "task": "Go", "yes": True} | bad
+        )
 
 
 def test_a_bad_time_is_misuse(project):

@@ -8,11 +8,6 @@ from tests.support.stand_in import ScriptedProject, say, shell
 WRITER = mate("writer", shell("echo work >>a.py"))
 
 
-@pytest.fixture
-def project(sandbox):
-    return ScriptedProject(sandbox)
-
-
 def verdicts(job, name):
     return [attempt["verdict"] for attempt in by_name(job)[name]["history"]]
 

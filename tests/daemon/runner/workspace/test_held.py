@@ -152,7 +152,7 @@ def test_a_hook_that_a_teammate_puts_into_the_copy_is_not_loaded(project, ignore
     assert ".claude/settings.json (hooks)" in project.run("--hold")["error"]
 
 
-def test_outside_git_nothing_can_be_held(project, sandbox):
-    project.root = sandbox.folder("plain")
+def test_outside_git_nothing_can_be_held(project):
+    project.root = project.sandbox.folder("plain")
     project.team(mate("a"))
     assert "--hold needs git" in project.refusal("run", "--yes", "--hold", "--task", "x")
