@@ -25,7 +25,6 @@ SHORTEST_HASH = 7
 
 def threads(daemon: Daemon, query: Query, cancelled: Callable[[], bool]) -> list[Thread]:
     """Return the threads that were active in the period, newest first, each from its beginning."""
-    jobs = {job["id"]: job for job in JobStore(daemon.userdata).newest(None, 0, 0)}
     dismissed = dismissals.dismissed(daemon.userdata)
 
     def pick(selection: Selection) -> tuple[Presenter, dict[str, Thread], Totals]:
@@ -34,6 +33,7 @@ def threads(daemon: Daemon, query: Query, cancelled: Callable[[], bool]) -> list
         for row in list(selection.rows()):
             name, rows = lineage(presenter, row.session_id)
             members[name].update(rows)
+        jobs = {job["id"]: job for job in JobStore(daemon.userdata).with_ids(members)}
         open_rows = [
             *session_rows(selection, math.inf, False),
             *job_rows(jobs.values(), -math.inf, math.inf),
@@ -44,8 +44,8 @@ def threads(daemon: Daemon, query: Query, cancelled: Callable[[], bool]) -> list
             if dismissals.key_of(one) not in dismissed
         }
         found = {name: _thread(selection, name, rows, inbox) for name, rows in members.items()}
-        for name in found.keys() & jobs.keys():
-            found[name]["job"] = summary(jobs[name])
+        for name, job in jobs.items():
+            found[name]["job"] = summary(job)
         return presenter, found, _totals(selection, members)
 
     presenter, found, counted = daemon.catalog.ask(query, cancelled, pick)
