@@ -205,10 +205,10 @@ def test_a_byte_order_mark_and_crlf_change_nothing(repo, marked):
     assert repo.blame("g") == {1: [session.id], 2: [session.id]}
 
 
-def test_an_edit_whose_text_is_not_recorded_counts_by_its_time(repo):
+def test_an_edit_whose_text_is_not_recorded_counts_for_the_commit_but_for_no_line(repo):
     session = repo.session(Gemini).edit(repo.root / "f")
-    repo.commit({"f": numbered(9, l2="two")}, "Two")
-    assert repo.blame("f") == {2: [session.id]}
+    repo.commit({"f": numbered(9, l2="by hand")}, "Two")
+    assert (repo.behind("HEAD"), repo.blame("f")) == ({session.id: "edited"}, {})
 
 
 def test_the_hint_of_a_committed_line_opens_the_turn_that_wrote_it(repo):

@@ -22,8 +22,6 @@ LONGEST_SECONDS_BEFORE = 30 * 86400
 class Edit(NamedTuple):
     row: Row
     at: int
-    elsewhere: bool
-    """Whether the edit was made in another worktree."""
 
 
 class Activity(NamedTuple):
@@ -67,7 +65,7 @@ def edits_before(selection: Selection, moments: Collection[float]) -> dict[str, 
     for row in chosen:
         for stored, times in store.edit_times(row):
             path = os.path.join(selection.presenter.cwd_of(row) or project.path, stored)
-            edits.setdefault(path, []).extend(Edit(row, at, False) for at in times)
+            edits.setdefault(path, []).extend(Edit(row, at) for at in times)
     return edits
 
 
@@ -85,5 +83,4 @@ def _edits(selection: Selection, files: Collection[str]) -> Iterator[tuple[str, 
             if os.path.basename(stored) in names and (cwd or stored.startswith("/")):
                 edited = project.canonical(os.path.join(cwd or "/", stored))
                 if path := wanted.get(project.counterpart(edited) or edited):
-                    elsewhere = edited not in wanted
-                    yield from ((path, Edit(row, at, elsewhere)) for at in times)
+                    yield from ((path, Edit(row, at)) for at in times)

@@ -12,7 +12,6 @@ from openharness_daemon.catalog.authorship.activity import Edit
 from openharness_daemon.catalog.authorship.evidence import (
     Attribution,
     CommitEvidence,
-    latest_of_each,
 )
 from openharness_daemon.catalog.authorship.lines import (
     WORD,
@@ -56,19 +55,15 @@ class Writers:
         by_edit: dict[tuple[Row, int], list[Written]] = collections.defaultdict(list)
         for written in own:
             by_edit[written.attribution.row, written.attribution.at].append(written)
-        with_text = {row for row, _ in by_edit}
 
         found: dict[int, list[Attribution]] = {}
         unexplained: dict[int, float] = {}  # Each line has the time of its commit.
         for (commit, path), indexes in groups.items():
             edits = sorted(self._evidence.edits(commit, path), key=lambda edit: edit.at)
             recent = RecentEdits(file, (w for edit in edits for w in by_edit[edit.row, edit.at]))
-            # An edit in another worktree may never have reached this one.
-            here = (edit for edit in edits if commit or not edit.elsewhere)
-            by_time = latest_of_each(edit for edit in here if edit.row not in with_text)
             for index in indexes:
                 attribution = recent.writer_of(index)
-                found[index] = [attribution] if attribution else by_time
+                found[index] = [attribution] if attribution else []
                 if not found[index] and WORD.search(file.texts[index]):
                     unexplained[index] = self._evidence.moment(commit)
 
@@ -85,7 +80,7 @@ class Writers:
         """Pair each tool call that names one of the files with its session's next edit of it."""
         times: dict[Row, dict[str, list[tuple[int, str]]]] = {}
         for path, of_file in edits.items():
-            for row, at, _ in of_file:
+            for row, at in of_file:
                 times.setdefault(row, {}).setdefault(os.path.basename(path), []).append((at, path))
         for row, by_name in times.items():
             if self._cancelled():
