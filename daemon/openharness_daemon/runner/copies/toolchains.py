@@ -66,9 +66,13 @@ def for_copy(env: Mapping[str, str], project: Path, top: Path, copy_top: Path) -
 
 
 def _editable_outside_venvs(env: Mapping[str, str], top: Path) -> list[str]:
-    """The checkout's folders that conda's Python, or another on PATH, imports from."""
+    """The checkout's folders that a Python on PATH, or `pip install --user`, imports from."""
     prefixes = [Path(entry).parent for entry in env.get("PATH", "").split(os.pathsep)]
     prefixes = [at for at in prefixes if at.is_absolute() and str(at) != env.get("VIRTUAL_ENV")]
+    if user_base := env.get("PYTHONUSERBASE"):
+        prefixes.append(Path(user_base))
+    elif home := env.get("HOME"):
+        prefixes += [Path(home, ".local"), *Path(home).glob("Library/Python/*")]
     files = (file for at in prefixes for pattern in _INSTALLS for file in at.glob(pattern))
     found: list[Path] = []
     for file in files:

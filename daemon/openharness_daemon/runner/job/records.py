@@ -239,6 +239,10 @@ class Check(PublicModel):
     """The end of what it printed, if it failed."""
     old_yardstick: bool = False
     """It ran on the new code with the tests and their configuration as they were before."""
+    tests_run: Internal[int | None] = None
+    """The count in its test runners' summaries, if it printed any."""
+    cut_short: Internal[bool] = False
+    """A test runner began, and did not get to its end."""
 
     @property
     def passed(self) -> bool:
@@ -402,6 +406,10 @@ class Job(PublicModel):
         if self.discarded or (self.expired and self.applied_branch):
             return f"the result of job {self.id} is not kept any more, so it cannot be followed up"
         return None
+
+    def baseline(self, command: str) -> Check | None:
+        """The check's run before any teammate."""
+        return next((c for c in self.checks if (c.command, c.round) == (command, 0)), None)
 
     def changes(self) -> list[TreeChange]:
         return [*self.landed, *self.not_landed()]

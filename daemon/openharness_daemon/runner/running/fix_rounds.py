@@ -8,6 +8,7 @@ from openharness_daemon.runner.planning.plan import TeammatePlan
 from openharness_daemon.runner.running.run import JobRun
 from openharness_daemon.runner.running.wave import Wave
 from openharness_daemon.runner.verification import verdicts
+from openharness_daemon.runner.verification.runner_output import missing_script
 from openharness_daemon.runner.verification.verifier import Verifier
 
 
@@ -35,6 +36,7 @@ class FixRounds:
         job = self._job
         _check_for_work(self._plans, self._verifier)
         failed = self._verifier.failed_checks()
+        self._refuse_missing_scripts([check for check in failed if not check.old_yardstick])
         outdated = [plan for plan in self._plans if self._has_outdated_review(plan.record)]
         if outdated and not failed:
             return outdated
@@ -65,6 +67,20 @@ class FixRounds:
             f"fix round {job.fix_rounds}, for {names}: {describe_failures(failed, reviews)}"
         )
         return writers
+
+    def _refuse_missing_scripts(self, failed: list[Check]) -> None:
+        """A script that is missing before the job and after it is likely a mistake in the check.
+
+        A fix round would only have the team invent it. The user can ask for that in a message.
+        """
+        for check in failed:
+            before, name = self._job.baseline(check.command), missing_script(check)
+            if name and before and missing_script(before) == name and not self._job.messages:
+                reason = (
+                    f"the check `{check.command}` names {name}, which does not exist; correct the "
+                    "check, or resume with --message if the team is to create it"
+                )
+                raise Halt("failed", reason, "checks")
 
     def _has_outdated_review(self, teammate: Teammate) -> bool:
         if teammate.verdict == "changes" and teammate.fix_round < self._job.fix_rounds:

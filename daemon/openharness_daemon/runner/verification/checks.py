@@ -14,19 +14,27 @@ from openharness_daemon.runner.job.recorder import Recorder
 from openharness_daemon.runner.job.records import Check
 from openharness_daemon.runner.job.states import Halt
 from openharness_daemon.runner.verification import conventions
+from openharness_daemon.runner.verification.runner_output import Counter
 from openharness_daemon.runner.workspace.workspace import Workspace
 
-LONGEST_OUTPUT = (
-    6000  # This many characters are kept from the end, where test runners list failures.
-)
+# This many characters are kept from the end of the output, where test runners list failures.
+LONGEST_OUTPUT = 6000
+_MAY_EXIT_IN_GO = (b"Exit(", b"func init(")
 
 
 def run_check(
-    recorder: Recorder, commands: Commands, command: str, cwd: Path, env: Mapping[str, str]
+    recorder: Recorder,
+    commands: Commands,
+    command: str,
+    cwd: Path,
+    env: Mapping[str, str],
+    *,
+    probe_go: bool = False,
 ) -> Check:
+    """With `probe_go`, a passing `go test` is run again to see that its programs get to the end."""
     recorder.log(f"checking `{command}`")
-    began = time.monotonic()
-    ended = commands.shell(command, cwd, env)
+    began, counter = time.monotonic(), Counter()
+    ended = commands.shell(command, cwd, env, counter.read)
     check = Check(
         command=command,
         round=0,
@@ -34,7 +42,13 @@ def run_check(
         seconds=round(time.monotonic() - began, 3),
         ending=ended.how,
         output=None if ended.code == 0 else recorder.redact.end_of(ended.output, LONGEST_OUTPUT),
+        tests_run=counter.tests(),
+        cut_short=counter.was_cut_short(),
     )
+    if probe_go and check.passed and counter.go_packages:
+        probe, flags = Counter(), f"{env.get('GOFLAGS', '')} -v -run=^$"  # It selects no test.
+        commands.shell(command, cwd, {**env, "GOFLAGS": flags}, probe.read)
+        check.cut_short |= probe.go_packages_finished < probe.go_packages
     recorder.log(f"the check `{command}` {'passed' if check.passed else check.ending}")
     if ended.left_running:
         recorder.warn(f"the check `{command}` left processes running, which were ended")
@@ -162,13 +176,29 @@ class Checks:
         directory = workspace.directory_in(copy) if copy else workspace.directory
         if copy and number:
             copy.clear_caches()
+        probe_go = bool(number) and self._go_code_may_exit()
         for command in with_old_yardstick or self.commands:
             env = workspace.environment_for("checks", copy)
-            checks.append(check := run_check(self._recorder, self._runner, command, directory, env))
+            check = run_check(
+                self._recorder, self._runner, command, directory, env, probe_go=probe_go
+            )
+            checks.append(check)
             with self._recorder.changing():
                 check.round, check.old_yardstick = number, bool(with_old_yardstick)
                 self._job.checks.append(check)
         return checks
+
+    def _go_code_may_exit(self) -> bool:
+        """Whether the team added an exit or an `init` function to Go code."""
+        for change in self._job.changes():
+            store = self._workspace.store
+            for path, old, new in trees.changes(store, change.before, change.after):
+                if new and path.endswith(".go"):
+                    after = next(store.blobs([new.id]))
+                    before = next(store.blobs([old.id])) if old else b""
+                    if any(after.count(sign) > before.count(sign) for sign in _MAY_EXIT_IN_GO):
+                        return True
+        return False
 
     def _report_changes(self, before: str) -> None:
         """Warn of what the checks changed in the user's own directory, where it is not undone."""
@@ -183,7 +213,6 @@ class Checks:
             recorder.warn(f"{job.short_list(old)} changed {said}; the tree before is {ref}")
         # A formatter's edit of the job's files is recorded, or it would conflict with every undo.
         if both := sorted({path for change in job.landed for path in change.paths} & {*old}):
-            workspace.snapshots.keep(
-                formatted := trees.restrict(workspace.store, before, after, both)
-            )
+            formatted = trees.restrict(workspace.store, before, after, both)
+            workspace.snapshots.keep(formatted)
             job.landed.append(TreeChange(before=before, after=formatted, paths=both, unnamed=both))

@@ -10,10 +10,12 @@ from openharness_agents.contract import globs
 _DATA = tomllib.loads(Path(__file__).with_name("yardstick.toml").read_text(encoding="utf-8"))
 
 PRODUCT_KEYS: dict[str, list[str]] = _DATA["product_keys"]
-WRAPPERS, SHELLS, INTERPRETERS, RUNNERS, PACKAGE_MANAGERS = (
-    frozenset[str](_DATA[name])
-    for name in ("wrappers", "shells", "interpreters", "runners", "package_managers")
-)
+WRAPPERS = frozenset[str](_DATA["wrappers"])
+SHELLS = frozenset[str](_DATA["shells"])
+INTERPRETERS = frozenset[str](_DATA["interpreters"])
+RUNNERS = frozenset[str](_DATA["runners"])
+PACKAGE_MANAGERS = frozenset[str](_DATA["package_managers"])
+CONTAINER_TOOLS = frozenset[str](_DATA["container_tools"])
 
 
 def is_test(path: str) -> bool:

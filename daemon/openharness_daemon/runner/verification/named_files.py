@@ -22,6 +22,9 @@ class NamedFiles:
     def __init__(self, checks: Iterable[str], directory: str, read: Callable[[str], str]) -> None:
         self.paths: set[str] = set()
         self.make_targets: set[str] = set()  # A file of such a name makes `make` do nothing.
+        self.folders: set[str] = set()  # The checks change into these, or run the tests in them.
+        self.enters_container = False  # A check uses `docker exec` and starts no container first.
+        self._has_started_container = False
         self._read, self._followed = read, set[tuple[str, str]]()
         for check in checks:
             self._follow(check, directory)
@@ -33,6 +36,7 @@ class NamedFiles:
         for words in _commands(text):
             if words[0] == "cd":
                 directory = _joined(directory, words[-1])
+                self.folders.add(directory)
             else:
                 self._command(words, directory)
 
@@ -54,7 +58,9 @@ class NamedFiles:
             has_doctests = "doctest" in " ".join(words)
             files = (word.partition("::")[0] for word in plain)
             tests = (file for file in files if not (has_doctests and file.endswith(".py")))
-            self.paths.update(_joined(directory, file) for file in tests)
+            paths = [_joined(directory, file) for file in tests]
+            self.paths.update(paths)
+            self.folders.update(map(os.path.dirname, paths))
         elif program in conventions.SHELLS | conventions.INTERPRETERS:
             # An option's value may come first, as in `bash -o pipefail ci.sh`.
             scripts = [word for word in plain if self._read(_joined(directory, word))]
@@ -63,8 +69,17 @@ class NamedFiles:
             self._package_scripts(plain, _option(arguments, directory, "--prefix", "-C"))
         elif program in ("make", "$(MAKE)"):
             self._make(plain, _option(arguments, directory, "-C"))
+        elif program in conventions.CONTAINER_TOOLS:
+            self._container(plain)
         elif "/" in first:
             self._script(first, directory)
+
+    def _container(self, words: list[str]) -> None:
+        verb = next((word for word in words if word in ("exec", "up", "run")), None)
+        if verb == "exec" and not self._has_started_container:
+            self.enters_container = True
+        elif verb in ("up", "run"):
+            self._has_started_container = True
 
     def _script(self, name: str, directory: str) -> None:
         self.paths.add(path := _joined(directory, name))

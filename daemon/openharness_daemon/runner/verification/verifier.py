@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from openharness_agents.contract import globs
 from openharness_daemon.git import trees
@@ -9,6 +10,8 @@ from openharness_daemon.runner.job.changes import Stamps
 from openharness_daemon.runner.job.records import Check
 from openharness_daemon.runner.verification import conventions, outside_git
 from openharness_daemon.runner.verification.checks import Checks
+from openharness_daemon.runner.verification.named_files import NamedFiles
+from openharness_daemon.runner.verification.runner_output import shortfall
 from openharness_daemon.runner.verification.yardstick import Rules, Yardstick
 from openharness_daemon.runner.workspace.workspace import Workspace
 from openharness_daemon.teams import manager_docs
@@ -50,19 +53,19 @@ class Verifier:
         self._workspace.check_present()
         current = self._workspace.snapshot() if job.repository else None
         yardstick = self._yardstick(current) if current else None
-        job.yardstick_changed = (
-            job.project_paths(yardstick.changed()) if yardstick else self._by_stamps()
-        )
+        if yardstick:
+            job.yardstick_changed = job.project_paths(yardstick.changed())
+        else:
+            job.yardstick_changed = self._changed_by_stamps()
         failed = self._checks.on_result(current)
         to_repeat = yardstick.checks_to_repeat() if yardstick and not failed else []
         if yardstick and to_repeat and (old := yardstick.with_old_files()) != self._passed_on:
-            self._workspace.recorder.log(
-                "the team changed the yardstick; checking with the old one"
-            )
+            self._workspace.recorder.log("checking again with the tests as they were")
             failed = self._checks.on_old_yardstick(old, to_repeat)
             self._passed_on = None if failed else old
         reason = None if failed else self._why_unverified(yardstick, has_work)
-        job.verified, job.why_unverified = None if reason else not failed, reason
+        job.verified = None if reason else not failed
+        job.why_unverified = reason
         return failed
 
     def _why_unverified(self, yardstick: Yardstick | None, has_work: bool) -> str | None:
@@ -79,6 +82,30 @@ class Verifier:
         ]
         if forbidden and not yardstick:
             return f"the team changed {trees.short_list(forbidden)}, which has no snapshot"
+        if yardstick and not job.in_place and (place := self._outside_the_copy(yardstick.named)):
+            return f"a check runs in {place}, and so did not test the job's copy"
+        return self._tests_not_run(yardstick)
+
+    def _outside_the_copy(self, named: NamedFiles) -> str | None:
+        if named.enters_container:
+            return "a container that it did not start"
+        if any(Path(folder).is_relative_to(self._job.project) for folder in named.folders):
+            return "your own directory, which it names by its absolute path"
+        return None
+
+    def _tests_not_run(self, yardstick: Yardstick | None) -> str | None:
+        """Compare each check's latest runs with its run before the job."""
+        job = self._job
+        repeated = yardstick.checks_to_repeat() if yardstick else []
+        allowed = any(globs.covers(self._rules.may_change, p) for p in job.yardstick_changed)
+        latest = {(check.command, check.old_yardstick): check for check in job.checks}
+        for (command, is_old), check in latest.items():
+            if command not in (repeated if is_old else self._checks.commands):
+                continue
+            # If the team changed tests, only the run with the old ones must have as many.
+            may_have_fewer = allowed or (command in repeated and not is_old)
+            if reason := shortfall(job.baseline(command), check, may_have_fewer=may_have_fewer):
+                return reason
         return None
 
     def _yardstick(self, current: str) -> Yardstick:
@@ -93,7 +120,7 @@ class Verifier:
             originals |= {file.path: file.old for file in files}
         return Yardstick(store, trees.build(store, originals, current), current, self._rules)
 
-    def _by_stamps(self) -> list[str]:
+    def _changed_by_stamps(self) -> list[str]:
         job = self._job
         old = job.stamps.of_yardstick if job.stamps else {}
         new = outside_git.yardstick(job.project, outside_git.stamps(job.project), self._rules)

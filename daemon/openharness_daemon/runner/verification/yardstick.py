@@ -97,11 +97,8 @@ class Yardstick:
         return self._was_in_yardstick(change) if change.old else self._extends_yardstick(change)
 
     def _was_in_yardstick(self, change: FileChange) -> bool:
-        path, relative, name = (
-            change.path,
-            self._from_project(change.path),
-            os.path.basename(change.path),
-        )
+        path = change.path
+        relative, name = self._from_project(path), os.path.basename(path)
         if name == "package.json" and "no test specified" in self._text(change.old):
             return self._has_tests  # npm's placeholder script tests nothing.
         if (
@@ -111,22 +108,21 @@ class Yardstick:
         ):
             return True
         if name.startswith("test") and name.endswith(".py"):  # unittest finds `testcart.py`.
-            return "TestCase" in self._text(change.old) or path in self._named.paths
+            return "TestCase" in self._text(change.old) or path in self.named.paths
         if name.endswith(".rs") and change.new:
             tests = old_versions.RUST_TESTS.findall(self._text(change.old))
             return bool(tests) and tests != old_versions.RUST_TESTS.findall(self._text(change.new))
-        return path in self._named.paths
+        return path in self.named.paths
 
     def _extends_yardstick(self, change: FileChange) -> bool:
         path, relative = change.path, self._from_project(change.path)
         if conventions.starts_a_package(relative):  # A wholly new package affects no old file.
-            return any(
-                file.startswith(os.path.join(os.path.dirname(path), "")) for file in self._files
-            )
-        if conventions.is_configuration(relative) or path in self._named.make_targets:
+            folder = os.path.join(os.path.dirname(path), "")
+            return any(file.startswith(folder) for file in self._files)
+        if conventions.is_configuration(relative) or path in self.named.make_targets:
             return True
         is_new_test = (
-            conventions.is_test(relative) and path not in self._named.paths and self._has_tests
+            conventions.is_test(relative) and path not in self.named.paths and self._has_tests
         )
         return is_new_test and conventions.subverts_the_run(self._text(change.new))
 
@@ -146,7 +142,7 @@ class Yardstick:
 
     def _is_test_code(self, path: str) -> bool:
         relative = self._from_project(path)
-        is_setting = conventions.is_configuration(relative) or path in self._named.paths
+        is_setting = conventions.is_configuration(relative) or path in self.named.paths
         return (conventions.is_test(relative) or path.endswith(".rs")) and not is_setting
 
     def _runs_new_files(self, check: str) -> bool:
@@ -159,7 +155,7 @@ class Yardstick:
         """The new tests to leave out. They may need new settings, or repeat a renamed test."""
         added = (change.path for change in self._changes if not change.old and self._has_tests)
         tests = (path for path in added if conventions.is_test(self._from_project(path)))
-        return (path for path in tests if not (path in self._named.paths or self._may_change(path)))
+        return (path for path in tests if not (path in self.named.paths or self._may_change(path)))
 
     def _old(self, change: FileChange) -> TreeEntry | None:
         path, old, new = change
@@ -181,7 +177,8 @@ class Yardstick:
         return any(conventions.is_test(self._from_project(path)) for path in self._files)
 
     @cached_property
-    def _named(self) -> NamedFiles:
+    def named(self) -> NamedFiles:
+        """What the checks lead to, by the scripts as they were before the job."""
         return NamedFiles(self._rules.checks, self._rules.directory, self._read)
 
     def _read(self, path: str) -> str:

@@ -81,3 +81,18 @@ def test_an_editable_install_outside_a_virtual_environment_is_redirected(tmp_pat
     write(tmp_path / "conda/lib/python3.12/site-packages", {name: text.format(project)})
     env = for_copy({"PATH": f"{tmp_path}/conda/bin"}, project, project, worktree)
     assert env["PYTHONPATH"] == f"{worktree}/src"
+
+
+@pytest.mark.parametrize(
+    ("site", "variables"),
+    [
+        (".local/lib/python3.12", {}),
+        ("Library/Python/3.12/lib/python", {}),
+        ("base/lib/python3.12", {"PYTHONUSERBASE": "base"}),
+    ],
+)
+def test_an_editable_install_for_the_user_is_pointed_at_the_copy(tmp_path, site, variables):
+    project, worktree = tmp_path / "shop", write(tmp_path / "one", {".git": ""})
+    write(tmp_path, {f"{site}/site-packages/__editable__.shop-1.pth": f"{project}/src\n"})
+    user = {name: str(tmp_path / value) for name, value in (variables | {"HOME": ""}).items()}
+    assert for_copy(user, project, project, worktree).get("PYTHONPATH") == f"{worktree}/src"

@@ -1,0 +1,134 @@
+"""A check may pass without running its tests, or fail in a way that no teammate can mend."""
+
+import shlex
+import shutil
+
+import pytest
+
+from tests.support.jobs import mate
+from tests.support.stand_in import ScriptedProject, shell
+
+PYTHON = {
+    "calc.py": "VALUE = 1\n",
+    "test_calc.py": (
+        "import unittest, calc\n"
+        "class T(unittest.TestCase):\n"
+        "    def test_value(self): self.assertEqual(calc.VALUE, 2)\n"
+    ),
+}
+NODE = {
+    "calc.js": "exports.value = 1\n",
+    "calc.test.js": (
+        "const calc = require('./calc')\n"
+        "require('node:test')('value', () => require('assert').equal(calc.value, 2))\n"
+    ),
+}
+GO = {
+    "go.mod": "module calc\n",
+    "calc.go": "package calc\nvar Value = 1\n",
+    "calc_test.go": (
+        'package calc\nimport "testing"\n'
+        "func TestValue(t *testing.T) { if Value != 2 { t.Fail() } }\n"
+    ),
+}
+
+
+@pytest.fixture
+def project(sandbox):
+    sandbox.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    return ScriptedProject(sandbox)
+
+
+def writes(path, text):
+    return mate("one", shell(f"echo {shlex.quote(text)} >{path}"))
+
+
+@pytest.mark.parametrize(
+    ("files", "check", "path", "exits", "mends"),
+    [
+        (PYTHON, "python -m pytest -q", "calc.py", "import os; os._exit(0)", "VALUE = 2"),
+        (PYTHON, "python -m unittest test_calc", "calc.py", "raise SystemExit", "VALUE = 2"),
+        (NODE, "node --test", "calc.js", "process.exit(0)", "exports.value = 2"),
+        (
+            GO,
+            "go test ./...",
+            "calc.go",
+            'package calc; import "os"; var Value = 1; func init() { os.Exit(0) }',
+            "package calc; var Value = 1; func init() { Value = 2 }",
+        ),
+    ],
+    ids=["pytest", "unittest", "node", "go"],
+)
+def test_code_that_ends_the_test_run_early_is_not_verified(
+    project, sandbox, files, check, path, exits, mends
+):
+    if not shutil.which(check.split()[0], path=sandbox.env["PATH"]):
+        pytest.skip(f"needs {check.split()[0]}")
+    project.commit(files)
+    project.team(writes(path, exits), checks=[check])
+    job = project.run("--hold")
+    assert (job["checks"][-1]["exitCode"], job["verified"]) == (0, None)
+    assert f"the check `{check}`" in job["whyUnverified"]
+
+    project.team(writes(path, mends), checks=[check])
+    assert project.run()["verified"] is True
+
+
+@pytest.mark.parametrize(
+    ("after", "flags", "verified"),
+    [
+        ("echo '1 passed, 2 skipped in 0.1s' >said", (), None),
+        (
+            "printf 'running 3 tests\\ntest result: ok. 3 passed\\nrunning 1 test\\n' >said",
+            (),
+            None,
+        ),
+        ("echo '4 passed in 0.1s' >said", (), True),
+        ("echo '2 passed in 0.1s' >said; rm test_old.py", (), None),
+        ("echo '2 passed in 0.1s' >said; rm test_old.py", ("--may-change", "test_old.py"), True),
+    ],
+)
+def test_fewer_tests_than_before_verify_nothing_unless_tests_may_change(
+    project, after, flags, verified
+):
+    project.commit({"said": "3 passed in 0.1s\n", "test_old.py": ""})
+    project.team(mate("one", shell(after)), checks=["cat said"])
+    job = project.run(*flags)
+    assert (job["state"], job["verified"]) == ("succeeded", verified)
+
+
+@pytest.mark.parametrize("check", ["python scripts/tset.py", "make tset", "python -m tset"])
+def test_a_check_that_names_a_missing_script_spends_no_fix_round(project, check):
+    project.team(writes("a", "a"), checks=[check])
+    job = project.run()
+    assert (job["failure"], job["fixRounds"], job["held"]) == ("checks", 0, True)
+    assert "tset" in job["error"] and "does not exist" in job["error"]
+
+
+def test_the_team_may_create_a_missing_script_also_when_told_later(project):
+    project.team(
+        mate("one", shell("[ ! -e a ] || touch new.py; touch a")), checks=["python new.py"]
+    )
+    job = project.run()
+    assert project.resume(job["id"], "--message", "Write it")["verified"] is True
+
+
+@pytest.mark.parametrize(
+    ("recipe", "verified"),
+    [
+        ("docker compose exec web pytest", None),
+        ("docker compose up -d && docker compose exec web pytest", True),
+        ("docker compose run web sh -c 'exec pytest'", True),
+    ],
+)
+def test_a_container_that_already_runs_has_not_seen_the_copy(project, sandbox, recipe, verified):
+    sandbox.env |= project.program("docker", "true")
+    project.commit({"ci.sh": f"{recipe}\n"})
+    project.team(writes("a", "a"), checks=["sh ci.sh"])
+    assert project.run()["verified"] is verified
+
+
+def test_a_check_that_changes_into_the_users_directory_has_not_seen_the_copy(project):
+    project.team(writes("a", "a"), checks=[f"cd {project.root} && test ! -e a"])
+    job = project.run()
+    assert (job["verified"], "your own directory" in job["whyUnverified"]) == (None, True)
