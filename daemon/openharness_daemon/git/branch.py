@@ -35,11 +35,10 @@ def create(
         building = user_repo.with_variables(GIT_OBJECT_DIRECTORY=str(objects))
         (objects / "info").mkdir()
         (objects / "info" / "alternates").write_bytes(bytes(user_repo.common_dir / "objects"))
-        onto = (
-            building.text("rev-parse", f"{parent}^{{tree}}")
-            if parent
-            else trees.build(building, {})
-        )
+        if parent:
+            onto = building.text("rev-parse", f"{parent}^{{tree}}")
+        else:
+            onto = trees.build(building, {})
         _refuse_submodules(building, onto, [file.path for file in files])
         # A file outside a sparse checkout is in no snapshot, and yet it is not new.
         hidden = {line[2:] for line in user_repo.fields("ls-files", "-t", "-z") if line[0] == "S"}

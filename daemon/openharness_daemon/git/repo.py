@@ -15,7 +15,7 @@ from openharness_daemon.errors import Cancelled
 from openharness_daemon.git import GitError, GitHungError, run_git
 from openharness_daemon.subprocesses import Finished, never
 
-MINIMUM_VERSION = (2, 38)  # merge-tree --write-tree
+MINIMUM_VERSION = (2, 38)  # That version added `merge-tree --write-tree`.
 # A stopped job still needs git to save its work, so a call is ended only after this long.
 GRACE_SECONDS = 4.0
 BLOBS_AT_ONCE = 32  # This many are held in memory together.

@@ -8,8 +8,9 @@ import pathspec
 
 from openharness_daemon.git import clone, listing, store, trees
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.runner.copies import files, left_out, toolchains
-from openharness_daemon.runner.copies.private_copy import CopyState, Link, PrivateCopy
+from openharness_daemon.runner.copies import files, left_out, sparse, toolchains
+from openharness_daemon.runner.copies.links import Link, form_of
+from openharness_daemon.runner.copies.private_copy import CopyState, PrivateCopy
 from openharness_daemon.runner.copies.user_tree import UserTree
 
 
@@ -44,6 +45,8 @@ def create(
     for prefix, repo, _ in repos:
         clone.attach(repo, top / prefix)
     (folder / "excludes").write_bytes(_excludes(user_tree.repo))
+    if hidden := sparse.hidden(user_tree.repo):
+        (folder / "hidden").write_bytes(os.fsencode("\0".join(hidden)))
     lacking = dict.fromkeys(too_large, left_out.TOO_LARGE) | copied.left_out
     altered = {*copied.changed_links, *lacking}
     state = CopyState(
@@ -52,15 +55,13 @@ def create(
         submodules=[prefix for prefix, _, _ in repos if prefix],
         ignored=sorted({*ignored, *altered}),
         left_out=[*needless, *lacking],
-        links=source.links() if isinstance(source, PrivateCopy) else {},
+        links=source.untouched_links() if isinstance(source, PrivateCopy) else {},
     )
     if others := altered.intersection(recorded):
         originals = trees.entries(
             user_tree.view, store.snapshot_of(user_tree.view, source.top, others)
         )
-        state.links |= {
-            path: Link(entry, files.form_of(top / path)) for path, entry in originals.items()
-        }
+        state.links |= {path: Link(entry, form_of(top / path)) for path, entry in originals.items()}
     copy = PrivateCopy(folder, user_tree.view, state)
     return copy, copy.record(set(recorded) - altered, indexed=()), lacking
 

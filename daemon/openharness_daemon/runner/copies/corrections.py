@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from openharness_daemon.git import clone, trees
+from openharness_daemon.git import clone
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import SYMLINK, FileChange
 
@@ -39,33 +39,9 @@ def _converted(repo: Repo, paths: list[str]) -> list[str]:
 
 def make_links_relative(top: Path, changes: list[FileChange]) -> bool:
     """Rewrite links that name the copy, since they would dangle. Return whether there were any."""
-    links = (top / c.path for c in changes if c.new and c.new.mode == SYMLINK)
+    links = (top / c.path for c in changes if c.new and (top / c.path).is_symlink())
     absolute = {link: link.readlink() for link in links if link.readlink().is_relative_to(top)}
     for link, target in absolute.items():
         link.unlink()
         link.symlink_to(os.path.relpath(target, link.parent))
     return bool(absolute)
-
-
-def is_sparse(top: Path) -> bool:
-    return (top / ".git/info/sparse-checkout").exists()
-
-
-def without_sparse_changes(copy: Repo, changes: list[FileChange]) -> list[FileChange]:
-    """A wider or narrower sparse checkout shows or hides files, and changes none."""
-    own = clone.own_repo(copy, copy.top)
-    hidden = {line[2:] for line in own.fields("ls-files", "-t", "-z") if line[0] == "S"}
-    committed = trees.entries(own, clone.START_REF)
-    return [
-        change
-        for change in changes
-        if not (change.path in hidden and not change.new)
-        and not (not change.old and change.new == committed.get(change.path))
-    ]
-
-
-def deleted_while_hidden(copy: Repo, base: str) -> list[str]:
-    """Files outside the user's sparse checkout that the team has deleted. That cannot land."""
-    own = clone.own_repo(copy, copy.top)
-    options = ("--name-only", "--no-renames", "--diff-filter=D", "-z", clone.START_REF)
-    return sorted({*own.fields("diff-index", *options)} - trees.entries(copy, base).keys())

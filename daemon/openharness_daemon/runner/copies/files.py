@@ -202,13 +202,6 @@ class _FileCopier:
             pass
 
 
-def form_of(path: Path) -> str | None:
-    """Return a symlink's target, an empty text for any other file, and None if there is none."""
-    if path.is_symlink():
-        return os.readlink(path)
-    return "" if path.exists() else None
-
-
 def fingerprint(top: Path, path: str) -> str:
     """Return a text that changes when a file at or below the path is written, added or removed."""
     place = f"{top}/{path}"

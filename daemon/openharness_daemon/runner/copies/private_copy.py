@@ -5,23 +5,18 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
 from pydantic import BaseModel
 
 from openharness_daemon.git import GitError, clone, disk, listing, store, trees, writer
 from openharness_daemon.git.repo import Repo
-from openharness_daemon.git.trees import FileChange, TreeEntry
+from openharness_daemon.git.trees import FileChange
 from openharness_daemon.runner import trash
-from openharness_daemon.runner.copies import corrections, files, toolchains
+from openharness_daemon.runner.copies import corrections, files, links, sparse, toolchains
 from openharness_daemon.runner.job.changes import TreeChange
 
-
-class Link(NamedTuple):
-    """A symlink that git does not ignore, and that the copy has in a safer form."""
-
-    original: TreeEntry
-    form: str | None
+T = TypeVar("T")
 
 
 class CopyState(BaseModel):
@@ -32,7 +27,7 @@ class CopyState(BaseModel):
     submodules: list[str]
     ignored: list[str]  # These stay out of the result, even if a teammate changes .gitignore.
     left_out: list[str]
-    links: dict[str, Link]
+    links: dict[str, links.Link]
     fingerprints: dict[str, str] | None = None  # They are kept while teammates work.
 
 
@@ -43,12 +38,16 @@ class PrivateCopy:
         self.top = folder / self._state.name
         settings = self._state.settings | {"core.excludesFile": str(folder / "excludes")}
         self.view = store.view(snapshots, self.top, folder / "index", settings)
+        self.own_repo = clone.own_repo(self.view, self.top)  # This is the one that teammates use.
+        self._pins = folder / "pins"
         if new_state:
+            for path, link in new_state.links.items():
+                new_state.links[path] = links.pin(self.top, path, link, self._pins)
             self._save()
 
     def first_commit(self) -> str | None:
         """The commit that the copy began with. It is the user's HEAD if nothing was uncommitted."""
-        return clone.own_repo(self.view, self.top).resolve(clone.START_REF)
+        return self.own_repo.resolve(clone.START_REF)
 
     def files(self) -> list[str]:
         """The files that a snapshot would read."""
@@ -64,32 +63,37 @@ class PrivateCopy:
             elif inner := self._repository_at(path):  # A new repository's files are work too.
                 new += [path + file for file in listing.files(inner)]
         listing.check_size(self.top, new)
-        changed_links = self._state.links.keys() - self.links().keys()
+        changed_links = self._state.links.keys() - self.untouched_links().keys()
         return [*listed.tracked, *new, *changed_links]
 
-    def links(self) -> dict[str, Link]:
+    def untouched_links(self) -> dict[str, links.Link]:
         """The links that no teammate has removed or changed."""
-        links = self._state.links.items()
-        return {path: link for path, link in links if files.form_of(self.top / path) == link.form}
+        known = self._state.links.items()
+        return {path: link for path, link in known if links.form_of(self.top / path) == link.form}
+
+    def hidden(self) -> set[str]:
+        """The files that lay outside the user's sparse checkout when the copy was made."""
+        file = self.folder / "hidden"
+        return set(os.fsdecode(file.read_bytes()).split("\0")) if file.exists() else set()
 
     def ignored(self) -> list[str]:
         found = {*listing.ignored(self.view), *self._state.ignored}
-        found -= self._state.links.keys() - self.links().keys()
+        found -= self._state.links.keys() - self.untouched_links().keys()
         return sorted(path for path in found if found.isdisjoint(disk.folders_above(path)))
 
     def snapshot(self, also: Iterable[str] = ()) -> str:
-        listed = listing.read(self.view)
+        listed = self._list_and_follow_links()
         return self.record([*self._files(listed), *also], listed.tracked)
 
     def record(self, paths: Iterable[str], indexed: Iterable[str]) -> str:
         """A snapshot of these files, with the links as the user has them."""
-        originals = {path: link.original for path, link in self.links().items()}
+        originals = {path: link.original for path, link in self.untouched_links().items()}
         others = store.snapshot(self.view, {*paths} - {*originals}, indexed)
         return trees.build(self.view, originals, others)
 
     def work_since(self, before: str) -> tuple[str, list[FileChange]]:
         """Return a snapshot, and the changes in it that are the teammates' work."""
-        listed = listing.read(self.view)
+        listed = self._list_and_follow_links()
         after = self.record(self._files(listed, self._added_with_git()), listed.tracked)
         changes = trees.changes(self.view, before, after)
         # A teammate may have broken its repository, and that must not cost its work.
@@ -98,26 +102,40 @@ class PrivateCopy:
             if corrections.restore_crlf(self.view, changes) or has_links:
                 after = self.snapshot()
                 changes = trees.changes(self.view, before, after)
-            if corrections.is_sparse(self.top):
-                changes = corrections.without_sparse_changes(self.view, changes)
+            if sparse.is_sparse(self.own_repo):
+                changes = sparse.real_changes(self.own_repo, changes)
         return after, changes
 
     def reset(
         self, current: str, wanted: str, permissions: Mapping[str, int] | None = None
     ) -> list[str]:
         """Bring the files from one snapshot to another, and return those that changed."""
-        writes = writer.prepare(self.view, current, wanted, permissions)
-        paths = [write.path for write in writes]
-        if writes:
+        changes = trees.changes(self.view, current, wanted)
+        paths = [change.path for change in changes]
+        if self._clear_changed_links(changes):
+            current = self.snapshot()
+        if writes := writer.prepare(self.view, current, wanted, permissions):
             writer.apply(self.view, writes, durable=False)
             self.snapshot(paths)  # This puts them in the index, even if .gitignore hides them.
         return paths
 
     def merge(self, change: TreeChange, current: str) -> TreeChange:
         """Merge a change into the copy, whose snapshot is `current`. Return what that changed."""
+        current = self.reveal(change, current)
         after = trees.merge(self.view, change.before, current, change.after)
         paths = self.reset(current, after, change.permissions)
-        return TreeChange(before=current, after=after, paths=paths, permissions=change.permissions)
+        return TreeChange(
+            before=current,
+            after=after,
+            paths=paths,
+            permissions=change.permissions,
+            revealed=change.revealed,
+        )
+
+    def reveal(self, change: TreeChange, current: str) -> str:
+        """Check out the hidden files that a change needs, and return the snapshot after that."""
+        paths = sparse.reveal(self.own_repo, self.view, [change])
+        return self.snapshot(paths) if paths else current
 
     def folders_without_files(self) -> set[str]:
         """List the untracked folders. A snapshot lacks empty ones, and a check may need them."""
@@ -160,6 +178,38 @@ class PrivateCopy:
             if os.path.basename(path) in files.CACHES:
                 self._remove(path)
 
+    def _list_and_follow_links(self) -> listing.Listing:
+        """List the copy's files, and note the new place of each stand-in that was moved."""
+        state, listed = self._state, listing.read(self.view)
+        paths = [*listed.untracked, *listed.tracked]
+        if moves := links.find_moved(self.top, state.links, paths, self._pins):
+            state.links = _renamed(state.links, moves)
+            state.ignored = [moves.get(path, path) for path in state.ignored]
+            if state.fingerprints:
+                state.fingerprints = _renamed(state.fingerprints, moves)
+            self._save()
+        return listed
+
+    def _clear_changed_links(self, changes: list[FileChange]) -> bool:
+        """Move or remove each link that these changes do, and return whether there was one.
+
+        The writer cannot, since what is on disk is not the symlink that the snapshot has.
+        """
+        untouched = self.untouched_links()
+        changed = [change for change in changes if change.path in untouched]
+        added = {change.new: self.top / change.path for change in changes if not change.old}
+        for path, old, _ in changed:
+            target = added.pop(old, None)
+            if target and untouched[path].inode and not os.path.lexists(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                (self.top / path).rename(target)
+            else:
+                self._remove(path)
+                del self._state.links[path]
+                self._state.ignored = [other for other in self._state.ignored if other != path]
+                self._save()
+        return bool(changed)
+
     def _added_with_git(self) -> list[str]:
         """List the files that `git add -f` named, and the new files in submodules."""
         found = []
@@ -175,7 +225,7 @@ class PrivateCopy:
 
     def _repository_at(self, folder: str) -> Repo | None:
         with contextlib.suppress(GitError):
-            return clone.own_repo(self.view, self.top).inner(folder)
+            return self.own_repo.inner(folder)
         return None
 
     def _remove(self, path: str) -> bool:
@@ -191,3 +241,8 @@ class PrivateCopy:
     def _save(self) -> None:
         self._file.with_suffix(".new").write_text(json.dumps(vars(self._state)), encoding="utf-8")
         self._file.with_suffix(".new").replace(self._file)
+
+
+def _renamed(table: Mapping[str, T], moves: Mapping[str, str]) -> dict[str, T]:
+    kept = {path: value for path, value in table.items() if path not in moves}
+    return kept | {new: table[old] for old, new in moves.items() if old in table}

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from openharness_daemon.git import listing, store
 from openharness_daemon.git.repo import Repo
+from openharness_daemon.runner.copies import sparse
+from openharness_daemon.runner.job.changes import TreeChange
 
 
 class UserTree:
@@ -18,3 +20,8 @@ class UserTree:
     def snapshot(self, also: Iterable[str] = ()) -> str:
         """The files in `also` are recorded even if git ignores them."""
         return store.snapshot(self.view, [*listing.files(self.repo), *also])
+
+    def prepare_for(self, changes: Iterable[TreeChange]) -> None:
+        """Refuse an unresolved merge, and check out the hidden files that the changes need."""
+        listing.check_merged(self.repo)
+        sparse.reveal(self.repo, self.view, changes)

@@ -19,6 +19,8 @@ class TreeChange(BaseModel):
     """The modes of files that others may not read, which a snapshot does not record."""
     ref: str | None = None
     """The ref that keeps the change, if it is not part of the result."""
+    revealed: list[str] = []
+    """The files outside a sparse checkout that were added to `before`; see `copies.sparse`."""
     unnamed: list[str] = []
     """In the user's tree: the paths that no edit tool wrote, so the user may have changed them."""
     folders: list[str] = []

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
 
-from openharness_daemon.git import listing, trees, writer
+from openharness_daemon.git import trees, writer
 from openharness_daemon.runner.job.changes import TreeChange
 from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import Job
@@ -108,6 +108,7 @@ class Execution:
 
     def _work(self) -> None:
         done: list[TeammatePlan] = []
+        # The work is verified before the `sync` phase, and again after it.
         for _, waves in groupby(self._plan.waves, key=lambda wave: wave[0].phase.name == "sync"):
             for wave in waves:
                 Wave(self._run, wave).run()
@@ -148,7 +149,7 @@ class Execution:
         """If the user's tree has changed, run the checks again on its merge with the result."""
         job, workspace, result = self._job, self._workspace, self._job.result
         assert result
-        listing.check_merged(workspace.user_tree.repo)
+        workspace.user_tree.prepare_for([result])
         if (current := workspace.user_tree.snapshot(result.paths)) == result.before:
             return
         workspace.snapshots.keep(current)

@@ -1,12 +1,12 @@
 """Collects teammates' work from the tree that they worked in, as a change in the store."""
 
-import contextlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from openharness_daemon.git import GitError, disk, store, trees
-from openharness_daemon.runner.copies import corrections
+from openharness_daemon.git.trees import TreeEntry
+from openharness_daemon.runner.copies import sparse
 from openharness_daemon.runner.copies.private_copy import PrivateCopy
 from openharness_daemon.runner.copies.user_tree import UserTree
 from openharness_daemon.runner.job.changes import Step, TreeChange
@@ -57,6 +57,10 @@ class Collector:
             self._remove_check_outputs(copy, before, edited)
             after, changes = copy.work_since(before)
             paths = [change.path for change in changes]
+            if originals := self._hidden_originals(copy, paths):
+                before = trees.build(self._store, originals, before)
+                self._snapshots.keep(before)
+                paths = sorted({*paths, *originals})
             after = trees.restrict(self._store, before, after, paths)
             self._snapshots.keep(after)
             for teammate in teammates:
@@ -64,9 +68,26 @@ class Collector:
         except EXPECTED_ERRORS as error:
             self._keep_files(copy, teammates, explain(error))
             return None
-        self._warn_of_hidden_deletions(copy)
         private = disk.private_permissions(copy.top, (c.path for c in changes if not c.old))
-        return TreeChange(before=before, after=after, paths=paths, permissions=private)
+        return TreeChange(
+            before=before, after=after, paths=paths, permissions=private, revealed=list(originals)
+        )
+
+    def _hidden_originals(self, copy: PrivateCopy, changed: list[str]) -> dict[str, TreeEntry]:
+        """The committed version of each file outside the sparse checkout that the team changed."""
+        if not (hidden := copy.hidden()):
+            return {}
+        for change in self._job.not_landed():  # An earlier step may have added some.
+            hidden -= trees.entries(self._store, change.before).keys()
+        try:
+            touched = hidden.intersection([*changed, *sparse.deleted(copy.own_repo)])
+            return sparse.originals(copy.own_repo, self._store, touched) if touched else {}
+        except GitError as error:  # A partial clone may lack the files.
+            self._recorder.warn(
+                "outside your sparse checkout, edited files show as new and deleted ones stay: "
+                f"{error}"
+            )
+            return {}
 
     def _remove_check_outputs(
         self, copy: PrivateCopy, before: str, edited: Mapping[str, list[str]]
@@ -108,13 +129,3 @@ class Collector:
                 teammate.move(state, error, teammate.failure)
                 teammate.kept_path = str(kept) if kept.exists() else None
                 recorder.log(cause, teammate)
-
-    def _warn_of_hidden_deletions(self, copy: PrivateCopy) -> None:
-        job = self._job
-        if job.result and corrections.is_sparse(copy.top):
-            with contextlib.suppress(GitError):
-                if paths := corrections.deleted_while_hidden(copy.view, job.result.before):
-                    names = job.short_list(paths)
-                    self._recorder.warn(
-                        f"the team deleted {names}, outside your sparse checkout; it stays"
-                    )

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.git import GitError, disk, listing, trees, writer
+from openharness_daemon.git import GitError, disk, trees, writer
 from openharness_daemon.runner.copies.user_tree import UserTree
 from openharness_daemon.runner.job.changes import PendingWrite, Purpose, TreeChange
 from openharness_daemon.runner.job.recorder import Recorder
@@ -46,7 +46,7 @@ class Landing:
             raise OpenHarnessError(
                 f"job {job.id} ended before it began its work; resume or discard it"
             )
-        listing.check_merged(self._tree.repo)
+        self._tree.prepare_for(job.not_landed())
         try:
             self._write("land", job.not_landed())
         except trees.ConflictError as conflict:
@@ -182,10 +182,8 @@ class Landing:
     def _mark_undone(self, change: TreeChange) -> None:
         job = self._job
         saved = self._snapshots.keep(change.before, "before-undo", change.before[:8])
-        job.undo, job.pending_write = (
-            Undo(saved_ref=saved, reverted=job.project_paths(change.paths)),
-            None,
-        )
+        job.undo = Undo(saved_ref=saved, reverted=job.project_paths(change.paths))
+        job.pending_write = None
         for landed in job.landed:
             landed.undone = True
         self._recorder.move("undone")

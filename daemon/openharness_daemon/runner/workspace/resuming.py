@@ -13,6 +13,7 @@ def restore(workspace: Workspace, base: str) -> None:
     if job.inherited:
         base = _inherit(workspace, job.inherited, base)
     work = job.result or TreeChange(before=base, after=base, paths=[])
+    base = workspace.copy.reveal(work, base)
     fitting, conflicting = _split(repo, work, base)
     try:
         restored = workspace.copy.merge(fitting, base) if fitting.paths else None

@@ -210,7 +210,8 @@ class Workspace:
         job, repo = self.job, self.store
         if job.in_place:
             job.landed.append(change)
-        elif (result := job.result) and change.paths:
+        elif job.result and change.paths:
+            result = self._with_revealed_files(job.result, change)
             try:
                 after = trees.merge(repo, change.before, result.after, change.after)
             except trees.ConflictError as conflict:
@@ -221,6 +222,17 @@ class Workspace:
                 files = {c.path: c.new for c in trees.changes(repo, change.before, change.after)}
                 after = trees.build(repo, files, result.after)
             self.set_result(result.before, after, result.permissions | change.permissions)
+
+    def _with_revealed_files(self, result: TreeChange, change: TreeChange) -> TreeChange:
+        """Add the hidden files that a change edits or deletes to both sides of the result."""
+        if not change.revealed:
+            return result
+        known = trees.entries(self.store, result.before)
+        committed = trees.entries(self.store, change.before)
+        files = {path: committed.get(path) for path in change.revealed if path not in known}
+        before = trees.build(self.store, files, result.before)
+        after = trees.build(self.store, files, result.after)
+        return result.model_copy(update={"before": before, "after": after})
 
     def set_result(self, before: str, after: str, permissions: dict[str, int]) -> None:
         repo = self.store

@@ -97,11 +97,30 @@ def test_a_wider_or_narrower_sparse_checkout_is_no_change(project):
     project.ohctl("jobs", "undo", job["id"])
     project.git("sparse-checkout", "reapply")
     project.team(mate("one", shell("git sparse-checkout add far; echo job >>far/b; git rm far/c")))
-    job = project.run("--branch", "b")
-    assert (project.git("show", "b:far/b"), "the team deleted far/c" in job["warnings"][0]) == (
-        "b\njob",
-        True,
-    )
+    project.run("--branch", "b")
+    assert project.git("show", "b:far/b") == "b\njob"
+    assert project.git("ls-tree", "--name-only", "b:far") == "b"
+
+
+@pytest.mark.parametrize("how", ["landed", "worktree", "resumed"])
+def test_a_change_outside_a_sparse_checkout_is_an_edit_or_a_deletion(project, how):
+    one = mate("one", shell("mkdir far; echo job >far/b; git rm -q --sparse far/c"))
+    teammates = [one | PARALLEL, mate("idle", **PARALLEL)] if how == "worktree" else [one]
+    project.team(*teammates, checks=['test -z "$FAILS"'], fix_rounds=0)
+    project.commit({"far/b": "b\n", "far/c": "c\n", "far/d": "d\n"})
+    project.git("sparse-checkout", "set", "--sparse-index", ".moai")
+
+    job = project.run(env={"FAILS": 1} if how == "resumed" else {})
+    if how == "resumed":
+        assert not (project.root / "far").exists()
+        job = project.resume(job["id"])
+
+    assert (job["verified"], job["filesChanged"]) == (True, ["far/b", "far/c"])
+    patch = project.ohctl("jobs", "diff", job["id"]).stdout
+    assert "-b\n+job\n" in patch and "-c\n" in patch
+    assert project.git("diff", "--name-status").split() == ["M", "far/b", "D", "far/c"]
+    project.ohctl("jobs", "undo", job["id"])
+    assert project.git("status", "--porcelain") == ""
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")

@@ -230,6 +230,31 @@ def test_a_change_to_a_symlink_itself_lands(project, sandbox):
     assert project.files() == files
 
 
+@pytest.mark.parametrize("how", ["landed", "worktree", "resumed"])
+def test_a_symlink_that_is_moved_lands_as_a_symlink(project, sandbox, how):
+    outside = sandbox.folder("outside")
+    write(outside, {"key": "SECRET\n", "data/rows": "SECRET\n", "gone": "SECRET\n"})
+    for name in ("key", "data", "gone"):
+        (project.root / name).symlink_to(outside / name)
+    project.commit({})
+    moves = "mkdir conf; mv key conf/key; git mv data sets; rm gone; echo own | tee fresh key"
+    one = mate("one", shell(moves))
+    check = 'test -z "$FAILS" && cat conf/key sets/rows && echo x >>conf/key'
+    project.team(*in_a_worktree(one) if how == "worktree" else [one], checks=[check], fix_rounds=0)
+    theirs = files_of(outside)
+
+    job = project.run(env={"FAILS": 1} if how == "resumed" else {})
+    if how == "resumed":
+        job = project.resume(job["id"])
+
+    assert "SECRET" not in project.ohctl("jobs", "diff", job["id"]).stdout
+    assert (job["error"], job["verified"], files_of(outside)) == (None, True, theirs)
+    files = project.files()
+    assert (files["conf/key"], files["sets"]) == (str(outside / "key"), str(outside / "data"))
+    assert files["fresh"] == files["key"] == (b"own\n", 0o644)
+    assert files.keys().isdisjoint({"data", "gone"})
+
+
 def test_what_setup_writes_into_a_file_that_the_team_changes_does_not_land(project):
     project.commit({"config": numbered()})
     setup = 'sed -i.x "1s#.*#$PWD#" config; rm config.x'
