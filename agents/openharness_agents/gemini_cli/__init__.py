@@ -25,8 +25,8 @@ class GeminiCli(Agent):
         "Old files hold only a hash of their directory. They are found if that is the project, "
         "one of its worktrees or the directory of another session. Otherwise their `cwd` is "
         "null.",
-        "It does not tell an MCP server which session is calling, and it may ask you before it "
-        "runs an `ohctl show` command that a brief suggests.",
+        "It does not tell an MCP server which session is calling.",
+        "It asks before it runs `ohctl` by its full path, so keep `ohctl` on its `PATH`.",
         "It reads no policy from a project, so use `init --allow-read` without `--project`.",
         "It does not tell exit codes while it works, so a job's log gets them when the teammate "
         "ends.",
