@@ -1,6 +1,7 @@
 """One real agent works, and another finds and reads its session."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -164,3 +165,19 @@ def test_a_question_gets_the_decision_to_the_model_in_few_tokens(agents, sandbox
     (own,) = sandbox.call("sessions.list", limit=1)
     assert own["sessionId"][:8] not in results[0]
     assert len("".join(results)) < 1500 * 3
+
+
+def test_gemini_cli_runs_the_show_command_that_a_brief_names_unasked(agents, sandbox):
+    project = sandbox.repo("app")
+    skip_first_run_questions(sandbox, project)
+    earlier = Codex(sandbox.home, project).prompt("zebra-41").answer("Done")
+    printed = sandbox.ohctl("handoff", "--to", "gemini", "--print", cwd=project).stdout
+    brief = re.search(r"ohctl brief [\w/.-]+(?=\\n|\n)", printed)[0]
+    show = re.search(r"`(ohctl show .*?)`", sandbox.run(*brief.split(), cwd=project).stdout)[1]
+    script = f"@shell {brief}\n@shell {show} --turn 1"
+    with Terminal(
+        sandbox, project, "ohctl", "handoff", "--to", "gemini", "--message", script
+    ) as screen:
+        screen.until(lambda: len(agents.tool_results("gemini-cli")) == 2)
+    assert "zebra-41" in agents.tool_results("gemini-cli")[1]
+    assert earlier.id in show

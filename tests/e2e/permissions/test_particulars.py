@@ -1,7 +1,12 @@
-"""What the table cannot show, since only one CLI has it."""
+"""What the table cannot show: refused reads, and what only some CLIs have."""
 
 import json
+import re
 
+import pytest
+
+from openharness_agents import AGENTS
+from openharness_agents.contract.launcher import launchers
 from tests.support.jobs import Project, by_name
 
 
@@ -75,3 +80,36 @@ def test_gemini_cli_does_not_find_a_protected_file_by_its_last_name(sandbox, age
     run(project, "gemini-cli", "disallowedTools: Edit(secret/**)", *calls)
 
     assert (project.read("secret/a.txt"), project.read("b.txt")) == ("old\n", "new\n")
+
+
+@pytest.mark.parametrize("agent", launchers())
+def test_a_teammate_does_not_read_a_file_that_its_agent_file_disallows(sandbox, agents, agent):
+    project, names = Project(sandbox), ["vault/a", "src/a.key", "open"]
+    project.commit({name: f"text of {name}\n" for name in names})
+    header = f"disallowedTools: Read(/{project.root}/vault/**), Read(*.{{pem,key}})"
+    script = ["@shell head -1 src/a.key", *(f"@read {name}" for name in names)]
+
+    run(project, agent, header, *script, in_copy=True)
+
+    results = agents.tool_results(agent)
+    assert ["text of" in result for result in results] == [False, False, False, True]
+
+
+@pytest.mark.parametrize("agent", ["gemini-cli", "qwen-code"])
+def test_a_users_rule_that_names_the_project_holds_in_a_copy(sandbox, agents, agent):
+    project = Project(sandbox, sandbox.repo("my-app"))
+    project.commit({name: f"text of {name}\n" for name in ("mine/a", "open")})
+    if agent == "qwen-code":
+        path = sandbox.home / ".qwen/settings.json"
+        rules = {"permissions": {"deny": [f"Read(/{project.root}/mine/**)"]}}
+        project.write({path: json.dumps(json.loads(path.read_text()) | rules)})
+    else:
+        rule = 'toolName = "read_file"\ndecision = "deny"\npriority = 5\n'
+        pattern = f"argsPattern = '{re.escape(str(project.root))}/mine/'"
+        project.write({sandbox.home / ".gemini/policies/a.toml": f"[[rule]]\n{rule}{pattern}\n"})
+    # The mock cannot know the copy's path, so this wrapper fills it in.
+    env = project.program(AGENTS[agent].command, 'sed "s|HERE|$PWD|g" | "$REAL" "$@"')
+
+    run(project, agent, "", "@read HERE/mine/a", "@read HERE/open", env=env, in_copy=True)
+
+    assert ["text of" in result for result in agents.tool_results(agent)] == [False, True]
