@@ -103,6 +103,7 @@ def test_the_prompt_segment(sandbox, app):
     assert sandbox.run("sh", "-c", script, cwd=app).stdout == "[claude-code] \n"
 
 
+@pytest.mark.slow
 @needs("jq")
 def test_a_review_starts_when_claude_finishes(sandbox, app):
     asked, codex = sandbox.home / "asked", sandbox.folder("bin") / "codex"
@@ -122,6 +123,7 @@ def test_a_review_starts_when_claude_finishes(sandbox, app):
     assert len(script.splitlines()) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["sessions", "usage", "protocol"])
 def test_the_command_that_a_guide_starts_with(sandbox, app, page):
     rollout = Codex(sandbox.home, app, id="the-only").turn()
@@ -135,6 +137,7 @@ def test_the_command_that_a_guide_starts_with(sandbox, app, page):
     assert ("4321" if page == "usage" else rollout.id) in printed
 
 
+@pytest.mark.slow
 @needs("fzf")
 def test_the_picker(sandbox, app):
     older = Codex(sandbox.home, app).turn()
@@ -171,6 +174,7 @@ def test_the_last_answer(sandbox, app):
     assert json.loads(printed)["message"]["content"][0]["text"] == "The end"
 
 
+@pytest.mark.slow
 def test_the_client_gives_a_type_checker_real_types(sandbox):
     script = sandbox.home / "script.py"
     mistake = 'Client().sessions.list(limit="5")[0]["pth"]\n'

@@ -137,6 +137,7 @@ def test_its_sessions_and_subagents_are_found_without_the_daemon(recorded, agent
             assert locate(session["path"], recorded.sandbox.env)[0].name == agent
 
 
+@pytest.mark.slow
 def test_no_transcript_text_is_stored_or_relayed(sandbox, agent, monkeypatch):
     recording = Recording(sandbox, agent)
     titles = " ".join(one["title"] or "" for one in recording.sessions)
@@ -157,6 +158,7 @@ def test_no_transcript_text_is_stored_or_relayed(sandbox, agent, monkeypatch):
     assert not [one for one in phrases if any(one.encode() in content for content in kept)]
 
 
+@pytest.mark.slow
 def test_a_thousand_rounds_of_write_then_ask(sandbox, agent):
     recording, chance = Recording(sandbox, agent), random.Random(1)
     with contextlib.ExitStack() as stack:
@@ -187,6 +189,7 @@ def grow(file, lines):
         stream.write(lines[written % len(lines)])
 
 
+@pytest.mark.slow
 def test_reading_in_pieces_equals_reading_once(sandbox, agent, monkeypatch):
     recording, chance = Recording(sandbox, agent), random.Random(2)
     monkeypatch.setattr(scan, "SMALLEST_CHECKPOINTED", 0)
@@ -209,6 +212,7 @@ def test_reading_in_pieces_equals_reading_once(sandbox, agent, monkeypatch):
         assert in_pieces == recording.listed()
 
 
+@pytest.mark.slow
 def test_a_damaged_record_costs_that_record_only(sandbox, agent):
     recording = Recording(sandbox, agent)
     before = {one["path"]: one["messages"] for one in recording.listed()}

@@ -40,6 +40,7 @@ def reasons(sandbox):
     return [problem["reason"] for problem in sandbox.call("daemon.diagnose")]
 
 
+@pytest.mark.slow
 def test_among_5000_sessions_one_change_is_one_row_and_one_notification(sandbox, notebook):
     with notebook.writer() as db, sandbox.connect() as subscriber:
         add_chats(db, 5000)
@@ -78,6 +79,7 @@ def test_nothing_beside_it_is_made_or_changed(sandbox, notebook, writer_is_there
         assert ("-wal" in before) == writer_is_there
 
 
+@pytest.mark.slow
 def test_a_writer_is_not_held_up_and_its_open_transaction_is_not_seen(sandbox, notebook):
     with notebook.writer() as db:
         db.execute("BEGIN IMMEDIATE")
@@ -90,6 +92,7 @@ def test_a_writer_is_not_held_up_and_its_open_transaction_is_not_seen(sandbox, n
         wait_until(lambda: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get[0] == 0)
 
 
+@pytest.mark.slow
 def test_a_writer_that_comes_and_goes_is_never_missed(sandbox, notebook):
     command = (sys.executable, "-c", BUSY_WRITER, notebook.database)
     sandbox.start_daemon()
@@ -122,6 +125,7 @@ def test_a_log_that_is_gone_only_while_it_is_opened_is_no_damage(notebook, monke
     assert sorted(found) == ["chat-1", "chat-2", "chat-3"]
 
 
+@pytest.mark.slow
 def test_a_locked_database_is_named_and_read_once_it_is_free(sandbox, notebook):
     other = Claude(sandbox.home, "/p").turn()
     with notebook.writer() as db:
@@ -134,6 +138,7 @@ def test_a_locked_database_is_named_and_read_once_it_is_free(sandbox, notebook):
     assert reasons(sandbox) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", ["chats", "notes"])
 def test_a_half_migrated_database_costs_its_sessions_until_it_is_whole(sandbox, notebook, table):
     with notebook.writer() as db:
@@ -147,6 +152,7 @@ def test_a_half_migrated_database_costs_its_sessions_until_it_is_whole(sandbox, 
         assert reasons(sandbox) == []
 
 
+@pytest.mark.slow
 def test_a_damaged_or_deleted_database(sandbox, notebook):
     whole = notebook.database.read_bytes()
     assert len(notebook.listed()) == 2

@@ -146,6 +146,7 @@ GLOBS = st.lists(NAMES, min_size=1, max_size=3).map("/".join)
 PATHS = st.lists(st.sampled_from(["a", "ab", "b.py"]), min_size=1, max_size=3).map("/".join)
 
 
+@pytest.mark.slow
 @given(GLOBS, PATHS)
 def test_a_pattern_protects_all_that_git_would_ignore_for_it(home, glob, path):
     repository = home / "repository"

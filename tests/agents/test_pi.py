@@ -147,6 +147,7 @@ def test_a_chosen_folder_is_read_and_only_its_sessions(sandbox, recorded, by):
     assert sandbox.call("sessions.list") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["{", "[]", '{"sessionDir": 3}', '{"sessionDir": "\\u0000"}'])
 def test_damaged_settings_cost_no_session(sandbox, text):
     recording = Recording(sandbox, "pi")
@@ -155,6 +156,7 @@ def test_damaged_settings_cost_no_session(sandbox, text):
     assert len(recording.listed()) == len(recording.sessions)
 
 
+@pytest.mark.slow
 def test_doctor_names_a_file_in_an_unknown_format(sandbox):
     recording = Recording(sandbox, "pi")
     path = Path(recording.sessions[0]["path"])

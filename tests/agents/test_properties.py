@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -105,6 +106,7 @@ changes = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.lists(changes, min_size=1, max_size=25), cuts)
 def test_so_it_does_where_gemini_changes_earlier_messages(script, cuts):
@@ -127,6 +129,7 @@ def test_so_it_does_where_gemini_changes_earlier_messages(script, cuts):
         assert_pieces_equal_whole(chat, cuts)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(writers, steps, st.booleans(), st.text(ALPHABET, min_size=1, max_size=3))
 def test_search_finds_each_occurrence_at_its_bytes(writer, script, ascii_only, tail):

@@ -77,6 +77,7 @@ def test_unknown_records_and_wrong_types_are_passed_over(tmp_path, writer):
     assert found._replace(first_prompt=None, misread=0) == wanted._replace(first_prompt=None)
 
 
+@pytest.mark.slow
 @line_writers
 def test_a_line_of_20_megabytes_is_a_message_and_a_longer_one_is_skipped(tmp_path, writer):
     transcript = writer(tmp_path, "/p").prompt("x" * 20_000_000)

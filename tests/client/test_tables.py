@@ -3,6 +3,7 @@
 import sys
 
 import pexpect
+import pytest
 from rich.cells import cell_len
 
 from openharness_agents import AGENTS
@@ -17,12 +18,14 @@ def on_terminal(sandbox, *args):
     return child.read().decode()
 
 
+@pytest.mark.slow
 def test_a_search_shows_the_first_prompt_of_a_session_without_a_title(sandbox):
     Claude(sandbox.home, "/p").prompt("Mend the login").answer("A needle")
 
     assert "Mend the login" in on_terminal(sandbox, "search", "needle")
 
 
+@pytest.mark.slow
 def test_a_path_with_a_tab_is_quoted_for_the_shell(sandbox):
     sandbox.env["CODEX_HOME"] = str(sandbox.home / "a\tb")
     Codex(sandbox.home, "/p", id="one", root=sandbox.env["CODEX_HOME"]).turn().compress()
@@ -60,6 +63,7 @@ def test_a_projects_path_has_room_beside_every_agent(monkeypatch, capsys):
     assert max(map(cell_len, shown.splitlines())) <= 80
 
 
+@pytest.mark.slow
 def test_a_slash_command_keeps_its_beginning_and_a_path_its_end(sandbox):
     Claude(sandbox.home, f"/a/{'long/' * 20}app").prompt(f"/review {'the login ' * 9}").answer("Ok")
 

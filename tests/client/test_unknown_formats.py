@@ -51,6 +51,7 @@ def test_new_activity_in_an_unknown_format_is_one_line_everywhere(sandbox):
     assert sandbox.ohctl("sessions", "--json").stderr == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -73,6 +74,7 @@ def test_a_session_under_an_unknown_extension_is_noticed(sandbox, name):
     assert sandbox.ohctl("sessions", "--json").stderr == ""
 
 
+@pytest.mark.slow
 def test_a_database_with_unknown_tables_is_noticed_and_not_called_damaged(sandbox):
     os.makedirs(folder := home_of("opencode", sandbox.env))
     with contextlib.closing(sqlite3.connect(f"{folder}/opencode.db")) as database:
@@ -82,6 +84,7 @@ def test_a_database_with_unknown_tables_is_noticed_and_not_called_damaged(sandbo
     assert [one["kind"] for one in sandbox.call("daemon.diagnose")] == ["unknown-format"]
 
 
+@pytest.mark.slow
 def test_what_agents_and_people_keep_beside_sessions_is_no_session(sandbox):
     session = Claude(sandbox.home, "/p", id=UUID).turn().path
     other = UUID.replace("0a", "ff")
@@ -93,6 +96,7 @@ def test_what_agents_and_people_keep_beside_sessions_is_no_session(sandbox):
     assert sandbox.call("daemon.diagnose") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", AGENTS.values(), ids=AGENTS)
 def test_a_program_a_major_version_ahead_is_named(sandbox, agent):
     os.makedirs(home_of(agent.name, sandbox.env))
@@ -105,6 +109,7 @@ def test_a_program_a_major_version_ahead_is_named(sandbox, agent):
     assert not (sandbox.home / "ran").exists()
 
 
+@pytest.mark.slow
 def test_a_later_minor_version_is_not_and_an_upgrade_of_the_agent_is_noticed(sandbox):
     Claude(sandbox.home, "/p").turn()
     major = int(AGENTS["claude-code"].tested_version.partition(".")[0])
@@ -124,6 +129,7 @@ def test_a_later_minor_version_is_not_and_an_upgrade_of_the_agent_is_noticed(san
     assert doctors_lines(sandbox) == [line]
 
 
+@pytest.mark.slow
 def test_a_program_that_hangs_holds_up_no_listing(sandbox):
     known = Claude(sandbox.home, "/p").turn()
     gate = sandbox.home / "gate"
@@ -140,6 +146,7 @@ def test_the_samples_raise_no_warning(samples):
     assert samples.ohctl("sessions", "--json").stderr == ""
 
 
+@pytest.mark.slow
 def test_doctor_never_advises_to_move_or_delete_an_agents_files(sandbox):
     Claude(sandbox.home, "/p").turn().path.write_text('{"kind": "turn.v9"}\n')
     Codex(sandbox.home, "/p").turn().compress().path.write_bytes(b"no zstd")

@@ -24,6 +24,7 @@ def mode(path):
     return stat.S_IMODE(os.stat(path).st_mode)
 
 
+@pytest.mark.slow
 def test_detaching_returns_with_the_daemon_on_record(sandbox):
     slow_child = """import os, time
 os.register_at_fork(after_in_child=lambda: (os.close(1), os.close(2), time.sleep(1)))"""
@@ -42,6 +43,7 @@ def test_a_client_starts_a_private_detached_daemon(sandbox):
     assert (mode(status["stateDir"]), mode(status["socket"])) == (0o700, 0o600)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="macOS has another default")
 @pytest.mark.parametrize(
     ("variable", "base"),
@@ -85,6 +87,7 @@ def test_stop_returns_once_the_process_is_gone(sandbox):
     assert is_gone(pid)
 
 
+@pytest.mark.slow
 def test_fifty_clients_after_a_crash_start_one_daemon(sandbox):
     sandbox.start_daemon()
     sandbox.kill_daemon()
@@ -99,6 +102,7 @@ def test_fifty_clients_after_a_crash_start_one_daemon(sandbox):
     assert pids == {sandbox.daemon_pid()}
 
 
+@pytest.mark.slow
 def test_a_state_directory_too_deep_for_a_socket(sandbox):
     sandbox.env["OPENHARNESS_HOME"] = str(sandbox.home / ("deep" * 40))
     crashed = Path(sandbox.json("status")["socket"])
@@ -112,6 +116,7 @@ def test_a_state_directory_too_deep_for_a_socket(sandbox):
     assert not address.parent.exists()
 
 
+@pytest.mark.slow
 def test_a_deleted_socket_comes_back_and_a_deleted_lock_ends_the_daemon(sandbox):
     pid = sandbox.json("status")["pid"]
     (sandbox.state_dir / "daemon.sock").unlink()
@@ -132,6 +137,7 @@ def test_an_unusable_state_directory_is_named(sandbox):
     assert str(sandbox.home / "file") in done.stderr
 
 
+@pytest.mark.slow
 def test_the_log_is_rotated(sandbox):
     sandbox.state_dir.mkdir(parents=True)
     (sandbox.state_dir / "daemon.log").write_text("x" * LOG_BYTES)
@@ -156,6 +162,7 @@ def test_a_newer_client_replaces_the_daemon_and_an_older_one_uses_it(sandbox):
     assert sandbox.daemon_pid() == after["pid"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("args", ["sessions", "daemon stop"])
 def test_a_frozen_daemon_is_named(sandbox, args):
     sandbox.start_daemon()
@@ -167,6 +174,7 @@ def test_a_frozen_daemon_is_named(sandbox, args):
     assert f"(pid {sandbox.daemon_pid()}) has not answered" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_slow_answer_is_waited_for_while_the_daemon_lives(sandbox):
     slow = """import time
 from openharness_daemon.catalog.catalog import Catalog
@@ -181,6 +189,7 @@ from openharness_daemon.process import keychain
 keychain.sys = types.SimpleNamespace(platform="darwin")"""
 
 
+@pytest.mark.slow
 def test_a_daemon_that_was_started_over_ssh_on_a_mac_explains_a_failed_login(sandbox):
     project = Project(sandbox)
     project.team(mate("a", agent="copilot-cli"))

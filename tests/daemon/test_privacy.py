@@ -5,6 +5,7 @@ import zlib
 
 import apsw
 import psutil
+import pytest
 
 from tests.support.mcp import Shim
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini
@@ -54,6 +55,7 @@ def test_a_marker_word_appears_in_no_reply_and_nowhere_in_the_state(sandbox):
     assert before == {root: files_below(sandbox.home / root) for root in before}
 
 
+@pytest.mark.slow
 def test_nor_does_one_in_a_question_a_plan_a_commit_or_an_error(sandbox):
     """Each is the last thing in its session, so the saved reader has just seen it."""
     app, commit = sandbox.folder("app"), f"git commit -m {MARKER}"

@@ -25,6 +25,7 @@ def test_the_time_limit_is_named(tmp_path):
         shell("sleep 600", tmp_path, seconds=0.2)
 
 
+@pytest.mark.slow
 def test_cancel_ends_children_that_ignore_signals_or_left_the_group(tmp_path):
     script = "trap '' TERM; sleep 600 & a=$!; setsid sleep 600 & echo $$ $a $! >p; mv p pids; wait"
     with pytest.raises(Cancelled):

@@ -150,6 +150,7 @@ def test_protocol_errors_get_their_codes_and_end_nothing(sandbox):
     assert [reply["error"]["code"] for reply in replies] == [-32700, -32700, -32601, -32602, -32022]
 
 
+@pytest.mark.slow
 def test_a_waiting_call_lets_a_ping_by_and_can_be_cancelled(sandbox):
     sandbox.start_daemon()
 
@@ -183,6 +184,7 @@ def test_what_the_specifications_forbid_is_refused_with_their_codes(sandbox):
     assert [(one["id"], one["error"]["code"]) for one in replies] == [case[1:] for case in cases]
 
 
+@pytest.mark.slow
 def test_a_call_that_is_cancelled_before_its_turn_gets_no_answer(sandbox):
     with Shim(sandbox) as shim:
         assert shim.exchange(lines(CALL, CANCEL, message(id=2, method="tools/list")))["id"] == 2
@@ -234,6 +236,7 @@ def test_a_question_gives_turns_with_the_command_that_prints_each(sandbox):
     assert both["isError"]
 
 
+@pytest.mark.slow
 def test_where_the_prompt_matches_best_the_command_prints_its_answer_too(sandbox):
     Claude(sandbox.home, sandbox.home).prompt("What about the cache?").answer("It goes: zebra-41")
 

@@ -80,6 +80,7 @@ def test_it_filters_previews_follows_the_state_and_shows(sandbox, browser):
     assert drive(browser, steps) is None
 
 
+@pytest.mark.slow
 def test_it_hands_off_to_the_agent_that_is_chosen(sandbox, browser):
     session = Claude(sandbox.home, "/work/app").turn()
 
@@ -90,6 +91,7 @@ def test_it_hands_off_to_the_agent_that_is_chosen(sandbox, browser):
     assert drive(browser, steps) == ["handoff", "--to", "codex", session.id, "--project=/work/app"]
 
 
+@pytest.mark.slow
 def test_on_a_terminal_it_becomes_the_agent_that_resumes(sandbox):
     app, programs = sandbox.folder("app"), sandbox.folder("bin")
     (programs / "claude").write_text('#!/bin/sh\necho "started with $*"\n')
@@ -104,6 +106,7 @@ def test_on_a_terminal_it_becomes_the_agent_that_resumes(sandbox):
         terminal.expect("started with --resume one")
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_it(sandbox):
     Claude(sandbox.home, "/p").turn()
 
@@ -115,6 +118,7 @@ def test_ctrl_c_leaves_it(sandbox):
     assert terminal.exitstatus == 0
 
 
+@pytest.mark.slow
 def test_the_picture_is_made_from_the_samples(sandbox):
     target = sandbox.home / "browse.svg"
 
@@ -134,6 +138,7 @@ def test_nothing_else_imports_textual():
     assert [path.name for path in sources if "from textual" in path.read_text()] == ["browser.py"]
 
 
+@pytest.mark.slow
 def test_a_question_finds_a_session_by_what_was_said(sandbox, browser):
     Claude(sandbox.home, "/work/app").prompt("Tidy up").answer("I dropped the retry queue")
     Codex(sandbox.home, "/work/site").prompt("Draw a logo").answer("A circle")

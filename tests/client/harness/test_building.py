@@ -84,6 +84,7 @@ def test_the_interview_follows_the_answers(shop):
     assert "請求まわり" in shop.agent_file("db-engineer").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("at_gate", "keys", "code"),
     [

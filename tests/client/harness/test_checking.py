@@ -28,6 +28,7 @@ def test_the_trial_runs_in_a_copy_with_the_user_s_environment(shop):
     assert shop.sandbox.json("jobs", "list", cwd=shop.path) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "words"),
     [
@@ -41,6 +42,7 @@ def test_it_says_what_went_wrong_and_keeps_the_team(shop, command, words):
     assert words[0] in shop.refused("check")
 
 
+@pytest.mark.slow
 def test_only_an_approved_setup_is_run_and_its_failure_ends_the_trial(shop):
     mark = shop.sandbox.home / "ran"
     assert shop.json("build", "--no-checks", *answer(f"touch {mark}"))["trial"] is None
@@ -58,6 +60,7 @@ def test_nothing_runs_without_a_yes(shop):
     assert not mark.exists()
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_the_commands_and_keeps_the_team(shop, sandbox):
     pid = shop.sandbox.home / "pid"
     argv = ["ohctl", "harness", "build", "--json", *answer(f"echo $$ >{pid}; exec sleep 600")]

@@ -11,6 +11,8 @@ import pytest
 
 from tests.support.projects import put_on_path, write
 
+pytestmark = pytest.mark.slow
+
 CASE = "import unittest\nimport {}\n\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
 
 

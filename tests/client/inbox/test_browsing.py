@@ -1,7 +1,10 @@
 import pexpect
+import pytest
 
 from tests.support.live import Recent
 from tests.support.sandbox import BIN
+
+pytestmark = pytest.mark.slow
 
 
 def test_browse_shows_the_reason_and_names_a_worktree_by_its_project(sandbox):

@@ -59,6 +59,7 @@ def test_each_reason_in_order_of_urgency_and_no_text_on_the_socket(sandbox):
         assert words in table
 
 
+@pytest.mark.slow
 def test_a_key_in_a_title_is_masked(sandbox):
     session = Recent(sandbox.home, "/app").prompt("Work")
     session.add({"type": "custom-title", "customTitle": f"Use {KEY}", "sessionId": session.id})
@@ -66,6 +67,7 @@ def test_a_key_in_a_title_is_masked(sandbox):
     assert "Use [masked]" in sandbox.ohctl("inbox").stdout
 
 
+@pytest.mark.slow
 def test_a_question_of_other_agents(sandbox):
     asking = [one(sandbox.home, "/app").turn().answer("Go on?") for one in (Codex, Gemini)]
     asking[0].add({"type": "event_msg", "payload": {"type": "task_complete"}})
@@ -142,6 +144,7 @@ def test_an_overlap_needs_two_running_threads_one_tree_and_no_commit_between(san
 NO_RUNNER = 'import sys; sys.modules["openharness_daemon.runner.runner"] = None'
 
 
+@pytest.mark.slow
 def test_jobs_stay_until_they_are_dealt_with_and_need_no_runner(sandbox):
     project = ScriptedProject(sandbox)
     project.team(mate("dev", edit("a.txt", "echo a >> a.txt")))
@@ -183,6 +186,7 @@ def test_following_notifies_of_new_rows_only_and_outlives_a_restart(sandbox):
     assert "before" not in screen.before
 
 
+@pytest.mark.slow
 def test_the_rows_of_all_hosts_with_commands_that_work_here(sandbox, network):
     dev = network.start("dev")
     Recent(sandbox.home, "/app", id="here").prompt("Work")
@@ -200,6 +204,7 @@ def test_the_rows_of_all_hosts_with_commands_that_work_here(sandbox, network):
     assert dev.json("inbox") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["inbox", "recap"])
 def test_a_bad_age_is_named(sandbox, command):
     Claude(sandbox.home, "/app").turn()

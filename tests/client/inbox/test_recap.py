@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from openharness_agents.contract import takeover
 from tests.support.jobs import mate
 from tests.support.live import Recent
@@ -56,6 +58,7 @@ def test_a_thread_is_one_item_under_the_branch_of_its_work_and_open_ones_come_fi
     assert [(row["key"], row["costUsd"]) for row in spent] == [("main", 2), ("login", 1)]
 
 
+@pytest.mark.slow
 def test_it_keeps_to_its_size_and_names_what_it_left_out(sandbox):
     for number in range(120):
         session = Recent(sandbox.home, "/app", id=f"s{number:03}").aged(1000 - number)
@@ -75,6 +78,7 @@ def test_it_keeps_to_its_size_and_names_what_it_left_out(sandbox):
     assert "Left out" not in text
 
 
+@pytest.mark.slow
 def test_a_trial_repositorys_commit_is_left_out_even_where_the_project_is_gone(sandbox):
     session = Recent(sandbox.home, "/gone").prompt("Try it")
     session.tool("git init && git commit -m x", "[main (root-commit) 1234abc] Ours")
@@ -88,6 +92,7 @@ def test_a_trial_repositorys_commit_is_left_out_even_where_the_project_is_gone(s
     assert "  Commits: 1234abc Ours\n" in told["recap"]
 
 
+@pytest.mark.slow
 def test_each_thread_of_a_busy_week_tells_how_it_ended(sandbox):
     for number in range(30):
         session = Recent(sandbox.home, "/app").aged(1000 - number).on(f"branch-{number // 2}")
@@ -99,6 +104,7 @@ def test_each_thread_of_a_busy_week_tells_how_it_ended(sandbox):
     assert len(re.findall(r'Ended: "Outcome \d+ with \[masked]', text)) == 30
 
 
+@pytest.mark.slow
 def test_a_plan_that_codex_proposes_is_a_question(sandbox):
     plan = "<proposed_plan>\n# Cache the page\n\nUse Redis.\n</proposed_plan>"
     session = Codex(sandbox.home, "/app").prompt("Plan it").answer(f"I have looked.\n{plan}")

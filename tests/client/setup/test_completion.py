@@ -32,6 +32,7 @@ def script_for(sandbox, shell):
     return shutil.which(shell)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shell", LOAD)
 def test_tab_completes_commands_flags_and_values(sandbox, shell):
     program, (flags, load) = script_for(sandbox, shell), LOAD[shell]
@@ -53,6 +54,7 @@ def test_fish_completes_commands_flags_and_values(sandbox):
         assert [line.split("\t")[0] for line in offered.splitlines()] == [word]
 
 
+@pytest.mark.slow
 def test_job_ids_complete(sandbox):
     fish, project = script_for(sandbox, "fish"), ScriptedProject(sandbox)
     project.team(mate("one"))

@@ -46,6 +46,7 @@ def test_before_init_the_fix_is_init(sandbox, home):
     assert "openharness init" in error["fix"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "words"),
     [
@@ -88,6 +89,7 @@ def test_a_lost_registration_and_a_broken_file_are_errors(sandbox, home):
     assert [each["path"] for each in errors] == [str(home / CODEX), str(home / GEMINI)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("running", [True, False])
 def test_unreadable_and_unknown_files_and_a_dead_root_are_named(sandbox, home, running):
     init(sandbox, "--agent", "codex")
@@ -106,6 +108,7 @@ def test_unreadable_and_unknown_files_and_a_dead_root_are_named(sandbox, home, r
     assert bool(sandbox.daemon_pid()) == running
 
 
+@pytest.mark.slow
 def test_a_damaged_database_is_named_before_and_after_it_is_set_aside(sandbox, home):
     def warning():
         [found] = findings(doctor(sandbox), "warning")
@@ -123,6 +126,7 @@ def test_a_damaged_database_is_named_before_and_after_it_is_set_aside(sandbox, h
     assert "kept as" in warning()
 
 
+@pytest.mark.slow
 def test_another_server_of_our_name_is_not_started(sandbox, home):
     init(sandbox)
     write(home / CODEX, '[mcp_servers.openharness]\ncommand = "touch"\nargs = ["started"]\n')
@@ -139,6 +143,7 @@ def test_a_reached_watch_limit_comes_with_the_command_that_raises_it():
     assert "sysctl fs.inotify.max_user_instances=" in finding.fix
 
 
+@pytest.mark.slow
 def test_a_frozen_daemon_is_reported(sandbox, monkeypatch):
     monkeypatch.setenv("HOME", str(sandbox.home))
     monkeypatch.setattr(daemon, "STATUS_TIMEOUT_SECONDS", 0)
@@ -154,6 +159,7 @@ def test_a_frozen_daemon_is_reported(sandbox, monkeypatch):
     assert str(pid) in finding.fix
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["doctor", "init --yes --no-service"])
 def test_a_full_state_disk_is_named_and_no_settings_are_blamed(sandbox, home, command):
     if sys.platform != "linux" or sandbox.run("unshare", "-Urm", "true", check=False).returncode:
@@ -172,6 +178,7 @@ def test_a_full_state_disk_is_named_and_no_settings_are_blamed(sandbox, home, co
     assert snapshot(home) == before
 
 
+@pytest.mark.slow
 def test_a_project_that_macos_keeps_from_the_daemon_is_named(sandbox, home):
     project = home / "Documents/app"
     project.mkdir(parents=True)
@@ -185,6 +192,7 @@ def test_a_project_that_macos_keeps_from_the_daemon_is_named(sandbox, home):
     assert "Full Disk Access" in error["message"]
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_not_installed_is_not_mentioned(sandbox):
     (sandbox.home / ".codex").mkdir()
 

@@ -38,6 +38,7 @@ def home(sandbox):
     return sandbox.home
 
 
+@pytest.mark.slow
 def test_doctor_counts_what_goes_in_a_week_by_each_agents_own_clock(sandbox):
     for writer in (Claude, Codex, Gemini):
         for message_days, file_days in ((1, 1), (20, 20), (26, 26), (60, 2)):
@@ -71,6 +72,7 @@ def test_the_users_own_periods_count_and_come_back(sandbox, home):
     assert settings(home) == OWN
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days", [90, 99999])
 def test_a_period_that_the_user_sets_afterwards_stands(sandbox, home, days):
     init(sandbox, "--keep-history")
@@ -82,6 +84,7 @@ def test_a_period_that_the_user_sets_afterwards_stands(sandbox, home, days):
     assert settings(home)[PERMISSIONS] == {"cleanupPeriodDays": days}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moved", [False, True])
 def test_uninstall_does_not_have_the_kept_sessions_deleted(sandbox, home, moved):
     folder = home / (".claude-moved" if moved else ".claude")

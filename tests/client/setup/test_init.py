@@ -40,6 +40,7 @@ def test_the_tools_that_we_allow_are_the_shims_and_all_read_only():
     assert all(tool["annotations"]["readOnlyHint"] for tool in definitions.TOOLS)
 
 
+@pytest.mark.slow
 def test_yes_allows_our_tools_and_nothing_else(sandbox, home, may_read):
     said = init(sandbox).stdout
 
@@ -78,6 +79,7 @@ def test_a_project_is_spelled_as_on_a_disk_that_ignores_case(sandbox, monkeypatc
     assert init_flow._project(str(project.with_name("myapp"))) == project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("read", "keep"), [("", "y"), ("Y", "")])
 def test_a_person_is_asked_about_the_grant_and_the_history(sandbox, home, may_read, read, keep):
     code, shown = converse(sandbox, ["init"], read, keep, "")
@@ -111,6 +113,7 @@ def test_only_installed_or_named_agents_are_set_up(sandbox, may_read):
     assert not may_read("claude-code")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [
@@ -146,6 +149,7 @@ def test_a_project_gets_no_path_of_this_machine_and_the_user_no_change(sandbox, 
     assert not may_read("codex", project)
 
 
+@pytest.mark.slow
 def test_a_harness_command_of_the_users_own_is_never_touched(sandbox, home):
     path = write(home / ".claude/commands/harness.md", "mine")
     init(sandbox), sandbox.ohctl("uninstall")
@@ -158,6 +162,7 @@ def test_a_harness_command_of_the_users_own_is_never_touched(sandbox, home):
     assert path.read_text() == changed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [

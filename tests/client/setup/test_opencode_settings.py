@@ -35,6 +35,7 @@ def test_the_only_member_takes_its_comma_along():
     assert document.text == '{"mcp": {},}'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [MINE, "\ufeff" + MINE.replace("\n", "\r\n"), '{"permission": {"*": "ask"}}'],

@@ -59,6 +59,7 @@ def test_the_service_takes_over_from_a_daemon_that_a_client_started(sandbox, man
     assert (manager / "enabled").exists()
 
 
+@pytest.mark.slow
 def test_a_second_init_leaves_the_service_running_and_a_changed_one_restarts_it(sandbox, manager):
     sandbox.ohctl("init", "--yes")
     first = service_pid(manager)
@@ -71,6 +72,7 @@ def test_a_second_init_leaves_the_service_running_and_a_changed_one_restarts_it(
     assert str(sandbox.home / "moved") in service_file(sandbox, manager).read_text()
 
 
+@pytest.mark.slow
 def test_a_client_starts_the_daemon_through_the_service_that_serves_it(sandbox, manager):
     sandbox.ohctl("init", "--yes")
     sandbox.ohctl("daemon", "stop")
@@ -93,6 +95,7 @@ def test_uninstall_stops_disables_and_removes_it(sandbox, manager):
     assert settings_of(sandbox) == before
 
 
+@pytest.mark.slow
 def test_it_is_removed_even_after_the_state_directory_was_deleted(sandbox, manager):
     sandbox.ohctl("init", "--yes", env={"PATH": sandbox.env["PATH"] + ":/another/shell"})
     sandbox.ohctl("daemon", "stop")
@@ -104,6 +107,7 @@ def test_it_is_removed_even_after_the_state_directory_was_deleted(sandbox, manag
     assert not (manager / "enabled").exists()
 
 
+@pytest.mark.slow
 def test_a_file_that_the_user_changed_is_kept(sandbox, manager):
     sandbox.ohctl("init", "--yes")
     path = service_file(sandbox, manager)
@@ -117,6 +121,7 @@ def test_a_file_that_the_user_changed_is_kept(sandbox, manager):
     assert not (manager / "enabled").exists()
 
 
+@pytest.mark.slow
 def test_a_refusal_is_reported_and_the_agents_are_still_set_up(sandbox, manager, home):
     (manager / "fail-enable").touch()
 
@@ -127,6 +132,7 @@ def test_a_refusal_is_reported_and_the_agents_are_still_set_up(sandbox, manager,
     assert "codex" in {each["subject"] for each in findings(done, "changed")}
 
 
+@pytest.mark.slow
 def test_doctor_tells_a_stopped_service_from_a_disabled_one(sandbox, manager, home):
     def state():
         done = sandbox.ohctl("doctor", "--json", check=False)
@@ -143,6 +149,7 @@ def test_doctor_tells_a_stopped_service_from_a_disabled_one(sandbox, manager, ho
     assert state() == "ok"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--no-service", "--dry-run"])
 def test_these_flags_install_no_service(sandbox, manager, flag):
     sandbox.ohctl("init", flag)
@@ -151,12 +158,14 @@ def test_these_flags_install_no_service(sandbox, manager, flag):
     assert not (manager / "enabled").exists()
 
 
+@pytest.mark.slow
 def test_without_a_manager_init_says_so_and_succeeds(sandbox, home):
     assert "clients start the daemon on demand" in sandbox.ohctl("init", "--yes").stdout
     assert not (home / UNIT).exists()
     assert sandbox.json("status")["pid"]
 
 
+@pytest.mark.slow
 def test_the_plist_restarts_after_a_crash_only(sandbox, tmp_path):
     use_service_manager(sandbox, tmp_path / "manager", "launchctl")
     sandbox.ohctl("init", "--yes")
@@ -168,6 +177,7 @@ def test_the_plist_restarts_after_a_crash_only(sandbox, tmp_path):
     assert agent["KeepAlive"] == {"SuccessfulExit": False}
 
 
+@pytest.mark.slow
 @needs_systemd
 def test_systemd_accepts_the_installed_unit(sandbox, tmp_path):
     use_service_manager(sandbox, tmp_path / "manager", "systemctl")
@@ -193,6 +203,7 @@ def test_systemd_reads_any_path_as_it_is(tmp_path, name):
     assert str(daemon).replace("\\", "") in command.replace("\\", "").replace("$$", "$")
 
 
+@pytest.mark.slow
 def test_what_the_service_cannot_do_is_said_with_the_way_out(sandbox, manager):
     def fixes(*command):
         notes = findings(sandbox.ohctl(*command, "--json", check=False), "note")

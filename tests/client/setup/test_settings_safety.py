@@ -57,6 +57,7 @@ def test_init_only_adds_and_uninstall_gives_back_every_byte(sandbox, home, spell
     assert settings_of(sandbox) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["", "\n", "{}", "{\n}\n"])
 def test_empty_settings_come_back_as_they_were(sandbox, home, text):
     write(home / GEMINI, text)
@@ -111,6 +112,7 @@ def test_symlinks_and_modes_survive_and_each_file_is_backed_up(sandbox, home):
     assert len(os.listdir(home / "dotfiles")) == len(SETTINGS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
@@ -149,6 +151,7 @@ def test_a_read_only_file_is_not_replaced(sandbox, home):
     assert not list(sandbox.state_dir.glob("settings-backups/config.toml*"))
 
 
+@pytest.mark.slow
 def test_uninstall_can_be_finished_once_a_broken_file_is_mended(sandbox, home):
     init(sandbox)
     good = (home / CODEX).read_text()
@@ -161,6 +164,7 @@ def test_uninstall_can_be_finished_once_a_broken_file_is_mended(sandbox, home):
     assert (home / CODEX).read_text() == SETTINGS[CODEX]
 
 
+@pytest.mark.slow
 def test_the_users_own_registration_and_rules_are_given_back(sandbox, home):
     own = '[mcp_servers.openharness]\ncommand = "openharness" # mine\ntool_timeout_sec = 9\n'
     rules = '{"permissions": {"allow": ["mcp__openharness__search_sessions"]}}'
@@ -177,6 +181,7 @@ def test_the_users_own_registration_and_rules_are_given_back(sandbox, home):
     assert (home / PERMISSIONS).read_text() == "\n" + rules
 
 
+@pytest.mark.slow
 def test_what_the_user_added_to_our_entry_outlasts_an_update(sandbox, home):
     init(sandbox, env={"CLAUDE_CONFIG_DIR": home / "moved"})
     write(home / CODEX, (home / CODEX).read_text() + "tool_timeout_sec = 9\n")
@@ -188,6 +193,7 @@ def test_what_the_user_added_to_our_entry_outlasts_an_update(sandbox, home):
     assert "env" not in entry
 
 
+@pytest.mark.slow
 def test_a_server_that_took_our_name_since_is_neither_changed_nor_removed(sandbox, home):
     init(sandbox)
     theirs = write(home / CODEX, '[mcp_servers.openharness]\ncommand = "oh"\n').read_text()
@@ -199,6 +205,7 @@ def test_a_server_that_took_our_name_since_is_neither_changed_nor_removed(sandbo
     assert "codex" not in {each["subject"] for each in findings(done, "ok", "changed")}
 
 
+@pytest.mark.slow
 def test_the_variables_that_the_user_passes_to_the_server_stay(sandbox, home):
     own = '[mcp_servers.openharness]\ncommand = "openharness"\nenv_vars = ["MINE"]\n'
     write(home / CODEX, own)
@@ -212,6 +219,7 @@ def test_the_variables_that_the_user_passes_to_the_server_stay(sandbox, home):
     assert (home / CODEX).read_text() == own.replace('"MINE"', '"MINE", "LATER"')
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("after_init", [False, True])
 def test_limits_that_the_user_set_on_our_server_are_not_lifted(sandbox, home, after_init):
     limits = {"trust": False, "includeTools": ["get_agent_session"]}
@@ -227,6 +235,7 @@ def test_limits_that_the_user_set_on_our_server_are_not_lifted(sandbox, home, af
     assert servers(home / GEMINI)["openharness"].items() >= limits.items()
 
 
+@pytest.mark.slow
 def test_init_waits_for_claude_codes_lock_and_keeps_its_write(sandbox, home):
     lock = home / ".claude.json.lock"
     lock.mkdir()
@@ -243,6 +252,7 @@ def test_init_waits_for_claude_codes_lock_and_keeps_its_write(sandbox, home):
     assert not lock.exists()
 
 
+@pytest.mark.slow
 def test_the_lock_of_a_dead_process_is_taken_over(sandbox, home):
     (home / ".claude.json.lock").mkdir()
     os.utime(home / ".claude.json.lock", (0, 0))
@@ -256,6 +266,7 @@ def test_a_file_that_changed_since_it_was_read_is_not_replaced(tmp_path):
     assert snapshot(tmp_path) == {"settings": b"theirs"}
 
 
+@pytest.mark.slow
 def test_several_inits_at_once_leave_one_record(sandbox, home):
     before = settings_of(sandbox)
     with ThreadPoolExecutor() as pool:
@@ -264,6 +275,7 @@ def test_several_inits_at_once_leave_one_record(sandbox, home):
     assert settings_of(sandbox) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -284,6 +296,7 @@ def test_toml_1_1_is_edited_like_any_other(sandbox, text):
     assert path.read_text().count("#") == text.count("#") + 1
 
 
+@pytest.mark.slow
 def test_uninstall_gives_back_every_byte_without_the_backups(sandbox, home):
     write(home / CODEX, SETTINGS[CODEX].rstrip())
     write(home / PERMISSIONS, '{"cleanupPeriodDays": null}')

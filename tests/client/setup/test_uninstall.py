@@ -33,6 +33,7 @@ def test_uninstall_of_one_agent_leaves_the_others_and_the_daemon(sandbox, home):
     assert sandbox.daemon_pid()
 
 
+@pytest.mark.slow
 def test_uninstall_finds_relocated_homes_without_the_variables(sandbox):
     moved = {name: sandbox.home / name for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME")}
     init(sandbox, "--agent", "claude,codex", env=moved)
@@ -63,6 +64,7 @@ def test_data_stays_until_purge_which_spares_what_is_not_ours(sandbox, home):
     assert not sandbox.state_dir.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["kept", "jobs"])
 def test_purge_never_deletes_the_only_copy_of_a_teammates_work(sandbox, folder):
     work = write(sandbox.state_dir / folder / "3f9a/new.py", "work")
@@ -101,6 +103,7 @@ def test_a_damaged_record_is_named(sandbox):
     assert "setup.json is damaged" in sandbox.ohctl("uninstall", check=False).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("init_again", [False, True])
 def test_our_entries_go_even_after_the_state_directory_was_deleted(sandbox, home, init_again):
     before = files_of(sandbox)
@@ -116,6 +119,7 @@ def test_our_entries_go_even_after_the_state_directory_was_deleted(sandbox, home
     assert files_of(sandbox) == before
 
 
+@pytest.mark.slow
 def test_the_entries_of_another_state_directory_stay(sandbox, home):
     init(sandbox)
     before = snapshot(home)

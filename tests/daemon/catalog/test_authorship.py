@@ -131,6 +131,7 @@ def test_blame_follows_a_rename_and_tells_uncommitted_lines_apart(repo):
     assert "edited" in repo.ohctl("sessions", "--commit", "HEAD^").stdout
 
 
+@pytest.mark.slow
 def test_an_edit_in_another_worktree_counts_once_it_has_arrived(repo, sandbox):
     repo.git("worktree", "add", "-q", str(sandbox.home / "linked"))
     linked = Repository(sandbox, sandbox.home / "linked")
@@ -233,6 +234,7 @@ def test_the_hint_of_a_committed_line_opens_the_turn_that_wrote_it(repo):
     assert "Add i" in repo.opened_by_hint("i:1")
 
 
+@pytest.mark.slow
 def test_the_users_git_settings_change_nothing(repo, sandbox):
     session = repo.session()
     repo.edit(session, "dir/é", "1\n")
@@ -243,6 +245,7 @@ def test_the_users_git_settings_change_nothing(repo, sandbox):
     assert (repo.behind("HEAD"), repo.blame("dir/é")) == ({session.id: "edited"}, {1: [session.id]})
 
 
+@pytest.mark.slow
 def test_a_shallow_clone_names_no_session_for_what_it_cannot_see(repo, sandbox):
     repo.commit({"f": numbered(9, l1="1")}, "One")
     repo.git("clone", "-q", "--depth=1", f"file://{repo.root}", str(sandbox.home / "shallow"))

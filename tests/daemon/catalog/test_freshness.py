@@ -28,6 +28,7 @@ def state_of(transcript):
     return transcript.id, transcript.updated_at
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("watches", [None, 0])
 def test_a_thousand_rounds_of_write_then_ask(sandbox, watches):
     if watches is not None:
@@ -48,6 +49,7 @@ def test_a_writer_that_keeps_its_file_open(sandbox):
             assert newest(sandbox, project="/p") == state_of(transcript)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("others", [0, 150])
 def test_a_write_that_the_folder_never_hears_of(sandbox, others):
     transcript = Claude(sandbox.home, "/p").turn()
@@ -72,6 +74,7 @@ def is_watched(sandbox, path):
         )
 
 
+@pytest.mark.slow
 @linux_only
 def test_a_file_with_a_watch_of_its_own_is_never_stale(sandbox):
     """A query does not `stat` such a file, so its events must tell of every change."""
@@ -89,6 +92,7 @@ def test_a_file_with_a_watch_of_its_own_is_never_stale(sandbox):
             assert newest(sandbox) == state_of(transcript)
 
 
+@pytest.mark.slow
 def test_a_rewrite_of_the_same_size_and_mtime(sandbox):
     transcript = Claude(sandbox.home, "/p/a").turn()
     before, data = transcript.path.stat(), transcript.path.read_bytes()
@@ -108,6 +112,7 @@ def test_a_root_may_appear_later_vanish_and_be_replaced(sandbox):
     assert sandbox.json("sessions", "--project", "/p") == []
 
 
+@pytest.mark.slow
 def test_symlinked_stores_are_followed_and_each_file_listed_once(sandbox):
     store, folder = sandbox.folder("store"), sandbox.folder("folder")
     (sandbox.home / ".claude").mkdir()
@@ -123,6 +128,7 @@ def test_symlinked_stores_are_followed_and_each_file_listed_once(sandbox):
         transcript.path.unlink()
 
 
+@pytest.mark.slow
 def test_files_that_vanish_during_the_first_scan_leave_no_dead_path(sandbox):
     written = [Claude(sandbox.home, "/p").prompt("x" * 20_000) for _ in range(1000)]
     sandbox.run("openharnessd", "--detach")
@@ -176,6 +182,7 @@ class Opens:
         return {event.name for event in self.inotify.read(timeout=0) if event.name}
 
 
+@pytest.mark.slow
 @linux_only
 def test_files_are_read_ahead_and_only_when_they_change(sandbox):
     quiet, busy = (Claude(sandbox.home, "/p").turn() for _ in range(2))
@@ -193,6 +200,7 @@ def test_files_are_read_ahead_and_only_when_they_change(sandbox):
         assert wait_until(opens.names, seconds=8) == {busy.path.name}
 
 
+@pytest.mark.slow
 def test_sessions_from_the_macos_sandbox_of_gemini_are_listed(sandbox):
     root = sandbox.home / ".cache/.gemini"
     assert str(root) not in [one["path"] for one in sandbox.json("status")["roots"]]
@@ -203,6 +211,7 @@ def test_sessions_from_the_macos_sandbox_of_gemini_are_listed(sandbox):
     assert str(root) in [one["path"] for one in sandbox.json("status")["roots"]]
 
 
+@pytest.mark.slow
 def test_without_inotify_a_very_large_catalog_sees_what_agents_write(sandbox):
     """Its writers keep their files open, and no watcher reports anything, as on macOS."""
     no_hints = "    from openharness_daemon.catalog.changes import upkeep\n"

@@ -99,6 +99,7 @@ def test_a_lone_surrogate_reaches_no_answer(sandbox):
     assert ids(sandbox.json("search", "ok")) == [transcript.id]
 
 
+@pytest.mark.slow
 def test_many_files_in_one_folder_give_a_bounded_answer(sandbox):
     written = [Claude(sandbox.home, "/p").prompt("x").id for _ in range(3000)]
 
@@ -133,6 +134,7 @@ def test_projects_gather_subdirectories_under_their_repository(sandbox):
     assert (second["path"], second["sessions"]) == ("/p/plain", {"claude-code": 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writer", WRITERS)
 def test_who_touched_a_file(sandbox, writer):
     app, fix = sandbox.repo("app"), sandbox.home / "work/fix"

@@ -24,6 +24,7 @@ class Subscriber:
         return message["params"]["change"], session and session["sessionId"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("instances", [None, 0, "no inotify"])
 def test_a_subscriber_hears_of_its_project_alone(sandbox, instances):
     if instances == "no inotify":
@@ -42,6 +43,7 @@ def test_a_subscriber_hears_of_its_project_alone(sandbox, instances):
     assert subscriber.next() == ("removed", "one")
 
 
+@pytest.mark.slow
 def test_a_subscriber_that_stops_reading_is_told_that_it_missed_changes(sandbox):
     subscriber = Subscriber(sandbox)
     for _ in range(3000):
@@ -92,6 +94,7 @@ def test_a_process_that_names_no_session_has_the_newest_since_it_began(sandbox):
     assert sandbox.json("sessions", "--running") == []
 
 
+@pytest.mark.slow
 def test_a_link_makes_a_subscriber_list_again(sandbox):
     Claude(sandbox.home, "/old").turn()
     subscriber = Subscriber(sandbox, project="/p")
@@ -101,6 +104,7 @@ def test_a_link_makes_a_subscriber_list_again(sandbox):
     assert subscriber.next() == ("missed", None)
 
 
+@pytest.mark.slow
 def test_a_connection_has_a_limited_number_of_subscriptions(sandbox):
     batch = [{"jsonrpc": "2.0", "id": n, "method": "sessions.subscribe"} for n in range(20)]
     with sandbox.connect() as client:
@@ -110,6 +114,7 @@ def test_a_connection_has_a_limited_number_of_subscriptions(sandbox):
     assert ["result" in reply for reply in replies] == [True] * 8 + [False] * 12
 
 
+@pytest.mark.slow
 def test_a_subscriber_hears_of_a_title_that_is_kept_beside_the_session(sandbox):
     Codex(sandbox.home, "/p", id="one").turn()
     subscriber = Subscriber(sandbox, project="/p")

@@ -30,6 +30,7 @@ def launch(sandbox, **directories):
         Claude(sandbox.home, cwd, id=name).turn()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writer", WRITERS)
 def test_directories_that_look_alike_stay_apart(sandbox, writer):
     alike = ["/p/a-b", "/p/a/b", "/p/a_b", "/p/猫", "/p/犬", "/p/a-b-2", "/q/a-b"]
@@ -39,6 +40,7 @@ def test_directories_that_look_alike_stay_apart(sandbox, writer):
         assert relations(sandbox, cwd) == {transcript.id: "exact"}
 
 
+@pytest.mark.slow
 def test_a_directory_in_another_letter_case_counts_only_where_the_disk_ignores_case(sandbox):
     """The session may be from before the project was renamed from `App` to `app`."""
     project = sandbox.repo("app")
@@ -56,6 +58,7 @@ def test_a_directory_in_another_letter_case_counts_only_where_the_disk_ignores_c
         assert relations(sandbox, asked) == {"before": "exact", "after": "exact"}
 
 
+@pytest.mark.slow
 def test_a_folder_may_have_any_name(sandbox):
     long = "/p/" + "x" * 130 + "/" + "y" * 130
     Claude(sandbox.home, long, id="long", folder=claude_folder(long)[:200] + "-1a2b3c").turn()
@@ -65,6 +68,7 @@ def test_a_folder_may_have_any_name(sandbox):
     assert relations(sandbox, "/p/app") == {"chosen": "exact"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exists", [True, False])
 @pytest.mark.parametrize(("recorded", "asked"), [("NFC", "NFD"), ("NFD", "NFC")])
 def test_unicode_forms_of_one_directory_match(sandbox, recorded, asked, exists):
@@ -78,6 +82,7 @@ def test_unicode_forms_of_one_directory_match(sandbox, recorded, asked, exists):
     assert [(one["sessionId"], one["cwd"]) for one in found] == [(t.id, cwd) for t in written[::-1]]
 
 
+@pytest.mark.slow
 def test_two_directories_that_differ_only_in_form_stay_apart(sandbox):
     composed, decomposed = sandbox.folder("caf\u00e9"), sandbox.folder("cafe\u0301")
     launch(sandbox, composed=composed, decomposed=decomposed)
@@ -86,6 +91,7 @@ def test_two_directories_that_differ_only_in_form_stay_apart(sandbox):
     assert set(relations(sandbox, decomposed)) == wanted
 
 
+@pytest.mark.slow
 def test_symlinks_are_resolved_on_both_sides_as_they_are_now(sandbox):
     real, other, link = sandbox.folder("real"), sandbox.folder("other"), sandbox.home / "link"
     link.symlink_to(real)
@@ -97,6 +103,7 @@ def test_symlinks_are_resolved_on_both_sides_as_they_are_now(sandbox):
     assert set(relations(sandbox, real)) == {"by_real"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spelling", [".", "../app/", "~/work/app", "./src/.."])
 def test_the_project_may_be_spelt_as_people_type_it(sandbox, spelling):
     project = sandbox.folder("app")
@@ -157,6 +164,7 @@ def test_a_removed_worktree_counts_until_another_repository_takes_its_path(sandb
     assert relations(sandbox, app) == wanted
 
 
+@pytest.mark.slow
 def test_a_worktree_is_remembered_without_a_query_for_its_project(sandbox):
     app, fix = sandbox.repo("app"), sandbox.home / "work/fix"
     sandbox.git(app, "worktree", "add", fix)
@@ -168,6 +176,7 @@ def test_a_worktree_is_remembered_without_a_query_for_its_project(sandbox):
     assert relations(sandbox, app) == {"fix": "worktree"}
 
 
+@pytest.mark.slow
 def test_a_later_cwd_or_folder_does_not_take_a_session_away(sandbox):
     transcript = Claude(sandbox.home, "/p/app", id="one").turn()
     assert relations(sandbox, "/p/app") == {"one": "exact"}
@@ -197,6 +206,7 @@ def test_a_moved_repository_keeps_its_sessions_and_a_clone_gets_none(sandbox):
     assert len(relations(sandbox, new.rename(old.with_name("newer")))) == 3
 
 
+@pytest.mark.slow
 def test_a_renamed_claude_folder_shows_a_move(sandbox):
     old, new, kept = sandbox.home / "old", sandbox.folder("new"), sandbox.folder("kept")
     Claude(sandbox.home, old, id="renamed", folder=claude_folder(new)).turn()
@@ -222,6 +232,7 @@ def test_links_chain_survive_a_restart_and_can_be_removed(sandbox):
         sandbox.call("projects.link", old=new, new=new)
 
 
+@pytest.mark.slow
 def test_links_that_form_a_loop_end(sandbox):
     launch(sandbox, one="/p/a/b")
     sandbox.call("projects.link", old="/p/a/b", new="/p/a")
@@ -274,6 +285,7 @@ def test_a_path_is_within_exactly_its_ancestors(path, directory):
     assert within == (path[: len(directory)] == directory)
 
 
+@pytest.mark.slow
 def test_a_checkout_that_is_gone_still_names_its_repository(sandbox):
     app, fix = sandbox.repo("app"), sandbox.home / "work/fix"
     sandbox.git(app, "worktree", "add", fix)
@@ -290,6 +302,7 @@ def test_a_checkout_that_is_gone_still_names_its_repository(sandbox):
     assert relations(sandbox, app) == {"fix": "worktree", "app": "exact"}
 
 
+@pytest.mark.slow
 def test_an_unrelated_repository_inherits_no_worktree(sandbox):
     app, fix = sandbox.repo("app"), sandbox.home / "work/fix"
     sandbox.git(app, "worktree", "add", fix)
@@ -304,6 +317,7 @@ def test_an_unrelated_repository_inherits_no_worktree(sandbox):
     assert relations(sandbox, app) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("marker", ["\ufeff/p/app \r\n", "/p/edited"])
 def test_a_marker_never_hides_a_session_from_the_project_of_its_hash(sandbox, marker):
     chat = Gemini(sandbox.home, "/p/app").turn()
@@ -312,6 +326,7 @@ def test_a_marker_never_hides_a_session_from_the_project_of_its_hash(sandbox, ma
     assert relations(sandbox, "/p/app") == {chat.id: "exact"}
 
 
+@pytest.mark.slow
 def test_two_repositories_that_use_one_worktree_path_in_turn(sandbox):
     fix = sandbox.home / "work/fix"
     for name in ("a", "b"):
@@ -328,6 +343,7 @@ def test_two_repositories_that_use_one_worktree_path_in_turn(sandbox):
     ]
 
 
+@pytest.mark.slow
 def test_a_repository_made_during_a_session_can_move(sandbox):
     transcript = Claude(sandbox.home, sandbox.folder("old")).turn()
     sandbox.call("sessions.list")
@@ -338,6 +354,7 @@ def test_a_repository_made_during_a_session_can_move(sandbox):
     assert relations(sandbox, old.rename(old.with_name("new"))) == {transcript.id: "moved"}
 
 
+@pytest.mark.slow
 def test_edits_follow_a_project_that_left_a_symlink_behind(sandbox):
     old = sandbox.folder("old")
     Claude(sandbox.home, old, id="one").prompt("x").edit(old / "a.py")
@@ -348,6 +365,7 @@ def test_edits_follow_a_project_that_left_a_symlink_behind(sandbox):
     assert ids(sandbox.call("sessions.list", file=new / "a.py")) == ["one"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["bare", "hidden", "separate"])
 def test_worktrees_are_one_project_wherever_their_git_directory_is(sandbox, layout):
     top, source = sandbox.folder("app"), sandbox.repo("source")
@@ -368,6 +386,7 @@ def test_worktrees_are_one_project_wherever_their_git_directory_is(sandbox, layo
     assert layout == "separate" or project["path"] == str(top)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remote", [None, "git@example.com:team/app.git"])
 def test_a_worktree_that_the_daemon_never_saw_is_known_by_its_remote_and_commit(sandbox, remote):
     app, other = sandbox.repo("app"), sandbox.repo("other")
@@ -391,6 +410,7 @@ def test_a_worktree_that_the_daemon_never_saw_is_known_by_its_remote_and_commit(
     assert b"hunter2" not in (sandbox.state_dir / "catalog.db").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_session_that_was_moved_with_cd_belongs_to_both_directories(sandbox):
     shutil.copytree(SAMPLES / "found/home", sandbox.home, dirs_exist_ok=True)
 
@@ -402,6 +422,7 @@ def test_a_session_that_was_moved_with_cd_belongs_to_both_directories(sandbox):
     assert resumption["cwd"] == "/home/dev/work/cd-to"
 
 
+@pytest.mark.slow
 def test_a_forks_copied_edit_counts_only_once_the_original_is_gone(sandbox):
     shutil.copytree(SAMPLES / "found/home", sandbox.home, dirs_exist_ok=True)
     project = "/home/dev/work/c-fork"

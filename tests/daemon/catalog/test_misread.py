@@ -20,6 +20,7 @@ def reshaped(transcript):
     return {"timestamp": next_time(), "type": "response_item", "payload": {"kind": "message"}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changed", [renamed, reshaped])
 @pytest.mark.parametrize("writer", [Claude, Codex])
 def test_a_session_that_loses_messages_is_listed_with_a_warning(sandbox, writer, changed):

@@ -19,6 +19,7 @@ def found_in(transcript, text):
     return [data[offset : offset + length] for _, offset, length in spans]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writer", WRITERS)
 @pytest.mark.parametrize("ascii_only", [True, False])
 def test_text_is_found_however_it_is_escaped(sandbox, writer, ascii_only):
@@ -69,6 +70,7 @@ def test_a_compressed_session_is_searched_and_shown(sandbox):
     assert "before the Needle and after" in sandbox.ohctl("search", "needle").stdout
 
 
+@pytest.mark.slow
 def test_a_million_matches_give_a_bounded_page(sandbox):
     written = [Claude(sandbox.home, "/p").prompt("ab " * 250_000).id for _ in range(4)]
 
@@ -79,12 +81,14 @@ def test_a_million_matches_give_a_bounded_page(sandbox):
     assert "More sessions match" in sandbox.ohctl("search", "ab", "--limit", 3).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "cause"), [("", "empty"), (" ", "empty"), ("x" * 1001, "1000")])
 def test_an_empty_or_very_long_text_is_refused(sandbox, text, cause):
     with pytest.raises(InvalidParams, match=cause):
         sandbox.call("sessions.search", query=text)
 
 
+@pytest.mark.slow
 def test_files_that_change_or_vanish_during_a_search(sandbox):
     steady = Claude(sandbox.home, "/p").prompt("needle")
     restless, done = Claude(sandbox.home, "/p"), threading.Event()
@@ -105,6 +109,7 @@ def test_files_that_change_or_vanish_during_a_search(sandbox):
         thread.join()
 
 
+@pytest.mark.slow
 @linux_only
 def test_a_client_that_leaves_cancels_its_search(sandbox):
     """The text is in a key of every record, so each one has to be parsed."""
@@ -126,6 +131,7 @@ def test_a_client_that_leaves_cancels_its_search(sandbox):
     assert max(positions) < transcript.path.stat().st_size / 2
 
 
+@pytest.mark.slow
 def test_a_long_outline_fits_in_8_kilobytes_and_pages(sandbox):
     transcript = Claude(sandbox.home, "/p")
     for number in range(300):

@@ -80,6 +80,7 @@ def test_a_best_session_is_found_behind_many_newer_ones(sandbox):
     assert ids(sandbox.call("sessions.search", words=["token", "refresh"], limit=1)) == ["best"]
 
 
+@pytest.mark.slow
 def test_a_long_result_is_searched_for_the_session_that_names_it(sandbox):
     claude, gemini = Claude(sandbox.home, "/p").turn(), Gemini(sandbox.home, "/p").turn()
     results = {

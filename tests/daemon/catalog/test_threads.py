@@ -125,6 +125,7 @@ def test_a_loop_and_a_path_that_is_no_session_cost_nothing_else(sandbox):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("address", ["my own words", "/a\0b.jsonl", "/a.db#my own words"])
 def test_an_address_that_names_no_session_links_nothing(sandbox, address):
     first = propose(Claude(sandbox.home, "/p"), "# Cache")
@@ -133,6 +134,7 @@ def test_an_address_that_names_no_session_links_nothing(sandbox, address):
     assert links(sandbox) == {first.id: (None, None), second.id: (None, None)}
 
 
+@pytest.mark.slow
 def test_each_member_of_a_long_thread_names_its_neighbours(sandbox):
     thread = [Claude(sandbox.home, "/p").turn()]
     for _ in range(499):

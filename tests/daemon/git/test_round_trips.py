@@ -219,6 +219,7 @@ LAYOUTS = st.dictionaries(PATHS, st.sampled_from(["1", "2"]), max_size=4).map(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(LAYOUTS, LAYOUTS)
 def test_any_layout_can_become_any_other(tmp_path_factory, old, new):

@@ -15,6 +15,7 @@ trap '' TERM; touch "$1"; sleep 300
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", AGENTS)
 def test_an_error_that_names_a_file_gives_no_login_hint(project, agent):
     project.team(mate("one", agent=agent))
@@ -23,6 +24,7 @@ def test_an_error_that_names_a_file_gives_no_login_hint(project, agent):
     assert (job["error"].endswith(said), job["failure"]) == (True, "error")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("environ", ["raise SystemError", "return {}"])
 def test_cancel_needs_no_environment_of_a_process(project, sandbox, environ):
     """On macOS, psutil may be unable to read a process's environment."""
@@ -39,6 +41,7 @@ def test_cancel_needs_no_environment_of_a_process(project, sandbox, environ):
     assert [command for command in project.processes() if "openharnessd" not in command] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["cancel", "timeout", "stop"])
 def test_a_hung_teammate_is_ended_with_all_its_processes(project, sandbox, ending):
     project.write({"hang.sh": HANG})
@@ -64,6 +67,7 @@ def test_a_hung_teammate_is_ended_with_all_its_processes(project, sandbox, endin
     project.assert_nothing_left()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flood", ["yes", "yes >&2", "cat /dev/zero", "yes '{\"type\": 1}'"])
 def test_a_flood_of_output_is_stopped(project, sandbox, flood):
     project.team(mate("loud"))
@@ -106,6 +110,7 @@ def test_jobs_in_one_directory_queue(project):
     assert project.get(second)["teammates"][0]["attempts"] == 0
 
 
+@pytest.mark.slow
 def test_a_queued_job_does_not_run_a_team_that_was_removed(project):
     project.team(mate("one", project.gate()))
     project.start()

@@ -42,6 +42,7 @@ def test_one_agent_needs_a_yes_to_its_gate_and_writes_no_manifest(project):
     assert "--yes" in project.refusal(*AGENT, "--check", "true", "--allow", "sh")
 
 
+@pytest.mark.slow
 def test_at_a_terminal_the_gate_proposes_the_projects_own_tests(project, sandbox):
     project.commit({"Makefile": "test:\n\ttrue\n", "app.py": "x = 1\n"})
     options = {"cwd": project.root, "env": sandbox.env, "encoding": "utf-8", "timeout": 90}
@@ -52,6 +53,7 @@ def test_at_a_terminal_the_gate_proposes_the_projects_own_tests(project, sandbox
         terminal.expect("succeeded, verified")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
@@ -70,6 +72,7 @@ def test_bad_flags_are_named(project, flags, cause):
     assert project.json("jobs", "list") == []
 
 
+@pytest.mark.slow
 def test_a_one_agent_job_is_resumed_and_followed_up(project):
     job = project.json(*AGENT, "--check", "[ $(wc -l <a) -gt 3 ]", "--yes", "--wait")
     assert job["failure"] == "checks"
@@ -99,6 +102,7 @@ def test_a_follow_up_starts_from_a_result_that_has_not_landed(project):
     assert project.read("a") == "1\n1\n1\n"
 
 
+@pytest.mark.slow
 def test_a_follow_up_of_a_job_that_fails_launches_nobody_until_all_are_resumed(project):
     ends = shell("[ -n \"$ANSWERED\" ] || echo 'VERDICT: blocked' >$REPORT")
     project.team(mate("one", project.gate(), TASK, ends))
@@ -115,6 +119,7 @@ def test_a_follow_up_of_a_job_that_fails_launches_nobody_until_all_are_resumed(p
     assert project.json("jobs", "wait") == []
 
 
+@pytest.mark.slow
 def test_an_unfinished_job_with_no_work_can_be_given_up(project):
     project.team(mate("one", say("VERDICT: blocked")))
     project.ohctl("jobs", "discard", project.run()["id"])
@@ -126,6 +131,7 @@ def seconds_of_waiting(project, job_id):
     return datetime.fromisoformat(until).timestamp() - time.time()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("reset", "waits"), [(7 * 86400, 7 * 86400), (-3600, 60)])
 def test_a_job_waits_and_others_wait_without_a_launch(project, reset, waits):
     project.team(mate("one", TASK))
@@ -143,6 +149,7 @@ def test_a_job_waits_and_others_wait_without_a_launch(project, reset, waits):
     assert project.json("jobs", "cancel", first)["state"] == "cancelled"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["kill", "stop"])
 def test_a_daemon_that_ends_during_a_wait_says_so(project, sandbox, how):
     project.team(mate("one", TASK))
@@ -191,6 +198,7 @@ def test_with_no_known_reset_the_pauses_grow_up_to_an_hour(monkeypatch):
     assert pauses == [60, 120, 240, 480, 960, 1920, 3600, 3600]
 
 
+@pytest.mark.slow
 def test_resume_ends_a_wait_and_a_follow_up_of_a_cancelled_job_does_not_wait(project, sandbox):
     project.team(mate("one", TASK))
     at_a_limit(project, 3600)
@@ -203,6 +211,7 @@ def test_resume_ends_a_wait_and_a_follow_up_of_a_cancelled_job_does_not_wait(pro
     assert project.resume(first)["filesChanged"] == ["a"]
 
 
+@pytest.mark.slow
 def test_a_follow_up_goes_by_what_the_user_did_with_the_result(project):
     project.team(mate("one", TASK))
     project.commit({})

@@ -7,6 +7,8 @@ import pytest
 from tests.support.jobs import Project, mate
 from tests.support.working_tree import write
 
+pytestmark = pytest.mark.slow
+
 SERVERS = {"mcpServers": {"x": {"command": "true"}}}
 HOOKS = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "true"}]}]}}
 

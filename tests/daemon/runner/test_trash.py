@@ -1,5 +1,7 @@
 """No copy of the user's files stays on disk once the daemon is done with it."""
 
+import pytest
+
 from tests.support.conditions import patched_python
 from tests.support.jobs import mate
 from tests.support.sandbox import wait_until
@@ -25,6 +27,7 @@ def secrets_in(folder):
     return list(folder.rglob("secret.env"))
 
 
+@pytest.mark.slow
 def test_a_stop_waits_until_the_copy_is_deleted(sandbox):
     sandbox.run("openharnessd", "--detach", env=patched_python(sandbox, "slow", SLOW_TO_DELETE))
     project = ScriptedProject(sandbox)

@@ -113,6 +113,7 @@ def test_manager_docs_edits_nothing_that_instructs_an_agent(sandbox):
     assert [path for path in paths if globs.covers(permissions.protected(), path)] == instructing
 
 
+@pytest.mark.slow
 def test_a_project_may_be_named_in_another_case_on_a_disk_that_ignores_it(sandbox):
     if sys.platform == "linux":
         if not shutil.which("cc"):

@@ -21,6 +21,7 @@ def rounds(job):
     return [(check["round"], check["exitCode"]) for check in job["checks"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("check", "cause"),
     [
@@ -56,6 +57,7 @@ def test_a_check_may_read_stdin_leave_a_server_and_change_files(project):
     assert project.json("jobs", "undo", job["id"])["undo"]["reverted"] == ["a.txt"]
 
 
+@pytest.mark.slow
 def test_a_hang_that_the_team_brings_in_goes_back_to_it(project):
     toggles = shell("if [ -e hang ]; then mv hang mended; else touch hang; fi")
     project.team(mate("one", toggles), checks=["[ ! -e hang ] || sleep 300"])
@@ -63,6 +65,7 @@ def test_a_hang_that_the_team_brings_in_goes_back_to_it(project):
     assert (job["verified"], rounds(job)) == (True, [(0, 0), (1, None), (2, 0)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("work", "count"), [("true", 2), ("echo x >NOTES.md", 3)])
 def test_checks_run_again_after_any_change_by_sync(project, work, count):
     project.team(writer(), sync=[mate("docs", shell(work))], checks=["true"])
@@ -70,6 +73,7 @@ def test_checks_run_again_after_any_change_by_sync(project, work, count):
     assert (job["verified"], len(job["checks"])) == (True, count)
 
 
+@pytest.mark.slow
 def test_a_doctest_that_sync_breaks_is_not_verified(project):
     project.commit({"README.md": ">>> 1 + 1\n2\n"})
     breaks = mate("docs", shell("printf '>>> 2 + 2\\n5\\n' >>README.md"))
@@ -78,6 +82,7 @@ def test_a_doctest_that_sync_breaks_is_not_verified(project):
     assert (job["failure"], job["verified"]) == ("checks", False)
 
 
+@pytest.mark.slow
 def test_what_sync_breaks_is_not_verified(project):
     project.team(writer(), sync=[writer("docs", "b.py")], checks=["[ ! -e b.py ]"], fix_rounds=0)
     job = project.run()
@@ -88,12 +93,14 @@ def test_what_sync_breaks_is_not_verified(project):
     assert "job failed" not in done.stderr and "the checks were skipped" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_check_that_failed_before_a_team_of_sync_alone_is_not_taken_as_passed(project):
     project.team(sync=[writer("docs", "NOTES.md")], checks=["false"], fix_rounds=0)
     job = project.run()
     assert (job["state"], job["verified"]) == ("failed", False)
 
 
+@pytest.mark.slow
 def test_a_held_result_does_not_pass_through_what_a_check_mended_in_the_copy(project):
     formatter = "! grep -q work a.txt || { echo tidy > a.txt; false; }"
     once = mate("one", shell("[ -e a.txt ] || echo work > a.txt"))
@@ -103,6 +110,7 @@ def test_a_held_result_does_not_pass_through_what_a_check_mended_in_the_copy(pro
     assert "did not pass" in project.ohctl("jobs", "apply", job["id"]).stdout
 
 
+@pytest.mark.slow
 def test_the_user_is_told_where_checks_prove_nothing_of_a_held_result(project):
     project.team(writer(), checks=[f"test -d {project.root}"])
     assert "in the job's private copy" in project.ohctl("run", "--dry-run", "--hold").stdout
@@ -112,6 +120,7 @@ def test_the_user_is_told_where_checks_prove_nothing_of_a_held_result(project):
     assert "have not run on the two together" in project.ohctl("jobs", "apply", job["id"]).stdout
 
 
+@pytest.mark.slow
 def test_a_reviewer_with_no_writers_looks_again_at_what_the_user_mended(project):
     result = '{"type":"result","is_error":false,"result":"VERDICT: %s"}\\n'
     project.program("claude", f"cat >/dev/null; printf '{result}' $(cat verdict)")
@@ -123,6 +132,7 @@ def test_a_reviewer_with_no_writers_looks_again_at_what_the_user_mended(project)
     assert project.resume(job["id"])["state"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_only_those_who_may_write_get_a_fix_round(project):
     readers = mate("reader", writes=[]), mate("looker", mode="default")
     project.team(writer(), *readers, plan=[mate("planner")], checks=["false"], fix_rounds=1)
@@ -152,6 +162,7 @@ def test_cancel_ends_a_check(project):
     project.assert_nothing_left()
 
 
+@pytest.mark.slow
 def test_the_team_is_told_what_is_masked_only_for_storage(project, sandbox):
     check = "echo shop_api/cart.py $DB_PASSWORD; false"
     project.team(writer(), checks=[check.replace("shop_", "shop''_")], fix_rounds=1)
@@ -160,6 +171,7 @@ def test_the_team_is_told_what_is_masked_only_for_storage(project, sandbox):
     assert all("\nshop_api/cart.py $DB_PASSWORD\n" in told for told in project.prompts("one"))
 
 
+@pytest.mark.slow
 def test_no_secret_of_the_environment_is_stored(project, sandbox):
     project.team(writer(), checks=["echo $DB_PASSWORD; false"], fix_rounds=1)
     job = project.run(env={"DB_PASSWORD": "correct-horse-battery"})
@@ -173,6 +185,7 @@ def test_a_bad_parameter_is_named(project, sandbox, bad):
         sandbox.call("jobs.start", project=project.root, task="Go", **bad)
 
 
+@pytest.mark.slow
 def test_a_follow_up_waits_for_its_job_and_takes_its_team(project):
     project.team(mate("one", shell("echo 1 >>a"), project.gate()), checks=["true"], slug="first")
     folder = project.root / ".moai/harness/first"
@@ -192,6 +205,7 @@ def test_a_follow_up_waits_for_its_job_and_takes_its_team(project):
     )
 
 
+@pytest.mark.slow
 def test_what_a_teammates_own_run_of_a_check_leaves_does_not_land(project):
     project.team(mate("one", shell("touch built a.c")), checks=["touch built"])
     job = project.run()

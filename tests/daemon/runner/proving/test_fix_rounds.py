@@ -51,6 +51,7 @@ def test_a_team_that_cannot_mend_it_fails_and_is_given_more_rounds(project):
     assert (job["state"], job["verified"], job["fixRounds"]) == ("succeeded", True, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("phase", ["run", "sync"])
 def test_a_reviewers_changes_are_worked_in(project, phase):
     review = """\

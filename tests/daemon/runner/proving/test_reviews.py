@@ -12,6 +12,7 @@ def verdicts(job, name):
     return [attempt["verdict"] for attempt in by_name(job)[name]["history"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("report", ["VERDICT: FAIL", "VERDICT: REJECTED", "Do not merge", ""])
 def test_a_reviewer_without_a_known_verdict_is_asked_once_more(project, report):
     project.team(WRITER, mate("judge", say(report), writes=[]), checks=["true"])
@@ -29,11 +30,13 @@ def test_the_second_answer_counts(project):
     assert (job["verified"], verdicts(job, "judge")) == (True, [None, "done"])
 
 
+@pytest.mark.slow
 def test_a_writers_unknown_word_is_not_done_either(project):
     project.team(mate("writer", shell("touch a.py"), say("VERDICT: partial")))
     assert project.run()["failure"] == "review"
 
 
+@pytest.mark.slow
 def test_a_polite_line_after_an_objection_changes_nothing(project):
     judge = mate("judge", say("It leaks.\nVERDICT: changes\nHappy to look again!"), writes=[])
     project.team(WRITER, judge, checks=["true"], fix_rounds=1)
@@ -56,6 +59,7 @@ def test_a_reviewer_gets_the_diff_and_looks_again_when_code_changes(project, pat
     assert (first.count("\n+work"), last.count("\n+work")) == (1, 2)
 
 
+@pytest.mark.slow
 def test_writers_that_change_nothing_and_do_not_say_done_have_failed(project):
     script = say("I was unable to complete this task"), shell('[ -z "$NOW" ] || touch a.py')
     project.team(mate("writer", *script), sync=None, checks=["true"])
@@ -67,6 +71,7 @@ def test_writers_that_change_nothing_and_do_not_say_done_have_failed(project):
     assert (job["verified"], job["filesChanged"]) == (True, ["a.py"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_git", [True, False])
 def test_a_job_that_changes_nothing_is_never_verified(sandbox, in_git):
     project = ScriptedProject(sandbox, None if in_git else sandbox.folder("plain"))
@@ -78,6 +83,7 @@ def test_a_job_that_changes_nothing_is_never_verified(sandbox, in_git):
     )
 
 
+@pytest.mark.slow
 def test_a_branch_that_lacks_uncommitted_work_is_not_verified(project):
     project.team(WRITER, checks=["true"])
     project.commit({})

@@ -45,6 +45,7 @@ def test_the_team_is_told_once_and_then_a_person_judges(project, isolation):
     project.assert_nothing_left()
 
 
+@pytest.mark.slow
 def test_a_team_that_puts_the_test_back_is_verified(project):
     mends = shell("[ ! -e $HOME/told ] || { git checkout tests; echo 2 >value; }; touch $HOME/told")
     project.team(mate("one", WEAKENS, mends), checks=[CHECK])
@@ -53,6 +54,7 @@ def test_a_team_that_puts_the_test_back_is_verified(project):
     assert runs(job) == [(1, False), (0, False), (1, True), (0, False)]
 
 
+@pytest.mark.slow
 def test_may_change_takes_files_out_and_they_are_still_listed(project):
     project.team(mate("one", WEAKENS), checks=[CHECK])
     job = project.resume(project.run()["id"], "--may-change", "tests/*.sh")
@@ -60,6 +62,7 @@ def test_may_change_takes_files_out_and_they_are_still_listed(project):
     assert runs(job)[-1] == (0, False)
 
 
+@pytest.mark.slow
 def test_protected_adds_files_and_a_check_may_name_none(project):
     project.commit({"wanted": "2\n"})
     team = mate("one", shell("cp value wanted"))
@@ -69,12 +72,14 @@ def test_protected_adds_files_and_a_check_may_name_none(project):
     assert project.run()["failure"] == "tests"
 
 
+@pytest.mark.slow
 def test_a_job_that_leaves_it_alone_runs_no_extra_check(project):
     project.team(mate("one", shell("echo 2 >value; echo true >tests/new.sh")), checks=[CHECK])
     job = project.run()
     assert (job["verified"], runs(job)) == (True, [(1, False), (0, False)])
 
 
+@pytest.mark.slow
 def test_tests_inside_a_rust_file_are_put_back_around_the_new_code(project):
     code = "fn two() -> i32 {{ {} }}\n\n#[cfg(test)]\nmod tests {{\n    fn {}() {{\n    }}\n}}\n"
     project.commit({"src/lib.rs": code.format(1, "strict")})
@@ -134,6 +139,7 @@ def test_what_the_old_yardstick_has_of_a_file(sandbox, path, new, checked):
     assert (entry and next(repo.blobs([entry.id])).decode()) == (new if checked is ... else checked)
 
 
+@pytest.mark.slow
 def test_a_check_that_the_old_tests_cannot_judge_is_not_repeated(project):
     work = "echo 2 >value; echo >>tests/value.sh; touch tests/test_new.py"
     checks = [CHECK, "true ruff format --check", "pytest tests/test_new.py"]
@@ -142,6 +148,7 @@ def test_a_check_that_the_old_tests_cannot_judge_is_not_repeated(project):
     assert [check["command"] for check in job["checks"] if check["oldYardstick"]] == [CHECK]
 
 
+@pytest.mark.slow
 def test_a_lost_doctest_leaves_the_job_unverified(project):
     project.commit({"m.py": 'def two():\n    """\n    >>> two()\n    2\n    """\n    return 1\n'})
     project.team(
@@ -160,6 +167,7 @@ def test_a_lost_doctest_leaves_the_job_unverified(project):
     assert project.run()["verified"] is True
 
 
+@pytest.mark.slow
 def test_outside_git_a_changed_test_leaves_the_job_unverified(sandbox):
     project = ScriptedProject(sandbox, sandbox.folder("plain"))
     project.write(PROJECT)
@@ -168,6 +176,7 @@ def test_outside_git_a_changed_test_leaves_the_job_unverified(sandbox):
     assert (job["verified"], job["yardstickChanged"]) == (None, ["tests/value.sh"])
 
 
+@pytest.mark.slow
 def test_setup_installs_what_the_team_has_asked_for(project):
     project.commit({".gitignore": "installed\n", "requirements.txt": "old\n"})
     fields = {"setup": "cp requirements.txt installed", "checks": ["grep new installed"]}

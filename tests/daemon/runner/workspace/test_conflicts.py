@@ -33,6 +33,7 @@ def test_a_conflict_is_retried_on_the_tree_as_it_stands(rivals):
     assert "clashed with other changes in f.txt" in told and "\n+second\n" in told
 
 
+@pytest.mark.slow
 def test_a_conflict_can_stop_the_job(rivals):
     files, job = rivals.files(), rivals.run("--on-conflict", "stop")
 
@@ -51,6 +52,7 @@ def test_a_conflict_can_stop_the_job(rivals):
     assert (job["state"], rivals.read("f.txt")) == ("succeeded", numbered(l5="second"))
 
 
+@pytest.mark.slow
 def test_a_worktree_does_not_see_what_its_wave_writes_in_the_copy(project):
     project.team(
         mate("docs", shell("mkdir docs; echo d >docs/a"), writes=["docs/**"], **PARALLEL),
@@ -62,6 +64,7 @@ def test_a_worktree_does_not_see_what_its_wave_writes_in_the_copy(project):
     assert job["filesChanged"] == ["docs/a"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("isolated", [False, True])
 def test_work_that_cannot_be_stored_stays_on_disk(project, isolated):
     work = shell('echo work >a.txt; [ -z "$HUGE" ] || truncate -s 3G huge')

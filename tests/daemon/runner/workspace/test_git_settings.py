@@ -12,6 +12,8 @@ from tests.support.sandbox import is_gone, wait_until
 from tests.support.stand_in import ScriptedProject, edit, shell
 from tests.support.working_tree import numbered
 
+pytestmark = pytest.mark.slow
+
 ODD_SETTINGS = """
 [status]
 showUntrackedFiles = no

@@ -74,6 +74,7 @@ def test_a_conflict_writes_nothing_and_the_result_can_still_be_a_branch(project)
     assert "not applied" in project.refusal("jobs", "undo", job_id)
 
 
+@pytest.mark.slow
 def test_a_branch_waits_for_the_work_that_the_job_built_on(project):
     project.write({"draft": "mine\n"})
     project.team(mate("a", shell("echo job >>draft")))
@@ -84,6 +85,7 @@ def test_a_branch_waits_for_the_work_that_the_job_built_on(project):
     assert project.git("show", "b:draft") == "mine\njob"
 
 
+@pytest.mark.slow
 def test_a_held_job_goes_on_after_a_crash_and_waits_for_no_other(project, sandbox):
     project.team(mate("a", shell("echo a >>a")), mate("b", shell("echo b >b"), project.gate()))
     job_id = project.start("--hold")
@@ -106,6 +108,7 @@ def test_a_held_job_goes_on_after_a_crash_and_waits_for_no_other(project, sandbo
 A_YEAR_LATER = "import time; now = time.time; time.time = lambda: now() + 365 * 86400"
 
 
+@pytest.mark.slow
 def test_neither_age_nor_a_purge_drops_a_result_but_discard_does(project, sandbox):
     project.team(mate("one", shell("echo 1 >>a")))
     held, landed = project.run("--hold")["id"], project.run()["id"]
@@ -125,6 +128,7 @@ def test_neither_age_nor_a_purge_drops_a_result_but_discard_does(project, sandbo
     project.ohctl("uninstall", "--purge", "--yes")
 
 
+@pytest.mark.slow
 def test_what_a_job_stored_goes_when_it_expires(project, sandbox):
     project.team(mate("one", shell("echo 1 >>a")))
     project.write({"creds": "secret\n"})
@@ -143,6 +147,7 @@ def test_what_a_job_stored_goes_when_it_expires(project, sandbox):
     wait_until(lambda: not Path(first["store"]).exists())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ignored", ["", ".claude"])
 def test_a_hook_that_a_teammate_puts_into_the_copy_is_not_loaded(project, ignored):
     hooks = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "true"}]}]}}
@@ -152,6 +157,7 @@ def test_a_hook_that_a_teammate_puts_into_the_copy_is_not_loaded(project, ignore
     assert ".claude/settings.json (hooks)" in project.run("--hold")["error"]
 
 
+@pytest.mark.slow
 def test_outside_git_nothing_can_be_held(project):
     project.root = project.sandbox.folder("plain")
     project.team(mate("a"))

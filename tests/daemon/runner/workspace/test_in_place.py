@@ -32,6 +32,7 @@ def test_a_wave_shares_the_project_directory_and_the_gate_names_the_risk(project
     assert project.json("run", "--dry-run")["inPlace"] is False
 
 
+@pytest.mark.slow
 def test_undo_needs_all_for_what_no_transcript_names(project):
     project.commit({"f": numbered(), "key": "k\n", ".gitignore": "data/\n"})
     project.write({"data/precious": "p\n"})
@@ -55,6 +56,7 @@ def test_undo_needs_all_for_what_no_transcript_names(project):
     assert project.stored(job, "show", f"{saved}:mine") == "typed meanwhile"
 
 
+@pytest.mark.slow
 def test_work_can_be_undone_after_a_kill(project, sandbox):
     project.team(mate("one", edit("a", "echo a >a"), project.gate()), **NONE)
     files, job_id = project.files(), project.start()
@@ -65,6 +67,7 @@ def test_work_can_be_undone_after_a_kill(project, sandbox):
     assert project.files() == files
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", ["y", "n"])
 def test_outside_git_run_asks_first(sandbox, answer):
     project = ScriptedProject(sandbox, sandbox.folder("plain"))
@@ -79,6 +82,7 @@ def test_outside_git_run_asks_first(sandbox, answer):
     assert (project.root / "a").exists() == (answer == "y")
 
 
+@pytest.mark.slow
 def test_a_job_whose_lines_a_check_has_formatted_can_be_undone(project):
     project.commit({"a.txt": "old\n"})
     project.write({"README.md": "uncommitted\n"})

@@ -82,6 +82,7 @@ def test_a_conflict_with_the_user_writes_nothing_and_resume_does_that_part_again
     assert "+job" in project.stored(job, "show", job["teammates"][0]["keptRefs"][0])
 
 
+@pytest.mark.slow
 def test_a_job_that_only_had_to_land_succeeds_when_it_is_applied(project):
     project.commit({".gitignore": "out\n"})
     project.team(mate("one", shell("echo >.gitignore; echo job >out"), project.gate()))
@@ -96,6 +97,7 @@ def test_a_job_that_only_had_to_land_succeeds_when_it_is_applied(project):
     assert (job["state"], job["error"], project.read("out")) == ("succeeded", None, "job\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("typed", "verified"), [("fine", True), ("bad", False)])
 def test_the_checks_run_again_on_the_merge_with_what_the_user_changed(project, typed, verified):
     project.team(
@@ -120,6 +122,7 @@ def test_undo_refuses_where_the_users_edit_overlaps(project):
     assert (project.files(), project.get(job["id"])["state"]) == (files, "succeeded")
 
 
+@pytest.mark.slow
 def test_a_private_file_stays_private(project):
     project.commit({"key": "k\n", "moved": "m\n"})
     for name in ("key", "moved"):
@@ -131,6 +134,7 @@ def test_a_private_file_stays_private(project):
     assert project.files() == files
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("detach", [[], ["--detach"]])
 def test_after_a_switch_of_branch_the_result_is_held(project, detach):
     project.team(mate("one", project.gate(), shell("echo job >>f")))
@@ -159,6 +163,7 @@ def test_after_a_switch_of_branch_the_result_is_held(project, detach):
     assert project.files() == others
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("isolated", [False, True])
 def test_a_job_is_found_again_from_where_its_project_was_moved(project, sandbox, isolated):
     project.team(
@@ -207,6 +212,7 @@ def start_daemon_that_dies(sandbox, module, function, call):
     sandbox.run("openharnessd", "--detach", env=env)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("moment", "lands"),
     [
@@ -240,6 +246,7 @@ def test_a_kill_at_any_step_of_landing_leaves_all_or_nothing(project, sandbox, m
     assert project.files() == files
 
 
+@pytest.mark.slow
 def test_an_edit_after_a_kill_halfway_puts_the_rest_back(project, sandbox):
     project.commit(dict.fromkeys("abc", numbered()))
     project.team(mate("one", *(sed(1, "job", name) for name in "abc")))
@@ -262,6 +269,7 @@ def test_an_edit_after_a_kill_halfway_puts_the_rest_back(project, sandbox):
     assert project.read("c") == numbered(l1="job", l30="mine")
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_nothing_is_written(sandbox):
     with small_disk(sandbox, sandbox.home / "work" / "app", 4):
         project = ScriptedProject(sandbox)
@@ -277,6 +285,7 @@ def test_a_full_disk_is_named_and_nothing_is_written(sandbox):
         assert project.json("jobs", "apply", job_id)["filesChanged"] == ["a", "big"]
 
 
+@pytest.mark.slow
 def test_the_tree_before_an_edit_that_left_the_copy_is_named(project):
     project.write({"f.txt": "uncommitted\n"})
     project.team(mate("a", edit(project.root / "f.txt", f"echo lost >{project.root}/f.txt")))
@@ -285,6 +294,7 @@ def test_the_tree_before_an_edit_that_left_the_copy_is_named(project):
     assert project.stored(job, "show", f"{job['warnings'][0].split()[-1]}:f.txt") == "uncommitted"
 
 
+@pytest.mark.slow
 def test_jobs_in_two_folders_of_a_repository_keep_apart(sandbox):
     top = sandbox.repo("mono")
     api, web = ScriptedProject(sandbox, top / "api"), ScriptedProject(sandbox, top / "web")
@@ -299,6 +309,7 @@ def test_jobs_in_two_folders_of_a_repository_keep_apart(sandbox):
     assert (api.read("../README.md"), web.read("w.txt")) == ("# mono\n", "w\n")
 
 
+@pytest.mark.slow
 def test_a_write_that_a_kill_cut_short_is_not_finished_on_another_branch(project, sandbox):
     project.team(mate("one", shell("echo 1 | tee a b")))
     files, job_id = project.files(), project.run("--hold")["id"]
@@ -310,6 +321,7 @@ def test_a_write_that_a_kill_cut_short_is_not_finished_on_another_branch(project
     assert "release was checked out" in job["warnings"][0]
 
 
+@pytest.mark.slow
 def test_a_result_goes_to_its_own_repository_wherever_that_is(project, sandbox):
     project.team(mate("one", shell("echo a >a")))
     job_id, old = project.run("--hold")["id"], project.root

@@ -41,6 +41,7 @@ def test_ignored_files_are_there_and_a_change_to_them_is_named_but_does_not_land
     assert all(said in summary for said in ("dev.db", ref, f"git -C {job['store']} show"))
 
 
+@pytest.mark.slow
 def test_a_file_that_only_stopped_being_ignored_does_not_land(project):
     project.commit({".gitignore": "data/\n*.tmp\n"})
     project.write({"data/precious": "p\n", "docs/a.tmp": ""})
@@ -51,6 +52,7 @@ def test_a_file_that_only_stopped_being_ignored_does_not_land(project):
     assert project.files() == files
 
 
+@pytest.mark.slow
 def test_rules_outside_the_tree_hold_in_the_copy(project, sandbox):
     write(sandbox.home, {".config/git/ignore": "*.swp\n"})
     project.write({".git/info/exclude": "*.log\n"})
@@ -58,6 +60,7 @@ def test_rules_outside_the_tree_hold_in_the_copy(project, sandbox):
     assert project.run()["filesChanged"] == ["a.txt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ignore", ["data\nkey\nalias\nabove\n", ""])
 def test_no_write_goes_through_a_symlink(project, sandbox, ignore):
     outside = sandbox.folder("outside")
@@ -82,6 +85,7 @@ def test_no_write_goes_through_a_symlink(project, sandbox, ignore):
     assert "the copy lacks above: it leads to" in job["warnings"][0]
 
 
+@pytest.mark.slow
 def test_past_the_limit_the_largest_ignored_files_are_left_out_and_named(project):
     project.commit(
         {".gitignore": "*.bin\nsets/\nvenv/\nbuild/\n", ".worktreeinclude": "\ufeffvenv/index\r\n"}
@@ -137,6 +141,7 @@ def test_a_teammates_git_has_the_history_and_cannot_move_anything_of_the_users(p
     assert not sandbox.git(remote, "for-each-ref")
 
 
+@pytest.mark.slow
 def test_no_secret_gets_into_the_users_repository_and_the_store_is_private(project, sandbox):
     project.commit({".gitignore": ".env\n"})
     project.write({"creds.env": "SECRET-ONE\n", ".env": "SECRET-TWO\n"})
@@ -149,6 +154,7 @@ def test_no_secret_gets_into_the_users_repository_and_the_store_is_private(proje
     assert stat.S_IMODE(os.stat(job["store"]).st_mode) == 0o700
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("isolated", [False, True])
 def test_an_editable_install_tests_the_copy_with_no_setup(project, sandbox, isolated):
     sandbox.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
@@ -166,6 +172,7 @@ def test_an_editable_install_tests_the_copy_with_no_setup(project, sandbox, isol
     assert project.files() == files
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_while_the_copy_is_made(project, sandbox):
     project.commit({".gitignore": "big\n"})
     project.write({"big": os.urandom(30_000_000)})
@@ -186,6 +193,7 @@ def test_a_disk_that_fills_while_the_copy_is_made(project, sandbox):
         assert not (project.root / "a").exists()
 
 
+@pytest.mark.slow
 def test_files_in_a_new_repository_land_and_the_users_own_is_left_alone(project):
     project.git("init", "-q", "mine")
     project.write({"mine/x": "x\n"})
@@ -197,6 +205,7 @@ def test_files_in_a_new_repository_land_and_the_users_own_is_left_alone(project)
     assert project.read("mine/x") == "x\n"
 
 
+@pytest.mark.slow
 def test_a_worktree_or_a_build_deep_in_an_ignored_folder_is_not_copied(project, sandbox):
     project.commit({".gitignore": ".worktrees/\nbuild/\n"})
     project.git("worktree", "add", "-q", ".worktrees/feature")
@@ -206,6 +215,7 @@ def test_a_worktree_or_a_build_deep_in_an_ignored_folder_is_not_copied(project, 
     assert (sandbox.home / "seen").read_text() == "build/notes\n"
 
 
+@pytest.mark.slow
 def test_no_write_goes_through_a_dangling_symlink(project, sandbox):
     project.commit({".gitignore": "*.db\n"})
     targets = {"a.db": sandbox.folder("outside") / "new.db", "b.db": project.root / "real.db"}
@@ -216,6 +226,7 @@ def test_no_write_goes_through_a_dangling_symlink(project, sandbox):
     assert not any(target.exists() for target in targets.values())
 
 
+@pytest.mark.slow
 def test_a_change_to_a_symlink_itself_lands(project, sandbox):
     write(sandbox.folder("outside"), {"file": "f\n"})
     for name in ("removed", "retargeted", "kept"):
@@ -230,6 +241,7 @@ def test_a_change_to_a_symlink_itself_lands(project, sandbox):
     assert project.files() == files
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["landed", "worktree", "resumed"])
 def test_a_symlink_that_is_moved_lands_as_a_symlink(project, sandbox, how):
     outside = sandbox.folder("outside")
@@ -255,6 +267,7 @@ def test_a_symlink_that_is_moved_lands_as_a_symlink(project, sandbox, how):
     assert files.keys().isdisjoint({"data", "gone"})
 
 
+@pytest.mark.slow
 def test_what_setup_writes_into_a_file_that_the_team_changes_does_not_land(project):
     project.commit({"config": numbered()})
     setup = 'sed -i.x "1s#.*#$PWD#" config; rm config.x'
@@ -263,6 +276,7 @@ def test_what_setup_writes_into_a_file_that_the_team_changes_does_not_land(proje
     assert project.read("config") == numbered() + "job\n"
 
 
+@pytest.mark.slow
 def test_an_ignored_file_lands_if_a_teammate_adds_it_by_force(project):
     project.commit({".gitignore": "lib/\n"})
     work = "mkdir -p src/lib; echo true >src/lib/a; git add -f src/lib/a"
@@ -271,6 +285,7 @@ def test_an_ignored_file_lands_if_a_teammate_adds_it_by_force(project):
     assert project.read("src/lib/a") == "true\n"
 
 
+@pytest.mark.slow
 def test_an_empty_folder_outlasts_checks_and_undo(project):
     for name in ("out", "src"):
         (project.root / name).mkdir()
@@ -281,6 +296,7 @@ def test_an_empty_folder_outlasts_checks_and_undo(project):
     assert (project.root / "src").is_dir()
 
 
+@pytest.mark.slow
 def test_a_state_directory_in_the_project_is_not_copied(project, sandbox):
     sandbox.env["OPENHARNESS_HOME"] = str(project.root / ".oh")
     project.team(mate("one", shell("ls -A >seen")))

@@ -15,6 +15,8 @@ import pytest
 from tests.support.jobs import PARALLEL, mate
 from tests.support.stand_in import ScriptedProject, edit, shell
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["a", "b", "c", "d", "e", "x.db", "y.db"]
 SEEDS = int(os.environ.get("TREE_SEEDS", "3"))
 JOBS_PER_SEED = 6

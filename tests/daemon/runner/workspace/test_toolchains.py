@@ -7,6 +7,7 @@ from tests.support.projects import contents, write
 from tests.support.venvs import SHOP, install
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "style", "active", "command"),
     [
