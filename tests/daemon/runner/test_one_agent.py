@@ -11,16 +11,11 @@ from openharness_daemon.runner.running.limits import UsageLimits
 from tests.support.conditions import patched_python
 from tests.support.jobs import mate
 from tests.support.sandbox import wait_until
-from tests.support.stand_in import ScriptedProject, at_a_limit, say, shell
+from tests.support.stand_in import at_a_limit, say, shell
 from tests.support.transcripts import Claude
 
 TASK = shell("echo 1 >>a")
 AGENT = ("run", "--agent", "claude", "--task", f"Go\n{TASK}")
-
-
-@pytest.fixture
-def project(sandbox):
-    return ScriptedProject(sandbox)
 
 
 def test_one_agent_needs_a_yes_to_its_gate_and_writes_no_manifest(project):
@@ -43,9 +38,9 @@ def test_one_agent_needs_a_yes_to_its_gate_and_writes_no_manifest(project):
 
 
 @pytest.mark.slow
-def test_at_a_terminal_the_gate_proposes_the_projects_own_tests(project, sandbox):
+def test_at_a_terminal_the_gate_proposes_the_projects_own_tests(project):
     project.commit({"Makefile": "test:\n\ttrue\n", "app.py": "x = 1\n"})
-    options = {"cwd": project.root, "env": sandbox.env, "encoding": "utf-8", "timeout": 90}
+    options = {"cwd": project.root, "env": project.sandbox.env, "encoding": "utf-8", "timeout": 90}
     with pexpect.spawn("ohctl", [*AGENT, "--wait"], **options) as terminal:
         terminal.expect("work: make test")
         terminal.expect(r"Approve this team\? \[y/N\]")
@@ -133,7 +128,7 @@ def seconds_of_waiting(project, job_id):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("reset", "waits"), [(7 * 86400, 7 * 86400), (-3600, 60)])
-def test_a_job_waits_and_others_wait_without_a_launch(project, reset, waits):
+def test_a_job_waits_and_others_wait_without_a_launch(project, sandbox, reset, waits):
     project.team(mate("one", TASK))
     at_a_limit(project, reset)
     first = project.start("--on-limit", "wait")

@@ -8,11 +8,6 @@ from tests.support.sandbox import wait_until
 from tests.support.stand_in import ScriptedProject, edit, shell
 
 
-@pytest.fixture
-def project(sandbox):
-    return ScriptedProject(sandbox)
-
-
 def writer(name="one", path="a.txt", **fields):
     return mate(name, edit(path, f"echo work >> {path}"), **fields)
 
@@ -163,7 +158,7 @@ def test_cancel_ends_a_check(project):
 
 
 @pytest.mark.slow
-def test_the_team_is_told_what_is_masked_only_for_storage(project, sandbox):
+def test_the_team_is_told_what_is_masked_only_for_storage(project):
     check = "echo shop_api/cart.py $DB_PASSWORD; false"
     project.team(writer(), checks=[check.replace("shop_", "shop''_")], fix_rounds=1)
     job = project.run(env={"CONDA_DEFAULT_ENV": "shop_api", "DB_PASSWORD": "correct-horse"})
@@ -180,9 +175,9 @@ def test_no_secret_of_the_environment_is_stored(project, sandbox):
 
 
 @pytest.mark.parametrize("bad", [{"check": [" "]}, {"check": ["a\0"]}, {"fallback": ["nobody"]}])
-def test_a_bad_parameter_is_named(project, sandbox, bad):
+def test_a_bad_parameter_is_named(project, bad):
     with pytest.raises(InvalidParams, match=next(iter(bad))):
-        sandbox.call("jobs.start", project=project.root, task="Go", **bad)
+        project.sandbox.call("jobs.start", project=project.root, task="Go", **bad)
 
 
 @pytest.mark.slow

@@ -19,8 +19,7 @@ WEAKENS = shell("echo true >tests/value.sh")
 
 
 @pytest.fixture
-def project(sandbox):
-    project = ScriptedProject(sandbox)
+def project(project):
     project.commit(PROJECT)
     return project
 

@@ -55,9 +55,9 @@ def test_nothing_depends_on_how_git_is_set_to_print(project, sandbox):
 
 
 @pytest.mark.parametrize("isolated", [False, True])
-def test_work_in_a_submodule_lands_beside_the_users(project, sandbox, isolated):
+def test_work_in_a_submodule_lands_beside_the_users(project, isolated):
     local = ("-c", "protocol.file.allow=always")
-    project.git(*local, "submodule", "add", str(sandbox.repo("library")), "lib")
+    project.git(*local, "submodule", "add", str(project.sandbox.repo("library")), "lib")
     project.commit({})
     project.write({"lib/README.md": "dirty\n"})
     work = "cd lib; (cat README.md; git log --format=%s main~) >new.txt; git branch b"
@@ -237,7 +237,7 @@ def test_a_repository_that_the_environment_calls_safe_is_used(project):
 @pytest.mark.parametrize(
     ("way", "state"), [("cancel", "cancelled"), ("timeout", "failed"), ("stop", "interrupted")]
 )
-def test_a_filter_that_hangs_is_ended(project, way, state):
+def test_a_filter_that_hangs_is_ended(project, sandbox, way, state):
     pid_file = project.gates / "pid"
     project.commit({".gitattributes": "*.slow filter=slow\n"})
     project.git("config", "filter.slow.clean", f"echo $$ >>{pid_file}; exec sleep 900")
@@ -317,9 +317,9 @@ def test_undo_does_not_keep_a_line_by_a_union_merge(project):
     assert "nothing was undone" in project.refusal("jobs", "undo", job["id"])
 
 
-def test_a_submodules_file_goes_by_its_own_ignore_rules(project, sandbox):
+def test_a_submodules_file_goes_by_its_own_ignore_rules(project):
     local = ("-c", "protocol.file.allow=always")
-    project.git(*local, "submodule", "add", str(sandbox.repo("library")), "lib")
+    project.git(*local, "submodule", "add", str(project.sandbox.repo("library")), "lib")
     project.commit({".gitignore": "*.txt\n"})
     project.team(mate("one", shell("touch a.txt lib/b.txt")))
     assert project.run()["filesChanged"] == ["lib/b.txt"]

@@ -62,8 +62,8 @@ def test_rules_outside_the_tree_hold_in_the_copy(project, sandbox):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ignore", ["data\nkey\nalias\nabove\n", ""])
-def test_no_write_goes_through_a_symlink(project, sandbox, ignore):
-    outside = sandbox.folder("outside")
+def test_no_write_goes_through_a_symlink(project, ignore):
+    outside = project.sandbox.folder("outside")
     write(outside, {"data/rows": "1\n", "key": "k\n", "more/file": "m\n"})
     (outside / "data/more").symlink_to("../more")
     (outside / "more/back").symlink_to(outside / "data")
@@ -113,9 +113,9 @@ def test_past_the_limit_the_largest_ignored_files_are_left_out_and_named(project
     assert (job["state"], job["ignoredChanges"]) == ("succeeded", [])
 
 
-def test_a_teammates_git_has_the_history_and_cannot_move_anything_of_the_users(project, sandbox):
-    remote = sandbox.folder("remote.git")
-    sandbox.git(remote, "init", "--bare")
+def test_a_teammates_git_has_the_history_and_cannot_move_anything_of_the_users(project):
+    remote = project.sandbox.folder("remote.git")
+    project.sandbox.git(remote, "init", "--bare")
     project.git("remote", "add", "origin", str(remote))
     project.git("config", "user.name", 'A "quoted" \\ name')
     project.git("config", "user.email", "a@example.com")
@@ -135,10 +135,10 @@ def test_a_teammates_git_has_the_history_and_cannot_move_anything_of_the_users(p
 
     job = project.run()
 
-    assert (sandbox.home / "seen").read_text() == 'Start\nA "quoted" \\ name\n'
+    assert (project.sandbox.home / "seen").read_text() == 'Start\nA "quoted" \\ name\n'
     assert (job["state"], job["filesChanged"]) == ("succeeded", [])
     assert project.everything() == before
-    assert not sandbox.git(remote, "for-each-ref")
+    assert not project.sandbox.git(remote, "for-each-ref")
 
 
 @pytest.mark.slow
@@ -206,19 +206,22 @@ def test_files_in_a_new_repository_land_and_the_users_own_is_left_alone(project)
 
 
 @pytest.mark.slow
-def test_a_worktree_or_a_build_deep_in_an_ignored_folder_is_not_copied(project, sandbox):
+def test_a_worktree_or_a_build_deep_in_an_ignored_folder_is_not_copied(project):
     project.commit({".gitignore": ".worktrees/\nbuild/\n"})
     project.git("worktree", "add", "-q", ".worktrees/feature")
     project.write({"build/debug/CMakeCache.txt": "", "build/notes": ""})
     project.team(mate("one", shell("ls -d .worktrees/* build/* >$HOME/seen")))
     assert "the copy lacks build/debug" in project.run()["warnings"][0]
-    assert (sandbox.home / "seen").read_text() == "build/notes\n"
+    assert (project.sandbox.home / "seen").read_text() == "build/notes\n"
 
 
 @pytest.mark.slow
-def test_no_write_goes_through_a_dangling_symlink(project, sandbox):
+def test_no_write_goes_through_a_dangling_symlink(project):
     project.commit({".gitignore": "*.db\n"})
-    targets = {"a.db": sandbox.folder("outside") / "new.db", "b.db": project.root / "real.db"}
+    targets = {
+        "a.db": project.sandbox.folder("outside") / "new.db",
+        "b.db": project.root / "real.db",
+    }
     for name, target in targets.items():
         (project.root / name).symlink_to(target)
     project.team(mate("one", shell("echo rows | tee a.db b.db")))
@@ -227,10 +230,10 @@ def test_no_write_goes_through_a_dangling_symlink(project, sandbox):
 
 
 @pytest.mark.slow
-def test_a_change_to_a_symlink_itself_lands(project, sandbox):
-    write(sandbox.folder("outside"), {"file": "f\n"})
+def test_a_change_to_a_symlink_itself_lands(project):
+    write(project.sandbox.folder("outside"), {"file": "f\n"})
     for name in ("removed", "retargeted", "kept"):
-        (project.root / name).symlink_to(sandbox.folder("outside"))
+        (project.root / name).symlink_to(project.sandbox.folder("outside"))
     project.commit({})
     work = "rm -r removed retargeted; ln -s README.md retargeted; ln -s $PWD/README.md new"
     project.team(mate("one", shell(work)), checks=["cat kept/file"])

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.support.stand_in import ScriptedProject
-
-
-@pytest.fixture
-def project(sandbox):
-    return ScriptedProject(sandbox)
