@@ -8,7 +8,7 @@ from openharness_agents.contract.entry import Entry
 from openharness_agents.sources.records import Unreadable, parse_object
 from openharness_client.cli.output import harmless, on_host, relative_time, styled, tilde
 from openharness_client.handoff import words
-from openharness_client.handoff.conversation import reading_command
+from openharness_client.handoff.conversation import entries_in_record, reading_command
 from openharness_client.handoff.masking import masked
 from openharness_client.handoff.text import one_line
 from openharness_client.results import Pointer, RecalledSession, RecalledTurn
@@ -61,7 +61,8 @@ def _entries(session: RecalledSession, place: Pointer | None) -> list[Entry]:
         source, path = AGENTS[session["agent"]].source, place.get("inFile", session["path"])
         with contextlib.suppress(OSError, Unreadable):
             record = parse_object(source.fetch(path, place["offset"], place["length"]))
-            return source.reader(path, words.SAID).entries_of(record or {}, (1, 0, 0))
+            span = (place["line"], place["offset"], place["length"])
+            return entries_in_record(source, path, record or {}, span, words.SAID)
     return []
 
 

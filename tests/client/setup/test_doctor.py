@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from openharness_agents import AGENTS
-from openharness_client.setup.doctor import daemon, probe
+from openharness_client.setup.doctor import daemon, probe, roots
 from tests.client.setup.support import CODEX, GEMINI, SETTINGS, findings, init, snapshot, write
 from tests.support.conditions import patched_python
 from tests.support.sandbox import BIN
@@ -139,7 +139,7 @@ def test_another_server_of_our_name_is_not_started(sandbox, home):
 
 def test_a_reached_watch_limit_comes_with_the_command_that_raises_it():
     problem = "the limit on watchers is reached (fs.inotify.max_user_instances)"
-    [finding] = daemon._check_watches([{"path": "/h/.codex", "watchProblem": problem}])
+    [finding] = roots.check_watches([{"path": "/h/.codex", "watchProblem": problem}])
     assert "sysctl fs.inotify.max_user_instances=" in finding.fix
 
 

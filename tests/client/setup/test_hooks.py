@@ -13,6 +13,7 @@ import pytest
 from openharness_agents import AGENTS
 from openharness_agents.contract.notes import patched_files
 from tests.client.setup.support import PERMISSIONS, findings, init, settings_of, write
+from tests.support.hosts import script
 from tests.support.sandbox import wait_until
 from tests.support.transcripts import Claude, Codex, Gemini
 
@@ -164,6 +165,18 @@ def test_a_start_is_told_once_of_unfinished_work(sandbox, app):
     sandbox.ohctl("daemon", "restart")
     assert note(sandbox, app) == ""
     assert note(sandbox, app, session="another") == told
+
+
+def test_a_hand_off_gets_no_note_about_the_session_that_it_takes_over(sandbox, app):
+    dated(Codex(sandbox.home, app), 90).prompt("Earlier")
+    taken_over = dated(Gemini(sandbox.home, app), 5).prompt("Later")
+    call = json.dumps({"session_id": "new", "cwd": str(app)})
+    claude = script(sandbox.home / "bin/claude", f"echo '{call}' | ohctl hook claude-code start")
+    env = {"PATH": f"{claude.parent}:{sandbox.env['PATH']}"}
+
+    told = sandbox.ohctl("handoff", taken_over.id, "--to", "claude", env=env).stdout
+
+    assert "a Codex CLI session was interrupted here, 90 min ago." in told
 
 
 def test_an_edit_is_told_once_until_the_file_is_committed(sandbox, app):
