@@ -5,7 +5,7 @@ from typing import NamedTuple
 from openharness_client import Client
 from openharness_client.cli.arguments import add_json, add_project
 from openharness_client.cli.commands.harness import building, checking, managing
-from openharness_client.cli.commands.harness.dialogue import Console
+from openharness_client.cli.commands.harness.console import Console
 from openharness_client.wire.paths import absolute
 
 SUMMARY = "Build a team of agents for a project, and manage its teams"

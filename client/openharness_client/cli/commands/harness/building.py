@@ -7,7 +7,7 @@ from functools import partial
 
 from openharness_client.cli.asking import as_text, confirm, read_line
 from openharness_client.cli.commands.harness import checking
-from openharness_client.cli.commands.harness.dialogue import Console
+from openharness_client.cli.commands.harness.console import Console
 from openharness_client.cli.output import has_terminal
 from openharness_client.errors import InvalidParams, OpenHarnessError
 from openharness_client.harness_results import AnalysisResult, Gated, Plan, Question

@@ -7,7 +7,7 @@ import shlex
 import textwrap
 from typing import TYPE_CHECKING
 
-from openharness_client.cli.commands.harness.dialogue import Console
+from openharness_client.cli.commands.harness.console import Console
 from openharness_client.cli.commands.jobs.flags import environment
 
 if TYPE_CHECKING:

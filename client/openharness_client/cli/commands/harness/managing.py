@@ -8,7 +8,7 @@ from functools import partial
 from operator import itemgetter
 
 from openharness_client.cli.asking import as_text, confirm
-from openharness_client.cli.commands.harness.dialogue import Console
+from openharness_client.cli.commands.harness.console import Console
 from openharness_client.cli.output import (
     harmless,
     has_terminal,

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from openharness_agents import ROOT_VARIABLES
 from openharness_client import Client
 from openharness_client.cli.output import harmless, note, print_json
-from openharness_client.errors import InvalidParams, OpenHarnessError
 
 # The daemon has an environment of its own. These variables tell it which CLIs and skills we have.
 _SENT_VARIABLES = ("PATH", "HOME", *ROOT_VARIABLES)
@@ -36,28 +35,3 @@ class Console:
         if self.as_json:
             print_json(result)
         return self.as_json
-
-
-def read_line(prompt: str) -> str:
-    sys.stdout.flush()
-    print(harmless(prompt), end="", file=sys.stderr, flush=True)
-    try:
-        line = sys.stdin.buffer.readline()
-    except KeyboardInterrupt:
-        note("")
-        raise
-    if not line:
-        note("")
-        raise OpenHarnessError("the input ended, so nothing was written")
-    return as_text(line).strip()
-
-
-def confirm(question: str) -> bool:
-    return read_line(f"{question} [y/N] ").lower() in ("y", "yes")
-
-
-def as_text(typed: bytes | str) -> str:
-    try:
-        return os.fsencode(typed).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InvalidParams("the text that you gave is not UTF-8") from None
