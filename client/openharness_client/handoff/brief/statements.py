@@ -47,6 +47,8 @@ class Statements:
         between = range(len(self._all) - 2, 0, -1)
         ends = dict.fromkeys((len(self._all) - 1, 0) if self._all else ())
         self._by_priority = [*ends, *sorted(between, key=self._priority)]
+        self._shortest: dict[int, str] = {}
+        """The items with the least detail, by index. Every fitting begins with them."""
 
     def usual_sizes(self, room: int) -> tuple[int, int]:
         """The bytes for all statements of ordinary length, and a little of each long one.
@@ -100,6 +102,13 @@ class Statements:
         return "".join(pieces)
 
     def _item(self, index: int, detail: int, most: int | None) -> str:
+        if detail != LEAST_DETAIL or most is not None:
+            return self._new_item(index, detail, most)
+        if index not in self._shortest:
+            self._shortest[index] = self._new_item(index, detail, most)
+        return self._shortest[index]
+
+    def _new_item(self, index: int, detail: int, most: int | None) -> str:
         statement = self._all[index]
         entry, is_newest = statement.entry, index == len(self._all) - 1
         weight = 5 if is_newest else 3 if index == 0 else 1

@@ -4,29 +4,34 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Iterator
 
 from openharness_client.handoff.checks import tools
 from openharness_client.handoff.checks.tools import Kind, Tool
 
+# An assignment to a variable before a command counts as a wrapper too.
+_WRAPPER = rf"(?:{tools.WRAPPERS}|\w+=\S*) "
 
-def checks_in(typed: list[str]) -> Iterator[tuple[Kind, Tool | None, str]]:
+
+def checks_in(typed: list[str]) -> list[tuple[Kind, Tool | None, str]]:
     """Each check's kind, tool and program. A task or a script of the project has no tool."""
     words = _unwrapped(typed)
+    if not words:
+        return []
     line = _line(words)
-    if not words or re.match(tools.CHECKS_NOTHING, line):
-        return
     program = line.partition(" ")[0]
-    if tool := _tool(words):
-        yield tool.kind, tool, program
+    if tool := _tool(line):
+        kinds = [tool.kind]
     elif re.fullmatch(tools.TASK_RUNNERS, program):
-        yield from ((kind, None, program) for kind in _kinds_of_tasks(program, words))
-    elif kind := _kind_of_script(words[0]):
-        yield kind, None, program
+        kinds = _kinds_of_tasks(program, words)
+    else:
+        kinds = [kind] if (kind := _kind_of_script(words[0])) else []
+    if kinds and re.match(tools.CHECKS_NOTHING, line):
+        return []
+    return [(kind, tool, program) for kind in kinds]
 
 
 def is_wrapper(words: list[str]) -> bool:
-    return bool(re.match(rf"(?:{tools.WRAPPERS}|\w+=\S*) ", _line(words)))
+    return bool(re.match(_WRAPPER, _line(words)))
 
 
 def _line(words: list[str]) -> str:
@@ -37,9 +42,9 @@ def _line(words: list[str]) -> str:
 
 
 def _unwrapped(words: list[str]) -> list[str]:
-    while words and not _tool(words):
+    while words:
         line = _line(words)
-        if not (wrapper := re.match(rf"(?:{tools.WRAPPERS}|\w+=\S*) ", line)):
+        if not (wrapper := re.match(_WRAPPER, line)) or _tool(line):
             break
         inner = _after_options(words[wrapper[0].count(" ") :])
         if re.match(tools.WRAPPERS_WITH_A_TARGET, line) and not _is_known(inner):
@@ -62,14 +67,15 @@ def _after_options(words: list[str]) -> list[str]:
 
 
 def _is_known(words: list[str]) -> bool:
-    is_runner = re.match(rf"(?:{tools.TASK_RUNNERS}) ", _line(words))
+    line = _line(words)
+    is_runner = re.match(rf"(?:{tools.TASK_RUNNERS}) ", line)
     return bool(
-        words and (is_runner or is_wrapper(words) or _tool(words) or _kind_of_script(words[0]))
+        words and (is_runner or is_wrapper(words) or _tool(line) or _kind_of_script(words[0]))
     )
 
 
-def _tool(words: list[str]) -> Tool | None:
-    found = _any_tool().match(_line(words))
+def _tool(line: str) -> Tool | None:
+    found = _any_tool().match(line)
     return tools.TOOLS[(found.lastindex or 1) - 1] if found else None
 
 
@@ -113,9 +119,11 @@ def _kinds_named(name: str, own: tools.Tasks) -> tuple[Kind, ...]:
 
 def _kind_of_script(path: str) -> Kind | None:
     """The kind of check that a script's name suggests, such as `run_tests.sh`."""
+    if "." not in path and "/" not in path:
+        return None
     name = os.path.basename(path)
     is_a_task = {"run", "all", "sh", "py"}.issuperset(set(_parts(name)) - tools.TASKS.keys())
-    kinds = _kinds_named(name, {}) if is_a_task and re.search("[./]", path) else ()
+    kinds = _kinds_named(name, {}) if is_a_task else ()
     return kinds[0] if kinds else None
 
 
