@@ -23,8 +23,7 @@ UNKNOWN = "(unknown)"
 PERIODS = ("day", "week", "month")
 
 Totals = dict[tuple[str, str, int, int], list[int]]
-"""Tokens, by a row's key and by what sets their price: the SKU, the UTC day and the context size.
-"""
+"""Tokens, by a row's key and by what sets their price: SKU, UTC day and context size."""
 
 
 def add_up(
@@ -35,7 +34,7 @@ def add_up(
     session_id: str | None = None,
     groups: Mapping[str, str] | None = None,
 ) -> Totals:
-    """Add up the tokens of the selected sessions. A subagent's count for its main session.
+    """Add up the selected sessions' tokens. Those of a subagent count for its main session.
 
     `projects` has the project of each launch directory, by id. With `session_id`, only that session
     and its subagents count. With `groups`, only the main sessions that it names count, each under

@@ -26,7 +26,8 @@ def status(call: Call, params: WithRoots) -> Status:
         "indexing": health.pending_files > 0,
         "pendingFiles": health.pending_files,
         "unreadable": health.unreadable,
-        "skippedRecords": health.skipped_records,
+        # A daemon of 0.2.1 that is still busy after an upgrade runs this file on its old catalog.
+        "skippedRecords": getattr(health, "skipped_records", 0),
         "roots": health.roots,
         "runningJobs": daemon.jobs.running_jobs(),
         "problems": health.problems + daemon.userdata.problems(),
