@@ -215,6 +215,23 @@ def test_only_the_newest_are_ranked_past_the_limit_and_an_idle_worker_ends(tmp_p
     wait_until(lambda: not held.worker.is_alive())
 
 
+def test_a_plan_is_printed_also_where_a_record_only_refers_to_it(sandbox):
+    plan = "# Cache\n1. Feed the walrus"
+    gemini = Gemini(sandbox.home, "/p").prompt("Plan it")
+    gemini._call("write_file", {"file_path": "/plans/a.md", "content": plan}, "Written", "success")
+    gemini._call("exit_plan_mode", {"plan_filename": "a.md"}, "Plan approved", "success")
+    codex = Codex(sandbox.home, "/p").prompt("Plan it")
+    codex.answer(f"<proposed_plan>\n{plan}\n</proposed_plan>")
+    codex.prompt("Implement the plan.").answer("Done")
+
+    *turns, _ = sandbox.ohctl("recall", "walrus", "--all-projects").stdout.split("\n\n")
+
+    assert len(turns) == 2
+    for turn in turns:
+        assert "Feed the walrus" in turn
+        assert "Feed the walrus" in sandbox.ohctl(*turn.rpartition("ohctl")[2].split()).stdout
+
+
 @pytest.mark.parametrize(("agent", "folder"), [(Claude.agent, ".claude"), (Codex.agent, ".codex")])
 def test_the_places_in_the_catalog_hold_every_recorded_reply_and_plan(agent, folder):
     paths = list(map(str, SAMPLES.glob(f"*/home/{folder}/*/**/*.jsonl")))
