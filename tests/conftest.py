@@ -7,10 +7,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.hosts import SSH, SSHD, Network
-from tests.support.installation import CHECKOUT
 from tests.support.leftovers import kill_processes
 from tests.support.samples import install_samples
-from tests.support.sandbox import Sandbox, open_sandbox
+from tests.support.sandbox import CHECKOUT, Sandbox, open_sandbox
 
 pytest_plugins = ["tests.support.run_folder"]
 

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 import pexpect
 import pytest
 
-from tests.support.docs import CHECKOUT, example, needs
+from tests.support.conditions import needs
+from tests.support.docs import example
 from tests.support.edits import write_file
 from tests.support.live import Recent
-from tests.support.sandbox import BIN, wait_until
+from tests.support.sandbox import BIN, CHECKOUT, wait_until
 from tests.support.stand_in import ScriptedProject
 from tests.support.transcripts import Claude, Codex
 from tools.generate import generated

@@ -5,9 +5,8 @@ import sys
 
 import pytest
 
-from tests.support.docs import CHECKOUT
 from tests.support.leftovers import SYSTEM_TMP
-from tests.support.sandbox import is_gone, wait_until
+from tests.support.sandbox import CHECKOUT, is_gone, wait_until
 
 pytestmark = pytest.mark.slow
 

@@ -5,8 +5,7 @@ import sys
 import sysconfig
 import zipfile
 
-from tests.support.docs import CHECKOUT
-from tests.support.sandbox import Sandbox
+from tests.support.sandbox import CHECKOUT, Sandbox
 from tests.support.transcripts import Claude
 
 

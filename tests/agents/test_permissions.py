@@ -11,7 +11,7 @@ from openharness_agents.contract import hook
 from openharness_agents.contract.commands import prefix_pattern, spellings
 from openharness_agents.contract.launcher import Assignment
 from openharness_agents.contract.permissions import Permissions
-from tests.support.projects import write
+from tests.support.working_tree import write
 
 
 def prefixes(*allow):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from openharness_agents import AGENTS
-from tests.support.docs import CHECKOUT
+from tests.support.sandbox import CHECKOUT
 
 E2E = CHECKOUT / "tests/e2e"
 

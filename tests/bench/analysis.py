@@ -10,8 +10,9 @@ import tempfile
 import threading
 
 from tests.bench.measure import Table, command, medians, peak_megabytes, seconds
-from tests.support.projects import GO_SERVICE, REACT_APP, under, write
+from tests.support.projects import GO_SERVICE, REACT_APP, under
 from tests.support.sandbox import Sandbox
+from tests.support.working_tree import write
 
 FILES = 20_000
 FILES_PER_FOLDER = 20

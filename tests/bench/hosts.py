@@ -13,9 +13,10 @@ from pathlib import Path
 
 from openharness_client.wire.hosts import known
 from tests.bench.measure import Table, command, medians
-from tests.support.hosts import Network, script
+from tests.support.hosts import Network
 from tests.support.sandbox import BIN, Sandbox
 from tests.support.transcripts import Claude
+from tests.support.working_tree import script
 
 
 def measure(network, options):

@@ -8,11 +8,10 @@ import sqlite3
 import pytest
 
 from openharness_agents import AGENTS, home_of
-from tests.support.hosts import script
 from tests.support.mcp import Shim
 from tests.support.sandbox import wait_until
 from tests.support.transcripts import Claude, Codex, ids
-from tests.support.working_tree import write
+from tests.support.working_tree import script, write
 
 UUID = "0a1b2c3d-0000-4000-8000-000000000001"
 LISTINGS = ("sessions", "latest --project /p", "search e --project /p", "projects", "usage")

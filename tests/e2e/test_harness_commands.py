@@ -5,7 +5,8 @@ import json
 import pytest
 
 from openharness_agents.claude_code.harness_command import render
-from tests.support.projects import GO_SERVICE, teammates, write
+from tests.support.projects import GO_SERVICE, teammates
+from tests.support.working_tree import write
 
 CLAUDE = "claude-code"
 

@@ -1,6 +1,7 @@
 """Puts a sandbox's daemon under conditions that an ordinary test would not meet."""
 
 import contextlib
+import shutil
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from tests.support.sandbox import wait_until
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
+# With this patch, the daemon treats any catalog as one too large to check whole.
 AS_IF_VERY_LARGE = """
 import os, sys
 os.environ["OPENHARNESS_NO_INOTIFY"] = "1"
@@ -18,6 +20,11 @@ if "openharness_daemon.main" in sys.orig_argv or sys.orig_argv[1].endswith("open
     from openharness_daemon.catalog.changes import tree
     tree.MOST_ALWAYS_CHECKED = 0
 """
+
+
+def needs(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
 
 
 def start_with_inotify_limit(sandbox, limit, value):
@@ -38,6 +45,7 @@ def patched_python(sandbox, name, source):
 
 @contextlib.contextmanager
 def paused(sandbox):
+    """Suspend the daemon meanwhile."""
     daemon = psutil.Process(sandbox.daemon_pid())
     daemon.suspend()
     wait_until(lambda: daemon.status() == psutil.STATUS_STOPPED)

@@ -7,7 +7,7 @@ from openharness_agents.contract.entry import EntryKind
 
 
 def _start(path, keep):
-    """The agent is told by its folder's name, such as `.codex`."""
+    """The agent is recognised by its folder's name, such as `.codex`."""
     agent = find_agent(next(part[1:] for part in reversed(path.parts) if part[0] == "."))
     return agent.source.reader(str(path), keep), agent.source.records(str(path))
 
@@ -20,6 +20,6 @@ def reader_after(path, keep=()):
 
 
 def read_entries(path):
-    """Those that no rewind took back."""
+    """The entries that no rewind took back."""
     reader, records = _start(path, get_args(EntryKind))
     return list(filter(reader.stands, list(reader.entries(records))))

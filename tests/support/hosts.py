@@ -9,6 +9,7 @@ from pathlib import Path
 
 from openharness_client.wire.hosts.ssh import sharing_folder
 from tests.support.sandbox import BIN, Sandbox, free_port, wait_until
+from tests.support.working_tree import script
 
 SSH, SSHD = shutil.which("ssh"), shutil.which("sshd", path="/usr/sbin:/usr/bin")
 SERVER = """\
@@ -38,13 +39,6 @@ GlobalKnownHostsFile /dev/null
 UpdateHostKeys no
 KexAlgorithms curve25519-sha256
 """
-
-
-def script(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return path
 
 
 class Network:

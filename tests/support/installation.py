@@ -1,9 +1,8 @@
 """An installation of OpenHarness that a test may upgrade, or break, under a running program."""
 
 import shutil
-from pathlib import Path
 
-CHECKOUT = Path(__file__).parents[2]
+from tests.support.sandbox import CHECKOUT
 
 
 class Installation:
@@ -15,7 +14,7 @@ class Installation:
         self.install()
 
     def install(self, version=None):
-        """It replaces every file, as pip does."""
+        """Replace every file, as pip does."""
         shutil.rmtree(self.folder, ignore_errors=True)
         for package in CHECKOUT.glob("*/openharness_*/"):
             shutil.copytree(package, self.folder / package.name)
@@ -27,7 +26,7 @@ class Installation:
             print(code, file=file)
 
     def spoil(self):
-        """It stands for a release that has nothing in common with the one that runs."""
+        """Overwrite every file, like a release with nothing in common with the running one."""
         for path in self.folder.rglob("*"):
             if path.is_file():
                 path.write_text("this is of another release\n")

@@ -8,14 +8,15 @@ import subprocess
 import psutil
 
 from tests.support.sandbox import wait_until
-from tests.support.working_tree import files_of, git_state, write
+from tests.support.working_tree import files_of, git_state, script, write
 
 MANIFEST = ".moai/harness/manifest.json"
 PARALLEL = {"isolation": "worktree_optional"}
 
 
-def mate(name, *script, **fields):
-    return {"name": name, "role": "\n".join(script) or "Do nothing", "allow": ["sh"], **fields}
+def mate(name, *lines, **fields):
+    """A teammate for a manifest, whose role is these lines of script."""
+    return {"name": name, "role": "\n".join(lines) or "Do nothing", "allow": ["sh"], **fields}
 
 
 def put(path, text):
@@ -41,7 +42,9 @@ class Project:
             "created_at": "2026-07-01T10:00:00Z",
             "worktree_isolation": "L1_optional",
             "phases": [
-                {"name": n, "teammates": list(t)} for n, t in phases.items() if t is not None
+                {"name": name, "teammates": list(members)}
+                for name, members in phases.items()
+                if members is not None
             ],
         }
         self.write({MANIFEST: json.dumps(manifest | fields)})
@@ -101,6 +104,7 @@ class Project:
         return self.sandbox.call("jobs.logs", jobId=job_id)
 
     def refusal(self, *args, **options):
+        """The message of a command that must fail."""
         done = self.ohctl(*args, check=False, **options)
         assert done.returncode == 1, done.stdout + done.stderr
         return done.stderr
@@ -129,12 +133,11 @@ class Project:
     def reach_log(self, job_id, start):
         wait_until(lambda: any(entry["message"].startswith(start) for entry in self.log(job_id)))
 
-    def program(self, name, script):
-        """Return an environment in which this script stands in for a program."""
+    def program(self, name, source):
+        """Return an environment in which this shell script stands in for the program, $REAL."""
         folder = self.sandbox.folder("programs")
         real = shutil.which(name, path=self.sandbox.env["PATH"])
-        write(folder, {name: f"#!/bin/sh\nREAL={real}\n{script}\n"})
-        (folder / name).chmod(0o755)
+        script(folder / name, f"REAL={real}\n{source}")
         return {"PATH": f"{folder}{os.pathsep}{self.sandbox.env['PATH']}"}
 
     def assert_nothing_left(self):

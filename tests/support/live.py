@@ -11,7 +11,7 @@ from tests.support.transcripts import Claude
 
 
 class Recent(Claude):
-    """Its records are `age` seconds old."""
+    """A session whose new records are `age` seconds old."""
 
     age, branch = 0, "main"
 
@@ -31,7 +31,7 @@ class Recent(Claude):
         return super().record(kind, content, gitBranch=self.branch, **more)
 
     def spend(self, tokens):
-        """At a dollar for a million."""
+        """Record a call whose tokens cost a dollar a million."""
         record = self.record("assistant", [])
         call = {"id": self.updated, "model": "claude-haiku-4-5", "usage": {"input_tokens": tokens}}
         record["message"] |= call

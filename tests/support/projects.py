@@ -4,8 +4,9 @@ import json
 import os
 from pathlib import Path
 
+from tests.support.working_tree import script
+
 SAMPLE_MANIFEST = Path(__file__).parents[1] / "samples" / "manifest.json"
-MANIFEST = ".moai/harness/manifest.json"
 
 HANDLER = 'package handlers\n\nimport "net/http"\n\nfunc H(w http.ResponseWriter) {}\n'
 GO_SERVICE = {
@@ -34,20 +35,12 @@ REACT_APP = {
 }
 
 
-def write(root, files):
-    for path, content in files.items():
-        file = Path(root, path)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return root
-
-
 def under(folder, files):
     return {f"{folder}/{path}": content for path, content in files.items()}
 
 
 def contents(root):
-    """Every entry below the root, less git's own: a file's bytes, a link's target, or None."""
+    """Each entry outside .git, with a file's bytes, a link's target, or False for a folder."""
     found = {}
     for folder, folders, files in os.walk(root):
         folders[:] = [name for name in folders if name != ".git"]
@@ -65,6 +58,5 @@ def put_on_path(sandbox, *commands):
     """Stand-ins for agent CLIs, for tests in which it only matters that they are installed."""
     folder = sandbox.home / "bin"
     for command in commands:
-        write(folder, {command: "#!/bin/sh\n"})
-        (folder / command).chmod(0o755)
+        script(folder / command, "")
     sandbox.env["PATH"] = f"{folder}:{sandbox.env['PATH']}"

@@ -18,9 +18,9 @@ from tests.support.conditions import patched_python
 from tests.support.samples import SAMPLES
 
 EVERY_AGENT = {**AGENTS, "notebook": notebook.AGENT}
-# The folders of samples that an agent's earlier version wrote, each with that agent.
+# An earlier version of the named agent wrote each of these folders of samples.
 EARLIER = {"opencode-1": "opencode"}
-# The test agent's folder, and its one line in the table.
+# This patch adds the test agent's folder, and its one line in the table.
 WITH_NOTEBOOK = f"""
 import openharness_agents
 openharness_agents.__path__.append({str(Path(notebook.__file__).parents[1])!r})

@@ -18,6 +18,7 @@ from openharness_client.wire import launch, paths
 from openharness_client.wire.connection import open_socket
 from tests.support.leftovers import kill_processes
 
+CHECKOUT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 TIMEOUT_SECONDS = 120
 

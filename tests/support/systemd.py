@@ -8,8 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.support.hosts import script
 from tests.support.sandbox import TIMEOUT_SECONDS, wait_until
+from tests.support.working_tree import script
 
 SYSTEMD = shutil.which("systemd", path="/usr/lib/systemd:/lib/systemd")
 UNSHARE = ("unshare", "--mount", "--propagation", "private")

@@ -1,4 +1,4 @@
-"""Threads, as the catalog tells them and as the files alone do."""
+"""Compares the catalog's threads with those that are found from the files alone."""
 
 from openharness_agents import threads
 from openharness_agents.sources import locate, scan
@@ -15,7 +15,7 @@ def neighbours(sandbox, path):
 
 
 def links(sandbox):
-    """By session id. The files alone must tell the same, as far as the sessions exist."""
+    """Each session's predecessor and successor, by id. The files must give the same answer."""
     listed = {one["sessionId"]: one for one in sandbox.call("sessions.list", limit=0)}
     told = {name: (one["continues"], one["continuedBy"]) for name, one in listed.items()}
     for name, pair in told.items():

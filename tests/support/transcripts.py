@@ -16,7 +16,7 @@ _ticks = itertools.count()
 
 
 def next_time():
-    """Each record is a second later than every one before it."""
+    """Each call gives a time one second after the last."""
     moment = EPOCH + timedelta(seconds=next(_ticks), milliseconds=250)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
@@ -157,7 +157,7 @@ class Codex(Transcript):
 
 
 class Gemini(Transcript):
-    """In a slug's folder with its marker; with `slug=None` in a folder named by the hash."""
+    """Its folder is named by the slug and has a marker, or with `slug=None` by a hash."""
 
     agent = "gemini-cli"
     suffix = ".jsonl"
@@ -204,7 +204,7 @@ class Gemini(Transcript):
 
 
 class OldGemini(Gemini):
-    """One JSON object, rewritten whole."""
+    """The older format: one JSON object, which is rewritten whole."""
 
     suffix = ".json"
     document = None

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.projects import write
+from tests.support.working_tree import write
 
 SHOP = {
     ".gitignore": "__pycache__\n.venv\nnode_modules\n",
     "src/shop.py": "TOTAL = 3\n",
     "tests/test_shop.py": "import shop\n\ndef test_total():\n    assert shop.TOTAL == 3\n",
 }
-# The two ways in which build back ends make an editable install.
+# Build back ends make an editable install in one of these two ways.
 EDITABLE = {
     "path": lambda src: {"shop.pth": f"{src}\n"},
     "finder": lambda src: {

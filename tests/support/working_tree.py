@@ -1,4 +1,4 @@
-"""Writing a working tree, and reading all of it that a job must respect."""
+"""Writes files, and reads all of a working tree that a job must respect."""
 
 import os
 import stat
@@ -10,6 +10,15 @@ def write(root, files):
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return root
+
+
+def script(path, text):
+    """Write a shell script that can be run."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
 
 
 def files_of(root):

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.docs import CHECKOUT
+from tests.support.sandbox import CHECKOUT
 from tests.support.transcripts import Claude
 
 

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from tests.support.projects import GO_SERVICE, MANIFEST, put_on_path, write
+from tests.support.jobs import MANIFEST
+from tests.support.projects import GO_SERVICE, put_on_path
+from tests.support.working_tree import write
 
 
 class Shop:

@@ -6,8 +6,10 @@ import yaml
 
 from openharness_client.errors import OpenHarnessError
 from openharness_daemon.teams.agent_file import parse_agent_file
-from tests.support.projects import MANIFEST, SAMPLE_MANIFEST, contents, teammates, write
+from tests.support.jobs import MANIFEST
+from tests.support.projects import SAMPLE_MANIFEST, contents, teammates
 from tests.support.sandbox import BIN
+from tests.support.working_tree import write
 
 
 def test_the_four_phases_one_by_one(shop):

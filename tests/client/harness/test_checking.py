@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from tests.support.projects import MANIFEST, write
+from tests.support.jobs import MANIFEST
 from tests.support.sandbox import is_gone, wait_until
-from tests.support.working_tree import files_of
+from tests.support.working_tree import files_of, write
 
 
 def answer(command):

@@ -4,7 +4,9 @@ import sys
 import pytest
 
 from openharness_daemon.teams.agent_file import parse_agent_file
-from tests.support.projects import MANIFEST, contents, teammates, write
+from tests.support.jobs import MANIFEST
+from tests.support.projects import contents, teammates
+from tests.support.working_tree import write
 
 
 @pytest.fixture

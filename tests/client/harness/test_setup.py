@@ -9,7 +9,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support.projects import put_on_path, write
+from tests.support.projects import put_on_path
+from tests.support.working_tree import write
 
 pytestmark = pytest.mark.slow
 

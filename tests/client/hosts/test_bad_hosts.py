@@ -7,9 +7,9 @@ import pytest
 
 from openharness_client.wire.hosts import known
 from tests.support.conditions import patched_python
-from tests.support.hosts import script
 from tests.support.sandbox import BIN
 from tests.support.transcripts import Claude
+from tests.support.working_tree import script
 
 GREET = "echo; echo openharness-relay $(date +%s); read request"
 REPLY = GREET + """; echo '{"id": 1, "result": RESULT}'; sleep 5"""

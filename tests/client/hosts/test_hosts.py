@@ -6,12 +6,12 @@ import re
 import pexpect
 import pytest
 
-from tests.support.hosts import script
 from tests.support.jobs import mate
 from tests.support.mcp import Shim
 from tests.support.sandbox import BIN
 from tests.support.stand_in import ScriptedProject, edit
 from tests.support.transcripts import Claude, Codex
+from tests.support.working_tree import script
 
 HOSTILE = 'it\'s "$(touch planted)" `touch planted`; \\ ! 猫\nnext'
 

@@ -6,13 +6,13 @@ import subprocess
 import pytest
 
 from tests.support.conditions import background
-from tests.support.hosts import script
 from tests.support.installation import Installation
 from tests.support.jobs import mate
 from tests.support.mcp import Shim
 from tests.support.sandbox import is_gone
 from tests.support.stand_in import ScriptedProject
 from tests.support.transcripts import Claude, ids
+from tests.support.working_tree import script
 
 # A later client expects other fields in a job than this daemon gives.
 OTHER_JOBS = """

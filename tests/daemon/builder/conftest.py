@@ -1,7 +1,8 @@
 import pytest
 
 from openharness_daemon.builder.analysis.analyze import analyze
-from tests.support.projects import put_on_path, write
+from tests.support.projects import put_on_path
+from tests.support.working_tree import write
 
 
 @pytest.fixture

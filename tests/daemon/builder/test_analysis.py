@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from openharness_daemon.builder.analysis.analyze import analyze
 from openharness_daemon.builder.analysis.report import report
-from tests.support.projects import GO_SERVICE, REACT_APP, under, write
+from tests.support.projects import GO_SERVICE, REACT_APP, under
+from tests.support.working_tree import write
 
 POM = """<?xml version="1.0" encoding="UTF-8"?>
 <project xmlns="http://maven.apache.org/POM/4.0.0"><artifactId>a</artifactId><dependencies>

@@ -10,7 +10,8 @@ import pytest
 from openharness_daemon.builder.analysis.analyze import analyze
 from openharness_daemon.builder.planning.plan import make_plan
 from openharness_daemon.runner.planning.overlap import same_file
-from tests.support.projects import GO_SERVICE, put_on_path, teammates, write
+from tests.support.projects import GO_SERVICE, put_on_path, teammates
+from tests.support.working_tree import write
 
 PYTEST = {"a/a.py": "x\n", "tests/test_a.py": "import pytest\n"}
 CASE = "from unittest import TestCase\n\nclass T(TestCase):\n    def test_a(self): pass\n"

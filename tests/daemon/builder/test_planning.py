@@ -11,7 +11,8 @@ from openharness_daemon.builder.planning.plan import make_plan
 from openharness_daemon.errors import InvalidParams
 from openharness_daemon.teams.agent_file import parse_agent_file
 from openharness_daemon.teams.validation import check_data
-from tests.support.projects import GO_SERVICE, REACT_APP, put_on_path, teammates, under, write
+from tests.support.projects import GO_SERVICE, REACT_APP, put_on_path, teammates, under
+from tests.support.working_tree import write
 
 MONOREPO = under("api", GO_SERVICE) | under("web", REACT_APP)
 

@@ -6,7 +6,8 @@ import pytest
 
 from openharness_daemon.builder.writing.transaction import applied
 from openharness_daemon.errors import OpenHarnessError
-from tests.support.projects import contents, write
+from tests.support.projects import contents
+from tests.support.working_tree import write
 
 CHANGES = {"a/b/new.md": "new", "old.md": "replaced", "c/gone.md": None}
 

@@ -13,7 +13,9 @@ from openharness_daemon.teams.discovery import choose_team, find_teams
 from openharness_daemon.teams.manager_docs import phases_to_run
 from openharness_daemon.teams.manifest import json_schema
 from openharness_daemon.teams.validation import check_data, check_text
-from tests.support.projects import MANIFEST, SAMPLE_MANIFEST, write
+from tests.support.jobs import MANIFEST
+from tests.support.projects import SAMPLE_MANIFEST
+from tests.support.working_tree import write
 
 TEXT = SAMPLE_MANIFEST.read_text()
 SAMPLE = json.loads(TEXT)

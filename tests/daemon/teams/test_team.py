@@ -9,7 +9,9 @@ from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.gate import describe
 from openharness_daemon.teams.team import load_team
-from tests.support.projects import MANIFEST, SAMPLE_MANIFEST, write
+from tests.support.jobs import MANIFEST
+from tests.support.projects import SAMPLE_MANIFEST
+from tests.support.working_tree import write
 
 
 def load(root, header="", **fields):

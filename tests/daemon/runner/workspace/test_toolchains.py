@@ -3,8 +3,9 @@
 import pytest
 
 from openharness_daemon.runner.copies.toolchains import for_copy
-from tests.support.projects import contents, write
+from tests.support.projects import contents
 from tests.support.venvs import SHOP, install
+from tests.support.working_tree import write
 
 
 @pytest.mark.slow
