@@ -53,13 +53,15 @@ def is_just_written(status: os.stat_result) -> bool:
 class Place:
     """A directory in which sessions of one root were launched, with their files."""
 
-    __slots__ = ("files", "id", "origin", "root")
+    __slots__ = ("alone", "files", "id", "origin", "root")
 
     def __init__(self, root: "Root", origin: Origin) -> None:
         self.id = stable_id(root.id, *origin)
         self.root = root
         self.origin = origin
         self.files: set[File] = set()
+        self.alone = (self,)
+        """The `places` of nearly all its files, which share this tuple to save memory."""
 
 
 class File:
@@ -192,7 +194,8 @@ class Root:
                 self.places[origin] = Place(self, origin)
                 self.version += 1
             self.places[origin].files.add(file)
-        earlier, file.places = file.places, tuple({self.places[origin] for origin in origins})
+        earlier, places = file.places, tuple({self.places[origin] for origin in origins})
+        file.places = places[0].alone if len(places) == 1 else places
         if origins:
             self.unassigned_files.discard(file)
         else:
@@ -203,6 +206,11 @@ class Root:
                 if not place.files:
                     del self.places[place.origin]
                     self.version += 1
+
+    def compact(self) -> None:
+        """Shrink the sets that once held every file. Python frees their room only in a copy."""
+        self.unassigned_files = self.unassigned_files.copy()
+        self.unwatched_files = self.unwatched_files.copy()
 
     def set_side_facts(self, path: str, facts: SideFacts) -> dict[str, str]:
         """Store what a side file says. Return the old titles of the sessions that it renames."""

@@ -92,7 +92,6 @@ class Tree:
         if len(root.unwatched_files) <= self.journal.spare_file_watches:
             watched = [file for file in list(root.unwatched_files) if self._watch_file(file)]
             self.check_files(watched)  # A write may have come just before the watch.
-            root.unwatched_files = root.unwatched_files.copy()  # The copy takes less memory.
 
     def check_unfollowed_files(self, roots: Iterable[Root]) -> None:
         folders = (folder for root in roots for folder in root.polled_folders)

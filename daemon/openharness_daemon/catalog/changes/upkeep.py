@@ -146,6 +146,7 @@ class Upkeep:
             self._needs_rest = False
             for root in roots:
                 self._index.tree.watch_all_files(root)
+                root.compact()
             self._index.store.rest()
             _release_memory()
 
