@@ -144,6 +144,7 @@ texts = st.text("ab \n#🙂é\x1b`", min_size=1, max_size=8).flatmap(
 steps = st.tuples(st.sampled_from(["prompt", "answer", "tool", "edit"]), texts)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.sampled_from(WRITERS), st.lists(steps, max_size=8), st.integers(1, 9000))
 def test_it_never_exceeds_its_size(writer, script, max_bytes):
@@ -170,6 +171,7 @@ print(tracemalloc.get_traced_memory()[1])
 """
 
 
+@pytest.mark.slow
 def test_its_memory_does_not_grow_with_the_file(sandbox):
     peaks = []
     for turns in (250, 1000):
@@ -210,6 +212,7 @@ def test_a_path_needs_no_daemon_and_writes_nothing(sandbox, command):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["brief", "show"])
 def test_only_a_session_in_its_agents_store_is_read(sandbox, command):
     transcript = Claude(sandbox.home, "/p").prompt("zebra")
@@ -235,6 +238,7 @@ def test_only_a_session_in_its_agents_store_is_read(sandbox, command):
         assert cause in done.stderr
 
 
+@pytest.mark.slow
 def test_damage_costs_only_its_own_line(sandbox):
     transcript = Claude(sandbox.home, "/p").prompt("before").add_bytes(b'\0\0{"type":"us\n')
     transcript.add_bytes(b'{"a":"' + b"x" * 3 * LONGEST_RECORD + b'"}\n')
@@ -278,6 +282,7 @@ def test_without_a_session_it_takes_this_worktrees_latest_but_never_the_callers(
     assert "has no session" in sandbox.ohctl("brief", cwd=sandbox.folder("b"), check=False).stderr
 
 
+@pytest.mark.slow
 def test_an_id_reaches_a_root_that_only_the_daemon_knows(sandbox):
     moved = sandbox.folder("moved")
     Claude(sandbox.home, "/p", id="one", root=moved).turn()
@@ -286,6 +291,7 @@ def test_an_id_reaches_a_root_that_only_the_daemon_knows(sandbox):
     assert "An answer" in sandbox.ohctl("brief", "one").stdout
 
 
+@pytest.mark.slow
 def test_a_cut_names_the_session_as_the_caller_did(sandbox):
     transcript = Claude(sandbox.home, "/p").prompt("x" * 9000)
 

@@ -61,6 +61,7 @@ def test_from_takes_that_agents_latest_and_its_store_goes_along(sandbox, started
     assert str(session.path) in start["argv"][-1]
 
 
+@pytest.mark.slow
 def test_for_a_removed_worktree_the_agent_starts_in_the_repository(sandbox, started):
     app, side = sandbox.repo("app"), sandbox.home / "work/side"
     sandbox.git(app, "worktree", "add", "-q", side)
@@ -76,6 +77,7 @@ def test_for_a_removed_worktree_the_agent_starts_in_the_repository(sandbox, star
     assert "no longer exists" in sandbox.ohctl("resume", rollout.id, "--print").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "code", "cause"),
     [
@@ -95,6 +97,7 @@ def test_what_cannot_be_handed_off_is_named(sandbox, flags, code, cause):
     assert (done.returncode, cause in done.stderr) == (code, True), done.stderr
 
 
+@pytest.mark.slow
 def test_a_table_shows_the_slash_command_or_request_that_began_a_session(sandbox):
     shutil.copytree(SAMPLES / "found/home", sandbox.home, dirs_exist_ok=True)
     context = "# Context from my IDE setup:\n\n## My request for Codex:\n"

@@ -117,6 +117,7 @@ def test_ordinary_text_and_placeholders_are_not_masked(text):
     assert masked(text) == text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "piece", ["token=", "sk-", "eyJ", "://a:", "bearer ", "\x1b]", "secret: ", "mysql ", "_KEY='"]
 )

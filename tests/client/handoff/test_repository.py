@@ -102,6 +102,7 @@ def test_a_directory_that_is_gone_or_no_repository_costs_only_that_part(sandbox,
     assert now(Claude(sandbox.home, sandbox.folder("a")).turn()) == "- It is no git repository.\n"
 
 
+@pytest.mark.slow
 def test_a_git_that_hangs_is_ended(sandbox):
     app = sandbox.repo("app")
     (app / ".git/index").unlink()

@@ -39,6 +39,7 @@ def test_every_agent_gives_the_same_entries(sandbox, writer):
     assert said(sandbox, path, "--turn", 1, "--full")[2] == ("result", "ok\noutput of one")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writer", WRITERS)
 def test_the_lines_that_search_and_outline_name_can_be_shown(sandbox, writer):
     transcript = three_turns(writer(sandbox.home, "/p")).edit("/p/made.py")
@@ -135,6 +136,7 @@ def test_markdown_neither_drops_text_nor_decodes_it_into_an_escape(sandbox):
     assert all(text in output for text in ("List<String> &amp; \x1b[1mmore", "folded"))
 
 
+@pytest.mark.slow
 def test_a_line_of_an_earlier_file_is_named_with_that_file(sandbox):
     shutil.copytree(SAMPLES / "found/home", sandbox.home, dirs_exist_ok=True)
     reverted = sorted(sandbox.home.glob(".codex/**/*_*.jsonl"))[0]

@@ -90,6 +90,7 @@ def test_uninstall_gives_back_every_byte(sandbox, home, hooked):
     assert holders(sandbox) == []
 
 
+@pytest.mark.slow
 def test_no_hooks_takes_out_only_ours(sandbox, home, hooked):
     init(sandbox, *ALL, "--no-hooks")
 
@@ -98,6 +99,7 @@ def test_no_hooks_takes_out_only_ours(sandbox, home, hooked):
     assert len(registered(home)) == 1
 
 
+@pytest.mark.slow
 def test_they_are_known_again_without_the_record(sandbox, home, hooked):
     shutil.rmtree(sandbox.state_dir)
 
@@ -108,6 +110,7 @@ def test_they_are_known_again_without_the_record(sandbox, home, hooked):
     assert holders(sandbox) == []
 
 
+@pytest.mark.slow
 def test_an_earlier_grant_is_extended_and_still_comes_out_whole(sandbox, home):
     before = settings_of(sandbox)
     earlier = (
@@ -133,6 +136,7 @@ def test_a_project_gets_none_since_they_would_end_its_teams_approval(sandbox):
     assert done.returncode == 2 and "--hooks changes your own settings" in done.stderr
 
 
+@pytest.mark.slow
 def test_doctor_names_what_keeps_a_hook_from_running(sandbox, home, hooked):
     (home / ".pi/agent/extensions/openharness-notes.js").unlink()
     settings = json.loads((home / PERMISSIONS).read_text())
@@ -167,6 +171,7 @@ def test_a_start_is_told_once_of_unfinished_work(sandbox, app):
     assert note(sandbox, app, session="another") == told
 
 
+@pytest.mark.slow
 def test_a_hand_off_gets_no_note_about_the_session_that_it_takes_over(sandbox, app):
     dated(Codex(sandbox.home, app), 90).prompt("Earlier")
     taken_over = dated(Gemini(sandbox.home, app), 5).prompt("Later")
@@ -212,6 +217,7 @@ def test_a_name_stays_inert(sandbox, app):
             assert not set(shown) & set(" `<>$[")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", AGENTS)
 def test_bad_input_is_met_with_silence(sandbox, agent):
     for given in ("", "\0garbage", "[]", '{"cwd": 1}', "[" * 100_000, '"' + "x" * (20 << 20)):
@@ -219,6 +225,7 @@ def test_bad_input_is_met_with_silence(sandbox, agent):
         assert (done.stdout, done.stderr) == ("", "")
 
 
+@pytest.mark.slow
 def test_it_gives_up_on_a_frozen_daemon_and_keeps_the_fact(sandbox, app):
     dated(Claude(sandbox.home, app)).prompt("Go")
     daemon = psutil.Process(sandbox.daemon_pid())
@@ -231,12 +238,14 @@ def test_it_gives_up_on_a_frozen_daemon_and_keeps_the_fact(sandbox, app):
     assert "interrupted" in note(sandbox, app)
 
 
+@pytest.mark.slow
 def test_it_gives_up_on_input_that_never_ends(sandbox):
     argv = ["ohctl", "hook", "pi", "start"]
     with subprocess.Popen(argv, env=sandbox.env, stdin=subprocess.PIPE) as process:
         assert process.wait(60) == 0
 
 
+@pytest.mark.slow
 def test_a_start_wakes_the_daemon_only_while_the_hooks_are_installed(sandbox):
     sandbox.env["OPENHARNESS_HOOK_TIMEOUT"] = "60"
     assert note(sandbox, sandbox.home) == "" and not sandbox.state_dir.exists()
@@ -248,6 +257,7 @@ def test_a_start_wakes_the_daemon_only_while_the_hooks_are_installed(sandbox):
     sandbox.call("daemon.status")
 
 
+@pytest.mark.slow
 def test_it_takes_all_its_input_in_silence_even_after_it_was_deleted(sandbox, home, hooked):
     sandbox.env["OPENHARNESS_HOOK_TIMEOUT"] = "60"
     command = registered(home)[1]["hooks"][0]["command"]

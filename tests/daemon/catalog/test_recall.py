@@ -160,6 +160,7 @@ def test_it_is_never_stale(sandbox):
     assert found("heron") == [1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["opencode", "opencode-1"])
 def test_a_session_in_a_database_is_never_stale_either(sandbox, name):
     recording = Recording(sandbox, name)

@@ -145,6 +145,7 @@ def test_a_brief_does_not_call_an_agent_gone_where_it_cannot_even_see_its_caller
         assert sandbox.json("brief", session.path, env=in_codex)["state"] == "interrupted"
 
 
+@pytest.mark.slow
 def test_an_agent_that_has_added_a_word_to_its_name_is_seen(sandbox):
     session = Claude(sandbox.home, "/p", id="one").prompt("x")
 
@@ -154,6 +155,7 @@ def test_an_agent_that_has_added_a_word_to_its_name_is_seen(sandbox):
         assert states(sandbox) == {"one": "working"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "state"),
     [
@@ -190,6 +192,7 @@ def test_a_wrapper_takes_no_session_beside_those_that_its_child_names(sandbox):
         assert states(sandbox) == {"killed": "interrupted", "own": "working", "served": "working"}
 
 
+@pytest.mark.slow
 def test_a_process_whose_open_files_cannot_be_listed_is_unseen(sandbox):
     sandbox.env |= patched_python(sandbox, "patch", BREAKS_OPEN_FILES)
     codex = Codex(sandbox.home, "/p").prompt("x")
@@ -199,6 +202,7 @@ def test_a_process_whose_open_files_cannot_be_listed_is_unseen(sandbox):
         assert sandbox.json("brief", codex.path)["state"] == "interrupted"
 
 
+@pytest.mark.slow
 def test_a_subscriber_hears_each_change_of_state_also_when_the_agent_goes(sandbox):
     session = Claude(sandbox.home, "/p", id="one").prompt("x")
     with stand_in(sandbox, "claude") as process:
