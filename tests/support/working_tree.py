@@ -21,6 +21,11 @@ def script(path, text):
     return path
 
 
+def names_below(folder):
+    """Every name in the folder. Unlike `rglob`, this passes over a folder that vanishes."""
+    return {name for _, folders, files in os.walk(folder) for name in folders + files}
+
+
 def files_of(root):
     """Each file's bytes and permissions, and each symlink's target."""
     found = {}

@@ -11,7 +11,7 @@ from tests.support.mcp import Shim
 from tests.support.sandbox import BIN
 from tests.support.stand_in import ScriptedProject, edit
 from tests.support.transcripts import Claude, Codex
-from tests.support.working_tree import script
+from tests.support.working_tree import names_below, script
 
 HOSTILE = 'it\'s "$(touch planted)" `touch planted`; \\ ! 猫\nnext'
 
@@ -146,7 +146,7 @@ def test_text_stays_text_and_a_banner_is_dropped(sandbox, dev):
     assert sandbox.run("sh", "-c", for_the_rest).stdout.count("x\n") >= 9000
     missing = sandbox.ohctl("show", "dev:nothing", check=False)
     assert (missing.returncode, missing.stderr.count("\n")) == (1, 1)
-    assert not list(dev.home.rglob("planted"))
+    assert "planted" not in names_below(dev.home)
 
 
 def test_a_job_runs_there_outlives_the_connection_and_is_undone(sandbox, network, dev, clones):

@@ -14,6 +14,7 @@ from tests.support.live import Recent, running
 from tests.support.sandbox import BIN
 from tests.support.stand_in import ScriptedProject, edit
 from tests.support.transcripts import Claude, Codex, Gemini
+from tests.support.working_tree import names_below
 
 KEY = "sk-ant-api03-" + "Ab1" * 12
 
@@ -137,7 +138,7 @@ def test_an_overlap_needs_two_running_threads_one_tree_and_no_commit_between(san
     assert [row["files"] for row in rows] == [[str(app / name)]] * 2
     assert {"one", "two"} <= {session["sessionId"] for session in json.loads(named)}
     assert "\x1b" not in table
-    assert not list(sandbox.home.rglob("planted"))
+    assert "planted" not in names_below(sandbox.home)
     assert reasons(left) == [("overlap", "one")]
 
 

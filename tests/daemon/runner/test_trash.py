@@ -45,5 +45,5 @@ def test_a_start_deletes_the_copies_that_a_crash_left(sandbox):
     write(sandbox.state_dir, {"trash/1/app/secret.env": "", "scratch/2/app/secret.env": ""})
     sandbox.start_daemon()
     wait_until(
-        lambda: not [*sandbox.state_dir.glob("scratch/*"), *sandbox.state_dir.glob("trash/*")], 20
+        lambda: not [*sandbox.state_dir.glob("scratch/*"), *sandbox.state_dir.glob("trash/*")]
     )

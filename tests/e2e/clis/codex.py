@@ -18,6 +18,10 @@ enabled = false
 [features]
 plugins = false
 
+# Its sandbox would otherwise make mount points in /tmp, which all tests share.
+[sandbox_workspace_write]
+exclude_slash_tmp = true
+
 [model_providers.mock]
 name = "mock"
 base_url = "{url}/v1"

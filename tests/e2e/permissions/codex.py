@@ -10,9 +10,6 @@ def settings(place, permissive):
 
 [projects.{json.dumps(str(place.project))}]
 trust_level = "trusted"
-
-[sandbox_workspace_write]
-exclude_slash_tmp = true  # where the tests' home lies
 """
     refusal = f'prefix_rule(pattern={json.dumps(place.refused.split())}, decision="forbidden")\n'
     files = {config: text, place.home / ".codex/rules/mine.rules": refusal}

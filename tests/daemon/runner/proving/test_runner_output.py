@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.support.jobs import mate
-from tests.support.stand_in import ScriptedProject, shell
+from tests.support.stand_in import shell
 
 PYTHON = {
     "calc.py": "VALUE = 1\n",
@@ -34,15 +34,16 @@ GO = {
 
 
 @pytest.fixture
-def project(sandbox):
-    sandbox.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    return ScriptedProject(sandbox)
+def project(project):
+    project.sandbox.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    return project
 
 
 def writes(path, text):
     return mate("one", shell(f"echo {shlex.quote(text)} >{path}"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "check", "path", "exits", "mends"),
     [
@@ -60,9 +61,9 @@ def writes(path, text):
     ids=["pytest", "unittest", "node", "go"],
 )
 def test_code_that_ends_the_test_run_early_is_not_verified(
-    project, sandbox, files, check, path, exits, mends
+    project, files, check, path, exits, mends
 ):
-    if not shutil.which(check.split()[0], path=sandbox.env["PATH"]):
+    if not shutil.which(check.split()[0], path=project.sandbox.env["PATH"]):
         pytest.skip(f"needs {check.split()[0]}")
     project.commit(files)
     project.team(writes(path, exits), checks=[check])
@@ -97,6 +98,7 @@ def test_fewer_tests_than_before_verify_nothing_unless_tests_may_change(
     assert (job["state"], job["verified"]) == ("succeeded", verified)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", ["python scripts/tset.py", "make tset", "python -m tset"])
 def test_a_check_that_names_a_missing_script_spends_no_fix_round(project, check):
     project.team(writes("a", "a"), checks=[check])
@@ -105,6 +107,7 @@ def test_a_check_that_names_a_missing_script_spends_no_fix_round(project, check)
     assert "tset" in job["error"] and "does not exist" in job["error"]
 
 
+@pytest.mark.slow
 def test_the_team_may_create_a_missing_script_also_when_told_later(project):
     project.team(
         mate("one", shell("[ ! -e a ] || touch new.py; touch a")), checks=["python new.py"]
@@ -113,6 +116,7 @@ def test_the_team_may_create_a_missing_script_also_when_told_later(project):
     assert project.resume(job["id"], "--message", "Write it")["verified"] is True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("recipe", "verified"),
     [
@@ -121,8 +125,8 @@ def test_the_team_may_create_a_missing_script_also_when_told_later(project):
         ("docker compose run web sh -c 'exec pytest'", True),
     ],
 )
-def test_a_container_that_already_runs_has_not_seen_the_copy(project, sandbox, recipe, verified):
-    sandbox.env |= project.program("docker", "true")
+def test_a_container_that_already_runs_has_not_seen_the_copy(project, recipe, verified):
+    project.sandbox.env |= project.program("docker", "true")
     project.commit({"ci.sh": f"{recipe}\n"})
     project.team(writes("a", "a"), checks=["sh ci.sh"])
     assert project.run()["verified"] is verified
