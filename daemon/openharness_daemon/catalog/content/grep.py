@@ -204,9 +204,9 @@ class _SessionSearcher:
         if not self._wanted.ranked:
             return first
         best, seen = sorted(first, key=lambda one: one.rank), set(first)
-        while (
-            len(best) == most and best[0].rank != PROMPT and (match := next(in_conversation, None))
-        ):
+        while len(best) == most and best[0].rank != PROMPT:
+            if not (match := next(in_conversation, None)):
+                break
             if match not in seen:
                 best = sorted([*best, match], key=lambda one: one.rank)[:most]
         return best

@@ -6,7 +6,7 @@ from typing import cast
 
 from openharness_agents.sources.records import Stretches
 from openharness_client.handoff.words import terms_of
-from openharness_client.results import RecalledSession, RecalledTurn, Session
+from openharness_client.results import RecalledSession, RecalledTurn
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.content.outline import pointer_into
 from openharness_daemon.catalog.index.schema import Row
@@ -38,21 +38,16 @@ def recall(
         found = indexer.worker.run(ranking.rank, terms, limit)
         is_whole = indexer.is_whole
 
-    def present() -> list[tuple[Row, Session]]:
-        presenter = selection.presenter
-        rows[:] = selection.store.with_ids(presenter.roots, [one.session for one in found])
-        return [(row, presenter.session(row, display)) for row in rows]
-
-    rows: list[Row] = []
-    shown = cast(list[RecalledSession], catalog.presented(present))
-    sessions = {row.id: session for row, session in zip(rows, shown, strict=True)}
+    row_ids = list(dict.fromkeys(one.session for one in found))
+    listed = catalog.sessions_with_ids(selection, row_ids, display)
+    sessions = cast(dict[int, RecalledSession], listed)
     found = [one for one in found if one.session in sessions]  # A file may have gone meanwhile.
     for one in found:
         session = sessions[one.session]
         session.setdefault("turns", []).append(_turn(session, one, display))
         if not is_whole:
             session["olderLeftOut"] = True
-    return [sessions[key] for key in dict.fromkeys(one.session for one in found)]
+    return list(sessions.values())
 
 
 def _update_index(
@@ -86,7 +81,6 @@ def _update_index(
     selection, basis, versions = catalog.ask(query, cancelled, pick)
     if versions is not None:
         indexer.update(versions, basis, describe, cancelled)
-        catalog.give_memory_back()
     return selection
 
 
