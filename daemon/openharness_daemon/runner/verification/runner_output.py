@@ -17,9 +17,13 @@ def _lines(*patterns: str) -> re.Pattern[str]:
     return re.compile(f"^(?:{'|'.join(patterns)})", re.MULTILINE)
 
 
+_PYTEST_COUNTS = (
+    r"(?:\d+ failed, )?(?:(\d+) passed|\d+ (?:failed|skipped|deselected|xfailed|warnings?|errors?))"
+    r"(?:, \d+ [a-z ]+)*"
+)
 # Each runner ends with one of these lines. The group is the number of tests, if any passed.
 _SUMMARY = _lines(
-    r"(?:=+ )?(?:no tests ran|(?:\d+ failed, )?(?:(\d+) passed|\d+ [a-z])).* in [\d.]+s",  # pytest
+    rf"(?:=+ )?(?:no tests ran|{_PYTEST_COUNTS}) in [\d.]+s",
     r"Ran (\d+) tests? in ",  # unittest
     r"test result: \w+\. (\d+) passed",  # cargo
     r" *Tests:? +(?:(?:\d+ \w+(?:,| \|) )*(\d+) passed|\d+ [a-z])",  # Jest and Vitest
@@ -78,7 +82,9 @@ class Counter:
 def shortfall(before: Check | None, now: Check, *, may_have_fewer: bool) -> str | None:
     """Say why a check that passed has not run its tests. `before` is its run in round 0."""
     had = before.tests_run if before else None
-    if now.cut_short or (had is not None and now.tests_run is None):
+    # A plugin may replace the summary, and then every run looks cut short.
+    is_cut_short = now.cut_short and not (before and before.cut_short)
+    if is_cut_short or (had is not None and now.tests_run is None):
         return f"the check `{now.command}` exited with 0 before its tests had finished"
     if before is None or had is None or now.tests_run is None or may_have_fewer:
         return None

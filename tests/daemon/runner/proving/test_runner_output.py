@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from openharness_daemon.runner.job.records import Check
+from openharness_daemon.runner.verification.runner_output import Counter, shortfall
 from tests.support.jobs import mate
 from tests.support.stand_in import shell
 
@@ -136,3 +138,38 @@ def test_a_check_that_changes_into_the_users_directory_has_not_seen_the_copy(pro
     project.team(writes("a", "a"), checks=[f"cd {project.root} && test ! -e a"])
     job = project.run()
     assert (job["verified"], "your own directory" in job["whyUnverified"]) == (None, True)
+
+
+def run_that_printed(output, exit_code=0):
+    """The output arrives byte by byte."""
+    counter = Counter()
+    for byte in output.encode():
+        counter.read(bytes([byte]))
+    facts = {"command": "test", "round": 0, "seconds": 0, "ending": "", "output": None}
+    return Check(
+        **facts, exit_code=exit_code, tests_run=counter.tests(), cut_short=counter.was_cut_short()
+    )
+
+
+@pytest.mark.parametrize(
+    ("output", "count"),
+    [
+        ("\x1b[31m== 1 failed, 12 passed, 2 warnings in 65.12s (0:01:05) ==\x1b[0m\r\n", 12),
+        ("1 error in 0.10s\n", 0),
+        ("test result: ok. 2 passed; 0 failed\ntest result: FAILED. 1 passed; 1 failed\n", 3),
+        ("Test Suites: 2 passed, 2 total\nTests:       1 failed, 7 passed, 8 total\n", 7),
+        (" Test Files  2 passed (2)\n      Tests  1 failed | 4 passed (5)\n", 4),
+        ("  5 passing (12ms)\n", 5),
+        ("9 examples, 0 failures\n", 9),
+        ("3 files checked in 0.2s\n", None),
+    ],
+)
+def test_the_tests_in_a_summary_are_counted(output, count):
+    assert run_that_printed(output).tests_run == count
+
+
+def test_a_runner_that_never_prints_a_summary_is_not_taken_as_cut_short():
+    output = "=== test session starts ===\nResults (0.1s):\n"
+    before, now = run_that_printed(output, exit_code=1), run_that_printed(output)
+    assert shortfall(before, now, may_have_fewer=False) is None
+    assert shortfall(None, now, may_have_fewer=False)
