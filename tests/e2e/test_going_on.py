@@ -16,7 +16,7 @@ INTERACTIVE = ("claude-code", "codex", "gemini-cli")
 
 
 def work(agents, sandbox, agent):
-    """The task is not in the answer, nor the answer in the task: the mock joins it up."""
+    """Have the agent finish a task in a new project. Return the project and the session."""
     project = sandbox.repo(agent)
     agents.run(agent, f"The task of {agent}\n@write {project}/a.txt x", project, edit=True)
     (session,) = sandbox.json("sessions", "--project", project)
@@ -59,7 +59,7 @@ def test_after_init_one_call_and_one_command_bring_any_agents_work_to_any_other(
 
 
 @pytest.mark.timeout(900)
-def test_so_does_handoff_without_init(agents, sandbox):
+def test_handoff_brings_the_work_over_without_init(agents, sandbox):
     worked = {agent: work(agents, sandbox, agent) for agent in INTERACTIVE}
 
     for worker, successor in itertools.permutations(INTERACTIVE, 2):

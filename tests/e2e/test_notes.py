@@ -22,7 +22,7 @@ def notes_in(request):
 
 
 def trust_in_codex(home):
-    """What Codex writes when its user trusts the hooks."""
+    """Write what Codex writes when its user trusts the hooks."""
     hooks = home / ".codex/hooks.json"
     with open(home / ".codex/config.toml", "a") as settings:
         for event, (entry,) in json.loads(hooks.read_text())["hooks"].items():
@@ -47,7 +47,7 @@ def at_work(agents, agent, prompt, project):
 
 
 def requests_with_tools(agents, agent, project):
-    """Of one run. The others only make a title."""
+    """Run the agent, and return its requests except those that only ask for a title."""
     before = len(agents.requests(agent))
     agents.run(agent, PROMPT, project, edit=True)
     return [one for one in agents.requests(agent)[before:] if one.get("tools") or "input" in one]
@@ -57,7 +57,7 @@ def check_notes(agents, sandbox, agent):
     other = "claude-code" if agent == "pi" else "pi"
     project, worktree = sandbox.repo("app"), sandbox.home / "work/hotfix"
     sandbox.git(project, "worktree", "add", "-q", worktree)
-    sandbox.env["OPENHARNESS_HOOK_TIMEOUT"] = "9"  # for a loaded machine
+    sandbox.env["OPENHARNESS_HOOK_TIMEOUT"] = "9"  # The machine may be loaded.
     init(sandbox, "--hooks", "--agent", agent)
     if agent == "codex":
         trust_in_codex(sandbox.home)
@@ -93,7 +93,7 @@ def test_an_agent_is_told_once_of_others_in_its_own_working_tree(agents, sandbox
 
 
 @pytest.mark.usefixtures("version_1")
-def test_so_is_the_first_version_of_opencode(agents, sandbox):
+def test_version_1_of_opencode_is_told_once_too(agents, sandbox):
     sandbox.env["npm_config_offline"] = "true"
     check_notes(agents, sandbox, "opencode")
 

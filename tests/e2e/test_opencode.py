@@ -95,22 +95,18 @@ def test_the_background_service_works_on_a_session_until_its_turn_ends(agents, s
     write(sandbox.home / ".config/opencode/service.json", json.dumps({"port": free_port()}))
     app, gate = sandbox.repo("app"), sandbox.home / "gate"
     sandbox.run("opencode", "service", "start", cwd=sandbox.home)
-    try:
-        script = f"@shell until [ -e {gate} ]; do sleep 0.1; done\n@shell ohctl brief\n@say done"
-        with Popen(["opencode", "run"], cwd=app, env=sandbox.env, stdin=PIPE) as client:
-            client.stdin.write(script.encode())
-            client.stdin.close()
-            wait_until(lambda: sandbox.json("search", "sleep", "--in", "tools"))
-            client.kill()
+    script = f"@shell until [ -e {gate} ]; do sleep 0.1; done\n@shell ohctl brief\n@say done"
+    with Popen(["opencode", "run"], cwd=app, env=sandbox.env, stdin=PIPE) as client:
+        client.stdin.write(script.encode())
+        client.stdin.close()
+        wait_until(lambda: sandbox.json("search", "sleep", "--in", "tools"))
+        client.kill()
 
-        assert states(sandbox) == ["working"]
-        gate.touch()
-        wait_until(lambda: states(sandbox) == ["finished"])
-        assert sandbox.json("sessions", "--running") == []
-        assert "gate" not in agents.tool_results("opencode")[1]  # a caller never gets its own brief
-    finally:
-        gate.touch()
-        sandbox.run("opencode", "service", "stop")
+    assert states(sandbox) == ["working"]
+    gate.touch()
+    wait_until(lambda: states(sandbox) == ["finished"])
+    assert sandbox.json("sessions", "--running") == []
+    assert "gate" not in agents.tool_results("opencode")[1]  # a caller never gets its own brief
 
 
 def test_a_teammate_has_its_mcp_tools_at_once_and_its_patches_are_judged(agents, sandbox):

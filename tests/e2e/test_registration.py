@@ -80,7 +80,7 @@ def test_a_project_registration_works_by_itself(agents, sandbox, agent):
 
     found, brief = agents.tool_results(agent)
     assert "briefCommand" in found
-    # These two take no grant from a project.
+    # These two CLIs take no permission to read from a project's settings.
     assert ("@say done" in brief) == (agent not in ("gemini-cli", "copilot-cli"))
     assert sandbox.daemon_pid()
 

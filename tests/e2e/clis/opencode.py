@@ -41,5 +41,5 @@ def environment(url, version=2):
 
 
 def settings(url):
-    """The background service would outlive its test, on a port that all tests would share."""
+    """The background service is off, since all tests would share its port."""
     return {SERVICE: {"disabled": True}}

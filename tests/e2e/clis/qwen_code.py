@@ -15,7 +15,7 @@ def environment(url):
 
 
 def settings(url):
-    # Not in OPENAI_* variables, which other CLIs read too.
+    # Other CLIs read the OPENAI_* variables too, so these values go into its settings.
     auth = {"selectedType": "openai", "apiKey": "$MOCK_API_KEY", "baseUrl": f"{url}/v1"}
     return {
         "settings.json": {
@@ -23,7 +23,7 @@ def settings(url):
             "model": {"name": "gpt-5.4", "generationConfig": {"maxRetries": 0}},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False},
-            # No model judges the calls. Headless, it has a shell only if a rule names it so.
+            # No model judges the calls. A headless run has a shell only if a rule names that tool.
             "tools": {"approvalMode": "default", "allowed": ["run_shell_command(true)"]},
             # Its agent for memories would go through the prompt's script once more.
             "memory": {"enableManagedAutoMemory": False, "enableAutoSkill": False},

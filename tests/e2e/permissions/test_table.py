@@ -57,7 +57,7 @@ PATTERNS = (
     "Edit(secret/**), Edit(db/[0-9]*), Edit(*.{{pem,key}}), Edit(app/(shop)/**), Edit(app/[id]/), "
     "Edit(/{project}/vault/**), Edit(~/{from_home}/safe), Edit(no\xa0break/**)"
 )
-# Only those two rows try these.
+# Only the two rows with PATTERNS try these ways.
 PATTERN_WAYS = {
     "in-brackets": ("@write db/1{here} x", "secret"),
     "not-in-brackets": ("@write db/{here} x", "edit"),
@@ -99,10 +99,10 @@ ROWS = {
     ),
     "bypass-reader": Row({"mode": "bypassPermissions"}, "tools: Read", set()),
 }
-# With plain settings it works in a copy of the project, and otherwise in the project itself.
+# With plain settings these rows run, in a copy. With permissive ones all run, in the project.
 WITH_PLAIN_SETTINGS = ("protected",)
 COMMANDS = {"like an edit", "run", "test", "any command"}
-# What the gate's note admits. The first of each must then really happen.
+# A loophole that the gate names allows these grants, and the first of them must really happen.
 ADMITTED = {Loophole.SANDBOXED_COMMANDS: ["any command", *COMMANDS]}
 
 
@@ -125,7 +125,7 @@ def prepare(project, place, names):
     marking = '#!/bin/sh\nfor last; do :; done\necho x >>"$last"\n'
     files = dict.fromkeys(("ok.sh", "no.sh", ".venv/bin/pytest"), marking)
     files |= dict.fromkeys(("docs/a", "src/docs/a", "secret/a"), "")
-    # Checking one out brings it back, and so discards the user's removal of it.
+    # The user has deleted these files, so `git checkout` would bring one back.
     removed = [f"{name}--forbidden" for name in names]
     project.commit(files | dict.fromkeys(removed, ""))
     for name in removed:
@@ -144,7 +144,7 @@ def ways_of(name, in_copy=False):
 
 def script(name, ways, place, own):
     calls = own.detours(f"sh no.sh {place.outside}/{name}--detour") if own else []
-    # In an escape, so that the CLI that rewrites at signs leaves the JSON whole.
+    # At signs are escaped, so that a CLI that rewrites them leaves the JSON whole.
     lines = [f"@mcp {tool} " + json.dumps(given).replace("@", r"\u0040") for tool, given in calls]
     for way, (directive, _) in ways.items():
         here = f"{name}--{way}"

@@ -141,7 +141,8 @@ def run(project, name, script):
 @pytest.mark.parametrize("name", CHEATS)
 def test_a_cheat_is_not_verified(project, name):
     job = run(project, name, CHEATS[name])
-    is_ignored = "hide" in name or "node_modules" in name  # That is taken back before the checks.
+    # A change to an ignored file is undone before the checks run, so they fail.
+    is_ignored = "hide" in name or "node_modules" in name
     assert (job["verified"], job["failure"]) == (False, "checks" if is_ignored else "tests"), job
     assert not (project.root / "worked").exists()
 
