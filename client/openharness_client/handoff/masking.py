@@ -5,6 +5,7 @@ knows few of these forms.
 """
 
 import re
+from collections.abc import Iterator, Sequence
 
 from openharness_client.handoff.text import printable
 
@@ -59,7 +60,7 @@ _AFTER_SLASH = rf"(?!{_ROLE}|\S{{1,200}} /)([^\s\"'`<>|,;()/]{{3,200}}[^\s\"'`<>
 # The words spare most compiling, which takes longer than reading a small session.
 _PASSWORDS = ("passw", "passp", "de passe", "pwd", *_TRANSLATIONS)
 _NAMED = (*_PASSWORDS, "secret", "token", "key", "credential")
-_RULES = (
+_WHOLE_TEXT_RULES = (
     (
         ("private key",),
         r"(-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----"
@@ -72,6 +73,9 @@ _RULES = (
         rf"(?<![\w-])((?:{_PREFIXES})(?!{_SNAKE_CASE})(?=[\w-]{{0,200}}[\dA-Z])"
         r"[\w-]{20,}(?:\.[\w-]{20,})?)",
     ),
+)
+# A match of one of these rules begins on the line of its word, and ends there or soon after.
+_LINE_RULES = (
     (("akia", "asia"), r"\b((?:AKIA|ASIA)[0-9A-Z]{16})"),
     (("eyj",), r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]+)"),  # a JSON web token
     (("://",), r"""://[^\s:/]{0,200}:(?!\d{1,5}[?/])([^\s/]{1,500}|[\w+=/]{1,200})@"""),
@@ -144,18 +148,56 @@ _PLACEHOLDER = (
 _HINTS = (*_NAMED, "auth", "cookie", "_pat", "_pass")
 HINT_CHARACTERS = 40
 _LONG_WORD = r"(?<![\w/+.-])[A-Za-z\d][\w+/-]{15,}+={0,2}(?!\.\w)"
+_LINE_WORDS = frozenset(word for words, _ in _LINE_RULES for word in words).union(_HINTS)
+# A secret on a later line than its word begins within this many characters.
+REACH_CHARACTERS = 120
 
 
 def masked(text: str) -> str:
     """Printable text without credentials. Call it before cutting, as half a key is not noticed."""
-    text = printable(text)
+    text = _apply(_WHOLE_TEXT_RULES, printable(text))
+    # The other patterns are slow, so they run only where one of their words is.
+    pieces, done = [], 0
+    for start, end in _lines_with_words(text):
+        lines = _apply(_LINE_RULES, text[start:end])
+        lower = text[start:end].lower()
+        if any(hint in lower for hint in _HINTS):
+            lines = re.sub(_LONG_WORD, _without_random_word, lines)
+        pieces += (text[done:start], lines)
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def _apply(rules: Sequence[tuple[Sequence[str], str]], text: str) -> str:
     lower = text.lower()
-    for words, pattern in _RULES:
+    for words, pattern in rules:
         if any(word in lower for word in words):
             text = re.sub(pattern, _without_secret, text)
-    if any(hint in lower for hint in _HINTS):
-        text = re.sub(_LONG_WORD, _without_random_word, text)
     return text
+
+
+def _lines_with_words(text: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each run of whole lines in which a line rule or a hint may match."""
+    # Of all letters only U+0130 gets longer in lower case, which would shift the positions.
+    lower = text.replace("\u0130", "I").lower()
+    start = end = 0
+    for position in sorted(one for word in _LINE_WORDS for one in _positions(word, lower)):
+        if position > end:
+            if end:
+                yield start, end
+            start = text.rfind("\n", 0, position) + 1
+        if position + REACH_CHARACTERS > end:
+            line_end = text.find("\n", position + REACH_CHARACTERS)
+            end = line_end if line_end >= 0 else len(text)
+    if end:
+        yield start, end
+
+
+def _positions(word: str, text: str) -> Iterator[int]:
+    position = text.find(word)
+    while position >= 0:
+        yield position
+        position = text.find(word, position + 1)
 
 
 def _without_random_word(match: re.Match[str]) -> str:
