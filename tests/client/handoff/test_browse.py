@@ -73,7 +73,8 @@ def test_it_filters_previews_follows_the_state_and_shows(sandbox, browser):
         await press("enter")
         await until(lambda: browser.screen.query(TextArea))
         assert "## Codex CLI\n\nA circle" in browser.screen.query_one(TextArea).text
-        await press("escape", "x")
+        # The earlier words are cleared, since recall would find their session a moment later.
+        await press("escape", "ctrl+u", *"zzz")
         await until(lambda: "No session" in preview(browser))
         await press("enter", "ctrl+r", "ctrl+t", "escape")
 
