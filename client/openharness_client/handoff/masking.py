@@ -157,7 +157,8 @@ def masked(text: str) -> str:
     """Printable text without credentials. Call it before cutting, as half a key is not noticed."""
     text = _apply(_WHOLE_TEXT_RULES, printable(text))
     # The other patterns are slow, so they run only where one of their words is.
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end in _lines_with_words(text):
         lines = _apply(_LINE_RULES, text[start:end])
         lower = text[start:end].lower()
