@@ -20,7 +20,7 @@ from tools.generate import generated
 RECIPES = "docs/recipes.md"
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 # Job and commit ids, dates, and numbers such as times differ from run to run.
-VARYING = re.compile(r"\b[0-9a-f]{8,10}\b|\b[A-Z][a-z]{2} \d+\b|[\d.]*\d(m\d+)?")
+VARYING = re.compile(r"\b[0-9a-f]{8,10}\b|\b[A-Z][a-z]{2} \d{1,2}\b|[\d.]*\d(m\d+)?")
 
 
 @pytest.fixture
