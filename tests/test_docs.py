@@ -212,3 +212,9 @@ def test_the_first_examples(sandbox, app, page, heading, expected):
 
 def test_the_readme_is_short():
     assert len((CHECKOUT / "README.md").read_text().splitlines()) < 150
+
+
+def test_the_manual_is_short():
+    written = [page for page in PAGES if page.stem not in ("agents", "commands", "methods")]
+
+    assert sum(len(page.read_text().split()) for page in written) <= 20_000
