@@ -16,6 +16,7 @@ import psutil
 
 from openharness_client.wire import launch, paths
 from openharness_client.wire.connection import open_socket
+from openharness_client.wire.hosts.ssh import sharing_folder
 from tests.support.leftovers import kill_processes
 
 CHECKOUT = Path(__file__).parents[2]
@@ -164,10 +165,12 @@ class Sandbox:
             launch.stop(str(self.state_dir), force=True)
         finally:
             self.kill_daemon()
-            self._remove_short_socket()
+            self._remove_socket_folders()
 
-    def _remove_short_socket(self):
-        """A daemon with a long path keeps its socket in /tmp, and leaves it if it is killed."""
+    def _remove_socket_folders(self):
+        """ssh's sockets lie in /tmp. So does that of a killed daemon whose path is long."""
+        with contextlib.suppress(OSError):
+            os.rmdir(sharing_folder(str(self.state_dir)))
         with contextlib.suppress(OSError):
             address = (self.state_dir / paths.SOCKET_NAME).readlink()
             address.unlink()
