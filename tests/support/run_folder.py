@@ -21,7 +21,7 @@ class RunFolder:
 
     def __init__(self, config):
         self.older_pids, self.older_files = set(psutil.pids()), temporary_files()
-        self.path = Path(tempfile.mkdtemp(prefix="openharness-tests-")).resolve()
+        self.path = Path(tempfile.mkdtemp(prefix="oh-tests-")).resolve()
         self.tests = Path(config.option.basetemp or self.path / "t").resolve()
         config.option.basetemp = str(self.tests)
         os.environ["TMPDIR"] = tempfile.tempdir = str(self.path)

@@ -22,7 +22,7 @@ def install(sandbox, version):
     project.git("reset", "-q", "--hard")
     project.git("symbolic-ref", "HEAD", "refs/heads/main")
     project.git("reset", "-q")
-    sandbox.state_dir.mkdir(0o700, parents=True)
+    sandbox.state_dir.mkdir(0o700, parents=True, exist_ok=True)
     with tarfile.open(folder / "jobs.tar.xz") as archive:
         archive.extraction_filter = lambda member, _: member
         archive.extractall(sandbox.state_dir)
