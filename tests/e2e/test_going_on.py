@@ -66,8 +66,10 @@ def test_handoff_brings_the_work_over_without_init(agents, sandbox):
         project, session = worked[worker]
         skip_first_run_questions(sandbox, project)
         agents.mocks[successor].requests.clear()
+        # Gemini CLI is given the id, because it asks about a path outside its project.
+        address = session["sessionId" if successor == "gemini-cli" else "path"]
         # The mock cannot read, so the message spells out what the prompt asks for.
-        command = f"{BIN / 'ohctl' if successor == 'codex' else 'ohctl'} brief {session['path']}"
+        command = f"{BIN / 'ohctl' if successor == 'codex' else 'ohctl'} brief {address}"
         flags = ("--to", successor, "--from", worker, "--message", f"@shell {command}")
         with Terminal(sandbox, project, "ohctl", "handoff", session["sessionId"], *flags) as screen:
             brief = screen.until(functools.partial(brief_seen_by, agents, successor))
