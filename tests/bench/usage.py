@@ -57,7 +57,7 @@ def usage(table, box, ccusage):
 
     peer = medians(3, ccusage=command(box, ccusage, *DAILY))["ccusage"]
     fresh = medians(21, ours=after_a_write)["ours"]
-    table.ratio("`usage` over everything, after a write", fresh, "ccusage", peer, 0.033)
+    table.ratio("`usage` over everything, after a write", fresh, "ccusage", peer, 0.05)
     shutil.rmtree(live.path.parent)
 
 

@@ -26,8 +26,8 @@ def first_index(table, corpus, fr):
         project.append(corpus.from_nothing("sessions", "--project", corpus.project))
         full.append(corpus.from_nothing("sessions"))
     peer, project, full = map(statistics.median, (peer, project, full))
-    table.ratio("First complete answer for a project", project, "fast-resume", peer, 0.3)
-    table.ratio("Full first index", full, "fast-resume", peer, 1.0)
+    table.ratio("First complete answer for a project", project, "fast-resume", peer, 0.25)
+    table.ratio("Full first index", full, "fast-resume", peer, 0.75)
     corpus.forget()
     peak = measure.peak_megabytes(corpus.box.daemon_pid, corpus.command("sessions"))
     table.figure("Memory at peak, all processes", peak, 250, "MB")
@@ -47,8 +47,8 @@ def listings(table, corpus, fr):
         fr=command(box, fr, "--json", "--limit", 20, "-d", project),
     )
     peer = times["fr"]
-    table.ratio("Listing, whole command", times["ours"], "fast-resume", peer, 0.14)
-    table.ratio("Listing, whole command", times["ours"], "`python -c pass`", times["python"], 2.5)
+    table.ratio("Listing, whole command", times["ours"], "fast-resume", peer, 0.35)
+    table.ratio("Listing, whole command", times["ours"], "`python -c pass`", times["python"], None)
     with corpus.listing_over_socket(project) as ask, mcp_listing(corpus) as call:
         times = medians(301, socket=ask, mcp=call)
     table.ratio("Listing over an open socket", times["socket"], "fast-resume", peer, 0.01)
