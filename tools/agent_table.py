@@ -4,8 +4,8 @@ import textwrap
 
 from openharness_agents import AGENTS, ROOTS
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.permissions import Permissions
-from openharness_agents.contract.source import Source
+from openharness_agents.contract.launching.permissions import Permissions
+from openharness_agents.contract.reading.source import Source
 
 INTRODUCTION = """\
 # Agents

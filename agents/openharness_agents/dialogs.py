@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from openharness_agents.sources.records import Record
+from openharness_agents.parsing.records import Record
 
 PLAN_QUESTION = "May I carry out this plan?"
 

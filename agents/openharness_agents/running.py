@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import psutil
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.state import UNDER_WAY, State
+from openharness_agents.contract.reading.state import UNDER_WAY, State
 
 INTERPRETERS = ("node", "nodejs", "bun", "deno")
 # The word after one of these options of an interpreter is the option's value, not the script.

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from openharness_agents import AGENTS, roots_of
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.links import PLAN_KEY, Link, key_of, keys_of
-from openharness_agents.contract.summary import Summary
+from openharness_agents.contract.reading.links import PLAN_KEY, Link, key_of, keys_of
+from openharness_agents.contract.reading.summary import Summary
+from openharness_agents.parsing.records import Unreadable
 from openharness_agents.sources import locate
-from openharness_agents.sources.records import Unreadable
 
 SEARCH_SECONDS = 0.5
 # A first prompt can come after 100 KB of instructions, and be a long plan itself.
@@ -140,7 +140,7 @@ def _head(agent: Agent, path: str) -> bytes:
 def _facts_in(agent: Agent, path: str, records: bytes) -> Summary | None:
     reader = agent.source.reader(path)
     with contextlib.suppress(Unreadable):
-        reader.feed(agent.source.cutter(path).read_all(io.BytesIO(records)))
+        reader.feed(agent.source.parser(path).read_all(io.BytesIO(records)))
     reader.finish()
     return reader.summary()
 

@@ -6,7 +6,7 @@ import os
 import sys
 
 from openharness_client.cli.commands import dispatch
-from openharness_client.cli.output import harmless, note, warn_once
+from openharness_client.cli.output import note, sanitized, warn_once
 from openharness_client.errors import InvalidParams, MethodNotFound, OpenHarnessError
 from openharness_client.wire.caller import Caller
 
@@ -28,7 +28,7 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except (OpenHarnessError, OSError) as error:
-        print(f"ohctl: {harmless(str(error), keep_newlines=True)}", file=sys.stderr)
+        print(f"ohctl: {sanitized(str(error), keep_newlines=True)}", file=sys.stderr)
         return MISUSE if isinstance(error, InvalidParams | MethodNotFound) else FAILURE
     except (LookupError, TypeError):
         # A daemon from before an upgrade may answer with other fields. Otherwise this is a bug.

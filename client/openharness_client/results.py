@@ -5,7 +5,7 @@ from typing import Literal, NotRequired, get_args
 # Before Python 3.12, pydantic refuses the standard library's TypedDict.
 from typing_extensions import TypedDict
 
-from openharness_agents.contract.state import State
+from openharness_agents.contract.reading.state import State
 
 Scope = Literal["exact", "tree", "repo"]
 Grouping = Literal["day", "week", "month", "project", "agent", "model", "session", "branch"]

@@ -6,7 +6,7 @@ from openharness_daemon import subprocesses
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.process.endpoint import Endpoint
 from openharness_daemon.process.userdata import UserData
-from openharness_daemon.runner.host import RunnerHost
+from openharness_daemon.runner.lazy_runner import LazyRunner
 
 
 class Daemon:
@@ -15,7 +15,7 @@ class Daemon:
         self.state_dir = Path(endpoint.state_dir)
         self.userdata = UserData(self.state_dir)
         self.catalog = Catalog(self.state_dir, self.userdata)
-        self.jobs = RunnerHost(self.state_dir, self.userdata, self.catalog)
+        self.jobs = LazyRunner(self.state_dir, self.userdata, self.catalog)
 
     def start(self) -> None:
         self.catalog.start()

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from openharness_agents import ROOTS
-from openharness_agents.contract.entry import SEARCHED
-from openharness_agents.sources import dialogue, locate, scan
+from openharness_agents.contract.reading.entry import SEARCHED
+from openharness_agents.sources import locate, scan
+from openharness_agents.sources.ranges import read_ranges
 from openharness_client.times import timestamp
 from tests.support.recordings import EARLIER, EVERY_AGENT, Recording
 from tests.support.sandbox import Sandbox
@@ -49,14 +50,14 @@ def files_of_lines(recording):
 def test_the_dialogue_alone_gives_all_that_was_said(recorded):
     source = recorded.source
 
-    def said(path, stretches):
+    def said(path, ranges):
         reader = source.reader(path, ("prompt", "reply", "answer", "plan", "compaction"))
-        every = list(reader.entries(dialogue.records(source, path, stretches)))
+        every = list(reader.entries(read_ranges(source, path, ranges)))
         standing = (one for one in every if reader.stands(one) and not one.steps)
         return [(one.kind, one.span, one.text, one.verdict) for one in standing]
 
     for path in paths(recorded.sessions):
-        assert said(path, scan.read(source, path).stretches) == said(path, None)
+        assert said(path, scan.read(source, path).ranges) == said(path, None)
 
 
 def test_recall_names_the_turn_as_show_counts_it(recorded):

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.fields import without_elements
+from openharness_agents.contract.reading.fields import without_elements
 from tests.support.entries import read_entries, reader_after
 from tests.support.samples import SAMPLES
 from tests.support.transcripts import Claude, Codex, next_time

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.calls import UNRECORDED, parts_of
+from openharness_agents.contract.reading.model_calls import UNRECORDED, parts_of
 from tests.support.entries import read_entries, reader_after
 from tests.support.samples import SAMPLES
 from tests.support.transcripts import Gemini

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openharness_agents import AGENTS
-from openharness_agents.contract import globs, hook
 from openharness_agents.contract.agent import Unsupported
-from openharness_agents.contract.launcher import Assignment
-from openharness_agents.contract.permissions import Permissions
+from openharness_agents.contract.launching import globs, hook
+from openharness_agents.contract.launching.launcher import Assignment
+from openharness_agents.contract.launching.permissions import Permissions
 
 
 @pytest.fixture(scope="module")

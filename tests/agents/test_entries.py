@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openharness_agents.contract.calls import sku_of
-from openharness_agents.contract.entry import EntryKind, Step, Usage
+from openharness_agents.contract.reading.entry import EntryKind, Step, Usage
+from openharness_agents.contract.reading.model_calls import sku_of
 from tests.support.entries import read_entries, reader_after
 from tests.support.samples import SAMPLES
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, next_time

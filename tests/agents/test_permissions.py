@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openharness_agents import AGENTS
-from openharness_agents.contract import hook
-from openharness_agents.contract.commands import prefix_pattern, spellings
-from openharness_agents.contract.launcher import Assignment
-from openharness_agents.contract.permissions import Permissions
+from openharness_agents.contract.launching import hook
+from openharness_agents.contract.launching.commands import prefix_pattern, spellings
+from openharness_agents.contract.launching.launcher import Assignment
+from openharness_agents.contract.launching.permissions import Permissions
 from tests.support.working_tree import write
 
 

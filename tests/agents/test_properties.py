@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from openharness_agents import AGENTS
 from openharness_agents.gemini_cli import reader as gemini_reader
+from openharness_agents.parsing.zstd import zstd
 from openharness_agents.sources import scan
-from openharness_agents.sources.zstd import zstd
 from tests.support.search import spans_of
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, OldGemini
 
@@ -61,7 +61,7 @@ def test_every_pointer_lands_on_the_record_it_names(writer, script, ascii_only, 
         if form == "packed" and writer is Codex:
             transcript.compress()
         source, path = AGENTS[transcript.agent].source, str(transcript.path)
-        marks, lines = scan.landmarks(source, source.parts(path)), source.line_at(path, -1)
+        marks, lines = scan.landmarks(source, source.files(path)), source.line_at(path, -1)
 
     prompts = [text for kind, text in script if kind == "prompt"]
     answers = [text for kind, text in script if kind == "answer"]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openharness_agents.contract.questions import closing_question
+from openharness_agents.contract.reading.questions import closing_question
 
 OPTIONS = "Would you like me to:\n1. Revert it?\n2. Go on?"
 

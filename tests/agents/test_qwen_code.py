@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.entry import Step, Usage
-from openharness_agents.contract.launcher import Assignment
-from openharness_agents.contract.permissions import Permissions
+from openharness_agents.contract.launching.launcher import Assignment
+from openharness_agents.contract.launching.permissions import Permissions
+from openharness_agents.contract.reading.entry import Step, Usage
 from openharness_agents.qwen_code.limits import reset_time
 from tests.agents.test_entries import assert_index_agrees_with_entries, summary, texts
 from tests.support.entries import read_entries
@@ -130,7 +130,7 @@ def test_a_teammate_at_its_quota_tells_when_that_is_lifted():
 
     progress.read({"type": "result", "is_error": True, "error": {"message": message}})
 
-    assert (progress.trouble(1), progress.resets_at) == ("limit", lifted.timestamp())
+    assert (progress.failure_cause(1), progress.resets_at) == ("limit", lifted.timestamp())
 
 
 @pytest.mark.parametrize("variable", ["QWEN_HOME", "QWEN_RUNTIME_DIR"])

@@ -6,8 +6,9 @@ import os
 import pytest
 
 from openharness_agents import AGENTS
-from openharness_agents.sources import dialogue, scan
-from openharness_agents.sources.records import LONGEST_RECORD
+from openharness_agents.parsing.records import LONGEST_RECORD
+from openharness_agents.sources import scan
+from openharness_agents.sources.ranges import read_ranges
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini, OldGemini
 
 line_writers = pytest.mark.parametrize("writer", [Claude, Codex, Gemini])
@@ -229,7 +230,7 @@ def test_doctor_counts_skipped_records_without_a_warning(sandbox):
 def conversation(transcript):
     """The standing prompts and answers, by the marked records alone, and those records' bytes."""
     source, path = AGENTS[transcript.agent].source, str(transcript.path)
-    records = list(dialogue.records(source, path, read(transcript).stretches))
+    records = list(read_ranges(source, path, read(transcript).ranges))
     reader = source.reader(path, ("prompt", "answer"))
     entries = list(reader.entries(records))
     return [one.text for one in entries if reader.stands(one)], b"".join(one[2] for one in records)

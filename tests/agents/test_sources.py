@@ -3,9 +3,9 @@
 import pytest
 
 from openharness_agents import AGENTS
+from openharness_agents.parsing.records import Unreadable
+from openharness_agents.parsing.zstd import zstd
 from openharness_agents.sources import locate
-from openharness_agents.sources.records import Unreadable
-from openharness_agents.sources.zstd import zstd
 from tests.support.transcripts import Claude, Codex, Gemini
 
 

@@ -1,7 +1,7 @@
 """A thread that runs through every real agent."""
 
 from openharness_agents import shell, threads
-from openharness_agents.contract import takeover
+from openharness_agents.contract.reading import takeover
 from tests.e2e.harness import AGENTS
 from tests.support.threads import links
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from openharness_agents.sources.zstd import zstd
+from openharness_agents.parsing.zstd import zstd
 from tests.support.conditions import linux_only, patched_python
 from tests.support.transcripts import Claude, Codex, OldGemini, ids
 

@@ -9,10 +9,10 @@ from unittest import mock
 import orjson
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.source import Part
+from openharness_agents.contract.reading.source import SessionFile
+from openharness_agents.parsing.records import Unreadable
 from openharness_agents.sources import scan
 from openharness_agents.sources.database import DatabaseSource
-from openharness_agents.sources.records import Unreadable
 from openharness_client.times import timestamp
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.content import outline
@@ -84,12 +84,12 @@ def _check_file(agent, path, data):
     path.write_bytes(data)
     whole = scan.read(agent.source, name, None, None).summary
     assert scan.read(agent.source, name, checkpoint, None).summary == whole
-    scan.peek(agent.source, name)
+    scan.read_origin(agent.source, name)
     spans = spans_of("the", agent.name, name, 5)
     if summary := whole:
         columns = [getattr(summary, name) for name in FACTS]
         orjson.dumps([*summary.origin, *columns, summary.files_written, timestamp(summary.updated)])
-        marks = scan.landmarks(agent.source, [Part(name)])
+        marks = scan.landmarks(agent.source, [SessionFile(name)])
         spans += [*marks.files_written.values(), *(span for span, _ in marks.turns)]
         if summary.first_prompt:
             outline.first_prompt({"agent": agent.name, "path": name}, summary.first_prompt)

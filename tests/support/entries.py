@@ -3,7 +3,7 @@
 from typing import get_args
 
 from openharness_agents import find_agent
-from openharness_agents.contract.entry import EntryKind
+from openharness_agents.contract.reading.entry import EntryKind
 
 
 def _start(path, keep):

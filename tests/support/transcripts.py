@@ -8,7 +8,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from openharness_agents.sources.zstd import zstd
+from openharness_agents.parsing.zstd import zstd
 
 EPOCH = datetime(2026, 3, 1, tzinfo=UTC)
 

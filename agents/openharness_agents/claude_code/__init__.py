@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import psutil
 
     from openharness_agents.contract.agent import InUse
-    from openharness_agents.contract.state import State
+    from openharness_agents.contract.reading.state import State
 
 # Process start times are coarse.
 CLOCK_SLACK_SECONDS = 2

@@ -14,9 +14,14 @@ from typing import Any
 
 from openharness_agents import home_of
 from openharness_agents.claude_code.progress import ClaudeProgress
-from openharness_agents.contract import globs
-from openharness_agents.contract.launcher import Assignment, Command, Launcher, repository_of
-from openharness_agents.contract.permissions import (
+from openharness_agents.contract.launching import globs
+from openharness_agents.contract.launching.launcher import (
+    Assignment,
+    Command,
+    Launcher,
+    repository_of,
+)
+from openharness_agents.contract.launching.permissions import (
     EDIT_TOOLS,
     SHELL_TOOL,
     WEB_TOOLS,
@@ -39,7 +44,7 @@ class ClaudeLauncher(Launcher):
     login_hint = "run `claude` and log in"
     own_models = re.compile(r"claude|^(sonnet|opus|haiku|fable)", re.IGNORECASE)
     # Other CLAUDE_CODE_ variables are the user's settings, such as the choice of provider.
-    nesting_marks = re.compile(
+    child_env_vars = re.compile(
         r"CLAUDECODE|AI_AGENT|CLAUDE_(PID|EFFORT|PROJECT_DIR|ENV_FILE)"
         r"|CLAUDE_CODE_(ENTRYPOINT|EXECPATH|SSE_PORT|(SESSION|CHILD|MESSAGING|STARTER|PERSONS)_.*)"
     )

@@ -1,6 +1,6 @@
 """Claude Code's hooks for notes."""
 
-from openharness_agents.contract.notes import Notes
+from openharness_agents.contract.launching.notes import Notes
 
 
 class ClaudeNotes(Notes):

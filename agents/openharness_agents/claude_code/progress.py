@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
-from openharness_agents.contract.permissions import EDIT_TOOLS, SHELL_TOOL
-from openharness_agents.contract.progress import (
+from openharness_agents.contract.launching.permissions import EDIT_TOOLS, SHELL_TOOL
+from openharness_agents.contract.launching.progress import (
     Activity,
     CommandEnd,
     Event,
+    FailureCause,
     Progress,
     ToolUse,
-    Trouble,
 )
 
 _TOKEN_FIELDS = (
@@ -19,7 +19,7 @@ _TOKEN_FIELDS = (
     "cache_creation_input_tokens",
     "cache_read_input_tokens",
 )
-_TROUBLES: dict[str, Trouble] = {"rate_limit": "limit", "authentication_failed": "login"}
+_CAUSES: dict[str, FailureCause] = {"rate_limit": "limit", "authentication_failed": "login"}
 
 
 @dataclass
@@ -32,7 +32,7 @@ class ClaudeProgress(Progress):
         self.session_id = self.session_id or event.get("session_id")
         match event.get("type"):
             case "assistant":
-                self.cause = _TROUBLES.get(str(event.get("error")))
+                self.cause = _CAUSES.get(str(event.get("error")))
                 return self._read_reply(event["message"])
             case "user":
                 return self._read_tool_results(event["message"]["content"])

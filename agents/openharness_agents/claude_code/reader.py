@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 from openharness_agents.claude_code import results, user_text
 from openharness_agents.claude_code.tools import ClaudeTools
-from openharness_agents.contract.entry import EntryKind
-from openharness_agents.contract.fields import (
+from openharness_agents.contract.reading.entry import EntryKind
+from openharness_agents.contract.reading.fields import (
     LONGEST_NAME,
     LONGEST_TITLE,
     Content,
@@ -16,10 +16,10 @@ from openharness_agents.contract.fields import (
     parse_time,
     texts_of,
 )
-from openharness_agents.contract.reader import MOST_OPEN_CALLS, StartOver, remember
-from openharness_agents.contract.summary import Origin
+from openharness_agents.contract.reading.reader import MOST_OPEN_CALLS, StartOver, remember
+from openharness_agents.contract.reading.summary import Origin
 from openharness_agents.dialogs import PLAN_QUESTION
-from openharness_agents.sources.records import Record, Span, clean
+from openharness_agents.parsing.records import Record, Span, clean
 
 # A name that the user chose outranks the ones that the agent made up.
 TITLES = {"ai-title": (1, "aiTitle"), "custom-title": (2, "customTitle")}
@@ -44,7 +44,7 @@ class ClaudeReader(ClaudeTools):
         self._folder = folders[-1]
         self._recorded_id: str | None = None
         self._agent_id: str | None = None
-        self.stretches = None if keep else []
+        self.ranges = None if keep else []
         self._title_rank = 0
         self._summaries: dict[str | None, str | None] = {}
         """The summaries, by their last record's id. Many sum up another session, not this one."""
@@ -77,10 +77,10 @@ class ClaudeReader(ClaudeTools):
         if kind == "attachment":
             queued = record["attachment"]
             if queued["type"] == "queued_command":
-                self.saw_dialogue()
+                self.mark_conversation()
                 self._deliver(record, queued["prompt"], user_text.is_by_user(queued))
         elif kind == "queue-operation":
-            self.saw_dialogue()
+            self.mark_conversation()
             self._queue_operation(record)
         elif kind == "system":
             if record.get("subtype") == "turn_duration":
@@ -141,7 +141,7 @@ class ClaudeReader(ClaudeTools):
         if not from_user:
             self._from_model(record, message, own)
         elif isinstance(content, str) or not content or content[0]["type"] != "tool_result":
-            self.saw_dialogue()
+            self.mark_conversation()
             self._from_user(record, content, own)
         else:
             if len(content) > 1 or content[0].get("is_error") or self._dialogs:
@@ -153,7 +153,7 @@ class ClaudeReader(ClaudeTools):
         """The user speaks beside a result, in a refusal, or in the result of a dialog."""
         is_chosen = self._dialogs.pop(blocks[0].get("tool_use_id", ""), False)
         if is_chosen or len(blocks) > 1 or blocks[0].get("is_error"):
-            self.saw_dialogue()
+            self.mark_conversation()
 
     def _from_user(self, record: Record, content: Content, own: bool) -> None:
         texts = texts_of(content)
@@ -283,18 +283,18 @@ class ClaudeReader(ClaudeTools):
             kind = block["type"]
             if kind == "tool_use":
                 if block["name"] in DIALOG_TOOLS:
-                    self.saw_dialogue()
+                    self.mark_conversation()
                     remember(self._dialogs, block.get("id", ""), True)
                 self._call(block.get("id") or str(self.span), block["name"], block["input"])
             elif kind == "text" and not own:
                 self.add("notice", "", values=block["text"])
             elif kind == "text" and block["text"].strip():
-                self.saw_dialogue()
+                self.mark_conversation()
                 self.saw_answer(block["text"])
         # Older versions give no reason, and a later record shows if the turn went on.
         reason = message.get("stop_reason")
         if own and reason != "tool_use" and (reason or (blocks and blocks[-1]["type"] == "text")):
-            self.saw_dialogue()
+            self.mark_conversation()
             self.saw_end()
             self._delivered.clear()
         if self.wants_usage and (tokens := message.get("usage")):

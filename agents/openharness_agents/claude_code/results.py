@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from openharness_agents.contract.entry import Outcome
+from openharness_agents.contract.reading.entry import Outcome
 from openharness_agents.dialogs import described
-from openharness_agents.sources.records import Record
+from openharness_agents.parsing.records import Record
 
 NOTIFICATION = "<task-notification>"
 TASK_OUTPUT = "<retrieval_status>"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from openharness_agents.claude_code.reader import ClaudeReader, is_folder_of
 from openharness_agents.claude_code.user_text import CONTEXT_TAGS
-from openharness_agents.contract.source import Kind, Source
+from openharness_agents.contract.reading.source import Kind, Source
 
 # projects/<folder>/<id>/subagents/workflows/<run>/agent-*.jsonl
 DEEPEST_FOLDER = 6

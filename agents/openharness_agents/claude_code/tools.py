@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection
 
 from openharness_agents.claude_code import results
-from openharness_agents.contract.entry import EntryKind, Step
-from openharness_agents.contract.fields import edited_paths, may_commit, texts_of
-from openharness_agents.contract.reader import Reader, remember
+from openharness_agents.contract.reading.entry import EntryKind, Step
+from openharness_agents.contract.reading.fields import edited_paths, may_commit, texts_of
+from openharness_agents.contract.reading.reader import Reader, remember
 from openharness_agents.dialogs import PLAN_QUESTION
-from openharness_agents.sources.records import Record
+from openharness_agents.parsing.records import Record
 
 EDIT_TOOLS = frozenset(("Write", "Edit", "MultiEdit", "NotebookEdit"))
 SUBAGENT_TOOLS = ("Task", "Agent")

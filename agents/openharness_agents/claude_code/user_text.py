@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from openharness_agents.contract.fields import Content, without_elements
-from openharness_agents.sources.records import Record
+from openharness_agents.contract.reading.fields import Content, without_elements
+from openharness_agents.parsing.records import Record
 
 INTERRUPTED = "[Request interrupted"
 PLAN_OPENING = "Implement the following plan:"

@@ -14,8 +14,8 @@ import tomlkit
 from openharness_agents import home_of
 from openharness_agents.codex.progress import CodexProgress
 from openharness_agents.codex.trust import trusted_hash
-from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import Loophole, Permissions
+from openharness_agents.contract.launching.launcher import Assignment, Command, Launcher
+from openharness_agents.contract.launching.permissions import Loophole, Permissions
 
 _HARMLESS_TOOLS = "update_plan|view_image|wait|write_stdin|tool_search|clock.*|list_mcp_resource.*"
 _HOOK_KEY = "/<session-flags>/config.toml:pre_tool_use:0:0"
@@ -25,7 +25,7 @@ class CodexLauncher(Launcher):
     progress = CodexProgress
     login_hint = "run `codex login`"
     own_models = re.compile(r"^(gpt|o\d)|codex", re.IGNORECASE)
-    nesting_marks = re.compile(r"CODEX_(THREAD_ID|SESSION_ID|TOOL_CALL_ID|CI|SANDBOX.*)")
+    child_env_vars = re.compile(r"CODEX_(THREAD_ID|SESSION_ID|TOOL_CALL_ID|CI|SANDBOX.*)")
 
     def command(self, assignment: Assignment) -> Command:
         permissions = assignment.permissions

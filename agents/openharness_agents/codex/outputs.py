@@ -4,8 +4,8 @@ import re
 import shlex
 from typing import Any, NamedTuple
 
-from openharness_agents.contract.entry import Encoded, Outcome
-from openharness_agents.sources.records import Record, parse_object
+from openharness_agents.contract.reading.entry import Encoded, Outcome
+from openharness_agents.parsing.records import Record, parse_object
 
 PATCH_OPENING = "*** Begin Patch"
 PATCH_APPLIED = "Success. Updated the following files"

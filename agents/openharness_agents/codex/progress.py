@@ -3,13 +3,13 @@
 import re
 import shlex
 
-from openharness_agents.contract.progress import (
+from openharness_agents.contract.launching.progress import (
     Activity,
     CommandEnd,
     Event,
+    FailureCause,
     Progress,
     ToolUse,
-    Trouble,
 )
 
 # The events give these causes only in the words of an error.
@@ -36,7 +36,7 @@ class CodexProgress(Progress):
                 self.error = event["message"]
         return []
 
-    def trouble(self, exit_code: int) -> Trouble | None:
+    def failure_cause(self, exit_code: int) -> FailureCause | None:
         if _LIMIT.search(self.error or ""):
             return "limit"
         return "login" if _LOGIN.search(self.error or "") else None

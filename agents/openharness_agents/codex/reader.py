@@ -8,8 +8,8 @@ import orjson
 from openharness_agents.codex import user_text
 from openharness_agents.codex.outputs import parsed, texts_in
 from openharness_agents.codex.tools import CodexTools
-from openharness_agents.contract.entry import Encoded, EntryKind
-from openharness_agents.contract.fields import (
+from openharness_agents.contract.reading.entry import Encoded, EntryKind
+from openharness_agents.contract.reading.fields import (
     LONGEST_NAME,
     absolute_or_none,
     count,
@@ -18,10 +18,10 @@ from openharness_agents.contract.fields import (
     may_commit,
     parse_time,
 )
-from openharness_agents.contract.summary import Origin
+from openharness_agents.contract.reading.summary import Origin
 from openharness_agents.dialogs import PLAN_QUESTION
+from openharness_agents.parsing.records import Record, clean
 from openharness_agents.remotes import plain_remote
-from openharness_agents.sources.records import Record, clean
 
 OUTPUTS = ("function_call_output", "custom_tool_call_output")
 MESSAGES = ("message", "agent_message")
@@ -45,7 +45,7 @@ class CodexReader(CodexTools):
         # A live copy outranks an archived one, and after that a plain copy a compressed one.
         self.preference = (0 if self.archived else 2) + (0 if path.endswith(".zst") else 1)
         self._revision: tuple[str | None, str | None] = (None, None)
-        self.stretches = None if keep else []
+        self.ranges = None if keep else []
         self._has_asked = False
         self._marks_turns = False
         self._turn_has_prompt = False
@@ -80,14 +80,14 @@ class CodexReader(CodexTools):
             model = payload.get("model") or self.model
             self._usage(payload["response_id"], model, payload["usage"])
         elif kind == "compacted":  # It has no message if the server made the summary.
-            self.saw_dialogue()
+            self.mark_conversation()
             self.add("compaction", payload.get("message") or "", values=payload.get("message"))
         elif kind == "session_meta":
-            self.saw_dialogue()
+            self.mark_conversation()
             self._header(record, payload)
         elif kind == "retained_context":
             if payload["type"] == "verified_answer":
-                self.saw_dialogue()
+                self.mark_conversation()
                 self._verified_answers(payload)
         elif isinstance(payload, dict) and payload.get("role") in ("user", "assistant"):
             self.misread += 1  # This is a message in a new kind of record.
@@ -136,10 +136,10 @@ class CodexReader(CodexTools):
         self.recognised = True
         kind = item["type"]
         if kind in MESSAGES:
-            self.saw_dialogue()
+            self.mark_conversation()
         if kind in OUTPUTS:
             if self._has_asked and "answers" in str(item["output"]):
-                self.saw_dialogue()
+                self.mark_conversation()
             if self.keep or self.open_calls or self.state == "waiting":
                 self._output(item.get("call_id", ""), texts_in(item["output"]))
         elif kind == "agent_message" or item.get("role") == "user":
@@ -153,7 +153,7 @@ class CodexReader(CodexTools):
             self._call(item)
             if self.state == "waiting":
                 self._has_asked = True
-                self.saw_dialogue()
+                self.mark_conversation()
         else:
             self.has_reply = True
             if "role" in item:  # This is an answer of a new type.
@@ -235,7 +235,7 @@ class CodexReader(CodexTools):
     def _event(self, event: Record, timestamp: object) -> None:
         kind = event["type"]
         if kind in TURN_EVENTS:
-            self.saw_dialogue()
+            self.mark_conversation()
         if kind == "item_completed":
             self._completed(event["item"], timestamp)
         elif kind == "token_count":
@@ -284,7 +284,7 @@ class CodexReader(CodexTools):
     def _review(self, request: Record) -> None:
         """`/review` goes to a subagent, so only this event has the user's words."""
         if not self.subagent:
-            self.saw_dialogue()
+            self.mark_conversation()
             subject = request.get("user_facing_hint") or ""
             self.saw_prompt(f"/review {subject}".strip(), subject)
 

@@ -5,9 +5,9 @@ import glob
 import re
 
 from openharness_agents.codex.reader import CodexReader, root_of
-from openharness_agents.contract.fields import LONGEST_NAME, LONGEST_TITLE, WRONG_SHAPE
-from openharness_agents.contract.source import Kind, Part, SideFacts, Source
-from openharness_agents.sources.records import clean
+from openharness_agents.contract.reading.fields import LONGEST_NAME, LONGEST_TITLE, WRONG_SHAPE
+from openharness_agents.contract.reading.source import Kind, SessionFile, SideFacts, Source
+from openharness_agents.parsing.records import clean
 
 TITLE_INDEX = "session_index.jsonl"
 DEEPEST_FOLDER = 4
@@ -38,11 +38,11 @@ class CodexSource(Source):
         found = _ROLLOUT.search(path)
         return (found[1], found[2] or "") if found else ("", "")
 
-    def parts(self, path: str, inherited: bool = True) -> list[Part]:
+    def files(self, path: str, inherited: bool = True) -> list[SessionFile]:
         """A revert or a fork starts a file whose header says how much of another file it keeps."""
         thread, segment = self.segment_of(path)
         if not (segment or (inherited and self._base_of(path))):
-            return [Part(path)]
+            return [SessionFile(path)]
         rollouts = self._rollouts_around(path)
         kept_bytes: dict[str, int] = {}
         file = path
@@ -54,9 +54,12 @@ class CodexSource(Source):
         own = [file for file, (one, its) in threads.items() if one == thread and its < segment]
         others = [file for file in kept_bytes if inherited and threads[file][0] != thread]
         return [
-            *(Part(file, kept_bytes[file], own=False) for file in reversed(others)),
-            *(Part(file, kept_bytes.get(file, 0)) for file in sorted(own, key=threads.__getitem__)),
-            Part(path),
+            *(SessionFile(file, kept_bytes[file], own=False) for file in reversed(others)),
+            *(
+                SessionFile(file, kept_bytes.get(file, 0))
+                for file in sorted(own, key=threads.__getitem__)
+            ),
+            SessionFile(path),
         ]
 
     def subagents(self, path: str, session_id: str) -> list[str]:

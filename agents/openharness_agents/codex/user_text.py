@@ -3,9 +3,9 @@
 import os
 import re
 
-from openharness_agents.contract.fields import without_elements
-from openharness_agents.contract.links import plan_key
-from openharness_agents.sources.records import Record, Unreadable, open_regular
+from openharness_agents.contract.reading.fields import without_elements
+from openharness_agents.contract.reading.links import plan_key
+from openharness_agents.parsing.records import Record, Unreadable, open_regular
 
 CONTEXT_TAGS = (
     "environment_context|user_instructions|skill|turn_aborted|subagent_notification"

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import psutil
 
-    from openharness_agents.contract.launcher import Launcher
-    from openharness_agents.contract.registration import Registration
-    from openharness_agents.contract.source import Source
-    from openharness_agents.contract.state import State
+    from openharness_agents.contract.launching.launcher import Launcher
+    from openharness_agents.contract.launching.registration import Registration
+    from openharness_agents.contract.reading.source import Source
+    from openharness_agents.contract.reading.state import State
 
     InUse = dict[str, State | None]
     """The ids of the sessions that a process works on, each with its state if that is known."""

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from openharness_agents.contract.hook import Rules
+from openharness_agents.contract.launching.hook import Rules
 from openharness_agents.copilot_cli import calls
 from openharness_agents.copilot_cli.notes import arguments_of
 

@@ -3,8 +3,8 @@
 import re
 import uuid
 
-from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import ToolTable, server_and_tool
+from openharness_agents.contract.launching.launcher import Assignment, Command, Launcher
+from openharness_agents.contract.launching.permissions import ToolTable, server_and_tool
 from openharness_agents.copilot_cli import calls, hooks
 from openharness_agents.copilot_cli.progress import CopilotProgress
 
@@ -25,7 +25,9 @@ class CopilotLauncher(Launcher):
     progress = CopilotProgress
     login_hint = "run `copilot login`"
     own_models = re.compile("(?!)")  # Copilot CLI offers the models of several vendors.
-    nesting_marks = re.compile(r"COPILOT_(AGENT_SESSION_ID|CLI|CLI_BINARY_VERSION|CLI_RESOLVED_.*)")
+    child_env_vars = re.compile(
+        r"COPILOT_(AGENT_SESSION_ID|CLI|CLI_BINARY_VERSION|CLI_RESOLVED_.*)"
+    )
 
     def command(self, assignment: Assignment) -> Command:
         permissions, session_id = assignment.permissions, str(uuid.uuid4())

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from openharness_agents.contract.notes import Notes
+from openharness_agents.contract.launching.notes import Notes
 from openharness_agents.copilot_cli import calls
 
 

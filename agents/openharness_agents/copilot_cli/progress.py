@@ -2,23 +2,23 @@
 
 from dataclasses import dataclass, field
 
-from openharness_agents.contract.progress import (
+from openharness_agents.contract.launching.progress import (
     Activity,
     CommandEnd,
     Event,
+    FailureCause,
     Progress,
     ToolUse,
-    Trouble,
 )
 from openharness_agents.copilot_cli import calls
 from openharness_agents.copilot_cli.reader import LIMITS
 
-_TROUBLES: dict[str, Trouble] = {"authentication": "login", **dict.fromkeys(LIMITS, "limit")}
+_CAUSES: dict[str, FailureCause] = {"authentication": "login", **dict.fromkeys(LIMITS, "limit")}
 
 
 @dataclass
 class CopilotProgress(Progress):
-    logged_out_words = "No authentication information found"
+    logged_out_text = "No authentication information found"
 
     uses: dict[str, ToolUse] = field(default_factory=dict)
     shells: calls.Shells = field(default_factory=calls.Shells)
@@ -36,7 +36,7 @@ class CopilotProgress(Progress):
             case "tool.execution_complete":
                 return self._read_completion(data)
             case "session.error" if not event.get("agentId"):
-                self.error, self.cause = data["message"], _TROUBLES.get(str(data.get("errorType")))
+                self.error, self.cause = data["message"], _CAUSES.get(str(data.get("errorType")))
             case "result":
                 self.succeeded = event["exitCode"] == 0
         return []

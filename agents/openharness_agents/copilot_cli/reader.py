@@ -5,20 +5,20 @@ import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from openharness_agents.contract.calls import UNRECORDED
-from openharness_agents.contract.entry import EntryKind
-from openharness_agents.contract.fields import (
+from openharness_agents.contract.reading.entry import EntryKind
+from openharness_agents.contract.reading.fields import (
     LONGEST_NAME,
     absolute_or_none,
     count,
     edited_paths,
     parse_time,
 )
-from openharness_agents.contract.reader import Reader
-from openharness_agents.contract.summary import Origin
+from openharness_agents.contract.reading.model_calls import UNRECORDED
+from openharness_agents.contract.reading.reader import Reader
+from openharness_agents.contract.reading.summary import Origin
 from openharness_agents.copilot_cli import calls, totals
 from openharness_agents.dialogs import PLAN_QUESTION
-from openharness_agents.sources.records import Record, clean
+from openharness_agents.parsing.records import Record, clean
 
 if TYPE_CHECKING:
     from openharness_agents.copilot_cli.todos import Todos

@@ -3,10 +3,10 @@
 import os
 import re
 
-from openharness_agents.contract.fields import LONGEST_TITLE
-from openharness_agents.contract.source import Kind, SideFacts, Source
+from openharness_agents.contract.reading.fields import LONGEST_TITLE
+from openharness_agents.contract.reading.source import Kind, SideFacts, Source
 from openharness_agents.copilot_cli.reader import CopilotReader
-from openharness_agents.sources.records import clean
+from openharness_agents.parsing.records import clean
 
 LONGEST_WORKSPACE = 1 << 16
 # Without this mark the name is the first prompt, which must not pass for a title.

@@ -6,7 +6,7 @@ So the statements are run again, in a small database in memory where they can do
 import contextlib
 import sqlite3
 
-from openharness_agents.contract.entry import Step
+from openharness_agents.contract.reading.entry import Step
 
 MOST_STEPS = 200
 MOST_INSTRUCTIONS = 200_000

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from openharness_agents.contract.fields import count
-from openharness_agents.sources.records import Record
+from openharness_agents.contract.reading.fields import count
+from openharness_agents.parsing.records import Record
 
 COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from openharness_agents.contract.entry import Outcome
-from openharness_agents.contract.fields import LONGEST_PATH, WRONG_SHAPE
+from openharness_agents.contract.reading.entry import Outcome
+from openharness_agents.contract.reading.fields import LONGEST_PATH, WRONG_SHAPE
 from openharness_agents.dialogs import PLAN_QUESTION, described
-from openharness_agents.sources.records import Record
+from openharness_agents.parsing.records import Record
 
 EDIT_TOOLS = ("write_file", "replace")
 DELEGATING = ("invoke_agent", "delegate_to_agent")

@@ -17,9 +17,9 @@ from tomlkit.exceptions import TOMLKitError
 
 from openharness_agents import home_of
 from openharness_agents.contract.agent import Unsupported
-from openharness_agents.contract.commands import prefix_pattern
-from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import (
+from openharness_agents.contract.launching.commands import prefix_pattern
+from openharness_agents.contract.launching.launcher import Assignment, Command, Launcher
+from openharness_agents.contract.launching.permissions import (
     SHELL_TOOL,
     Permissions,
     ToolTable,
@@ -69,7 +69,7 @@ class GeminiLauncher(Launcher):
     progress = GeminiProgress
     login_hint = "run `gemini` and log in"
     own_models = re.compile(r"gemini|gemma|^(auto|pro|flash|flash-lite)$", re.IGNORECASE)
-    nesting_marks = re.compile(
+    child_env_vars = re.compile(
         r"GEMINI_CLI(_(IN_SHELL|NESTED_SESSION|ACTIVE_APPROVAL_MODE|NO_RELAUNCH|IDE_.*))?"
     )
 

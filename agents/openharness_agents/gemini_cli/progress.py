@@ -4,7 +4,13 @@ import re
 import time
 from dataclasses import dataclass, field
 
-from openharness_agents.contract.progress import Activity, Event, Progress, ToolUse, Trouble
+from openharness_agents.contract.launching.progress import (
+    Activity,
+    Event,
+    FailureCause,
+    Progress,
+    ToolUse,
+)
 from openharness_agents.gemini_cli.calls import EDIT_TOOLS
 from openharness_agents.gemini_cli.reader import wait_in
 
@@ -18,7 +24,7 @@ _BAD_KEY = re.compile(r"API key (not valid|expired)")
 
 @dataclass
 class GeminiProgress(Progress):
-    tells_exit_codes = False
+    has_exit_codes = False
 
     calls: dict[str, ToolUse] = field(default_factory=dict)
     pieces: list[str] = field(default_factory=list)
@@ -47,7 +53,7 @@ class GeminiProgress(Progress):
                     self.resets_at = time.time() + wait
         return []
 
-    def trouble(self, exit_code: int) -> Trouble | None:
+    def failure_cause(self, exit_code: int) -> FailureCause | None:
         if exit_code in _LOGIN_EXIT_CODES or _BAD_KEY.search(self.error or ""):
             return "login"
         return "limit" if exit_code == _LIMIT_EXIT_CODE or self.resets_at else None

@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from openharness_agents.contract.entry import Encoded, EntryKind, Step
-from openharness_agents.contract.fields import (
+from openharness_agents.contract.reading.entry import Encoded, EntryKind, Step
+from openharness_agents.contract.reading.fields import (
     LONGEST_NAME,
     LONGEST_TITLE,
     absolute_or_none,
@@ -15,12 +15,12 @@ from openharness_agents.contract.fields import (
     may_commit,
     parse_time,
 )
-from openharness_agents.contract.reader import Reader, StartOver
-from openharness_agents.contract.state import State
-from openharness_agents.contract.summary import Origin
+from openharness_agents.contract.reading.reader import Reader, StartOver
+from openharness_agents.contract.reading.state import State
+from openharness_agents.contract.reading.summary import Origin
 from openharness_agents.gemini_cli import calls
 from openharness_agents.gemini_cli.calls import EDIT_TOOLS, ENDED, SUBAGENTS_END, texts_in
-from openharness_agents.sources.records import Record, Span, clean
+from openharness_agents.parsing.records import Record, Span, clean
 
 SESSION_CONTEXT = "<session_context>"
 HOOK_CONTEXT = "<hook_context>"
@@ -92,7 +92,7 @@ class GeminiReader(Reader):
         """The calls that started commands, by process id. Only while entries are kept."""
         self._is_compacting = False
         self._is_cancelling = False
-        self.stretches = None if keep else []
+        self.ranges = None if keep else []
         self.joins_ranges = path.endswith(".jsonl")
 
     def read(self, record: Record) -> None:
@@ -102,7 +102,7 @@ class GeminiReader(Reader):
         elif "$rewindTo" in record:
             self._rewind(record["$rewindTo"])
         elif "$patch" in record:
-            self.saw_dialogue()
+            self.mark_conversation()
             patch = record["$patch"]
             self._rearrange(patch.get("removeIds") or [], patch.get("orderIds") or [])
         elif "id" in record:
@@ -133,7 +133,7 @@ class GeminiReader(Reader):
 
     def _metadata(self, fields: Record) -> None:
         if self.joins_ranges:  # In a document, a field's span holds only its value.
-            self.saw_dialogue()
+            self.mark_conversation()
         if "sessionId" in fields:
             self.recognised = True
             self.session_id = clean(fields["sessionId"], LONGEST_NAME) or self.session_id
@@ -167,10 +167,10 @@ class GeminiReader(Reader):
         if kind == "gemini":
             role = self._from_model(record, texts, reported)
         elif kind == "user":
-            self.saw_dialogue()
+            self.mark_conversation()
             role = self._from_user(record, texts, reported)
         else:
-            self.saw_dialogue()
+            self.mark_conversation()
             role = self._from_cli(kind, "".join(texts))
         entries = range(before, self.entries_made)
         if earlier and self.keep:
@@ -218,7 +218,7 @@ class GeminiReader(Reader):
         self.model = record.get("model") or self.model
         text, made = "".join(texts), record.get("toolCalls") or ()
         if text or any(map(calls.is_conversation, made)):
-            self.saw_dialogue()
+            self.mark_conversation()
         if self.keep and text.strip() and _first_time(reported, hash(text)):
             self.saw_answer(text, texts)
         elif not (self.keep or made):
@@ -310,7 +310,7 @@ class GeminiReader(Reader):
 
     def _rewind(self, identity: str) -> None:
         """Withdraw that message and all later ones. An unknown id withdraws all, as in the CLI."""
-        self.stretches = None  # What is withdrawn depends on every message, so all must be read.
+        self.ranges = None  # What is withdrawn depends on every message, so all must be read.
         if self._is_cancelling:  # Esc rewinds the turn too, but its work stays on disk.
             self._is_cancelling = False
             return
@@ -335,7 +335,7 @@ class GeminiReader(Reader):
 
     def _rearrange(self, removed: list[str], ordered: list[str]) -> None:
         if removed:
-            self.stretches = None  # As after a rewind, every message must be read.
+            self.ranges = None  # As after a rewind, every message must be read.
         if removed and self._is_cancelling:  # The CLI drops the call that the user refused.
             removed, self._is_cancelling = [], False
         if any(identity not in self._open for identity in (*removed, *ordered)):

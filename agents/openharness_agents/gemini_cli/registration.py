@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import tomlkit
 
-from openharness_agents.contract.registration import (
+from openharness_agents.contract.launching.registration import (
     ADDS_HOOKS,
     ALLOWS_READING,
     KEEPS_HISTORY,
@@ -13,13 +13,13 @@ from openharness_agents.contract.registration import (
     SERVER,
     TOOLS,
     Obstacle,
-    Offer,
     Parse,
     Registration,
     SettingsFile,
+    SetupOptions,
     WholeFile,
-    former_hooks,
     hook_items,
+    hook_patterns,
     hooks_switched_off,
     purpose,
     server_excluded,
@@ -31,41 +31,41 @@ _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30}
 
 
 class GeminiRegistration(Registration):
-    def server_file(self, offer: Offer) -> SettingsFile:
+    def server_file(self, options: SetupOptions) -> SettingsFile:
         return SettingsFile(
-            offer.folder(".gemini") / "settings.json",
+            options.folder(".gemini") / "settings.json",
             "jsonc",
             purpose(
                 f"{REGISTERS_SERVER} and allows our tools",
-                offer.keep_history and KEEPS_HISTORY,
-                offer.hook and ADDS_HOOKS,
+                options.keep_history and KEEPS_HISTORY,
+                options.hook and ADDS_HOOKS,
             ),
             ("mcpServers", SERVER),
-            {**offer.entry(), "trust": True, "includeTools": list(TOOLS)},
-            items=hook_items(NOTES, offer),
-            values={(*_RETENTION, "enabled"): False} if offer.keep_history else {},
-            former={
+            {**options.entry(), "trust": True, "includeTools": list(TOOLS)},
+            items=hook_items(NOTES, options),
+            values={(*_RETENTION, "enabled"): False} if options.keep_history else {},
+            item_patterns={
                 # The first release allowed reading the agents' session folders.
                 ("context", "includeDirectories"): r"/.*/(\.claude/projects|\.codex/\w*sessions)",
-                **former_hooks(NOTES),
+                **hook_patterns(NOTES),
             },
             limits=("trust", "includeTools"),
         )
 
-    def other_files(self, offer: Offer) -> Iterator[WholeFile]:
+    def other_files(self, options: SetupOptions) -> Iterator[WholeFile]:
         # The setting `tools.allowed` would deny every shell command that it does not name.
-        if offer.allowed and not offer.project:
-            text = "# Written by `openharness init --allow-read`.\n" + policy(offer.allowed)
-            path = offer.home / "policies" / f"{SERVER}-read.toml"
+        if options.allowed and not options.project:
+            text = "# Written by `openharness init --allow-read`.\n" + policy(options.allowed)
+            path = options.home / "policies" / f"{SERVER}-read.toml"
             yield WholeFile(path, text, ALLOWS_READING)
 
-    def days_kept(self, offer: Offer, parse: Parse) -> float | None:
-        retention = parse(self.server_file(offer)).get(_RETENTION, dict) or {}
+    def days_kept(self, options: SetupOptions, parse: Parse) -> float | None:
+        retention = parse(self.server_file(options)).get(_RETENTION, dict) or {}
         age = re.fullmatch(r"(\d{1,9})([hdwm])", str(retention.get("maxAge", "30d")))
         return int(age[1]) * _DAYS[age[2]] if age and retention.get("enabled", True) else None
 
-    def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
-        file = self.server_file(offer)
+    def obstacles(self, options: SetupOptions, parse: Parse) -> Iterator[Obstacle]:
+        file = self.server_file(options)
         settings = parse(file)
         allowed = settings.get(("mcp", "allowed"), list) or [SERVER]
         if SERVER not in allowed or SERVER in (settings.get(("mcp", "excluded"), list) or ()):
@@ -73,11 +73,11 @@ class GeminiRegistration(Registration):
         if settings.get((*file.server_keys, "trust")) is False:
             message = "`trust` is off, so it asks before each call, and hides our tools headless"
             yield Obstacle(file.path, message, "set it to true")
-        if offer.allowed and offer.project:
+        if options.allowed and options.project:
             message = "Gemini CLI reads no rules from a project, so it asks before `ohctl brief`"
             fix = "run `openharness init --allow-read` without --project"
             yield Obstacle(file.path, message, fix)
-        if offer.hook and settings.get(("hooksConfig", "enabled")) is False:
+        if options.hook and settings.get(("hooksConfig", "enabled")) is False:
             yield hooks_switched_off(file.path, "set `hooksConfig.enabled` to true")
         if settings.text.startswith("\ufeff"):
             message = "Gemini CLI refuses to start while this file begins with a byte order mark"

@@ -5,11 +5,11 @@ import os
 import re
 from pathlib import Path
 
-from openharness_agents.contract.fields import absolute_or_none
-from openharness_agents.contract.source import Kind, SideFacts, Source
-from openharness_agents.contract.summary import Summary
+from openharness_agents.contract.reading.fields import absolute_or_none
+from openharness_agents.contract.reading.source import Kind, SideFacts, Source
+from openharness_agents.contract.reading.summary import Summary
 from openharness_agents.gemini_cli.reader import GeminiReader
-from openharness_agents.sources.records import LONGEST_RECORD, Unreadable, parse_object
+from openharness_agents.parsing.records import LONGEST_RECORD, Unreadable, parse_object
 
 REGISTRY = "projects.json"
 MARKER = ".project_root"

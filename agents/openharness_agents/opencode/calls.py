@@ -2,8 +2,8 @@
 
 import os
 
+from openharness_agents.parsing.records import Record
 from openharness_agents.patches import patched_files
-from openharness_agents.sources.records import Record
 
 SHELLS = ("shell", "bash")
 SUBAGENTS = ("subagent", "task")

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from openharness_agents.opencode import version1
-from openharness_agents.sources.records import Record
+from openharness_agents.parsing.records import Record
 
 # OpenCode tries again after a limit. A longer wait than this counts as the end of the turn.
 LONGEST_WAIT_SECONDS = 60

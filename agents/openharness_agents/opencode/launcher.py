@@ -11,9 +11,9 @@ from typing import Any
 import pyjson5
 
 from openharness_agents.contract.agent import Unsupported
-from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import SHELL_TOOL, ToolTable
-from openharness_agents.contract.progress import EVENT_MARK
+from openharness_agents.contract.launching.launcher import Assignment, Command, Launcher
+from openharness_agents.contract.launching.permissions import SHELL_TOOL, ToolTable
+from openharness_agents.contract.launching.progress import EVENT_MARK
 from openharness_agents.opencode.calls import SHELLS, SUBAGENTS
 from openharness_agents.opencode.failures import LONGEST_WAIT_SECONDS
 from openharness_agents.opencode.program import is_version_1
@@ -52,7 +52,7 @@ class OpenCodeLauncher(Launcher):
     progress = OpenCodeProgress
     login_hint = "run `opencode auth login`"
     own_models = re.compile(r"^[\w.-]+/.")  # PROVIDER/MODEL
-    nesting_marks = re.compile(r"OPENCODE(_PID|_SESSION_ID|_TERMINAL)?")
+    child_env_vars = re.compile(r"OPENCODE(_PID|_SESSION_ID|_TERMINAL)?")
 
     def command(self, assignment: Assignment) -> Command:
         permissions, agent = assignment.permissions, f"teammate-{assignment.key}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from openharness_agents.contract.notes import Notes, patched_files
+from openharness_agents.contract.launching.notes import Notes, patched_files
 
 
 class OpenCodeNotes(Notes):

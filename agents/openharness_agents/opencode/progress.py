@@ -3,7 +3,13 @@
 import re
 import time
 
-from openharness_agents.contract.progress import Activity, CommandEnd, Event, Progress, ToolUse
+from openharness_agents.contract.launching.progress import (
+    Activity,
+    CommandEnd,
+    Event,
+    Progress,
+    ToolUse,
+)
 from openharness_agents.opencode.calls import SHELLS, files_edited, path_of
 from openharness_agents.opencode.failures import failure_of
 from openharness_agents.opencode.reader import GOES_ON

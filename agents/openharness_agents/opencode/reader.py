@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from openharness_agents.contract.entry import EntryKind, Outcome, Step
-from openharness_agents.contract.fields import (
+from openharness_agents.contract.reading.entry import EntryKind, Outcome, Step
+from openharness_agents.contract.reading.fields import (
     LATEST_SECONDS,
     LONGEST_NAME,
     WRONG_SHAPE,
@@ -13,14 +13,14 @@ from openharness_agents.contract.fields import (
     edited_paths,
     texts_of,
 )
-from openharness_agents.contract.reader import MOST_OPEN_CALLS, Reader
-from openharness_agents.contract.state import UNDER_WAY
-from openharness_agents.contract.summary import Origin
+from openharness_agents.contract.reading.reader import MOST_OPEN_CALLS, Reader
+from openharness_agents.contract.reading.state import UNDER_WAY
+from openharness_agents.contract.reading.summary import Origin
 from openharness_agents.dialogs import described
 from openharness_agents.opencode import version1
 from openharness_agents.opencode.calls import SHELLS, SUBAGENTS, files_edited, path_of
 from openharness_agents.opencode.failures import LONGEST_WAIT_SECONDS, failure_of
-from openharness_agents.sources.records import Record, clean
+from openharness_agents.parsing.records import Record, clean
 
 DELETED = "deleted"
 """This stands for the session that first wrote a copied message, once that session is gone."""

@@ -8,16 +8,16 @@ from typing import Any
 
 import pyjson5
 
-from openharness_agents.contract.registration import (
+from openharness_agents.contract.launching.registration import (
     ALLOWS_READING,
     REGISTERS_SERVER,
     SERVER,
     Keys,
     Obstacle,
-    Offer,
     Parse,
     Registration,
     SettingsFile,
+    SetupOptions,
     WholeFile,
     hook_script,
     purpose,
@@ -29,18 +29,18 @@ SHELL_KEYS = ("bash*", "shell*")
 
 
 class OpenCodeRegistration(Registration):
-    def server_file(self, offer: Offer) -> SettingsFile:
+    def server_file(self, options: SetupOptions) -> SettingsFile:
         files = [
-            (offer.project or _settings_folder()) / f"opencode.{end}" for end in ("json", "jsonc")
+            (options.project or _settings_folder()) / f"opencode.{end}" for end in ("json", "jsonc")
         ]
-        entry: dict[str, Any] = {"type": "local", "command": [offer.server]}
-        path, rules = next(filter(os.path.exists, files), files[0]), shell_rules(offer.allowed)
+        entry: dict[str, Any] = {"type": "local", "command": [options.server]}
+        path, rules = next(filter(os.path.exists, files), files[0]), shell_rules(options.allowed)
         file = SettingsFile(
             path,
             "jsonc-trailing-commas",
             purpose(REGISTERS_SERVER, rules and ALLOWS_READING),
             ("mcp", SERVER),
-            entry | ({"environment": offer.env} if offer.env else {}),
+            entry | ({"environment": options.env} if options.env else {}),
         )
         if rules and _has_list_of_rules(path):
             listed = ({"action": "shell", "resource": one, "effect": rules[one]} for one in rules)
@@ -50,13 +50,13 @@ class OpenCodeRegistration(Registration):
         }
         return replace(file, values=grants)
 
-    def other_files(self, offer: Offer) -> Iterator[WholeFile]:
-        if offer.hook:
+    def other_files(self, options: SetupOptions) -> Iterator[WholeFile]:
+        if options.hook:
             path = _settings_folder() / f"plugins/{SERVER}-notes.js"
-            yield hook_script(path, offer, Path(__file__).with_name("notes.js"))
+            yield hook_script(path, options, Path(__file__).with_name("notes.js"))
 
-    def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
-        file = self.server_file(offer)
+    def obstacles(self, options: SetupOptions, parse: Parse) -> Iterator[Obstacle]:
+        file = self.server_file(options)
         settings = parse(file)
         if settings.get((*file.server_keys, "enabled")) is False:
             yield Obstacle(file.path, "`enabled` is off for the server", "set it to true")

@@ -15,9 +15,9 @@ import apsw
 from openharness_agents.opencode import version1
 from openharness_agents.opencode.reader import DELETED, OpenCodeReader
 from openharness_agents.opencode.tables import VERSION_1, VERSION_2, Tables, tables_in, text
+from openharness_agents.parsing.records import Record, UnknownFormat, Unreadable
 from openharness_agents.sources import sqlite
 from openharness_agents.sources.database import DatabaseSource, Key, Listing
-from openharness_agents.sources.records import Record, UnknownFormat, Unreadable
 
 # A build that is not the released one, such as Nix's, has a database named after its channel.
 _DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import apsw
 import orjson
 
+from openharness_agents.parsing.records import LONGEST_RECORD, Record
 from openharness_agents.sources.database import Key
-from openharness_agents.sources.records import LONGEST_RECORD, Record
 
 # The start of a longer message is read first, since the rest may not be needed.
 SHORT_MESSAGE_BYTES = 4096

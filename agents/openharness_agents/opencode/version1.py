@@ -2,7 +2,7 @@
 
 import re
 
-from openharness_agents.sources.records import Record
+from openharness_agents.parsing.records import Record
 
 DECLINED = "The user declined this tool call"
 DISMISSED = "The user dismissed this question"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import Permissions, ToolTable
+from openharness_agents.contract.launching.launcher import Assignment, Command, Launcher
+from openharness_agents.contract.launching.permissions import Permissions, ToolTable
 from openharness_agents.pi.progress import PiProgress
 
 EXTENSION = Path(__file__).with_name("hook.js")
@@ -18,7 +18,7 @@ class PiLauncher(Launcher):
     progress = PiProgress
     login_hint = "run `pi` and log in"
     own_models = re.compile(r"^[\w.-]+/")  # PROVIDER/MODEL
-    nesting_marks = re.compile(
+    child_env_vars = re.compile(
         r"PI_(CODING_AGENT|SESSION_(ID|FILE)|PROVIDER|MODEL|REASONING_LEVEL)|OPENHARNESS_PI_HOOK"
     )
 

@@ -1,5 +1,5 @@
 """Pi's hooks for notes are an extension, `notes.js`, which uses the common format."""
 
-from openharness_agents.contract.notes import Notes
+from openharness_agents.contract.launching.notes import Notes
 
 NOTES = Notes()

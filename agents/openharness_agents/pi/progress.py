@@ -3,15 +3,15 @@
 import time
 from dataclasses import dataclass, field
 
-from openharness_agents.contract.fields import texts_of
-from openharness_agents.contract.progress import (
+from openharness_agents.contract.launching.progress import (
     Activity,
     CommandEnd,
     Event,
+    FailureCause,
     Progress,
     ToolUse,
-    Trouble,
 )
+from openharness_agents.contract.reading.fields import texts_of
 from openharness_agents.pi import errors
 from openharness_agents.pi.reader import EDIT_TOOLS, exit_code_in, file_named
 
@@ -45,7 +45,7 @@ class PiProgress(Progress):
                 return self._end(self.pending.pop(event["toolCallId"]), event["isError"], output)
         return []
 
-    def trouble(self, exit_code: int) -> Trouble | None:
+    def failure_cause(self, exit_code: int) -> FailureCause | None:
         if self.session_id and not self.has_begun and exit_code == 1:
             # Between `session` and `agent_start`, Pi only looks for a model and its key.
             return "login"

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from openharness_agents.contract.entry import EntryKind
-from openharness_agents.contract.fields import (
+from openharness_agents.contract.reading.entry import EntryKind
+from openharness_agents.contract.reading.fields import (
     LONGEST_NAME,
     LONGEST_TITLE,
     Content,
@@ -17,9 +17,9 @@ from openharness_agents.contract.fields import (
     parse_time,
     texts_of,
 )
-from openharness_agents.contract.reader import Reader
+from openharness_agents.contract.reading.reader import Reader
+from openharness_agents.parsing.records import Record, clean
 from openharness_agents.pi import errors
-from openharness_agents.sources.records import Record, clean
 
 EDIT_TOOLS = ("write", "edit")
 SHELL_TOOLS = ("bash", "powershell")

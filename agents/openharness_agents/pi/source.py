@@ -11,10 +11,10 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from openharness_agents.contract.source import Kind, Source
+from openharness_agents.contract.reading.source import Kind, Source
+from openharness_agents.parsing.records import Unreadable, open_regular
 from openharness_agents.pi import AGENT
 from openharness_agents.pi.reader import BELOW_A_SESSION, PiReader
-from openharness_agents.sources.records import Unreadable, open_regular
 
 LARGEST_SETTINGS = 1 << 20
 JUST_NOW_SECONDS = 60

@@ -16,8 +16,8 @@ import pyjson5
 
 from openharness_agents import home_of
 from openharness_agents.contract.agent import Unsupported
-from openharness_agents.contract.launcher import Assignment, Command, Launcher
-from openharness_agents.contract.permissions import SHELL_TOOL, ToolTable
+from openharness_agents.contract.launching.launcher import Assignment, Command, Launcher
+from openharness_agents.contract.launching.permissions import SHELL_TOOL, ToolTable
 from openharness_agents.mentions import as_explained_text
 from openharness_agents.qwen_code.progress import QwenProgress
 from openharness_agents.qwen_code.reader import SHELL
@@ -64,7 +64,7 @@ class QwenLauncher(Launcher):
     progress = QwenProgress
     login_hint = "run `qwen` and log in"
     own_models = re.compile(r"qwen|qwq|^coder-model$", re.IGNORECASE)
-    nesting_marks = re.compile(
+    child_env_vars = re.compile(
         r"QWEN_CODE(_(SESSION_ID|PROMPT_ID|AGENT_ID|PROJECT_DIR|CLI|MODEL(_IDENTITY)?|LAUNCHER_PID"
         r"|STARTUP_VERSION|(IDE|PRIVATE|MESSAGING|MANAGED_NPM)_.*))?"
     )

@@ -1,6 +1,6 @@
 """Qwen Code's hooks for notes."""
 
-from openharness_agents.contract.notes import Notes
+from openharness_agents.contract.launching.notes import Notes
 
 
 class QwenNotes(Notes):

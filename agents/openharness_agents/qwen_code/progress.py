@@ -4,7 +4,13 @@ import re
 import time
 from dataclasses import dataclass, field
 
-from openharness_agents.contract.progress import Activity, Event, Progress, ToolUse, Trouble
+from openharness_agents.contract.launching.progress import (
+    Activity,
+    Event,
+    FailureCause,
+    Progress,
+    ToolUse,
+)
 from openharness_agents.qwen_code.limits import reset_time
 from openharness_agents.qwen_code.reader import EDITING
 
@@ -15,7 +21,7 @@ _LOGIN = re.compile(r"(\[API Error: )?(401 |No auth type is selected|Missing API
 
 @dataclass
 class QwenProgress(Progress):
-    tells_exit_codes = False
+    has_exit_codes = False
 
     pending_edits: dict[str, str] = field(default_factory=dict)
 
@@ -35,7 +41,7 @@ class QwenProgress(Progress):
                 self._read_result(event)
         return []
 
-    def trouble(self, exit_code: int) -> Trouble | None:
+    def failure_cause(self, exit_code: int) -> FailureCause | None:
         error = self.error or ""
         return "limit" if _LIMIT.match(error) else "login" if _LOGIN.match(error) else None
 

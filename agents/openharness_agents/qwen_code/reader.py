@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from openharness_agents.contract.entry import EntryKind, Step
-from openharness_agents.contract.fields import (
+from openharness_agents.contract.reading.entry import EntryKind, Step
+from openharness_agents.contract.reading.fields import (
     LONGEST_NAME,
     LONGEST_TITLE,
     absolute_or_none,
@@ -12,12 +12,12 @@ from openharness_agents.contract.fields import (
     edited_paths,
     parse_time,
 )
-from openharness_agents.contract.reader import MOST_OPEN_CALLS, Reader
-from openharness_agents.contract.summary import Origin
+from openharness_agents.contract.reading.reader import MOST_OPEN_CALLS, Reader
+from openharness_agents.contract.reading.summary import Origin
 from openharness_agents.dialogs import PLAN_QUESTION, described
+from openharness_agents.parsing.records import Record, clean
 from openharness_agents.qwen_code import tasks
 from openharness_agents.qwen_code.limits import reset_time
-from openharness_agents.sources.records import Record, clean
 
 EDITING = ("write_file", "edit", "notebook_edit")
 SHELL = "run_shell_command"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from openharness_agents.contract.registration import (
+from openharness_agents.contract.launching.registration import (
     ADDS_HOOKS,
     ALLOWS_READING,
     REGISTERS_SERVER,
@@ -11,12 +11,12 @@ from openharness_agents.contract.registration import (
     TOOLS,
     Item,
     Obstacle,
-    Offer,
     Parse,
     Registration,
     SettingsFile,
-    former_hooks,
+    SetupOptions,
     hook_items,
+    hook_patterns,
     hooks_switched_off,
     purpose,
     server_excluded,
@@ -25,34 +25,36 @@ from openharness_agents.qwen_code.notes import NOTES
 
 
 class QwenRegistration(Registration):
-    def server_file(self, offer: Offer) -> SettingsFile:
+    def server_file(self, options: SetupOptions) -> SettingsFile:
         # Without `alwaysLoadTools`, its model would have to search for a tool before it sees it.
         limits = {"trust": True, "includeTools": list(TOOLS), "alwaysLoadTools": True}
-        rules: list[Item] = [(("permissions", "allow"), one) for one in shell_rules(offer.allowed)]
+        rules: list[Item] = [
+            (("permissions", "allow"), one) for one in shell_rules(options.allowed)
+        ]
         return SettingsFile(
-            offer.folder(".qwen") / "settings.json",
+            options.folder(".qwen") / "settings.json",
             "jsonc",
             purpose(
                 f"{REGISTERS_SERVER} and allows our tools",
-                offer.allowed and ALLOWS_READING,
-                offer.hook and ADDS_HOOKS,
+                options.allowed and ALLOWS_READING,
+                options.hook and ADDS_HOOKS,
             ),
             ("mcpServers", SERVER),
-            offer.entry() | limits,
-            items=rules + hook_items(NOTES, offer),
-            former=former_hooks(NOTES),
+            options.entry() | limits,
+            items=rules + hook_items(NOTES, options),
+            item_patterns=hook_patterns(NOTES),
             limits=tuple(limits),
         )
 
-    def obstacles(self, offer: Offer, parse: Parse) -> Iterator[Obstacle]:
-        file = self.server_file(offer)
+    def obstacles(self, options: SetupOptions, parse: Parse) -> Iterator[Obstacle]:
+        file = self.server_file(options)
         settings = parse(file)
         allowed, excluded = (settings.get(("mcp", key), list) for key in ("allowed", "excluded"))
         if _names_us(excluded or ()) or not (allowed is None or _names_us(allowed)):
             yield server_excluded(file.path)
         if settings.get((*file.server_keys, "trust")) is False:
             yield Obstacle(file.path, "`trust` is off, so it asks before each call", "turn it on")
-        if offer.hook and settings.get(("disableAllHooks",)) is True:
+        if options.hook and settings.get(("disableAllHooks",)) is True:
             yield hooks_switched_off(file.path)
 
 

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from openharness_agents.contract.source import Kind, Source
+from openharness_agents.contract.reading.source import Kind, Source
+from openharness_agents.parsing.records import Unreadable, parse_object
 from openharness_agents.qwen_code.reader import QwenReader
-from openharness_agents.sources.records import Unreadable, parse_object
 
 LARGEST_REGISTRATION = 1 << 16
 # Process start times are coarse.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from openharness_agents.contract.entry import Outcome
+from openharness_agents.contract.reading.entry import Outcome
 
 _STARTED = re.compile(r"Background (?:shell started|agent launched).*\n(?:task_)?id: (\S{1,200})")
 _EXIT_CODE = re.compile(r"exited with code (-?\d{1,9})")

@@ -17,9 +17,9 @@ import apsw
 import orjson
 
 from openharness_agents import shell
-from openharness_agents.contract.source import Kind, Source
+from openharness_agents.contract.reading.source import Kind, Source
+from openharness_agents.parsing.records import BUFFER_BYTES, Record, Unreadable
 from openharness_agents.sources import sqlite
-from openharness_agents.sources.records import BUFFER_BYTES, Record, Unreadable
 
 # Many callers want only the start of a session.
 FIRST_BATCH_BYTES = 256 << 10

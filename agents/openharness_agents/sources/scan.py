@@ -10,11 +10,11 @@ import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from openharness_agents.contract.entry import LANDMARKS, Entry
-from openharness_agents.contract.reader import Reader, StartOver
-from openharness_agents.contract.source import Part, Source
-from openharness_agents.contract.summary import Landmarks, Origin, Summary
-from openharness_agents.sources.records import Found, Lines, Stretches, skip_to
+from openharness_agents.contract.reading.entry import LANDMARKS, Entry
+from openharness_agents.contract.reading.reader import Reader, StartOver
+from openharness_agents.contract.reading.source import SessionFile, Source
+from openharness_agents.contract.reading.summary import Landmarks, Origin, Summary
+from openharness_agents.parsing.records import Lines, ParsedRecord, Ranges, skip_to
 
 if TYPE_CHECKING:
     from openharness_agents.sources.database import Bookmark, DatabaseSource
@@ -27,9 +27,9 @@ SMALLEST_CHECKPOINTED_AT_REST = 4 << 20
 FINGERPRINT_BYTES = 4096
 # The origin is looked for in this many bytes, and then in the larger number.
 HEAD_SIZES = (32 << 10, 1 << 20)
-LINES_PER_PART = 1 << 40
+LINES_PER_FILE = 1 << 40
 
-Earlier = list[tuple[Part, int]]
+Earlier = list[tuple[SessionFile, int]]
 """A session's earlier files, with their sizes."""
 
 
@@ -41,7 +41,7 @@ class Reading(NamedTuple):
     bytes_read: int
     skipped: int
     """How many records were damaged, too large, or not understood."""
-    stretches: Stretches | None = None
+    ranges: Ranges | None = None
 
 
 class OverBudget(Exception):
@@ -81,7 +81,7 @@ def read(
     file_format = source.format_of(path)
     if file_format == "sqlite":
         return _read_rows(cast("DatabaseSource", source), path, saved, budget)
-    earlier = [(file, os.stat(file.path).st_size) for file in source.parts(path, False)[:-1]]
+    earlier = [(file, os.stat(file.path).st_size) for file in source.files(path, False)[:-1]]
     with source.open(path) as stream:
         if file_format != "jsonl":
             return _read_whole(source, path, stream, earlier, budget)
@@ -95,11 +95,11 @@ def read(
         return _read_on(_Checkpoint(version, 0, (0, 0, False), earlier, reader), stream)
 
 
-def peek(source: Source, path: str) -> Origin | None:
+def read_origin(source: Source, path: str) -> Origin | None:
     """The session's origin, if its first records tell it."""
     for size in HEAD_SIZES:
         reader = source.reader(path)
-        for found in source.cutter(path).read_all(io.BytesIO(source.head(path, size))):
+        for found in source.parser(path).read_all(io.BytesIO(source.head(path, size))):
             reader.feed([found])
             origin = reader.origin()
             if origin.cwd and origin.folder and not reader.subagent:
@@ -109,17 +109,17 @@ def peek(source: Source, path: str) -> Origin | None:
     return None
 
 
-def landmarks(source: Source, files: list[Part]) -> Landmarks:
-    """What an outline points to. A span's line has `LINES_PER_PART` added for each earlier file."""
+def landmarks(source: Source, files: list[SessionFile]) -> Landmarks:
+    """What an outline points to. A span's line has `LINES_PER_FILE` added for each earlier file."""
     reader = source.reader(files[-1].path, LANDMARKS)
 
-    def records() -> Iterator[Found]:
+    def records() -> Iterator[ParsedRecord]:
         for number, file in enumerate(files):
             reverted_from = None
             for record, (line, offset, length), raw in source.records(file.path):
                 if reverted_from is None and file.kept is not None and offset >= file.kept:
                     reverted_from = reader.entries_made
-                yield record, (number * LINES_PER_PART + line, offset, length), raw
+                yield record, (number * LINES_PER_FILE + line, offset, length), raw
             if reverted_from is not None:
                 reader.saw_rewind(reverted_from)
 
@@ -149,8 +149,8 @@ def _start(
             if file.kept is None or found[1][1] < file.kept:
                 reader.feed([found])
         whole.finish()
-        if reader.stretches:
-            reader.stretches = []  # Only the ranges in the last file are kept.
+        if reader.ranges:
+            reader.ranges = []  # Only the ranges in the last file are kept.
         reader.files_written |= whole.files_written
         reader.commits |= whole.commits
         for path_edited, times in whole.edit_times.items():
@@ -164,14 +164,14 @@ def _read_whole(
     size = stream.seek(0, io.SEEK_END) if stream.seekable() else None
     reader = _start(source, path, earlier, size, budget)
     skip_to(stream, 0)
-    cutter = source.cutter(path)
-    reader.feed(cutter.read_all(stream))
-    reader.damaged += cutter.damaged
+    parser = source.parser(path)
+    reader.feed(parser.read_all(stream))
+    reader.damaged += parser.damaged
     reader.finish()
     size = os.stat(path).st_size if size is None else size
-    understood = reader.is_understood() or cutter.is_empty
-    stretches = reader.stretches if source.is_plain(path) else None
-    return Reading(reader.summary(), None, understood, size, size, reader.skipped, stretches)
+    understood = reader.is_understood() or parser.is_empty
+    ranges = reader.ranges if source.is_plain(path) else None
+    return Reading(reader.summary(), None, understood, size, size, reader.skipped, ranges)
 
 
 def _read_rows(
@@ -207,9 +207,7 @@ def _read_on(start: _Checkpoint, stream: io.BufferedReader) -> Reading:
         reader.feed([last])
     reader.finish()
     understood = reader.is_understood() or lines.is_empty
-    return Reading(
-        reader.summary(), saved, understood, size, cost, reader.skipped, reader.stretches
-    )
+    return Reading(reader.summary(), saved, understood, size, cost, reader.skipped, reader.ranges)
 
 
 def _save(start: _Checkpoint, lines: Lines, stream: io.BufferedReader) -> bytes:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import apsw
 
-from openharness_agents.sources.records import Locked, UnknownFormat, Unreadable, open_regular
+from openharness_agents.parsing.records import Locked, UnknownFormat, Unreadable, open_regular
 
 # A writer locks readers out only while it recovers its log or closes.
 LOCK_TIMEOUT_SECONDS = 2

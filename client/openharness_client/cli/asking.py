@@ -3,13 +3,13 @@
 import os
 import sys
 
-from openharness_client.cli.output import harmless, note
+from openharness_client.cli.output import note, sanitized
 from openharness_client.errors import InvalidParams, OpenHarnessError
 
 
 def read_line(prompt: str) -> str:
     sys.stdout.flush()
-    print(harmless(prompt), end="", file=sys.stderr, flush=True)
+    print(sanitized(prompt), end="", file=sys.stderr, flush=True)
     try:
         line = sys.stdin.buffer.readline()
     except KeyboardInterrupt:

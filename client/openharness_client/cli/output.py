@@ -20,10 +20,10 @@ _NARROWEST_COLUMN = 8
 _READABLE_COLUMN = 20
 
 
-def harmless(text: str, *, keep_newlines: bool = False) -> str:
+def sanitized(text: str, *, keep_newlines: bool = False) -> str:
     """Replace the characters that a terminal would obey."""
     if keep_newlines:
-        return "\n".join(map(harmless, text.split("\n")))
+        return "\n".join(map(sanitized, text.split("\n")))
     return text.translate(_REPLACEMENTS).encode(errors="replace").decode()
 
 
@@ -41,18 +41,18 @@ def print_json(value: object, *, one_line: bool = False) -> None:
 
 def say(line: str = "", style: str | None = None) -> None:
     """Print one line of the command's result."""
-    print(styled(harmless(line), style))
+    print(styled(sanitized(line), style))
 
 
 def note(text: str) -> None:
     """Print a message on stderr, apart from the command's result."""
     sys.stdout.flush()
-    print(harmless(text, keep_newlines=True), file=sys.stderr)
+    print(sanitized(text, keep_newlines=True), file=sys.stderr)
 
 
 @functools.cache
 def warn_once(text: str) -> None:
-    note(f"ohctl: {harmless(text)}")
+    note(f"ohctl: {sanitized(text)}")
 
 
 def has_terminal() -> bool:
@@ -98,7 +98,7 @@ def print_table(
     """
     from rich.cells import cell_len, set_cell_size
 
-    lines = [list(headers), *([harmless(str(cell)) for cell in row] for row in rows)]
+    lines = [list(headers), *([sanitized(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     if sys.stdout.isatty():
         widths = _fitted_widths(dict(zip(headers, widths, strict=True)), shrink, spare)
@@ -133,7 +133,7 @@ def print_fields(fields: Mapping[str, str | None]) -> None:
     shown = {label: value for label, value in fields.items() if value}
     width = max(map(len, shown))
     for label, value in shown.items():
-        print(styled(label.ljust(width), "bold"), harmless(value), sep=" " * _COLUMN_GAP)
+        print(styled(label.ljust(width), "bold"), sanitized(value), sep=" " * _COLUMN_GAP)
 
 
 def styled(text: str, style: str | None) -> str:

@@ -4,9 +4,9 @@ import contextlib
 import re
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.entry import Entry
-from openharness_agents.sources.records import Unreadable, parse_object
-from openharness_client.cli.output import harmless, on_host, relative_time, styled, tilde
+from openharness_agents.contract.reading.entry import Entry
+from openharness_agents.parsing.records import Unreadable, parse_object
+from openharness_client.cli.output import on_host, relative_time, sanitized, styled, tilde
 from openharness_client.handoff import words
 from openharness_client.handoff.conversation import entries_in_record, reading_command
 from openharness_client.handoff.masking import masked
@@ -33,10 +33,10 @@ def print_turns(sessions: list[RecalledSession], question: str) -> None:
 
 def _block(session: RecalledSession, turn: RecalledTurn, terms: list[str]) -> str:
     name = on_host(session.get("host"), session.get("shortId", session["sessionId"]))
-    command = harmless(f"  {reading_command('show', name)} {show_flags(turn)}")
+    command = sanitized(f"  {reading_command('show', name)} {show_flags(turn)}")
     where = "" if session["matchedProject"] else tilde(session["cwd"] or "")
     about = (session["agent"], relative_time(session["updatedAt"]), where, session["title"])
-    heading = harmless("  ".join(filter(None, (name, f"turn {turn['turn']}", *about))))
+    heading = sanitized("  ".join(filter(None, (name, f"turn {turn['turn']}", *about))))
     heading = _cut(heading, HEADING_BYTES)
     room = TURN_BYTES - len(f"{heading}{command}".encode())
     lines = []

@@ -15,7 +15,7 @@ from typing import TextIO
 
 from openharness_agents import shell
 from openharness_client import Client
-from openharness_client.cli.output import harmless, note
+from openharness_client.cli.output import note, sanitized
 from openharness_client.errors import NotFound
 from openharness_client.setup.grants import SHOW_VARIABLE, ohctl_command
 from openharness_client.wire import paths
@@ -112,7 +112,7 @@ def _sanitizing_writer(stream: TextIO) -> Callable[[bytes], None]:
 
     def write(data: bytes) -> None:
         pieces = decode(data).split("\t")
-        stream.write("\t".join(harmless(piece, keep_newlines=True) for piece in pieces))
+        stream.write("\t".join(sanitized(piece, keep_newlines=True) for piece in pieces))
         stream.flush()
 
     return write

@@ -5,9 +5,9 @@ import json
 import re
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.source import Source
+from openharness_agents.contract.reading.source import Source
 from openharness_agents.dialogs import PLAN_QUESTION
-from openharness_agents.sources.records import Unreadable, parse_object
+from openharness_agents.parsing.records import Unreadable, parse_object
 from openharness_client.handoff.masking import masked
 from openharness_client.handoff.text import one_line
 from openharness_client.results import Pointer, Session, TextMatch

@@ -9,12 +9,18 @@ from typing import TypeVar
 
 from openharness_agents import shell, threads
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.entry import LASTING, Entry, EntryKind
-from openharness_agents.contract.reader import Reader
-from openharness_agents.contract.source import Part, Source
-from openharness_agents.contract.summary import Summary
+from openharness_agents.contract.reading.entry import LASTING, Entry, EntryKind
+from openharness_agents.contract.reading.reader import Reader
+from openharness_agents.contract.reading.source import SessionFile, Source
+from openharness_agents.contract.reading.summary import Summary
+from openharness_agents.parsing.records import (
+    LONGEST_RECORD,
+    ParsedRecord,
+    Record,
+    Span,
+    Unreadable,
+)
 from openharness_agents.sources import locate
-from openharness_agents.sources.records import LONGEST_RECORD, Found, Record, Span, Unreadable
 from openharness_client.errors import NotFound, OpenHarnessError
 from openharness_client.setup.grants import SHOW_VARIABLE, ohctl_command
 
@@ -129,8 +135,8 @@ class Conversation:
         return f"--line {entry.span[0]}" if entry.path == self.path else f"--turn {max(1, turn)}"
 
     @functools.cached_property
-    def _parts(self) -> list[Part]:
-        *earlier, last = self._source.parts(self.path)
+    def _parts(self) -> list[SessionFile]:
+        *earlier, last = self._source.files(self.path)
         return [*(part._replace(path=_located(part.path, self.env)[1]) for part in earlier), last]
 
     def _pass(
@@ -139,7 +145,7 @@ class Conversation:
         """Read each file with a reader of its own. `before` holds the readers of a first pass."""
         readers: list[Reader] = []
 
-        def read(part: Part, found: Iterator[Found]) -> Iterator[Entry]:
+        def read(part: SessionFile, found: Iterator[ParsedRecord]) -> Iterator[Entry]:
             readers.append(reader := self._source.reader(part.path, kinds))
             entries = reader.entries(found)
             return filter(before[len(readers) - 1].stands, entries) if before else entries
@@ -198,7 +204,7 @@ def _located(path: str, env: Mapping[str, str]) -> tuple[Agent, str]:
         raise NotFound(str(error)) from None
 
 
-def _before(end: int, found: Iterator[Found]) -> Iterator[Found]:
+def _before(end: int, found: Iterator[ParsedRecord]) -> Iterator[ParsedRecord]:
     return itertools.takewhile(lambda one: one[1][1] < end, found)
 
 

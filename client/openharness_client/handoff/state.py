@@ -4,9 +4,9 @@ import contextlib
 import os
 
 from openharness_agents import AGENTS, roots_of
-from openharness_agents.contract.state import UNDER_WAY, State
-from openharness_agents.contract.summary import Summary
-from openharness_agents.sources.records import Unreadable
+from openharness_agents.contract.reading.state import UNDER_WAY, State
+from openharness_agents.contract.reading.summary import Summary
+from openharness_agents.parsing.records import Unreadable
 from openharness_client.errors import OpenHarnessError
 from openharness_client.handoff.conversation import Conversation
 
@@ -48,7 +48,7 @@ def _sessions_in_same_directory(
     for root in roots:
         for _, path in source.written_since(root, since - CLOCK_SLACK_SECONDS):
             with contextlib.suppress(OSError, Unreadable, OpenHarnessError):
-                origin = scan.peek(source, path)
+                origin = scan.read_origin(source, path)
                 if origin and (origin.cwd, origin.digest) == (own.cwd, own.digest):
                     other = Conversation(path, conversation.env)
                     if other.path not in found:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from openharness_agents.contract.entry import Entry, EntryKind
+from openharness_agents.contract.reading.entry import Entry, EntryKind
 from openharness_client.errors import NotFound
 from openharness_client.handoff.conversation import Conversation
 from openharness_client.handoff.text import one_line, printable

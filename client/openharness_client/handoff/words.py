@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import apsw
 
-from openharness_agents.contract.entry import EntryKind
+from openharness_agents.contract.reading.entry import EntryKind
 
 BY_USER: frozenset[EntryKind] = frozenset(("prompt", "reply"))
 SAID: frozenset[EntryKind] = BY_USER | {"answer", "plan"}

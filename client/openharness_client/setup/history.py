@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.registration import Keys, SettingsFile
+from openharness_agents.contract.launching.registration import Keys, SettingsFile
 from openharness_client.results import Session
 from openharness_client.setup import offline, targets
 from openharness_client.setup.editing import settings
@@ -23,7 +23,7 @@ WARNING_DAYS = 7
 def days_kept(agent: Agent) -> float | None:
     # A file that cannot be read is reported by the step that needs it.
     with contextlib.suppress(SetupError, OSError):
-        return agent.registration.days_kept(targets.offer_to(agent), settings.parse)
+        return agent.registration.days_kept(targets.options_for(agent), settings.parse)
     return None
 
 
@@ -34,7 +34,7 @@ def should_keep(setup: Setup, agent: Agent, choice: bool | None) -> bool:
     if choice is False:
         return False
     with contextlib.suppress(SetupError, OSError):
-        for file in targets.files_for(agent, targets.offer_to(agent, keep_history=True)):
+        for file in targets.files_for(agent, targets.options_for(agent, keep_history=True)):
             edits = setup.record.settings.get(str(file.path))
             if edits and isinstance(file, SettingsFile):
                 document = settings.parse(file)
@@ -72,7 +72,7 @@ def leave_if_needed(setup: Setup, agent: Agent, path: Path) -> list[Finding]:
 
 def _keys_of_setting(agent: Agent) -> set[Keys]:
     """Return the keys of the values that `--keep-history` sets."""
-    wanted = targets.files_for(agent, targets.offer_to(agent, keep_history=True))
+    wanted = targets.files_for(agent, targets.options_for(agent, keep_history=True))
     return {keys for file in wanted if isinstance(file, SettingsFile) for keys in file.values}
 
 
@@ -86,11 +86,11 @@ def _undoing_deletes_sessions(setup: Setup, agent: Agent, path: Path, ours: list
                 settings.restore(document, value)
         return document
 
-    offer = targets.offer_to(agent)
-    if not path.is_relative_to(offer.home):
+    options = targets.options_for(agent)
+    if not path.is_relative_to(options.home):
         return True  # `init` ran with another home for the agent, whose sessions we do not see.
     try:
-        if (days := agent.registration.days_kept(offer, parse_undone)) is None:
+        if (days := agent.registration.days_kept(options, parse_undone)) is None:
             return False
         return _count_older(agent, offline.report(str(setup.state_dir))["sessions"], days) > 0
     except SetupError:
@@ -98,7 +98,7 @@ def _undoing_deletes_sessions(setup: Setup, agent: Agent, path: Path, ours: list
 
 
 def _count_older(agent: Agent, sessions: list[Session], days: float) -> int:
-    home = os.path.join(targets.offer_to(agent).home, "")
+    home = os.path.join(targets.options_for(agent).home, "")
     cutoff = time.time() - days * DAY_SECONDS
     own = [one for one in sessions if one["agent"] == agent.name and one["path"].startswith(home)]
     return sum(_last_use(agent, session) < cutoff for session in own)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.registration import SERVER, SettingsFile
+from openharness_agents.contract.launching.registration import SERVER, SettingsFile
 from openharness_client.setup import history, targets
 from openharness_client.setup.editing import own_files, settings
 from openharness_client.setup.findings import Finding, attempt, has
@@ -70,11 +70,11 @@ def set_up(
         hooked.append(agent.name)
     elif hooks is False and agent.name in hooked:
         hooked.remove(agent.name)
-    offer = targets.offer_to(
+    options = targets.options_for(
         agent, project, may_read=may_read, keep_history=keep, hooks=agent.name in hooked
     )
     findings = [] if may_read else _record_grant(setup, scope, may_read=False)
-    plan = targets.files_for(agent, offer)
+    plan = targets.files_for(agent, options)
     for wanted in plan:
         if isinstance(wanted, SettingsFile):
             step = partial(settings.add_entries, setup, scope, wanted)
@@ -90,7 +90,7 @@ def set_up(
         findings += _record_grant(setup, scope, may_read=True)
 
     def look_for_obstacles() -> list[Finding]:
-        found = agent.registration.obstacles(offer, settings.parse)
+        found = agent.registration.obstacles(options, settings.parse)
         return [Finding(agent.name, "warning", message, path, fix) for path, message, fix in found]
 
     return findings + attempt(agent.name, None, look_for_obstacles)
@@ -104,10 +104,10 @@ def _drop_unwanted_files(
     Files in another home of the same agent stay.
     """
     findings, scope = [], scope_of(agent, project)
-    offer = targets.offer_to(agent, project, may_read=True, hooks=True)
+    options = targets.options_for(agent, project, may_read=True, hooks=True)
     known = [Path(name) for name, file in setup.record.own_files.items() if file.scope == scope]
-    at_home = [path for path in known if path.is_relative_to(offer.home)]
-    for path in at_home + [file.path for file in targets.files_for(agent, offer)]:
+    at_home = [path for path in known if path.is_relative_to(options.home)]
+    for path in at_home + [file.path for file in targets.files_for(agent, options)]:
         if path not in wanted and str(path) in setup.record.own_files:
             findings += attempt(agent.name, path, partial(own_files.uninstall, setup, path))
         elif path not in wanted and str(path) in setup.record.settings:

@@ -10,7 +10,7 @@ from openharness_client.setup.findings import SetupError
 
 def report(state_dir: str) -> dict[str, Any]:
     """Return the daemon's `problems` and `warnings`, the unusable `files`, and all `sessions`."""
-    argv = [sys.executable, "-P", "-m", "openharness_daemon.process.checkup", state_dir]
+    argv = [sys.executable, "-P", "-m", "openharness_daemon.offline_check", state_dir]
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]

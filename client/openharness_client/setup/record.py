@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from openharness_agents.contract.registration import Item, Keys, Syntax
+from openharness_agents.contract.launching.registration import Item, Keys, Syntax
 from openharness_client.errors import OpenHarnessError
 from openharness_client.setup import files
 from openharness_client.setup.findings import SetupError

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.registration import SettingsFile, WholeFile
+from openharness_agents.contract.launching.registration import SettingsFile, WholeFile
 from openharness_client.setup import files, targets
 from openharness_client.setup.editing.settings import (
     command_line,
@@ -28,8 +28,8 @@ def recover(setup: Setup, agents: Iterable[Agent]) -> None:
         # A file that cannot be read is reported by the step that needs it.
         with contextlib.suppress(SetupError, OSError):
             if _is_as_init_writes_it(agent):
-                offer = targets.offer_to(agent, may_read=True, hooks=True)
-                for wanted in targets.files_for(agent, offer):
+                options = targets.options_for(agent, may_read=True, hooks=True)
+                for wanted in targets.files_for(agent, options):
                     if isinstance(wanted, SettingsFile):
                         _recover_entries(setup, scope, wanted)
                     else:
@@ -44,15 +44,15 @@ def _is_as_init_writes_it(agent: Agent) -> bool:
     entry = registered_server(targets.server_file(agent))
     if not (is_our_server(entry) and os.path.isabs(program := command_line(entry)[0])):
         return False
-    offer = replace(targets.offer_to(agent), server=program)
-    return entry == agent.registration.server_file(offer).server
+    options = replace(targets.options_for(agent), server=program)
+    return entry == agent.registration.server_file(options).server
 
 
 def _recover_entries(setup: Setup, scope: Scope, wanted: SettingsFile) -> None:
     document = parse(wanted)
     edits = Edits(scope=scope, syntax=wanted.syntax, locked=wanted.locked)
     edits.items = [item for item in wanted.items if item[1] in (document.get(item[0], list) or ())]
-    for keys, pattern in wanted.former.items():
+    for keys, pattern in wanted.item_patterns.items():
         found = document.get(keys, list) or ()
         ours = [(keys, item) for item in found if re.fullmatch(pattern, str(item))]
         edits.items += [item for item in ours if item not in edits.items]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.registration import SERVER, SettingsFile
+from openharness_agents.contract.launching.registration import SERVER, SettingsFile
 from openharness_client.setup import data, files, history, targets
 from openharness_client.setup.editing import own_files, settings
 from openharness_client.setup.findings import Finding, SetupError, attempt, has

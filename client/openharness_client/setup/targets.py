@@ -1,4 +1,4 @@
-"""The agents to set up, and what this installation has to offer them."""
+"""The agents to set up, and the options for each."""
 
 import os
 import shlex
@@ -7,7 +7,12 @@ from pathlib import Path
 
 from openharness_agents import AGENTS, ROOT_VARIABLES, find_agent, home_of, shell
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.registration import SERVER, Offer, SettingsFile, WholeFile
+from openharness_agents.contract.launching.registration import (
+    SERVER,
+    SettingsFile,
+    SetupOptions,
+    WholeFile,
+)
 from openharness_client.errors import InvalidParams
 from openharness_client.setup.grants import command, reading_commands
 from openharness_client.wire import paths
@@ -34,23 +39,25 @@ def installed_agents() -> list[Agent]:
     ]
 
 
-def offer_to(
+def options_for(
     agent: Agent,
     project: Path | None = None,
     *,
     may_read: bool = False,
     keep_history: bool = False,
     hooks: bool = False,
-) -> Offer:
+) -> SetupOptions:
     home = Path(home_of(agent.name))
     if project:
         # A project's files may be committed, so they hold no path of this machine.
         allowed = reading_commands("ohctl") if may_read else []
-        return Offer(home, project, SERVER, {}, "ohctl", allowed)
+        return SetupOptions(home, project, SERVER, {}, "ohctl", allowed)
     ohctl = command("ohctl")
     allowed = reading_commands("ohctl", shell.quote(ohctl)) if may_read else []
     hook = _hook_command(agent, ohctl) if hooks and agent.has("notes") else ""
-    return Offer(home, None, command(SERVER), relocations(), ohctl, allowed, keep_history, hook)
+    return SetupOptions(
+        home, None, command(SERVER), relocations(), ohctl, allowed, keep_history, hook
+    )
 
 
 def _hook_command(agent: Agent, ohctl: str) -> str:
@@ -59,11 +66,11 @@ def _hook_command(agent: Agent, ohctl: str) -> str:
 
 
 def server_file(agent: Agent, project: Path | None = None) -> SettingsFile:
-    return agent.registration.server_file(offer_to(agent, project))
+    return agent.registration.server_file(options_for(agent, project))
 
 
-def files_for(agent: Agent, offer: Offer) -> list[SettingsFile | WholeFile]:
-    return [agent.registration.server_file(offer), *agent.registration.other_files(offer)]
+def files_for(agent: Agent, options: SetupOptions) -> list[SettingsFile | WholeFile]:
+    return [agent.registration.server_file(options), *agent.registration.other_files(options)]
 
 
 def relocations() -> dict[str, str]:

@@ -19,7 +19,7 @@ from openharness_daemon.builder.writing.changeset import Changeset
 from openharness_daemon.builder.writing.transaction import applied
 from openharness_daemon.errors import InvalidParams, OpenHarnessError
 from openharness_daemon.process.userdata import UserData
-from openharness_daemon.teams import gate
+from openharness_daemon.teams import approval_text
 from openharness_daemon.teams.agent_file import find_agent_file
 from openharness_daemon.teams.approvals import Approvals
 from openharness_daemon.teams.discovery import (
@@ -64,7 +64,7 @@ class Builder:
             "files": [*draft.agent_files, draft.manifest_path],
             "questions": draft.questions,
             "reasons": [{"choice": choice, "reason": why} for choice, why in draft.reasons],
-            "gate": gate.describe(loaded) + changeset.describe(),
+            "gate": approval_text.describe(loaded) + changeset.describe(),
             "warnings": draft.warnings + problems.missing_agents(loaded.manifest, self._env),
         }
 
@@ -166,10 +166,10 @@ class Builder:
     def _write_if_approved(
         self, loaded: Team, changeset: Changeset, consent: Consent, approve: bool
     ) -> Gated:
-        shown, digest = gate.describe(loaded) + changeset.describe(), loaded.digest()
+        shown, digest = approval_text.describe(loaded) + changeset.describe(), loaded.digest()
         approval = self._approvals.find(changeset.project, loaded.slug)
         if approval and (changes := loaded.changes_since(approval.team)):
-            lines = "".join(f"\n  {gate.one_line(change)}" for change in changes)
+            lines = "".join(f"\n  {approval_text.one_line(change)}" for change in changes)
             shown += f"\n\nSince your last approval:{lines}"
         changeset.check(consent.force)
         outcome = changeset.outcome(loaded.slug)

@@ -11,14 +11,14 @@ from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from openharness_agents.sources.records import Stretches
+from openharness_agents.parsing.records import Ranges
 from openharness_client import results
 from openharness_client.results import Session
 from openharness_client.times import timestamp
-from openharness_daemon.catalog.changes.upkeep import Upkeep
 from openharness_daemon.catalog.content import outline
 from openharness_daemon.catalog.index.health import Health, file_problems, format_warnings, health
 from openharness_daemon.catalog.index.index import Index, RootNames
+from openharness_daemon.catalog.index.maintenance import Maintenance
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects.history import History
 from openharness_daemon.catalog.query import project_list as projects
@@ -31,7 +31,7 @@ from openharness_daemon.process.userdata import UserData
 from openharness_daemon.subprocesses import never
 
 if TYPE_CHECKING:
-    from openharness_daemon.catalog.content.grep import Occurrence, Wanted
+    from openharness_daemon.catalog.content.grep import Occurrence, SearchRequest
 
 CANDIDATES_SHOWN = 5
 
@@ -45,14 +45,14 @@ class Catalog:
     def __init__(self, state_dir: Path, userdata: UserData) -> None:
         self.history = History(userdata)
         self._index = Index(state_dir, self.history)
-        self._upkeep = Upkeep(self._index)
+        self._maintenance = Maintenance(self._index)
 
     def start(self) -> None:
-        self._upkeep.start()
+        self._maintenance.start()
 
     def close(self) -> None:
         self._index.close()
-        self._upkeep.close()
+        self._maintenance.close()
 
     def sessions(
         self,
@@ -145,19 +145,19 @@ class Catalog:
         return self.ask(query, cancelled, pick)
 
     def search(
-        self, wanted: "Wanted", query: Query, page: slice, display: bool, cancelled: Cancel
+        self, wanted: "SearchRequest", query: Query, page: slice, display: bool, cancelled: Cancel
     ) -> list[results.SearchHit]:
         from openharness_daemon.catalog.content.grep import Target
         from openharness_daemon.catalog.content.search import Search
 
-        def stretches_of(numbers: list[int]) -> list[Stretches | None]:
+        def ranges_of(numbers: list[int]) -> list[Ranges | None]:
             ids = [row_ids[number] for number in numbers]
-            stored = self.locked(lambda: self._index.store.stretches(ids))
+            stored = self.locked(lambda: self._index.store.ranges(ids))
             return [stored.get(row_id) for row_id in ids]
 
         # One match more than is shown tells whether there are more.
         one_more = wanted._replace(most=wanted.most + 1, sessions=page.stop or 0)
-        search = Search(one_more, stretches_of, cancelled)
+        search = Search(one_more, ranges_of, cancelled)
 
         def pick(selection: Selection) -> tuple[Selection, list[int], list[Target]]:
             presenter = selection.presenter
@@ -202,7 +202,7 @@ class Catalog:
     ) -> results.UsageSummary:
         def count(selection: Selection) -> Totals:
             found = projects.project_paths(self._index, selection) if by == "project" else {}
-            paths = {place.id: path for place, path in found.items()}
+            paths = {workdir.id: path for workdir, path in found.items()}
             return add_up(selection, by, zone, paths, session_id)
 
         # A call may count for a session of another project, which a fork here only copied.
@@ -251,7 +251,7 @@ class Catalog:
 
     def health(self, roots: RootNames) -> Health:
         """Report without waiting for the index, so that its progress can be shown."""
-        return self._index.locked(lambda: health(self._index, self._upkeep, roots))
+        return self._index.locked(lambda: health(self._index, self._maintenance, roots))
 
     def warnings(self, roots: RootNames, search_path: str, wait: bool) -> list[str]:
         return format_warnings(self._index, roots, search_path, wait)

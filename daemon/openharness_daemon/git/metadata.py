@@ -2,7 +2,7 @@
 
 import os
 
-from openharness_agents.sources.records import Unreadable, open_regular
+from openharness_agents.parsing.records import Unreadable, open_regular
 
 LONGEST_FILE = 1 << 20
 

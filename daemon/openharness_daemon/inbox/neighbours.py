@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from openharness_agents.contract.state import UNDER_WAY, UNFINISHED
+from openharness_agents.contract.reading.state import UNDER_WAY, UNFINISHED
 from openharness_client.results import Session
 from openharness_daemon.catalog.catalog import Cancel, Catalog
 from openharness_daemon.catalog.index.index import RootNames

@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 from typing import NamedTuple
 
-from openharness_agents.contract.state import UNDER_WAY
+from openharness_agents.contract.reading.state import UNDER_WAY
 from openharness_client.results import Session
 from openharness_daemon.catalog.catalog import Cancel, Catalog
 from openharness_daemon.catalog.index.index import RootNames

@@ -4,7 +4,7 @@ import collections
 import time
 
 from openharness_agents import shell
-from openharness_agents.contract.state import UNDER_WAY
+from openharness_agents.contract.reading.state import UNDER_WAY
 from openharness_client.results import InboxRow, Reason, Session
 from openharness_client.times import timestamp
 from openharness_daemon.catalog.catalog import Catalog
@@ -87,7 +87,7 @@ def _command(presenter: Presenter, row: Row, reason: Reason, session: Session) -
     name = shell.quote(session.get("shortId", row.session_id))
     if reason == "limited" and not (row.resets_at and row.resets_at < time.time()):
         others = [root.agent for root in presenter.roots if root.agent.name != session["agent"]]
-        in_use = [root.agent for root in presenter.roots if root.places and root.agent in others]
+        in_use = [root.agent for root in presenter.roots if root.workdirs and root.agent in others]
         return f"ohctl handoff {name} --to {[*in_use, *others][0].command}"
     # To resume a session that an agent has open would put two agents on it.
     is_open = presenter.running.holds(row)

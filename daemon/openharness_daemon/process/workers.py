@@ -21,12 +21,12 @@ from openharness_daemon.subprocesses import never
 CANCEL_POLL_MILLISECONDS = 50
 # With more workers the disk is the limit, and each worker costs memory.
 MOST_WORKERS = 16
-HEAVY_TURNS = 3
+HEAVY_SLOTS = 3
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
-_heavy_turns = threading.BoundedSemaphore(HEAVY_TURNS)
+_heavy_slots = threading.BoundedSemaphore(HEAVY_SLOTS)
 
 
 class WorkerDied(OpenHarnessError):
@@ -103,12 +103,12 @@ def run_in_worker(
 
 
 @contextlib.contextmanager
-def heavy_turn(cancelled: Callable[[], bool]) -> Iterator[None]:
+def heavy_slot(cancelled: Callable[[], bool]) -> Iterator[None]:
     """Limit how many requests at once do work that may hold a huge record in memory."""
-    while not _heavy_turns.acquire(timeout=CANCEL_POLL_MILLISECONDS / 1000):
+    while not _heavy_slots.acquire(timeout=CANCEL_POLL_MILLISECONDS / 1000):
         if cancelled():
             raise Cancelled
     try:
         yield
     finally:
-        _heavy_turns.release()
+        _heavy_slots.release()

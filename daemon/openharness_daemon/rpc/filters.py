@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from openharness_agents import find_agent
-from openharness_agents.contract.state import State
+from openharness_agents.contract.reading.state import State
 from openharness_client.results import Scope
 from openharness_client.times import local_time
 from openharness_daemon.catalog.index.index import RootNames

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import IO
 
-from openharness_agents.contract.progress import EVENT_MARK
+from openharness_agents.contract.launching.progress import EVENT_MARK
 from openharness_daemon import process_trees
 from openharness_daemon.runner.job.states import Halt
 

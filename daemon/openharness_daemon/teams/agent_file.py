@@ -7,8 +7,8 @@ from pathlib import Path
 
 import yaml
 
-from openharness_agents.contract import globs
-from openharness_agents.contract.permissions import EDIT_TOOLS, SHELL_TOOL
+from openharness_agents.contract.launching import globs
+from openharness_agents.contract.launching.permissions import EDIT_TOOLS, SHELL_TOOL
 from openharness_daemon.teams.files import AGENTS_DIR, agent_path, plain_key
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.process.userdata import Schema, UserData
-from openharness_daemon.teams.gate import describe
+from openharness_daemon.teams.approval_text import describe
 from openharness_daemon.teams.team import Team
 
 SCHEMA = Schema(

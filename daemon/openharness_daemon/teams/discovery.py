@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from openharness_agents.contract.launcher import repository_of
+from openharness_agents.contract.launching.launcher import repository_of
 from openharness_daemon.errors import Ambiguous, NotFound, OpenHarnessError
 from openharness_daemon.teams.files import HARNESS_DIR, MANIFEST_NAME, read_text
 from openharness_daemon.teams.manifest import SLUG, SPEC_ID, Manifest, slug_of

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from openharness_agents import AGENTS
-from openharness_agents.contract import globs
+from openharness_agents.contract.launching import globs
 from openharness_daemon.teams.agent_file import AgentFile
 from openharness_daemon.teams.files import read_text
 from openharness_daemon.teams.manifest import INHERIT, Manifest, Phase, Teammate

@@ -16,7 +16,7 @@ from pydantic import (
 from pydantic.json_schema import GenerateJsonSchema
 
 from openharness_agents import AGENTS, find_agent
-from openharness_agents.contract.launcher import launchers
+from openharness_agents.contract.launching.launcher import launchers
 
 INHERIT = "inherit"
 TEAMMATE_AGENTS = list(launchers())

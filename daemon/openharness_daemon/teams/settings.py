@@ -18,7 +18,7 @@ from tomlkit.exceptions import ParseError, TOMLKitError
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.launcher import repository_of
+from openharness_agents.contract.launching.launcher import repository_of
 from openharness_daemon.git.metadata import common_git_dir, linked_git_dir
 from openharness_daemon.teams.files import read_text
 

@@ -11,8 +11,12 @@ from typing import Any
 from pydantic import BaseModel, model_validator
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.launcher import launchers
-from openharness_agents.contract.permissions import SHELL_TOOL, WITHHELD_TOOLS, Permissions
+from openharness_agents.contract.launching.launcher import launchers
+from openharness_agents.contract.launching.permissions import (
+    SHELL_TOOL,
+    WITHHELD_TOOLS,
+    Permissions,
+)
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.teams import manager_docs
 from openharness_daemon.teams.agent_file import (

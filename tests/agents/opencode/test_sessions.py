@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from openharness_agents.contract.entry import SEARCHED
+from openharness_agents.contract.reading.entry import SEARCHED
 from tests.agents.opencode.stores import (
     APP,
     brief_of,

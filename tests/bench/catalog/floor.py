@@ -11,7 +11,7 @@ import shutil
 import orjson
 import stringzilla
 
-from openharness_agents.sources.records import BUFFER_BYTES, pieces_of
+from openharness_agents.parsing.records import BUFFER_BYTES, pieces_of
 from openharness_daemon.catalog.content.grep import CHUNK_BYTES
 from openharness_daemon.process.workers import core_count
 from tests.bench.measure import command, medians

@@ -5,7 +5,7 @@ import time
 
 import psutil
 
-from openharness_daemon.catalog.recall.library import IDLE_SECONDS
+from openharness_daemon.catalog.recall.pool import IDLE_SECONDS
 from tests.bench import measure
 from tests.bench.measure import command, medians, rounds, seconds
 

@@ -14,8 +14,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openharness_agents.contract.entry import Entry
-from openharness_agents.sources.records import LONGEST_RECORD
+from openharness_agents.contract.reading.entry import Entry
+from openharness_agents.parsing.records import LONGEST_RECORD
 from tests.client.handoff.briefs import brief, section
 from tests.support.samples import SAMPLES
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini

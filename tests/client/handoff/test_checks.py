@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openharness_agents.contract.entry import Entry
+from openharness_agents.contract.reading.entry import Entry
 from openharness_client.handoff.checks.commands import steps_of
 from openharness_client.handoff.checks.outcome import outcome_of
 from tests.client.handoff.briefs import Session, facts, section

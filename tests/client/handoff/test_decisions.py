@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from openharness_agents.contract import takeover
+from openharness_agents.contract.reading import takeover
 from openharness_client.handoff.brief import thread
 from tests.client.handoff.briefs import Session, brief, facts, section
 from tests.support.samples import SAMPLES

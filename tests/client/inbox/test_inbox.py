@@ -7,7 +7,7 @@ import time
 import pexpect
 import pytest
 
-from openharness_agents.contract import takeover
+from openharness_agents.contract.reading import takeover
 from tests.support.conditions import patched_python
 from tests.support.jobs import mate
 from tests.support.live import Recent, running

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from openharness_agents.contract import takeover
+from openharness_agents.contract.reading import takeover
 from tests.support.jobs import mate
 from tests.support.live import Recent
 from tests.support.stand_in import ScriptedProject, edit

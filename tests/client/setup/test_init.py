@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from openharness_agents.contract.registration import TOOLS
+from openharness_agents.contract.launching.registration import TOOLS
 from openharness_client.cli.commands.system import init_flow
 from openharness_client.setup import grants
 from openharness_mcp_shim import definitions

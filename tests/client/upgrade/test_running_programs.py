@@ -116,7 +116,7 @@ def test_other_readers_under_the_same_version_replace_the_daemon_and_the_catalog
     old = sandbox.daemon_pid()
 
     site.install()
-    site.append("openharness_agents/contract/reader.py", OTHER_TITLES)
+    site.append("openharness_agents/contract/reading/reader.py", OTHER_TITLES)
 
     assert sandbox.json("sessions")[0]["title"] == "by the new reader"
     assert is_gone(old)

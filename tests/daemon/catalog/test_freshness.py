@@ -214,8 +214,8 @@ def test_sessions_from_the_macos_sandbox_of_gemini_are_listed(sandbox):
 @pytest.mark.slow
 def test_without_inotify_a_very_large_catalog_sees_what_agents_write(sandbox):
     """Its writers keep their files open, and no watcher reports anything, as on macOS."""
-    no_hints = "    from openharness_daemon.catalog.changes import upkeep\n"
-    no_hints += "    upkeep.Upkeep._on_hint = lambda *_: None\n"
+    no_hints = "    from openharness_daemon.catalog.index import maintenance\n"
+    no_hints += "    maintenance.Maintenance._on_hint = lambda *_: None\n"
     sandbox.env |= patched_python(sandbox, "large", AS_IF_VERY_LARGE + no_hints)
     own, other, mover = (Claude(sandbox.home, cwd).turn() for cwd in ("/p", "/q", "/q"))
     empty = Claude(sandbox.home, "/p", folder="elsewhere").add_bytes(b"")

@@ -10,7 +10,7 @@ from openharness_agents import AGENTS
 from openharness_agents.sources import scan
 from openharness_client import InvalidParams
 from openharness_daemon.catalog.query.selection import Query
-from openharness_daemon.catalog.recall import library, ranking
+from openharness_daemon.catalog.recall import pool, ranking
 from openharness_daemon.catalog.recall.turns import SessionToIndex, turns_of
 from tests.support.recordings import Recording
 from tests.support.samples import SAMPLES
@@ -195,8 +195,8 @@ def test_no_text_reaches_the_socket_or_any_file(sandbox):
 
 
 def test_only_the_newest_are_ranked_past_the_limit_and_an_idle_worker_ends(tmp_path, monkeypatch):
-    monkeypatch.setattr(library, "MOST_CHARACTERS", 15)
-    monkeypatch.setattr(library, "IDLE_SECONDS", 0.01)
+    monkeypatch.setattr(pool, "MOST_CHARACTERS", 15)
+    monkeypatch.setattr(pool, "IDLE_SECONDS", 0.01)
     paths = [str(Claude(tmp_path, "/p").prompt(f"walrus no{n}").path) for n in range(4)]
 
     def ranked(*newest_first):
@@ -206,7 +206,7 @@ def test_only_the_newest_are_ranked_past_the_limit_and_an_idle_worker_ends(tmp_p
         held.update(dict.fromkeys(newest_first, 1), "basis", describe, bool)
         return held.is_whole, {one.session for one in held.worker.run(ranking.rank, ["walrus"], 5)}
 
-    with library.WorkerPool(bool).borrow(Query(), bool) as held:
+    with pool.WorkerPool(bool).borrow(Query(), bool) as held:
         assert ranked(2, 1, 0) == (False, {2, 1})
         assert ranked(3, 2, 1, 0) == (False, {3, 2})
         os.rename(paths[0], tmp_path / "away")
@@ -239,6 +239,6 @@ def test_the_places_in_the_catalog_hold_every_recorded_reply_and_plan(agent, fol
     assert paths
     for path in paths:
         whole = SessionToIndex(0, agent, path, "", False, None)
-        stretches = scan.read(AGENTS[agent].source, path).stretches
-        assert stretches is not None
-        assert turns_of(whole._replace(stretches=stretches)) == turns_of(whole), path
+        ranges = scan.read(AGENTS[agent].source, path).ranges
+        assert ranges is not None
+        assert turns_of(whole._replace(ranges=ranges)) == turns_of(whole), path

@@ -11,11 +11,11 @@ import pytest
 
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.catalog.content import search
-from openharness_daemon.catalog.content.grep import Wanted
+from openharness_daemon.catalog.content.grep import SearchRequest
 from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.errors import Cancelled, OpenHarnessError
 from openharness_daemon.process.userdata import UserData
-from openharness_daemon.process.workers import HEAVY_TURNS, Worker, heavy_turn
+from openharness_daemon.process.workers import HEAVY_SLOTS, Worker, heavy_slot
 from tests.support.sandbox import wait_until
 from tests.support.transcripts import Claude, ids
 
@@ -50,7 +50,9 @@ def catalog(sandbox):
 
 
 def look(catalog, cancelled=bool):
-    return ids(catalog.search(Wanted(("needle",), 1), Query(), slice(0, None), False, cancelled))
+    return ids(
+        catalog.search(SearchRequest(("needle",), 1), Query(), slice(0, None), False, cancelled)
+    )
 
 
 def have_ended(started):
@@ -60,8 +62,8 @@ def have_ended(started):
 @contextlib.contextmanager
 def no_free_turn():
     with contextlib.ExitStack() as turns:
-        for _ in range(HEAVY_TURNS):
-            turns.enter_context(heavy_turn(bool))
+        for _ in range(HEAVY_SLOTS):
+            turns.enter_context(heavy_slot(bool))
         yield
 
 

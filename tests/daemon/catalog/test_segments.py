@@ -68,7 +68,7 @@ def test_a_chain_with_an_abandoned_segment_and_a_fork(sandbox):
     assert turns() == ["one", "two", "three"]
     assert sandbox.call("sessions.get", sessionId=first.id)["startedAt"] <= started
     assert len(sandbox.call("sessions.list", file="/p/abandoned")) == 1
-    parts = AGENTS["codex"].source.parts(str(fork.path))
+    parts = AGENTS["codex"].source.files(str(fork.path))
     assert [part.path for part in parts] == [str(one.path) for one in (first, second, last, fork)]
     assert [part.own for part in parts] == [False, False, False, True]
 

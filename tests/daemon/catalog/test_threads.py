@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from openharness_agents import AGENTS, shell, threads
-from openharness_agents.contract import takeover
+from openharness_agents.contract.reading import takeover
 from tests.support.samples import SAMPLES
 from tests.support.threads import links, neighbours
 from tests.support.transcripts import WRITERS, Claude, Codex, ids

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openharness_agents.contract.calls import Packed, sku_of, unpacked
+from openharness_agents.contract.reading.model_calls import PackedCalls, sku_of, unpacked
 from openharness_client import InvalidParams
 from openharness_daemon.catalog.usage import prices
 from tests.client.test_tables import on_terminal
@@ -151,7 +151,7 @@ CALLS = st.tuples(
 @given(st.lists(CALLS, max_size=6), st.integers(0, 6))
 def test_packed_sums_cost_what_the_library_asks_for_each_call(calls, split):
     by_id = {str(number): (*call, call[-1] // 2) for number, call in enumerate(calls)}
-    packed = Packed().extended(dict(list(by_id.items())[:split])).extended(by_id)
+    packed = PackedCalls().extended(dict(list(by_id.items())[:split])).extended(by_id)
     prices.learn(MODELS, bool)
 
     def asked(at, model, given, output, read, written, for_long):

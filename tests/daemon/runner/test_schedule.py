@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openharness_agents.contract import globs
+from openharness_agents.contract.launching import globs
 from openharness_daemon.runner.job.environment import Redactor, for_teammates
 from openharness_daemon.runner.planning import schedule
 from openharness_daemon.teams.manifest import Teammate

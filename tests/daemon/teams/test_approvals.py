@@ -7,9 +7,9 @@ import pytest
 
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.process.userdata import UserData
+from openharness_daemon.teams.approval_text import describe
 from openharness_daemon.teams.approvals import SCHEMA, Approvals
 from openharness_daemon.teams.discovery import choose_team
-from openharness_daemon.teams.gate import describe
 from openharness_daemon.teams.settings import Setting
 from openharness_daemon.teams.team import load_team
 from tests.support.jobs import MANIFEST

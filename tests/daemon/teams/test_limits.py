@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from openharness_agents.contract import globs
+from openharness_agents.contract.launching import globs
 from openharness_daemon.teams.agent_file import MalformedAgentFileError, parse_agent_file
 from openharness_daemon.teams.discovery import choose_team
 from openharness_daemon.teams.team import load_team

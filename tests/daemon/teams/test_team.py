@@ -4,10 +4,10 @@ import pytest
 
 from openharness_agents import AGENTS
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.permissions import Loophole
+from openharness_agents.contract.launching.permissions import Loophole
 from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.teams.approval_text import describe
 from openharness_daemon.teams.discovery import choose_team
-from openharness_daemon.teams.gate import describe
 from openharness_daemon.teams.team import load_team
 from tests.support.jobs import MANIFEST
 from tests.support.projects import SAMPLE_MANIFEST

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.launcher import launchers
+from openharness_agents.contract.launching.launcher import launchers
 from tests.support.jobs import Project, by_name
 
 

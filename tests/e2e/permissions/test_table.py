@@ -20,8 +20,8 @@ from typing import NamedTuple
 
 import pytest
 
-from openharness_agents.contract.launcher import launchers
-from openharness_agents.contract.permissions import Loophole
+from openharness_agents.contract.launching.launcher import launchers
+from openharness_agents.contract.launching.permissions import Loophole
 from tests.support.jobs import Project, by_name
 
 # The directive, and the grant that it needs. {here} and {out} are files that it would make.

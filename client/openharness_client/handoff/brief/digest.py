@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from openharness_agents.contract import takeover
-from openharness_agents.contract.entry import Entry, EntryKind
-from openharness_agents.contract.facts import MOST_FILES_WRITTEN
-from openharness_agents.contract.reader import MOST_OPEN_CALLS
+from openharness_agents.contract.reading import takeover
+from openharness_agents.contract.reading.entry import Entry, EntryKind
+from openharness_agents.contract.reading.facts import MOST_FILES_WRITTEN
+from openharness_agents.contract.reading.reader import MOST_OPEN_CALLS
 from openharness_client.handoff.checks.latest import Moment, Runs
 from openharness_client.handoff.conversation import Conversation
 

@@ -3,9 +3,9 @@
 import contextlib
 from collections.abc import Iterator
 
-from openharness_agents.contract.entry import Entry
-from openharness_agents.contract.links import Link
-from openharness_agents.contract.state import UNDER_WAY, State
+from openharness_agents.contract.reading.entry import Entry
+from openharness_agents.contract.reading.links import Link
+from openharness_agents.contract.reading.state import UNDER_WAY, State
 from openharness_agents.threads import Member
 from openharness_client.errors import OpenHarnessError
 from openharness_client.handoff.brief.digest import Digest

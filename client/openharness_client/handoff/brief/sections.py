@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 
-from openharness_agents.contract.entry import Entry
+from openharness_agents.contract.reading.entry import Entry
 from openharness_client.handoff.brief import fitting, prose
 from openharness_client.handoff.brief.digest import ThreadEntry
 from openharness_client.handoff.brief.fitting import excerpt, line, listing

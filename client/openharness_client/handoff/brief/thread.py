@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from openharness_agents import threads
-from openharness_agents.contract.entry import Entry
+from openharness_agents.contract.reading.entry import Entry
 from openharness_client.errors import OpenHarnessError
 from openharness_client.handoff.brief.digest import KINDS, Digest
 from openharness_client.handoff.conversation import Conversation

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from openharness_agents.contract.entry import Entry
+from openharness_agents.contract.reading.entry import Entry
 from openharness_client.handoff.checks.commands import LONGEST_COMMAND, steps_of
 from openharness_client.handoff.checks.outcome import END_CHARACTERS, Outcome, outcome_of
 from openharness_client.handoff.checks.tools import SELECTION, Kind

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from openharness_agents.contract.entry import Entry
+from openharness_agents.contract.reading.entry import Entry
 from openharness_client.handoff.checks import tools
 from openharness_client.handoff.checks.commands import Step, steps_of
 from openharness_client.handoff.checks.tools import Kind

@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from openharness_agents.contract.entry import EntryKind
-from openharness_agents.contract.questions import closing_question
-from openharness_agents.contract.state import UNDER_WAY
+from openharness_agents.contract.reading.entry import EntryKind
+from openharness_agents.contract.reading.questions import closing_question
+from openharness_agents.contract.reading.state import UNDER_WAY
 from openharness_agents.dialogs import PLAN_QUESTION
 from openharness_client.errors import OpenHarnessError
 from openharness_client.handoff.brief.digest import Digest

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.registration import TOOLS
+from openharness_agents.contract.launching.registration import TOOLS
 from openharness_client.setup import install, targets
 from openharness_client.setup.doctor.probe import ProbeError, list_tools
 from openharness_client.setup.editing import settings

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from openharness_agents.contract.registration import Keys
+from openharness_agents.contract.launching.registration import Keys
 from openharness_client.setup.findings import SetupError
 
 BOM = "\ufeff"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from openharness_agents.contract.registration import Keys
+from openharness_agents.contract.launching.registration import Keys
 from openharness_client.setup.editing.document import SettingsText
 
 _STRING_OR_COMMENT = re.compile(r'("(?>[^"\\]|\\.)*+"?)|//[^\r\n]*|/\*.*?(\*/|\Z)', re.DOTALL)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from openharness_agents.contract.registration import WholeFile
+from openharness_agents.contract.launching.registration import WholeFile
 from openharness_client.setup import files
 from openharness_client.setup.findings import Finding, SetupError
 from openharness_client.setup.record import OwnFile, Scope, Setup

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from openharness_agents.contract.registration import SERVER, Item, Keys, SettingsFile
+from openharness_agents.contract.launching.registration import SERVER, Item, Keys, SettingsFile
 from openharness_client.setup import files
 from openharness_client.setup.editing.document import SettingsText
 from openharness_client.setup.editing.json_document import (

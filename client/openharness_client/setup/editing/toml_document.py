@@ -14,7 +14,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from openharness_agents.contract.registration import Keys
+from openharness_agents.contract.launching.registration import Keys
 from openharness_client.setup.editing.document import SettingsText
 from openharness_client.setup.findings import SetupError
 

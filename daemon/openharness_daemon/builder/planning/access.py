@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from itertools import permutations, product, takewhile
 
-from openharness_agents.contract.globs import covers
+from openharness_agents.contract.launching.globs import covers
 from openharness_daemon.builder.analysis.layout import glob_for
 from openharness_daemon.builder.analysis.model import (
     ROOT,

@@ -16,7 +16,7 @@ from openharness_daemon.builder.analysis.model import (
 from openharness_daemon.builder.knowledge import LANGUAGES, PROFILES, SPECIALTIES, WORK, Specialty
 from openharness_daemon.builder.planning.access import default_owner, directories_of, toolchains_for
 from openharness_daemon.builder.planning.lineup import DEFAULT_GOAL
-from openharness_daemon.teams.gate import one_line
+from openharness_daemon.teams.approval_text import one_line
 from openharness_daemon.teams.manifest import Teammate
 
 # The prompt does not mention a language that has a smaller share of the code than this.

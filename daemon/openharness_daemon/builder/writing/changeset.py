@@ -11,6 +11,7 @@ from openharness_daemon.builder.ownership import stamp_at
 from openharness_daemon.builder.writing.team_command import team_command
 from openharness_daemon.builder.writing.transaction import refuse_unwritable
 from openharness_daemon.errors import OpenHarnessError
+from openharness_daemon.teams.approval_text import one_line
 from openharness_daemon.teams.discovery import find_teams
 from openharness_daemon.teams.files import (
     COMMANDS_DIR,
@@ -19,7 +20,6 @@ from openharness_daemon.teams.files import (
     command_path,
     read_text,
 )
-from openharness_daemon.teams.gate import one_line
 
 
 class Changeset:

@@ -6,8 +6,8 @@ import os
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from openharness_agents.contract.fields import checksum
-from openharness_agents.contract.summary import MadeCommit
+from openharness_agents.contract.reading.fields import checksum
+from openharness_agents.contract.reading.summary import MadeCommit
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.selection import Selection
 from openharness_daemon.git.history import Commit

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from openharness_agents.contract.fields import checksum
-from openharness_agents.contract.summary import MadeCommit
+from openharness_agents.contract.reading.fields import checksum
+from openharness_agents.contract.reading.summary import MadeCommit
 from openharness_client.results import Evidence
 from openharness_daemon.catalog.authorship.activity import Activity, Edit
 from openharness_daemon.catalog.index.schema import Row

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.entry import Entry
-from openharness_agents.sources.records import Unreadable
+from openharness_agents.contract.reading.entry import Entry
+from openharness_agents.parsing.records import Unreadable
 from openharness_daemon.catalog.content.literal import strings_in
 
 # The agents' edit tools differ only in how they spell these arguments, as in `oldText`.
@@ -41,7 +41,7 @@ def writes_of(agent: str, session: str, version: object, names: frozenset[str]) 
     # JSON may escape a name with other characters, so such a name makes every record be parsed.
     marks = [name.encode() if re.fullmatch(r"[\w .-]+", name, re.ASCII) else b"" for name in names]
     with contextlib.suppress(OSError, Unreadable):
-        for part in source.parts(session, False):
+        for part in source.files(session, False):
             reader = source.reader(part.path, {"tool"})
             records = source.records(part.path, lambda raw: any(mark in raw for mark in marks))
             for call in reader.entries(records):

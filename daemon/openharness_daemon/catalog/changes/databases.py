@@ -2,10 +2,10 @@
 
 import os
 
-from openharness_agents.contract.fields import WRONG_SHAPE
+from openharness_agents.contract.reading.fields import WRONG_SHAPE
+from openharness_agents.parsing.records import Locked, UnknownFormat, Unreadable
 from openharness_agents.sources import sqlite
 from openharness_agents.sources.database import DatabaseSource
-from openharness_agents.sources.records import Locked, UnknownFormat, Unreadable
 from openharness_daemon.catalog.changes.nodes import (
     Database,
     File,

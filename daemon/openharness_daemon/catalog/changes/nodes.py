@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from typing import Protocol
 
 from openharness_agents.contract.agent import Agent
-from openharness_agents.contract.source import SideFacts, Source
-from openharness_agents.contract.summary import Origin
+from openharness_agents.contract.reading.source import SideFacts, Source
+from openharness_agents.contract.reading.summary import Origin
 
 # Two changes within one tick of the file system's clock get the same time.
 TICK_NANOSECONDS = 20_000_000
@@ -50,7 +50,7 @@ def is_just_written(status: os.stat_result) -> bool:
     return abs(time.time_ns() - status.st_ctime_ns) < tick
 
 
-class Place:
+class Workdir:
     """A directory in which sessions of one root were launched, with their files."""
 
     __slots__ = ("alone", "files", "id", "origin", "root")
@@ -61,13 +61,13 @@ class Place:
         self.origin = origin
         self.files: set[File] = set()
         self.alone = (self,)
-        """The `places` of nearly all its files, which share this tuple to save memory."""
+        """The `workdirs` of nearly all its files, which share this tuple to save memory."""
 
 
 class File:
     """A session's file, a side file, or one session in a database."""
 
-    __slots__ = ("folder", "name", "places", "signature", "size", "watch")
+    __slots__ = ("folder", "name", "signature", "size", "watch", "workdirs")
 
     def __init__(self, folder: "Folder", name: str) -> None:
         self.folder = folder
@@ -75,7 +75,7 @@ class File:
         self.signature: int | None = None
         self.size = 0
         self.watch: int | None = None
-        self.places: tuple[Place, ...] = ()
+        self.workdirs: tuple[Workdir, ...] = ()
 
     @property
     def path(self) -> str:
@@ -170,7 +170,7 @@ class Root:
         """The files without a watch of their own, as an ordered set."""
         self.problems: dict[str, str] = {}
         """Why a path cannot be read, by path."""
-        self.places: dict[Origin, Place] = {}
+        self.workdirs: dict[Origin, Workdir] = {}
         self.side_facts: dict[str, SideFacts] = {}
         self.titles: dict[str, str] = {}
         """The titles from all side files, by session id."""
@@ -190,21 +190,21 @@ class Root:
     def put(self, file: File, origins: "list[Origin]") -> None:
         """Put the file under these origins, and take it out of any other."""
         for origin in origins:
-            if origin not in self.places:
-                self.places[origin] = Place(self, origin)
+            if origin not in self.workdirs:
+                self.workdirs[origin] = Workdir(self, origin)
                 self.version += 1
-            self.places[origin].files.add(file)
-        earlier, places = file.places, tuple({self.places[origin] for origin in origins})
-        file.places = places[0].alone if len(places) == 1 else places
+            self.workdirs[origin].files.add(file)
+        earlier, workdirs = file.workdirs, tuple({self.workdirs[origin] for origin in origins})
+        file.workdirs = workdirs[0].alone if len(workdirs) == 1 else workdirs
         if origins:
             self.unassigned_files.discard(file)
         else:
             self.unassigned_files.add(file)
-        for place in earlier:
-            if place not in file.places:
-                place.files.discard(file)
-                if not place.files:
-                    del self.places[place.origin]
+        for workdir in earlier:
+            if workdir not in file.workdirs:
+                workdir.files.discard(file)
+                if not workdir.files:
+                    del self.workdirs[workdir.origin]
                     self.version += 1
 
     def compact(self) -> None:

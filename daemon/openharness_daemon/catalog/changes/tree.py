@@ -5,17 +5,17 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 
-from openharness_agents.contract.fields import WRONG_SHAPE
-from openharness_agents.contract.source import Kind, SideFacts
-from openharness_agents.sources.records import Unreadable
+from openharness_agents.contract.reading.fields import WRONG_SHAPE
+from openharness_agents.contract.reading.source import Kind, SideFacts
+from openharness_agents.parsing.records import Unreadable
 from openharness_daemon.catalog.changes.inotify import Inotify, is_available
 from openharness_daemon.catalog.changes.nodes import (
     Database,
     File,
     Folder,
     Listener,
-    Place,
     Root,
+    Workdir,
     is_just_written,
     signature,
     signatures,
@@ -35,12 +35,12 @@ class Tree:
 
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
-        self.journal = Inotify()
+        self.inotify = Inotify()
         self._just_written: set[File] = set()
         """Files that must be read once more, because a later write may leave their signature."""
         self._roots: set[Root] = set()
         self.unknown_files = UnknownFiles()
-        self.shape = 0
+        self.layout_version = 0
         """This goes up when a folder appears or goes that watchdog has to watch separately."""
 
     def add_root(self, root: Root) -> None:
@@ -63,7 +63,7 @@ class Tree:
         """Do the part of `catch_up` whose cost does not grow with the number of sessions."""
         just_written, self._just_written = self._just_written, set()
         self.check_files(just_written, forced=True)
-        events = self.journal.drain()
+        events = self.inotify.drain()
         for node in events.ended:
             self._renew_watch(node)
         if events.overflowed:
@@ -89,15 +89,15 @@ class Tree:
 
         If there are too few watches for that, they are kept for the projects that are asked about.
         """
-        if len(root.unwatched_files) <= self.journal.spare_file_watches:
+        if len(root.unwatched_files) <= self.inotify.spare_file_watches:
             watched = [file for file in list(root.unwatched_files) if self._watch_file(file)]
             self.check_files(watched)  # A write may have come just before the watch.
 
-    def check_unfollowed_files(self, roots: Iterable[Root]) -> None:
+    def check_polled_files(self, roots: Iterable[Root]) -> None:
         folders = (folder for root in roots for folder in root.polled_folders)
         self.check_files([file for folder in folders for file in folder.files.values()])
 
-    def check_undecided_files(self, roots: Sequence[Root], renamed: Iterable[Place]) -> None:
+    def check_undecided_files(self, roots: Sequence[Root], renamed: Iterable[Workdir]) -> None:
         """Check the polled files that a write could bring into any project.
 
         A session names its launch directory once. After that, only a rewrite in place could move it
@@ -106,10 +106,10 @@ class Tree:
         """
         polled = sum(len(folder.files) for root in roots for folder in root.polled_folders)
         if is_available() or polled <= MOST_ALWAYS_CHECKED:
-            self.check_unfollowed_files(roots)
+            self.check_polled_files(roots)
             return
         self.check_files([file for root in roots for file in root.unassigned_files])
-        self.check_files([file for place in renamed for file in place.files])
+        self.check_files([file for workdir in renamed for file in workdir.files])
 
     def check_project_files(self, files: set[File]) -> None:
         """Notice every write to a project's files. A large project's files also get watches."""
@@ -125,7 +125,7 @@ class Tree:
         self.check_files(unwatched)
 
     def unwatch_files(self) -> None:
-        for file in self.journal.watched_files():
+        for file in self.inotify.watched_files():
             self._unwatch_file(file)
 
     def check_files(self, files: Iterable[File], forced: bool = False) -> None:
@@ -177,7 +177,7 @@ class Tree:
         elif node.is_attached():
             self._unwatch_folder(node)
             self._open(node)
-            self.shape += 1
+            self.layout_version += 1
 
     def _check_folders(self, folders: list[Folder]) -> None:
         """List the folders whose times changed. They change when an entry comes or goes."""
@@ -186,7 +186,7 @@ class Tree:
                 self._list(folder)
 
     def _open(self, folder: Folder) -> None:
-        if not self.journal.watch_folder(folder):
+        if not self.inotify.watch_folder(folder):
             folder.root.polled_folders.add(folder)
         self._list(folder)
 
@@ -263,7 +263,7 @@ class Tree:
             folder.inode, folder.only_subagents = inode, kind is Kind.SUBAGENT_FOLDER
             self._open(folder)
         if not parent.parent or (parent, name) in parent.root.polled_entries:
-            self.shape += 1
+            self.layout_version += 1
 
     def _update_database(self, parent: Folder, name: str, status: os.stat_result | None) -> None:
         from openharness_daemon.catalog.changes import databases  # Few agents keep one.
@@ -343,18 +343,18 @@ class Tree:
             del problems[path]
 
     def _watch_file(self, file: File) -> bool:
-        if is_watched := self.journal.watch_file(file):
+        if is_watched := self.inotify.watch_file(file):
             del file.folder.root.unwatched_files[file]
         return is_watched
 
     def _unwatch_file(self, file: File) -> None:
         if file.watch:
-            self.journal.unwatch_file(file)
+            self.inotify.unwatch_file(file)
             file.folder.root.unwatched_files[file] = None
 
     def _unwatch_folder(self, folder: Folder) -> None:
         folder.root.polled_folders.discard(folder)
-        self.journal.unwatch_folder(folder)
+        self.inotify.unwatch_folder(folder)
 
 
 def _directories(root: Root) -> Iterator[Folder]:

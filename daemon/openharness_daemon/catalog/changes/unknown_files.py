@@ -3,7 +3,7 @@
 import os
 import re
 
-from openharness_agents.contract.source import Kind
+from openharness_agents.contract.reading.source import Kind
 from openharness_daemon.catalog.changes.nodes import Folder, Root
 
 # A name with another middle part, such as `ID.meta.json`, belongs to a file about a session.

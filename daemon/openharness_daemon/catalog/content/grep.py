@@ -12,17 +12,17 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.entry import SEARCHED, Entry, EntryKind
-from openharness_agents.contract.source import Source, batch_of
-from openharness_agents.sources import dialogue
-from openharness_agents.sources.records import (
-    Found,
+from openharness_agents.contract.reading.entry import SEARCHED, Entry, EntryKind
+from openharness_agents.contract.reading.source import Source, batch_of
+from openharness_agents.parsing.records import (
+    ParsedRecord,
+    Ranges,
     Span,
-    Stretches,
     Unreadable,
     pieces_of,
     text_lines,
 )
+from openharness_agents.sources.ranges import read_ranges
 from openharness_daemon.catalog.content.literal import OVERLAP_BYTES, Literal
 from openharness_daemon.errors import Cancelled
 
@@ -60,10 +60,10 @@ class Target(NamedTuple):
     """The numbers of the words that its title holds."""
     number: int = 0
     """Its position among the targets, which are ordered newest first."""
-    stretches: Stretches | None = None
+    ranges: Ranges | None = None
 
 
-class Wanted(NamedTuple):
+class SearchRequest(NamedTuple):
     words: tuple[str, ...]
     """A session must hold all of these literals."""
     most: int
@@ -92,7 +92,7 @@ class Hit(NamedTuple):
 
 
 def search_sessions(
-    wanted: Wanted,
+    request: SearchRequest,
     targets: list[Target],
     best_so_far: Sequence[SortKey] = (),
     cancelled: Callable[[], bool] = lambda: False,
@@ -102,15 +102,15 @@ def search_sessions(
     sources = {name: AGENTS[name].source for name in {target.agent for target in targets}}
     buffer = memoryview(bytearray(CHUNK_BYTES))
     searchers = {
-        name: _SessionSearcher(source, wanted, buffer, cancelled)
+        name: _SessionSearcher(source, request, buffer, cancelled)
         for name, source in sources.items()
     }
     hits = {}
     with batch_of(sources.values()):
         for target in targets:
-            searcher, is_full = searchers[target.agent], 0 < wanted.sessions <= len(best_keys)
+            searcher, is_full = searchers[target.agent], 0 < request.sessions <= len(best_keys)
             try:
-                if is_full and not searcher.may_beat(target, best_keys[wanted.sessions - 1]):
+                if is_full and not searcher.may_beat(target, best_keys[request.sessions - 1]):
                     continue
                 if hit := searcher.hit(target):
                     hits[target.number] = hit
@@ -125,19 +125,23 @@ _literal = functools.lru_cache(maxsize=64)(Literal)
 
 class _SessionSearcher:
     def __init__(
-        self, source: Source, wanted: Wanted, buffer: memoryview, cancelled: Callable[[], bool]
+        self,
+        source: Source,
+        request: SearchRequest,
+        buffer: memoryview,
+        cancelled: Callable[[], bool],
     ) -> None:
-        self._source, self._wanted, self._cancelled = source, wanted, cancelled
-        self._literals = [_literal(word, source.boilerplate) for word in wanted.words]
-        self._kinds = KINDS.get(wanted.within or "", SEARCHED)
+        self._source, self._request, self._cancelled = source, request, cancelled
+        self._literals = [_literal(word, source.boilerplate) for word in request.words]
+        self._kinds = KINDS.get(request.within or "", SEARCHED)
         self._buffer = buffer
-        self._order = list(range(len(wanted.words)))
+        self._order = list(range(len(request.words)))
         """The words' numbers. The word that last ruled a session out is tried first."""
 
     def may_beat(self, target: Target, to_beat: SortKey) -> bool:
         """A quick test that reads only the conversation, and assumes other words in tool output."""
-        score = self._wanted.best_score(target)
-        for number in self._order if self._wanted.ranked else ():
+        score = self._request.best_score(target)
+        for number in self._order if self._request.ranked else ():
             if number not in target.in_title and (score, target.number) < to_beat:
                 score += self._best_rank(target, self._literals[number]) - PROMPT
                 if (score, target.number) > to_beat:
@@ -147,7 +151,7 @@ class _SessionSearcher:
 
     def _best_rank(self, target: Target, literal: Literal) -> int:
         best = TOOLS
-        for part in self._source.parts(target.path, inherited=False):
+        for part in self._source.files(target.path, inherited=False):
             reader = None
             for record, span, _ in self._conversation(target, part.path, literal):
                 reader = reader or self._source.reader(part.path, RANKS)
@@ -158,19 +162,19 @@ class _SessionSearcher:
                     return best
         return best
 
-    def _conversation(self, target: Target, path: str, literal: Literal) -> Iterator[Found]:
+    def _conversation(self, target: Target, path: str, literal: Literal) -> Iterator[ParsedRecord]:
         if self._cancelled():
             raise Cancelled
-        stretches = target.stretches if path == target.path else None
+        ranges = target.ranges if path == target.path else None
         # Without known places the whole file would be parsed, and a scan often spares that.
-        if stretches is None and not self._may_contain(self._source.pieces, path, literal):
+        if ranges is None and not self._may_contain(self._source.pieces, path, literal):
             return iter(())
-        return dialogue.records(self._source, path, stretches, literal.may_be_in)
+        return read_ranges(self._source, path, ranges, literal.may_be_in)
 
     def hit(self, target: Target) -> Hit | None:
         """Bytes are scanned for every word before any record is parsed."""
         source, results = self._source, self._long_results(target)
-        parts = source.parts(target.path, inherited=False)
+        parts = source.files(target.path, inherited=False)
         searches = []
         for number, literal in enumerate(self._literals):
             own = [one for one in parts if self._may_contain(source.pieces, one.path, literal)]
@@ -191,17 +195,17 @@ class _SessionSearcher:
             if number not in target.in_title:
                 if not best:
                     return None
-                score += best[0].rank if self._wanted.ranked else 0
+                score += best[0].rank if self._request.ranked else 0
         in_turn = itertools.chain.from_iterable(itertools.zip_longest(*found))
-        return Hit(score, [match for match in in_turn if match][: self._wanted.most])
+        return Hit(score, [match for match in in_turn if match][: self._request.most])
 
     def _best(
         self, anywhere: Iterator[Occurrence], in_conversation: Iterator[Occurrence]
     ) -> list[Occurrence]:
         """One word's best matches. Once there are enough, only the conversation has better ones."""
-        most = self._wanted.most
+        most = self._request.most
         first = list(itertools.islice(anywhere, most))
-        if not self._wanted.ranked:
+        if not self._request.ranked:
             return first
         best, seen = sorted(first, key=lambda one: one.rank), set(first)
         while len(best) == most and best[0].rank != PROMPT:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import stringzilla
 
-from openharness_agents.contract.entry import Encoded
-from openharness_agents.sources.records import parse_object
+from openharness_agents.contract.reading.entry import Encoded
+from openharness_agents.parsing.records import parse_object
 
 # An *anchor* is the literal's longest piece that JSON rarely escapes. Raw bytes are scanned for it.
 LONGEST_ANCHOR = 48

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import orjson
 
 from openharness_agents import AGENTS, shell
-from openharness_agents.contract.entry import Entry
-from openharness_agents.contract.source import Part
-from openharness_agents.contract.summary import Landmarks
+from openharness_agents.contract.reading.entry import Entry
+from openharness_agents.contract.reading.source import SessionFile
+from openharness_agents.contract.reading.summary import Landmarks
+from openharness_agents.parsing.records import Span, Unreadable, parse_object
 from openharness_agents.sources import scan
-from openharness_agents.sources.records import Span, Unreadable, parse_object
 from openharness_client.results import Outline, Pointer, Session, Subagent, Turn
 from openharness_client.times import timestamp
 from openharness_daemon.errors import NotFound, OpenHarnessError
-from openharness_daemon.process.workers import heavy_turn, run_in_worker
+from openharness_daemon.process.workers import heavy_slot, run_in_worker
 
 MOST_BYTES_WITHOUT_WORKER = 4 << 20
 DEFAULT_PAGE = 50
@@ -29,7 +29,7 @@ SEVERAL_FILES = ". A pointer with `inFile` is a place in that earlier file of th
 
 class _Scanned(NamedTuple):
     landmarks: Landmarks
-    parts: list[Part]
+    parts: list[SessionFile]
     lines: int
 
 
@@ -45,7 +45,7 @@ def outline(
         session["sizeBytes"] <= MOST_BYTES_WITHOUT_WORKER and session["format"] != "jsonl.zst"
     )
     try:
-        with heavy_turn(cancelled):
+        with heavy_slot(cancelled):
             scanned = _read(*name) if is_small else run_in_worker(_read, *name, cancelled=cancelled)
     except FileNotFoundError:
         raise NotFound(f"{session['path']} has just been deleted or moved; ask again") from None
@@ -71,7 +71,7 @@ def first_prompt(session: Session, record: Span) -> Pointer | None:
     if length > LONGEST_PROMPT_RECORD:
         return None
     with contextlib.suppress(OSError, Unreadable):
-        for path, kept, _ in source.parts(session["path"], inherited=False):
+        for path, kept, _ in source.files(session["path"], inherited=False):
             raw = source.fetch(path, offset, length) if kept is None or offset < kept else b""
             prompts = source.reader(path, ["prompt"]).entries_of(parse_object(raw) or {}, record)
             if prompts:
@@ -95,7 +95,7 @@ def _opening_of(prompt: Entry, raw: bytes) -> Span:
 
 def _read(agent: str, path: str) -> _Scanned:
     source = AGENTS[agent].source
-    parts = source.parts(path, inherited=False)
+    parts = source.files(path, inherited=False)
     return _Scanned(scan.landmarks(source, parts), parts, source.line_at(path, -1))
 
 
@@ -103,7 +103,7 @@ def _page(
     session: Session, scanned: _Scanned, subagents: list[Subagent], offset: int, limit: int
 ) -> Outline:
     def place(span: Span) -> Pointer:
-        number, line = divmod(span[0], scan.LINES_PER_PART)
+        number, line = divmod(span[0], scan.LINES_PER_FILE)
         return pointer_into(session, scanned.parts[number].path, (line, *span[1:]))
 
     def turn(span: Span, at: float | None) -> Turn:

@@ -6,11 +6,17 @@ import itertools
 import threading
 from collections.abc import Callable
 
-from openharness_agents.sources.records import Stretches
-from openharness_daemon.catalog.content.grep import Hit, SortKey, Target, Wanted, search_sessions
+from openharness_agents.parsing.records import Ranges
+from openharness_daemon.catalog.content.grep import (
+    Hit,
+    SearchRequest,
+    SortKey,
+    Target,
+    search_sessions,
+)
 from openharness_daemon.catalog.content.literal import Literal
 from openharness_daemon.errors import Cancelled
-from openharness_daemon.process.workers import Worker, WorkerDied, core_count, heavy_turn
+from openharness_daemon.process.workers import Worker, WorkerDied, core_count, heavy_slot
 
 BATCH_BYTES = 16 << 20
 BYTES_PER_FILE = 32 << 10
@@ -18,20 +24,20 @@ BYTES_PER_FILE = 32 << 10
 BYTES_PER_WORKER = 256 << 20
 WAIT_SECONDS = 0.1
 
-# Many searches may be waiting for `heavy_turn`, so only one may start its workers beforehand.
+# Many searches may be waiting for `heavy_slot`, so only one may start its workers beforehand.
 _early_start = threading.Lock()
 
 
 class Search:
     def __init__(
         self,
-        wanted: Wanted,
-        stretches_of: Callable[[list[int]], list[Stretches | None]],
+        request: SearchRequest,
+        ranges_of: Callable[[list[int]], list[Ranges | None]],
         cancelled: Callable[[], bool],
     ) -> None:
-        """`stretches_of` takes the numbers of targets."""
-        self._wanted, self._stretches_of, self._cancelled = wanted, stretches_of, cancelled
-        self._literals = [] if wanted.within else list(map(Literal, wanted.words))
+        """`ranges_of` takes the numbers of targets."""
+        self._request, self._ranges_of, self._cancelled = request, ranges_of, cancelled
+        self._literals = [] if request.within else list(map(Literal, request.words))
         self._targets: list[Target] = []
         self._count = 0
         self._best_cases: list[SortKey] = []
@@ -59,9 +65,9 @@ class Search:
 
     def run(self, targets: list[Target]) -> list[tuple[int, Hit]]:
         """The best of the targets, which are given newest first and numbered from 0."""
-        self._targets, self._count = targets, self._wanted.sessions or len(targets)
-        self._best_cases = sorted(zip(map(self._wanted.best_score, targets), itertools.count()))
-        with heavy_turn(self._cancelled):
+        self._targets, self._count = targets, self._request.sessions or len(targets)
+        self._best_cases = sorted(zip(map(self._request.best_score, targets), itertools.count()))
+        with heavy_slot(self._cancelled):
             self._start_workers(len(targets), sum(target.size for target in targets))
             self._begun.set()
             while batch := self._take_or_wait():
@@ -85,7 +91,7 @@ class Search:
         with contextlib.suppress(WorkerDied, OSError, Cancelled), Worker() as worker:
             try:
                 # The first call is empty, so that no batch waits for the worker to load.
-                worker.run(search_sessions, self._wanted, [], cancelled=lambda: self._is_closed)
+                worker.run(search_sessions, self._request, [], cancelled=lambda: self._is_closed)
                 self._begun.wait()
                 while batch := self._take(by_worker=True):
                     found = worker.run(
@@ -126,14 +132,12 @@ class Search:
                 self._with_workers.add(batch)
             return batch
 
-    def _arguments(self, batch: range) -> tuple[Wanted, list[Target], list[SortKey]]:
+    def _arguments(self, batch: range) -> tuple[SearchRequest, list[Target], list[SortKey]]:
         targets = [self._targets[self._best_cases[place][1]] for place in batch]
-        if self._wanted.ranked:
-            places = self._stretches_of([target.number for target in targets])
-            targets = [
-                one._replace(stretches=own) for one, own in zip(targets, places, strict=True)
-            ]
-        return self._wanted, targets, self._best_keys[: self._wanted.sessions]
+        if self._request.ranked:
+            places = self._ranges_of([target.number for target in targets])
+            targets = [one._replace(ranges=own) for one, own in zip(targets, places, strict=True)]
+        return self._request, targets, self._best_keys[: self._request.sessions]
 
     def _keep(self, batch: range, found: dict[int, Hit]) -> None:
         with self._changed:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from openharness_agents import AGENTS
 from openharness_client.results import FileProblem, RootStatus
 from openharness_daemon.catalog.changes.nodes import Root
-from openharness_daemon.catalog.changes.upkeep import Upkeep
 from openharness_daemon.catalog.index.index import Index, RootNames
+from openharness_daemon.catalog.index.maintenance import Maintenance
 from openharness_daemon.process import programs
 
 # An older file that is not understood is no sign of a change, and only `doctor` names it.
@@ -26,7 +26,7 @@ class Health(NamedTuple):
     problems: list[str]
 
 
-def health(index: Index, upkeep: Upkeep, further: RootNames) -> Health:
+def health(index: Index, maintenance: Maintenance, further: RootNames) -> Health:
     further = list(further)
     roots = index.roots(further)
     # An agent's first root is its home, which is shown even if it does not exist.
@@ -36,11 +36,11 @@ def health(index: Index, upkeep: Upkeep, further: RootNames) -> Health:
     ]
     index.notice_changes(roots)
     return Health(
-        sum(count for _, count, _ in index.store.totals_by_place(roots)),
+        sum(count for _, count, _ in index.store.totals_by_workdir(roots)),
         index.indexer.pending,
         len(file_problems(index, roots)),
         index.store.skipped_records(roots),
-        [_root_status(root, upkeep.watch_problem(root)) for root in shown],
+        [_root_status(root, maintenance.watch_problem(root)) for root in shown],
         [index.store.problem] if index.store.problem else [],
     )
 

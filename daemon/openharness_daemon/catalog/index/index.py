@@ -11,21 +11,21 @@ import apsw
 
 from openharness_agents import AGENTS, roots_of
 from openharness_client.results import Scope
-from openharness_daemon.catalog.changes.feed import Feed
-from openharness_daemon.catalog.changes.nodes import Place, Root
+from openharness_daemon.catalog.changes.nodes import Root, Workdir
 from openharness_daemon.catalog.changes.tree import Tree
+from openharness_daemon.catalog.index.feed import Feed
 from openharness_daemon.catalog.index.indexer import Indexer, ReadTask, Restart
 from openharness_daemon.catalog.index.store import Store
 from openharness_daemon.catalog.projects import repos
-from openharness_daemon.catalog.projects.atlas import Atlas
 from openharness_daemon.catalog.projects.canonical import Canonical
+from openharness_daemon.catalog.projects.directory_map import DirectoryMap
 from openharness_daemon.catalog.projects.history import History
 from openharness_daemon.catalog.projects.matching import Match, ProjectMatcher
 from openharness_daemon.errors import Cancelled, OpenHarnessError
 
 MOST_ROOTS = 48
 ATTEMPTS = 4
-MOST_ATLASES = 4
+MOST_DIRECTORY_MAPS = 4
 ORIGIN_STAGES = 16
 FEWEST_FILES_PER_STAGE = 256
 
@@ -48,14 +48,14 @@ class Index:
         self.open_roots: dict[tuple[str, str], Root] = {}
         """The least recently used root comes first."""
         self.closed = False
-        self._shape = 0
+        self._layout_version = 0
         self.own = roots_of(os.environ)
         """The roots that the daemon's own environment names."""
-        self._atlases: dict[object, Atlas] = {}
+        self._directory_maps: dict[object, DirectoryMap] = {}
 
     def locked(self, work: Callable[[], Answer]) -> Answer:
         """Run the work under the lock. If it needs an answer from git, it runs again with that."""
-        return self.history.commits.patiently(lambda: self._run_alone(work))
+        return self.history.commits.with_git_answers(lambda: self._run_alone(work))
 
     def _run_alone(self, work: Callable[[], Answer]) -> Answer:
         """If the database proves damaged, rebuild it and start again."""
@@ -79,38 +79,42 @@ class Index:
         """The daemon's own roots and the client's."""
         return [self._root(*name) for name in dict.fromkeys([*self.own, *further])]
 
-    def atlas(self, roots: Sequence[Root]) -> Atlas:
-        key = Atlas.key_of(roots)
-        if key not in self._atlases:
-            if len(self._atlases) >= MOST_ATLASES:
-                self._atlases.clear()
-            self._atlases[key] = Atlas(roots)
-        self._remember_repositories(self._atlases[key])
-        return self._atlases[key]
+    def directory_map(self, roots: Sequence[Root]) -> DirectoryMap:
+        key = DirectoryMap.key_of(roots)
+        if key not in self._directory_maps:
+            if len(self._directory_maps) >= MOST_DIRECTORY_MAPS:
+                self._directory_maps.clear()
+            self._directory_maps[key] = DirectoryMap(roots)
+        self._remember_repositories(self._directory_maps[key])
+        return self._directory_maps[key]
 
     def matcher(self, roots: Sequence[Root], path: str, scope: Scope = "repo") -> ProjectMatcher:
-        return ProjectMatcher(path, scope, self.atlas(roots), self.history)
+        return ProjectMatcher(path, scope, self.directory_map(roots), self.history)
 
-    def _remember_repositories(self, atlas: Atlas) -> None:
+    def _remember_repositories(self, directory_map: DirectoryMap) -> None:
         """Record the checkouts of active sessions, since a worktree may be gone when asked for."""
-        active = self.indexer.active_places
-        if places := [place for place in active if place in atlas.places]:
-            active.difference_update(places)
+        active = self.indexer.active_workdirs
+        if workdirs := [workdir for workdir in active if workdir in directory_map.workdirs]:
+            active.difference_update(workdirs)
             canonical = Canonical()
-            directories = {canonical(atlas.cwd_of[one]) for one in places if one in atlas.cwd_of}
+            directories = {
+                canonical(directory_map.cwd_of[one])
+                for one in workdirs
+                if one in directory_map.cwd_of
+            }
             checkouts = {repos.checkout_around(directory, canonical) for directory in directories}
-            self.history.saw(filter(None, checkouts))
+            self.history.record_checkouts(filter(None, checkouts))
             self.has_work.set()
 
     def notice_changes(self, roots: Sequence[Root]) -> None:
         self.tree.catch_up(roots)
-        self.tree.check_unfollowed_files(roots)
+        self.tree.check_polled_files(roots)
         self._advance()
 
     def _advance(self) -> None:
         self.indexer.advance()
-        if self._shape != self.tree.shape or self.store.has_uncommitted():
-            self._shape = self.tree.shape
+        if self._layout_version != self.tree.layout_version or self.store.has_uncommitted():
+            self._layout_version = self.tree.layout_version
             self.has_work.set()
 
     def settle_all(self, roots: Sequence[Root], cancelled: Callable[[], bool]) -> None:
@@ -128,31 +132,31 @@ class Index:
         scope: Scope,
         subagents: bool,
         cancelled: Callable[[], bool],
-    ) -> tuple[ProjectMatcher, dict[Place, Match]]:
+    ) -> tuple[ProjectMatcher, dict[Workdir, Match]]:
         """Return once the store reflects every write so far to the project's sessions."""
         self.tree.catch_up(roots, subagents)
-        self.tree.check_undecided_files(roots, self.atlas(roots).renamed)
+        self.tree.check_undecided_files(roots, self.directory_map(roots).renamed)
         self._advance()
         unread = self.indexer.unread(roots)
         self._read_origins(unread, roots, path, scope, cancelled)
-        checked: set[Place] = set()
+        checked: set[Workdir] = set()
         while True:
-            atlas = self.atlas(roots)
-            project = ProjectMatcher(path, scope, atlas, self.history)
+            directory_map = self.directory_map(roots)
+            project = ProjectMatcher(path, scope, directory_map, self.history)
             matches = project.matches()
             fresh = matches.keys() - checked
             if checked and not fresh and all(t.done or t.has_origin for t in unread):
                 return project, matches
             checked |= fresh
-            self.tree.check_project_files(set().union(*(place.files for place in fresh)))
+            self.tree.check_project_files(set().union(*(workdir.files for workdir in fresh)))
             needed = [
                 task
                 for task in self.indexer.unread(roots)
-                if not fresh.isdisjoint(task.file.places)
+                if not fresh.isdisjoint(task.file.workdirs)
             ]
             needed += [task for task in unread if not (task.done or task.has_origin)]
             self.indexer.wait_for(needed, cancelled)
-            if atlas.key == Atlas.key_of(roots) or not needed:
+            if directory_map.key == DirectoryMap.key_of(roots) or not needed:
                 return project, matches
 
     def _read_origins(
@@ -176,14 +180,14 @@ class Index:
             if start + size < len(unread):
                 own = self.matcher(roots, path, scope).matches().keys()
                 self.indexer.prioritize(
-                    [one for one in stage if not own.isdisjoint(one.file.places)]
+                    [one for one in stage if not own.isdisjoint(one.file.workdirs)]
                 )
 
     def close(self) -> None:
         with self.changed:
             self.closed = True
             self.indexer.close()
-            self.tree.journal.close()
+            self.tree.inotify.close()
             self.store.close()
             self.changed.notify_all()
         self.has_work.set()

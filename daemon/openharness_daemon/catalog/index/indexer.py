@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import apsw
 
-from openharness_agents.contract.source import batch_of
-from openharness_agents.contract.summary import Origin
+from openharness_agents.contract.reading.source import batch_of
+from openharness_agents.contract.reading.summary import Origin
 from openharness_agents.sources import scan
 from openharness_agents.sources.scan import SMALLEST_CHECKPOINTED, OverBudget
-from openharness_daemon.catalog.changes.feed import Feed
 from openharness_daemon.catalog.changes.nodes import Database, File, Root, stable_id
+from openharness_daemon.catalog.index.feed import Feed
 from openharness_daemon.catalog.index.reading import ReadRequest, ReadResult, read_batch, read_file
 from openharness_daemon.catalog.index.store import Store, Stored, identity_of
 from openharness_daemon.catalog.projects.canonical import Canonical
@@ -67,8 +67,8 @@ class Indexer:
         self._changed = changed
         self._feed = feed
         self._after_work = after_work
-        self.active_places: set[int] = set()
-        """The ids of the places in which a file was read. The index removes each when done."""
+        self.active_workdirs: set[int] = set()
+        """The ids of the workdirs in which a file was read. The index removes each when done."""
         self._stored: dict[str, Stored] = {}
         self._queued: dict[File, ReadTask] = {}
         self._urgent: dict[File, ReadTask] = {}
@@ -95,7 +95,7 @@ class Indexer:
         scan_root(root)
         self._removed += [stable_id(root.id, path) for path in self._stored]
         self._stored = {}
-        self.active_places.update(place.id for place in root.places.values())
+        self.active_workdirs.update(workdir.id for workdir in root.workdirs.values())
 
     def found(self, file: File) -> None:
         self._files.add(file)
@@ -175,7 +175,9 @@ class Indexer:
                 file = task.file
                 if origin and not task.done and file in self._files:
                     task.has_origin = signature == file.signature
-                    file.folder.root.put(file, [origin, *(place.origin for place in file.places)])
+                    file.folder.root.put(
+                        file, [origin, *(workdir.origin for workdir in file.workdirs)]
+                    )
             self._check_still_wanted(restarts, cancelled)
 
     def prioritize(self, tasks: list[ReadTask]) -> None:
@@ -258,8 +260,8 @@ class Indexer:
         origins = [summary.origin] if summary else []
         # If the file changed during this read, its newer origin stays until it is read again.
         later = self._queued.get(file) if file in self._reading else None
-        root.put(file, origins + [place.origin for place in file.places if later])
-        self.active_places.update(place.id for place in file.places)
+        root.put(file, origins + [workdir.origin for workdir in file.workdirs if later])
+        self.active_workdirs.update(workdir.id for workdir in file.workdirs)
         self._store.replace(file, signature, result)
 
     def _delete_removed(self) -> None:
@@ -369,5 +371,5 @@ class Indexer:
 
 def _origin_of(file: File) -> Origin | None:
     with contextlib.suppress(Exception):  # The full read reports whatever is wrong.
-        return scan.peek(file.folder.root.source, file.path)
+        return scan.read_origin(file.folder.root.source, file.path)
     return None

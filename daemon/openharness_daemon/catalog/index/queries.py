@@ -5,12 +5,12 @@ import marshal
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from openharness_agents.contract.calls import Call, unpacked
-from openharness_agents.contract.summary import MadeCommit
-from openharness_agents.sources.records import Stretches
+from openharness_agents.contract.reading.model_calls import ModelCall, unpacked
+from openharness_agents.contract.reading.summary import MadeCommit
+from openharness_agents.parsing.records import Ranges
 from openharness_daemon.catalog.changes.nodes import Root, stable_id
 from openharness_daemon.catalog.index.database import CatalogDatabase
-from openharness_daemon.catalog.index.schema import FACTS, KEYS, Row, Spender
+from openharness_daemon.catalog.index.schema import FACTS, KEYS, Row, SessionUsage
 
 FIRST_ROWS = 32
 
@@ -34,26 +34,26 @@ class Queries(CatalogDatabase):
         return [identity for (identity,) in rows]
 
     def newest(
-        self, roots: Sequence[Root], places: Iterable[int] | None, subagents: bool, since: float
+        self, roots: Sequence[Root], workdirs: Iterable[int] | None, subagents: bool, since: float
     ) -> Iterator[Row]:
         """The sessions, newest first. Only the rows that the caller takes are fetched."""
         kinds = "(0, 1)" if subagents else "(0)"
         wanted = f"s.updated >= :since AND {IS_BEST_COPY}"
-        if places is None:
+        if workdirs is None:
             source = f"""sessions s INDEXED BY sessions_by_time WHERE s.subagent IN {kinds}
                 AND {wanted} ORDER BY s.updated DESC, s.id DESC"""
             yield from self._rows(source, roots, since=since)
             return
-        ids = json.dumps(list(places))
-        # With a limit SQLite sorts only the newest of each place, and most callers need no more.
+        ids = json.dumps(list(workdirs))
+        # With a limit SQLite sorts only the newest of each workdir, and most callers need no more.
         for page in (f"LIMIT {FIRST_ROWS}", f"LIMIT -1 OFFSET {FIRST_ROWS}"):
             source = f"""(
                 SELECT id, updated FROM sessions INDEXED BY sessions_by_project
-                WHERE place IN (SELECT value FROM json_each(:places)) AND subagent IN {kinds}
+                WHERE workdir IN (SELECT value FROM json_each(:workdirs)) AND subagent IN {kinds}
                 ORDER BY updated DESC, id DESC {page}
             ) ordered CROSS JOIN sessions s WHERE s.id = ordered.id
             AND {wanted} ORDER BY ordered.updated DESC, ordered.id DESC"""
-            yield from self._rows(source, roots, places=ids, since=since)
+            yield from self._rows(source, roots, workdirs=ids, since=since)
 
     def unsettled(self, roots: Sequence[Root], since: float, ended_since: float) -> list[Row]:
         """The main sessions that are unfinished or ask a question, and all after `ended_since`."""
@@ -109,10 +109,10 @@ class Queries(CatalogDatabase):
             self._db.execute(f"SELECT id, signature FROM files WHERE id {AMONG}", _json(ids))
         )
 
-    def stretches(self, ids: Iterable[int]) -> dict[int, Stretches]:
+    def ranges(self, ids: Iterable[int]) -> dict[int, Ranges]:
         """The byte ranges of each session's conversation, where its reader has marked them."""
-        rows = self._db.execute(f"SELECT * FROM dialogues WHERE session {AMONG}", _json(ids))
-        return {session: marshal.loads(stretches) for session, stretches in rows}
+        rows = self._db.execute(f"SELECT * FROM conversations WHERE session {AMONG}", _json(ids))
+        return {session: marshal.loads(ranges) for session, ranges in rows}
 
     def edits_of(self, row: Row) -> list[str]:
         paths = self._db.execute("SELECT paths FROM edits WHERE session = ?", (row.id,)).get
@@ -129,14 +129,14 @@ class Queries(CatalogDatabase):
         return [MadeCommit(*rest) for _, *rest in found]
 
     def commits(
-        self, roots: Sequence[Root], places: Iterable[int], subjects: Iterable[int]
+        self, roots: Sequence[Root], workdirs: Iterable[int], subjects: Iterable[int]
     ) -> list[tuple[Row, MadeCommit]]:
-        """The commits that were made in one of these places, or whose subject's checksum fits."""
+        """The commits that were made in one of these workdirs, or whose subject's checksum fits."""
         found = self._db.execute(
             "SELECT * FROM commits WHERE subject_checksum IN (SELECT value FROM json_each(?))"
             " UNION SELECT c.* FROM sessions s CROSS JOIN commits c ON c.session = s.id"
-            " WHERE s.place IN (SELECT value FROM json_each(?))",
-            (json.dumps(list(subjects)), json.dumps(list(places))),
+            " WHERE s.workdir IN (SELECT value FROM json_each(?))",
+            (json.dumps(list(subjects)), json.dumps(list(workdirs))),
         )
         made = list(found)
         rows = {row.id: row for row in self.with_ids(roots, [session for session, *_ in made])}
@@ -154,29 +154,29 @@ class Queries(CatalogDatabase):
         for row in self.with_ids(roots, list(found)):
             yield row, _split(found[row.id])
 
-    def spenders(self, roots: Sequence[Root]) -> list[Spender]:
+    def session_usage(self, roots: Sequence[Root]) -> list[SessionUsage]:
         """The usage of every file with model calls, also of a session's less complete copies."""
         wanted = {root.id for root in roots}
         rows = self._db.execute("SELECT * FROM usage").fetchall()
-        return [usage for usage in map(Spender._make, rows) if usage.root in wanted]
+        return [usage for usage in map(SessionUsage._make, rows) if usage.root in wanted]
 
     def branches(self) -> dict[int, tuple[str, bytes]]:
         """The latest branch and the marshalled `branches_left`, by the file's id."""
         asked = "SELECT id, git_branch, branches_left FROM sessions WHERE git_branch IS NOT NULL"
         return {file: (latest, left) for file, latest, left in self._db.execute(asked)}
 
-    def row_of(self, usage: Spender) -> Row:
+    def row_of(self, usage: SessionUsage) -> Row:
         return next(self._rows("sessions s WHERE s.id = :id", (), id=usage.id))
 
-    def calls_of(self, usage: Spender) -> list[Call]:
+    def calls_of(self, usage: SessionUsage) -> list[ModelCall]:
         details = self._db.execute("SELECT details FROM calls WHERE session = ?", (usage.id,)).get
         return unpacked(marshal.loads(details))
 
-    def totals_by_place(self, roots: Sequence[Root]) -> list[tuple[int, int, float]]:
-        """Each place with its number of main sessions and the time of the newest."""
+    def totals_by_workdir(self, roots: Sequence[Root]) -> list[tuple[int, int, float]]:
+        """Each workdir with its number of main sessions and the time of the newest."""
         rows = self._db.execute(
-            "SELECT place, count(*), max(updated) FROM sessions s NOT INDEXED"
-            f" WHERE NOT subagent AND {IS_BEST_COPY} GROUP BY place",
+            "SELECT workdir, count(*), max(updated) FROM sessions s NOT INDEXED"
+            f" WHERE NOT subagent AND {IS_BEST_COPY} GROUP BY workdir",
             {"roots": _ids(roots)},
         )
         return list(rows)

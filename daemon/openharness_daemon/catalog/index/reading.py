@@ -8,10 +8,10 @@ import time
 from typing import NamedTuple
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.source import batch_of
-from openharness_agents.contract.summary import Summary
+from openharness_agents.contract.reading.source import batch_of
+from openharness_agents.contract.reading.summary import Summary
+from openharness_agents.parsing.records import Locked, UnknownFormat, Unreadable
 from openharness_agents.sources import scan
-from openharness_agents.sources.records import Locked, UnknownFormat, Unreadable
 from openharness_daemon.catalog.projects.canonical import Canonical
 
 # These errors are the process's and not the file's, so they are not stored as its problem.
@@ -35,7 +35,7 @@ class ReadResult(NamedTuple):
     size: int = 0
     bytes_read: int = 0
     was_locked: bool = False
-    stretches: bytes | None = None
+    ranges: bytes | None = None
     """The marshalled byte ranges of the conversation."""
     skipped: int = 0
     """How many records were damaged, too large, or not understood."""
@@ -79,7 +79,7 @@ def read_file(request: ReadRequest, canonical: Canonical, budget: int | None = N
         problem=_format_problem(reading, agent.label),
         size=reading.size,
         bytes_read=reading.bytes_read,
-        stretches=None if reading.stretches is None else marshal.dumps(reading.stretches),
+        ranges=None if reading.ranges is None else marshal.dumps(reading.ranges),
         skipped=reading.skipped,
     )
 

@@ -4,7 +4,7 @@ import collections
 import marshal
 from typing import TYPE_CHECKING, NamedTuple
 
-from openharness_agents.contract.summary import Origin, Summary
+from openharness_agents.contract.reading.summary import Origin, Summary
 from openharness_daemon.catalog.changes.nodes import stable_id
 from openharness_daemon.process import own_code
 
@@ -13,7 +13,7 @@ IN_OTHER_TABLES = ("origin", "files_written", "edit_times", "commits", "earlier_
 FACTS = tuple(name for name in Summary._fields if name not in IN_OTHER_TABLES)
 # These columns hold no number or text, so they are marshalled. Few queries look at them.
 MARSHALLED = ("branches", "branches_left", "first_prompt", "inherited", "question")
-KEYS = ("id", "root", "place", "identity", "path", "size")
+KEYS = ("id", "root", "workdir", "identity", "path", "size")
 
 SCHEMA = f"""
 CREATE TABLE roots (id INTEGER PRIMARY KEY, path BLOB NOT NULL);
@@ -25,10 +25,10 @@ CREATE TABLE files (
 CREATE INDEX files_with_skipped_records ON files (root, skipped) WHERE skipped > 0;
 CREATE INDEX files_with_problems ON files (root) WHERE problem IS NOT NULL;
 CREATE TABLE checkpoints (file INTEGER PRIMARY KEY, state BLOB NOT NULL);
-CREATE TABLE places (id INTEGER PRIMARY KEY, {", ".join(Origin._fields)});
+CREATE TABLE workdirs (id INTEGER PRIMARY KEY, {", ".join(Origin._fields)});
 CREATE TABLE sessions (
     id INTEGER PRIMARY KEY,  -- the id of its file
-    root INTEGER NOT NULL, place INTEGER NOT NULL,
+    root INTEGER NOT NULL, workdir INTEGER NOT NULL,
     identity INTEGER NOT NULL,  -- shared by the copies of one session
     path TEXT NOT NULL, size INTEGER NOT NULL,
     segment TEXT NOT NULL,  -- orders the files that one session is spread over
@@ -36,7 +36,7 @@ CREATE TABLE sessions (
     predecessor TEXT,  -- the key of the session that it continues
     {", ".join(FACTS)}
 );
-CREATE INDEX sessions_by_project ON sessions (place, subagent, updated);
+CREATE INDEX sessions_by_project ON sessions (workdir, subagent, updated);
 CREATE INDEX sessions_by_time ON sessions (updated);
 CREATE INDEX sessions_by_identity ON sessions (identity);
 CREATE INDEX sessions_by_id ON sessions (session_id);
@@ -49,8 +49,8 @@ CREATE TABLE commits (
 ) WITHOUT ROWID;
 CREATE INDEX commits_by_subject ON commits (subject_checksum);
 -- This table repeats a few columns of the session, since a join would double the time of a report.
-CREATE TABLE usage (id INTEGER PRIMARY KEY, root, place, session_id, parent_id, keys, sums);
-CREATE TABLE dialogues (session INTEGER PRIMARY KEY, stretches BLOB NOT NULL);
+CREATE TABLE usage (id INTEGER PRIMARY KEY, root, workdir, session_id, parent_id, keys, sums);
+CREATE TABLE conversations (session INTEGER PRIMARY KEY, ranges BLOB NOT NULL);
 CREATE TABLE calls (session INTEGER PRIMARY KEY, details BLOB NOT NULL);
 """
 # Any change of our code rebuilds the catalog, since checkpoints are pickled readers.
@@ -63,7 +63,7 @@ if TYPE_CHECKING:
     class Row(Summary):
         id: int
         root: int
-        place: int
+        workdir: int
         identity: int
         path: str
         size: int
@@ -82,12 +82,12 @@ else:
         setattr(Row, _name, _unmarshalling(getattr(Row, _name)))
 
 
-class Spender(NamedTuple):
+class SessionUsage(NamedTuple):
     """What adding up tokens needs to know of one session file."""
 
     id: int
     root: int
-    place: int
+    workdir: int
     session_id: str
     parent_id: str | None
     keys: bytes

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import apsw
 
-from openharness_agents.contract.links import key_of
-from openharness_agents.contract.summary import Origin
+from openharness_agents.contract.reading.links import key_of
+from openharness_agents.contract.reading.summary import Origin
 from openharness_daemon.catalog.changes.nodes import File, Root, stable_id
 from openharness_daemon.catalog.index.queries import Queries
 from openharness_daemon.catalog.index.reading import ReadResult
@@ -17,7 +17,7 @@ from openharness_daemon.catalog.index.schema import FACTS, KEYS
 
 FILE_NAME = "catalog.db"
 FEWEST_FILES_PER_COMMIT = 4000
-INSERT_PLACE = f"INSERT OR IGNORE INTO places VALUES (?{', ?' * len(Origin._fields)})"
+INSERT_WORKDIR = f"INSERT OR IGNORE INTO workdirs VALUES (?{', ?' * len(Origin._fields)})"
 INSERT_SESSION = f"INSERT INTO sessions VALUES (?, ?, ?{', ?' * len(KEYS + FACTS)})"
 _facts_of = operator.attrgetter(*FACTS)
 
@@ -52,18 +52,18 @@ class Store(Queries):
         self._db.execute(
             "INSERT OR IGNORE INTO roots VALUES (?, ?)", (root.id, os.fsencode(root.path))
         )
-        origins = {key: Origin(*rest) for key, *rest in self._db.execute("SELECT * FROM places")}
+        origins = {key: Origin(*rest) for key, *rest in self._db.execute("SELECT * FROM workdirs")}
         stored: dict[str, Stored] = {}
-        for path, signature, place in self._db.execute(
-            "SELECT f.path, signature, place FROM files f"
+        for path, signature, workdir in self._db.execute(
+            "SELECT f.path, signature, workdir FROM files f"
             " LEFT JOIN sessions s ON s.id = f.id WHERE f.root = ?",
             (root.id,),
         ):
             entry = stored.setdefault(path, Stored(signature, []))
-            if place is not None:
-                if place not in origins:
-                    raise apsw.CorruptError("a session has no place")
-                entry.origins.append(origins[place])
+            if workdir is not None:
+                if workdir not in origins:
+                    raise apsw.CorruptError("a session has no workdir")
+                entry.origins.append(origins[workdir])
         return stored
 
     def forget_missing_roots(self) -> None:
@@ -74,7 +74,7 @@ class Store(Queries):
                 ):
                     self.delete(file)
                 self._db.execute("DELETE FROM roots WHERE id = ?", (root,))
-        self._db.execute("DELETE FROM places WHERE id NOT IN (SELECT place FROM sessions)")
+        self._db.execute("DELETE FROM workdirs WHERE id NOT IN (SELECT workdir FROM sessions)")
 
     def checkpoint(self, file: File) -> bytes | None:
         state: bytes | None = self._db.execute(
@@ -91,7 +91,7 @@ class Store(Queries):
                 "DELETE FROM edits WHERE session = :file;"
                 "DELETE FROM commits WHERE session = :file;"
                 "DELETE FROM usage WHERE id = :file;"
-                "DELETE FROM dialogues WHERE session = :file;"
+                "DELETE FROM conversations WHERE session = :file;"
                 "DELETE FROM calls WHERE session = :file;"
                 "DELETE FROM sessions WHERE id = :file;"
                 "DELETE FROM checkpoints WHERE file = :file",
@@ -99,7 +99,7 @@ class Store(Queries):
             )
 
     def replace(self, file: File, signature: int, result: ReadResult) -> None:
-        """Store what was read. The file must already be in its places."""
+        """Store what was read. The file must already be in its workdirs."""
         root, file_id, execute = file.folder.root, file.id, self._db.execute
         self.delete(file_id)
         self._files_written += 1
@@ -113,23 +113,23 @@ class Store(Queries):
         if not (summary := result.summary):
             return
         identity = identity_of(root, summary.session_id, summary.parent_id)
-        place = root.places[summary.origin]
-        execute(INSERT_PLACE, (place.id, *place.origin))
+        workdir = root.workdirs[summary.origin]
+        execute(INSERT_WORKDIR, (workdir.id, *workdir.origin))
         execute("UPDATE sessions SET is_copied = 1 WHERE identity = ?", (identity,))
-        keys = (file_id, root.id, place.id, identity, file.path, result.size)
+        keys = (file_id, root.id, workdir.id, identity, file.path, result.size)
         segment, is_copied = root.source.segment_of(file.path)[1], self._db.changes() > 0
         predecessor = key_of(summary.continues) if summary.continues else None
         if predecessor and self._continued is not None:
             self._continued.add(predecessor)
         execute(INSERT_SESSION, (*keys, segment, is_copied, predecessor, *_facts_of(summary)))
-        if result.stretches:
-            execute("INSERT INTO dialogues VALUES (?, ?)", (file_id, result.stretches))
+        if result.ranges:
+            execute("INSERT INTO conversations VALUES (?, ?)", (file_id, result.ranges))
         if result.edits:
             execute("INSERT INTO edits VALUES (?, ?, ?)", (file_id, *result.edits))
         for commit in summary.commits.values():
             execute("INSERT INTO commits VALUES (?, ?, ?, ?)", (file_id, *commit))
         if (calls := summary.earlier_calls).keys:
             sums = marshal.dumps(calls.sums)
-            session = (file_id, root.id, place.id, summary.session_id, summary.parent_id)
+            session = (file_id, root.id, workdir.id, summary.session_id, summary.parent_id)
             execute("INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?)", (*session, calls.keys, sums))
             execute("INSERT INTO calls VALUES (?, ?)", (file_id, calls.details))

@@ -27,7 +27,7 @@ class Commits:
     def held(self, repository: str, commits: Collection[str]) -> dict[str, bool | None]:
         """Tell for each commit whether the repository holds it, or None if git did not answer.
 
-        It raises `NeedsGit` for what is not cached, so call it within `patiently`.
+        It raises `NeedsGit` for what is not cached, so call it within `with_git_answers`.
         """
         identity, now = repos.fingerprint(repository), time.monotonic()
         known = {one: self._known.get((repository, identity, one), (None, 0)) for one in commits}
@@ -35,7 +35,7 @@ class Commits:
             raise NeedsGit(repository, unknown)
         return {commit: is_held for commit, (is_held, _) in known.items()}
 
-    def patiently(self, work: Callable[[], Answer]) -> Answer:
+    def with_git_answers(self, work: Callable[[], Answer]) -> Answer:
         """Run work that takes locks. If it needs git, run git without the locks and start again."""
         while True:
             try:

@@ -90,7 +90,7 @@ class History:
         """Keep the sessions launched at `path` under the project, also after its removal."""
         canonical = Canonical()
         if checkout := repos.checkout_around(canonical(project), canonical):
-            self.saw([checkout._replace(top=canonical(path))])
+            self.record_checkouts([checkout._replace(top=canonical(path))])
 
     def remember_job_session(self, agent: str, session_id: str, job_id: str) -> None:
         with self._userdata.transaction(SCHEMA) as db:
@@ -119,7 +119,7 @@ class History:
             self.memory.links = links
         return stored, new
 
-    def saw(self, checkouts: Iterable[Checkout]) -> None:
+    def record_checkouts(self, checkouts: Iterable[Checkout]) -> None:
         """Record these worktrees and their repositories. Only what is new is written."""
         memory, seen = self.memory, dict(checkouts)
         tops = {top: git for top, git in seen.items() if memory.checkouts.get(top) != git}
@@ -165,7 +165,7 @@ class History:
 
     def learn_first_commit(self, repository: str) -> None:
         """Ask git for the first commit. That can take seconds, so a listing must not call it."""
-        self.commits.patiently(lambda: self.settle_replacement(repository))
+        self.commits.with_git_answers(lambda: self.settle_replacement(repository))
         fingerprint = self.memory.repositories[repository].fingerprint
         commit = repos.first_commit(repository) if os.path.isdir(repository) else None
         if commit and repos.fingerprint(repository) == fingerprint:

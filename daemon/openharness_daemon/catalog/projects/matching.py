@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from openharness_client.results import Relation, Scope
 from openharness_client.wire.paths import as_on_disk
-from openharness_daemon.catalog.changes.nodes import Place
+from openharness_daemon.catalog.changes.nodes import Workdir
 from openharness_daemon.catalog.projects import repos
-from openharness_daemon.catalog.projects.atlas import Atlas, digest_of
 from openharness_daemon.catalog.projects.canonical import Canonical, is_within, rebase
+from openharness_daemon.catalog.projects.directory_map import DirectoryMap, digest_of
 from openharness_daemon.catalog.projects.history import History, Period
 from openharness_daemon.catalog.projects.repos import Checkout
 
@@ -44,11 +44,13 @@ class Area(NamedTuple):
 class ProjectMatcher:
     """A project as the disk shows it now. Each query makes a new one."""
 
-    def __init__(self, asked: str, scope: Scope, atlas: Atlas, history: History) -> None:
+    def __init__(
+        self, asked: str, scope: Scope, directory_map: DirectoryMap, history: History
+    ) -> None:
         self.asked = asked
         self.canonical = Canonical()
         self.path = self.canonical(asked)
-        self._atlas = atlas
+        self._directory_map = directory_map
         self._history = history
         if scope == "repo" and repos.is_home_or_root(self.path, self.canonical):
             scope = "exact"
@@ -74,20 +76,20 @@ class ProjectMatcher:
             except OSError:
                 pass  # A project need not exist.
 
-    def matches(self) -> dict[Place, Match]:
+    def matches(self) -> dict[Workdir, Match]:
         """Return each launch directory that belongs to the project, with how it belongs."""
         found = dict(self._unseen_worktrees())
-        for directory, places in self._directories_in_areas():
+        for directory, workdirs in self._directories_in_areas():
             if match := self._match(directory):
-                for place in places:
+                for workdir in workdirs:
                     # A session that was relocated has two directories, and an exact match wins.
-                    if place not in found or found[place].relation != "exact":
-                        cwd = self._atlas.cwd_of.get(place.id, directory)
-                        found[place] = match._replace(cwd=cwd)
-        for spelling in set(self._known_spellings()) if self._atlas.by_hash else ():
-            places = self._atlas.by_hash.get(digest_of(spelling), [])
-            if places and (match := self._match(self.canonical(spelling))):
-                found |= dict.fromkeys(places, match._replace(cwd=spelling))
+                    if workdir not in found or found[workdir].relation != "exact":
+                        cwd = self._directory_map.cwd_of.get(workdir.id, directory)
+                        found[workdir] = match._replace(cwd=cwd)
+        for spelling in set(self._known_spellings()) if self._directory_map.by_hash else ():
+            workdirs = self._directory_map.by_hash.get(digest_of(spelling), [])
+            if workdirs and (match := self._match(self.canonical(spelling))):
+                found |= dict.fromkeys(workdirs, match._replace(cwd=spelling))
         return found
 
     def relation(self, directory: str) -> Relation | None:
@@ -131,45 +133,48 @@ class ProjectMatcher:
         """Return the path as sessions spelled it before their directory became a symlink."""
         return {
             rebase(path, directory, cwd) if is_within(path, directory) else cwd
-            for directory, places in self._atlas.by_directory(self.canonical).items()
+            for directory, workdirs in self._directory_map.by_directory(self.canonical).items()
             if is_within(path, directory) or is_within(directory, path)
-            for cwd in {self._atlas.cwd_of[place.id] for place in places} - {directory}
+            for cwd in {self._directory_map.cwd_of[workdir.id] for workdir in workdirs}
+            - {directory}
             if self.canonical(cwd) == directory
         }
 
-    def _directories_in_areas(self) -> Iterator[tuple[str, list[Place]]]:
+    def _directories_in_areas(self) -> Iterator[tuple[str, list[Workdir]]]:
         """Yield the launch directories that begin like one of the areas, as the disk spells them.
 
         On a disk that ignores letter case, a session may have recorded `App` for `app`.
         """
         tops = tuple(self.areas)
         folded_tops = tuple(top.casefold() for top in tops)
-        for directory, places in self._atlas.by_directory(self.canonical).items():
+        for directory, workdirs in self._directory_map.by_directory(self.canonical).items():
             if directory.startswith(tops):
-                yield directory, places
+                yield directory, workdirs
             elif directory.casefold().startswith(folded_tops):
-                yield as_on_disk(directory), places
+                yield as_on_disk(directory), workdirs
 
-    def _unseen_worktrees(self) -> Iterator[tuple[Place, Match]]:
+    def _unseen_worktrees(self) -> Iterator[tuple[Workdir, Match]]:
         """Match the worktrees that were removed before the daemon ever saw them.
 
         Only the remote and the commit that a session recorded are left. The remote must be one of
         the repository's (or neither has any), and the repository must hold the commit. A deleted
         clone looks the same, so it matches too.
         """
-        if not (self._checkout and self._atlas.orphans):
+        if not (self._checkout and self._directory_map.orphans):
             return
         repository = self._checkout.repository
         remotes = repos.remotes(repository) or {""}
-        places = [place for place in self._atlas.orphans if place.origin.remote in remotes]
-        held = self._history.commits.held(repository, {one.origin.head or "" for one in places})
-        for place in places:
-            cwd, is_held = self._atlas.cwd_of[place.id], held[place.origin.head or ""]
-            if is_held or (is_held is None and place.origin.remote):
+        workdirs = [
+            workdir for workdir in self._directory_map.orphans if workdir.origin.remote in remotes
+        ]
+        held = self._history.commits.held(repository, {one.origin.head or "" for one in workdirs})
+        for workdir in workdirs:
+            cwd, is_held = self._directory_map.cwd_of[workdir.id], held[workdir.origin.head or ""]
+            if is_held or (is_held is None and workdir.origin.remote):
                 directory = self.canonical(cwd)
                 owner = repos.checkout_around(directory, self.canonical, self._former_checkout)
                 if not (owner or self._area_of(directory)):
-                    yield place, Match("worktree", cwd)
+                    yield workdir, Match("worktree", cwd)
 
     def _match(self, directory: str) -> Match | None:
         relation, area = self.relation(directory), self._area_of(directory)
@@ -186,7 +191,9 @@ class ProjectMatcher:
         tops = repos.registered_tops(checkout, canonical)
         tops |= {top for top, repository in known.items() if repository == checkout.repository}
         present = filter(None, (repos.checkout_at(top, canonical) for top in tops))
-        history.saw([*(checkout._replace(top=top) for top in tops - known.keys()), *present])
+        history.record_checkouts(
+            [*(checkout._replace(top=top) for top in tops - known.keys()), *present]
+        )
         history.settle_replacement(checkout.repository)
         former = history.former_git_dirs(checkout)
         self._repositories = {checkout.repository, *former}
@@ -231,11 +238,11 @@ class ProjectMatcher:
         """
         names = {self.asked: self.path, self.path: self.path}
         names |= {area.path: area.path for area in self.areas.values() if area.relation != "moved"}
-        for place in self._atlas.renamed:
-            cwd, _, folder, *_ = place.origin
+        for workdir in self._directory_map.renamed:
+            cwd, _, folder, *_ = workdir.origin
             assert cwd and folder
             for name, directory in names.items():
-                if place.root.source.folder_stands_for(folder, name):
+                if workdir.root.source.folder_stands_for(folder, name):
                     old = self.canonical(cwd)
                     if not os.path.exists(old) and not self._area_of(old):
                         yield old, directory

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from openharness_agents.contract.links import PLAN_KEY, key_of, keys_of
-from openharness_agents.contract.state import State
+from openharness_agents.contract.reading.links import PLAN_KEY, key_of, keys_of
+from openharness_agents.contract.reading.state import State
 from openharness_client.results import Session
 from openharness_client.times import timestamp
-from openharness_daemon.catalog.changes.nodes import Place, Root
+from openharness_daemon.catalog.changes.nodes import Root, Workdir
 from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects.canonical import Canonical
@@ -21,13 +21,17 @@ class Presenter:
     """Describes rows for one query. Use it under the catalog's lock."""
 
     def __init__(
-        self, index: Index, roots: Sequence[Root], project: str | None, matches: dict[Place, Match]
+        self,
+        index: Index,
+        roots: Sequence[Root],
+        project: str | None,
+        matches: dict[Workdir, Match],
     ) -> None:
         self.roots = roots
-        self.matches = {place.id: match for place, match in matches.items()}
+        self.matches = {workdir.id: match for workdir, match in matches.items()}
         self._store = index.store
         self._root_of = {root.id: root for root in roots}
-        self._atlas = index.atlas(roots)
+        self._directory_map = index.directory_map(roots)
         self._jobs = index.history.memory.jobs
         self._checkouts = index.history.memory.checkouts
         self._project = project
@@ -42,16 +46,16 @@ class Presenter:
         return self._root_of[row.root].agent.name
 
     def match_of(self, row: Row) -> Match | None:
-        match = self.matches.get(row.place)
+        match = self.matches.get(row.workdir)
         return match if match and match.covers(row.started or row.updated) else None
 
     def cwd_of(self, row: Row) -> str | None:
-        match = self.matches.get(row.place)
-        return match.cwd if match else self._atlas.cwd_of.get(row.place)
+        match = self.matches.get(row.workdir)
+        return match.cwd if match else self._directory_map.cwd_of.get(row.workdir)
 
     def present_directory_of(self, row: Row) -> str | None:
         """Return the directory to which the session was moved, or else its launch directory."""
-        return self._atlas.places[row.place].origin.relocated or self.cwd_of(row)
+        return self._directory_map.workdirs[row.workdir].origin.relocated or self.cwd_of(row)
 
     def title_of(self, row: Row) -> str | None:
         if row.subagent:
@@ -123,14 +127,17 @@ class Presenter:
     def differs_from(self, other: "Presenter") -> bool:
         """Tell whether a directory that both know has joined or left the project, as by a link."""
         moved = self.matches.keys() ^ other.matches.keys()
-        return any(place in self._atlas.places and place in other._atlas.places for place in moved)
+        return any(
+            workdir in self._directory_map.workdirs and workdir in other._directory_map.workdirs
+            for workdir in moved
+        )
 
     def launched_in(self, directory: str, since: float) -> Iterator[Row]:
         """The main sessions of a canonical directory, newest first."""
-        known = self._atlas.by_directory(Canonical(), fresh=False)
-        places = [place.id for place in known.get(directory, ())]
-        places += [place for place, match in self.matches.items() if match.cwd == directory]
-        return self._store.newest(self.roots, places, False, since)
+        known = self._directory_map.by_directory(Canonical(), fresh=False)
+        workdirs = [workdir.id for workdir in known.get(directory, ())]
+        workdirs += [workdir for workdir, match in self.matches.items() if match.cwd == directory]
+        return self._store.newest(self.roots, workdirs, False, since)
 
     def with_subagents(self, session_id: str) -> list[Row]:
         row = self.row_with_id(session_id)

@@ -5,7 +5,7 @@ import os
 
 from openharness_client import results
 from openharness_client.times import timestamp
-from openharness_daemon.catalog.changes.nodes import Place
+from openharness_daemon.catalog.changes.nodes import Workdir
 from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.catalog.projects import repos
 from openharness_daemon.catalog.projects.canonical import Canonical
@@ -16,14 +16,14 @@ from openharness_daemon.catalog.query.selection import Selection
 def summarise(index: Index, selection: Selection) -> list[results.Project]:
     """List the projects, newest first. Sessions known only by an unexplained hash are left out."""
     roots = selection.presenter.roots
-    atlas = index.atlas(roots)
+    directory_map = index.directory_map(roots)
     path_of = project_paths(index, selection)
     counts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     newest: dict[str, float] = {}
-    for place_id, count, updated in index.store.totals_by_place(roots):
-        place = atlas.places[place_id]
-        if path := path_of.get(place):
-            counts[path][place.root.agent.name] += count
+    for workdir_id, count, updated in index.store.totals_by_workdir(roots):
+        workdir = directory_map.workdirs[workdir_id]
+        if path := path_of.get(workdir):
+            counts[path][workdir.root.agent.name] += count
             newest[path] = max(updated, newest.get(path, updated))
     return [
         {
@@ -35,22 +35,24 @@ def summarise(index: Index, selection: Selection) -> list[results.Project]:
     ]
 
 
-def project_paths(index: Index, selection: Selection) -> dict[Place, str]:
+def project_paths(index: Index, selection: Selection) -> dict[Workdir, str]:
     """Return the path of the project under which each launch directory is listed."""
-    canonical, atlas = Canonical(), index.atlas(selection.presenter.roots)
-    found: dict[Place, str] = {}
+    canonical, directory_map = Canonical(), index.directory_map(selection.presenter.roots)
+    found: dict[Workdir, str] = {}
     top_of: dict[str, str] = {}
-    for directory, places in atlas.by_directory(canonical).items():
+    for directory, workdirs in directory_map.by_directory(canonical).items():
         checkout = repos.checkout_around(directory, canonical)
         if checkout and checkout.repository not in top_of:
             top_of[checkout.repository] = repos.main_top(checkout, canonical)
-        found |= dict.fromkeys(places, top_of[checkout.repository] if checkout else directory)
+        found |= dict.fromkeys(workdirs, top_of[checkout.repository] if checkout else directory)
     memory, tops = index.history.memory, set(top_of.values())
     tops |= {os.path.dirname(git) for git in memory.repositories if git.endswith("/.git")}
     tops |= {canonical(new) for new in memory.links.values()}
     # Only a project's matcher knows its removed worktrees and its former locations.
     for top in sorted(filter(os.path.isdir, tops)):
-        for place, match in ProjectMatcher(top, "repo", atlas, index.history).matches().items():
-            if match.relation in ("worktree", "moved") or place not in found:
-                found[place] = top
+        for workdir, match in (
+            ProjectMatcher(top, "repo", directory_map, index.history).matches().items()
+        ):
+            if match.relation in ("worktree", "moved") or workdir not in found:
+                found[workdir] = top
     return found

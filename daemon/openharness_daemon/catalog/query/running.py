@@ -8,7 +8,7 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from openharness_agents.contract.state import UNDER_WAY, State
+from openharness_agents.contract.reading.state import UNDER_WAY, State
 from openharness_daemon.catalog.changes.nodes import Root
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.projects.canonical import Canonical

@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from openharness_agents.contract.state import State
+from openharness_agents.contract.reading.state import State
 from openharness_client.results import Scope
-from openharness_daemon.catalog.changes.nodes import Place, Root
+from openharness_daemon.catalog.changes.nodes import Root, Workdir
 from openharness_daemon.catalog.index.index import Index, RootNames
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.index.store import Store
@@ -76,7 +76,7 @@ class Selection:
     def with_newest_of_each_agent(self, rows: list[Row], limit: int) -> list[Row]:
         """Replace the oldest rows by the newest session of each agent that has none among them."""
         agent_of = self.presenter.agent_of
-        agents = {root.agent.name for root in self.presenter.roots if root.places}
+        agents = {root.agent.name for root in self.presenter.roots if root.workdirs}
         if len(rows) < limit or agents <= set(map(agent_of, rows)):
             return rows
         newest: dict[str, Row] = {}
@@ -109,8 +109,8 @@ class Selection:
 
     def _launched_here(self) -> Iterator[Row]:
         query, presenter = self.query, self.presenter
-        places = presenter.matches if self.project else None
-        rows = self.store.newest(presenter.roots, places, query.subagents, query.since)
+        workdirs = presenter.matches if self.project else None
+        rows = self.store.newest(presenter.roots, workdirs, query.subagents, query.since)
         return filter(presenter.match_of, rows) if self.project else rows
 
     def _editors_of(self, targets: set[str]) -> set[Row]:
@@ -139,7 +139,7 @@ class Selection:
 
         An edit that a fork only copied counts for the original, as long as the original exists.
         """
-        cwd = self.presenter.cwd_of(row) or self._revealed.get(row.place)
+        cwd = self.presenter.cwd_of(row) or self._revealed.get(row.workdir)
         edits = {path for path in paths if path.startswith("/")}
         if cwd and len(edits) < len(paths):
             edits |= {self._canonical(f"{cwd}/{path}") for path in paths if path not in edits}
@@ -152,7 +152,7 @@ class Selection:
     def _revealed(self) -> dict[int, str]:
         """The launch directories that only the repository around `query.file` explains."""
         matches = self.file_project.matches() if self.file_project else {}
-        return {place.id: match.cwd for place, match in matches.items()}
+        return {workdir.id: match.cwd for workdir, match in matches.items()}
 
     def with_ancestors(self, rows: set[Row]) -> set[Row]:
         """Add the rows' parents, because a subagent's edits count for its parent too."""
@@ -190,7 +190,7 @@ def selection_of(
     index: Index,
     query: Query,
     roots: Sequence[Root],
-    matched: tuple[ProjectMatcher, dict[Place, Match]] | None = None,
+    matched: tuple[ProjectMatcher, dict[Workdir, Match]] | None = None,
 ) -> Selection:
     project, matches = matched or (None, {})
     if query.project and not project:
@@ -206,8 +206,8 @@ def _confine(selection: Selection, bounds: ProjectMatcher) -> None:
             "the user can allow others with `openharness init --allow-read`"
         )
     matches = selection.presenter.matches
-    for place in matches.keys() - {place.id for place in bounds.matches()}:
-        del matches[place]
+    for workdir in matches.keys() - {workdir.id for workdir in bounds.matches()}:
+        del matches[workdir]
 
 
 def _newest_first(rows: Iterable[Row]) -> list[Row]:

@@ -2,9 +2,9 @@
 
 import itertools
 
-from openharness_agents.contract.state import UNDER_WAY, State
+from openharness_agents.contract.reading.state import UNDER_WAY, State
 from openharness_client.results import Change
-from openharness_daemon.catalog.changes.feed import Backlog
+from openharness_daemon.catalog.index.feed import Backlog
 from openharness_daemon.catalog.index.index import Index
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.selection import Selection, selection_of

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import cast
 
-from openharness_agents.sources.records import Stretches
+from openharness_agents.parsing.records import Ranges
 from openharness_client.handoff.words import terms_of
 from openharness_client.results import RecalledSession, RecalledTurn
 from openharness_daemon.catalog.catalog import Catalog
@@ -12,7 +12,7 @@ from openharness_daemon.catalog.content.outline import pointer_into
 from openharness_daemon.catalog.index.schema import Row
 from openharness_daemon.catalog.query.selection import Query, Selection
 from openharness_daemon.catalog.recall import ranking
-from openharness_daemon.catalog.recall.library import IndexWorker, Versions, WorkerPool
+from openharness_daemon.catalog.recall.pool import IndexWorker, Versions, WorkerPool
 from openharness_daemon.catalog.recall.turns import SessionToIndex
 from openharness_daemon.errors import InvalidParams
 
@@ -69,13 +69,13 @@ def _update_index(
         return selection, basis, versions
 
     def describe(keys: list[int]) -> list[SessionToIndex]:
-        stretches = catalog.locked(lambda: selection.store.stretches(keys))
-        return [to_index(rows[key], stretches.get(key)) for key in keys]
+        ranges = catalog.locked(lambda: selection.store.ranges(keys))
+        return [to_index(rows[key], ranges.get(key)) for key in keys]
 
-    def to_index(row: Row, stretches: Stretches | None) -> SessionToIndex:
+    def to_index(row: Row, ranges: Ranges | None) -> SessionToIndex:
         agent, title = selection.presenter.agent_of(row), selection.presenter.title_of(row) or ""
         inherits = bool(row.history_id or row.subagent or row.link == "fork")
-        return SessionToIndex(row.id, agent, row.path, title, inherits, stretches)
+        return SessionToIndex(row.id, agent, row.path, title, inherits, ranges)
 
     rows: dict[int, Row] = {}
     selection, basis, versions = catalog.ask(query, cancelled, pick)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.source import batch_of
-from openharness_agents.sources.records import Locked
+from openharness_agents.contract.reading.source import batch_of
+from openharness_agents.parsing.records import Locked
 from openharness_client.handoff import words
 from openharness_daemon.catalog.recall import scoring
 from openharness_daemon.catalog.recall.turns import Location, SessionToIndex, Turn, turns_of

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.entry import Entry
+from openharness_agents.contract.reading.entry import Entry
 from openharness_agents.dialogs import PLAN_QUESTION
-from openharness_agents.sources import dialogue
-from openharness_agents.sources.records import Found, Span, Stretches
+from openharness_agents.parsing.records import ParsedRecord, Ranges, Span
+from openharness_agents.sources.ranges import read_ranges
 from openharness_client.handoff.words import BY_USER, LONGEST_ENTRY, SAID
 
 Location = tuple[str, Span]
@@ -23,7 +23,7 @@ class SessionToIndex(NamedTuple):
     title: str
     inherits: bool
     """Its first turns may be those of another session, copied or still in its file."""
-    stretches: Stretches | None
+    ranges: Ranges | None
 
 
 class Message(NamedTuple):
@@ -69,8 +69,8 @@ def turns_of(session: SessionToIndex) -> list[Turn]:
 def _entries(session: SessionToIndex) -> Iterator[tuple[Entry, bool]]:
     """The entries that were not rewound, each with whether it is the session's own."""
     source = AGENTS[session.agent].source
-    for path, kept, is_own in source.parts(session.path, session.inherits):
-        found = dialogue.records(source, path, session.stretches if path == session.path else None)
+    for path, kept, is_own in source.files(session.path, session.inherits):
+        found = read_ranges(source, path, session.ranges if path == session.path else None)
         if kept is not None:
             found = _before(kept, found)
         reader = source.reader(path, SAID)
@@ -78,5 +78,5 @@ def _entries(session: SessionToIndex) -> Iterator[tuple[Entry, bool]]:
         yield from ((entry, is_own) for entry in entries if reader.stands(entry))
 
 
-def _before(offset: int, records: Iterator[Found]) -> Iterator[Found]:
+def _before(offset: int, records: Iterator[ParsedRecord]) -> Iterator[ParsedRecord]:
     return itertools.takewhile(lambda record: record[1][1] < offset, records)

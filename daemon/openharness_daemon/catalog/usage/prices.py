@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, time
 from typing import TYPE_CHECKING
 
-from openharness_agents.contract.calls import CONTEXT_SIZES, Tokens, parts_of
+from openharness_agents.contract.reading.model_calls import CONTEXT_SIZES, Tokens, parts_of
 from openharness_daemon.process.workers import run_in_worker
 
 if TYPE_CHECKING:

@@ -6,15 +6,15 @@ A call counts for the oldest file that holds it. Once that file is deleted, it c
 import collections
 from collections.abc import Sequence
 
-from openharness_agents.contract.calls import KEY_BYTES
-from openharness_daemon.catalog.index.schema import Spender
+from openharness_agents.contract.reading.model_calls import KEY_BYTES
+from openharness_daemon.catalog.index.schema import SessionUsage
 from openharness_daemon.catalog.index.store import Store
 
 
-def repeated_calls(store: Store, usages: list[Spender]) -> dict[int, set[int]]:
+def repeated_calls(store: Store, usages: list[SessionUsage]) -> dict[int, set[int]]:
     """Return the keys of the calls that an older file holds too, by the id of the later file."""
 
-    def age(usage: Spender) -> tuple[float, ...]:
+    def age(usage: SessionUsage) -> tuple[float, ...]:
         row = store.row_of(usage)
         return row.copied_calls, row.started or 0, len(usage.keys), usage.id
 
@@ -30,7 +30,7 @@ def call_keys(packed: bytes) -> Sequence[int]:
     return memoryview(packed).cast("q")
 
 
-def _with_shared_calls(usages: list[Spender]) -> list[Spender]:
+def _with_shared_calls(usages: list[SessionUsage]) -> list[SessionUsage]:
     """Return the files that share a call with another file.
 
     A fork or a copy begins with a call of its original, so only first calls are looked for.

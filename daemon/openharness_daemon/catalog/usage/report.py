@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from openharness_agents.contract.calls import Tokens, parts_of, total
+from openharness_agents.contract.reading.model_calls import Tokens, parts_of, total
 from openharness_client.results import Grouping, Spending, UsageRow, UsageSummary
 from openharness_daemon.catalog.usage import prices
 from openharness_daemon.catalog.usage.totals import PERIODS, Totals

@@ -6,15 +6,15 @@ import math
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 
-from openharness_agents.contract.calls import (
+from openharness_agents.contract.reading.model_calls import (
     SLOT_SECONDS,
-    Call,
+    ModelCall,
     Sum,
     parts_of,
     sums_of,
 )
 from openharness_client.results import Grouping
-from openharness_daemon.catalog.index.schema import Spender
+from openharness_daemon.catalog.index.schema import SessionUsage
 from openharness_daemon.catalog.query.selection import Selection
 from openharness_daemon.catalog.usage.repeats import call_keys, repeated_calls
 
@@ -41,7 +41,7 @@ def add_up(
     the key that it gives.
     """
     query, roots = selection.query, selection.presenter.roots
-    usages = selection.store.spenders(roots)
+    usages = selection.store.session_usage(roots)
     repeats = repeated_calls(selection.store, usages)
     parent_ids = {usage.parent_id for usage in usages}
     parents = {usage.session_id: usage for usage in usages if usage.session_id in parent_ids}
@@ -61,7 +61,7 @@ def add_up(
             continue
         key = ids[-1] if by == "session" else agents[main.root]
         if by == "project":
-            key = projects.get(main.place, UNKNOWN)
+            key = projects.get(main.workdir, UNKNOWN)
         elif groups:
             key = groups[ids[-1]]
         sums, repeated = marshal.loads(usage.sums), repeats.get(usage.id)
@@ -88,7 +88,9 @@ def add_up(
     return found
 
 
-def _ancestry(usage: Spender, parents: Mapping[str, Spender]) -> tuple[Spender, list[str]]:
+def _ancestry(
+    usage: SessionUsage, parents: Mapping[str, SessionUsage]
+) -> tuple[SessionUsage, list[str]]:
     """Return a subagent's main session, and the ids from its own up to that session's."""
     ids = [usage.session_id]
     while (parent := usage.parent_id) and parent not in ids:
@@ -97,15 +99,15 @@ def _ancestry(usage: Spender, parents: Mapping[str, Spender]) -> tuple[Spender, 
     return usage, ids
 
 
-def _is_in_project(selection: Selection, usage: Spender) -> bool:
+def _is_in_project(selection: Selection, usage: SessionUsage) -> bool:
     presenter = selection.presenter
-    return usage.place in presenter.matches and bool(
+    return usage.workdir in presenter.matches and bool(
         presenter.match_of(selection.store.row_of(usage))
     )
 
 
 def _sums_that_count(
-    selection: Selection, usage: Spender, sums: Sequence[Sum], repeated: set[int]
+    selection: Selection, usage: SessionUsage, sums: Sequence[Sum], repeated: set[int]
 ) -> list[Sum]:
     """Return the sums in the query's period. If only a part of a sum counts, add the calls anew."""
     since, until = selection.query.since, selection.query.until
@@ -115,7 +117,9 @@ def _sums_that_count(
     return [one for one in sums if since <= one[0] < until]
 
 
-def _calls_that_count(selection: Selection, usage: Spender, repeated: set[int]) -> list[Call]:
+def _calls_that_count(
+    selection: Selection, usage: SessionUsage, repeated: set[int]
+) -> list[ModelCall]:
     since, until = selection.query.since, selection.query.until
     calls = zip(call_keys(usage.keys), selection.store.calls_of(usage), strict=True)
     return [call for key, call in calls if key not in repeated and since <= (call[0] or 0) < until]
@@ -123,7 +127,7 @@ def _calls_that_count(selection: Selection, usage: Spender, repeated: set[int]) 
 
 def _by_branch(
     selection: Selection,
-    usage: Spender,
+    usage: SessionUsage,
     sums: list[Sum],
     repeated: set[int],
     branches: tuple[str, bytes] | None,

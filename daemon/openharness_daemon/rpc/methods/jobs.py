@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from openharness_agents import roots_of
-from openharness_client.cli import durations
+from openharness_client import durations
 from openharness_client.results import Session
 from openharness_daemon.catalog.query.selection import Query
 from openharness_daemon.errors import InvalidParams, OpenHarnessError

@@ -52,7 +52,7 @@ def _repositories(call: Call, paths: list[str]) -> list[Repository]:
     for path in paths:
         checkout = repos.checkout_around(canonical(path), canonical)
         if checkout and (git := checkout.repository) not in found:
-            history.saw([checkout])
+            history.record_checkouts([checkout])
             if git in history.without_first_commit():
                 history.learn_first_commit(git)
             seen = history.memory.repositories.get(git)

@@ -178,14 +178,14 @@ class SearchParams(Displayed, Paged, Confined):
 @method("sessions.search")
 def search(call: Call, params: SearchParams) -> list[SearchHit]:
     """Sessions whose title, conversation or tool traffic holds the text, or all the words."""
-    from openharness_daemon.catalog.content.grep import Wanted
+    from openharness_daemon.catalog.content.grep import SearchRequest
 
     words = tuple(dict.fromkeys(filter(None, (params.query, *(params.words or ())))))
     if not words:
         raise InvalidParams("query: give a text to search for, or `words`")
     ranked = bool(params.words) and not params.within
     return call.daemon.catalog.search(
-        Wanted(words, params.max_matches, ranked, params.within),
+        SearchRequest(words, params.max_matches, ranked, params.within),
         params.as_query(confine_to=params.confine_to),
         params.page,
         params.display,

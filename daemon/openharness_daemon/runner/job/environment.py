@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from openharness_agents.contract.launcher import launchers
+from openharness_agents.contract.launching.launcher import launchers
 
 # These variables tie git to one repository. They are set when a git hook calls `ohctl run`.
 _GIT_PLACE = re.compile(
@@ -16,7 +16,7 @@ _LONGEST_WORD = 15
 
 
 def for_teammates(env: Mapping[str, str]) -> dict[str, str]:
-    marks = [_GIT_PLACE, *(launcher.nesting_marks for launcher in launchers().values())]
+    marks = [_GIT_PLACE, *(launcher.child_env_vars for launcher in launchers().values())]
     return {k: v for k, v in env.items() if not any(mark.fullmatch(k) for mark in marks)}
 
 

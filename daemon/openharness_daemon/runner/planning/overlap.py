@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 
-from openharness_agents.contract import globs
-from openharness_agents.contract.globs import ANY_FOLDERS, EVERYTHING, Pattern
+from openharness_agents.contract.launching import globs
+from openharness_agents.contract.launching.globs import ANY_FOLDERS, EVERYTHING, Pattern
 
 _WILDCARD = re.compile(r"[*?]|\[.+?\]+|\\.")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from openharness_agents import AGENTS, roots_of
-from openharness_agents.contract.launcher import launchers
-from openharness_agents.contract.permissions import Permissions
+from openharness_agents.contract.launching.launcher import launchers
+from openharness_agents.contract.launching.permissions import Permissions
 from openharness_daemon.catalog.catalog import Catalog
 from openharness_daemon.errors import OpenHarnessError
 from openharness_daemon.git import GitError, branch
@@ -17,8 +17,8 @@ from openharness_daemon.runner.job.records import Options, PublicModel, Schedule
 from openharness_daemon.runner.planning import schedule
 from openharness_daemon.runner.planning.schedule import Placement
 from openharness_daemon.teams import manager_docs, manifest
+from openharness_daemon.teams.approval_text import IN_PLACE_RISK, copy_command, describe
 from openharness_daemon.teams.approvals import Approvals
-from openharness_daemon.teams.gate import IN_PLACE_RISK, describe, use_copy
 from openharness_daemon.teams.manifest import INHERIT, Phase
 from openharness_daemon.teams.team import Team
 
@@ -144,7 +144,7 @@ def make_plan(
     wants_copy = team.manifest.worktree_isolation != "none" or not options.lands or has_held_work
     plan.in_place = not (in_git and wants_copy)
     if in_git and plan.in_place:
-        plan.warnings.append(f"{IN_PLACE_RISK}; for a private copy, run {use_copy(team)}")
+        plan.warnings.append(f"{IN_PLACE_RISK}; for a private copy, run {copy_command(team)}")
     plan.warnings += (
         f"the check `{check}` names the project's directory, so it may test your tree "
         "and not the job's copy; use relative paths"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.takeover import quoting
+from openharness_agents.contract.reading.takeover import quoting
 from openharness_daemon.runner.job.records import Check, Job, Teammate
 from openharness_daemon.runner.planning.plan import TeammatePlan
 from openharness_daemon.teams.team import Team

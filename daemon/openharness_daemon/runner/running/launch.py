@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.launcher import Assignment
-from openharness_agents.contract.permissions import FORBIDDEN_COMMANDS, FORBIDDEN_IN_PLACE
-from openharness_agents.contract.progress import Activity, ToolUse
+from openharness_agents.contract.launching.launcher import Assignment
+from openharness_agents.contract.launching.permissions import FORBIDDEN_COMMANDS, FORBIDDEN_IN_PLACE
+from openharness_agents.contract.launching.progress import Activity, ToolUse
 from openharness_daemon.process.keychain import login_note
 from openharness_daemon.runner.commands import Commands, Ended
 from openharness_daemon.runner.job.recorder import Recorder
@@ -59,7 +59,7 @@ class Launch:
         finally:
             self._progress.denied += assignment.refusals()
             self._record_result()
-        if self._calls and not self._progress.tells_exit_codes:
+        if self._calls and not self._progress.has_exit_codes:
             for end in self._transcripts.commands(self._teammate):
                 self._log(end)
         if self._progress.edited and assignment.hook_never_ran():
@@ -74,8 +74,8 @@ class Launch:
     def _failure(self, code: int, ended: Ended) -> Halt:
         progress, label = self._progress, self._agent.label
         said = self._recorder.redact(progress.error or ended.summary)[:1000]
-        trouble = progress.trouble(code)
-        if progress.succeeded is None and (words := progress.logged_out_words) and words in said:
+        trouble = progress.failure_cause(code)
+        if progress.succeeded is None and (words := progress.logged_out_text) and words in said:
             trouble = "login"
         if trouble == "limit":
             self._teammate.resets_at = iso_time(progress.resets_at) if progress.resets_at else None

@@ -9,8 +9,8 @@ import os
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
-from openharness_agents.contract.entry import Entry
-from openharness_agents.contract.progress import CommandEnd
+from openharness_agents.contract.launching.progress import CommandEnd
+from openharness_agents.contract.reading.entry import Entry
 from openharness_client.handoff.brief import Brief
 from openharness_client.handoff.conversation import Conversation
 from openharness_client.results import Session

@@ -5,7 +5,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from openharness_agents.contract import globs
+from openharness_agents.contract.launching import globs
 
 _DATA = tomllib.loads(Path(__file__).with_name("yardstick.toml").read_text(encoding="utf-8"))
 

@@ -5,7 +5,7 @@ import hashlib
 import os
 from itertools import islice
 
-from openharness_agents.contract import globs
+from openharness_agents.contract.launching import globs
 from openharness_daemon.git.listing import MAX_UNTRACKED_FILES
 from openharness_daemon.runner.copies.files import CACHES
 from openharness_daemon.runner.verification import conventions

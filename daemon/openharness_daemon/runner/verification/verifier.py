@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from openharness_agents.contract import globs
+from openharness_agents.contract.launching import globs
 from openharness_daemon.git import trees
 from openharness_daemon.runner.job.changes import Stamps
 from openharness_daemon.runner.job.records import Check

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pathspec
 
-from openharness_agents.contract import globs
+from openharness_agents.contract.launching import globs
 from openharness_daemon.git import trees
 from openharness_daemon.git.repo import Repo
 from openharness_daemon.git.trees import FileChange, TreeEntry

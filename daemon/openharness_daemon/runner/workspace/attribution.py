@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from openharness_agents.contract import globs
+from openharness_agents.contract.launching import globs
 from openharness_daemon.runner.job.changes import TreeChange
 from openharness_daemon.runner.job.records import Job, Teammate
 

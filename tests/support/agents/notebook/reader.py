@@ -1,5 +1,5 @@
-from openharness_agents.contract.fields import absolute_or_none, edited_paths, parse_time
-from openharness_agents.contract.reader import Reader
+from openharness_agents.contract.reading.fields import absolute_or_none, edited_paths, parse_time
+from openharness_agents.contract.reading.reader import Reader
 
 
 class NotebookReader(Reader):

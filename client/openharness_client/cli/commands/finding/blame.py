@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from openharness_agents import shell
 from openharness_client.cli import arguments
-from openharness_client.cli.output import harmless, note, print_json, say, styled
-from openharness_client.cli.progress import PatientClient
+from openharness_client.cli.command_client import CommandClient
+from openharness_client.cli.output import note, print_json, sanitized, say, styled
 from openharness_client.wire.paths import absolute
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     name, _, number = args.place.rpartition(":")
     has_line = name and number.isdecimal() and not os.path.lexists(args.place)
-    blame = PatientClient().sessions.blame(
+    blame = CommandClient().sessions.blame(
         absolute(name if has_line else args.place),
         line=int(number) if has_line else None,
         display=not args.json,
@@ -48,7 +48,7 @@ def _print(blame: Blame) -> None:
         margin = styled(shown.ljust(width), "cyan" if lines["sessions"] else "dim")
         first = lines["line"]
         for number, text in enumerate(texts[first - 1 : first - 1 + lines["count"]], first):
-            out.append(f"{margin} {number:>{digits}}  {harmless(text.rstrip().expandtabs())}\n")
+            out.append(f"{margin} {number:>{digits}}  {sanitized(text.rstrip().expandtabs())}\n")
             margin = " " * width
     print("".join(out), end="", flush=True)
     if blame["shallow"]:
@@ -84,4 +84,4 @@ def _label(lines: BlamedLines, sessions: dict[str, Session]) -> str:
         session, more = sessions[authors[0]["sessionId"]], len(authors) - 1
         who = f"{session['agent']} {session['shortId']} {authors[0]['evidence']}"
         who += f" +{more}" if more else ""
-    return harmless(f"{what:32} {who}".rstrip())
+    return sanitized(f"{what:32} {who}".rstrip())

@@ -2,8 +2,8 @@ import argparse
 import sys
 
 from openharness_client.cli import arguments
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.output import print_json, say, tilde
-from openharness_client.cli.progress import PatientClient
 
 SUMMARY = (
     "Print the path of the project's latest session; "
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    client = PatientClient(all_hosts=args.all_hosts)
+    client = CommandClient(all_hosts=args.all_hosts)
     session = client.sessions.latest(**arguments.filters(args))
     if args.json:
         print_json(session)

@@ -6,6 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from openharness_client.cli import arguments
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.output import (
     note,
     on_host,
@@ -15,7 +16,6 @@ from openharness_client.cli.output import (
     say,
     tilde,
 )
-from openharness_client.cli.progress import PatientClient
 
 if TYPE_CHECKING:
     from openharness_client.results import Project
@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    client = PatientClient(all_hosts=args.all_hosts)
+    client = CommandClient(all_hosts=args.all_hosts)
     if args.action:
         _change_link(client, args)
         return
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
         client.explain_nothing("projects", "`ohctl sessions` also lists those of unknown ones.")
 
 
-def _change_link(client: PatientClient, args: argparse.Namespace) -> None:
+def _change_link(client: CommandClient, args: argparse.Namespace) -> None:
     if args.action == "link":
         link, counts = client.projects.link(args.old, args.new), "now count"
         if not os.path.isdir(link["new"]):

@@ -4,8 +4,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from openharness_client.cli import arguments
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.output import note, print_json
-from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import DaemonUnavailable, InvalidParams
 from openharness_client.wire.paths import absolute
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
         if args.project != absolute("."):
             raise InvalidParams("give either --project or --all-projects")
         args.project = None
-    client, question = PatientClient(all_hosts=args.all_hosts), " ".join(args.question)
+    client, question = CommandClient(all_hosts=args.all_hosts), " ".join(args.question)
 
     def ask(excluded: list[str]) -> list[RecalledSession]:
         return client.sessions.recall(
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     if any(one["state"] in ("working", "waiting") for one in sessions):
         from openharness_client.cli.commands.reading.choosing import callers_sessions
 
-        if own := callers_sessions(PatientClient()):
+        if own := callers_sessions(CommandClient()):
             sessions = ask(own)
     if args.json:
         print_json(sessions)

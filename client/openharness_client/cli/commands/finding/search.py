@@ -4,16 +4,16 @@ import argparse
 from typing import TYPE_CHECKING
 
 from openharness_client.cli import arguments
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.output import (
     fitted,
-    harmless,
     note,
     print_json,
     relative_time,
+    sanitized,
     styled,
     tilde,
 )
-from openharness_client.cli.progress import PatientClient
 
 if TYPE_CHECKING:
     from openharness_client.results import SearchHit, TextMatch
@@ -45,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    client = PatientClient(all_hosts=args.all_hosts)
+    client = CommandClient(all_hosts=args.all_hosts)
     hits = client.sessions.search(
         args.text[0] if len(args.text) == 1 else None,
         words=args.text if len(args.text) > 1 else None,
@@ -71,17 +71,17 @@ def run(args: argparse.Namespace) -> None:
 def _print_hit(hit: SearchHit) -> None:
     from openharness_client.cli.tables import AGENT_STYLES, caption, short_name
 
-    name, agent = harmless(short_name(hit)), hit["agent"]
+    name, agent = sanitized(short_name(hit)), hit["agent"]
     about = caption(hit)
     details = (relative_time(hit["updatedAt"]), tilde(hit["cwd"] or "(unknown)"), about)
-    rest = fitted(harmless("  ".join(filter(None, details))), len(name + agent) + 4)
+    rest = fitted(sanitized("  ".join(filter(None, details))), len(name + agent) + 4)
     print(styled(name, "bold"), styled(agent, AGENT_STYLES.get(agent)), rest, sep="  ")
     files: dict[str, dict[int, TextMatch]] = {"": {}}
     for match in hit["matches"]:
         files.setdefault(match.get("inFile", ""), {}).setdefault(match["line"], match)
     for file, lines in files.items():
         if file:
-            print(styled(f"    In {harmless(tilde(file))}:", "dim"))
+            print(styled(f"    In {sanitized(tilde(file))}:", "dim"))
         for line, match in lines.items():
             print(styled(f"{line:>7}", "dim"), _snippet(hit, match), sep="  ")
     if hit["moreMatches"]:
@@ -95,7 +95,7 @@ def _snippet(hit: SearchHit, match: TextMatch) -> str:
 
     if hit.get("host"):  # Its file is on another machine.
         return styled("see `ohctl show --line`", "dim")
-    before, found, after = map(harmless, match_in_context(hit, match))
+    before, found, after = map(sanitized, match_in_context(hit, match))
     taken = MARGIN + cell_len(found)
     before = fitted(before, taken + min(cell_len(after), ROOM_AFTER), keep_end=True)
     return before + styled(found, "bold red") + fitted(after, taken + cell_len(before))

@@ -3,15 +3,15 @@ import os
 from collections.abc import Sequence
 
 from openharness_client.cli import arguments
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.output import (
-    harmless,
     note,
     print_fields,
     print_json,
     print_table,
+    sanitized,
     styled,
 )
-from openharness_client.cli.progress import PatientClient
 from openharness_client.cli.snippets import text_at
 from openharness_client.cli.tables import counts_of, dollars
 from openharness_client.results import OutlinedSession, Pointer, Spending
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    sessions = PatientClient().sessions
+    sessions = CommandClient().sessions
     is_paged = args.limit is not None or args.offset is not None
     session = sessions.get(args.id, project=".", outline=not is_paged, usage=is_paged or None)
     if is_paged:
@@ -85,7 +85,7 @@ def _print_outline(session: OutlinedSession) -> None:
     _section("Files written", totals["filesWritten"], ("LINE", "PATH"), files)
     subagents = [(one["sessionId"], one["updatedAt"]) for one in outline["subagents"]]
     _section("Subagents", totals["subagents"], ("ID", "UPDATED"), subagents)
-    print(f"\n{harmless(outline['readHint'])}")
+    print(f"\n{sanitized(outline['readHint'])}")
     if outline["nextOffset"]:
         note(f"There is more; go on with --offset {outline['nextOffset']}, or use --limit 0.")
 

@@ -1,8 +1,8 @@
 import argparse
 
 from openharness_client.cli import arguments
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.output import note, print_json, tilde
-from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import InvalidParams
 from openharness_client.wire.paths import absolute
 
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
         args.project = args.project or absolute(".")
         if args.all_hosts and args.commit.strip("0123456789abcdef"):
             raise InvalidParams("with --all-hosts, --commit needs a hash: names differ by machine")
-    client = PatientClient(all_hosts=args.all_hosts)
+    client = CommandClient(all_hosts=args.all_hosts)
     sessions = client.sessions.list(
         **arguments.filters(args),
         file=args.file,

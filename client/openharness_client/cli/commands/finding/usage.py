@@ -7,8 +7,8 @@ import time
 from typing import TYPE_CHECKING
 
 from openharness_client.cli import arguments
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.output import on_host, print_json, print_table, say
-from openharness_client.cli.progress import PatientClient
 
 if TYPE_CHECKING:
     from openharness_client.results import Spending, UsageSummary
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    client = PatientClient(all_hosts=args.all_hosts)
+    client = CommandClient(all_hosts=args.all_hosts)
     summary = client.usage.summary(**arguments.period(args), by=args.by, time_zone=_time_zone())
     if args.json:
         print_json(summary)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from openharness_client import Client, DaemonUnavailable
 from openharness_client.cli import arguments
-from openharness_client.cli.output import harmless, note, print_json, tilde
-from openharness_client.cli.progress import PatientClient, mask_title
+from openharness_client.cli.command_client import CommandClient, mask_title
+from openharness_client.cli.output import note, print_json, sanitized, tilde
 
 if TYPE_CHECKING:
     from openharness_client.results import Change
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
     filters = arguments.filters(args)
     if args.all:
         filters["project"] = None
-    changes = PatientClient().sessions.subscribe(**filters)
+    changes = CommandClient().sessions.subscribe(**filters)
     if sys.stderr.isatty():
         note(f"Watching {'every project' if args.all else tilde(args.project)}; Ctrl-C ends it.")
     while True:
@@ -67,4 +67,4 @@ def _print(change: Change, as_json: bool) -> None:
         what = f"{about}  {session.get('state') or '-'}"
     else:
         what = "some changes; `ohctl sessions` shows the present state"
-    print(harmless(f"{time.strftime('%H:%M:%S')}  {change['change']:<7}  {what}"), flush=True)
+    print(sanitized(f"{time.strftime('%H:%M:%S')}  {change['change']:<7}  {what}"), flush=True)

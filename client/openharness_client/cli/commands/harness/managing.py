@@ -10,11 +10,11 @@ from operator import itemgetter
 from openharness_client.cli.asking import as_text, confirm
 from openharness_client.cli.commands.harness.console import Console
 from openharness_client.cli.output import (
-    harmless,
     has_terminal,
     print_fields,
     print_table,
     relative_time,
+    sanitized,
 )
 from openharness_client.errors import InvalidParams, OpenHarnessError
 from openharness_client.harness_results import Outcome, TeamStatus, Validation
@@ -56,7 +56,7 @@ def status(console: Console, args: argparse.Namespace) -> None:
         }
     )
     for detail in team["details"]:
-        console.say(f"  {harmless(detail)}")
+        console.say(f"  {sanitized(detail)}")
     rows = []
     for teammate in team["teammates"]:
         phase = f"{teammate['phase']} (parallel)" if teammate["parallel"] else teammate["phase"]
@@ -138,7 +138,7 @@ def _say_problems(console: Console, result: Validation) -> None:
     for label, problems in (("error", result["errors"]), ("warning", result["warnings"])):
         for problem in problems:
             parts = (label, problem["file"], problem["place"], problem["message"])
-            console.say(harmless(": ".join(filter(None, parts))))
+            console.say(sanitized(": ".join(filter(None, parts))))
 
 
 def _report(console: Console, outcome: Outcome) -> None:

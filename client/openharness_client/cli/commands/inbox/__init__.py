@@ -1,8 +1,8 @@
 import argparse
 
 from openharness_client.cli import arguments
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.output import note, print_json, say, tilde
-from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import InvalidParams
 
 SUMMARY = "List what needs you, in all projects, the most urgent first"
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
 
         follow(args)
     else:
-        client = PatientClient(all_hosts=args.all_hosts)
+        client = CommandClient(all_hosts=args.all_hosts)
         rows = client.inbox.list(project=args.project, since=args.since, display=not args.json)
         if args.json:
             print_json(rows)
@@ -52,7 +52,7 @@ def _dismiss(args: argparse.Namespace) -> None:
         raise InvalidParams("the inbox's one action is `ohctl inbox dismiss ID`")
     if args.follow or args.all_hosts:
         raise InvalidParams("dismiss takes no --follow or --all-hosts; a host's id is HOST:ID")
-    rows = PatientClient().inbox.dismiss(args.id)
+    rows = CommandClient().inbox.dismiss(args.id)
     if args.json:
         print_json(rows)
     else:

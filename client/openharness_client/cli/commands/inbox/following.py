@@ -5,9 +5,9 @@ import sys
 import time
 from collections.abc import Iterator
 
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.commands.inbox import lines
-from openharness_client.cli.output import harmless, note, print_json
-from openharness_client.cli.progress import PatientClient
+from openharness_client.cli.output import note, print_json, sanitized
 from openharness_client.errors import DaemonUnavailable
 from openharness_client.handoff.text import one_line
 from openharness_client.results import InboxRow
@@ -38,11 +38,11 @@ def follow(args: argparse.Namespace) -> None:
 
 def _answers(args: argparse.Namespace) -> Iterator[list[InboxRow]]:
     """Poll through a restart or an upgrade, but do not undo `ohctl daemon stop`."""
-    client = PatientClient(all_hosts=args.all_hosts)
+    client = CommandClient(all_hosts=args.all_hosts)
     asked = {"project": args.project, "since": args.since, "finished_since": JUST_ENDED}
     yield client.inbox.list(**asked, display=not args.json)
     client.close()
-    client, lost_at = PatientClient(all_hosts=args.all_hosts, start=False), None
+    client, lost_at = CommandClient(all_hosts=args.all_hosts, start=False), None
     while True:
         time.sleep(HOSTS_PAUSE_SECONDS if args.all_hosts else PAUSE_SECONDS)
         try:
@@ -78,6 +78,6 @@ def _notify(rows: list[InboxRow]) -> None:
     if rows and terminal:
         more = f", and {len(rows) - 1} more" if rows[1:] else ""
         text = one_line(
-            harmless(f"{rows[0]['reason']}: {lines.who(rows[0])}"), LONGEST_NOTIFICATION
+            sanitized(f"{rows[0]['reason']}: {lines.who(rows[0])}"), LONGEST_NOTIFICATION
         )
         print(f"\x1b]9;OpenHarness, {text}{more}\a\a", end="", file=terminal, flush=True)

@@ -2,9 +2,9 @@
 
 import os
 
-from openharness_agents.contract.questions import closing_question
+from openharness_agents.contract.reading.questions import closing_question
 from openharness_client.cli import snippets, tables
-from openharness_client.cli.output import fitted, harmless, on_host, relative_time, styled
+from openharness_client.cli.output import fitted, on_host, relative_time, sanitized, styled
 from openharness_client.handoff.masking import masked
 from openharness_client.handoff.text import gist, one_line
 from openharness_client.results import InboxRow
@@ -20,13 +20,13 @@ def print_rows(rows: list[InboxRow]) -> None:
     """The command is never cut, since it is there to be pasted."""
     indent = " " * REASON_WIDTH
     for row in rows:
-        reason = harmless(row["reason"]).ljust(REASON_WIDTH)
-        about = harmless(f"{who(row)}, {relative_time(row['at'])}")
+        reason = sanitized(row["reason"]).ljust(REASON_WIDTH)
+        about = sanitized(f"{who(row)}, {relative_time(row['at'])}")
         style = tables.STATE_STYLES.get(row["reason"], "bold")
         print(styled(reason, style) + fitted(about, REASON_WIDTH))
         for text in filter(None, (one_line(gist(_title(row)), LONGEST_TITLE), _detail(row))):
-            print(indent + fitted(harmless(text), REASON_WIDTH))
-        print(indent + styled(harmless(row["command"]), "dim"), flush=True)
+            print(indent + fitted(sanitized(text), REASON_WIDTH))
+        print(indent + styled(sanitized(row["command"]), "dim"), flush=True)
 
 
 def who(row: InboxRow) -> str:

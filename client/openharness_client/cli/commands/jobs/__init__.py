@@ -12,7 +12,7 @@ from openharness_client.api.shapes import Job, LogEntry
 from openharness_client.cli.arguments import add_json, add_paging, add_project
 from openharness_client.cli.commands.jobs import flags, progress, report
 from openharness_client.cli.commands.jobs.consent import with_consent
-from openharness_client.cli.output import harmless, note, print_json, say
+from openharness_client.cli.output import note, print_json, sanitized, say
 
 SUMMARY = "List, follow, cancel, resume, apply and undo jobs"
 EXAMPLE = "ohctl jobs diff 3f9a1c20be"
@@ -170,7 +170,7 @@ def _resume(client: Client, args: argparse.Namespace) -> int:
         try:
             resumed.append(resume(job["id"]))
         except OpenHarnessError as error:
-            note(harmless(f"ohctl: job {job['id']} was not resumed: {error}"))
+            note(sanitized(f"ohctl: job {job['id']} was not resumed: {error}"))
     code = 0 if len(resumed) == len(stopped) else 1
     if args.wait:
         return progress.wait_for_all(client, resumed, None, as_json=args.json) or code

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from openharness_client.cli.asking import confirm
-from openharness_client.cli.output import harmless, note
+from openharness_client.cli.output import note, sanitized
 from openharness_client.errors import OpenHarnessError
 
 Answer = TypeVar("Answer")
@@ -20,7 +20,7 @@ def with_consent(request: Callable[..., Answer]) -> Answer:
         except OpenHarnessError as error:
             needed = error.data if isinstance(error.data, dict) else {}
             if "gate" in needed:
-                note(f"{harmless(needed['gate'], keep_newlines=True)}\n")
+                note(f"{sanitized(needed['gate'], keep_newlines=True)}\n")
             if not (sys.stdin.isatty() and needed.keys() & {"gate", "needs"}):
                 raise
             if "gate" in needed:

@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any
 
-from openharness_client.cli import durations
+from openharness_client import durations
 
 
 def duration(text: str) -> float:

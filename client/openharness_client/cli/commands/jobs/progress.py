@@ -12,7 +12,7 @@ from openharness_client import Client
 from openharness_client.api.shapes import Job, LogEntry
 from openharness_client.cli.commands.jobs import report
 from openharness_client.cli.commands.jobs.report import ACTIVE
-from openharness_client.cli.output import harmless, note, print_json
+from openharness_client.cli.output import note, print_json, sanitized
 
 REFRESH_SECONDS = 0.5
 IDLE_SECONDS = 10  # A job that waits for a usage limit is refreshed less often.
@@ -128,10 +128,10 @@ def _terminal() -> Iterator[Show]:
         table.add_column("NOW", no_wrap=True, ratio=1)
         for teammate in job["teammates"]:
             doing = latest.get(teammate["name"], "") if teammate["state"] == "running" else ""
-            cells = (harmless(cell) for cell in (*compress(report.row(teammate), shown), doing))
+            cells = (sanitized(cell) for cell in (*compress(report.row(teammate), shown), doing))
             table.add_row(*(Text(cell, report.STYLES.get(cell, "")) for cell in cells))
         waiting = f": {latest.get(None)}" if job["state"] == "queued" else ""
-        live.update(Group(Text(harmless(report.headline(job) + waiting)), table), refresh=True)
+        live.update(Group(Text(sanitized(report.headline(job) + waiting)), table), refresh=True)
 
     with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
         yield show

@@ -14,7 +14,7 @@ from openharness_client.api.shapes import (
     PlannedTeammate,
     Teammate,
 )
-from openharness_client.cli.output import harmless, print_table, relative_time, say, tilde
+from openharness_client.cli.output import print_table, relative_time, sanitized, say, tilde
 
 ACTIVE = ("queued", "running")
 COLUMNS = ("TEAMMATE", "PHASE", "AGENT", "STATE", "TIME", "TOKENS", "COST")
@@ -89,7 +89,7 @@ def headline(job: Job) -> str:
 def log_line(entry: LogEntry) -> str:
     at = datetime.fromisoformat(entry["at"]).astimezone().strftime("%H:%M:%S")
     who = f"{entry['teammate']}: " if entry["teammate"] else ""
-    return harmless(f"{at} {who}{entry['message']}")
+    return sanitized(f"{at} {who}{entry['message']}")
 
 
 def print_list(jobs: list[Job], *, with_project: bool) -> None:

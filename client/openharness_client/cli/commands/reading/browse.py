@@ -16,12 +16,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise OpenHarnessError("`browse` needs a terminal; in a script, use `ohctl sessions`")
+    from openharness_client.cli.command_client import CommandClient
     from openharness_client.cli.commands.reading.browser import Browser
-    from openharness_client.cli.progress import PatientClient
 
     filters = arguments.filters(args)
     # A bad flag, or the wait for the first index, shows before the screen is taken over.
-    PatientClient().sessions.list(**filters, limit=1)
+    CommandClient().sessions.list(**filters, limit=1)
     browser = Browser(filters)
     command = browser.run()
     return dispatch.run(command) if command else browser.return_code or 0

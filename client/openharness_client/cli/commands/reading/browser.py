@@ -17,7 +17,7 @@ from openharness_agents import AGENTS
 from openharness_client import Client, InvalidParams, OpenHarnessError
 from openharness_client.cli import tables
 from openharness_client.cli.commands.reading import opening, page
-from openharness_client.cli.output import harmless, relative_time, tilde
+from openharness_client.cli.output import relative_time, sanitized, tilde
 from openharness_client.handoff import transcript
 from openharness_client.handoff.brief import Brief
 from openharness_client.handoff.brief.header import READ_MORE
@@ -119,7 +119,7 @@ class Browser(App[list[str]]):
             try:
                 sessions, reasons = await asyncio.to_thread(self._fetch)
             except OpenHarnessError as error:
-                self.notify(harmless(str(error)), markup=False, timeout=REFRESH_SECONDS)
+                self.notify(sanitized(str(error)), markup=False, timeout=REFRESH_SECONDS)
             else:
                 if (sessions, reasons) != (self._sessions, self._reasons) or not sessions:
                     self._sessions, self._reasons = sessions, reasons
@@ -147,7 +147,7 @@ class Browser(App[list[str]]):
         except InvalidParams:
             return  # The user has typed nothing, or only punctuation.
         except OpenHarnessError as error:
-            self.notify(harmless(str(error)), markup=False)
+            self.notify(sanitized(str(error)), markup=False)
         self._fill()
 
     def _recall(self, question: str) -> list[Session]:
@@ -197,8 +197,8 @@ class Browser(App[list[str]]):
             Text(agent, tables.AGENT_STYLES.get(agent, "")),
             Text(relative_time(session["updatedAt"]), "dim"),
             Text(state, tables.STATE_STYLES.get(state, "")),
-            Text(harmless(self._projects.get(path, "")), overflow="ellipsis"),
-            Text(harmless(self._caption(session))),
+            Text(sanitized(self._projects.get(path, "")), overflow="ellipsis"),
+            Text(sanitized(self._caption(session))),
         ]
 
     @on(DataTable.RowHighlighted)
@@ -247,7 +247,7 @@ async def _read(text_of: Callable[[Session], str], session: Session) -> str:
     try:
         return await asyncio.to_thread(text_of, session)
     except OpenHarnessError as error:
-        return harmless(str(error))
+        return sanitized(str(error))
 
 
 def _brief(session: Session) -> str:

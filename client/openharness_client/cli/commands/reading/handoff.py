@@ -7,14 +7,14 @@ import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from openharness_agents import AGENTS, shell, variables_for
-from openharness_agents.contract import takeover
 from openharness_agents.contract.agent import Agent, Unsupported
+from openharness_agents.contract.reading import takeover
 from openharness_client import Client
 from openharness_client.cli import arguments, remote
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.commands.reading import choosing, launching
 from openharness_client.cli.commands.system.hook import CONTINUES_VARIABLE
 from openharness_client.cli.output import note
-from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import NotFound, OpenHarnessError
 from openharness_client.setup import grants
 from openharness_client.wire import paths
@@ -81,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _here(args: argparse.Namespace, successor: Agent) -> Predecessor:
-    client, ohctl = PatientClient(), grants.ohctl_command(successor)
+    client, ohctl = CommandClient(), grants.ohctl_command(successor)
     session = choosing.find(client, choosing.id_of(args.session), args.project, args.agent)
     choosing.check_agent(session["agent"], args.agent)
     resumption = client.sessions.resume_command(session["sessionId"], project=args.project)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from openharness_agents import variables_for
 from openharness_client import Client
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.commands.reading import choosing
-from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import DaemonUnavailable
 from openharness_client.handoff.conversation import Conversation
 
@@ -23,7 +23,7 @@ def open_argument(
     if choosing.is_path(session):
         conversation, directory = Conversation(str(session)), None
     else:
-        client = PatientClient()
+        client = CommandClient()
         try:
             listed = choosing.find(client, session, project, agent)
         except DaemonUnavailable as error:  # A sandbox may block the socket.

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
-from openharness_client.cli.output import harmless, styled
+from openharness_client.cli.output import sanitized, styled
 from openharness_client.handoff.transcript import Passage
 
 # A longer text is printed as it is, since the time to lay Markdown out grows faster than the text.
@@ -70,7 +70,7 @@ def blocks(passages: list[Passage], agent: str, turn: int | None) -> Iterator[Bl
 
 
 def _place(passage: Passage) -> str:
-    return f"line {passage.line}" + (f" of {harmless(passage.in_file)}" if passage.in_file else "")
+    return f"line {passage.line}" + (f" of {sanitized(passage.in_file)}" if passage.in_file else "")
 
 
 def _call(call: Passage, results: list[Passage]) -> Iterator[Block]:

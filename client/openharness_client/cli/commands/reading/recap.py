@@ -3,9 +3,9 @@ import contextlib
 import sys
 
 from openharness_client.cli import arguments, snippets
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.commands.reading import opening
 from openharness_client.cli.output import print_json
-from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import DaemonUnavailable, NotFound
 from openharness_client.handoff.conversation import Conversation
 from openharness_client.handoff.recap import DEFAULT_BYTES, Recap
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     arguments.check_max_bytes(args)
-    client = PatientClient()
+    client = CommandClient()
 
     def opened(session: Session) -> Conversation:
         with contextlib.suppress(NotFound):

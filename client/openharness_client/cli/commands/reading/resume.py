@@ -3,9 +3,9 @@ import argparse
 from openharness_agents import AGENTS, shell, variables_for
 from openharness_agents.contract.agent import Unsupported
 from openharness_client.cli import arguments
+from openharness_client.cli.command_client import CommandClient
 from openharness_client.cli.commands.reading import choosing, launching
 from openharness_client.cli.output import print_json
-from openharness_client.cli.progress import PatientClient
 from openharness_client.errors import NotFound, OpenHarnessError
 
 SUMMARY = "Go on with a session in its own agent, which gets the arguments after `--`"
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    client = PatientClient()
+    client = CommandClient()
     session_id = choosing.id_of(args.id)
     if session_id is None:
         if not (latest := client.sessions.latest(project=args.project, agent=args.agent)):

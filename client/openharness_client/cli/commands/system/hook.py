@@ -8,7 +8,7 @@ import signal
 import sys
 
 from openharness_agents import ROOTS, roots_of
-from openharness_agents.contract.notes import EDIT, START, Notes
+from openharness_agents.contract.launching.notes import EDIT, START, Notes
 from openharness_client.errors import InvalidParams
 from openharness_client.wire import paths
 from openharness_client.wire.connection import open_socket, seconds_in

@@ -91,7 +91,7 @@ def _closing_lines(done: list[Finding], choices: Choices, *, dry_run: bool) -> l
         return ["This was a dry run: nothing was changed."]
     lines = [] if has(done, "changed") else ["Nothing was changed."]
     if any(finding.backup for finding in done):
-        folder = output.harmless(output.tilde(f"{paths.state_dir()}/{BACKUPS_NAME}"))
+        folder = output.sanitized(output.tilde(f"{paths.state_dir()}/{BACKUPS_NAME}"))
         lines.append(f"The files as they were are in {folder}.")
     failed = {finding.subject for finding in done if finding.status == "error"}
     if failed:

@@ -16,7 +16,7 @@ def report(findings: list[Finding], *, as_json: bool) -> int:
     for finding in findings:
         status = output.styled(f"{finding.status:7}", _STYLES.get(finding.status, "cyan"))
         place = f"{output.tilde(str(finding.path))}: " if finding.path else ""
-        print(status, output.harmless(f" {finding.subject:{width}}  {place}{finding.message}"))
+        print(status, output.sanitized(f" {finding.subject:{width}}  {place}{finding.message}"))
         if finding.fix:
-            print(" " * (width + 10), output.harmless(f"fix: {finding.fix}"))
+            print(" " * (width + 10), output.sanitized(f"fix: {finding.fix}"))
     return int(failed)

@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     if args.purge and not selection.is_everything:
         raise InvalidParams("--purge deletes all data, so it goes without --agent and --project")
     if args.purge and output.has_terminal() and not (args.yes or args.dry_run):
-        folder = output.harmless(output.tilde(paths.state_dir()))
+        folder = output.sanitized(output.tilde(paths.state_dir()))
         if not confirm(f"Delete {folder}? No job can be undone then."):
             output.note("Nothing was changed.")
             return 1

@@ -3,10 +3,10 @@
 import os
 from typing import NamedTuple
 
-from openharness_agents.contract.calls import Call, Packed
-from openharness_agents.contract.links import Link
-from openharness_agents.contract.state import State
-from openharness_agents.sources.records import Span
+from openharness_agents.contract.reading.links import Link
+from openharness_agents.contract.reading.model_calls import ModelCall, PackedCalls
+from openharness_agents.contract.reading.state import State
+from openharness_agents.parsing.records import Span
 
 
 class Origin(NamedTuple):
@@ -78,9 +78,9 @@ class Summary(NamedTuple):
     """The last answer of a finished session, if it ends by asking the user something."""
     copied_calls: int
     """How many records of model calls were only copied. This tells a fork from its original."""
-    earlier_calls: Packed
+    earlier_calls: PackedCalls
     """The model calls of a long session that are no longer in `calls`."""
-    calls: dict[str, Call]
+    calls: dict[str, ModelCall]
     """Each model call once, by an id that is the same in every copy of it."""
 
 

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from openharness_agents import AGENTS
-from openharness_agents.contract import globs, hook
-from openharness_agents.contract.commands import prefix_pattern
-from openharness_agents.contract.permissions import Loophole, Permissions
-from openharness_agents.contract.progress import Progress
+from openharness_agents.contract.launching import globs, hook
+from openharness_agents.contract.launching.commands import prefix_pattern
+from openharness_agents.contract.launching.permissions import Loophole, Permissions
+from openharness_agents.contract.launching.progress import Progress
 
 _OUTSIDE = "/.*"
 _GIT = "**/.git"
@@ -177,7 +177,7 @@ class Launcher(ABC):
     login_hint: str
     own_models: re.Pattern[str]
     """Matches the names of the models that belong to this agent."""
-    nesting_marks: re.Pattern[str]
+    child_env_vars: re.Pattern[str]
     """Matches the variables that the CLI sets for its child processes."""
 
     @abstractmethod

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from openharness_agents.contract.fields import checksum
+from openharness_agents.contract.reading.fields import checksum
 
 Link = Literal[
     "plan",  # the user accepted the earlier session's plan into this one

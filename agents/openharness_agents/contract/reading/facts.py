@@ -3,19 +3,19 @@
 from collections.abc import Collection
 from typing import Any
 
-from openharness_agents.contract.calls import Call, Packed, sku_of
-from openharness_agents.contract.entry import Entry, EntryKind, Usage
-from openharness_agents.contract.fields import (
+from openharness_agents.contract.reading.entry import Entry, EntryKind, Usage
+from openharness_agents.contract.reading.fields import (
     LONGEST_NAME,
     LONGEST_PATH,
     LONGEST_TITLE,
     count,
 )
-from openharness_agents.contract.links import Link, names_a_session
-from openharness_agents.contract.questions import closing_question
-from openharness_agents.contract.state import State
-from openharness_agents.contract.summary import MadeCommit, Origin, Summary
-from openharness_agents.sources.records import Span, Stretches, clean
+from openharness_agents.contract.reading.links import Link, names_a_session
+from openharness_agents.contract.reading.model_calls import ModelCall, PackedCalls, sku_of
+from openharness_agents.contract.reading.questions import closing_question
+from openharness_agents.contract.reading.state import State
+from openharness_agents.contract.reading.summary import MadeCommit, Origin, Summary
+from openharness_agents.parsing.records import Ranges, Span, clean
 
 MOST_FILES_WRITTEN = 20_000
 MOST_BRANCHES = 1000
@@ -36,8 +36,8 @@ class Facts:
         "commits", "continues", "copied_calls", "copied_from", "cwd", "damaged", "earlier_calls",
         "edit_times", "entries_made", "files_written", "first_prompt", "git_branch", "has_reply",
         "history_id", "inherited", "joins_ranges", "keep", "link", "messages", "misread", "model",
-        "open_plan", "parent_id", "path", "preference", "question",
-        "recognised", "resets_at", "session_id", "span", "started", "state", "stretches",
+        "open_plan", "parent_id", "path", "preference", "question", "ranges",
+        "recognised", "resets_at", "session_id", "span", "started", "state",
         "subagent", "time", "title", "updated", "wants_usage",
     )  # fmt: skip
 
@@ -84,13 +84,13 @@ class Facts:
         self._last_answer: str | None = None
         self.resets_at: float | None = None
         self.copied_calls = 0
-        self.earlier_calls = Packed()
-        self.calls: dict[str, Call] = {}
+        self.earlier_calls = PackedCalls()
+        self.calls: dict[str, ModelCall] = {}
         self.wants_usage = not keep or "usage" in keep
         self.background: set[str] = set()
         """The tool calls whose subagents still work. Until they end, the session is working."""
-        self.stretches: Stretches | None = None
-        """A reader that calls `saw_dialogue` starts this as an empty list."""
+        self.ranges: Ranges | None = None
+        """A reader that calls `mark_conversation` starts this as an empty list."""
         self.joins_ranges = True
         """Whether adjacent records may share a range. Only lines can be told apart again."""
         self.entries_made = 0
@@ -173,23 +173,23 @@ class Facts:
             self.question = None
         self._last_answer = None
 
-    def saw_dialogue(self) -> None:
+    def mark_conversation(self) -> None:
         """Mark the record as conversation, so that `recall` and search can skip the tool traffic.
 
         From the marked records alone, the reader must get every prompt, reply, answer, written
         plan, compaction and rewind. If a reader marks nothing, its sessions are read whole.
         """
-        stretches, (line, offset, length) = self.stretches, self.span
-        if stretches is None:
+        ranges, (line, offset, length) = self.ranges, self.span
+        if ranges is None:
             return
-        if stretches:
-            last_start, last_end = stretches[-2], stretches[-1]
+        if ranges:
+            last_start, last_end = ranges[-2], ranges[-1]
             if offset < last_end:  # The record is marked already.
                 return
             if offset <= last_end + 1 and offset - last_start < LONGEST_RANGE and self.joins_ranges:
-                stretches[-1] = offset + length
+                ranges[-1] = offset + length
                 return
-        stretches += (line, offset, offset + length)
+        ranges += (line, offset, offset + length)
 
     def saw_branch(self, name: object) -> None:
         if name != self.git_branch and (branch := clean(name, LONGEST_NAME)):
@@ -232,7 +232,7 @@ class Facts:
         provider: str | None = None,
         speed: str | None = None,
     ) -> None:
-        """Report a model call with the counts of `Usage`. Call it only if `wants_usage`."""
+        """Report a model call with the counts of `Usage`. ModelCall it only if `wants_usage`."""
         given, output, read = count(given), count(output), count(read)
         written, for_long = count(written), count(for_long)
         if given_includes_cache:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from openharness_agents.contract.permissions import ANY_FILE, Permissions
+from openharness_agents.contract.launching.permissions import ANY_FILE, Permissions
 from openharness_daemon.teams.manifest import Teammate
 from openharness_daemon.teams.team import WORKTREE_INCLUDE, Team
 
@@ -24,7 +24,7 @@ def describe(team: Team) -> str:
     return "\n".join(map(one_line, _lines(team)))
 
 
-def use_copy(team: Team) -> str:
+def copy_command(team: Team) -> str:
     """The command that makes a team work in a private copy."""
     return f"`ohctl harness edit {team.slug} --set worktree_isolation=L1_optional`"
 

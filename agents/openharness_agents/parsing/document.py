@@ -8,11 +8,11 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from openharness_agents.sources.records import (
+from openharness_agents.parsing.records import (
     BUFFER_BYTES,
     LONGEST_RECORD,
     MOST_DAMAGED_LINES,
-    Found,
+    ParsedRecord,
     Span,
     Unreadable,
     has_too_many_values,
@@ -51,7 +51,7 @@ class Document:
 
     def read_all(
         self, stream: BinaryIO, wanted: Callable[[bytes], bool] | None = None
-    ) -> Iterator[Found]:
+    ) -> Iterator[ParsedRecord]:
         import stringzilla  # Its `find` and `count` are many times faster than those of bytes.
 
         self._stream, self._find, self._count = stream, stringzilla.find, stringzilla.count
@@ -60,7 +60,7 @@ class Document:
                 if not wanted or wanted(found[2]):
                     yield found
 
-    def _members(self) -> Iterator[Found]:
+    def _members(self) -> Iterator[ParsedRecord]:
         if self._peek() != b"{":
             return
         self._take(self._at + 1)
@@ -75,7 +75,7 @@ class Document:
                 value, span, raw = self._value()
                 yield {key: value}, span, raw
 
-    def _elements(self) -> Iterator[Found]:
+    def _elements(self) -> Iterator[ParsedRecord]:
         count = 0
         while (opening := self._peek()) and opening != b"]":
             count += 1

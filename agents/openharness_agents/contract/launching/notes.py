@@ -7,7 +7,7 @@ from typing import Any
 
 START, EDIT = "start", "edit"
 # `ohctl hook` gives up within a second by itself. This limit ends a run that hangs while it starts.
-BACKSTOP_SECONDS = 10
+TIMEOUT_SECONDS = 10
 
 _PATCH_HEADS = tuple(
     f"*** {head}:" for head in ("Add File", "Update File", "Delete File", "Move to")
@@ -20,7 +20,7 @@ class Notes:
     start_event = "SessionStart"
     edit_event = "PostToolUse"
     edit_tools: tuple[str, ...] = ()
-    timeout = BACKSTOP_SECONDS
+    timeout = TIMEOUT_SECONDS
     """The hook's time limit, in the agent's own unit."""
 
     def session_of(self, call: Any) -> str:

@@ -6,7 +6,7 @@ import zlib
 from datetime import UTC, datetime
 from typing import Any
 
-from openharness_agents.sources.records import Record, clean
+from openharness_agents.parsing.records import Record, clean
 
 LONGEST_TITLE = 200
 LONGEST_NAME = 200

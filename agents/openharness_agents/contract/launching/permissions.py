@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from openharness_agents.contract import globs
-from openharness_agents.contract.commands import spellings
+from openharness_agents.contract.launching import globs
+from openharness_agents.contract.launching.commands import spellings
 
 EDIT_TOOLS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
 SHELL_TOOL = "Bash"

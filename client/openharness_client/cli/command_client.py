@@ -23,7 +23,7 @@ LISTINGS = (
 )
 
 
-class PatientClient(Client):
+class CommandClient(Client):
     """It shows progress, asks the other hosts, prints warnings and masks titles."""
 
     def __init__(self, *, all_hosts: bool = False, start: bool = True) -> None:

@@ -16,9 +16,9 @@ import orjson
 Record = dict[str, Any]
 Span = tuple[int, int, int]
 """A record's line (from 1), byte offset and length, in the uncompressed file."""
-Stretches = list[int]
+Ranges = list[int]
 """Runs of adjacent records, with three numbers for each: its first line, its offset and its end."""
-Found = tuple[Record, Span, bytes]
+ParsedRecord = tuple[Record, Span, bytes]
 """A record, with its span and its bytes."""
 
 READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
@@ -122,7 +122,7 @@ def skip_lines(stream: io.BufferedReader, count: int) -> int:
 
 class _Decompressed(io.RawIOBase):
     def __init__(self, file: io.FileIO) -> None:
-        from openharness_agents.sources.zstd import zstd
+        from openharness_agents.parsing.zstd import zstd
 
         self._file = file
         self._open = functools.partial(zstd.ZstdFile, file)
@@ -180,7 +180,7 @@ class Lines:
 
     def read(
         self, stream: BinaryIO, wanted: Callable[[bytes], bool] | None = None
-    ) -> Iterator[Found]:
+    ) -> Iterator[ParsedRecord]:
         """Yield the records of whole lines; with `wanted`, only of the lines that it accepts."""
         if self.inside_long_line:
             self._skip_line(stream)
@@ -213,13 +213,13 @@ class Lines:
 
     def read_all(
         self, stream: BinaryIO, wanted: Callable[[bytes], bool] | None = None
-    ) -> Iterator[Found]:
+    ) -> Iterator[ParsedRecord]:
         """As `read`, and also a last record that lacks its newline."""
         yield from self.read(stream, wanted)
         if last := self.last_record():
             yield last
 
-    def last_record(self) -> Found | None:
+    def last_record(self) -> ParsedRecord | None:
         """The unfinished line, if all that it lacks is its newline."""
         if not self.unfinished.rstrip(b"\0\r\t ").endswith(b"}"):
             return None
@@ -256,7 +256,7 @@ def _marks(raw: bytes) -> int:
 
 def _parse_with_care(
     raw: bytes, line: int, offset: int, attempts: int = SALVAGE_ATTEMPTS
-) -> Found | None:
+) -> ParsedRecord | None:
     """Find the record that ends a line, after a BOM, NULs, or half of an earlier record."""
     if has_too_many_values(raw):
         return None

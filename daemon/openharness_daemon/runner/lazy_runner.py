@@ -18,7 +18,7 @@ MAINTENANCE_SECONDS = 6 * 3600
 log = logging.getLogger(__name__)
 
 
-class RunnerHost:
+class LazyRunner:
     def __init__(self, state_dir: Path, userdata: UserData, catalog: Catalog) -> None:
         self._state_dir, self._userdata, self._catalog = state_dir, userdata, catalog
         self._runner: Runner | None = None

@@ -4,14 +4,26 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from openharness_agents.contract import takeover
-from openharness_agents.contract.entry import LASTING, Entry, EntryKind, Outcome, Step, Verdict
-from openharness_agents.contract.facts import Facts
-from openharness_agents.contract.fields import WRONG_SHAPE, checksum, epoch_or_none, may_commit
-from openharness_agents.contract.links import plan_key
-from openharness_agents.contract.state import State
-from openharness_agents.contract.summary import MadeCommit
-from openharness_agents.sources.records import Found, Record, Span
+from openharness_agents.contract.reading import takeover
+from openharness_agents.contract.reading.entry import (
+    LASTING,
+    Entry,
+    EntryKind,
+    Outcome,
+    Step,
+    Verdict,
+)
+from openharness_agents.contract.reading.facts import Facts
+from openharness_agents.contract.reading.fields import (
+    WRONG_SHAPE,
+    checksum,
+    epoch_or_none,
+    may_commit,
+)
+from openharness_agents.contract.reading.links import plan_key
+from openharness_agents.contract.reading.state import State
+from openharness_agents.contract.reading.summary import MadeCommit
+from openharness_agents.parsing.records import ParsedRecord, Record, Span
 
 # Calls whose result never came must not pile up in a long session.
 MOST_OPEN_CALLS = 256
@@ -73,7 +85,7 @@ class Reader(Facts):
 
     # What the catalog and the commands use.
 
-    def feed(self, found: Iterable[Found]) -> None:
+    def feed(self, found: Iterable[ParsedRecord]) -> None:
         read = self.read
         for record, self.span, _ in found:
             try:
@@ -87,7 +99,7 @@ class Reader(Facts):
         self.feed([(record, span, b"")])
         return self._made
 
-    def entries(self, found: Iterable[Found]) -> Iterator[Entry]:
+    def entries(self, found: Iterable[ParsedRecord]) -> Iterator[Entry]:
         """The entries of all the records. Only afterwards is it known which were rewound."""
         read, made = self.read, self._made
         for record, self.span, _ in found:

@@ -26,7 +26,7 @@ MOST_HINTS = 10_000
 log = logging.getLogger(__name__)
 
 
-class Upkeep:
+class Maintenance:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._watcher = None
@@ -34,7 +34,7 @@ class Upkeep:
             from openharness_daemon.catalog.changes.watcher import Watcher
 
             self._watcher = Watcher(self._on_hint)
-        self._watched_shape: int | None = None
+        self._watched_layout: int | None = None
         self._hints: set[Hint] = set()
         self._hints_lock = threading.Lock()
         self._next_sweep = time.monotonic() + SWEEP_SECONDS
@@ -56,10 +56,10 @@ class Upkeep:
         self._watch()
         if self._watcher:
             return self._watcher.problems.get(root)
-        return self._index.tree.journal.problem if root.polled_folders else None
+        return self._index.tree.inotify.problem if root.polled_folders else None
 
     def _wake_on_events(self) -> None:
-        while self._index.tree.journal.wait() and not self._index.closed:
+        while self._index.tree.inotify.wait() and not self._index.closed:
             self._index.has_work.set()
             time.sleep(SETTLE_SECONDS)
 
@@ -101,7 +101,7 @@ class Upkeep:
             index.store.commit_now_and_then()
         else:
             index.store.commit()
-            index.atlas(roots)  # This records the repositories of new sessions.
+            index.directory_map(roots)  # This records the repositories of new sessions.
             self._rest(roots)
 
     def _apply_hints(self) -> None:
@@ -115,23 +115,23 @@ class Upkeep:
     def _poll_and_sweep(self, roots: list[Root]) -> None:
         began = time.monotonic()
         if began >= self._next_sweep:
-            if not self._index.tree.journal.spare_file_watches:
+            if not self._index.tree.inotify.spare_file_watches:
                 self._index.tree.unwatch_files()  # The projects in use then get the watches.
             for root in roots:
                 self._index.tree.sweep(root)
-            self._watched_shape = None  # A watch that failed may succeed now.
+            self._watched_layout = None  # A watch that failed may succeed now.
             self._tried_first_commit.clear()
             cost = time.monotonic() - began
             self._next_sweep = began + max(SWEEP_SECONDS, cost / SWEEP_SHARE)
         elif self._index.feed.backlogs and began >= self._next_poll:
             # macOS reports no append to a file that its writer keeps open.
             self._index.tree.catch_up(roots)
-            self._index.tree.check_unfollowed_files(roots)
+            self._index.tree.check_polled_files(roots)
             self._next_poll = began + (time.monotonic() - began) / POLL_SHARE
 
     def _watch(self) -> None:
-        if self._watcher and self._watched_shape != self._index.tree.shape:
-            self._watched_shape = self._index.tree.shape
+        if self._watcher and self._watched_layout != self._index.tree.layout_version:
+            self._watched_layout = self._index.tree.layout_version
             self._watcher.watch(self._index.open_roots.values())
 
     def _learn_first_commits(self) -> None:

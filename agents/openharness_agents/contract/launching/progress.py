@@ -28,16 +28,16 @@ class CommandEnd(NamedTuple):
 
 
 Activity = ToolUse | CommandEnd
-Trouble = Literal["limit", "login"]
+FailureCause = Literal["limit", "login"]
 
 
 @dataclass
 class Progress(ABC):
     """What one run of a CLI has reported so far."""
 
-    tells_exit_codes: ClassVar[bool] = True
+    has_exit_codes: ClassVar[bool] = True
     """If the events hold no exit codes, the Runner reads them from the session afterwards."""
-    logged_out_words: ClassVar[str] = ""
+    logged_out_text: ClassVar[str] = ""
     """What the CLI prints, without any event, when it has no credentials."""
 
     session_id: str | None = None
@@ -48,7 +48,7 @@ class Progress(ABC):
     tokens: int | None = None
     """If the events hold no count, the Runner reads it from the session afterwards."""
     cost_usd: float | None = None
-    cause: Trouble | None = None
+    cause: FailureCause | None = None
     """The cause of a failure, if the events name it."""
     resets_at: float | None = None
     """When the usage limit that stopped the CLI is lifted."""
@@ -60,7 +60,7 @@ class Progress(ABC):
     def read(self, event: Event) -> list[Activity]:
         """Takes in the next event, and returns the calls that it announces or ends."""
 
-    def trouble(self, exit_code: int) -> Trouble | None:
+    def failure_cause(self, exit_code: int) -> FailureCause | None:
         """Whether the run failed at a usage limit, or because the CLI has no credentials.
 
         Only the CLI's fixed words count, since an error may quote a file such as auth.py.

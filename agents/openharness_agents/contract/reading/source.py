@@ -14,13 +14,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from openharness_agents import shell
-from openharness_agents.contract.reader import Reader
-from openharness_agents.contract.summary import Summary
-from openharness_agents.sources.document import Document
-from openharness_agents.sources.records import (
+from openharness_agents.contract.reading.reader import Reader
+from openharness_agents.contract.reading.summary import Summary
+from openharness_agents.parsing.document import Document
+from openharness_agents.parsing.records import (
     BUFFER_BYTES,
-    Found,
     Lines,
+    ParsedRecord,
     Record,
     Unreadable,
     head_of,
@@ -52,7 +52,7 @@ class SideFacts(NamedTuple):
     """The project's directory, by `Origin.folder`."""
 
 
-class Part(NamedTuple):
+class SessionFile(NamedTuple):
     """One of the files that a conversation is spread over."""
 
     path: str
@@ -90,9 +90,9 @@ class Source:
         """Where a session now works, for a caller without the catalog."""
         return facts.origin.relocated or facts.origin.cwd
 
-    def parts(self, path: str, inherited: bool = True) -> list[Part]:
+    def files(self, path: str, inherited: bool = True) -> list[SessionFile]:
         """The conversation's files, oldest first. The last one is `path` itself."""
-        return [Part(path)]
+        return [SessionFile(path)]
 
     def segment_of(self, path: str) -> tuple[str, str]:
         """For a session in several files: its id, and this file's sort key ("" for the first)."""
@@ -177,13 +177,13 @@ class Source:
             while more := stream.read(len(buffer)):
                 yield memoryview(piece := piece[-overlap:] + more)
 
-    def cutter(self, path: str) -> Document | Lines:
+    def parser(self, path: str) -> Document | Lines:
         """What parses the opened session into records."""
         return Document() if self.format_of(path) == "json" else Lines()
 
     def records(
         self, path: str, wanted: Callable[[bytes], bool] | None = None, first_line: int = 1
-    ) -> Iterator[Found]:
+    ) -> Iterator[ParsedRecord]:
         """One file's records. With `wanted`, only those whose bytes it accepts are parsed."""
         with self.open(path) as stream:
             if self.format_of(path) == "json":

@@ -7,7 +7,7 @@ import marshal
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from openharness_agents.contract.fields import LONGEST_NAME
+from openharness_agents.contract.reading.fields import LONGEST_NAME
 
 KEY_BYTES = 8
 # Every time zone's day begins on a quarter of an hour.
@@ -17,7 +17,7 @@ CONTEXT_SIZES = (0, 32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000
 
 Tokens = Sequence[int]
 """Input, output, cache reads, cache writes, and the part of those that is kept for an hour."""
-Call = tuple[float | None, str, int, int, int, int, int]
+ModelCall = tuple[float | None, str, int, int, int, int, int]
 """One request to a model: its time, its SKU (see `sku_of`) and its `Tokens`."""
 Sum = tuple[int, str, int, tuple[int, ...]]
 """The start of a slot of time, a SKU, an index into `CONTEXT_SIZES`, and the tokens."""
@@ -26,14 +26,14 @@ UNRECORDED = "tokens not recorded"
 """In place of a speed, it marks calls whose cost is unknown because the file has no counts."""
 
 
-class Packed(NamedTuple):
+class PackedCalls(NamedTuple):
     keys: bytes = b""
     """A hash of each call's id, which is the same in every copy of the call."""
     sums: tuple[Sum, ...] = ()
     details: tuple[bytes, ...] = ()
     """The marshalled calls themselves, for a report in which only some of them count."""
 
-    def extended(self, calls: Mapping[str, Call]) -> "Packed":
+    def extended(self, calls: Mapping[str, ModelCall]) -> "PackedCalls":
         """A copy that also holds these calls, which are given by id. Known ones are left out."""
         from hashlib import blake2s  # It loads OpenSSL, which a brief does not need.
 
@@ -47,14 +47,14 @@ class Packed(NamedTuple):
             return self
         new = list(keyed.values())
         details = (*self.details, marshal.dumps(new))
-        return Packed(self.keys + b"".join(keyed), (*self.sums, *sums_of(new)), details)
+        return PackedCalls(self.keys + b"".join(keyed), (*self.sums, *sums_of(new)), details)
 
 
-def unpacked(details: Iterable[bytes]) -> list[Call]:
+def unpacked(details: Iterable[bytes]) -> list[ModelCall]:
     return [call for piece in details for call in marshal.loads(piece)]
 
 
-def sums_of(calls: Iterable[Call]) -> list[Sum]:
+def sums_of(calls: Iterable[ModelCall]) -> list[Sum]:
     groups: dict[tuple[float, str, int], list[Tokens]] = collections.defaultdict(list)
     for call in calls:
         at, sku, given, _, read, written, _ = call

@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from openharness_agents.contract.state import State
-from openharness_agents.sources.records import Span
+from openharness_agents.contract.reading.state import State
+from openharness_agents.parsing.records import Span
 
 EntryKind = Literal[
     "prompt",  # what the user typed

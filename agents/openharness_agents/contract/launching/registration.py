@@ -9,7 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-from openharness_agents.contract.notes import BACKSTOP_SECONDS, EDIT, START, Notes, command_line
+from openharness_agents.contract.launching.notes import (
+    EDIT,
+    START,
+    TIMEOUT_SECONDS,
+    Notes,
+    command_line,
+)
 
 SERVER = "openharness"
 """The name of the MCP server, and of its command."""
@@ -27,7 +33,7 @@ Syntax = Literal["json", "jsonc", "jsonc-trailing-commas", "toml"]
 
 
 @dataclass(frozen=True)
-class Offer:
+class SetupOptions:
     """What `init` is to set up for one agent. A project's files are shared and get no full path."""
 
     home: Path
@@ -71,7 +77,7 @@ class SettingsFile:
     items: Sequence[Item] = ()
     values: Mapping[Keys, object] = field(default_factory=dict)
     """Single settings. The user's earlier value is restored when ours is removed."""
-    former: Mapping[Keys, str] = field(default_factory=dict)
+    item_patterns: Mapping[Keys, str] = field(default_factory=dict)
     """For each list, a regular expression for the items that any installation of ours put there."""
     locked: bool = False
     """Whether the agent makes a folder `<path>.lock` while it writes the file."""
@@ -114,23 +120,23 @@ def purpose(*parts: object) -> str:
     return "; ".join(str(part) for part in parts if part)
 
 
-def hook_items(notes: Notes, offer: Offer) -> list[Item]:
-    return [(("hooks", event), entry) for event, entry in notes.entries(offer.hook).items()]
+def hook_items(notes: Notes, options: SetupOptions) -> list[Item]:
+    return [(("hooks", event), entry) for event, entry in notes.entries(options.hook).items()]
 
 
-def former_hooks(notes: Notes) -> dict[Keys, str]:
+def hook_patterns(notes: Notes) -> dict[Keys, str]:
     """Regular expressions for our hooks, whichever installation wrote them."""
     pattern = rf".*ohctl\S* hook \S+ ({START}|{EDIT}) 2>/dev/null .*"
     return {("hooks", event): pattern for event in (notes.start_event, notes.edit_event)}
 
 
-def hook_script(path: Path, offer: Offer, adapter: Path) -> WholeFile:
+def hook_script(path: Path, options: SetupOptions, adapter: Path) -> WholeFile:
     """The file for an agent whose hooks are JavaScript. `adapter` calls `ask` of `notes.js`."""
-    commands = {moment: command_line(offer.hook, moment) for moment in (START, EDIT)}
+    commands = {moment: command_line(options.hook, moment) for moment in (START, EDIT)}
     head = (
         "// Written by `openharness init --hooks`.\n"
         f"const COMMANDS = {json.dumps(commands, indent=2)}\n"
-        f"const BACKSTOP_MS = {BACKSTOP_SECONDS * 1000}\n"
+        f"const TIMEOUT_MS = {TIMEOUT_SECONDS * 1000}\n"
     )
     parts = (file.read_text("utf-8") for file in (Path(__file__).with_name("notes.js"), adapter))
     return WholeFile(path, "\n".join([head, *parts]), ADDS_HOOKS)
@@ -158,18 +164,18 @@ class Registration:
     ages_by_file_time = False
     """Whether the agent's cleanup goes by a file's last change, and not by the last message."""
 
-    def server_file(self, offer: Offer) -> SettingsFile:
+    def server_file(self, options: SetupOptions) -> SettingsFile:
         """The file that names the server."""
         raise NotImplementedError
 
-    def other_files(self, offer: Offer) -> Iterable[SettingsFile | WholeFile]:
+    def other_files(self, options: SetupOptions) -> Iterable[SettingsFile | WholeFile]:
         return ()
 
-    def days_kept(self, offer: Offer, parse: Parse) -> float | None:
+    def days_kept(self, options: SetupOptions, parse: Parse) -> float | None:
         """After how many days the agent deletes a session, as it is set now. None means never."""
         return None
 
-    def obstacles(self, offer: Offer, parse: Parse) -> Iterable[Obstacle]:
+    def obstacles(self, options: SetupOptions, parse: Parse) -> Iterable[Obstacle]:
         return ()
 
     def server_environment(self, entry: dict[str, Any], env: dict[str, str]) -> dict[str, str]:

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process"
 // The promise resolves to the note for this moment, or to nothing. It never rejects.
 function ask(moment, call) {
   return new Promise((resolve) => {
-    const options = { stdio: ["pipe", "pipe", "ignore"], timeout: BACKSTOP_MS }
+    const options = { stdio: ["pipe", "pipe", "ignore"], timeout: TIMEOUT_MS }
     const child = spawn("/bin/sh", ["-c", COMMANDS[moment]], options)
     let reply = ""
     child.stdout.setEncoding("utf8").on("data", (text) => (reply += text))

@@ -1,0 +1,1 @@
+"""What an agent provides so that its sessions can be found and read."""

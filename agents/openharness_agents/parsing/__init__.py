@@ -1,0 +1,1 @@
+"""Turns the bytes of a session file into JSON records. It knows of no agent."""
