@@ -66,6 +66,21 @@ def test_a_write_that_the_folder_never_hears_of(sandbox, others):
         assert newest(sandbox, project=project) == state_of(transcript)
 
 
+def test_a_write_through_a_hard_link_brings_a_file_into_the_project(sandbox):
+    empty = Claude(sandbox.home, "/p").add_bytes(b"")
+    mover = Claude(sandbox.home, str(sandbox.folder("q")), folder="-p").turn()
+    for transcript in (empty, mover):
+        os.link(transcript.path, elsewhere := sandbox.home / transcript.id)
+        transcript.path = elsewhere
+    time.sleep(0.1)  # A new file would be checked twice anyway.
+    assert newest(sandbox, project="/p") is None
+
+    empty.turn()
+    assert newest(sandbox, project="/p") == state_of(empty)
+    mover.turn().add({"type": "relocated", "sessionId": mover.id, "relocatedCwd": "/p"})
+    assert newest(sandbox, project="/p") == state_of(mover)
+
+
 def is_watched(sandbox, path):
     descriptors = Path(f"/proc/{sandbox.daemon_pid()}/fdinfo")
     with contextlib.suppress(FileNotFoundError):  # A descriptor may be closed meanwhile.

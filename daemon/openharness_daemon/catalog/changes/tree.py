@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from openharness_agents.contract.reading.fields import WRONG_SHAPE
 from openharness_agents.contract.reading.source import Kind, SideFacts
@@ -97,8 +97,10 @@ class Tree:
         folders = (folder for root in roots for folder in root.polled_folders)
         self.check_files([file for folder in folders for file in folder.files.values()])
 
-    def check_undecided_files(self, roots: Sequence[Root], renamed: Iterable[Workdir]) -> None:
-        """Check the polled files that a write could bring into any project.
+    def check_undecided_files(
+        self, roots: Sequence[Root], renamed: Iterable[Workdir], is_queued: Callable[[File], bool]
+    ) -> None:
+        """Check the files that a write with no event could bring into any project.
 
         A session names its launch directory once. After that, only a rewrite in place could move it
         to another project, unless it is in a renamed folder. No agent rewrites a file so, and
@@ -107,9 +109,11 @@ class Tree:
         polled = sum(len(folder.files) for root in roots for folder in root.polled_folders)
         if is_available() or polled <= MOST_ALWAYS_CHECKED:
             self.check_polled_files(roots)
-            return
-        self.check_files([file for root in roots for file in root.unassigned_files])
-        self.check_files([file for workdir in renamed for file in workdir.files])
+            if not is_available():
+                return  # Every file is polled.
+        groups = [root.unassigned_files for root in roots] + [one.files for one in renamed]
+        # A queued file is read anyway, and during the first scan that is every file.
+        self._check_unwatched({file for files in groups for file in files if not is_queued(file)})
 
     def check_project_files(self, files: set[File]) -> None:
         """Notice every write to a project's files. A large project's files also get watches."""
@@ -118,6 +122,10 @@ class Tree:
             self._check_folders(
                 [one for top in parents for one in top.walk() if one.only_subagents]
             )
+        self._check_unwatched(files)
+
+    def _check_unwatched(self, files: set[File]) -> None:
+        """Check the files that lack a watch of their own. If they are many, they also get one."""
         unwatched = [file for file in files if not file.watch]
         if len(unwatched) >= FEWEST_WORTH_WATCHING:
             for file in unwatched:

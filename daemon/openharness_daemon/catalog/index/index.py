@@ -135,7 +135,8 @@ class Index:
     ) -> tuple[ProjectMatcher, dict[Workdir, Match]]:
         """Return once the store reflects every write so far to the project's sessions."""
         self.tree.catch_up(roots, subagents)
-        self.tree.check_undecided_files(roots, self.directory_map(roots).renamed)
+        renamed = self.directory_map(roots).renamed
+        self.tree.check_undecided_files(roots, renamed, self.indexer.is_queued)
         self._advance()
         unread = self.indexer.unread(roots)
         self._read_origins(unread, roots, path, scope, cancelled)

@@ -142,6 +142,9 @@ class Indexer:
         if task := self._queued.pop(file, None):
             task.done = True
 
+    def is_queued(self, file: File) -> bool:
+        return file in self._queued
+
     def unread(self, roots: Sequence[Root]) -> list[ReadTask]:
         tasks = (*self._reading.values(), *self._queued.values())
         return [task for task in tasks if task.file.folder.root in roots]
