@@ -16,6 +16,8 @@ from openharness_daemon.catalog.projects.repos import Checkout, Fingerprint
 from openharness_daemon.errors import InvalidParams, NotFound, OpenHarnessError
 from openharness_daemon.process.userdata import Schema, UserData
 
+# Users' databases have these names, so they stay. `handovers` holds each `FormerOwner`, and `born`
+# is `Fingerprint.created`.
 SCHEMA = Schema(
     "history",
     [
@@ -23,7 +25,7 @@ SCHEMA = Schema(
         CREATE TABLE checkouts (top BLOB PRIMARY KEY, repository BLOB NOT NULL);
         CREATE TABLE handovers (top BLOB NOT NULL, repository BLOB NOT NULL, until REAL NOT NULL);
         CREATE TABLE repositories (
-            path BLOB PRIMARY KEY, inode TEXT NOT NULL, created TEXT, first_commit TEXT
+            path BLOB PRIMARY KEY, inode TEXT NOT NULL, born TEXT, first_commit TEXT
         );
         CREATE TABLE links (old TEXT PRIMARY KEY, new TEXT NOT NULL);
         CREATE TABLE job_sessions (
