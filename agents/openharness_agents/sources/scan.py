@@ -25,8 +25,9 @@ SMALLEST_CHECKPOINTED = 256 << 10
 REST_SECONDS = 86400
 SMALLEST_CHECKPOINTED_AT_REST = 4 << 20
 FINGERPRINT_BYTES = 4096
-# The origin is looked for in this many bytes, and then in the larger number.
+# The origin is nearly always in a file's first bytes, so the larger size is only a second try.
 HEAD_SIZES = (32 << 10, 1 << 20)
+# No file has this many lines, so one number can hold both a file's position and a line in it.
 LINES_PER_FILE = 1 << 40
 
 Earlier = list[tuple[SessionFile, int]]
@@ -139,14 +140,18 @@ def _afford(cost: int | None, budget: int | None) -> None:
 def _start(
     source: Source, path: str, earlier: Earlier, size: int | None, budget: int | None
 ) -> Reader:
-    """A reader that has read the session's earlier files. Of reverted turns it has the edits."""
+    """A reader that has read the session's earlier files.
+
+    It skips the turns that the user reverted, but keeps their edits and commits, which still stand.
+    """
     _afford(None if earlier else size, budget)
     reader = source.reader(path)
     for file, _ in earlier:
         whole = source.reader(file.path)
         for found in source.records(file.path):
             whole.feed([found])
-            if file.kept is None or found[1][1] < file.kept:
+            _, offset, _ = found[1]
+            if file.kept is None or offset < file.kept:
                 reader.feed([found])
         whole.finish()
         if reader.ranges:

@@ -205,7 +205,7 @@ class Catalog:
             paths = {workdir.id: path for workdir, path in found.items()}
             return add_up(selection, by, zone, paths, session_id)
 
-        # A call may count for a session of another project, which a fork here only copied.
+        # A fork here may have copied its calls from a session of another project, where they count.
         counted = self.ask(dataclasses.replace(query, everything=True), cancelled, count)
         return report(counted, by, cancelled)
 

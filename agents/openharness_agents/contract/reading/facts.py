@@ -24,7 +24,8 @@ LONGEST_RANGE = 1 << 20
 MOST_UNPACKED_CALLS = 256
 # A later record may still correct the counts of this many model calls.
 RECENT_CALLS = 32
-# The format has changed if this many records are misread, and this share of the messages.
+# The format counts as changed once the misread records reach both this number and this share of the
+# messages.
 FEWEST_MISREAD = 2
 MISREAD_SHARE = 0.05
 
@@ -232,7 +233,11 @@ class Facts:
         provider: str | None = None,
         speed: str | None = None,
     ) -> None:
-        """Report a model call with the counts of `Usage`. ModelCall it only if `wants_usage`."""
+        """Report a model call. Call it only if `wants_usage`.
+
+        The counts are those of `Usage`, in its order: `given` is the input, `read` and `written`
+        are the cache's, and `for_long` is the part of `written` that is kept for an hour.
+        """
         given, output, read = count(given), count(output), count(read)
         written, for_long = count(written), count(for_long)
         if given_includes_cache:

@@ -1,4 +1,4 @@
-"""What a reader has learnt of a session: the facts that the catalog keeps, and an outline's."""
+"""What a reader has learnt of a session, for the catalog and for an outline."""
 
 import os
 from typing import NamedTuple

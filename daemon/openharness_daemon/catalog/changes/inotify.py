@@ -148,6 +148,7 @@ class Inotify:
         except OSError as error:
             if error.errno in LIMIT_ADVICE:
                 self.problem = limit_advice(error)
+                # The system has no watch left, so no further file may take one.
                 self._most_file_watches = len(self._files)
             return None
 

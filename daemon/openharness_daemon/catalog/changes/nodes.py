@@ -53,14 +53,14 @@ def is_just_written(status: os.stat_result) -> bool:
 class Workdir:
     """A directory in which sessions of one root were launched, with their files."""
 
-    __slots__ = ("alone", "files", "id", "origin", "root")
+    __slots__ = ("as_tuple", "files", "id", "origin", "root")
 
     def __init__(self, root: "Root", origin: Origin) -> None:
         self.id = stable_id(root.id, *origin)
         self.root = root
         self.origin = origin
         self.files: set[File] = set()
-        self.alone = (self,)
+        self.as_tuple = (self,)
         """The `workdirs` of nearly all its files, which share this tuple to save memory."""
 
 
@@ -195,7 +195,7 @@ class Root:
                 self.version += 1
             self.workdirs[origin].files.add(file)
         earlier, workdirs = file.workdirs, tuple({self.workdirs[origin] for origin in origins})
-        file.workdirs = workdirs[0].alone if len(workdirs) == 1 else workdirs
+        file.workdirs = workdirs[0].as_tuple if len(workdirs) == 1 else workdirs
         if origins:
             self.unassigned_files.discard(file)
         else:

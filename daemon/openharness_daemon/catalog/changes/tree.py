@@ -81,7 +81,7 @@ class Tree:
             self._list(folder)
 
     def check_all_files(self, root: Root) -> None:
-        """Notice every write that `catch_up` cannot, as one through a hard link."""
+        """Notice the writes that `catch_up` misses, such as one through a hard link."""
         self.check_files(root.unwatched_files)
 
     def watch_all_files(self, root: Root) -> None:
@@ -309,7 +309,8 @@ class Tree:
         if kind is Kind.SIDE_FILE:
             self._read_side_file(file)
         else:
-            self._listener.changed(file, growth if growth > 0 or unchanged else file.size)
+            was_rewritten = growth <= 0 and not unchanged
+            self._listener.changed(file, file.size if was_rewritten else growth)
 
     def _read_side_file(self, file: File) -> None:
         root, facts = file.folder.root, SideFacts()

@@ -30,6 +30,7 @@ def health(index: Index, maintenance: Maintenance, further: RootNames) -> Health
     further = list(further)
     roots = index.roots(further)
     # An agent's first root is its home, which is shown even if it does not exist.
+    # The names are reversed because `dict` keeps the last path of each agent.
     homes = {home for names in (index.own, further) for home in dict(names[::-1]).items()}
     shown = [
         one for one in roots if os.path.lexists(one.path) or (one.agent.name, one.path) in homes

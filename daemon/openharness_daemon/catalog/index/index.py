@@ -141,6 +141,7 @@ class Index:
         unread = self.indexer.unread(roots)
         self._read_origins(unread, roots, path, scope, cancelled)
         checked: set[Workdir] = set()
+        # A read may reveal another launch directory of the project, whose files need a check too.
         while True:
             directory_map = self.directory_map(roots)
             project = ProjectMatcher(path, scope, directory_map, self.history)

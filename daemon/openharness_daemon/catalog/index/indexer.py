@@ -68,7 +68,7 @@ class Indexer:
         self._feed = feed
         self._after_work = after_work
         self.active_workdirs: set[int] = set()
-        """The ids of the workdirs in which a file was read. The index removes each when done."""
+        """The ids of the workdirs with a newly read file, until their checkouts are recorded."""
         self._stored: dict[str, Stored] = {}
         self._queued: dict[File, ReadTask] = {}
         self._urgent: dict[File, ReadTask] = {}

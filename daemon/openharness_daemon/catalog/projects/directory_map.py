@@ -71,8 +71,7 @@ class DirectoryMap:
             cwd = cwd or by_digest.get(digest or "")
             if not cwd and digest:
                 self.by_hash.setdefault(digest, []).append(workdir)
-            # After a move, a user may have edited the side file. It counts although the hash
-            # differs.
+            # A user may edit the side file after a move, so it counts even if the hash differs.
             if cwd := cwd or named.get((workdir.root, folder or "")):
                 self.cwd_of[workdir.id] = cwd
                 self._by_cwd.setdefault(cwd, []).append(workdir)

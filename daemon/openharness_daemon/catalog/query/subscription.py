@@ -80,8 +80,8 @@ class Subscription:
         state = now.presenter.state_of(row) if row else None
         if state in UNDER_WAY:
             self._under_way[identity] = state
-        # The last session of a launch directory takes it along, so the earlier view must describe
-        # it.
+        # A launch directory is forgotten with its last session, so a removed session may be known
+        # only to the earlier view.
         before, after = _if_wanted(earlier_row, self._selection, now), _if_wanted(row, now)
         if before and not after:
             return {"change": "removed", "session": before[1].presenter.session(before[0])}
