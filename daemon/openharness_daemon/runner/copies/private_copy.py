@@ -134,7 +134,8 @@ class PrivateCopy:
 
     def reveal(self, change: TreeChange, current: str) -> str:
         """Check out the hidden files that a change needs, and return the snapshot after that."""
-        paths = sparse.reveal(self.own_repo, self.view, [change])
+        paths = sparse.needed(self.own_repo, self.view, [change])
+        sparse.reveal(self.own_repo, paths)
         return self.snapshot(paths) if paths else current
 
     def folders_without_files(self) -> set[str]:

@@ -41,20 +41,29 @@ def deleted(own_repo: Repo) -> list[str]:
 
 
 def originals(own_repo: Repo, snapshots: Repo, paths: Collection[str]) -> dict[str, TreeEntry]:
-    """Put these committed files into the store, as a checkout would write them."""
-    with own_repo.temp_index() as reader, own_repo.temp_dir() as folder:
+    """Put these files of the copy's first commit into the store."""
+    with own_repo.temp_index() as reader:
         reader.call("read-tree", clone.START_REF)
+        return from_index(reader, snapshots, paths)
+
+
+def from_index(repo: Repo, snapshots: Repo, paths: Collection[str]) -> dict[str, TreeEntry]:
+    """Put these files into the store as a checkout would write them. `repo` is not changed."""
+    with repo.temp_dir() as folder:
         options = ("--ignore-skip-worktree-bits", f"--prefix={folder}/", "--stdin")
-        reader.for_paths("checkout-index", *options, paths=paths)
+        repo.for_paths("checkout-index", *options, paths=paths)
         return trees.entries(snapshots, store.snapshot_of(snapshots, folder, paths))
 
 
-def reveal(repo: Repo, snapshots: Repo, changes: Iterable[TreeChange]) -> list[str]:
-    """Check out the hidden files that these changes edit or delete, and return them."""
+def needed(repo: Repo, snapshots: Repo, changes: Iterable[TreeChange]) -> list[str]:
+    """List the hidden files that these changes edit or delete."""
     if not (candidates := hidden(repo)):
         return []
     files = (file for c in changes for file in trees.changes(snapshots, c.before, c.after))
-    paths = sorted({file.path for file in files if file.old} & candidates)
+    return sorted({file.path for file in files if file.old} & candidates)
+
+
+def reveal(repo: Repo, paths: Collection[str]) -> None:
+    """Check out these hidden files."""
     repo.for_paths("checkout-index", "--ignore-skip-worktree-bits", "--stdin", paths=paths)
     repo.for_paths("update-index", "--no-skip-worktree", "--stdin", paths=paths)
-    return paths

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
 
-from openharness_daemon.git import trees, writer
+from openharness_daemon.git import listing, trees, writer
 from openharness_daemon.runner.job.changes import TreeChange
 from openharness_daemon.runner.job.context import JobContext
 from openharness_daemon.runner.job.records import Job
@@ -149,8 +149,8 @@ class Execution:
         """If the user's tree has changed, run the checks again on its merge with the result."""
         job, workspace, result = self._job, self._workspace, self._job.result
         assert result
-        workspace.user_tree.prepare_for([result])
-        if (current := workspace.user_tree.snapshot(result.paths)) == result.before:
+        listing.check_merged(workspace.user_tree.repo)
+        if (current := workspace.user_tree.snapshot_for([result])) == result.before:
             return
         workspace.snapshots.keep(current)
         try:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from openharness_daemon.errors import OpenHarnessError
-from openharness_daemon.git import GitError, disk, trees, writer
+from openharness_daemon.git import GitError, disk, listing, trees, writer
 from openharness_daemon.runner.copies.user_tree import UserTree
 from openharness_daemon.runner.job.changes import PendingWrite, Purpose, TreeChange
 from openharness_daemon.runner.job.recorder import Recorder
@@ -46,8 +46,9 @@ class Landing:
             raise OpenHarnessError(
                 f"job {job.id} ended before it began its work; resume or discard it"
             )
-        self._tree.prepare_for(job.not_landed())
+        listing.check_merged(self._tree.repo)
         try:
+            self._tree.reveal_for(job.not_landed())
             self._write("land", job.not_landed())
         except trees.ConflictError as conflict:
             cause = f"your tree has changed in the same places of {job.short_list(conflict.paths)}"

@@ -125,6 +125,25 @@ def test_a_change_outside_a_sparse_checkout_is_an_edit_or_a_deletion(project, ho
     assert project.git("status", "--porcelain") == ""
 
 
+@pytest.mark.parametrize(("edited", "state"), [("fails", "failed"), ("shared", "conflict")])
+def test_a_result_that_does_not_land_leaves_a_sparse_checkout_alone(project, edited, state):
+    one = mate("one", shell("mkdir far; echo job | tee far/b shared"), project.gate())
+    project.team(one, checks=["test ! -e fails"])
+    project.commit({"far/b": "b\n", "shared": "old\n"})
+    project.git("sparse-checkout", "set", ".moai")
+    job_id = project.start()
+    project.reach()
+    project.write({edited: "mine\n"})
+    before = project.files(), project.git("ls-files", "-t")
+    project.open()
+    assert project.wait(job_id)["state"] == state
+    assert (project.files(), project.git("ls-files", "-t")) == before
+
+    project.write({"shared": "old\n"})
+    project.ohctl("jobs", "apply", job_id)
+    assert project.git("diff", "--name-status").split() == ["M", "far/b", "M", "shared"]
+
+
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
 def test_files_in_lfs(project):
     project.git("lfs", "install", "--local")
