@@ -1,5 +1,7 @@
 """Sends failed checks and objections back to the team, until all pass or no round is left."""
 
+from pathlib import Path
+
 from openharness_daemon.git.trees import short_list
 from openharness_daemon.runner.job.records import Check, Teammate
 from openharness_daemon.runner.job.states import Halt
@@ -71,11 +73,15 @@ class FixRounds:
     def _refuse_missing_scripts(self, failed: list[Check]) -> None:
         """A script that is missing before the job and after it is likely a mistake in the check.
 
-        A fix round would only have the team invent it. The user can ask for that in a message.
+        A fix round would only have the team invent it. The user can ask for that in the task, by
+        naming the script, or in a message.
         """
+        job = self._job
         for check in failed:
-            before, name = self._job.baseline(check.command), missing_script(check)
-            if name and before and missing_script(before) == name and not self._job.messages:
+            before, name = job.baseline(check.command), missing_script(check)
+            if not (name and before and missing_script(before) == name):
+                continue
+            if not (job.messages or Path(name).name in job.task):
                 reason = (
                     f"the check `{check.command}` names {name}, which does not exist; correct the "
                     "check, or resume with --message if the team is to create it"

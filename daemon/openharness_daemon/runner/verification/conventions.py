@@ -16,6 +16,7 @@ INTERPRETERS = frozenset[str](_DATA["interpreters"])
 RUNNERS = frozenset[str](_DATA["runners"])
 PACKAGE_MANAGERS = frozenset[str](_DATA["package_managers"])
 CONTAINER_TOOLS = frozenset[str](_DATA["container_tools"])
+SERVICE_CLIENTS = frozenset[str](_DATA["service_clients"])
 
 
 def is_test(path: str) -> bool:
@@ -43,6 +44,10 @@ def runs_no_tests(check: str) -> bool:
     return all(
         re.search(_DATA["static_checks"], each) and not _names_a_runner(each) for each in commands
     )
+
+
+def prints_only_failures(check: str) -> bool:
+    return bool(re.search(_DATA["quiet_checks"], check))
 
 
 def is_one_test_run(check: str) -> bool:

@@ -77,7 +77,7 @@ class NamedFiles:
     def _container(self, words: list[str]) -> None:
         verb = next((word for word in words if word in ("exec", "up", "run")), None)
         if verb == "exec" and not self._has_started_container:
-            self.enters_container = True
+            self.enters_container |= conventions.SERVICE_CLIENTS.isdisjoint(words)
         elif verb in ("up", "run"):
             self._has_started_container = True
 

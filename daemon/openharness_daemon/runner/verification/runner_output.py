@@ -9,6 +9,7 @@ import re
 
 from openharness_daemon.runner.commands import TERMINAL_CODE
 from openharness_daemon.runner.job.records import Check
+from openharness_daemon.runner.verification import conventions
 
 LONGEST_LINE = 1000  # No line that is looked for is longer.
 
@@ -84,7 +85,9 @@ def shortfall(before: Check | None, now: Check, *, may_have_fewer: bool) -> str 
     had = before.tests_run if before else None
     # A plugin may replace the summary, and then every run looks cut short.
     is_cut_short = now.cut_short and not (before and before.cut_short)
-    if is_cut_short or (had is not None and now.tests_run is None):
+    is_quiet = before and not before.passed and conventions.prints_only_failures(now.command)
+    lost_its_summary = had is not None and now.tests_run is None and not is_quiet
+    if is_cut_short or lost_its_summary:
         return f"the check `{now.command}` exited with 0 before its tests had finished"
     if before is None or had is None or now.tests_run is None or may_have_fewer:
         return None
@@ -97,10 +100,11 @@ def shortfall(before: Check | None, now: Check, *, may_have_fewer: bool) -> str 
 
 def missing_script(check: Check) -> str | None:
     """Return the word of a failed check's command that its output says was not found."""
-    words: dict[str, str] = {
-        os.path.basename(word): word for word in re.findall(r"[^\s'\";&|()]+", check.command)
-    }
+    words: list[str] = re.findall(r"[^\s'\";&|()]+", check.command)
     for found in _NOT_FOUND.finditer(check.output or ""):
-        if word := words.get(os.path.basename(found[found.lastindex or 0])):
-            return word
+        # Some programs print the script's absolute path.
+        missing = "/" + os.path.normpath(found[found.lastindex or 0])
+        for word in words:
+            if missing.endswith("/" + os.path.normpath(word)):
+                return word
     return None

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from openharness_daemon.runner.job.records import Check
-from openharness_daemon.runner.verification.runner_output import Counter, shortfall
+from openharness_daemon.runner.verification.runner_output import Counter, missing_script, shortfall
 from tests.support.jobs import mate
 from tests.support.stand_in import shell
 
@@ -125,6 +125,7 @@ def test_the_team_may_create_a_missing_script_also_when_told_later(project):
         ("docker compose exec web pytest", None),
         ("docker compose up -d && docker compose exec web pytest", True),
         ("docker compose run web sh -c 'exec pytest'", True),
+        ("docker compose exec -T db createdb test && true", True),
     ],
 )
 def test_a_container_that_already_runs_has_not_seen_the_copy(project, recipe, verified):
@@ -173,3 +174,42 @@ def test_a_runner_that_never_prints_a_summary_is_not_taken_as_cut_short():
     before, now = run_that_printed(output, exit_code=1), run_that_printed(output)
     assert shortfall(before, now, may_have_fewer=False) is None
     assert shortfall(None, now, may_have_fewer=False)
+
+
+def test_doctests_may_go_with_their_code_if_that_file_may_change(project):
+    code = 'def {0}():\n    """\n    >>> {0}()\n    """\n'
+    project.commit({"old.py": code.format("old"), "calc.py": code.format("calc")})
+    project.team(mate("one", shell("rm old.py")), checks=["python -m pytest -q --doctest-modules"])
+    job = project.run("--may-change", "old.py")
+    assert (job["whyUnverified"], job["verified"]) == (None, True)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "python -m unittest test_calc >log 2>&1 || { cat log; exit 1; }",
+        'said=$(python -m unittest test_calc 2>&1) || { echo "$said"; exit 1; }',
+    ],
+)
+def test_a_check_that_prints_only_when_it_fails_verifies_a_fix(project, check):
+    project.commit(PYTHON)
+    project.team(writes("calc.py", "VALUE = 2"), checks=[check])
+    job = project.run()
+    assert (job["whyUnverified"], job["verified"]) == (None, True)
+
+
+def test_a_missing_script_that_the_task_names_gets_a_fix_round(project):
+    project.team(
+        mate("one", shell("[ ! -e a ] || touch new.py; touch a")), checks=["python ./new.py"]
+    )
+    job = project.run("--task", "Write new.py")
+    assert (job["verified"], job["fixRounds"]) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("module", "missing"), [("../src/calc.js", None), ("/shop/test/calc.js", "./test/calc.js")]
+)
+def test_a_missing_import_is_not_taken_for_the_script_of_the_same_name(module, missing):
+    facts = {"round": 0, "seconds": 0, "ending": "", "exit_code": 1}
+    output = f"Error: Cannot find module '{module}'\n"
+    assert missing_script(Check(**facts, command="node ./test/calc.js", output=output)) == missing
