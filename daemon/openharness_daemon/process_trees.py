@@ -83,7 +83,7 @@ def _find(
                 children.setdefault(process.ppid(), []).append(process)
             if process in known or _session_of(process) in sessions or _is_marked(process, mark):
                 found.append(process)
-    for process in found:
+    for process in found:  # The list grows meanwhile, so this reaches every descendant.
         found += children.pop(process.pid, [])
     return set(found)
 

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def interruption(job: Job, what: str) -> Halt:
+    """`what` completes the sentence "the daemon …", as "was stopped" does."""
     if not job.waits_until:
         return Halt("interrupted", f"the daemon {what}")
     return Halt(
@@ -98,7 +99,7 @@ class JobQueue:
         finally:
             with self.lock:
                 self._unsaved[job.id] = context  # The work may have stopped halfway.
-                self.live(job.id)
+                self.live(job.id)  # This saves the job, if the database can be written.
                 self._release(job.id)
 
     def halt(self, job_id: str, halt: Halt) -> None:
@@ -143,7 +144,7 @@ class JobQueue:
         return None
 
     def _busy_nearby(self, job: Job, counts: Callable[[Job], bool]) -> str | None:
-        """Find a job in the same project that is reserved, or that is running and `counts`."""
+        """Find a reserved job in the same project, or a running one for which `counts` is true."""
         own = Path(job.project)
         for other in (context.job for context in self.busy.values()):
             is_near = own.is_relative_to(other.project) or Path(other.project).is_relative_to(own)

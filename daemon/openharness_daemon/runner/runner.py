@@ -252,6 +252,7 @@ class Runner:
         return JobContext(job, self.store, self._catalog, self._state_dir, env)
 
     def _checked(self, plan: JobPlan, env: Mapping[str, str]) -> JobPlan:
+        # A caller that is one of a job's processes has the mark `JOB/KEY` in its environment.
         if env.get(MARK, "").partition("/")[0] in self.queue.active:
             raise OpenHarnessError("a teammate cannot start a job: it would wait for its own")
         if plan.obstacles:

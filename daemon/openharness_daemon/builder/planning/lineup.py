@@ -74,7 +74,7 @@ def _ask_focus(analysis: Analysis, goal: Goal, work: str, interview: Interview) 
         _sole_implementer(analysis, goal) if work in ("fix", "refactor") else next(leading, "core")
     )
     if default == "database" and {"api", "frontend"} <= gaps.keys():
-        # The team has room for two implementers, and the API's can also own the database.
+        # The team has room for two implementers, and the API's implementer can own the database.
         default = "api"
     if goal.areas or not set(gaps) - {default} or work == "docs":
         return interview.assume("focus", next(iter(goal.areas), default))

@@ -20,7 +20,7 @@ class Link(NamedTuple):
     original: TreeEntry
     form: str | None  # This is what `form_of` gives while the link is untouched.
     inode: int | None = None  # A stand-in keeps its inode when it is moved.
-    pinned_file: str = ""  # For a folder, this is a file in it, as in `/rows`.
+    pinned_file: str = ""  # For a folder, this is the hard-linked file in it, as in `/a.csv`.
 
 
 def form_of(path: Path) -> str | None:
@@ -37,7 +37,8 @@ def pin(top: Path, path: str, link: Link, pins: Path) -> Link:
     """
     paths = disk.files_under(top, path) or [path]
     files = [file for file in disk.statuses(top, paths) if not (top / file).is_symlink()]
-    if link.form != "" or not files:
+    is_stand_in = link.form == ""  # The copy has a file or a folder there, and no symlink.
+    if not (is_stand_in and files):
         return Link(link.original, link.form)
     inode = (top / path).stat().st_ino
     pins.mkdir(exist_ok=True)

@@ -28,18 +28,24 @@ class CopyState(BaseModel):
     ignored: list[str]  # These stay out of the result, even if a teammate changes .gitignore.
     left_out: list[str]
     links: dict[str, links.Link]
-    fingerprints: dict[str, str] | None = None  # They are kept while teammates work.
+    fingerprints: dict[str, str] | None = None  # Ignored paths have one while teammates work.
 
 
 class PrivateCopy:
+    """Two repositories see the copy's files.
+
+    `view` is the job's store, which takes the snapshots. `own_repo` is the `.git` in the copy,
+    which teammates use and may break. Without `new_state`, an existing copy is opened.
+    """
+
     def __init__(self, folder: Path, snapshots: Repo, new_state: CopyState | None = None) -> None:
         self.folder, self._file = folder, folder / "state.json"
         self._state = new_state or CopyState(**json.loads(self._file.read_bytes()))
         self.top = folder / self._state.name
         settings = self._state.settings | {"core.excludesFile": str(folder / "excludes")}
         self.view = store.view(snapshots, self.top, folder / "index", settings)
-        self.own_repo = clone.own_repo(self.view, self.top)  # This is the one that teammates use.
-        self._pins = folder / "pins"
+        self.own_repo = clone.own_repo(self.view, self.top)
+        self._pins = folder / "pins"  # `links.pin` keeps its hard links here.
         if new_state:
             for path, link in new_state.links.items():
                 new_state.links[path] = links.pin(self.top, path, link, self._pins)
@@ -192,9 +198,9 @@ class PrivateCopy:
         return listed
 
     def _clear_changed_links(self, changes: list[FileChange]) -> bool:
-        """Move or remove each link that these changes do, and return whether there was one.
+        """Carry out the changes that move or remove a link, and return whether there was one.
 
-        The writer cannot, since what is on disk is not the symlink that the snapshot has.
+        `writer` would refuse them, since the disk has a stand-in where the snapshot has a symlink.
         """
         untouched = self.untouched_links()
         changed = [change for change in changes if change.path in untouched]

@@ -341,6 +341,7 @@ class Job(PublicModel):
     check_outputs: Internal[list[str]] = []
     """The files that the checks created before any teammate ran."""
     told_of_yardstick: Internal[bool] = False
+    """The team has had its one round to make the old tests pass."""
     stamps: Internal[Stamps | None] = None
     step: Internal[Step | None] = None
     result: Internal[TreeChange | None] = None

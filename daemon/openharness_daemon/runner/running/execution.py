@@ -96,6 +96,7 @@ class Execution:
         workspace, team = self._workspace, self._plan.team
         base, directory = workspace.open_copy(), workspace.directory
         self._run.settings.check(Path(team.project))
+        # The earlier work that is restored must not bring hooks that nobody has approved.
         as_copied = ApprovedSettings(team, directory)
         resuming.restore(workspace, base)
         as_copied.check(directory)

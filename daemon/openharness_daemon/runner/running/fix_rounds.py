@@ -94,6 +94,7 @@ class FixRounds:
         return teammate.reviews and teammate.seen_revision < self._job.revision
 
     def _tell_of_yardstick(self, failed: list[Check], writers: list[TeammatePlan]) -> None:
+        """The team gets one extra round to pass the old tests. A second failure ends the job."""
         job = self._job
         if job.told_of_yardstick or not writers:
             changed = short_list(job.yardstick_changed)

@@ -31,7 +31,10 @@ def run_check(
     *,
     probe_go: bool = False,
 ) -> Check:
-    """With `probe_go`, a passing `go test` is run again to see that its programs get to the end."""
+    """With `probe_go`, a passing `go test` runs again, with no test selected.
+
+    Go prints `ok` even for a package that exits early, and only `-v` shows the difference.
+    """
     recorder.log(f"checking `{command}`")
     began, counter = time.monotonic(), Counter()
     ended = commands.shell(command, cwd, env, counter.read)
@@ -174,9 +177,10 @@ class Checks:
     ) -> list[Check]:
         workspace, checks = self._workspace, []
         directory = workspace.directory_in(copy) if copy else workspace.directory
-        if copy and number:
+        is_after_work = number > 0
+        if copy and is_after_work:
             copy.clear_caches()
-        probe_go = bool(number) and self._go_code_may_exit()
+        probe_go = is_after_work and self._go_code_may_exit()
         for command in with_old_yardstick or self.commands:
             env = workspace.environment_for("checks", copy)
             check = run_check(

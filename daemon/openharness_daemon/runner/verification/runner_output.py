@@ -82,17 +82,18 @@ class Counter:
 
 def shortfall(before: Check | None, now: Check, *, may_have_fewer: bool) -> str | None:
     """Say why a check that passed has not run its tests. `before` is its run in round 0."""
-    had = before.tests_run if before else None
+    earlier = before.tests_run if before else None
     # A plugin may replace the summary, and then every run looks cut short.
     is_cut_short = now.cut_short and not (before and before.cut_short)
     is_quiet = before and not before.passed and conventions.prints_only_failures(now.command)
-    lost_its_summary = had is not None and now.tests_run is None and not is_quiet
+    lost_its_summary = earlier is not None and now.tests_run is None and not is_quiet
     if is_cut_short or lost_its_summary:
         return f"the check `{now.command}` exited with 0 before its tests had finished"
-    if before is None or had is None or now.tests_run is None or may_have_fewer:
+    if before is None or earlier is None or now.tests_run is None or may_have_fewer:
         return None
-    if now.tests_run < had:
-        return f"the check `{now.command}` counts fewer tests: {now.tests_run}, and {had} before"
+    if now.tests_run < earlier:
+        counts = f"{now.tests_run}, and {earlier} before"
+        return f"the check `{now.command}` counts fewer tests: {counts}"
     if now.tests_run == 0 and not before.passed:
         return f"the check `{now.command}` ran no test"
     return None

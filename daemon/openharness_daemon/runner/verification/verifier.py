@@ -1,4 +1,7 @@
-"""Decides `verified`: the checks pass on real work, and not because the yardstick was changed."""
+"""Decides `verified`: the checks pass on real work, and not because the yardstick was changed.
+
+The yardstick is the tests that existed when the job began, and the files that configure the checks.
+"""
 
 import os
 from collections.abc import Sequence

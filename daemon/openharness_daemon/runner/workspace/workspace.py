@@ -122,7 +122,7 @@ class Workspace:
 
     def snapshot(self) -> str:
         """Take a snapshot of the team's tree."""
-        if self.job.in_place:  # A file that was recorded stays so, even if git now ignores it.
+        if self.job.in_place:  # Earlier snapshots' files are included, even if now ignored.
             snapshot = self.user_tree.snapshot(self.user_tree.view.fields("ls-files", "-z"))
         else:
             snapshot = self.copy.snapshot()
@@ -148,6 +148,7 @@ class Workspace:
                 job.step.ignored = listing.ignored(self.user_tree.repo)
         yield before
         self.close_step()
+        # A lost copy fails the teammates that shared it. If none did, the job itself must fail.
         if not (job.in_place or job.has_copy or teammates):
             raise Halt("failed", "the job's copy could not be recorded; see its log")
 
@@ -180,7 +181,9 @@ class Workspace:
                     is_alone = len(teammates) == 1 and not job.in_place
                     own = change.paths if is_alone else step.edited.get(teammate.key, [])
                     attribute(job, teammate, change, own)
-            job.step, job.has_copy = None, job.has_copy and change is not None
+            job.step = None
+            if change is None:  # The copy was deleted, or moved away to keep its files.
+                job.has_copy = False
 
     def merge(self, teammate: Teammate) -> None:
         """Merge the work from a teammate's worktree. Raises ConflictError or BlockedError."""
@@ -206,7 +209,10 @@ class Workspace:
             self.job.revision += 1
 
     def _add(self, change: TreeChange) -> None:
-        """Merge a change into the result. Unlike the copy, that lacks what `setup` wrote."""
+        """Merge a change into the result.
+
+        A snapshot of the copy cannot serve as the result, since it also has what `setup` wrote.
+        """
         job, repo = self.job, self.store
         if job.in_place:
             job.landed.append(change)
