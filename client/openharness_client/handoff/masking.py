@@ -5,18 +5,20 @@ knows few of these forms.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from openharness_client.handoff.text import printable
 
 MASK = "[masked]"
 
-# Keys of well-known services begin with these.
+# Keys of well-known services begin with these. All but the `_BARE_PREFIXES` end in `-`, `_` or `.`.
+_BARE_PREFIXES = ("AIza", "dapi", "ATATT")
 _PREFIXES = (
-    r"gh[pousr]_|github_pat_|glpat-|hf_|npm_|pypi-|xox[a-z]-|xapp-|ya29\.|AIza|GOCSPX-|[srp]k[-_]"
+    r"gh[pousr]_|github_pat_|glpat-|hf_|npm_|pypi-|xox[a-z]-|xapp-|ya29\.|GOCSPX-|[srp]k[-_]"
     r"|whsec_|gsk_|xai-|pplx-|r8_|nvapi-|tvly-|do[opr]_v1_|shp(?:at|ss|ca)_|lin_api_|ntn_|sbp_"
-    r"|sntry[su]_|dckr_pat_|hv[sb]\.|glsa_|dapi|ATATT|SG\.|AGE-SECRET-KEY-"
+    rf"|sntry[su]_|dckr_pat_|hv[sb]\.|glsa_|SG\.|AGE-SECRET-KEY-|{'|'.join(_BARE_PREFIXES)}"
 )
+LONGEST_PREFIX = 20
 _TRANSLATIONS = ("contraseña", "senha", "пароль", "密码", "密碼", "パスワード", "비밀번호")
 _PASSWORD = rf"(?:(?i:pass(?:wor[dt]|wd|phrase)|mot de passe|{'|'.join(_TRANSLATIONS)})|\b[Pp]wd)"
 _NAME = (
@@ -56,24 +58,25 @@ _LOGIN = r"\b(?i:log ?in|sign in|credentials|creds)(?:(?: \S{1,40}){0,4}?(?::| w
 _ROLE = r"(?i:user|editor|viewer|member|owner|guest|staff|manager|moderator|non-\w+|sudo|home)s?\b"
 _AFTER_SLASH = rf"(?!{_ROLE}|\S{{1,200}} /)([^\s\"'`<>|,;()/]{{3,200}}[^\s\"'`<>|,;()/.:])(?![\w/])"
 
+# The one group of each of these patterns is the secret.
+_PRIVATE_KEYS = (
+    r"(-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----"
+    r"(?s:.*?)(?:-----END [A-Z ]{1,60}-----|\Z))",
+    # The end of a long text may begin inside a key.
+    r"\A([\w+/=\s\\]+-----END [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----)",
+)
+_PREFIXED_KEY = (
+    rf"(?<![\w-])((?:{_PREFIXES})(?!{_SNAKE_CASE})(?=[\w-]{{0,200}}[\dA-Z])"
+    r"[\w-]{20,}(?:\.[\w-]{20,})?)"
+)
+
 # A rule is a pattern, whose one group is the secret, and the words without which it cannot match.
-# The words spare most compiling, which takes longer than reading a small session.
+# A pattern is compiled and run only if one of its words is in the text, since both are slow.
 _PASSWORDS = ("passw", "passp", "de passe", "pwd", *_TRANSLATIONS)
 _NAMED = (*_PASSWORDS, "secret", "token", "key", "credential")
-_WHOLE_TEXT_RULES = (
-    (
-        ("private key",),
-        r"(-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----"
-        r"(?s:.*?)(?:-----END [A-Z ]{1,60}-----|\Z))",
-    ),
-    # The end of a long text may begin inside a key.
-    (("private key",), r"\A([\w+/=\s\\]+-----END [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----)"),
-    (
-        ("",),
-        rf"(?<![\w-])((?:{_PREFIXES})(?!{_SNAKE_CASE})(?=[\w-]{{0,200}}[\dA-Z])"
-        r"[\w-]{20,}(?:\.[\w-]{20,})?)",
-    ),
-)
+# "key" is common in code, so the rules with `_NAME` look for the word before it.
+_KINDS_OF_KEY = ("api", "access", "account", "private")
+_NAME_WORDS = (*_PASSWORDS, "secret", "token", "credential", *_KINDS_OF_KEY)
 # A match of one of these rules begins on the line of its word, and ends there or soon after.
 _LINE_RULES = (
     (("akia", "asia"), r"\b((?:AKIA|ASIA)[0-9A-Z]{16})"),
@@ -124,10 +127,10 @@ _LINE_RULES = (
     ),
     ((" / ",), rf"(?<!/ )(?:{_ACCOUNT}|{_LOGIN}[\w.-]{{1,40}}) / {_AFTER_SLASH}"),
     (("admin/", "root/"), rf"{_LOGIN}(?:admin|root)/(?!\S{{1,200}}\.\w){_AFTER_SLASH}"),
-    (_NAMED, rf"{_NAME}{_IS}{_QUOTE}({_QUOTED}{{4,}})"),
-    (_NAMED, rf"{_NAME}=(?!=){_NO_CODE}({_BARE}{{4,}})"),
+    (_NAME_WORDS, rf"{_NAME}{_IS}{_QUOTE}({_QUOTED}{{4,}})"),
+    (_NAME_WORDS, rf"{_NAME}=(?!=){_NO_CODE}({_BARE}{{4,}})"),
     (
-        _NAMED,
+        _NAME_WORDS,
         rf"{_NAME}(?:(?: (?:for|of|to)(?: \S{{1,40}}){{1,3}}?)?{_IS}| )(?:{_QUOTE})?"
         rf"{_HAS_DIGIT}{_NO_CODE}([\w+/=!#%^*@$&-]{{8,}}(?:\.[\w-]+)*)",
     ),
@@ -148,33 +151,45 @@ _PLACEHOLDER = (
 _HINTS = (*_NAMED, "auth", "cookie", "_pat", "_pass")
 HINT_CHARACTERS = 40
 _LONG_WORD = r"(?<![\w/+.-])[A-Za-z\d][\w+/-]{15,}+={0,2}(?!\.\w)"
-_LINE_WORDS = frozenset(word for words, _ in _LINE_RULES for word in words).union(_HINTS)
+_RULE_WORDS = frozenset(word for words, _ in _LINE_RULES for word in words).union(_HINTS)
+# "key" finds the lines on which a kind of key matters.
+_LINE_WORDS = _RULE_WORDS.difference(_KINDS_OF_KEY)
 # A secret on a later line than its word begins within this many characters.
 REACH_CHARACTERS = 120
 
 
 def masked(text: str) -> str:
     """Printable text without credentials. Call it before cutting, as half a key is not noticed."""
-    text = _apply(_WHOLE_TEXT_RULES, printable(text))
+    text = printable(text)
+    if "PRIVATE KEY" in text:
+        for pattern in _PRIVATE_KEYS:
+            text = re.sub(pattern, _without_secret, text)
+    if _has_prefix_before_long_word(text):
+        text = re.sub(_PREFIXED_KEY, _without_secret, text)
     # The other patterns are slow, so they run only where one of their words is.
     pieces: list[str] = []
     done = 0
     for start, end in _lines_with_words(text):
-        lines = _apply(_LINE_RULES, text[start:end])
-        lower = text[start:end].lower()
-        if any(hint in lower for hint in _HINTS):
-            lines = re.sub(_LONG_WORD, _without_random_word, lines)
-        pieces += (text[done:start], lines)
+        pieces += (text[done:start], _masked_lines(text[start:end]))
         done = end
     return "".join(pieces) + text[done:]
 
 
-def _apply(rules: Sequence[tuple[Sequence[str], str]], text: str) -> str:
+def _has_prefix_before_long_word(text: str) -> bool:
+    """A quick test for `_PREFIXED_KEY`, which is slow because it has to try nearly every letter."""
+    ends = (sign.end() for sign in re.finditer(r"[-_.](?=[\w-]{20})", text))
+    return any(prefix in text for prefix in _BARE_PREFIXES) or any(
+        re.search(rf"(?:{_PREFIXES})\Z", text[max(0, end - LONGEST_PREFIX) : end]) for end in ends
+    )
+
+
+def _masked_lines(text: str) -> str:
     lower = text.lower()
-    for words, pattern in rules:
-        if any(word in lower for word in words):
+    present = {word for word in _RULE_WORDS if word in lower}
+    for words, pattern in _LINE_RULES:
+        if not present.isdisjoint(words):
             text = re.sub(pattern, _without_secret, text)
-    return text
+    return text if present.isdisjoint(_HINTS) else re.sub(_LONG_WORD, _without_random_word, text)
 
 
 def _lines_with_words(text: str) -> Iterator[tuple[int, int]]:
