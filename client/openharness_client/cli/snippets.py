@@ -8,13 +8,14 @@ from openharness_agents import AGENTS
 from openharness_agents.contract.reading.source import Source
 from openharness_agents.dialogs import PLAN_QUESTION
 from openharness_agents.parsing.records import Unreadable, parse_object
-from openharness_client.handoff.masking import masked
+from openharness_client.handoff.masking import MASK, masked
 from openharness_client.handoff.text import one_line
 from openharness_client.results import Pointer, Session, TextMatch
 
 PROMPT_CHARACTERS = 200
 ANSWER_CHARACTERS = 4000
-CONTEXT_BYTES = 160
+# More is read around a match than is shown, since masking does not notice half a key.
+CONTEXT_BYTES = 1000
 CONTEXT_CHARACTERS = 60
 
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["/\\bfnrt]')
@@ -38,7 +39,7 @@ def text_at(session: Session, place: Pointer) -> str:
         text = next((prompt.text for prompt in reader.entries_of(record, (1, 0, 0))), None)
         if text is not None:
             return one_line(masked(text[: 10 * PROMPT_CHARACTERS]), PROMPT_CHARACTERS)
-    return masked(_unescaped(raw[: 10 * PROMPT_CHARACTERS]).strip())
+    return _single_spaced(masked(_unescaped(raw[: 10 * PROMPT_CHARACTERS]))).strip()
 
 
 def answer_at(session: Session, place: Pointer) -> str:
@@ -61,14 +62,26 @@ def match_in_context(session: Session, match: TextMatch) -> tuple[str, str, str]
     end = lead + place["length"]
     raw = _read(session, place, lead, CONTEXT_BYTES)
     pieces = (edge.split(raw[:lead])[-1], raw[lead:end], edge.split(raw[end:])[0])
+    texts = (one.decode(errors="ignore") if is_text else _unescaped(one) for one in pieces)
     before, found, after = (
-        one.decode(errors="ignore") if is_text else _unescaped(one) for one in pieces
+        one if is_text else _single_spaced(one) for one in _masked_match(*texts)
     )
     if len(before) > CONTEXT_CHARACTERS:
         before = "…" + before[-CONTEXT_CHARACTERS:]
     if len(after) > CONTEXT_CHARACTERS:
         after = after[:CONTEXT_CHARACTERS] + "…"
     return before, found, after
+
+
+def _masked_match(before: str, found: str, after: str) -> tuple[str, str, str]:
+    """Mask the three as one text. If the match is inside a credential, the mask stands for it."""
+    text = masked(before + found + after)
+    if MASK not in text:
+        return before, found, after
+    expected = len(masked(before))
+    places = re.finditer(f"{re.escape(MASK)}|{re.escape(found)}", text)
+    nearest = min(places, key=lambda place: abs(place.start() - expected))
+    return text[: nearest.start()], nearest[0], text[nearest.end() :]
 
 
 def _read(session: Session, place: Pointer, before: int = 0, after: int = 0) -> bytes:
@@ -84,5 +97,8 @@ def _unescaped(raw: bytes) -> str:
     def decode(escape: re.Match[str]) -> str:
         return str(json.loads(f'"{escape[0]}"'))
 
-    text = _INNER_ESCAPE.sub(decode, _ESCAPE.sub(decode, raw.decode(errors="ignore")))
+    return _INNER_ESCAPE.sub(decode, _ESCAPE.sub(decode, raw.decode(errors="ignore")))
+
+
+def _single_spaced(text: str) -> str:
     return re.sub(r"\s+", " ", text)
