@@ -32,6 +32,8 @@ _IS = (
     r"""[\\"'`*\]]{0,4}(?:: str\w{0,3})?[ \t]{0,20}(?::=|=>|[:=：]| ist?:?|是)\*{0,2}[ \t]{0,20}"""
 )
 _QUOTE = r"""\\{0,3}["'`]"""
+# A quote with code after it closes a string, as in `input("Password: ").strip()`.
+_OPENING_QUOTE = rf"{_QUOTE}(?![),]{{1,3}}[:;]?\s|\)\.\w{{1,40}}\(| [+%] )"
 _QUOTED = r"""(?:[^"'`\\\n]|\\(?![\\"']))"""
 # An ampersand is a part of the value, unless another parameter or command follows it.
 _BARE = r"""(?:[^\s"'`&;,()\[\\]|&(?!&|\w{1,40}=))"""
@@ -49,7 +51,8 @@ _ORDINARY_WORD = (
     r"|about|above|below|from|inside|into|over|under|with|within|without|like|that|this|what|their"
     r"|your|same|both|part|some|wrong|right|(?:in)?correct|(?:in)?valid|empty|blank|weak|strong"
     r"|short(?:er)?|long(?:er)?|good|fine|okay|safe|plain(?:text)?|random|unique|unset|default"
-    r"|(?:un)?known|hidden|shown|given|taken|written|chosen|broken|kept|read|lost|left|gone|held)"
+    r"|(?:un)?known|hidden|shown|given|taken|written|chosen|broken|kept|read|lost|left|gone|held"
+    r"|reset|made|built|found)"
 )
 _PLAIN_WORD = rf"(?!{_ORDINARY_WORD}\b)([A-Za-z][A-Za-z_-]{{3,200}})(?![^\s,.;)]|\.\w)"
 # A password may follow a user's name and a slash, as in "admin / X". A role there is no password.
@@ -127,7 +130,7 @@ _LINE_RULES = (
     ),
     ((" / ",), rf"(?<!/ )(?:{_ACCOUNT}|{_LOGIN}[\w.-]{{1,40}}) / {_AFTER_SLASH}"),
     (("admin/", "root/"), rf"{_LOGIN}(?:admin|root)/(?!\S{{1,200}}\.\w){_AFTER_SLASH}"),
-    (_NAME_WORDS, rf"{_NAME}{_IS}{_QUOTE}({_QUOTED}{{4,}})"),
+    (_NAME_WORDS, rf"{_NAME}{_IS}{_OPENING_QUOTE}({_QUOTED}{{4,}})"),
     (_NAME_WORDS, rf"{_NAME}=(?!=){_NO_CODE}({_BARE}{{4,}})"),
     (
         _NAME_WORDS,
@@ -137,7 +140,8 @@ _LINE_RULES = (
     # After a variable's name, as in a .env or a compose file, the value needs no digit.
     (
         ("_pass", *_NAMED),
-        rf"{_VARIABLE}(?:{_IS}{_QUOTE}({_QUOTED}{{8,}})|(?:=|: ){_NO_CODE}({_BARE}{{8,}}))",
+        rf"{_VARIABLE}(?:{_IS}{_OPENING_QUOTE}({_QUOTED}{{8,}})"
+        rf"|(?:=|: ){_NO_CODE}({_BARE}{{8,}}))",
     ),
 )
 # These values only stand for a secret, and are left as they are.
@@ -146,7 +150,10 @@ _PLACEHOLDER = (
     r"|(?i:your[_ -])|process\.env\.|os\.environ|\w{1,8}-\.\.\.$"
     r"|(?:self|this|settings|config|args|options|req|user)\.[A-Za-z_.]+$"
     r"|(?i:none|null|true|false|undefined|string|required|optional|include|same-origin|omit)$"
+    r"|(?:SecretStr|Uint8Array)$"
 )
+# An argument such as `access_token` in `f(token=access_token)` is a variable.
+_ARGUMENT = r"[a-z_]+=[a-z_]+_(?:token|password|secret|key)[,)]"
 # A random-looking word soon after one of these is a credential, whatever stands between the two.
 _HINTS = (*_NAMED, "auth", "cookie", "_pat", "_pass")
 HINT_CHARACTERS = 40
@@ -232,6 +239,7 @@ def _without_secret(match: re.Match[str]) -> str:
     start, end = match.span(match.lastindex or 0)
     value = match.string[start:end]
     is_passed_on = match.string.endswith(f"{value}=", 0, start)  # as in `f(token=token)`
-    if is_passed_on or re.match(_PLACEHOLDER, value):
+    is_argument = re.fullmatch(_ARGUMENT, match.string[match.start() : end + 1])
+    if is_passed_on or is_argument or re.match(_PLACEHOLDER, value):
         return match[0]
     return match.string[match.start() : start] + MASK + match.string[end : match.end()]

@@ -74,6 +74,18 @@ def test_a_listing_masks_the_prompts_that_it_shows(sandbox):
         assert f"Deploy with {MASK}" in sandbox.ohctl(*command).stdout
 
 
+@pytest.mark.parametrize("query", ["Deploy", "ghp_", "Zq7", "tonight"])
+def test_search_masks_the_text_around_a_match(sandbox, query):
+    Claude(sandbox.home, "/p").prompt("Go").answer(f"Deploy with ghp_{SECRET * 6} tonight")
+
+    assert f"Deploy with {MASK} tonight" in sandbox.ohctl("search", query).stdout
+
+
+@pytest.mark.parametrize("value", [")(x9Kd2", ",x9Kd2", "+x9Kd2+", "db_password"])
+def test_a_quoted_password_may_look_like_code(value):
+    assert masked(f'connect(password="{value}")') == f'connect(password="{MASK}")'
+
+
 @pytest.mark.parametrize("value", ["hunter2x", "pa$$w0rd", "Tr0ub4dor&3", "9$up&down"])
 @pytest.mark.parametrize(
     "form",
@@ -213,6 +225,13 @@ def test_a_random_word_near_a_credentials_name_is_masked(form, value):
         "if the password is too short, or the password was missing; enter the password to continue",
         "admin / editor / viewer roles, an admin / user split, the login page in admin/views.py",
         "the login / logout flow, and sign in / sign out",
+        'answer = getpass("Password: ").strip()',
+        "def ask(prompt='Password: ', stream=None):",
+        'url = base + "?token=" + token + "&page=1"',
+        'if line.startswith("DB_PASSWORD="): return line',
+        "connect(token=access_token, password=db_password)",
+        "password: SecretStr\ntoken: Uint8Array",
+        "the password is reset after login, and the password is made of words",
     ],
 )
 def test_ordinary_code_is_not_masked(text):
