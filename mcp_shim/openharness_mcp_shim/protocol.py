@@ -87,7 +87,8 @@ class McpServer:
         if method == "initialize":
             return self._initialize(params)
         meta = _object(params, "_meta")
-        if not _is_stateless(method, meta) and method == "ping":
+        is_stateless = _is_stateless(method, meta)
+        if method == "ping" and not is_stateless:
             return {}
         result: Json
         if method == "server/discover":
@@ -117,7 +118,7 @@ class McpServer:
 
 
 def _is_stateless(method: str, meta: Json) -> bool:
-    """Raises for a stateless request that lacks what each must carry."""
+    """Raises if a stateless request lacks its version or capabilities, or has a bad version."""
     version = meta.get(f"{META}protocolVersion")
     capabilities = meta.get(f"{META}clientCapabilities")
     is_bare = version is None and capabilities is None and method != "server/discover"

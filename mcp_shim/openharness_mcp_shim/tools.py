@@ -141,8 +141,8 @@ class Tools:
 
 def _compact_recall(caller: CallingAgent, sessions: list[Json]) -> list[Json]:
     """Keep few fields. Only the best turn gets a command, since each would repeat a long path."""
-    # An agent that asks about outside paths also asks before a command whose flags came from a
-    # result.
+    # An agent that asks its user about outside paths also asks before it runs a command whose
+    # flags came from a tool's result, so it gets no such command.
     if sessions and not (caller.agent and caller.agent.asks_about_outside_paths):
         best = sessions[0]
         program, _, name = best["briefCommand"].partition(" brief ")

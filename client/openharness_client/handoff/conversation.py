@@ -45,7 +45,7 @@ class Conversation:
 
     @property
     def is_named_by_id(self) -> bool:
-        """A brief then names the thread's sessions by id too, as an agent may ask about a path."""
+        """If so, a brief names other sessions by id too, as an agent may be denied a path."""
         return self.name != self.path
 
     @property

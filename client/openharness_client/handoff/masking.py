@@ -26,8 +26,8 @@ _NAME = (
     r"|(?:api|access|account|private|secret)[ _-]?key))"
 )
 _VARIABLE = r"(?:(?<!PRIMARY)(?<!FOREIGN)_KEY|_PASS|_PWD|PASSWORD|SECRET|_TOKEN)"
-# This joins a name to its value. Quotes (escaped, in nested JSON), a type annotation or Markdown's
-# emphasis may surround the sign.
+# This joins a name to its value, as `=`, `:` or "is" does. Quotes (escaped, in nested JSON), a
+# type annotation or Markdown's emphasis may surround the sign.
 _IS = (
     r"""[\\"'`*\]]{0,4}(?:: str\w{0,3})?[ \t]{0,20}(?::=|=>|[:=：]| ist?:?|是)\*{0,2}[ \t]{0,20}"""
 )

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping
 
 SECONDS = 2.0
 MOST_COMMITS = 20
-# A session's last record is a moment older than what it did, and some disks round times up.
+# A file may be written just after the session's last record, and some disks round times up.
 SLACK_SECONDS = 2
 
 _SETTINGS = ("core.fsmonitor=", "core.hooksPath=/dev/null", "log.showSignature=false")

@@ -30,6 +30,7 @@ def present_state(conversation: Conversation) -> State | None:
     processes = running.Processes().by_agent()
     sessions = running.open_sessions(agent, processes.get(agent, ()), roots, candidates_for)
     # An agent that runs this command names its own session in the environment.
+    # If that agent is not among the processes, a sandbox hides them.
     callers = {name for name, one in AGENTS.items() if conversation.env.get(one.session_variable)}
     are_processes_hidden = bool(callers) and callers.isdisjoint(processes)
     if are_processes_hidden and not running.is_open(facts, sessions):

@@ -155,5 +155,5 @@ def _pairs(run: str) -> list[str]:
 
 
 def _is_stop_word(term: str) -> bool:
-    """Hiragana alone is nearly always grammar."""
+    """A term of only hiragana counts too, since it is nearly always a particle or an ending."""
     return term in STOP_WORDS or all("\u3041" <= one <= "\u309f" for one in term.replace(" ", ""))

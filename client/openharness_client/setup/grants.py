@@ -51,7 +51,7 @@ def brief_command(agent: Agent | None, session: Mapping[str, str], ohctl: str = 
 
 def show_flags(turn: Mapping[str, object]) -> str:
     """Return the flags with which `show` prints a turn that `recall` found."""
-    # A line names a place in one file only, and a prompt alone does not tell what came of it.
+    # `--line` reaches only the session's latest file, and would print a prompt without its answer.
     prompt = turn.get("prompt")
     is_only_prompt = turn.get("passage") == prompt and turn.get("ending") != prompt
     needs_turn = "inFile" in turn or is_only_prompt

@@ -64,7 +64,7 @@ def leave_if_needed(setup: Setup, agent: Agent, path: Path) -> list[Finding]:
     if not ours or not _undoing_deletes_sessions(setup, agent, path, ours):
         return []
     edits.values = [value for value in edits.values if value not in ours]
-    edits.original = None  # That backup has the earlier setting.
+    edits.original = None  # Restoring the backup would undo the setting after all.
     names = ", ".join(f"`{'.'.join(value.keys)}`" for value in ours)
     message = f"{names} stays, since {agent.label} could otherwise delete your old sessions"
     return [Finding(agent.name, "note", message, path, "to have them deleted, remove it there")]
@@ -77,7 +77,7 @@ def _keys_of_setting(agent: Agent) -> set[Keys]:
 
 
 def _undoing_deletes_sessions(setup: Setup, agent: Agent, path: Path, ours: list[Value]) -> bool:
-    """Where that cannot be found out, the answer is yes."""
+    """Whether the agent would delete a session without our setting. In doubt, it would."""
 
     def parse_undone(file: SettingsFile) -> SettingsText:
         document = settings.parse(file)

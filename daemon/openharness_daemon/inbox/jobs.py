@@ -39,7 +39,7 @@ def job_rows(jobs: Iterable[Record], since: float, ended_since: float) -> Iterat
 
 
 def _command(job: Record) -> str:
-    """Return the command to run next. By default that is `show`, which lists the ways on."""
+    """Return the command to run next. By default that is `show`, which lists the options."""
     if job["state"] == "succeeded":
         return f"ohctl jobs apply {job['id']}"
     only_stopped = job["state"] == "interrupted" or job.get("failure") == "limit"

@@ -112,7 +112,11 @@ def uncommitted(edits: list[Edit], cancelled: Cancel) -> list[Edit]:
 
 
 def lineage(presenter: Presenter, session_id: str) -> tuple[str, list[Row]]:
-    """Return the id of the thread's first session or of its job, and the rows back to there."""
+    """Return the thread's id, and the rows from this session back to the thread's first.
+
+    A *thread* is a session with its subagents and those that continue it, or a job's teammates.
+    Its id is that of its first session, or of the job.
+    """
     rows: list[Row] = []
     while (row := presenter.row_with_id(session_id)) and row not in rows:
         rows.append(row)

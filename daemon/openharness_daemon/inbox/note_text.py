@@ -9,7 +9,7 @@ from openharness_agents.contract.agent import Agent
 from openharness_client.setup.grants import brief_command
 from openharness_daemon.inbox.notes import Fact
 
-# A note may have 80 tokens, and `_TOKEN` counted up to 4 fewer than the tokenizer o200k_base.
+# A note may have 80 tokens. `_TOKEN` only estimates them, and counts up to 4 fewer than o200k_base.
 MOST_TOKENS = 76
 LONGEST_NAME = 40
 STATES = {

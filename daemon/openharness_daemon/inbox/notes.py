@@ -81,7 +81,7 @@ class Notes:
         ]
 
     def give(self, facts: list[Fact]) -> bool:
-        """Record the facts as given. Return False if the hook has gone, or another was quicker."""
+        """Record the facts as given. False if the hook has gone, or another hook gave them."""
         with self._userdata.transaction(SCHEMA) as db:
             first = facts[0]
             if self._cancelled() or self._given_at(first.other, first.subject) == first.at:

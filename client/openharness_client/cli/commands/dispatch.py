@@ -81,6 +81,7 @@ def _parse(command: commands.Command, argv: list[str]) -> argparse.Namespace:
     command.configure(parser)
     if not getattr(command, "PASSES_ON_ARGUMENTS", False):
         return parser.parse_args(words)
+    # The words after `--` are for the agent that the command starts.
     end = words.index("--") if "--" in words else len(words)
     args = parser.parse_args(words[:end])
     args.passed_on = words[end + 1 :]

@@ -21,7 +21,10 @@ MARGIN = 2000
 
 
 def fit(sections: Sequence[Section], allowances: Iterable[tuple[Section, int]], room: int) -> str:
-    """Each allowance in turn lets its section grow to that many bytes, as far as there is room."""
+    """Render the sections within `room` bytes.
+
+    An *allowance* is a section and a size. In their order, each lets its section grow to that size.
+    """
     texts = dict.fromkeys(sections, "")
     for section, most in allowances:
         own = size(texts[section])

@@ -68,7 +68,10 @@ class Runs:
         return [merged[moment] for moment in sorted(merged)]
 
     def _latest_of(self, kind: Kind) -> Iterator[Check]:
-        """The latest run, and other tools' failures with no edit since, as of ruff before mypy."""
+        """The latest run, and other tools' failures with no edit since.
+
+        If ruff failed and mypy then passed, for example, both are given.
+        """
         runs = ((run, outcome_of(run.result, kind)) for run in reversed(self._runs[kind]))
         judged = ((run, outcome) for run, outcome in runs if outcome)
         if not (first := next(judged, None)):
@@ -111,7 +114,7 @@ def _selected_in(run: _Run) -> set[str]:
 
 
 def _programs_of(run: _Run, kind: Kind) -> set[str | None]:
-    """A task of the project, which may run any program, gives None."""
+    """The programs of the run. None stands for a project's task, which may run any program."""
     steps = steps_of(run.result.command)
     return {step.program if step.tool else None for step in steps if step.kind == kind}
 

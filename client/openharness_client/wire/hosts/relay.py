@@ -20,8 +20,10 @@ from openharness_client.wire.hosts.known import Host
 LARGEST_ANSWER = 32 << 20
 # Values are counted too, since a parsed value takes up to 30 times the memory of its text.
 MOST_VALUES = 1_500_000
-# A query of one host alone gets the longer time. A check allows for a first connection.
-QUERY_SECONDS, CHECK_SECONDS = 60, 15
+# A query that goes to one host alone may take this long.
+QUERY_SECONDS = 60
+# A check of a host may have to log in first.
+CHECK_SECONDS = 15
 DROPPED = "the connection dropped before the answer was complete"
 # Our own code uses these methods' results, so their shapes are checked.
 _SHAPES: dict[str, Any] = {

@@ -20,7 +20,7 @@ from openharness_client.wire.hosts.known import Host
 
 # A host may delay a query by 3 seconds, which includes the time to give up on it.
 DEFAULT_SECONDS = 2.8
-# A host's daemon that is starting or busy gets longer to answer than `ohctl` gets to greet.
+# A host's daemon may be starting or busy, so `ohctl` there waits this long for it.
 DAEMON_SECONDS = 10
 LONGEST_BANNER = 1 << 20
 KEPT_ERROR_BYTES = 4096

@@ -61,6 +61,7 @@ class Target(NamedTuple):
     number: int = 0
     """Its position among the targets, which are ordered newest first."""
     ranges: Ranges | None = None
+    """Where its file holds prompts and answers, if the catalog knows."""
 
 
 class SearchRequest(NamedTuple):
@@ -139,22 +140,26 @@ class _SessionSearcher:
         """The words' numbers. The word that last ruled a session out is tried first."""
 
     def may_beat(self, target: Target, to_beat: SortKey) -> bool:
-        """A quick test that reads only the conversation, and assumes other words in tool output."""
+        """Whether the target could rank above `to_beat`. Only prompts and answers are read.
+
+        A word that they lack is assumed to be in a tool's output.
+        """
         score = self._request.best_score(target)
         for number in self._order if self._request.ranked else ():
             if number not in target.in_title and (score, target.number) < to_beat:
                 score += self._best_rank(target, self._literals[number]) - PROMPT
                 if (score, target.number) > to_beat:
-                    self._order.sort(key=lambda one: one != number)
+                    self._order.remove(number)
+                    self._order.insert(0, number)
                     return False
         return (score, target.number) < to_beat
 
     def _best_rank(self, target: Target, literal: Literal) -> int:
         best = TOOLS
-        for part in self._source.files(target.path, inherited=False):
+        for file in self._source.files(target.path, inherited=False):
             reader = None
-            for record, span, _ in self._conversation(target, part.path, literal):
-                reader = reader or self._source.reader(part.path, RANKS)
+            for record, span, _ in self._conversation(target, file.path, literal):
+                reader = reader or self._source.reader(file.path, RANKS)
                 for entry in reader.entries_of(record, span):
                     if RANKS[entry.kind] < best and _matching_strings(literal, entry):
                         best = RANKS[entry.kind]
@@ -166,7 +171,7 @@ class _SessionSearcher:
         if self._cancelled():
             raise Cancelled
         ranges = target.ranges if path == target.path else None
-        # Without known places the whole file would be parsed, and a scan often spares that.
+        # Without ranges the whole file would be parsed, which a scan of its bytes often avoids.
         if ranges is None and not self._may_contain(self._source.pieces, path, literal):
             return iter(())
         return read_ranges(self._source, path, ranges, literal.may_be_in)
@@ -174,10 +179,10 @@ class _SessionSearcher:
     def hit(self, target: Target) -> Hit | None:
         """Bytes are scanned for every word before any record is parsed."""
         source, results = self._source, self._long_results(target)
-        parts = source.files(target.path, inherited=False)
+        files = source.files(target.path, inherited=False)
         searches = []
         for number, literal in enumerate(self._literals):
-            own = [one for one in parts if self._may_contain(source.pieces, one.path, literal)]
+            own = [one for one in files if self._may_contain(source.pieces, one.path, literal)]
             side_files = [path for path in results if self._may_contain(pieces_of, path, literal)]
             if not (own or side_files or number in target.in_title):
                 return None
@@ -196,8 +201,9 @@ class _SessionSearcher:
                 if not best:
                     return None
                 score += best[0].rank if self._request.ranked else 0
-        in_turn = itertools.chain.from_iterable(itertools.zip_longest(*found))
-        return Hit(score, [match for match in in_turn if match][: self._request.most])
+        # The words take turns, so that each is among the matches that are given.
+        alternating = itertools.chain.from_iterable(itertools.zip_longest(*found))
+        return Hit(score, [match for match in alternating if match][: self._request.most])
 
     def _best(
         self, anywhere: Iterator[Occurrence], in_conversation: Iterator[Occurrence]
@@ -228,7 +234,7 @@ class _SessionSearcher:
     def _in_file(
         self, path: str, kept: int | None, literal: Literal, conversation_of: Target | None = None
     ) -> Iterator[Occurrence]:
-        """The matches before byte `kept`. `conversation_of` leaves out mere tool traffic."""
+        """The matches before byte `kept`. With `conversation_of`, tools' records are skipped."""
         if conversation_of:
             records = self._conversation(conversation_of, path, literal)
         else:

@@ -29,7 +29,7 @@ SEVERAL_FILES = ". A pointer with `inFile` is a place in that earlier file of th
 
 class _Scanned(NamedTuple):
     landmarks: Landmarks
-    parts: list[SessionFile]
+    files: list[SessionFile]
     lines: int
 
 
@@ -95,8 +95,8 @@ def _opening_of(prompt: Entry, raw: bytes) -> Span:
 
 def _read(agent: str, path: str) -> _Scanned:
     source = AGENTS[agent].source
-    parts = source.files(path, inherited=False)
-    return _Scanned(scan.landmarks(source, parts), parts, source.line_at(path, -1))
+    files = source.files(path, inherited=False)
+    return _Scanned(scan.landmarks(source, files), files, source.line_at(path, -1))
 
 
 def _page(
@@ -104,7 +104,7 @@ def _page(
 ) -> Outline:
     def place(span: Span) -> Pointer:
         number, line = divmod(span[0], scan.LINES_PER_FILE)
-        return pointer_into(session, scanned.parts[number].path, (line, *span[1:]))
+        return pointer_into(session, scanned.files[number].path, (line, *span[1:]))
 
     def turn(span: Span, at: float | None) -> Turn:
         return {**place(span), "at": None if at is None else timestamp(at)}
@@ -119,7 +119,7 @@ def _page(
         "agent": session["agent"],
         "path": session["path"],
         "format": session["format"],
-        "readHint": _how_to_read(session) + (SEVERAL_FILES if scanned.parts[1:] else ""),
+        "readHint": _how_to_read(session) + (SEVERAL_FILES if scanned.files[1:] else ""),
         "lines": scanned.lines,
         "turns": [turn(*one) for one in turns[page]],
         "lastTurn": turn(*turns[-1]) if turns else None,

@@ -35,7 +35,7 @@ class Search:
         ranges_of: Callable[[list[int]], list[Ranges | None]],
         cancelled: Callable[[], bool],
     ) -> None:
-        """`ranges_of` takes the numbers of targets."""
+        """`ranges_of` gives `Target.ranges` for the targets with these numbers."""
         self._request, self._ranges_of, self._cancelled = request, ranges_of, cancelled
         self._literals = [] if request.within else list(map(Literal, request.words))
         self._targets: list[Target] = []

@@ -55,7 +55,8 @@ def _update_index(
 ) -> Selection:
     def pick(selection: Selection) -> tuple[Selection, object, Versions | None]:
         presenter, store = selection.presenter, selection.store
-        # Look at the processes now. Later, an agent that has finished would seem interrupted.
+        # The processes are listed before the slow indexing. An agent that exits meanwhile would
+        # otherwise make its session seem interrupted.
         presenter.running.under_way()
         titles = [dict(root.titles) for root in presenter.roots]
         basis = (query, store.version, presenter.matches, titles)

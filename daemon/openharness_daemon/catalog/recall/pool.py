@@ -13,7 +13,8 @@ from openharness_daemon.catalog.recall.turns import SessionToIndex
 from openharness_daemon.errors import Cancelled
 from openharness_daemon.process.workers import Worker
 
-# About 5 GB of sessions hold this much conversation. A character costs three to four bytes.
+# About 5 GB of sessions hold this much conversation.
+# A character takes 3 to 4 bytes of memory.
 MOST_CHARACTERS = 64_000_000
 IDLE_SECONDS = 120
 MOST_WORKERS = 3
@@ -22,7 +23,7 @@ BATCH = 200
 WAIT_SECONDS = 0.05
 
 Versions = Mapping[int, object]
-"""For each session, newest first, a value that changes whenever what it says does."""
+"""For each session, newest first, a value that changes whenever its text or title does."""
 
 
 class _Indexed(NamedTuple):

@@ -27,6 +27,7 @@ def by_bm25(db: apsw.Connection, phrases: list[str]) -> Iterator[int]:
 def scores(db: apsw.Connection, phrases: list[str], rows: list[int]) -> dict[int, float]:
     """The full scores. They need each word's position, which is too slow for many rows."""
     row_counts = [db.execute("SELECT count(*) FROM texts(?)", (one,)).get for one in phrases]
+    # The plus sign keeps SQLite from running the full-text query once for each row.
     scored = db.execute(
         f"SELECT rowid, score(texts{', ?' * len(row_counts)}) FROM texts(?)"
         " WHERE +rowid IN (SELECT value FROM json_each(?))",
@@ -55,6 +56,7 @@ def _score(row: apsw.FTS5ExtensionApi, *row_counts: Any) -> float:
     for place in places:
         column, offset, phrase = place
         window = [*(one for one in window if one >= (column, offset - NEAR)), place]
+        # The window holds the phrase itself too, and that set of one counts its occurrences.
         for other in {one[2] for one in window}:
             counts[frozenset((phrase, other))] += _WEIGHTS[column]
     length = row.column_size() * row.row_count / row.column_total_size()

@@ -50,11 +50,8 @@ def turns_of(session: SessionToIndex) -> list[Turn]:
             continue
         if not turns or turns[-1].number != max(1, number):
             turns.append(Turn(max(1, number), entry.at or 0, "" if turns else session.title, []))
-        messages, place, text = (
-            turns[-1].messages,
-            (entry.path, entry.span),
-            entry.text[:LONGEST_ENTRY],
-        )
+        messages = turns[-1].messages
+        place, text = (entry.path, entry.span), entry.text[:LONGEST_ENTRY]
         # A plan comes again with its verdict, perhaps in the next turn, or is part of the prompt.
         recent = (one.text for turn in turns[-2:] for one in turn.messages)
         if entry.kind != "plan" or not any(text[:1000] in one for one in recent):

@@ -12,7 +12,7 @@ Answer = TypeVar("Answer")
 
 
 def with_consent(request: Callable[..., Answer]) -> Answer:
-    """Repeat the request with each yes that it turns out to need."""
+    """Send the request. If the daemon refuses it for lack of consent, ask and send it again."""
     given: dict[str, object] = {}
     while True:
         try:

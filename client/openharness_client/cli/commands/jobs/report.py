@@ -170,7 +170,7 @@ def _print_store(job: Job) -> None:
 
 def _print_checks(job: Job, in_full: bool) -> None:
     failed_before = {c["command"] for c in job["checks"] if c["round"] == 0 and c["exitCode"] != 0}
-    # A run with the old yardstick is shown with the round just before it.
+    # A run with the tests as they were before the job is shown with the round just before it.
     last = max((c["round"] for c in job["checks"] if not c["oldYardstick"]), default=0)
     later = (check for check in job["checks"] if check["round"] >= last)
     latest = {(check["command"], check["oldYardstick"]): check for check in later}.values()
