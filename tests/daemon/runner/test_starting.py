@@ -118,4 +118,4 @@ def test_an_idle_daemon_does_not_load_the_runner(sandbox):
     loaded = [
         name for name in sandbox.run("python", "-c", code).stdout.split() if ".runner." in name
     ]
-    assert sorted(name.rpartition(".")[2] for name in loaded) == ["host", "job", "store", "trash"]
+    assert {name.rpartition(".")[2] for name in loaded} == {"job", "lazy_runner", "store", "trash"}
