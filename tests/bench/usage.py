@@ -41,6 +41,7 @@ def install_ccusage(directory):
 
 def usage(table, box, ccusage):
     box.call("sessions.list")
+    time.sleep(3)  # The daemon sets its watches on files once it is idle.
     ours = command(box, "ohctl", "usage", "--json")
     table.figure("First `usage` of a daemon, which loads the prices", seconds(ours), None, "s")
     theirs = {day["period"]: day for day in json.loads(box.run(ccusage, *DAILY).stdout)["daily"]}

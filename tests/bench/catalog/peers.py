@@ -40,6 +40,8 @@ def first_index(table, corpus, fr):
 
 def listings(table, corpus, fr):
     box, project = corpus.box, corpus.project
+    corpus.command("sessions")()
+    time.sleep(3)  # The daemon sets its watches on files once it is idle.
     times = medians(
         61,
         ours=corpus.command("sessions", "--project", project),
