@@ -2,6 +2,7 @@
 
 import re
 
+PATCH_OPENING = "*** Begin Patch"
 _FILE_HEADER = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to):([^\n]+)")
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from openharness_agents.contract.reading.entry import Encoded, Outcome
 from openharness_agents.parsing.records import Record, parse_object
 
-PATCH_OPENING = "*** Begin Patch"
 PATCH_APPLIED = "Success. Updated the following files"
 HEADER_CHARACTERS = 200
 

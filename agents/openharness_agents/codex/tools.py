@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from openharness_agents.codex import outputs
-from openharness_agents.codex.outputs import PATCH_APPLIED, PATCH_OPENING, Output, parsed
+from openharness_agents.codex.outputs import PATCH_APPLIED, Output, parsed
 from openharness_agents.contract.reading.entry import Encoded, EntryKind, Outcome, Step
 from openharness_agents.contract.reading.fields import (
     absolute_or_none,
@@ -14,7 +14,7 @@ from openharness_agents.contract.reading.fields import (
 )
 from openharness_agents.contract.reading.reader import OpenCall, Reader, remember
 from openharness_agents.parsing.records import Record
-from openharness_agents.patches import patched_files
+from openharness_agents.patches import PATCH_OPENING, patched_files
 
 SHELL_TOOLS = ("shell", "shell_command", "exec_command", "container.exec", "local_shell_call")
 SCRIPT_TOOL = "exec"

@@ -3,10 +3,11 @@
 import re
 from typing import Any, NamedTuple
 
+from openharness_agents.contract.launching.hook import possibly_patched_files
+
 SHELLS = ("bash", "powershell")
 EDITING = ("create", "edit", "apply_patch")
 
-_PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)", re.MULTILINE)
 _ENDED = re.compile(r"<(?:shellId: (\S+) completed|exited) with exit code (-?\d{1,9})>\s*\Z")
 _RUNNING = re.compile(r"<command [^<>]{0,60}shellId: ([^\s>]{1,100})[^<>]*>\s*\Z")
 _STOPPED = re.compile(r"<command with id: (\S{1,100}) stopped>")
@@ -48,7 +49,7 @@ def patch_in(arguments: Any) -> str:
 def files_of(tool: str, arguments: Any) -> list[str]:
     """The files that the call would change."""
     if tool == "apply_patch":
-        return [path.strip() for path in _PATCHED.findall(patch_in(arguments))]
+        return possibly_patched_files(patch_in(arguments))
     return [arguments["path"]] if tool in EDITING and "path" in arguments else []
 
 

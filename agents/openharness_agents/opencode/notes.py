@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from openharness_agents.contract.launching.notes import Notes, patched_files
+from openharness_agents.contract.launching.notes import Notes
+from openharness_agents.patches import patched_files
 
 
 class OpenCodeNotes(Notes):

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from openharness_agents import AGENTS
-from openharness_agents.contract.launching.notes import patched_files
+from openharness_agents.patches import patched_files
 from tests.client.setup.support import PERMISSIONS, findings, init, settings_of, write
 from tests.support.hosts import script
 from tests.support.sandbox import wait_until

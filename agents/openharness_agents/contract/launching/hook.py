@@ -37,6 +37,11 @@ _PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)"
 _PATCH_COMMAND = re.compile(r"apply_patch <<'(\w+)'\n(?:(?!\1$).*\n)*\1\s*", re.MULTILINE)
 
 
+def possibly_patched_files(patch: str) -> list[str]:
+    """The files that any CLI could take a patch to name, since some accept an indented header."""
+    return [path.strip() for path in _PATCHED.findall(patch)]
+
+
 class Rules(NamedTuple):
     """Each text is a regular expression, except for `directory` and `allowed`.
 
@@ -110,7 +115,7 @@ class Rules(NamedTuple):
         command = str(given.get("command", ""))
         path = given.get("notebook_path" if tool == "NotebookEdit" else "file_path")
         if tool == "apply_patch" or (tool == "Bash" and _PATCH_COMMAND.fullmatch(command)):
-            paths = [path.strip() for path in _PATCHED.findall(command)]
+            paths = possibly_patched_files(command)
             refused = [path for path in paths if not self.may_edit(path)]
             # A shell call does not say in which folder it runs, so a relative path proves nothing.
             if tool == "Bash" and self.allowed is not None:

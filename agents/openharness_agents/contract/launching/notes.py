@@ -9,10 +9,6 @@ START, EDIT = "start", "edit"
 # `ohctl hook` gives up within a second by itself. This limit ends a run that hangs while it starts.
 TIMEOUT_SECONDS = 10
 
-_PATCH_HEADS = tuple(
-    f"*** {head}:" for head in ("Add File", "Update File", "Delete File", "Move to")
-)
-
 
 class Notes:
     """The format of hooks that most agents share, and that our own plugins use too."""
@@ -55,9 +51,3 @@ def command_line(hook: str, moment: str) -> str:
     `cat` then reads the input, since agents report a hook that leaves its input unread.
     """
     return f"{hook} {moment} 2>/dev/null || cat >/dev/null"
-
-
-def patched_files(patch: str) -> list[str]:
-    """The files that a patch in the format of `apply_patch` names."""
-    lines = (line.strip() for line in patch.split("\n"))
-    return [line.partition(":")[2].strip() for line in lines if line.startswith(_PATCH_HEADS)]

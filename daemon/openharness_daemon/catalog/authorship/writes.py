@@ -10,11 +10,11 @@ from typing import NamedTuple
 from openharness_agents import AGENTS
 from openharness_agents.contract.reading.entry import Entry
 from openharness_agents.parsing.records import Unreadable
+from openharness_agents.patches import PATCH_OPENING
 from openharness_daemon.catalog.content.literal import strings_in
 
 # The agents' edit tools differ only in how they spell these arguments, as in `oldText`.
 _OLD_TEXT, _NEW_TEXT = re.compile("old.*"), re.compile("new.*|content|file_text")
-_PATCH_OPENING = "*** Begin Patch"
 # A formatter changes these characters, and the line stays the same line.
 _IGNORED = dict.fromkeys(map(ord, " \t\r\ufeff'\"`,;"))
 
@@ -55,7 +55,7 @@ def _added(call: Entry) -> tuple[str, bool] | None:
     """Return the added text and whether it is a whole file, or None if the call does not tell."""
     if call.command and not call.diff:
         return None
-    patches = (text for text in strings_in(call.values) if text.startswith(_PATCH_OPENING))
+    patches = (text for text in strings_in(call.values) if text.startswith(PATCH_OPENING))
     if patch := call.diff or next(patches, ""):
         lines = patch.split("\n")
         old, new = ([line[1:] for line in lines if line[:1] == sign] for sign in "-+")
