@@ -15,7 +15,10 @@ from openharness_agents.contract.reading.summary import Summary
 from openharness_agents.parsing.records import Unreadable
 from openharness_agents.sources import locate
 
+# This limit counts CPU time, so that a busy machine finds what an idle one does.
 SEARCH_SECONDS = 0.5
+# A slow disk costs no CPU time, so the wall clock may show only this many times the limit.
+WALL_CLOCK_FACTOR = 5
 # A first prompt can come after 100 KB of instructions, and be a long plan itself.
 HEAD_BYTES = 384 << 10
 TAIL_BYTES = 512 << 10
@@ -83,12 +86,11 @@ def successor(
 
 
 class _Search:
-    """One look through the stores, which ends after `seconds`."""
+    """One look through the stores, which ends after `seconds`. Listing may take half of that."""
 
     def __init__(self, own_path: str, env: Mapping[str, str], seconds: float) -> None:
-        self._own_path, self._env = own_path, env
-        self._halfway = time.monotonic() + seconds / 2
-        self._deadline = self._halfway + seconds / 2
+        self._own_path, self._env, self._seconds = own_path, env, seconds
+        self._began, self._cpu_began = time.monotonic(), time.thread_time()
 
     def sessions(
         self, agents: list[Agent], since: float = 0, near: float = 0, named: str = ""
@@ -102,10 +104,10 @@ class _Search:
                 for written, path in agent.source.written_since(root, since - CLOCK_SLACK_SECONDS):
                     if named in path and path != self._own_path:
                         listed.append((abs(written - near), name, path))
-                    if time.monotonic() > self._halfway:
+                    if self._spent() > self._seconds / 2:
                         break
         for _, name, path in sorted(listed):
-            if time.monotonic() > self._deadline:
+            if self._spent() > self._seconds:
                 return
             yield AGENTS[name], path
 
@@ -124,6 +126,10 @@ class _Search:
             return Member(agent, locate(path, self._env)[1], link)
         except ValueError:  # The path is a link that leads out of the store.
             return None
+
+    def _spent(self) -> float:
+        waited = time.monotonic() - self._began
+        return max(time.thread_time() - self._cpu_began, waited / WALL_CLOCK_FACTOR)
 
 
 def _start(facts: Summary) -> float:

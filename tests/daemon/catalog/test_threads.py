@@ -1,12 +1,15 @@
 """Threads, as the catalog tells them and as they are found from the files alone."""
 
+import itertools
 import shutil
 import uuid
+from types import SimpleNamespace
 
 import pytest
 
 from openharness_agents import AGENTS, shell, threads
 from openharness_agents.contract.reading import takeover
+from openharness_agents.sources import locate, scan
 from tests.support.samples import SAMPLES
 from tests.support.threads import links, neighbours
 from tests.support.transcripts import WRITERS, Claude, Codex, ids
@@ -14,7 +17,7 @@ from tests.support.transcripts import WRITERS, Claude, Codex, ids
 
 @pytest.fixture(autouse=True)
 def patience(monkeypatch):
-    """On a loaded machine the usual limit could end a search of even a few files."""
+    """On a slow machine the usual limit could end a search among hundreds of files."""
     monkeypatch.setattr(threads, "SEARCH_SECONDS", 60)
 
 
@@ -151,6 +154,20 @@ def test_a_search_that_runs_out_of_time_finds_nothing(sandbox, monkeypatch):
     monkeypatch.setattr(threads, "SEARCH_SECONDS", -1)
 
     assert neighbours(sandbox, first.path) == (None, None)
+
+
+def test_a_busy_machine_does_not_cut_a_search_short(sandbox, monkeypatch):
+    first = Claude(sandbox.home, "/p").turn()
+    second = Codex(sandbox.home, "/p").prompt(handing_off(first.path))
+    # The process gets no turn on a core for a while, just after the search has begun.
+    wall_clock = itertools.chain([0], itertools.repeat(2 * threads.SEARCH_SECONDS))
+    clocks = SimpleNamespace(monotonic=wall_clock.__next__, thread_time=lambda: 0)
+    monkeypatch.setattr(threads, "time", clocks)
+
+    agent, path = locate(str(first.path), sandbox.env)
+    found = threads.successor(agent, path, scan.read(agent.source, path).summary, sandbox.env)
+
+    assert found and found.path == str(second.path)
 
 
 def test_the_prompt_of_a_hand_off_is_recognised_as_it_was_written():
