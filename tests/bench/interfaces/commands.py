@@ -36,7 +36,7 @@ def reading(watch, home):
     watch.command("recap", "--since", "2026-08-01", **here)
     watch.command("handoff", session_id, "--to", "codex", "--print", **here)
     watch.command("resume", session_id, "--print")
-    watch.first_screen("browse", "--project", session["cwd"], shows=session["agent"])
+    watch.first_screen("browse", "--project", session["cwd"], shows="finished")
 
 
 def teams(watch, home):
