@@ -62,7 +62,7 @@ def share_of_a_core_while_waiting(project, seconds=60):
     at_a_limit(project, 3600)
     job_id = project.start("--on-limit", "wait")
     wait_until(lambda: project.get(job_id)["waitsUntil"])
-    time.sleep(5)
+    time.sleep(15)  # A daemon that falls idle releases its memory once.
     daemon = psutil.Process(project.sandbox.daemon_pid())
     before = sum(daemon.cpu_times()[:2])
     time.sleep(seconds)

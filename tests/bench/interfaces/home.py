@@ -35,6 +35,8 @@ class Home:
         root = scratch / "app"
         root.mkdir()
         sandbox.git(root, "init", "-q", "-b", "main")
+        # A kept home has the stand-in already, which would then not be put on the PATH.
+        (sandbox.folder("programs") / "claude").unlink(missing_ok=True)
         self.app = ScriptedProject(sandbox, root)
         sources = {f"src/{n // 50}/{n}.py": f"value = {n}\n" * 150 for n in range(200)}
         self.app.commit(sources | {"Makefile": "test:\n\ttrue\n"})
