@@ -67,14 +67,17 @@ def path_of(session_id: str) -> str | None:
 
 
 def successor(
-    agent: Agent, path: str, facts: Summary, env: Mapping[str, str] = os.environ
+    agent: Agent, path: str, facts: Summary, env: Mapping[str, str] = os.environ, known_id: str = ""
 ) -> Member | None:
-    """The newest session that continues this one, among those that are found in time."""
+    """The newest session that continues this one, among those that are found in time.
+
+    Without `known_id`, the start of every later session has to be read.
+    """
     keys = keys_of(facts.session_id, path, facts.open_plan)
     search = _Search(path, env, SEARCH_SECONDS)
     needles = (facts.session_id.encode(), os.fsencode(os.path.basename(path)))
-    began, found = _start(facts), []
-    for owner, one in search.sessions(list(AGENTS.values()), since=began, near=facts.updated):
+    agents, named, found = list(AGENTS.values()), known_id[:ID_IN_PATH], []
+    for owner, one in search.sessions(agents, since=_start(facts), near=facts.updated, named=named):
         head = _head(owner, one)
         if (facts.open_plan and owner is agent) or any(needle in head for needle in needles):
             later = _facts_in(owner, one, head)

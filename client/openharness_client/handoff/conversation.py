@@ -5,7 +5,7 @@ import functools
 import itertools
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from openharness_agents import shell, threads
 from openharness_agents.contract.agent import Agent
@@ -24,6 +24,9 @@ from openharness_agents.sources import locate
 from openharness_client.errors import NotFound, OpenHarnessError
 from openharness_client.setup.grants import SHOW_VARIABLE, ohctl_command
 
+if TYPE_CHECKING:
+    from openharness_client.results import Session
+
 Kinds = Collection[EntryKind]
 Result = TypeVar("Result")
 
@@ -41,6 +44,8 @@ class Conversation:
         self._source = self.agent.source
         self.name = self.path
         """The session's path or id, as the commands that a brief suggests give it."""
+        self.listed: Session | None = None
+        """The session as the daemon lists it, if the daemon was asked."""
         self._facts: Summary | None = None
 
     @property
@@ -120,7 +125,10 @@ class Conversation:
     @functools.cached_property
     def successor(self) -> threads.Member | None:
         """The session in which the work went on."""
-        return threads.successor(self.agent, self.path, self.facts, self.env)
+        known_id = self.listed["continuedBy"] if self.listed else ""
+        if known_id is None:
+            return None
+        return threads.successor(self.agent, self.path, self.facts, self.env, known_id)
 
     @property
     def plan_was_accepted(self) -> bool:

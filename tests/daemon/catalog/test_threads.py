@@ -1,6 +1,7 @@
 """Threads, as the catalog tells them and as they are found from the files alone."""
 
 import itertools
+import os
 import shutil
 import uuid
 from types import SimpleNamespace
@@ -10,6 +11,8 @@ import pytest
 from openharness_agents import AGENTS, shell, threads
 from openharness_agents.contract.reading import takeover
 from openharness_agents.sources import locate, scan
+from openharness_client import Client
+from openharness_client.cli.commands.reading.opening import open_listed
 from tests.support.samples import SAMPLES
 from tests.support.threads import links, neighbours
 from tests.support.transcripts import WRITERS, Claude, Codex, ids
@@ -154,6 +157,22 @@ def test_a_search_that_runs_out_of_time_finds_nothing(sandbox, monkeypatch):
     monkeypatch.setattr(threads, "SEARCH_SECONDS", -1)
 
     assert neighbours(sandbox, first.path) == (None, None)
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_listed_session_finds_its_successor_without_a_search(sandbox, monkeypatch, writer):
+    first, alone = (Claude(sandbox.home, "/p").turn() for _ in range(2))
+    second = writer(sandbox.home, "/p").prompt(handing_off(first.path)).answer("On it")
+    listed = {one["sessionId"]: one for one in sandbox.call("sessions.list")}
+    opened, head = [], threads._head
+    monkeypatch.setattr(threads, "_head", lambda *of: opened.append(of[1]) or head(*of))
+    monkeypatch.setattr(os, "environ", sandbox.env)
+
+    with Client(start=False) as client:
+        found = [open_listed(client, listed[one.id]).successor for one in (first, alone)]
+
+    assert [member and member.path for member in found] == [str(second.path), None]
+    assert opened == [str(second.path)]
 
 
 def test_a_busy_machine_does_not_cut_a_search_short(sandbox, monkeypatch):

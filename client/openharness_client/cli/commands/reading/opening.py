@@ -43,5 +43,5 @@ def open_listed(client: Client, session: Session) -> Conversation:
     root = client.sessions.resume_command(session["sessionId"])["root"]
     env = {**os.environ, **variables_for(session["agent"], root)}
     conversation = Conversation(session["path"], env)
-    conversation.name = session["sessionId"]
+    conversation.name, conversation.listed = session["sessionId"], session
     return conversation
