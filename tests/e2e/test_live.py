@@ -4,7 +4,7 @@ import concurrent.futures
 
 import pytest
 
-from tests.e2e.harness import AGENTS
+from tests.e2e.harness import AGENTS, CLIS
 from tests.support.sandbox import wait_until
 from tests.support.transcripts import ids
 
@@ -49,3 +49,25 @@ def test_a_session_is_listed_at_once_runs_and_is_resumed(sandbox, agents, agent)
     resume_headless(sandbox, first, "Go on")
     assert ids(listed()) == ids([first, second])
     assert len(sandbox.json("session", first["sessionId"])["outline"]["turns"]) == 2
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_words_before_a_command_do_not_end_the_turn(sandbox, agents, agent):
+    app, remark = sandbox.repo("app"), "The parser is at fault."
+    (app / "wait.sh").write_text("touch began; until test -e gate; do sleep 0.1; done\n")
+    prompt = f"Mend it\n@remark {remark}\n@shell sh wait.sh\n@wait {app}/gate\n@say Mended."
+    may_run = getattr(CLIS[agent], "MAY_COMMIT", ["--allow-all-tools"])
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        turn = pool.submit(agents.run, agent, prompt, app, *may_run)
+        try:
+            wait_until((app / "began").exists)
+            wait_until(lambda: "wait.sh →" in sandbox.ohctl("show", cwd=app, check=False).stdout)
+            (during,) = sandbox.call("sessions.list")
+        finally:
+            (app / "gate").touch()
+        turn.result()
+
+    (after,) = sandbox.call("sessions.list")
+    assert (during["state"], after["state"]) == ("working", "finished")
+    assert sandbox.ohctl("show", cwd=app).stdout.count(remark) == 2

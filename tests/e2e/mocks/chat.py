@@ -5,7 +5,7 @@ import re
 import time
 import uuid
 
-from tests.e2e.mocks.script import DIRECTIVE, file_to_write, next_step
+from tests.e2e.mocks.script import DIRECTIVE, file_to_write, next_step, remarks
 
 USAGE = {
     "prompt_tokens": 100,
@@ -22,6 +22,8 @@ TOOLS = {
 
 def respond(path, request):
     message = {"role": "assistant", **next_message(request)}
+    if "tool_calls" in message and (said := remarks(current_turn(request)[0])):
+        message["content"] = "\n".join(said)
     end = {"index": 0, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
     head = {"id": new_id("chatcmpl-"), "created": int(time.time()), "model": request["model"]}
     if not request.get("stream"):

@@ -6,7 +6,7 @@ import re
 import time
 import uuid
 
-from tests.e2e.mocks.script import file_to_write, next_step
+from tests.e2e.mocks.script import file_to_write, next_step, remarks
 from tests.e2e.mocks.server import ApiError
 
 REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>", re.DOTALL)
@@ -29,12 +29,13 @@ def respond(path, request):
     if path != "/v1/messages":
         raise ApiError(404, "unknown path")
     block = next_block(request)
+    said = remarks(current_turn(request)[0]) if block["type"] == "tool_use" else []
     message = {
         "id": "msg_" + uuid.uuid4().hex[:24],
         "type": "message",
         "role": "assistant",
         "model": request.get("model"),
-        "content": [block],
+        "content": [*({"type": "text", "text": text} for text in said), block],
         "stop_sequence": None,
         "stop_reason": "end_turn" if block["type"] == "text" else "tool_use",
         "usage": {"input_tokens": 100, "output_tokens": 20},
@@ -137,18 +138,23 @@ def named_tool_use(argument, request):
 
 
 def events(message):
-    block = message["content"][0]
+    stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    return [
+        {"type": "message_start", "message": {**message, "content": [], "stop_reason": None}},
+        *(event for part in enumerate(message["content"]) for event in block_events(*part)),
+        {"type": "message_delta", "usage": message["usage"], "delta": stop},
+        {"type": "message_stop"},
+    ]
+
+
+def block_events(index, block):
     if block["type"] == "text":
         start, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
     else:
         start = {**block, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-    stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
     return [
-        {"type": "message_start", "message": {**message, "content": [], "stop_reason": None}},
-        {"type": "content_block_start", "index": 0, "content_block": start},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "usage": message["usage"], "delta": stop},
-        {"type": "message_stop"},
+        {"type": "content_block_start", "index": index, "content_block": start},
+        {"type": "content_block_delta", "index": index, "delta": delta},
+        {"type": "content_block_stop", "index": index},
     ]

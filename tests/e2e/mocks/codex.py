@@ -5,7 +5,7 @@ import shlex
 import time
 import uuid
 
-from tests.e2e.mocks.script import file_to_write, next_step
+from tests.e2e.mocks.script import file_to_write, next_step, remarks
 
 INJECTED = ("<environment_context>", "<subagent_notification>", "<turn_aborted>")
 USAGE = {
@@ -19,11 +19,13 @@ USAGE = {
 
 def respond(_path, request):
     item, key = next_item(request), uuid.uuid4().hex[:12]
+    items = [item]
     if item["type"] != "message":
         item["call_id"] = f"call_{key}"
+        items[:0] = map(message, remarks(current_turn(request)[0]))
     return [
         {"type": "response.created", "response": {"id": f"resp_{key}"}},
-        {"type": "response.output_item.done", "item": item},
+        *({"type": "response.output_item.done", "item": item} for item in items),
         {"type": "response.completed", "response": {"id": f"resp_{key}", "usage": USAGE}},
     ]
 

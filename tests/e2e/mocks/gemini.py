@@ -4,7 +4,7 @@ import json
 import re
 import time
 
-from tests.e2e.mocks.script import file_to_write, next_step
+from tests.e2e.mocks.script import file_to_write, next_step, remarks
 from tests.e2e.mocks.server import ApiError
 
 ROUTE = re.compile(r"/models/([^:/]+):(countTokens|generateContent|streamGenerateContent)")
@@ -20,7 +20,9 @@ def respond(path, request):
         return {"totalTokens": 100}
     streaming = method == "streamGenerateContent"
     part = turn_reply(request) if streaming or request.get("tools") else side_reply(request)
-    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP", "index": 0}
+    said = remarks(current_turn(request)[0]) if "functionCall" in part else []
+    parts = [*({"text": text} for text in said), part]
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP", "index": 0}
     reply = {"candidates": [candidate], "usageMetadata": USAGE, "modelVersion": model}
     return [reply] if streaming else reply
 

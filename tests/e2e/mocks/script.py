@@ -12,6 +12,7 @@ Directives stand one on a line and run in order, the system prompt's before the 
   @limit SECONDS     answer that the usage limit is reached, and resets in that time
   @say TEXT          the final answer (by default, an echo of the last tool result, with the
                      verdict that a job's prompt asks for)
+  @remark TEXT       anywhere in the user's prompt: say this before each call, in the same reply
 
 `\@word` is the same as `@word`, which Gemini CLI would expand as a file. `{{path}}` or
 `{{lastAnswer.line}}` stands for that field of the latest tool result that has it.
@@ -55,6 +56,10 @@ def next_step(script, results):
         else:
             return verb, PLACEHOLDER.sub(lambda match: field(match[1], results), argument)
     return "say", answer
+
+
+def remarks(prompt):
+    return re.findall(r"(?m)^\\?@remark (.+)", prompt)
 
 
 def field(name, results):
