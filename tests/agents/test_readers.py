@@ -118,6 +118,26 @@ def test_a_rewritten_file_is_read_from_its_start(tmp_path, writer, change):
     assert read(transcript, checkpoint).bytes_read == transcript.path.stat().st_size
 
 
+@pytest.mark.parametrize("writer", [Claude, Codex])
+@pytest.mark.parametrize(
+    ("text", "state"),
+    [
+        ("\n\n", "working"),
+        ("The cache is stale. Now the tests:\n", "working"),
+        ("The cache is stale. Let me open cache.py.", "working"),
+        ("The cache is stale.", "finished"),
+        ("Done. Let me know if it helps.", "finished"),
+        ("Got it, I'll keep that in mind.", "finished"),
+        ("Let me explain. The cache is stale.", "finished"),
+        ("Will you let me push it?", "finished"),
+    ],
+)
+def test_where_no_end_is_recorded_words_that_announce_a_call_end_no_turn(
+    tmp_path, writer, text, state
+):
+    assert summary(writer(tmp_path, "/p").prompt("Why?").answer(text)).state == state
+
+
 def test_claude_commands_alone_are_no_session(tmp_path):
     transcript = Claude(tmp_path, "/p").prompt("<command-name>/clear</command-name>")
     transcript.prompt("<local-command-stdout></local-command-stdout>")

@@ -36,7 +36,8 @@ class ClaudeCode(Agent):
     lacks = (
         "It does not record the model calls that compact a session, so usage omits them.",
         "Of a command in the background it records the exit code, but not the output.",
-        "Older versions record Esc during a command as a refusal.",
+        "Older versions record Esc during a command as a refusal. They do not mark a turn's end, "
+        "so a text in mid-turn can read as `finished` until the next call is written.",
         "As a teammate it may also run commands that only read, such as `ls`. One that may edit "
         "every file may use `mkdir`, `cp`, `rm` and plain `mv` in its directory. It refuses to "
         "edit `.mcp.json` and the files in `.claude`.",

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from openharness_agents.claude_code import results, user_text
 from openharness_agents.claude_code.tools import ClaudeTools
+from openharness_agents.contract.reading.announcements import announces_call
 from openharness_agents.contract.reading.entry import EntryKind
 from openharness_agents.contract.reading.fields import (
     LONGEST_NAME,
@@ -291,9 +292,7 @@ class ClaudeReader(ClaudeTools):
             elif kind == "text" and block["text"].strip():
                 self.mark_conversation()
                 self.saw_answer(block["text"])
-        # Older versions give no reason, and a later record shows if the turn went on.
-        reason = message.get("stop_reason")
-        if own and reason != "tool_use" and (reason or (blocks and blocks[-1]["type"] == "text")):
+        if own and _ends_turn(message.get("stop_reason"), blocks):
             self.mark_conversation()
             self.saw_end()
             self._delivered.clear()
@@ -326,6 +325,13 @@ class ClaudeReader(ClaudeTools):
         old = _OLD_LIMIT.search(text)
         resets_at = int(old[1]) if old else (record.get("quotaLimits") or {}).get("resetsAt")
         self.saw_error(text, bool(old) or record.get("error") == "rate_limit", resets_at)
+
+
+def _ends_turn(reason: str | None, blocks: list[Record]) -> bool:
+    if reason:
+        return reason != "tool_use"
+    # Older versions give no reason, and a later record shows if the turn went on after all.
+    return bool(blocks) and blocks[-1]["type"] == "text" and not announces_call(blocks[-1]["text"])
 
 
 @functools.lru_cache(maxsize=256)

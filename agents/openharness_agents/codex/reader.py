@@ -8,6 +8,7 @@ import orjson
 from openharness_agents.codex import user_text
 from openharness_agents.codex.outputs import parsed, texts_in
 from openharness_agents.codex.tools import CodexTools
+from openharness_agents.contract.reading.announcements import announces_call
 from openharness_agents.contract.reading.entry import Encoded, EntryKind
 from openharness_agents.contract.reading.fields import (
     LONGEST_NAME,
@@ -199,11 +200,13 @@ class CodexReader(CodexTools):
 
     def _from_model(self, parts: list[Record]) -> None:
         self.has_reply = True
-        if self.keep or (parts and PLAN_CLOSING in parts[-1].get("text", "")):
+        last = parts[-1].get("text", "") if parts else ""
+        if self.keep or PLAN_CLOSING in last:
             self._answer(texts_in(parts))
         elif parts:
-            self.saw_answers_end(parts[-1].get("text", ""))
-        if not self._marks_turns:  # A later record shows if the turn went on.
+            self.saw_answers_end(last)
+        # Older versions mark no turns, and a later record shows if this one went on after all.
+        if not (self._marks_turns or announces_call(last)):
             self.saw_end()
 
     def _answer(self, texts: list[str]) -> None:
