@@ -77,7 +77,8 @@ class ClaudeTools(Reader):
         elif (outcome := results.outcome_of_error(record, text)) == "refused":
             self.saw_refusal(call_id, text, texts, results.reason_in(text))
         else:
-            self.saw_outcome(call_id, outcome, text, texts, results.exit_code_in(text))
+            cause = text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
+            self.saw_outcome(call_id, outcome, cause, texts, results.exit_code_in(text))
 
     def _success(self, call_id: str, text: str, texts: list[str], details: Record) -> None:
         if task_id := results.background_task_in(text, details):

@@ -153,6 +153,22 @@ def test_the_end_of_a_turn_is_an_answer_whatever_it_sounds_like(session):
     assert "I'll leave the rest" in section(brief(session.path), "Last answer")
 
 
+def test_a_failed_edit_shows_its_cause_and_not_the_code_that_it_quotes(session):
+    error = "<tool_use_error>Found 2 matches.\nString: a\nb\nc\nd</tool_use_error>"
+    session.edit("/p/a.py")._use("Write", {"file_path": "/p/a.py", "content": ""}, error, True)
+
+    calls = section(brief(session.path), "Last calls")
+
+    assert "a.py (2 times; the last failed)\n  > Found 2 matches.\n" in calls
+
+
+def test_a_call_with_no_subject_is_named_alone(session):
+    call = {"type": "tool_use", "id": "t", "name": "TodoWrite", "input": {"todos": []}}
+    session.add(session.record("assistant", [call]))
+
+    assert "- Cut off: TodoWrite\n" in brief(session.path)
+
+
 def test_subagents_reports_and_one_that_has_not_reported(session):
     launched = "Async agent launched successfully.\nagentId: a1 (internal ID)"
     session._use("Task", {"description": "Old search"}, "Old news", False).prompt("Review it")

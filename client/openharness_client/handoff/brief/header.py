@@ -67,7 +67,8 @@ def header(
 
 
 def call_line(call: Entry, directory: str | None) -> str:
-    return line(f"{call.tool}: {call.text.removeprefix(f'{directory}/')}")
+    subject = call.text.removeprefix(f"{directory}/")
+    return line(f"{call.tool}: {subject}" if subject else call.tool)
 
 
 def _name_of(successor: Member, session: Conversation) -> str:

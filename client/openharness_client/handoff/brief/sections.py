@@ -133,10 +133,8 @@ class Sections:
         for call, result in reversed(self._digest.calls):
             if not (steps_of(result.command) or re.search(_TODO_TOOLS, call.tool)):
                 results.setdefault(call_line(call, self._directory), []).append(result)
-        items = [
-            f"- {call}{f' ({len(own)} times)' if len(own) > 1 else ''}{_outcome(own[0])}"
-            for call, own in list(results.items())[:MOST_CALLS]
-        ]
+        shown = list(results.items())[:MOST_CALLS]
+        items = [f"- {call}{_outcome(own[0], len(own))}" for call, own in shown]
         heading = "Last calls of the last turn, latest first"
         return listing(heading, items, len(items), "--turn -1", room)
 
@@ -238,14 +236,20 @@ def _verdict(check: Check) -> str:
     return f"{' and '.join(check.kinds)} {outcome}"
 
 
-def _outcome(result: Entry) -> str:
+def _outcome(last: Entry, times: int) -> str:
     """Success is not stated, since an exit status of 0 may hide a failure."""
-    if result.outcome == "ok":
-        return ""
-    code = f", exit {result.exit_code}" if result.exit_code else ""
-    output = fitting.end_of(result.text, 1000).split("\n") if result.failed else []
-    ending = _indented([one for one in output if one.strip()][-FAILED_CALL_LINES:])
-    return f" ({result.outcome}{code}){ending}"
+    if last.outcome == "ok":
+        return f" ({times} times)" if times > 1 else ""
+    repeats = f"{times} times; the last " if times > 1 else ""
+    code = f", exit {last.exit_code}" if last.exit_code else ""
+    return f" ({repeats}{last.outcome}{code}){_indented(_cause(last)) if last.failed else ''}"
+
+
+def _cause(failure: Entry) -> list[str]:
+    """A command gives the cause last. Any other tool gives it first, and may then quote code."""
+    part = fitting.end_of if failure.command else fitting.start_of
+    lines = [one for one in part(failure.text, 1000).split("\n") if one.strip()]
+    return lines[-FAILED_CALL_LINES:] if failure.command else lines[:FAILED_CALL_LINES]
 
 
 def _indented(lines: Iterable[str]) -> str:
