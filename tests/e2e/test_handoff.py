@@ -102,7 +102,7 @@ def test_a_brief_tells_how_each_agents_checks_ended(agents, sandbox, agent):
         "make lint": "passed",
         "sh build.sh": "failed",
     }
-    may_run = getattr(CLIS[agent], "MAY_COMMIT", ["--allow-all-tools"])
+    may_run = CLIS[agent].MAY_COMMIT
 
     agents.run(agent, "\n".join(f"@shell {command}" for command in outcomes), project, *may_run)
 

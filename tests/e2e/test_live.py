@@ -56,7 +56,7 @@ def test_words_before_a_command_do_not_end_the_turn(sandbox, agents, agent):
     app, remark = sandbox.repo("app"), "The parser is at fault."
     (app / "wait.sh").write_text("touch began; until test -e gate; do sleep 0.1; done\n")
     prompt = f"Mend it\n@remark {remark}\n@shell sh wait.sh\n@wait {app}/gate\n@say Mended."
-    may_run = getattr(CLIS[agent], "MAY_COMMIT", ["--allow-all-tools"])
+    may_run = CLIS[agent].MAY_COMMIT
 
     with concurrent.futures.ThreadPoolExecutor() as pool:
         turn = pool.submit(agents.run, agent, prompt, app, *may_run)

@@ -1,7 +1,7 @@
 """How the tests run each agent's CLI, in a module named as the agent's folder is.
 
-`API` is its mock, `HEADLESS` and `MAY_EDIT` are flags, `environment(url)` points it at the mock,
-and `settings(url)` gives the files of its settings folder, as text or as a value for JSON.
+`API` is its mock, and `HEADLESS`, `MAY_EDIT` and `MAY_COMMIT` are flags. `environment(url)` points
+it at the mock, and `settings(url)` gives the files of its settings folder, as text or as JSON.
 """
 
 from pathlib import Path

@@ -7,6 +7,7 @@ from tests.e2e.mocks import chat
 
 API = chat
 HEADLESS = ["--silent"]
+MAY_COMMIT = ["--allow-all-tools"]
 MAY_EDIT = ["--allow-tool=write"]
 LISTS_SERVERS = ["mcp", "list", "--json"]
 TELLS_RESET = False
