@@ -1,11 +1,11 @@
 """What a brief needs of a session, gathered in one pass and in bounded memory."""
 
 import collections
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from openharness_agents.contract.reading import takeover
+from openharness_agents.contract.reading.announcements import is_remark
 from openharness_agents.contract.reading.entry import Entry, EntryKind
 from openharness_agents.contract.reading.facts import MOST_FILES_WRITTEN
 from openharness_agents.contract.reading.reader import MOST_OPEN_CALLS
@@ -19,9 +19,6 @@ MOST_STATEMENTS = 240
 MOST_COMMITS = 200
 MOST_CALLS = 20
 MOST_REPORTS = 8
-LONGEST_REMARK = 300
-
-_ANNOUNCEMENT = re.compile(r"\b(?:[Ll]et me (?!know)|[Ll]et's |I'll |I will |I need to )")
 
 
 class ThreadEntry(NamedTuple):
@@ -146,7 +143,7 @@ class Digest:
 
     def _answer(self, answer: Entry) -> None:
         self._last_said = text = answer.text
-        if len(text) < LONGEST_REMARK and _announces(text):
+        if is_remark(text):
             self.remark = answer
         else:
             self.answer, self.remark = ThreadEntry(answer, self.session, self.turns), None
@@ -179,8 +176,3 @@ class Digest:
             self.plan = ThreadEntry(plan, self.session, self.turns)
         if plan.verdict == "approved":
             self.approved_plan = self.plan
-
-
-def _announces(text: str) -> bool:
-    end = text.rstrip()[-1:]
-    return end in (":", "：") or (end != "?" and bool(_ANNOUNCEMENT.search(text)))
